@@ -1,0 +1,1 @@
+"""The command line, search spaces, Ray Tune, Optuna and MLflow."""

@@ -1,0 +1,23 @@
+"""The one exception that means "the input is wrong", as opposed to "the program is"."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(Exception):
+    """Bad input. The command line prints the message, without a traceback, and exits with 2."""
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """An error for a mistyped name that suggests the nearest known one."""
+    choices = sorted(known)
+    nearest = get_close_matches(name, choices, n=1, cutoff=0.5)
+    hint = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(choices)}."
+    return InputError(f"Unknown {kind} '{name}'. {hint}")
+
+
+def examples(items: Iterable[object], shown: int = 5) -> str:
+    """The first few items, and how many more there are."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - shown} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + rest

@@ -1,0 +1,1 @@
+"""The built-in search spaces, presets and recipes, as YAML."""
