@@ -1,0 +1,1 @@
+"""Language and clinical metrics, controls and intervals. Importing this loads nothing."""

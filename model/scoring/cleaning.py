@@ -1,0 +1,38 @@
+"""R2Gen's text cleaning, on which most published language scores rest.
+
+Its quirks are kept because they move the numbers: "1.5 cm" becomes "15 cm", "and/or" becomes
+"andor", and "1. " goes wherever it stands, so "T11. The" becomes "t1the". R2Gen's MIMIC-CXR
+variant collapses white space first and its IU X-ray variant does not; this follows the first.
+"""
+
+import re
+
+UNKNOWN_WORD = "<unk>"
+
+_PUNCTUATION = str.maketrans("", "", "!\"%&'()*+,./:;<=>?@[\\]^_{}")
+# The order matters: a number after a full stop is taken before one inside a sentence.
+_LIST_NUMBERS = [f"{before} {number}. " for before in (".", "") for number in range(2, 6)]
+
+
+def clean_report(text: str) -> str:
+    """Lower-case words and free-standing full stops, one space apart; "" for an empty report."""
+    tokens = text.split()
+    if not tokens or _is_clean(tokens):
+        return " ".join(tokens)
+    text = re.sub(r"\.{2,}", ".", re.sub(r"\s+", " ", text)).replace("1. ", "")
+    for number in _LIST_NUMBERS:
+        text = text.replace(number, ". ")
+    sentences = text.strip().lower().split(". ")
+    return " ".join(" ".join(f"{_without_punctuation(part)} ." for part in sentences).split())
+
+
+def _is_clean(tokens: list[str]) -> bool:
+    """Cleaned text that a length limit cut in mid-sentence must not gain a final full stop."""
+    if "." not in tokens:
+        return False
+    words = " ".join(token for token in tokens if token != ".")
+    return words == _without_punctuation(words.lower())
+
+
+def _without_punctuation(text: str) -> str:
+    return UNKNOWN_WORD.join(part.translate(_PUNCTUATION) for part in text.split(UNKNOWN_WORD))
