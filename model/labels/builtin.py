@@ -1,0 +1,61 @@
+"""The built-in labeller: phrases and scope rules, with nothing to download."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from medcycle.model.labels.phrases import Phrases
+from medcycle.model.labels.schema import (
+    FINDINGS,
+    NEGATIVE,
+    OBSERVATIONS,
+    POSITIVE,
+    UNCERTAIN,
+    UNMENTIONED,
+)
+from medcycle.model.labels.scope import DEVICES, read_mentions
+from medcycle.model.labels.sentences import sentences
+from medcycle.model.labels.sizes import read_sizes
+
+# Everything that decides a label. The signature is their hash, so it cannot be left stale.
+RULES = ("builtin.py", "phrases.py", "phrases.yaml", "scope.py", "sentences.py", "sizes.py")
+# When mentions disagree, the later in this order wins, as in the CheXpert labeller.
+PRECEDENCE = (UNMENTIONED, NEGATIVE, UNCERTAIN, POSITIVE)
+ABNORMALITIES = (*(name for name in FINDINGS if name != DEVICES), "other abnormality")
+PLACEHOLDERS = {"xxxx", "unk"}
+
+_phrases = cache(Phrases)
+
+
+class BuiltinLabeller:
+    """Reads raw reports and R2Gen-cleaned ones, in time proportional to their length."""
+
+    def __init__(self) -> None:
+        rules = "".join(Path(__file__).with_name(name).read_text("utf-8") for name in RULES)
+        self.signature = f"builtin-{hashlib.sha256(rules.encode()).hexdigest()[:8]}"
+
+    def label(self, reports: Sequence[str]) -> NDArray[np.int8]:
+        rows = {report: _label(report) for report in set(reports)}
+        labels = np.array([rows[report] for report in reports], dtype=np.int8)
+        return labels.reshape(-1, len(OBSERVATIONS))
+
+
+def _label(report: str) -> list[int]:
+    values: dict[str, int] = {}
+    has_words = False
+    for sentence in sentences(report):
+        has_words = has_words or not PLACEHOLDERS.issuperset(sentence)
+        terms, length = _phrases().find(sentence)
+        terms, labels = read_sizes(terms, length)
+        labels += [(mention.name, mention.value) for mention in read_mentions(terms, length)]
+        for names, value in labels:
+            for name in names.split(" + "):
+                values[name] = max(values.get(name, UNMENTIONED), value, key=PRECEDENCE.index)
+    # An empty report claims nothing, so it must not earn the credit of a normal one.
+    if has_words and not any(values.get(name) in (POSITIVE, UNCERTAIN) for name in ABNORMALITIES):
+        values["No Finding"] = POSITIVE
+    return [values.get(name, UNMENTIONED) for name in OBSERVATIONS]

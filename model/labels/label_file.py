@@ -1,0 +1,76 @@
+"""Labels looked up in the output files of the official CheXpert labeller or CheXbert."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from textwrap import shorten
+
+import numpy as np
+from numpy.typing import NDArray
+
+from medcycle.errors import InputError
+from medcycle.model.labels.schema import NEGATIVE, OBSERVATIONS, POSITIVE, UNCERTAIN, UNMENTIONED
+from medcycle.model.tabular import read_table
+
+# As the CheXpert labeller, CheXbert and this package name the column that holds the text.
+TEXT_COLUMNS = ("Reports", "Report Impression", "report")
+VALUES = {"": UNMENTIONED} | {
+    f"{value}{decimals}": value
+    for value in (POSITIVE, NEGATIVE, UNCERTAIN)
+    for decimals in ("", ".0", ".00", ",0", ",00")
+}
+
+
+class FileLabeller:
+    """Finds each report by its text, ignoring letter case and white space."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self._source = ", ".join(map(str, paths))
+        self._labels: dict[str, tuple[int, ...]] = {}
+        for path in paths:
+            for report, labels in read_labels(path):
+                if self._labels.setdefault(_key(report), labels) != labels:
+                    raise InputError(
+                        f"The report {_quote(report)} is labelled in two different ways in "
+                        f"{self._source}. Keep one of the rows."
+                    )
+        content = json.dumps(self._labels, sort_keys=True)
+        self.signature = f"file-{hashlib.sha256(content.encode()).hexdigest()[:8]}"
+
+    def label(self, reports: Sequence[str]) -> NDArray[np.int8]:
+        absent = list(dict.fromkeys(text for text in reports if _key(text) not in self._labels))
+        if absent:
+            more = f" or for {len(absent) - 1} more" if len(absent) > 1 else ""
+            raise InputError(
+                f"No labels in {self._source} for the report {_quote(absent[0])}{more}. "
+                "Run the labeller on exactly the texts that are scored, and name every output file."
+            )
+        rows = [self._labels[_key(report)] for report in reports]
+        return np.array(rows, dtype=np.int8).reshape(-1, len(OBSERVATIONS))
+
+
+def read_labels(path: Path) -> Iterator[tuple[str, tuple[int, ...]]]:
+    """Each row's report, and its labels in the order of OBSERVATIONS."""
+    table = read_table(path, OBSERVATIONS, TEXT_COLUMNS)
+    if table.width != len(OBSERVATIONS) + 1:
+        raise InputError(
+            f"{path} must have exactly one column of report text, named one of: "
+            f"{', '.join(TEXT_COLUMNS)}."
+        )
+    for *cells, report in table.iter_rows():
+        for name, cell in zip(OBSERVATIONS, cells, strict=True):
+            if cell not in VALUES:
+                raise InputError(
+                    f"{path}: {name} is {cell!r} for the report {_quote(report)}. "
+                    "A label must be 1, 0, -1 or empty."
+                )
+        yield report, tuple(VALUES[cell] for cell in cells)
+
+
+def _key(report: str) -> str:
+    return " ".join(report.casefold().split())
+
+
+def _quote(report: str) -> str:
+    return repr(shorten(report, 200, placeholder=" ..."))

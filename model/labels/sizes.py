@@ -1,0 +1,99 @@
+"""Joins the heart or mediastinum to what is said of its size, before or after it."""
+
+from itertools import groupby
+
+from medcycle.model.labels.phrases import Term
+from medcycle.model.labels.schema import NEGATIVE, OBSERVATIONS, UNCERTAIN
+
+# CheXpert counts "stable heart size" as uncertain: it does not say whether the heart is large.
+VERDICTS = {"normal": NEGATIVE, "borderline": UNCERTAIN, "stable": UNCERTAIN}
+REACH_BEFORE = 2  # words between a size and the site after it
+REACH_AFTER = 8  # terms between a site and the size after it
+
+
+def read_sizes(terms: list[Term], length: int) -> tuple[list[Term], list[tuple[str, int]]]:
+    """The terms with each enlargement made a finding, and the labels of other size statements.
+
+    An enlargement stays among the terms because a cue may yet deny it: "is not enlarged".
+    """
+    findings: dict[int, list[Term]] = {}
+    labels = []
+    taken = -1  # terms up to here describe an earlier site
+    for sites in _site_lists(terms):
+        before = _size_before(terms, sites[0], taken)
+        if before is None and _is_place(terms, sites[0]):
+            continue
+        after = _size_after(terms, sites[-1], length, described=before is not None)
+        taken = sites[-1] if after is None else after
+        for site in sites:
+            # In "enlarged heart, mediastinum is normal" the first site keeps its own word.
+            own = before is not None and site == sites[0] and terms[before].name != "stable"
+            size = before if own or after is None else after
+            name = terms[site].name
+            if size is None or name not in OBSERVATIONS:
+                continue
+            if terms[size].name in VERDICTS:
+                labels.append((name, VERDICTS[terms[size].name]))
+            else:
+                last = max(site, size)
+                findings.setdefault(last, []).append(terms[last]._replace(kind="finding", name=name))
+    return [new for i, term in enumerate(terms) for new in findings.get(i, [term])], labels
+
+
+def _site_lists(terms: list[Term]) -> list[list[int]]:
+    """The indices of sites that share a description: "the heart, hila and mediastinum"."""
+    content = (i for i, term in enumerate(terms) if term.name not in ("and", "the", "aspect"))
+    runs = groupby(content, key=lambda i: terms[i].kind == "site")
+    return [list(run) for is_site, run in runs if is_site]
+
+
+def _previous(terms: list[Term], site: int) -> int | None:
+    """The term that leads into a site, as "enlargement" does in "enlargement of the heart"."""
+    i = site - 1
+    while i >= 0 and terms[i].name in ("the", "of", "aspect"):
+        i -= 1
+    return i if i >= 0 and terms[i + 1].start - terms[i].end <= REACH_BEFORE else None
+
+
+def _is_place(terms: list[Term], site: int) -> bool:
+    """Whether the site only says where something else is: "a hernia behind the heart"."""
+    i = _previous(terms, site)
+    return i is not None and terms[i].name == "place"
+
+
+def _size_before(terms: list[Term], site: int, taken: int) -> int | None:
+    i = _previous(terms, site)
+    if i is None or i <= taken or terms[i].kind != "size":
+        return None
+    return None if i > 0 and terms[i - 1].name == "verb" and _has_verb(terms, site) else i
+
+
+def _has_verb(terms: list[Term], site: int) -> bool:
+    """Whether a site opens its own clause, as in "the bones are normal, heart is enlarged"."""
+    return any(term.name == "verb" for term in terms[site + 1 : site + 3])
+
+
+def _size_after(terms: list[Term], site: int, length: int, *, described: bool) -> int | None:
+    """The first size, though "stable" gives way to a later one: "is stable and enlarged"."""
+    found = None
+    for i in range(site + 1, min(site + 1 + REACH_AFTER, len(terms))):
+        term = terms[i]
+        if term.kind in ("site", "finding") or term.name in ("stop", "with", "there is"):
+            break
+        if term.name == "verb" and found is None:
+            described = False
+        if term.kind != "size":
+            continue
+        if (described or found is not None) and _describes_next(terms, i, length):
+            break
+        found = i
+        if term.name != "stable":
+            break
+    return found
+
+
+def _describes_next(terms: list[Term], size: int, length: int) -> bool:
+    """Whether a noun follows, as in "stable heart size, large left effusion"."""
+    if size + 1 == len(terms) or terms[size + 1].start > terms[size].end:
+        return terms[size].end < length
+    return terms[size + 1].kind in ("site", "finding")
