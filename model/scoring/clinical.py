@@ -1,0 +1,86 @@
+"""Precision, recall and F1 of the observations that reports state.
+
+Shapes: N reports, C corpora (resamples or candidates), 14 observations.
+A quotient of 0 by 0 is 0, as with scikit-learn's `zero_division=0`.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from medcycle.model.labels.schema import COMPETITION_FINDINGS, FINDINGS, OBSERVATIONS
+from medcycle.model.scoring.corpus import Floats, ratio
+
+Flags = NDArray[np.bool_]
+
+# Columns of each set of observations, by its size, which is the suffix of its metrics.
+COLUMNS = {
+    len(names): [OBSERVATIONS.index(name) for name in names]
+    for names in (OBSERVATIONS, FINDINGS, COMPETITION_FINDINGS)
+}
+OBSERVATION_KEYS = tuple(name.lower().replace(" ", "_") for name in OBSERVATIONS)
+
+
+def clinical_metrics(predicted: Flags, expected: Flags, weights: Floats) -> dict[str, Floats]:
+    """Every clinical metric as [C], from [N, 14] flags and how often [C, N] each report counts.
+
+    An observation that no reference states has NaN for its own precision, recall and F1.
+    """
+    both = predicted & expected
+    hits, claimed, support = weights @ both, weights @ predicted, weights @ expected
+    reports = weights.sum(axis=1)
+    metrics = pooled_metrics(hits, claimed, support, reports)
+    for size, columns in COLUMNS.items():
+        totals = (
+            flags[:, columns].sum(axis=1, dtype=float) for flags in (both, predicted, expected)
+        )
+        for measure, values in _measures(*totals).items():
+            metrics[f"example_{measure}_{size}"] = weights @ values / reports
+    measures = _measures(hits, claimed, support)
+    for column, key in enumerate(OBSERVATION_KEYS):
+        for measure, values in measures.items():
+            metrics[f"{key}_{measure}"] = np.where(support[:, column], values[:, column], np.nan)
+    return metrics
+
+
+def pooled_metrics(
+    hits: Floats, claimed: Floats, support: Floats, reports: Floats
+) -> dict[str, Floats]:
+    """The metrics that follow from [C, 14] totals and the [C] numbers of reports alone."""
+    averages = {}
+    for size, columns in COLUMNS.items():
+        totals = [counts[:, columns] for counts in (hits, claimed, support)]
+        occurring = np.count_nonzero(support[:, columns], axis=1).astype(float)
+        # An observation with no support has no hit, so it adds nothing to the sum.
+        for measure, values in _measures(*totals).items():
+            averages[f"macro_{measure}_{size}"] = ratio(values.sum(axis=1), occurring)
+        for measure, values in _measures(*(counts.sum(axis=1) for counts in totals)).items():
+            averages[f"micro_{measure}_{size}"] = values
+    findings = COLUMNS[len(FINDINGS)]
+    return {
+        "ce_precision": averages["macro_precision_14"],
+        "ce_recall": averages["macro_recall_14"],
+        "ce_f1": averages["macro_f1_14"],
+        "findings_f1": averages["micro_f1_13"],
+        "findings_lift": _lift(
+            hits[:, findings], claimed[:, findings], support[:, findings], reports
+        ),
+        **averages,
+    }
+
+
+def _measures(hits: Floats, claimed: Floats, support: Floats) -> dict[str, Floats]:
+    return {
+        "precision": ratio(hits, claimed),
+        "recall": ratio(hits, support),
+        "f1": ratio(2 * hits, claimed + support),
+    }
+
+
+def _lift(hits: Floats, claimed: Floats, support: Floats, reports: Floats) -> Floats:
+    """Micro-F1 minus its mean over all permutations of the reports.
+
+    A permutation leaves F1's denominator alone, and gives a finding claimed * support / reports
+    hits on average. The numerator stays in whole numbers, so a constant report gets exactly 0.
+    """
+    excess = reports * hits.sum(axis=1) - (claimed * support).sum(axis=1)
+    return ratio(2 * excess, reports * (claimed + support).sum(axis=1))

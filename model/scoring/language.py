@@ -1,0 +1,59 @@
+"""Per-report counts and scores from pycocoevalcap and sacreBLEU. N is the number of reports."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
+from pycocoevalcap.cider.cider import Cider
+from pycocoevalcap.rouge.rouge import Rouge
+from sacrebleu.metrics import BLEU
+
+from medcycle.model.scoring.corpus import Floats
+
+
+def bleu_counts(predictions: Sequence[str], references: Sequence[str]) -> Floats:
+    """[N, BLEU_COUNTS], from cleaned text."""
+    rows = []
+    for prediction, reference in zip(predictions, references, strict=True):
+        counts = cook_test(prediction, _reference_ngrams(reference), eff="closest")
+        rows.append([counts["testlen"], counts["reflen"], *counts["correct"], *counts["guess"]])
+    return np.array(rows, dtype=float)
+
+
+def rouge_scores(predictions: Sequence[str], references: Sequence[str]) -> Floats:
+    """[N], from cleaned text."""
+    pairs = list(zip(predictions, references, strict=True))
+    # pycocoevalcap gives an empty prediction full marks against an empty reference.
+    scores = {(p, r): Rouge().calc_score([p], [r]) if p else 0.0 for p, r in set(pairs)}
+    return np.array([scores[pair] for pair in pairs])
+
+
+def cider_scores(predictions: Sequence[str], references: Sequence[str]) -> Floats:
+    """[N], from cleaned text. N-grams are weighted by their rarity among these references."""
+    _, scores = Cider().compute_score(
+        {row: [text] for row, text in enumerate(references)},
+        {row: [text] for row, text in enumerate(predictions)},
+    )
+    return scores
+
+
+def sacrebleu_counts(predictions: Sequence[str], references: Sequence[str]) -> Floats:
+    """[N, BLEU_COUNTS], from raw text, so that sacreBLEU's signature tells the whole story."""
+    # `effective_order` changes no count. Without it, every sentence logs a warning.
+    metric = BLEU(lowercase=True, effective_order=True)
+    rows = []
+    for prediction, reference in zip(predictions, references, strict=True):
+        score = metric.sentence_score(" ".join(prediction.split()), [" ".join(reference.split())])
+        rows.append([score.sys_len, score.ref_len, *score.counts, *score.totals])
+    return np.array(rows, dtype=float)
+
+
+def sacrebleu_signature() -> str:
+    return str(BLEU(lowercase=True, references=[["one reference"]]).get_signature())
+
+
+@lru_cache(maxsize=8192)  # MIMIC-CXR's validation and test splits together
+def _reference_ngrams(reference: str) -> Any:
+    return cook_refs([reference])

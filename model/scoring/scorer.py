@@ -1,0 +1,236 @@
+"""Scores reports against references, under conventions that every result names."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from importlib.metadata import version
+from typing import Self
+
+import numpy as np
+
+from medcycle import __version__
+from medcycle.errors import InputError, unknown_name
+from medcycle.model.labels import load_labeller
+from medcycle.model.labels.schema import FINDINGS, POSITIVE, UNCERTAIN
+from medcycle.model.scoring import language
+from medcycle.model.scoring.cleaning import UNKNOWN_WORD, clean_report
+from medcycle.model.scoring.clinical import COLUMNS, Flags
+from medcycle.model.scoring.corpus import Floats
+from medcycle.model.scoring.meteor import Meteor, MeteorUnavailable
+from medcycle.model.scoring.statistics import Statistics, numbered
+
+# The label values that count as "present" under each treatment of uncertain labels.
+UNCERTAIN_POLICIES = {"negative": (POSITIVE,), "positive": (POSITIVE, UNCERTAIN)}
+QUICK_METRICS = (
+    *("bleu_1", "bleu_2", "bleu_3", "bleu_4", "ce_precision", "ce_recall", "ce_f1"),
+    *("findings_f1", "findings_lift", "distinct_share"),
+)
+SLOW_METRICS = ("meteor", "rouge_l", "cider", "sacrebleu")
+COLLAPSED_SHARE = 0.9
+_CACHED_REPORTS = 50_000
+
+
+@dataclass(frozen=True)
+class ReferenceCut:
+    """R2Gen's handling of references for the language metrics."""
+
+    words: frozenset[str]  # any other word becomes <unk>
+    max_tokens: int  # 59 for IU X-ray and 99 for MIMIC-CXR: R2Gen's limits count a start marker
+
+    def __post_init__(self) -> None:
+        if self.max_tokens < 1:
+            raise InputError(f"References cannot be cut to {self.max_tokens} tokens.")
+
+    @classmethod
+    def from_training(cls, reports: Sequence[str], *, min_count: int, max_tokens: int) -> Self:
+        """R2Gen keeps the words seen 3 times in IU X-ray's training reports, 10 in MIMIC-CXR's."""
+        counts = Counter(word for report in reports for word in clean_report(report).split())
+        return cls(frozenset(word for word, n in counts.items() if n >= min_count), max_tokens)
+
+    def apply(self, cleaned: str) -> str:
+        tokens = cleaned.split()[: self.max_tokens]
+        return " ".join(token if token in self.words else UNKNOWN_WORD for token in tokens)
+
+    @property
+    def signature(self) -> str:
+        return f"cut{self.max_tokens}-words{len(self.words)}-{_digest(sorted(self.words))[:8]}"
+
+
+@dataclass(frozen=True)
+class Conventions:
+    labeller: str = "builtin"  # what `load_labeller` takes
+    uncertain: str = "negative"  # what an uncertain label counts as, on both sides
+    references: ReferenceCut | None = None  # None scores whole references
+
+    def __post_init__(self) -> None:
+        if self.uncertain not in UNCERTAIN_POLICIES:
+            raise unknown_name("policy for uncertain labels", self.uncertain, UNCERTAIN_POLICIES)
+
+
+@dataclass(frozen=True)
+class Scores:
+    metrics: dict[str, float]
+    signature: str
+    sacrebleu_signature: str
+    warnings: list[str]
+    statistics: Statistics
+
+
+class Scorer:
+    """Use it in a `with` block: all its calls share one Java process. It is not thread-safe.
+
+    Texts are raw, and aligned by position. `meteor=False` leaves METEOR out and never starts Java.
+    """
+
+    def __init__(self, conventions: Conventions | None = None, *, meteor: bool = True) -> None:
+        self.conventions = conventions or Conventions()
+        self._labeller = load_labeller(self.conventions.labeller)
+        self._meteor = Meteor() if meteor else None
+        self._meteor_warning: str | None = None
+        self._labels: dict[str, Flags] = {}
+        self._clean = lru_cache(maxsize=_CACHED_REPORTS)(clean_report)
+        self._cleaned_set = lru_cache(maxsize=1)(_cleaned_set)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._meteor is not None:
+            self._meteor.close()
+
+    @cached_property
+    def signature(self) -> str:
+        cut = self.conventions.references
+        return (
+            f"clean:r2gen|labeller:{self._labeller.signature}"
+            f"|uncertain:{self.conventions.uncertain}|average:macro-occurring"
+            f"|references:{cut.signature if cut else 'full'}"
+            f"|versions:medcycle-{__version__},pycocoevalcap-{version('pycocoevalcap')}"
+        )
+
+    def quick(self, predictions: Sequence[str], references: Sequence[str]) -> dict[str, float]:
+        """The QUICK_METRICS, cheap enough for every epoch and equal to what `score` gives."""
+        metrics = self.statistics(predictions, references, slow=()).metrics()
+        return {name: metrics[name] for name in QUICK_METRICS}
+
+    def score(
+        self,
+        predictions: Sequence[str],
+        references: Sequence[str],
+        *,
+        groups: Sequence[str] | None = None,
+        training_reports: Sequence[str] | None = None,
+    ) -> Scores:
+        """Every metric. `groups` names each report's patient or study, for the intervals."""
+        statistics = self.statistics(
+            predictions, references, groups=groups, training_reports=training_reports
+        )
+        warnings = _warnings(statistics)
+        if statistics.meteor is None and self._meteor_warning is not None:
+            warnings.append(self._meteor_warning)
+        return Scores(
+            statistics.metrics(),
+            self.signature,
+            language.sacrebleu_signature(),
+            warnings,
+            statistics,
+        )
+
+    def statistics(
+        self,
+        predictions: Sequence[str],
+        references: Sequence[str],
+        *,
+        groups: Sequence[str] | None = None,
+        training_reports: Sequence[str] | None = None,
+        slow: Collection[str] = SLOW_METRICS,
+    ) -> Statistics:
+        """Per-report statistics for BLEU, the clinical metrics, and those named in `slow`."""
+        _check(predictions, references, groups)
+        cleaned = [self._clean(text) for text in predictions]
+        targets = self.scored_references(references)
+        copied = None
+        if training_reports is not None:
+            training = self._cleaned_set(tuple(training_reports))
+            copied = np.array([text in training for text in cleaned])
+        return Statistics(
+            signature=self.signature,
+            references_digest=_digest([self._clean(text) for text in references]),
+            groups=numbered(range(len(references)) if groups is None else groups),
+            wordings=numbered(cleaned),
+            predicted=self.observations(predictions),
+            expected=self.observations(references),
+            bleu=language.bleu_counts(cleaned, targets),
+            meteor=self._meteor_counts(cleaned, targets) if "meteor" in slow else None,
+            rouge_l=language.rouge_scores(cleaned, targets) if "rouge_l" in slow else None,
+            cider=language.cider_scores(cleaned, targets) if "cider" in slow else None,
+            sacrebleu=(
+                language.sacrebleu_counts(predictions, references) if "sacrebleu" in slow else None
+            ),
+            copied=copied,
+        )
+
+    def scored_references(self, references: Sequence[str]) -> list[str]:
+        """The references as pycocoevalcap's metrics see them."""
+        cleaned = [self._clean(text) for text in references]
+        if not any(cleaned):
+            raise InputError("There is nothing to score against: no reference has any text.")
+        cut = self.conventions.references
+        return [cut.apply(text) for text in cleaned] if cut else cleaned
+
+    def observations(self, reports: Sequence[str]) -> Flags:
+        """[N, 14]: which observations each report counts as stating."""
+        if len(self._labels) > _CACHED_REPORTS:
+            self._labels.clear()
+        if new := [text for text in dict.fromkeys(reports) if text not in self._labels]:
+            stated = UNCERTAIN_POLICIES[self.conventions.uncertain]
+            self._labels.update(zip(new, np.isin(self._labeller.label(new), stated), strict=True))
+        return np.array([self._labels[text] for text in reports])
+
+    def _meteor_counts(self, predictions: list[str], references: list[str]) -> Floats | None:
+        try:
+            return self._meteor.counts(predictions, references) if self._meteor else None
+        except MeteorUnavailable as error:
+            self._meteor_warning = str(error)
+            return None
+
+
+def _check(
+    predictions: Sequence[str], references: Sequence[str], groups: Sequence[str] | None
+) -> None:
+    for name, texts in (("predictions", predictions), ("references", references)):
+        # One string is a sequence too, and would be scored letter by letter.
+        if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
+            raise InputError(f"The {name} must be a list of strings, one for each report.")
+    for name, items in (("predictions", predictions), ("groups", groups)):
+        if items is not None and len(items) != len(references):
+            raise InputError(f"There are {len(items)} {name} for {len(references)} references.")
+
+
+def _warnings(statistics: Statistics) -> list[str]:
+    warnings = []
+    total, commonest = len(statistics), np.bincount(statistics.wordings).max()
+    if total > 1 and commonest >= COLLAPSED_SHARE * total:
+        warnings.append(
+            f"The model has collapsed: it wrote the same report for {commonest} of {total} images."
+        )
+    for side, lengths in zip(("predictions", "references"), statistics.bleu.T, strict=False):
+        if empty := np.count_nonzero(lengths == 0):
+            warnings.append(f"{empty} of {total} {side} are empty.")
+    if not statistics.expected[:, COLUMNS[len(FINDINGS)]].any():
+        warnings.append("No reference states a finding, so findings_f1 and findings_lift are 0.")
+    return warnings
+
+
+def _cleaned_set(reports: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(clean_report, set(reports))) - {""}
+
+
+def _digest(texts: list[str]) -> str:
+    return hashlib.sha256(json.dumps(texts).encode()).hexdigest()

@@ -1,0 +1,95 @@
+"""Per-report statistics, from which numpy alone recomputes every metric. They hold no text.
+
+Shapes: N reports, C corpora (resamples).
+"""
+
+import zipfile
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from medcycle.errors import InputError
+from medcycle.model.scoring import corpus
+from medcycle.model.scoring.clinical import OBSERVATION_KEYS, Flags, clinical_metrics
+from medcycle.model.scoring.corpus import Floats
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Statistics:
+    signature: str
+    references_digest: str  # of the references in their order: only equal ones can be paired
+    groups: NDArray[np.int64]  # [N], patients or studies, numbered from 0
+    wordings: NDArray[np.int64]  # [N], equal where the cleaned predictions are
+    predicted: Flags  # [N, 14], observations that the prediction states
+    expected: Flags  # [N, 14], observations that the reference states
+    bleu: Floats  # [N, corpus.BLEU_COUNTS]
+    # None where the metric was not computed.
+    meteor: Floats | None = None  # [N, corpus.METEOR_COUNTS]
+    rouge_l: Floats | None = None  # [N]
+    cider: Floats | None = None  # [N]
+    sacrebleu: Floats | None = None  # [N, corpus.BLEU_COUNTS]
+    copied: Flags | None = None  # [N], the prediction is a training report
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+    def metrics(self) -> dict[str, float]:
+        """Every metric that is defined on these reports."""
+        values = self.weighted_metrics(np.ones((1, len(self))))
+        metrics = {name: float(value[0]) for name, value in values.items() if ~np.isnan(value[0])}
+        metrics["distinct_share"] = len(np.unique(self.wordings)) / len(self)
+        for column, key in enumerate(OBSERVATION_KEYS):
+            metrics[f"{key}_support"] = float(self.expected[:, column].sum())
+            metrics[f"{key}_predicted"] = float(self.predicted[:, column].sum())
+        return metrics
+
+    def weighted_metrics(self, weights: Floats) -> dict[str, Floats]:
+        """The metrics that can be resampled, as [C], given how often [C, N] each report counts."""
+        bleus = corpus.bleu(weights @ self.bleu).T
+        metrics = {f"bleu_{order}": values for order, values in enumerate(bleus, start=1)}
+        if self.meteor is not None:
+            metrics["meteor"] = corpus.meteor(weights @ self.meteor)
+        means = {"rouge_l": self.rouge_l, "cider": self.cider, "copied_share": self.copied}
+        for name, values in means.items():
+            if values is not None:
+                metrics[name] = weights @ values / weights.sum(axis=1)
+        if self.sacrebleu is not None:
+            metrics["sacrebleu"] = corpus.sacrebleu(weights @ self.sacrebleu)
+        return metrics | clinical_metrics(self.predicted, self.expected, weights)
+
+    def save(self, path: Path | str) -> None:
+        """Writes a NumPy .npz archive, without pickles, under exactly this name."""
+        arrays: dict[str, Any] = {
+            name: value for name, value in vars(self).items() if value is not None
+        }
+        with Path(path).open("wb") as file:
+            np.savez_compressed(file, format_version=FORMAT_VERSION, **arrays)
+
+    @classmethod
+    def load(cls, path: Path | str) -> Self:
+        try:
+            with Path(path).open("rb") as file, np.load(file, allow_pickle=False) as archive:
+                version = int(archive["format_version"])
+                if version != FORMAT_VERSION:
+                    raise InputError(
+                        f"{path} holds statistics in format {version}, and this version of "
+                        f"medcycle reads format {FORMAT_VERSION}."
+                    )
+                arrays = {f.name: archive[f.name] for f in fields(cls) if f.name in archive}
+            return cls(**{name: a if a.ndim else a.item() for name, a in arrays.items()})
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        except (EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
+            raise InputError(f"{path} is not a file of medcycle's score statistics.") from error
+
+
+def numbered(items: Iterable[Hashable]) -> NDArray[np.int64]:
+    """Equal items get equal numbers, counted from 0 in order of first appearance."""
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(item, len(numbers)) for item in items], dtype=np.int64)
