@@ -1,0 +1,37 @@
+"""A frozen backbone's features, computed once for all trials."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from medcycle.model.backbone import Backbone
+from medcycle.model.config import ImageSettings
+from medcycle.model.data.images import cached_array
+from medcycle.model.devices import default_device
+from medcycle.model.files import digest, file_digest
+
+CACHE_FORMAT = 1
+BATCH = 16
+
+
+def cached_features(
+    pixels: np.memmap, settings: ImageSettings, weights: Path, cache: Path
+) -> np.memmap:
+    """float16 [images, patches, channels], keyed on the images, the weights and the transform."""
+
+    def compute() -> Iterable[NDArray]:
+        device = default_device()
+        with torch.random.fork_rng(devices=[]):  # a cold cache must not shift a seeded run
+            backbone = Backbone(settings)
+        backbone.load_pretrained(weights)
+        backbone.to(device)
+        for start in range(0, len(pixels), BATCH):
+            batch = torch.tensor(pixels[start : start + BATCH], device=device)
+            yield backbone(batch).half().cpu().numpy()
+
+    images = Path(str(pixels.filename)).parts[-2:]  # the pixel cache's format and key
+    key = digest([images, settings.backbone, file_digest(weights), settings.crop])
+    return cached_array(cache / f"features-v{CACHE_FORMAT}" / f"{key}.npy", len(pixels), compute)

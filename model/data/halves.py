@@ -1,0 +1,128 @@
+"""Cuts a paired data set into strictly unpaired halves, and keeps the pairs for evaluation."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from medcycle.errors import InputError, examples
+from medcycle.model.data.pseudo_reports import pseudo_report
+from medcycle.model.data.records import (
+    Case,
+    Corpus,
+    EvaluationSet,
+    ImageRecord,
+    ReportRecord,
+    Study,
+)
+from medcycle.model.files import digest, file_digest
+from medcycle.model.scoring.cleaning import clean_report
+
+
+def unpaired_corpus(
+    studies: Sequence[Study],
+    *,
+    name: str,
+    description: str,
+    synthetic: bool = False,
+    notes: Sequence[str] = (),
+) -> Corpus:
+    """Each training study gives either its images and their labels, or its report, never both.
+
+    The halves follow a hash of the study ids, so they are the same for every seed and row order.
+    """
+    ordered = sorted(studies, key=lambda study: digest(["halves", study.id]))
+    training = [study for study in ordered if study.split == "train"]
+    either = [study for study in training if _gives_images(study) and _gives_report(study)]
+    report_half = {study.id for study in either[len(either) // 2 :]}
+    images, reports, left_out = [], [], Counter[str]()
+    for study in training:
+        if _gives_images(study) and study.id not in report_half:
+            findings = tuple(sorted(set(study.findings or ())))
+            text = pseudo_report(findings, seed=study.id)
+            images += [
+                ImageRecord(study=study.id, path=path, findings=findings, pseudo_report=text)
+                for path in study.images
+            ]
+        elif _gives_report(study):
+            reports.append(ReportRecord(study=study.id, text=study.report))
+        else:
+            left_out["training studies with neither a labelled frontal image nor findings"] += 1
+
+    val = EvaluationSet(name=name, cases=_cases(ordered, "val", left_out))
+    test = EvaluationSet(name=name, cases=_cases(ordered, "test", left_out))
+    sizes = {
+        "training images": len(images),
+        "training reports": len(reports),
+        "validation studies": len(val.cases),
+        "test studies": len(test.cases),
+    }
+    for part, size in sizes.items():
+        if size < 2:
+            raise InputError(f"Too few {part} in {description}: {size}, and 2 are the least.")
+    parts = {
+        "training": [image.path for image in images],
+        "validation": [case.path for case in val.cases],
+        "test": [case.path for case in test.cases],
+    }
+    digests = _digests(parts)
+    content = [
+        [(image.study, digests[image.path], image.pseudo_report) for image in images],
+        [(report.study, report.text) for report in reports],
+        *([(c.id, digests[c.path], c.reference) for c in part.cases] for part in (val, test)),
+    ]
+    return Corpus(
+        description=description,
+        synthetic=synthetic,
+        images=tuple(images),
+        reports=tuple(reports),
+        val=val,
+        tests=(test,),
+        notes=(*notes, *(f"Left out: {count} {what}." for what, count in left_out.items())),
+        digests=digests,
+        fingerprint=digest(content),
+    )
+
+
+def _gives_images(study: Study) -> bool:
+    return bool(study.images) and study.findings is not None
+
+
+def _gives_report(study: Study) -> bool:
+    return bool(clean_report(study.report))
+
+
+def _cases(studies: Sequence[Study], split: str, left_out: Counter[str]) -> tuple[Case, ...]:
+    members = [study for study in studies if study.split == split]
+    unusable = [study.id for study in members if not (study.images and _gives_report(study))]
+    if unusable and split == "test":
+        raise InputError(
+            f"Test studies lack a frontal image or a report: {examples(unusable)}. "
+            "Leaving them out would change the scores, so restore them."
+        )
+    if unusable:
+        left_out["validation studies without a frontal image or findings"] += len(unusable)
+    return tuple(
+        Case(id=study.id, patient=study.id, path=study.images[0], reference=study.report)
+        for study in members
+        if study.id not in unusable
+    )
+
+
+def _digests(parts: dict[str, list[Path]]) -> dict[Path, str]:
+    """Hashes each image file, and refuses a picture that two parts share."""
+    digests, seen = {}, defaultdict[str, dict[str, Path]](dict)
+    for part, paths in parts.items():
+        for path in paths:
+            try:
+                digests[path] = file_digest(path)
+            except OSError as error:
+                raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+            seen[digests[path]][part] = path
+    leaks = [
+        " = ".join(f"{path.name} ({part})" for part, path in copies.items())
+        for copies in seen.values()
+        if len(copies) > 1
+    ]
+    if leaks:
+        raise InputError(f"The same image is in two splits: {examples(leaks, 3)}.")
+    return digests

@@ -1,0 +1,71 @@
+# How labels are said in a pseudo-report. One phrasing is drawn for each label.
+# A key is a label in lower case, or label/qualifier. The slots hold the label's other qualifiers:
+#   {grade} mild    {side} left base    {where} in the left base    {name} the label itself
+
+grades: [borderline, mild, moderate, severe, small, large, multiple, scattered, patchy, streaky,
+  focal, diffuse, round, irregular, reticular, interstitial, chronic, acute, healed, prominent,
+  enlarged, degenerative, elevated, flattened, tortuous, blunted, obscured, abnormal]
+sides: [left, right, bilateral]
+
+# For any label without an entry below.
+other: ["there is {grade} {name} {where}", "{grade} {name} {where}"]
+
+present:
+  cardiomegaly: &cardiomegaly
+    ["there is {grade} cardiomegaly", "{grade} cardiomegaly", "{grade} enlargement of the heart"]
+  cardiac shadow/enlarged: *cardiomegaly
+  cardiac shadow/borderline: ["borderline heart size"]
+  heart/enlarged: *cardiomegaly
+  pleural effusion:
+    ["there is a {grade} {side} pleural effusion", "{grade} {side} pleural effusion"]
+  pneumothorax: ["there is a {grade} {side} pneumothorax", "{grade} {side} pneumothorax"]
+  consolidation: ["there is {grade} {side} consolidation", "{grade} {side} consolidation"]
+  pulmonary edema: ["there is {grade} {side} pulmonary edema", "{grade} {side} edema"]
+  pulmonary congestion: ["{grade} pulmonary vascular congestion {where}"]
+  pulmonary atelectasis: ["there is {grade} {side} atelectasis", "{grade} atelectasis {where}"]
+  opacity: ["there is {grade} {side} opacity", "{grade} opacities {where}"]
+  nodule: ["there is a {grade} {side} nodule", "{grade} {side} nodule"]
+  cicatrix: ["there is {grade} scarring {where}", "{grade} {side} scarring"]
+  calcinosis: ["{grade} calcifications {where}", "calcified {side}"]
+  calcified granuloma: ["{grade} calcified granuloma {where}"]
+  atherosclerosis: ["{grade} atherosclerotic calcifications {where}"]
+  lung/hypoinflation: ["low lung volumes", "there are low lung volumes"]
+  lung/hyperdistention: ["the lungs are hyperexpanded", "the lungs are hyperinflated"]
+  lung, hyperlucent: ["{grade} lucency {where}"]
+  thoracic vertebrae/degenerative: ["{grade} degenerative changes of the thoracic spine"]
+  spine/degenerative: ["{grade} degenerative changes of the spine"]
+  lumbar vertebrae/degenerative: ["{grade} degenerative changes of the lumbar spine"]
+  shoulder/degenerative: ["{grade} degenerative changes of the {side} shoulder"]
+  osteophyte: ["{grade} osteophytes {where}"]
+  scoliosis: ["there is {grade} scoliosis", "{grade} curvature of the spine"]
+  bone diseases, metabolic: ["{grade} osteopenia {where}"]
+  fractures, bone: ["{grade} {side} fracture", "{grade} fractures {where}"]
+  aorta/tortuous: &tortuous ["the aorta is tortuous", "tortuous aorta"]
+  aorta, thoracic/tortuous: *tortuous
+  diaphragm/elevated: ["{grade} elevation of the {side} hemidiaphragm"]
+  diaphragm/flattened: ["flattening of the diaphragm"]
+  costophrenic angle/blunted: ["{grade} blunting of the {side} costophrenic angle"]
+  markings/bronchovascular: ["{grade} bronchovascular crowding"]
+  markings: ["{grade} {side} markings"]
+  thickening/pleura: ["{grade} pleural thickening {where}"]
+  emphysema: &emphysema ["{grade} emphysematous changes", "there is {grade} emphysema"]
+  pulmonary emphysema: *emphysema
+  pulmonary disease, chronic obstructive: ["changes of copd"]
+  catheters, indwelling: ["there is a {side} catheter", "{side} catheter in place"]
+  tube, inserted: ["there is a tube {where}"]
+  implanted medical device: ["there is a {side} device", "{side} device in place"]
+  surgical instruments: ["surgical clips {where}"]
+  technical quality of image unsatisfactory: ["the examination is limited"]
+
+# As in the authors' code, absence is stated for these five alone.
+absent:
+  - unless: [cardiomegaly, cardiac shadow/enlarged, cardiac shadow/borderline, heart/enlarged]
+    say: [the heart size is normal, heart size is within normal limits]
+  - unless: [pulmonary edema, pulmonary congestion, edema]
+    say: [no pulmonary edema, there is no edema]
+  - unless: [consolidation, airspace disease, pneumonia]
+    say: [no focal consolidation, there is no consolidation]
+  - unless: [pneumothorax, hydropneumothorax, hemopneumothorax]
+    say: [no pneumothorax, there is no pneumothorax]
+  - unless: [pleural effusion, hydropneumothorax, hemopneumothorax, hemothorax]
+    say: [no pleural effusion, there is no pleural effusion]

@@ -1,0 +1,74 @@
+"""What the readers produce. Training images and training reports are different types with no link
+between them; only evaluation cases hold both."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True, order=True)
+class Finding:
+    """One label of an image, in any schema: ("pleural effusion", ("left", "small"))."""
+
+    name: str
+    qualifiers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    """One examination of a paired data set, before it is cut."""
+
+    id: str
+    split: Literal["train", "val", "test"]
+    images: tuple[Path, ...]
+    findings: tuple[Finding, ...] | None  # empty if normal, None if never labelled
+    report: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageRecord:
+    study: str
+    path: Path
+    findings: tuple[Finding, ...]
+    pseudo_report: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportRecord:
+    study: str
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    """An image with its true report, for validation or test."""
+
+    id: str
+    patient: str  # the study again, where patients are not known
+    path: Path
+    reference: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluationSet:
+    name: str  # as in the metric names: test/<name>/bleu_4
+    cases: tuple[Case, ...]
+
+    @property
+    def references(self) -> list[str]:
+        return [case.reference for case in self.cases]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Corpus:
+    """All the data of a sweep."""
+
+    description: str  # for the plan and for captions
+    synthetic: bool
+    images: tuple[ImageRecord, ...]
+    reports: tuple[ReportRecord, ...]
+    val: EvaluationSet
+    tests: tuple[EvaluationSet, ...]
+    notes: tuple[str, ...]  # what was left out, and why
+    digests: dict[Path, str]  # of each image file's bytes
+    fingerprint: str  # of all the content above, wherever it lies

@@ -1,0 +1,42 @@
+"""Words to token ids and back."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from medcycle.errors import InputError
+from medcycle.model.scoring.cleaning import clean_report
+from medcycle.model.tokens import END, PAD, RESERVED, UNKNOWN
+
+
+class Vocabulary:
+    def __init__(self, words: Iterable[str]) -> None:
+        self.words = tuple(words)
+        self._tokens = (*RESERVED, *self.words)
+        self._ids = {word: i for i, word in enumerate(self.words, len(RESERVED))}
+
+    @classmethod
+    def from_reports(cls, reports: Iterable[str], min_count: int) -> "Vocabulary":
+        counts = Counter(word for report in reports for word in clean_report(report).split())
+        words = sorted(w for w, count in counts.items() if count >= min_count and w not in RESERVED)
+        if not words:
+            raise InputError(
+                f"No word occurs {min_count} times in the training reports. Lower text.min_count."
+            )
+        return cls(words)
+
+    def __len__(self) -> int:
+        return len(self._tokens)
+
+    def encode(self, reports: Sequence[str], max_tokens: int) -> NDArray[np.int32]:
+        """[reports, max_tokens]: each report's words, cut if need be, the end marker, padding."""
+        tokens = np.full((len(reports), max_tokens), PAD, dtype=np.int32)
+        for row, report in zip(tokens, reports, strict=True):
+            words = clean_report(report).split()[: max_tokens - 1]
+            row[: len(words) + 1] = [*(self._ids.get(word, UNKNOWN) for word in words), END]
+        return tokens
+
+    def decode(self, tokens: Iterable[int]) -> str:
+        return " ".join(self._tokens[token] for token in tokens)

@@ -1,0 +1,121 @@
+"""Pre-norm Transformer pieces that the methods share.
+
+Shapes: B batch, N and M sequence lengths, D width, H heads, d = D / H. A mask is True where real.
+"""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from medcycle.model.config import NetworkSettings
+
+
+class Vectors(NamedTuple):
+    """A padded batch of vector sequences."""
+
+    values: Tensor  # [B, N, D]
+    mask: Tensor  # [B, N]
+
+
+class KeysValues(NamedTuple):
+    keys: Tensor  # [B, H, M, d]
+    values: Tensor  # [B, H, M, d]
+
+
+def linear(inputs: int, outputs: int) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs)
+    nn.init.xavier_uniform_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+def with_positions(x: Tensor, start: int = 0) -> Tensor:
+    """[B, N, D] plus the sinusoids of positions start, start + 1, ..."""
+    _, length, width = x.shape
+    positions = torch.arange(start, start + length, device=x.device)
+    rates = torch.exp(torch.arange(0, width, 2, device=x.device) * (-math.log(10_000) / width))
+    angles = positions[:, None] * rates  # [N, D / 2]
+    return x + torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)
+
+
+class Attention(nn.Module):
+    """Multi-head attention. Keys are projected in a step of their own so they can be cached."""
+
+    def __init__(self, width: int, heads: int, dropout: float) -> None:
+        super().__init__()
+        self.heads, self.dropout = heads, dropout
+        self.query, self.key, self.value, self.output = (linear(width, width) for _ in range(4))
+
+    def project(self, x: Tensor) -> KeysValues:
+        return KeysValues(self._split(self.key(x)), self._split(self.value(x)))
+
+    def forward(
+        self, x: Tensor, source: KeysValues, mask: Tensor | None = None, causal: bool = False
+    ) -> Tensor:
+        """x [B, N, D] attends over the source's M positions, those of mask [B, M] if given."""
+        attended = F.scaled_dot_product_attention(
+            self._split(self.query(x)),
+            *source,
+            attn_mask=None if mask is None else mask[:, None, None],
+            dropout_p=self.dropout if self.training else 0.0,
+            is_causal=causal,
+        )
+        return self.output(attended.transpose(1, 2).flatten(2))
+
+    def _split(self, x: Tensor) -> Tensor:
+        return x.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+
+
+def feed_forward(size: NetworkSettings) -> nn.Sequential:
+    """The position-wise branch of a layer, from its norm to its dropout."""
+    return nn.Sequential(
+        nn.LayerNorm(size.width),
+        linear(size.width, size.feed_forward),
+        nn.ReLU(),
+        nn.Dropout(size.dropout),
+        linear(size.feed_forward, size.width),
+        nn.Dropout(size.dropout),
+    )
+
+
+class EncoderLayer(nn.Module):
+    def __init__(self, size: NetworkSettings) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(size.width)
+        self.attention = Attention(size.width, size.heads, size.dropout)
+        self.dropout = nn.Dropout(size.dropout)
+        self.feed_forward = feed_forward(size)
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        normed = self.norm(x)
+        x = x + self.dropout(self.attention(normed, self.attention.project(normed), mask))
+        return x + self.feed_forward(x)
+
+
+class Encoder(nn.Module):
+    """Positions, then Transformer layers, over words or patches."""
+
+    def __init__(self, size: NetworkSettings, layers: int) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout(size.dropout)
+        self.layers = nn.ModuleList(EncoderLayer(size) for _ in range(layers))
+        self.norm = nn.LayerNorm(size.width)
+
+    def forward(self, x: Vectors) -> Vectors:
+        values = self.dropout(with_positions(x.values))
+        for layer in self.layers:
+            values = layer(values, x.mask)
+        return Vectors(self.norm(values), x.mask)
+
+
+class WordEmbedding(nn.Embedding):
+    """A look-up table whose vectors start about as large as the positions added to them."""
+
+    def reset_parameters(self) -> None:
+        nn.init.normal_(self.weight, std=self.embedding_dim**-0.5)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input) * math.sqrt(self.embedding_dim)

@@ -1,0 +1,77 @@
+"""MedCycle's own settings. Defaults are the paper's."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from medcycle.errors import InputError
+from medcycle.model.config import TrialConfig
+from medcycle.model.settings import Settings, setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class LossWeights(Settings):
+    """The weights of Eq. 5. Each is named after its function in `losses.py`."""
+
+    cm: float = setting(3.0, "Weight of the cross-modality loss (Eq. 1)", least=0)
+    cyc: float = setting(1.0, "Weight of the cycle loss (Eq. 2)", least=0)
+    adv: float = setting(0.25, "Weight of the adversarial loss (Eq. 3, labels swapped)", least=0)
+    ae: float = setting(1.5, "Weight of the auto-encoding loss (Eq. 4)", least=0)
+
+    def __post_init__(self) -> None:
+        if not any(self.flat().values()):
+            raise InputError("Every loss weight is 0, so there is nothing to train.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ContrastSettings(Settings):
+    temperature: float = setting(0.1, "Temperature of the contrastive terms", above=0)
+    symmetric: bool = setting(False, "Contrast in both directions, and sum all terms")
+    mask_identical: bool = setting(False, "Pseudo-reports of the same labels are not negatives")
+    train_report_encoder: bool = setting(True, "L_cm updates the report encoder")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MappingSettings(Settings):
+    heads: int = setting(8, "Attention heads of I2R and R2I", least=1)
+    local_cycle: float = setting(0.0, "Weight of a nearest-neighbour term in L_cyc", least=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecoderSettings(Settings):
+    trained_on: Literal["encoded", "cycled"] = setting(
+        "encoded", "The decoder's input in training: z_r, or I2R(R2I(z_r))"
+    )
+    use_global: bool = setting(True, "The decoder reads the global vector")
+    use_local: bool = setting(True, "The decoder reads the local vectors")
+    local_dropout: float = setting(
+        0.9, "Share of local vectors hidden in training", least=0, most=1
+    )
+    reduction: Literal["mean", "sum"] = setting(
+        "mean", "L_ae is the mean over tokens, or each report's sum as Eq. 4 is written"
+    )
+
+    def __post_init__(self) -> None:
+        if not (self.use_global or self.use_local):
+            raise InputError("The decoder needs decoder.use_global or decoder.use_local.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiscriminatorSettings(Settings):
+    learning_rate: float = setting(2e-4, "Step size of the discriminator's own Adam", above=0)
+    smoothing: float = setting(0.0, "L_disc's targets are s and 1 - s", least=0, below=0.5)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(TrialConfig):
+    loss: LossWeights = LossWeights()
+    contrast: ContrastSettings = ContrastSettings()
+    mapping: MappingSettings = MappingSettings()
+    decoder: DecoderSettings = DecoderSettings()
+    discriminator: DiscriminatorSettings = DiscriminatorSettings()
+
+    def __post_init__(self) -> None:
+        if self.network.width % self.mapping.heads:
+            raise InputError(
+                f"network.width ({self.network.width}) must be a multiple of mapping.heads "
+                f"({self.mapping.heads})."
+            )

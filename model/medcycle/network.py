@@ -1,0 +1,97 @@
+"""MedCycle assembled (the paper's Figure 2), and its one stage of training.
+
+Shapes: B batch, N local vectors, T tokens, D width. A representation z is [B, 1 + N, D].
+"""
+
+import torch
+from torch import Tensor, nn
+
+from medcycle.model.backbone import Backbone
+from medcycle.model.decoder import Decoder
+from medcycle.model.layers import Encoder, Vectors, WordEmbedding, linear
+from medcycle.model.medcycle import losses
+from medcycle.model.medcycle.config import Config
+from medcycle.model.medcycle.modules import Discriminator, SelfAttentivePooling, SpaceMapping
+from medcycle.model.medcycle.step import Step
+from medcycle.model.stages import Batch, Method, Objective, Stage
+from medcycle.model.tokens import PAD
+
+
+class Network(Method):
+    def __init__(self, config: Config, vocabulary_size: int) -> None:
+        super().__init__()
+        self.config, size = config, config.network
+        self.backbone = Backbone(config.image)
+        self.patches = nn.Sequential(
+            linear(self.backbone.channels, size.width), nn.ReLU(), nn.Dropout(config.image.dropout)
+        )
+        self.image_encoder = Encoder(size, size.image_layers)
+        # The paper is silent; the authors' code shares the words with the decoder.
+        self.words = WordEmbedding(vocabulary_size, size.width)
+        self.report_encoder = Encoder(size, size.report_layers)
+        self.pooling = SelfAttentivePooling(size.width)
+        self.i2r = SpaceMapping(size.width, config.mapping.heads, size.dropout)
+        self.r2i = SpaceMapping(size.width, config.mapping.heads, size.dropout)
+        self.kinds = nn.Parameter(nn.init.xavier_uniform_(torch.empty(2, size.width)))
+        self.decoder = Decoder(size, self.words)
+        self.discriminator = Discriminator(size.width, size.dropout)
+
+    def encode_images(self, images: Tensor) -> Vectors:
+        patches = self.patches(self.backbone(images))
+        real = torch.ones(patches.shape[:2], dtype=torch.bool, device=patches.device)
+        return self.pooling(self.image_encoder(Vectors(patches, real)))
+
+    def encode_reports(self, tokens: Tensor) -> Vectors:
+        return self.pooling(self.report_encoder(Vectors(self.words(tokens), tokens != PAD)))
+
+    def decoder_input(self, z: Vectors) -> Vectors:
+        """Marks each vector as global or local and, in training, hides most locals (Section 3.4)."""
+        settings = self.config.decoder
+        is_global = torch.arange(z.mask.shape[1], device=z.mask.device) == 0
+        values = z.values + torch.where(is_global[:, None], self.kinds[0], self.kinds[1])
+        mask = z.mask
+        if self.training:
+            kept = torch.rand(mask.shape, device=mask.device) >= settings.local_dropout
+            mask = mask & (kept | is_global)
+        read = slice(0 if settings.use_global else 1, None if settings.use_local else 1)
+        values, mask = values[:, read], mask[:, read]
+        # A report that lost every vector attends over zeros, as attention over nothing is NaN.
+        return Vectors(values * mask[..., None], mask | ~mask.any(dim=1, keepdim=True))
+
+    def memory(self, images: Tensor) -> Vectors:
+        return self.decoder_input(self.i2r(self.encode_images(images)))
+
+    def stages(self) -> list[Stage]:
+        config = self.config
+        weights = {name: float(weight) for name, weight in config.loss.flat().items() if weight}
+        critic = list(self.discriminator.parameters())
+        generator = [
+            parameter
+            for name, parameter in self.named_parameters()
+            if parameter.requires_grad and not name.startswith("discriminator.")
+        ]
+        objectives = [
+            Objective(  # Eq. 5
+                parameters=generator, learning_rate=config.train.learning_rate, weights=weights
+            )
+        ]
+        if "adv" in weights:
+            rate = config.discriminator.learning_rate
+            objectives.insert(
+                0, Objective(parameters=critic, learning_rate=rate, weights={"disc": 1})
+            )
+        names = [name for objective in objectives for name in objective.weights]
+
+        def compute(batch: Batch) -> dict[str, Tensor]:
+            step = Step(self, batch)
+            return {name: getattr(losses, name)(step) for name in names}
+
+        return [
+            Stage(
+                name="unpaired",
+                epochs=config.train.epochs,
+                streams=("images", "reports"),
+                losses=compute,
+                objectives=objectives,
+            )
+        ]

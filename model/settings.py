@@ -1,0 +1,101 @@
+"""Typed, frozen settings with dotted names: declaring, checking, flattening and rebuilding them."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import Field, dataclass, field, fields, replace
+from typing import Any, Literal, Self, TypeVar, get_args, get_origin
+
+from medcycle.errors import InputError, unknown_name
+
+T = TypeVar("T")
+Value = bool | int | float | str
+
+
+def setting(
+    default: T,
+    doc: str,
+    *,
+    least: float | None = None,
+    above: float | None = None,
+    most: float | None = None,
+    below: float | None = None,
+) -> T:
+    """Declares one setting with its documentation and its bounds."""
+    bounds = {"at least": least, "above": above, "at most": most, "below": below}
+    metadata = {"doc": doc, "bounds": {k: v for k, v in bounds.items() if v is not None}}
+    return field(default=default, metadata=metadata)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """A group of settings. Groups nest, and a setting's name is its dotted path."""
+
+    def walk(self, prefix: str = "") -> Iterator[tuple[str, Field, Value]]:
+        """Each setting's dotted name, declaration and value."""
+        for declared in fields(self):
+            value = getattr(self, declared.name)
+            if isinstance(value, Settings):
+                yield from value.walk(f"{prefix}{declared.name}.")
+            else:
+                yield prefix + declared.name, declared, value
+
+    def flat(self) -> dict[str, Value]:
+        return {name: value for name, _, value in self.walk()}
+
+    def updated(self, changes: Mapping[str, object]) -> Self:
+        """A copy with some settings changed. Values may be text, as on a command line."""
+        declarations = {name: declared for name, declared, _ in self.walk()}
+        checked = {}
+        for name, value in changes.items():
+            if name not in declarations:
+                raise unknown_name("setting", name, declarations)
+            checked[name] = _checked(name, declarations[name], value)
+        return self._replaced(checked, "")
+
+    def _replaced(self, values: Mapping[str, Value], prefix: str) -> Self:
+        changes: dict[str, Any] = {}
+        for declared in fields(self):
+            name, current = prefix + declared.name, getattr(self, declared.name)
+            if isinstance(current, Settings):
+                changes[declared.name] = current._replaced(values, f"{name}.")
+            elif name in values:
+                changes[declared.name] = values[name]
+        return replace(self, **changes)
+
+
+_WITHIN = {
+    "at least": lambda value, bound: value >= bound,
+    "above": lambda value, bound: value > bound,
+    "at most": lambda value, bound: value <= bound,
+    "below": lambda value, bound: value < bound,
+}
+
+
+def _checked(name: str, declared: Field, given: object) -> Value:
+    kind, text = declared.type, str(given).strip()
+
+    def refuse(expected: str) -> InputError:
+        return InputError(f"Setting {name} must be {expected}, not '{given}'.")
+
+    if not isinstance(given, Value):
+        raise refuse("a single value")
+    if kind is str:
+        return text
+    if kind is bool:
+        if text.lower() not in ("true", "false"):
+            raise refuse("true or false")
+        return text.lower() == "true"
+    if get_origin(kind) is Literal:
+        if text not in get_args(kind):
+            raise refuse("one of " + ", ".join(get_args(kind)))
+        return text
+    try:
+        number = int(text) if kind is int else float(text)
+    except ValueError:
+        raise refuse("a whole number" if kind is int else "a number") from None
+    if isinstance(number, float) and not math.isfinite(number):
+        raise refuse("a finite number")
+    for relation, bound in declared.metadata["bounds"].items():
+        if not _WITHIN[relation](number, bound):
+            raise refuse(f"{relation} {bound}")
+    return number

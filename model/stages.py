@@ -1,0 +1,43 @@
+"""What a method tells the training loop: its stages, and how an image becomes decoder memory."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from medcycle.model.backbone import Backbone
+from medcycle.model.decoder import Decoder
+from medcycle.model.layers import Vectors
+
+Batch = Mapping[str, Tensor]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Objective:
+    """One optimiser. It moves these parameters, and no others, down a weighted sum of losses."""
+
+    parameters: Sequence[nn.Parameter]
+    learning_rate: float
+    weights: Mapping[str, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stage:
+    name: str
+    epochs: int
+    streams: Sequence[str]  # each gives its part of every batch, in an order of its own
+    losses: Callable[[Batch], Mapping[str, Tensor]]  # one forward pass for all the objectives
+    objectives: Sequence[Objective]
+
+
+class Method(nn.Module, ABC):
+    backbone: Backbone
+    decoder: Decoder
+
+    @abstractmethod
+    def stages(self) -> list[Stage]: ...
+
+    @abstractmethod
+    def memory(self, images: Tensor) -> Vectors:
+        """What the decoder reads to report on these images."""

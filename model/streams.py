@@ -1,0 +1,69 @@
+"""Training data as independent streams of rows. Nothing links a row of one to a row of another."""
+
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from medcycle.model.tokens import PAD
+
+
+class Column(Protocol):
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: NDArray[np.int64], /) -> NDArray: ...
+
+
+@dataclass(frozen=True)
+class PaddedTokens:
+    """Token rows, of which a batch keeps only as much padding as its longest row needs."""
+
+    tokens: NDArray[np.int32]
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def __getitem__(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
+        batch = self.tokens[rows]
+        return batch[:, : (batch != PAD).sum(axis=1).max()].astype(np.int64)
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Named columns of equal length."""
+
+    columns: Mapping[str, Column]
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def batches(self, size: int, seed: list[int]) -> Iterator[dict[str, Tensor]]:
+        """Shuffled batches without end. No batch holds a row twice: it would be its own negative."""
+        generator = np.random.default_rng(seed)
+        size = min(size, len(self))
+        while True:
+            order = generator.permutation(len(self))
+            for rows in order[: len(self) // size * size].reshape(-1, size):
+                yield {name: torch.from_numpy(data[rows]) for name, data in self.columns.items()}
+
+
+def steps_per_epoch(streams: Mapping[str, Stream], batch_size: int) -> int:
+    """An epoch covers the largest stream, in full batches."""
+    return max(1, max(map(len, streams.values())) // batch_size)
+
+
+def epoch_batches(
+    streams: Mapping[str, Stream], batch_size: int, seed: int, epoch: int
+) -> Iterator[dict[str, Tensor]]:
+    """One epoch's batches, whose order depends on the seed and the epoch alone."""
+    sources = [
+        stream.batches(batch_size, [seed, epoch, zlib.crc32(name.encode())])
+        for name, stream in streams.items()
+    ]
+    for _ in range(steps_per_epoch(streams, batch_size)):
+        yield {name: column for source in sources for name, column in next(source).items()}

@@ -1,0 +1,111 @@
+"""The one training loop. It yields its progress; whoever iterates it records that."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from medcycle.model.config import TrainSettings, TrialConfig
+from medcycle.model.devices import precision
+from medcycle.model.stages import Batch, Method, Objective, Stage
+from medcycle.model.streams import Stream, epoch_batches, steps_per_epoch
+
+WARMUP_SHARE = 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    stage: str
+    epoch: int  # epochs and steps count from 1, and on through the stages
+    step: int
+    total_steps: int
+    losses: Mapping[str, float]  # unweighted means since the last yield
+    validation: Mapping[str, float] | None  # of the weights as they are at this yield
+
+
+def train(
+    network: Method,
+    streams: Mapping[str, Stream],
+    config: TrialConfig,
+    validate: Callable[[], Mapping[str, float]],
+) -> Iterator[Progress]:
+    """Trains through the network's stages. Raises FloatingPointError if a loss is not finite."""
+    settings, device = config.train, next(network.parameters()).device
+    stages = [
+        (stage, {name: streams[name] for name in stage.streams}) for stage in network.stages()
+    ]
+    lengths = [steps_per_epoch(sources, settings.batch_size) for _, sources in stages]
+    total = sum(stage.epochs * length for (stage, _), length in zip(stages, lengths, strict=True))
+    epoch = step = 0
+    for (stage, sources), length in zip(stages, lengths, strict=True):
+        optimisers = [adam(objective, settings) for objective in stage.objectives]
+        first_step, stage_steps = step, stage.epochs * length
+        recent: list[Mapping[str, Tensor]] = []
+        for _ in range(stage.epochs):
+            epoch += 1
+            network.train()
+            for batch in epoch_batches(sources, settings.batch_size, config.seed, epoch):
+                rate = _schedule(settings, step - first_step, stage_steps)
+                on_device = {name: x.to(device, non_blocking=True) for name, x in batch.items()}
+                recent.append(train_step(stage, optimisers, on_device, rate))
+                step += 1
+                done = step - first_step
+                validating = done == stage_steps or done % (length * settings.validate_every) == 0
+                if validating or step % settings.log_every == 0:
+                    yield Progress(
+                        stage=stage.name,
+                        epoch=epoch,
+                        step=step,
+                        total_steps=total,
+                        losses=_finite_means(recent, step),
+                        validation=validate() if validating else None,
+                    )
+                    recent.clear()
+
+
+def train_step(
+    stage: Stage, optimisers: list[torch.optim.Optimizer], batch: Batch, rate: float = 1.0
+) -> dict[str, Tensor]:
+    """One forward pass, then each objective's gradient for its own parameters alone."""
+    with precision(next(iter(batch.values())).device):
+        losses = stage.losses(batch)
+    for objective in stage.objectives:
+        total = torch.stack([weight * losses[name] for name, weight in objective.weights.items()])
+        is_last = objective is stage.objectives[-1]
+        total.sum().backward(inputs=list(objective.parameters), retain_graph=not is_last)
+    # Only now: a step changes in place the weights that the backward passes above still read.
+    for objective, optimiser in zip(stage.objectives, optimisers, strict=True):
+        optimiser.param_groups[0]["lr"] = rate * objective.learning_rate
+        optimiser.step()
+        optimiser.zero_grad()
+    return {name: loss.detach() for name, loss in losses.items()}
+
+
+def adam(objective: Objective, settings: TrainSettings) -> torch.optim.Optimizer:
+    return torch.optim.Adam(
+        objective.parameters,
+        lr=objective.learning_rate,
+        betas=(settings.beta1, settings.beta2),
+        eps=settings.epsilon,
+        weight_decay=settings.weight_decay,
+        amsgrad=settings.amsgrad,
+        foreach=True,
+    )
+
+
+def _schedule(settings: TrainSettings, done: int, total: int) -> float:
+    if settings.schedule == "constant":
+        return 1.0
+    warmup = min(1.0, (done + 1) / (WARMUP_SHARE * total))
+    return warmup * (1 + math.cos(math.pi * done / total)) / 2
+
+
+def _finite_means(recent: list[Mapping[str, Tensor]], step: int) -> dict[str, float]:
+    table = torch.stack([torch.stack(list(losses.values())) for losses in recent])
+    means = dict(zip(recent[0], table.mean(dim=0).tolist(), strict=True))
+    for name, mean in means.items():
+        if not math.isfinite(mean):
+            raise FloatingPointError(f"L_{name} is {mean} by step {step}")
+    return means
