@@ -1,4 +1,4 @@
-"""Labellers, which turn reports into the 14 CheXpert observations. Importing this loads no torch."""
+"""Labellers turn reports into the 14 CheXpert observations. Importing this loads no torch."""
 
 from importlib import import_module
 from pathlib import Path

@@ -8,7 +8,7 @@ finding:
   Cardiomegaly:
     - cardiomegaly
     - (|bi)(atrial|ventricular) (enlargement|dilatation|dilation)
-    - multichamber enlargement
+    - (cardiac|multichamber) enlargement
   Lung Opacity:
     - opaci(ty|fication|fied)
     - infiltrat(e|ion)
@@ -26,7 +26,7 @@ finding:
   Lung Lesion:
     - nodul(e|arity)
     - micronodule
-    - (nodular|masslike|mass like|spiculated) (opacity|opacification|density|lesion|focus|foci)
+    - (nodular|nodular like|nodular appearing|masslike|mass like|spiculated) (opacity|opacification|density|lesion|focus|foci)
     - mass(|es)
     - (lung|pulmonary|lobe|cavitary|cavitating|cavitatory|coin) lesion
     - (tumor|tumour|neoplasm|carcinoma)
@@ -73,7 +73,7 @@ finding:
     - broken rib
   Support Devices:
     - (tube|catheter|cannula|drain|pigtail|sheath|introducer|electrode)
-    - (picc|pic|central|venous|jugular|ij|subclavian|arterial|dialysis|midline|support|monitoring) line
+    - (picc|pic|central|venous|jugular|ij|subclavian|arterial|dialysis|midline|support) line
     - lines and tube
     - tubes and line
     - (picc|ett|ngt|ogt|cvc|cvl|iabp|lvad|ecmo|dobhoff|dobbhoff|hickman|impella)
@@ -81,7 +81,8 @@ finding:
     - (port|mediport|portacath|cath)
     - (tracheostomy|intubated)
     - (pacemaker|pacer|defibrillator|icd|aicd|stimulator|neurostimulator|generator)
-    - (pacing|epicardial|atrial|ventricular|monitor|monitoring|ekg|ecg) (lead|wire)
+    - (pacing|epicardial|atrial|ventricular) (lead|wire)
+    - tip (in|at|within|overlying|overlies|projecting|projects|terminating|terminates|lies)
     - (balloon|infusion) pump
     - loop recorder
     - (device|hardware)
@@ -122,6 +123,7 @@ finding:
     - (wire|lead|catheter) fracture
     - fracture of (the|a|) (superior|inferior|upper|lower|uppermost|) (sternotomy|sternal wire)
     - side port
+    - external (cardiac|) (monitor|monitoring) (lead|wire|device)
     - (bony|osseous) opacity
 
 # The observation that a site gives when it is enlarged.
@@ -172,18 +174,24 @@ cue:
     - (unlikely|not likely) to
     - no longer (any|evidence of)
   maybe:
-    - (may|might|could|possibly|perhaps|maybe|potentially|potential|presumed|presumably)
+    - there (may|might|could)
+    - (possibly|perhaps|maybe|potentially|potential|presumed|presumably)
     - (question|questionable|questionably|query|equivocal|borderline for|suspect)
-    - (concerning|concern|worrisome|suspicious|suspicion) (for|of)
     - possibility of
-    - suggestion of
     - (cannot|can not|can t|cant|could not|does not|do not|difficult to|hard to|unable to|impossible to) (entirely|completely|definitely|definitively|fully|) (exclude|rule out)
     - differential
     - (either|whether)
     - correlate (clinically|) for
+  # Hedges that a negation before them overrides: "no opacity concerning for pneumonia".
+  concern:
+    - (may|might|could)
+    - (concerning|concern|worrisome|suspicious|suspicion) (for|of)
+    - suggestion of
   # The finding is asked about or recalled, not seen.
   if:
     - (if|should there)
+    - if there (is|are|remains)
+    - to (document|ensure|confirm|assess) (complete|) (resolution|clearing) of
     - (evaluate|evaluation|evaluating|assess|assessment|assessing|eval|exam|examination|monitor|check|screening) for
     - (evaluation|detection|assessment) of (small|subtle|nondisplaced)
     - (sensitive|insensitive|sensitivity) (for|to)
@@ -235,7 +243,7 @@ cue:
   # After a denied finding, these start a new statement.
   present:
     - (mild|mildly|moderate|moderately|severe|small|minimal|trace|tiny|slight|marked|extensive)
-    - (persistent|persisting|continued|ongoing|redemonstrated|redemonstration|again|only|old|healed)
+    - (new|persistent|persisting|continued|ongoing|redemonstrated|redemonstration|again|only|old|healed)
     - (improved|improving|decreased|decreasing|worsened|worsening|resolving|bibasilar|scattered)
     - (no|without) (significant|substantial|appreciable|) (interval|) (increase|decrease|improvement|worsening|progression) (in|of)
     - not (significantly|substantially|) (increased|decreased|improved|worsened) (in size|)
@@ -244,6 +252,7 @@ cue:
     - not (seen|identified|visualized|visible|present|evident) (previously|before)
     - not (previously|well|as well|only|fully|completely)
     - if (any|anything)
+    - no (more|greater|larger|worse) than
 
   # These join findings.
   implies:

@@ -6,11 +6,17 @@ from medcycle.model.labels.phrases import Term
 from medcycle.model.labels.schema import NEGATIVE, POSITIVE, UNCERTAIN, UNMENTIONED
 
 DEVICES = "Support Devices"
-FORWARD = {"no": NEGATIVE, "maybe": UNCERTAIN, "if": UNMENTIONED}
+FORWARD = {"no": NEGATIVE, "maybe": UNCERTAIN, "concern": UNCERTAIN, "if": UNMENTIONED}
 BACKWARD = {"absent": NEGATIVE, "not excluded": UNCERTAIN, "removed": NEGATIVE}
+EITHER_WAY = {
+    "resolved": ("no", "absent"),
+    "possible": ("maybe", "not excluded"),
+    "removed": ("removal of", "removed"),
+}
 CLAUSE_ENDS = ("stop", "there is", "with", "which")
 ASSERTIONS = ("present", "stable", "the")
 REACH = 3  # words between a cue and the finding that it stands directly before
+FAR = REACH + 1
 
 
 @dataclass(slots=True)
@@ -28,50 +34,46 @@ def read_mentions(terms: list[Term], length: int) -> list[Mention]:
     """One pass from left to right, carrying the value that the next finding will get."""
     mentions: list[Mention] = []
     clause: list[Mention] = []  # those that a cue after them can still reach
-    value = POSITIVE
+    value: int = POSITIVE
     lapsed = False  # a negation ended at its verb, and "to suggest" would resume it
     removal = asserted = False
     link = ""
-    list_goes_on = _or_ahead(terms)
+    or_ahead = _or_ahead(terms)
     for i, term in enumerate(terms):
         cue = _directed(terms, i, length, has_subject=bool(clause))
-        gap = term.start - clause[-1].end if clause else length
+        gap = term.start - clause[-1].end if clause else FAR
         if term.kind == "finding":
             link = link or ("comma" if gap <= 1 else "")
-            mention = Mention(term.name, value, term.end, link if clause else "", asserted)
+            mention = Mention(term.name, value, term.end, link, asserted)
             if removal and term.name == DEVICES:
                 mention.value = NEGATIVE
-            elif link == "or" and gap <= REACH + 1:
+            elif link == "or":
                 _doubt(mention)
             mentions.append(mention)
             clause.append(mention)
             link = ""
-        elif cue in FORWARD:
-            if cue == "maybe" and (lapsed or value == NEGATIVE):
-                value = NEGATIVE  # "no opacity concerning for pneumonia"
-            elif value != UNMENTIONED or cue == "no":
-                value = FORWARD[cue]
+        elif cue in ("concern", "implies") and (lapsed or value == NEGATIVE):
+            value = NEGATIVE  # "no opacity is seen to suggest pneumonia"
+        elif cue in FORWARD and (value != UNMENTIONED or cue == "no"):
+            value = FORWARD[cue]
         elif cue in BACKWARD:
             _reach_back(clause, cue)
             clause, lapsed = [], cue == "absent"
         elif cue == "removal of":
             removal = True
-        elif cue == "implies" and lapsed:
-            value = NEGATIVE
         elif cue in ("or", "versus"):
-            if clause and (gap <= 1 or cue == "versus"):
+            if gap <= 1 or cue == "versus":
                 link = "or"
-                _doubt(clause[-1])
-            if cue == "versus" and value == POSITIVE:
-                value = UNCERTAIN
-            elif lapsed and gap <= REACH:
+                if clause:
+                    _doubt(clause[-1])
+            if lapsed and gap <= REACH:
                 value = NEGATIVE
         elif cue == "and":
             link, lapsed = "and", False
+            if clause and clause[-1].asserted and _name(terms, i + 1) != "verb":
+                clause = []
         elif cue == "verb":
-            lapsed = lapsed or value == NEGATIVE
-            value = UNMENTIONED if value == UNMENTIONED else POSITIVE
-            removal = False
+            lapsed, value, removal, link = lapsed or value == NEGATIVE, POSITIVE, False, ""
             if clause:
                 clause[-1].asserted = True
         elif cue in CLAUSE_ENDS:
@@ -81,36 +83,35 @@ def read_mentions(terms: list[Term], length: int) -> list[Mention]:
                 clause = []
         elif cue in ASSERTIONS:
             asserted = asserted or cue != "the"
-            # "No pneumothorax, small effusion" starts afresh; "no pneumothorax, small effusion
-            # or edema" is one list.
-            fresh = link != "or" and gap <= 1 and not list_goes_on[i]
-            if fresh and value == NEGATIVE and terms[i - 1].name not in ("place", "of"):
+            removal = removal and (cue == "the" or not clause)
+            # "No pneumothorax, small effusion" is two statements, while "no pneumothorax, small
+            # effusion or edema" is one list.
+            follows_item = gap <= 1 and terms[i - 1].kind in ("finding", "site")
+            if value == NEGATIVE and not or_ahead[i] and (follows_item or link == "and"):
                 value = POSITIVE
-            removal = removal and not (clause and cue != "the")
     return mentions
 
 
+def _name(terms: list[Term], i: int) -> str:
+    return terms[i].name if 0 <= i < len(terms) else ""
+
+
 def _directed(terms: list[Term], i: int, length: int, *, has_subject: bool) -> str:
-    """A term's role, for words that can stand on either side of their finding."""
+    """A term's role, which for some words depends on the side that their finding is on."""
     term = terms[i]
     if term.name == "no" and term.end == length:
         return "absent"  # "Pneumothorax: no."
-    if term.name not in ("resolved", "possible", "removed"):
+    if term.name not in EITHER_WAY:
         return term.name
-    attributive = any(
-        later.kind == "finding" and later.start - term.end <= REACH for later in terms[i + 1 : i + 2]
+    forward, backward = EITHER_WAY[term.name]
+    if _name(terms, i - 1) == "verb" and term.start - terms[i - 1].end <= REACH:
+        return backward
+    leads = any(
+        (later.kind == "finding" or later.name == "present") and later.start - term.end <= REACH
+        for later in terms[i + 1 : i + 2]
     )
-    after_verb = any(earlier.name == "verb" for earlier in terms[max(i - 2, 0) : i])
-    backward = has_subject and (after_verb or not attributive) and term.end >= length
-    if term.name != "possible":
-        backward = has_subject and (after_verb or not attributive)
-    elif has_subject and after_verb:
-        backward = True
-    return {
-        "resolved": ("no", "absent"),
-        "possible": ("maybe", "not excluded"),
-        "removed": ("removal of", "removed"),
-    }[term.name][backward]
+    trails = term.end == length if term.name == "possible" else not leads
+    return backward if has_subject and trails else forward
 
 
 def _or_ahead(terms: list[Term]) -> list[bool]:

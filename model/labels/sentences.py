@@ -14,7 +14,8 @@ _ASIDE = (
 )
 _DESCRIPTION = r"findings?|impressions?|conclusions?|comparisons?|technique|addendum"
 _SECTION = re.compile(
-    rf"(?i:\b(?P<aside>{_ASIDE}):|\b(?:{_DESCRIPTION}):)|^ ?[A-Z][A-Z ()/,-]{{1,40}}:|\n[ \t]*\n",
+    rf"(?i:\b(?P<aside>{_ASIDE}):|\b(?:{_DESCRIPTION}):)|\n[ \t]*\n"
+    r"|^(?= ?[A-Z][A-Za-z ()/,-]{1,40}:)",  # Other headers are kept: "Heart: enlarged".
     re.MULTILINE,
 )
 _STOP = re.compile(r"[.;!?](?!\d)|\n[ \t]*[-*\u2022] ")

@@ -36,7 +36,9 @@ def read_sizes(terms: list[Term], length: int) -> tuple[list[Term], list[tuple[s
                 labels.append((name, VERDICTS[terms[size].name]))
             else:
                 last = max(site, size)
-                findings.setdefault(last, []).append(terms[last]._replace(kind="finding", name=name))
+                findings.setdefault(last, []).append(
+                    terms[last]._replace(kind="finding", name=name)
+                )
     return [new for i, term in enumerate(terms) for new in findings.get(i, [term])], labels
 
 

@@ -1,0 +1,106 @@
+"""Agreement of the built-in labeller with CheXbert's labels and IU's MeSH terms, and its speed.
+
+python -m benchmarks.labeller --labels iu_train_chexbert_labels.csv --iu-xray DIR
+"""
+
+import argparse
+import hashlib
+import time
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from medcycle.errors import InputError, examples
+from medcycle.model.labels import Labeller, load_labeller
+from medcycle.model.labels.label_file import read_labels
+from medcycle.model.labels.mesh import mesh_labels
+from medcycle.model.labels.schema import OBSERVATIONS, POSITIVE, UNCERTAIN
+from medcycle.model.tabular import read_table
+
+HALVES = ("development", "held-out")
+
+
+def half(report: str) -> str:
+    """By the text alone, so that copies of a template stay on one side."""
+    return HALVES[hashlib.sha256(report.encode()).digest()[0] % 2]
+
+
+def study_terms(ids: list[str], iu_xray: Path) -> list[str]:
+    """The MeSH terms of studies named as R2Gen does: CXR<uid>_..."""
+    terms = dict(read_table(iu_xray / "indiana_reports.csv", ["uid", "MeSH"]).iter_rows())
+    uids = [name.removeprefix("CXR").partition("_")[0] for name in ids]
+    if absent := [uid for uid in uids if uid not in terms]:
+        raise InputError(f"{iu_xray} has no study {examples(absent)}.")
+    return [terms[uid] for uid in uids]
+
+
+def scores(found: NDArray[np.bool_], truth: NDArray[np.bool_]) -> list[str]:
+    """Support, precision, recall and F1, pooled over all cells."""
+    hits, claimed, support = (found & truth).sum(), found.sum(), truth.sum()
+    ratios = ((hits, claimed), (hits, support), (2 * hits, claimed + support))
+    return [str(support), *(f"{part / whole:.3f}" if whole else "-" for part, whole in ratios)]
+
+
+def print_agreement(
+    ours: NDArray[np.int8], chexbert: NDArray[np.int8], mesh: NDArray[np.int8]
+) -> None:
+    # MeSH also codes findings that a report only suspects, so uncertain counts as positive there.
+    raised = (POSITIVE, UNCERTAIN)
+    print("| Observation | CheXbert n | P | R | F1 | MeSH n | P | R | F1 | CheXbert's F1 on MeSH |")
+    print("|---" + "|--:" * 9 + "|")
+    rows = {name: slice(i, i + 1) for i, name in enumerate(OBSERVATIONS)}
+    for name, columns in (rows | {"Micro, 13 findings": slice(1, None)}).items():
+        coded = mesh[:, columns] == POSITIVE
+        cells = [
+            *scores(ours[:, columns] == POSITIVE, chexbert[:, columns] == POSITIVE),
+            *scores(np.isin(ours[:, columns], raised), coded),
+            scores(np.isin(chexbert[:, columns], raised), coded)[-1],
+        ]
+        print(f"| {name} | {' | '.join(cells)} |")
+
+
+def reports_per_second(labeller: Labeller, reports: list[str]) -> float:
+    """The median of five passes over the distinct reports, in processor time."""
+    distinct = list(set(reports))
+    seconds = []
+    for _ in range(5):
+        start = time.process_time()
+        labeller.label(distinct)
+        seconds.append(time.process_time() - start)
+    return len(distinct) / float(np.median(seconds))
+
+
+def measure(labels: Path, iu_xray: Path, side: str) -> None:
+    ids = read_table(labels, ["id"])["id"]
+    rows = [
+        (name, report, values)
+        for name, (report, values) in zip(ids, read_labels(labels), strict=True)
+        if half(report) == side
+    ]
+    if not rows:
+        raise InputError(f"{labels} has no report in the {side} half.")
+    names, reports, chexbert = map(list, zip(*rows, strict=True))
+    mesh = mesh_labels(study_terms(names, iu_xray))
+    labeller = load_labeller()
+    print(
+        f"{labeller.signature}, {side} half: {len(reports)} reports, {len(set(reports))} distinct\n"
+    )
+    print_agreement(labeller.label(reports), np.array(chexbert, dtype=np.int8), mesh)
+    print(f"\n{reports_per_second(labeller, reports):,.0f} distinct reports a second on one core")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Measure the built-in labeller.")
+    parser.add_argument("--labels", type=Path, required=True, help="CSV: id, report, 14 labels")
+    parser.add_argument("--iu-xray", type=Path, required=True, help="holds indiana_reports.csv")
+    parser.add_argument("--half", choices=HALVES, default="held-out")
+    arguments = parser.parse_args()
+    try:
+        measure(arguments.labels, arguments.iu_xray, arguments.half)
+    except InputError as error:
+        parser.error(str(error))
+
+
+if __name__ == "__main__":
+    main()

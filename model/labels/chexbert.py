@@ -1,0 +1,124 @@
+"""CheXbert (Smit et al., 2020), from the user's copy of the published checkpoint."""
+
+import hashlib
+import pickle
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from transformers import BertConfig, BertModel, BertTokenizer
+
+from medcycle.errors import InputError
+from medcycle.model.labels.schema import (
+    FINDINGS,
+    NEGATIVE,
+    OBSERVATIONS,
+    POSITIVE,
+    UNCERTAIN,
+    UNMENTIONED,
+)
+
+HEADS = (*FINDINGS, "No Finding")
+CLASSES = (UNMENTIONED, POSITIVE, NEGATIVE, UNCERTAIN)  # No Finding has only the first two
+TOKENIZER = "bert-base-uncased"
+ATTENTION_HEAD_WIDTH = 64  # The one size that the weights' shapes do not give.
+BATCH_SIZE = 32
+
+
+class ChexbertLabeller:
+    """BERT with one linear head for each observation. Runs on a GPU if there is one."""
+
+    def __init__(self, checkpoint: Path) -> None:
+        weights = _read_weights(checkpoint)
+        try:
+            self._bert, self._heads = _networks(weights)
+        except (KeyError, RuntimeError, ValueError) as error:
+            raise InputError(
+                f"{checkpoint} does not have the layout of CheXbert's checkpoint: {error}"
+            ) from error
+        self._tokenizer = _tokenizer(checkpoint.parent)
+        vocabulary = sorted(self._tokenizer.get_vocab().items())
+        if len(vocabulary) != self._bert.config.vocab_size:
+            raise InputError(
+                f"{checkpoint} knows {self._bert.config.vocab_size} tokens, but the vocabulary has "
+                f"{len(vocabulary)}. Put the vocab.txt of {TOKENIZER} beside the checkpoint."
+            )
+        self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self._bert.to(self._device).eval()
+        self._heads.to(self._device)
+        with checkpoint.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256")
+        digest.update(repr(vocabulary).encode())
+        self.signature = f"chexbert-{digest.hexdigest()[:8]}"
+
+    @torch.inference_mode()
+    def label(self, reports: Sequence[str]) -> NDArray[np.int8]:
+        texts = [" ".join(report.split()) for report in reports]
+        # Sorted, so that batches need little padding and do not depend on the reports' order.
+        distinct = sorted(set(texts), key=lambda text: (len(text), text))
+        labels = np.empty((len(distinct), len(OBSERVATIONS)), dtype=np.int8)
+        for start in range(0, len(distinct), BATCH_SIZE):
+            tokens = self._tokenizer(
+                distinct[start : start + BATCH_SIZE],
+                padding=True,
+                truncation=True,
+                max_length=self._bert.config.max_position_embeddings,
+                return_tensors="pt",
+            ).to(self._device)
+            states = self._bert(**tokens).last_hidden_state[:, 0]  # [batch, width], at [CLS]
+            for name, head in zip(HEADS, self._heads, strict=True):
+                values = np.take(CLASSES, head(states).argmax(dim=1).tolist())
+                labels[start : start + BATCH_SIZE, OBSERVATIONS.index(name)] = values
+        row = {text: i for i, text in enumerate(distinct)}
+        return labels[[row[text] for text in texts]]
+
+
+def _read_weights(path: Path) -> dict[str, torch.Tensor]:
+    if not path.is_file():
+        raise InputError(f"There is no CheXbert checkpoint at {path}.")
+    try:
+        saved = torch.load(path, map_location="cpu", weights_only=True)
+    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError) as error:
+        raise InputError(
+            f"Cannot load {path}: it is damaged, unreadable, or holds more than tensors. "
+            "Download chexbert.pth again."
+        ) from error
+    if not isinstance(saved, dict) or not isinstance(saved.get("model_state_dict"), dict):
+        raise InputError(f"{path} is not CheXbert's checkpoint: it has no model_state_dict.")
+    return {key.removeprefix("module."): value for key, value in saved["model_state_dict"].items()}
+
+
+def _networks(weights: dict[str, torch.Tensor]) -> tuple[BertModel, torch.nn.ModuleList]:
+    """Sized from the weights, so no configuration has to be downloaded."""
+    tokens, width = weights["bert.embeddings.word_embeddings.weight"].shape
+    config = BertConfig(
+        vocab_size=tokens,
+        hidden_size=width,
+        num_hidden_layers=sum(key.endswith("self.query.weight") for key in weights),
+        num_attention_heads=max(width // ATTENTION_HEAD_WIDTH, 1),
+        intermediate_size=len(weights["bert.encoder.layer.0.intermediate.dense.weight"]),
+        max_position_embeddings=len(weights["bert.embeddings.position_embeddings.weight"]),
+    )
+    # Building a network draws random numbers, which must not move a seeded training run.
+    with torch.random.fork_rng(devices=[]):
+        bert = BertModel(config, add_pooling_layer=False)
+        heads = torch.nn.ModuleList(
+            torch.nn.Linear(width, 2 if name == "No Finding" else len(CLASSES)) for name in HEADS
+        )
+    unused = ("bert.pooler.", "bert.embeddings.position_ids")
+    torch.nn.ModuleDict({"bert": bert, "linear_heads": heads}).load_state_dict(
+        {key: value for key, value in weights.items() if not key.startswith(unused)}
+    )
+    return bert, heads
+
+
+def _tokenizer(folder: Path) -> BertTokenizer:
+    source = str(folder) if (folder / "vocab.txt").is_file() else TOKENIZER
+    try:
+        return BertTokenizer.from_pretrained(source)
+    except OSError as error:
+        raise InputError(
+            f"Cannot fetch the vocabulary of {TOKENIZER}. Put its vocab.txt in {folder}."
+        ) from error
