@@ -1,0 +1,166 @@
+import math
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pycocoevalcap.bleu.bleu import Bleu
+from pycocoevalcap.cider.cider import Cider
+from pycocoevalcap.rouge.rouge import Rouge
+from sacrebleu.metrics import BLEU
+
+from medcycle.errors import InputError
+from medcycle.model.scoring.cleaning import clean_report
+from medcycle.model.scoring.scorer import Conventions, ReferenceCut, Scorer
+
+WORDS = st.sampled_from(["No", "effusion", "effusion.", "the", "lungs,", "|||", "肺", "\n", "1."])
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=60)
+@given(
+    pairs=st.lists(
+        st.tuples(
+            st.lists(WORDS).map(" ".join), st.lists(WORDS).map(lambda w: " ".join(["A", *w]))
+        ),
+        min_size=1,
+        max_size=5,
+    )
+)
+def test_language_metrics_equal_the_libraries(scorer: Scorer, pairs: list[tuple[str, str]]) -> None:
+    predictions, references = map(list, zip(*pairs, strict=True))
+    written, wanted = (
+        {row: [clean_report(text)] for row, text in enumerate(texts)}
+        for texts in (predictions, references)
+    )
+    sacrebleu = BLEU(lowercase=True)
+    expected = {
+        **{f"bleu_{n + 1}": b for n, b in enumerate(Bleu().compute_score(wanted, written, 0)[0])},
+        "rouge_l": Rouge().compute_score(wanted, written)[0],
+        "cider": Cider().compute_score(wanted, written)[0],
+        "sacrebleu": sacrebleu.corpus_score(predictions, [references]).score / 100,
+    }
+    scores = scorer.score(predictions, references)
+    assert {name: scores.metrics[name] for name in expected} == pytest.approx(expected, abs=1e-9)
+    assert scores.sacrebleu_signature == str(sacrebleu.get_signature())
+
+
+def test_values_worked_out_by_hand(scorer: Scorer) -> None:
+    metrics = scorer.score(["The lungs are clear."], ["The lungs are very clear."]).metrics
+    brevity = math.exp(1 - 6 / 5)
+    assert metrics["bleu_1"] == pytest.approx(brevity)
+    assert metrics["bleu_2"] == pytest.approx(brevity * math.sqrt(3 / 4))
+    assert metrics["rouge_l"] == pytest.approx(2.44 * (5 / 6) / (5 / 6 + 1.44))
+
+
+def test_quick_agrees_with_score(
+    scorer: Scorer, predictions: list[str], references: list[str]
+) -> None:
+    quick, full = scorer.quick(predictions, references), scorer.score(predictions, references)
+    assert quick.items() <= full.metrics.items()
+    assert {"bleu_4", "ce_f1", "findings_f1", "findings_lift", "distinct_share"} <= quick.keys()
+    assert all(re.fullmatch(r"\w+", name, re.ASCII) for name in full.metrics)
+    assert full.warnings == []
+
+
+def test_a_long_reference_is_scored_whole_unless_it_is_cut(scorer: Scorer) -> None:
+    words = [f"word{number}x" for number in range(149)]
+    prediction, reference = " ".join(words[:59]), " ".join(words) + ". Cardiomegaly."
+    whole = scorer.score([prediction], [reference])
+    assert whole.metrics["bleu_1"] == pytest.approx(math.exp(1 - 152 / 60))
+    cut = Scorer(Conventions(references=ReferenceCut(frozenset(words[1:]), 59)), meteor=False)
+    assert cut.scored_references([reference]) == [" ".join(["<unk>", *words[1:59]])]
+    scores = cut.score([prediction], [reference])
+    assert scores.metrics["bleu_1"] == pytest.approx(58 / 60)
+    assert scores.metrics["cardiomegaly_support"] == 1
+    assert "|references:full|" in whole.signature
+    assert "|references:cut59-words148-" in scores.signature
+
+
+def test_the_cut_keeps_words_seen_often_enough() -> None:
+    cut = ReferenceCut.from_training(["Clear lungs.", "CLEAR"], min_count=2, max_tokens=59)
+    assert cut.words == {"clear", "."}
+
+
+@pytest.mark.parametrize(("policy", "f1"), [("negative", 2 / 3), ("positive", 1.0)])
+def test_uncertain_reference_and_positive_prediction(policy: str, f1: float) -> None:
+    scores = Scorer(Conventions(uncertain=policy), meteor=False).score(
+        ["There is pneumonia.", "Cardiomegaly."], ["Possible pneumonia.", "Cardiomegaly."]
+    )
+    assert scores.metrics["findings_f1"] == pytest.approx(f1)
+    assert f"|uncertain:{policy}|" in scores.signature
+
+
+def test_one_report_for_every_image_is_called_collapsed(
+    scorer: Scorer, references: list[str]
+) -> None:
+    scores = scorer.score(["Mild cardiomegaly.", "mild cardiomegaly ."] * 20, references)
+    assert ["collapsed" in warning for warning in scores.warnings] == [True]
+    assert scores.metrics["distinct_share"] == 1 / 40
+    assert scores.metrics["findings_lift"] == 0 < scores.metrics["findings_f1"]
+
+
+def test_copies_of_training_reports_are_counted(scorer: Scorer) -> None:
+    predictions, references = ["clear lungs .", "Clear.", "", "Edema."], ["Clear."] * 4
+    scores = scorer.score(predictions, references, training_reports=["Clear lungs.", ""])
+    assert scores.metrics["copied_share"] == 1 / 4
+    assert "copied_share" not in scorer.score(predictions, references).metrics
+
+
+@pytest.mark.parametrize("text", ["", " \n", "<unk> " * 100, "...", "\x00\ud800", "of of of"])
+def test_an_untrained_models_reports_score_about_zero(
+    scorer: Scorer, references: list[str], text: str
+) -> None:
+    metrics = scorer.score([text] * len(references), references).metrics
+    assert all(map(math.isfinite, metrics.values()))
+    assert metrics["bleu_4"] < 1e-3
+    assert metrics["findings_f1"] == 0
+
+
+def test_an_empty_prediction_earns_nothing_from_an_empty_reference(scorer: Scorer) -> None:
+    scores = scorer.score(["", "Edema."], ["", "Edema."])
+    assert scores.metrics["rouge_l"] == 0.5
+    assert scores.warnings == ["1 of 2 predictions are empty.", "1 of 2 references are empty."]
+
+
+@pytest.mark.parametrize(
+    ("predictions", "references", "groups", "message"),
+    [
+        (["a"], ["a", "b"], None, "1 predictions for 2 references"),
+        (["a"], ["a"], ["x", "y"], "2 groups for 1 references"),
+        ([], [], None, "nothing to score"),
+        (["a"], [" "], None, "nothing to score"),
+        ("ab", "ab", None, "list of strings"),
+        ([None], ["a"], None, "list of strings"),
+    ],
+)
+def test_bad_input(
+    scorer: Scorer, predictions: Any, references: Any, groups: Any, message: str
+) -> None:
+    with pytest.raises(InputError, match=message):
+        scorer.score(predictions, references, groups=groups)
+
+
+def test_bad_conventions() -> None:
+    with pytest.raises(InputError, match="Did you mean 'positive'"):
+        Conventions(uncertain="postive")
+    with pytest.raises(InputError, match="cut to 0"):
+        ReferenceCut(frozenset(), 0)
+
+
+@pytest.mark.parametrize(
+    ("module", "unwanted"),
+    [
+        ("cleaning", {"numpy"}),
+        ("intervals", {"torch", "pycocoevalcap"}),
+        ("controls", {"torch"}),
+    ],
+)
+def test_imports_stay_light(module: str, unwanted: set[str]) -> None:
+    code = f"import sys, medcycle.model.scoring.{module}; print(*sys.modules)"
+    root = Path(__file__).parents[3]
+    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=root, text=True)
+    assert not unwanted & set(loaded.split())
