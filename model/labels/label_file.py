@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from textwrap import shorten
@@ -15,11 +16,7 @@ from medcycle.model.tabular import read_table
 
 # As the CheXpert labeller, CheXbert and this package name the column that holds the text.
 TEXT_COLUMNS = ("Reports", "Report Impression", "report")
-VALUES = {"": UNMENTIONED} | {
-    f"{value}{decimals}": value
-    for value in (POSITIVE, NEGATIVE, UNCERTAIN)
-    for decimals in ("", ".0", ".00", ",0", ",00")
-}
+VALUES = {1.0: POSITIVE, 0.0: NEGATIVE, -1.0: UNCERTAIN}
 
 
 class FileLabeller:
@@ -59,17 +56,20 @@ def read_labels(path: Path) -> Iterator[tuple[str, tuple[int, ...]]]:
             f"{', '.join(TEXT_COLUMNS)}."
         )
     for *cells, report in table.iter_rows():
+        labels = []
         for name, cell in zip(OBSERVATIONS, cells, strict=True):
-            if cell not in VALUES:
+            try:
+                labels.append(VALUES[float(cell.replace(",", "."))] if cell else UNMENTIONED)
+            except (KeyError, ValueError):
                 raise InputError(
                     f"{path}: {name} is {cell!r} for the report {_quote(report)}. "
                     "A label must be 1, 0, -1 or empty."
-                )
-        yield report, tuple(VALUES[cell] for cell in cells)
+                ) from None
+        yield report, tuple(labels)
 
 
 def _key(report: str) -> str:
-    return " ".join(report.casefold().split())
+    return " ".join(unicodedata.normalize("NFC", report).casefold().split())
 
 
 def _quote(report: str) -> str:

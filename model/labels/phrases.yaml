@@ -74,6 +74,8 @@ finding:
   Support Devices:
     - (tube|catheter|cannula|drain|pigtail|sheath|introducer|electrode)
     - (picc|pic|central|venous|jugular|ij|subclavian|arterial|dialysis|midline|support) line
+    - line (ends|terminates|terminating|tip|placement|courses)
+    - (right|left) sided line
     - lines and tube
     - tubes and line
     - (picc|ett|ngt|ogt|cvc|cvl|iabp|lvad|ecmo|dobhoff|dobbhoff|hickman|impella)
@@ -103,8 +105,8 @@ finding:
     - granulomatous infection
     - calcifi(ed|cation)
     - (atherosclerosis|atherosclerotic|tortuous|tortuosity|ectasia|ectatic)
-    - (|levo|dextro|kypho)scoliosis
-    - (kyphosis|degenerative|spondylosis|osteophyte|arthritic|arthritis|osteopenia|deformity)
+    - (|levo|dextro|kypho)scolio(sis|tic)
+    - (kyphosis|degenerative|spondylosis|osteophyte|spurring|arthritic|arthritis|osteopenia|deformity)
     - blunt(ed|ing)
     - pericardial (effusion|fluid)
     - (joint|knee|suprapatellar) effusion
@@ -117,6 +119,8 @@ finding:
     - mass effect
 
   # They take part in lists and scope, and give no label.
+  tip:
+    - tip
   unlabelled:
     - (abnormality|disease|process|lesion|dislocation|complication|aspiration|crowding|thickening)
     - (fractured|broken) (median|) (sternotomy|sternal|) wire
@@ -148,7 +152,7 @@ size:
   enlarged:
     - enlarg(ed|ement|ing)
     - (wide|widened|widening|dilated|large|prominent|prominence)
-    - (increased|increasing|increase in)
+    - (increased|increasing|increase in|enlargement in)
     - borderline (enlarged|enlargement|to mildly enlarged)
     - (above|beyond|exceeds) the upper limit of normal
   normal:
@@ -214,13 +218,12 @@ cue:
     - (should|must|would) (also|) be considered
     - (is|are|remains) (also|) a (possibility|consideration|concern)
     - (is|are|remains) in the differential
-    - less likely
 
   # These act on the findings before them, unless they stand directly before another.
   resolved:
     - (resolved|absent)
   possible:
-    - (possible|suspected|questioned)
+    - (possible|suspected|questioned|less likely)
   removed:
     - (removed|removal|discontinued|explanted|taken out|pulled out|extubated)
 
@@ -237,7 +240,7 @@ cue:
   which:
     - (which|that)
   there is:
-    - there (is|are|was|were|has been|have been|remain|appear to be)
+    - there (s|is|are|was|were|has been|have been|remain|appear to be)
   verb:
     - (is|are|was|were|has|have|remain|persist|terminate|end|project)
   # After a denied finding, these start a new statement.

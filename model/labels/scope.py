@@ -14,7 +14,7 @@ EITHER_WAY = {
     "removed": ("removal of", "removed"),
 }
 CLAUSE_ENDS = ("stop", "there is", "with", "which")
-ASSERTIONS = ("present", "stable", "the")
+ASSERTIONS = ("present", "stable")
 REACH = 3  # words between a cue and the finding that it stands directly before
 FAR = REACH + 1
 
@@ -42,6 +42,11 @@ def read_mentions(terms: list[Term], length: int) -> list[Mention]:
     for i, term in enumerate(terms):
         cue = _directed(terms, i, length, has_subject=bool(clause))
         gap = term.start - clause[-1].end if clause else FAR
+        # "No pneumothorax, small effusion" is two statements, while "no pneumothorax, small
+        # effusion or edema" is one list.
+        follows_item = gap <= 1 and terms[i - 1].kind in ("finding", "site")
+        if (follows_item or link == "and") and not or_ahead[i] and _opens_statement(terms, i):
+            value, removal = POSITIVE if value == NEGATIVE else value, False
         if term.kind == "finding":
             link = link or ("comma" if gap <= 1 else "")
             mention = Mention(term.name, value, term.end, link, asserted)
@@ -82,18 +87,22 @@ def read_mentions(terms: list[Term], length: int) -> list[Mention]:
             if cue != "which":
                 clause = []
         elif cue in ASSERTIONS:
-            asserted = asserted or cue != "the"
-            removal = removal and (cue == "the" or not clause)
-            # "No pneumothorax, small effusion" is two statements, while "no pneumothorax, small
-            # effusion or edema" is one list.
-            follows_item = gap <= 1 and terms[i - 1].kind in ("finding", "site")
-            if value == NEGATIVE and not or_ahead[i] and (follows_item or link == "and"):
-                value = POSITIVE
+            asserted = True
     return mentions
 
 
 def _name(terms: list[Term], i: int) -> str:
     return terms[i].name if 0 <= i < len(terms) else ""
+
+
+def _opens_statement(terms: list[Term], i: int) -> bool:
+    """Whether "mild ...", "heart ...", "the ... is" or "... is stable" starts here."""
+    term = terms[i]
+    if term.name == "the":
+        return any(later.name == "verb" for later in terms[i + 1 : i + 4])
+    if term.kind == "finding":
+        return _name(terms, i + 1) == "verb" and _name(terms, i + 2) in ASSERTIONS
+    return term.name in ASSERTIONS or (term.kind, term.name) == ("site", "Cardiomegaly")
 
 
 def _directed(terms: list[Term], i: int, length: int, *, has_subject: bool) -> str:
@@ -132,6 +141,8 @@ def _doubt(mention: Mention) -> None:
 
 def _reach_back(clause: list[Mention], cue: str) -> None:
     """Applies a cue to the last mention, and to the others in the same list."""
+    if cue == "absent" and any(mention.name == "tip" for mention in clause):
+        return  # A tube whose tip is not seen is still there.
     # "Basal opacity and pneumonia cannot be excluded" is two statements, so "and" is no link there.
     links = {"or"} if cue == "not excluded" else {"or", "and"}
     for mention in reversed(clause):

@@ -80,8 +80,10 @@ def _size_after(terms: list[Term], site: int, length: int, *, described: bool) -
     found = None
     for i in range(site + 1, min(site + 1 + REACH_AFTER, len(terms))):
         term = terms[i]
-        if term.kind in ("site", "finding") or term.name in ("stop", "with", "there is"):
+        if term.kind in ("site", "finding") or term.name in ("with", "there is"):
             break
+        if term.name == "stop" and not any(later.name == "verb" for later in terms[i + 1 : i + 2]):
+            break  # "... but remains enlarged" has the same subject.
         if term.name == "verb" and found is None:
             described = False
         if term.kind != "size":

@@ -60,6 +60,9 @@ No increase in the apical pneumothorax. | +pneumothorax
 The effusion has not changed. | +effusion
 A nodule not seen on the prior film. | +lesion
 No acute process aside from trace effusions. | +effusion
+No effusion, cardiomegaly is unchanged. | -effusion +heart
+Resolution of the effusion and the pneumothorax. | -effusion -pneumothorax
+No pneumothorax or effusion is again shown. | -pneumothorax -effusion
 Pneumothorax: none. Effusion: no. | -pneumothorax -effusion
 """
 UNCERTAINTY = """
@@ -71,6 +74,7 @@ A lingular opacity may be atelectasis or pneumonia. | +opacity ?atelectasis ?pne
 Basal atelectasis vs. pneumonia. | ?atelectasis ?pneumonia
 Basal atelectasis and/or consolidation. | ?atelectasis ?consolidation
 Lingular atelectasis versus scar. | ?atelectasis +opacity
+Likely atelectasis, less likely pneumonia. | +atelectasis ?pneumonia
 One or two nodules. | +lesion
 Possible small effusion. | ?effusion
 No pneumothorax, possible small effusion. | -pneumothorax ?effusion
@@ -104,6 +108,9 @@ No mediastinal widening. | -mediastinum
 No effusion and the heart is enlarged. | -effusion +heart
 Enlarged mediastinal lymph nodes. |
 The heart is XXXX enlarged. | +heart
+No edema, heart size enlarged. | -edema +heart
+No edema or heart enlargement. | -edema -heart
+Heart size has decreased but remains enlarged. | +heart
 Heart: enlarged. | +heart
 """
 DEVICES = """
@@ -116,6 +123,8 @@ The drain was removed, but the pacemaker remains. | +device
 Small pneumothorax after chest tube removal. | +pneumothorax -device
 Following removal of the drain, a small pneumothorax. | +pneumothorax -device
 Compared with ___, the port-a-cath is unchanged. | +device
+The tip of the feeding tube is not seen. | +device
+Removal of the drain, the PICC is in place. | +device
 Kerley B lines. |
 """
 VOCABULARY = """
