@@ -60,6 +60,16 @@ def print_agreement(
         print(f"| {name} | {' | '.join(cells)} |")
 
 
+def print_disputes(
+    ours: NDArray[np.bool_], chexbert: NDArray[np.bool_], mesh: NDArray[np.bool_]
+) -> None:
+    """Where just one labeller finds a finding positive, the side that MeSH takes."""
+    print("\n| Positive only for | Labels | MeSH has the finding | MeSH does not |")
+    print("|---|--:|--:|--:|")
+    for name, only in (("Built-in", ours & ~chexbert), ("CheXbert", chexbert & ~ours)):
+        print(f"| {name} | {only.sum()} | {(only & mesh).sum()} | {(only & ~mesh).sum()} |")
+
+
 def reports_per_second(labeller: Labeller, reports: list[str]) -> float:
     """The median of five passes over the distinct reports, in processor time."""
     distinct = list(set(reports))
@@ -86,7 +96,9 @@ def measure(labels: Path, iu_xray: Path, side: str) -> None:
     print(
         f"{labeller.signature}, {side} half: {len(reports)} reports, {len(set(reports))} distinct\n"
     )
-    print_agreement(labeller.label(reports), np.array(chexbert, dtype=np.int8), mesh)
+    sources = labeller.label(reports), np.array(chexbert, dtype=np.int8), mesh
+    print_agreement(*sources)
+    print_disputes(*(source[:, 1:] == POSITIVE for source in sources))
     print(f"\n{reports_per_second(labeller, reports):,.0f} distinct reports a second on one core")
 
 
