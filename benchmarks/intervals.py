@@ -8,6 +8,7 @@ drawn from it, and each gets its intervals from the code that users run.
 
 import time
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,8 +60,11 @@ def simulated_population(size: int = POPULATION, seed: int = 0) -> Statistics:
 
 def drawn(population: Statistics, size: int, rng: np.random.Generator) -> Statistics:
     rows = rng.integers(len(population), size=size)
-    columns = {k: v[rows] for k, v in vars(population).items() if isinstance(v, np.ndarray)}
-    return replace(population, **columns | {"groups": np.arange(size)})
+    columns: dict[str, Any] = {
+        k: v[rows] for k, v in vars(population).items() if isinstance(v, np.ndarray)
+    }
+    columns["groups"] = np.arange(size)
+    return replace(population, **columns)
 
 
 def coverage(population: Statistics, test_sets: int = TEST_SETS, seed: int = 0) -> dict[str, float]:

@@ -1,0 +1,102 @@
+"""How close pseudo-reports are to the real reports, by the two measures of Yu et al. (2023).
+
+Shapes: N pairs, T tokens, D features.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from medcycle.errors import InputError
+from medcycle.model.scoring.corpus import Floats, ratio
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """What BERTScore reads. A layer and a baseline hold for one model only."""
+
+    model: str  # a name on the Hugging Face hub, or a folder
+    layer: int
+    baseline: float  # the mean F1 of unrelated sentences, rescaled to 0; 0 leaves F1 as it is
+
+    @property
+    def signature(self) -> str:
+        return f"model:{self.model}|layer:{self.layer}|idf:no|baseline:{self.baseline}"
+
+
+# As Yu et al.'s code calls bert-score, with the layer and baseline that it has for this model.
+DISTILROBERTA = Encoder("distilbert/distilroberta-base", layer=5, baseline=0.8473319)
+
+
+def bertscores(
+    candidates: Sequence[str], references: Sequence[str], encoder: Encoder = DISTILROBERTA
+) -> Floats:
+    """[N] rescaled BERTScore F1 (Zhang et al., 2020). The paper reports the mean."""
+    _check(candidates, references)
+    embed = _token_embedder(encoder)
+    scores = []
+    for candidate, reference in zip(candidates, references, strict=True):
+        cosines = embed(candidate) @ embed(reference).T  # [T, T]
+        # The start and end tokens may be matched, but are not themselves scored.
+        best = [cosines.max(axis=axis)[1:-1] for axis in (1, 0)]
+        precision, recall = (float(side.mean()) if len(side) else 0.0 for side in best)
+        scores.append(2 * precision * recall / (precision + recall) if precision * recall else 0.0)
+    return (np.array(scores) - encoder.baseline) / (1 - encoder.baseline)
+
+
+def embedding_cosines(
+    candidates: Sequence[str],
+    references: Sequence[str],
+    embed: Callable[[Sequence[str]], ArrayLike],
+) -> Floats:
+    """[N] cosines. With CheXbert's [N, D] CLS states as `embed`, the mean is the paper's figure."""
+    _check(candidates, references)
+    return (_unit(embed(candidates)) * _unit(embed(references))).sum(axis=1)
+
+
+def _token_embedder(encoder: Encoder) -> Callable[[str], Floats]:
+    """Maps a text to [T, D] unit vectors."""
+    try:
+        transformers: Any = import_module("transformers")
+    except ModuleNotFoundError as error:
+        raise InputError(
+            "BERTScore needs the transformers package: pip install 'medcycle[bert]'."
+        ) from error
+    try:
+        # As in bert-score, RoBERTa reads the first word as it reads the others: after a space.
+        tokenizer = transformers.AutoTokenizer.from_pretrained(encoder.model, add_prefix_space=True)
+        network = transformers.AutoModel.from_pretrained(encoder.model).requires_grad_(False).eval()
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot load '{encoder.model}'. Name a model on the Hugging Face hub, or a folder "
+            "that holds one with its tokenizer."
+        ) from error
+    layers = network.config.num_hidden_layers
+    if not 0 <= encoder.layer <= layers:
+        raise InputError(f"'{encoder.model}' has layers 0 to {layers}, and no {encoder.layer}.")
+    longest = min(tokenizer.model_max_length, network.config.max_position_embeddings)
+
+    def embed(text: str) -> Floats:
+        tokens = tokenizer(
+            " ".join(text.split()), truncation=True, max_length=longest, return_tensors="pt"
+        )
+        states = network(**tokens, output_hidden_states=True).hidden_states
+        return _unit(states[encoder.layer][0].double().numpy())
+
+    return embed
+
+
+def _unit(vectors: ArrayLike) -> Floats:
+    rows = np.asarray(vectors, dtype=float)
+    return ratio(rows, np.linalg.norm(rows, axis=1, keepdims=True))
+
+
+def _check(candidates: Sequence[str], references: Sequence[str]) -> None:
+    if len(candidates) != len(references) or len(references) == 0:
+        raise InputError(
+            f"Similarity needs pairs, not {len(candidates)} texts for {len(references)} reports."
+        )
