@@ -16,7 +16,7 @@ from medcycle.model.labels import Labeller, load_labeller
 from medcycle.model.labels.label_file import read_labels
 from medcycle.model.labels.mesh import mesh_labels
 from medcycle.model.labels.schema import OBSERVATIONS, POSITIVE, UNCERTAIN
-from medcycle.model.tabular import read_table
+from medcycle.tabular import read_table
 
 HALVES = ("development", "held-out")
 

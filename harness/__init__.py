@@ -1,1 +1,14 @@
 """The command line, search spaces, Ray Tune, Optuna and MLflow."""
+
+import os
+
+# Users run this beside patient data, so no library may report home. Each reads its switch when it
+# is imported, and Ray's workers inherit them.
+os.environ.update(
+    MLFLOW_DISABLE_TELEMETRY="true", RAY_USAGE_STATS_ENABLED="0", HF_HUB_DISABLE_TELEMETRY="1"
+)
+# They would print through the progress display.
+os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+os.environ.setdefault("HF_HUB_VERBOSITY", "error")

@@ -3,6 +3,7 @@
 It runs in a Ray worker or, for `medcycle train`, in the driver. It records nothing itself.
 """
 
+import traceback
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,13 +48,30 @@ class Outcome:
     test_reports: dict[str, list[str]]  # by test set
 
 
-def run_trial(trial: Trial, corpus: Corpus, cache: Path) -> Iterator[Progress | Outcome]:
-    """Yields progress, and last the outcome."""
+@dataclass(frozen=True)
+class Failure:
+    cause: str
+    traceback: str = ""
+
+
+Message = Progress | Outcome | Failure
+
+
+def run_trial(trial: Trial, corpus: Corpus, cache: Path) -> Iterator[Message]:
+    """Yields progress, and last the outcome or the failure."""
+    try:
+        yield from _run(trial, corpus, cache)
+    except Exception as error:
+        yield Failure(f"{type(error).__name__}: {error}", traceback.format_exc())
+
+
+def _run(trial: Trial, corpus: Corpus, cache: Path) -> Iterator[Message]:
     config, device = trial.config, default_device()
     store, vocabulary = ImageStore(corpus, config.image, cache), training_vocabulary(corpus, config)
     streams = training_streams(store, vocabulary, config.text.max_tokens)
     scorer = Scorer(conventions(config, vocabulary, corpus.val.name), meteor=False)
 
+    torch.set_num_threads(config.train.threads)
     torch.manual_seed(config.seed)
     network = build_network(config, len(vocabulary))
     if weights := weights_file(config.image):

@@ -55,7 +55,7 @@ class TextSettings(Settings):
 @dataclass(frozen=True, kw_only=True)
 class NetworkSettings(Settings):
     width: int = setting(512, "Size of every representation", least=2)
-    heads: int = setting(8, "Attention heads in the encoders and the decoder", least=1)
+    heads: int = setting(8, "Heads of every attention layer", least=1)
     feed_forward: int = setting(512, "Hidden size of the Transformer layers", least=1)
     image_layers: int = setting(3, "Transformer layers after the backbone", least=0)
     report_layers: int = setting(3, "Transformer layers of the report encoder", least=0)
@@ -83,6 +83,7 @@ class TrainSettings(Settings):
     epsilon: float = setting(1e-9, "Adam's epsilon", above=0)
     weight_decay: float = setting(5e-5, "Adam's L2 penalty", least=0)
     amsgrad: bool = setting(True, "Use Adam's AMSGrad variant")
+    threads: int = setting(1, "CPU threads of a trial; the count changes rounding", least=1)
     validate_every: int = setting(1, "Epochs between validations; the last always has one", least=1)
     log_every: int = setting(10, "Steps whose mean losses make one recorded point", least=1)
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import astuple
 from pathlib import Path
 
 from medcycle.errors import InputError, examples
@@ -11,6 +12,7 @@ from medcycle.model.data.records import (
     Corpus,
     EvaluationSet,
     ImageRecord,
+    PairedSet,
     ReportRecord,
     Study,
 )
@@ -18,20 +20,13 @@ from medcycle.model.files import digest, file_digest
 from medcycle.model.scoring.cleaning import clean_report
 
 
-def unpaired_corpus(
-    studies: Sequence[Study],
-    *,
-    name: str,
-    description: str,
-    synthetic: bool = False,
-    notes: Sequence[str] = (),
-) -> Corpus:
+def unpaired_corpus(paired: PairedSet) -> Corpus:
     """Each training study gives either its images and their labels, or its report, never both.
 
     The halves follow a hash of the study ids, so they are the same for every seed and row order.
     """
-    ordered = sorted(studies, key=lambda study: digest(["halves", study.id]))
-    training = [study for study in ordered if study.split == "train"]
+    ordered = sorted(paired.studies, key=lambda study: digest(["halves", study.id]))
+    training = [study for study in ordered if study.split in ("train", "extra")]
     either = [study for study in training if _gives_images(study) and _gives_report(study)]
     report_half = {study.id for study in either[len(either) // 2 :]}
     images, reports, left_out = [], [], Counter[str]()
@@ -48,8 +43,8 @@ def unpaired_corpus(
         else:
             left_out["training studies with neither a labelled frontal image nor findings"] += 1
 
-    val = EvaluationSet(name=name, cases=_cases(ordered, "val", left_out))
-    test = EvaluationSet(name=name, cases=_cases(ordered, "test", left_out))
+    val = EvaluationSet(name=paired.name, cases=_cases(ordered, "val", left_out))
+    test = EvaluationSet(name=paired.name, cases=_cases(ordered, "test", left_out))
     sizes = {
         "training images": len(images),
         "training reports": len(reports),
@@ -58,7 +53,9 @@ def unpaired_corpus(
     }
     for part, size in sizes.items():
         if size < 2:
-            raise InputError(f"Too few {part} in {description}: {size}, and 2 are the least.")
+            raise InputError(
+                f"Too few {part} in {paired.description}: {size}, and 2 are the least."
+            )
     parts = {
         "training": [image.path for image in images],
         "validation": [case.path for case in val.cases],
@@ -66,18 +63,18 @@ def unpaired_corpus(
     }
     digests = _digests(parts)
     content = [
-        [(image.study, digests[image.path], image.pseudo_report) for image in images],
+        [(image.study, digests[image.path], [*map(astuple, image.findings)]) for image in images],
         [(report.study, report.text) for report in reports],
         *([(c.id, digests[c.path], c.reference) for c in part.cases] for part in (val, test)),
     ]
     return Corpus(
-        description=description,
-        synthetic=synthetic,
+        description=paired.description,
+        synthetic=paired.synthetic,
         images=tuple(images),
         reports=tuple(reports),
         val=val,
         tests=(test,),
-        notes=(*notes, *(f"Left out: {count} {what}." for what, count in left_out.items())),
+        notes=(*paired.notes, *(f"Left out: {count} {what}." for what, count in left_out.items())),
         digests=digests,
         fingerprint=digest(content),
     )
@@ -101,11 +98,17 @@ def _cases(studies: Sequence[Study], split: str, left_out: Counter[str]) -> tupl
         )
     if unusable:
         left_out["validation studies without a frontal image or findings"] += len(unusable)
-    return tuple(
-        Case(id=study.id, patient=study.id, path=study.images[0], reference=study.report)
+    cases = [
+        Case(
+            id=study.alias or study.id,
+            patient=study.id,
+            path=study.images[0],
+            reference=study.report,
+        )
         for study in members
         if study.id not in unusable
-    )
+    ]
+    return tuple(sorted(cases, key=lambda case: case.id))
 
 
 def _digests(parts: dict[str, list[Path]]) -> dict[Path, str]:

@@ -22,8 +22,11 @@ class ImageStore:
     settings: ImageSettings
     cache: Path
 
+    def pixels(self, paths: list[Path]) -> np.memmap:
+        return cached_pixels(paths, self.corpus.digests, self.settings.resize, self.cache)
+
     def __call__(self, paths: list[Path]) -> np.memmap:
-        pixels = cached_pixels(paths, self.corpus.digests, self.settings.resize, self.cache)
+        pixels = self.pixels(paths)
         if self.settings.frozen and (weights := weights_file(self.settings)):
             return cached_features(pixels, self.settings, weights, self.cache)
         return pixels

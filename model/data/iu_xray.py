@@ -8,19 +8,19 @@ from pathlib import Path
 from typing import Literal
 
 from medcycle.errors import InputError, examples
-from medcycle.model.data.halves import unpaired_corpus
-from medcycle.model.data.records import Corpus, Finding, Study
+from medcycle.model.data.records import Finding, PairedSet, Study
 from medcycle.model.files import digest
-from medcycle.model.tabular import read_table, read_text
+from medcycle.tabular import read_table, read_text
 
 NAME = "iu_xray"
 REPORTS, PROJECTIONS, SPLIT = "indiana_reports.csv", "indiana_projections.csv", "annotation.json"
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = ("train", "val", "test")
+STANDARD_SIZES = (2069, 296, 590)
 
 
-def read_iu_xray(folder: Path) -> Corpus:
+def read_iu_xray(folder: Path) -> PairedSet:
     """Frontal images with their MeSH terms, and the reports' findings sections."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
@@ -39,8 +39,11 @@ def read_iu_xray(folder: Path) -> Corpus:
         raise InputError(f"{files[REPORTS]} repeats the uid {examples(repeated)}.")
     images, notes = _frontal_images(folder, files[PROJECTIONS])
 
+    aliases: dict[int, str] = {}
     if SPLIT in files:
-        splits, kind = _standard_split(files[SPLIT]), "standard test split"
+        splits, aliases = _standard_split(files[SPLIT])
+        sizes = tuple(Counter(splits.values())[split] for split in SPLITS)
+        kind = "standard test split" if sizes == STANDARD_SIZES else f"split of its own {SPLIT}"
         if absent := [uid for uid in splits if uid not in reports and splits[uid] != "train"]:
             raise InputError(
                 f"{files[SPLIT]} names studies that {REPORTS} lacks: {examples(absent)}."
@@ -51,7 +54,8 @@ def read_iu_xray(folder: Path) -> Corpus:
     studies = [
         Study(
             id=f"CXR{uid}",
-            split=splits.get(uid, "train"),
+            alias=aliases.get(uid, ""),
+            split=splits.get(uid, "extra"),
             images=tuple(images[uid]),
             findings=mesh_findings(mesh),
             report=" ".join(text.split()),
@@ -59,7 +63,7 @@ def read_iu_xray(folder: Path) -> Corpus:
         for uid, (mesh, text) in reports.items()
     ]
     description = f"IU X-ray in unpaired halves (not zero-shot), {kind}"
-    return unpaired_corpus(studies, name=NAME, description=description, notes=notes)
+    return PairedSet(name=NAME, description=description, studies=tuple(studies), notes=tuple(notes))
 
 
 def mesh_findings(cell: str) -> tuple[Finding, ...] | None:
@@ -119,13 +123,16 @@ def _frontal_images(folder: Path, table: Path) -> tuple[dict[int, list[Path]], l
     return images, [f"Left out: {count} {what}." for what, count in counts.items() if count]
 
 
-def _standard_split(path: Path) -> dict[int, Split]:
+def _standard_split(path: Path) -> tuple[dict[int, Split], dict[int, str]]:
+    """Each uid's split, and its id in the file."""
     splits: dict[int, Split] = {}
+    aliases = {}
     try:
         annotation = json.loads(read_text(path))
         for split in SPLITS:
             for entry in annotation[split]:
                 uid = int(entry["id"].removeprefix("CXR").split("_")[0])
+                aliases[uid] = entry["id"]
                 if splits.setdefault(uid, split) != split:
                     raise InputError(f"{path} puts CXR{uid} in both {splits[uid]} and {split}.")
     except (ValueError, LookupError, TypeError, AttributeError) as error:
@@ -133,7 +140,7 @@ def _standard_split(path: Path) -> dict[int, Split]:
             f"{path} is not R2Gen's IU X-ray annotation: it needs the lists train, val and test, "
             "with ids such as CXR2_IM-0652."
         ) from error
-    return splits
+    return splits, aliases
 
 
 def _seeded_split(uids: list[int]) -> dict[int, Split]:

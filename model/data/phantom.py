@@ -10,10 +10,9 @@ from pathlib import Path
 from filelock import FileLock
 from PIL import Image
 
-from medcycle.model.data.halves import unpaired_corpus
 from medcycle.model.data.phantom_images import draw
 from medcycle.model.data.phantom_reports import describe
-from medcycle.model.data.records import Corpus, Finding, Study
+from medcycle.model.data.records import Finding, PairedSet, Study
 from medcycle.model.files import written_atomically
 
 NAME, VERSION = "phantom", 1
@@ -45,14 +44,14 @@ def phantom_findings(study: str) -> tuple[Finding, ...]:
     )
 
 
-def read_phantom(cache: Path, sizes: dict[str, int] = SPLIT_SIZES) -> Corpus:
+def read_phantom(cache: Path) -> PairedSet:
     """The phantom set. Its images are drawn into the cache on first use."""
     folder = cache / f"{NAME}-v{VERSION}"
     folder.mkdir(parents=True, exist_ok=True)
     studies = []
     with FileLock(folder / "lock"):
         for split in ("train", "val", "test"):
-            for number in range(sizes[split]):
+            for number in range(SPLIT_SIZES[split]):
                 study = f"{split}-{number:04}"
                 findings, path = phantom_findings(study), folder / f"{study}.png"
                 # Half of the training studies will only ever give a report, so get no picture.
@@ -71,4 +70,4 @@ def read_phantom(cache: Path, sizes: dict[str, int] = SPLIT_SIZES) -> Corpus:
                     )
                 )
     description = f"Phantom set v{VERSION} (synthetic) in unpaired halves"
-    return unpaired_corpus(studies, name=NAME, description=description, synthetic=True)
+    return PairedSet(studies=tuple(studies), name=NAME, description=description, synthetic=True)

@@ -15,7 +15,7 @@ def pseudo_report(findings: Sequence[Finding], seed: str) -> str:
     """A sentence for each finding, then one for each common finding that is absent."""
     phrases, choose = _phrases(), random.Random(seed).choice
     sentences, present = [], set()
-    for finding in findings:
+    for finding in sorted(set(findings)):
         # The most specific entry wins: "lung/hypoinflation" before "lung".
         keys = [*(f"{finding.name}/{qualifier}" for qualifier in finding.qualifiers), finding.name]
         key = next((key for key in keys if key in phrases["present"]), None)

@@ -19,10 +19,20 @@ class Study:
     """One examination of a paired data set, before it is cut."""
 
     id: str
-    split: Literal["train", "val", "test"]
+    alias: str = ""  # its id in published files of predictions, if that differs
+    split: Literal["train", "val", "test", "extra"]  # "extra" is in no split, and joins training
     images: tuple[Path, ...]
     findings: tuple[Finding, ...] | None  # empty if normal, None if never labelled
     report: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairedSet:
+    name: str
+    description: str
+    studies: tuple[Study, ...]
+    synthetic: bool = False
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +62,7 @@ class Case:
 @dataclass(frozen=True, kw_only=True)
 class EvaluationSet:
     name: str  # as in the metric names: test/<name>/bleu_4
-    cases: tuple[Case, ...]
+    cases: tuple[Case, ...]  # in order of id
 
     @property
     def references(self) -> list[str]:

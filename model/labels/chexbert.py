@@ -55,10 +55,20 @@ class ChexbertLabeller:
 
     @torch.inference_mode()
     def label(self, reports: Sequence[str]) -> NDArray[np.int8]:
+        states = torch.from_numpy(self.embed(reports)).to(self._device)
+        labels = np.empty((len(reports), len(OBSERVATIONS)), dtype=np.int8)
+        for name, head in zip(HEADS, self._heads, strict=True):
+            classes = head(states).argmax(dim=1).cpu().numpy()
+            labels[:, OBSERVATIONS.index(name)] = np.take(CLASSES, classes)
+        return labels
+
+    @torch.inference_mode()
+    def embed(self, reports: Sequence[str]) -> NDArray[np.float32]:
+        """[reports, width]: the last layer's state at [CLS], which the heads read."""
         texts = [" ".join(report.split()) for report in reports]
         # Sorted, so that batches need little padding and do not depend on the reports' order.
         distinct = sorted(set(texts), key=lambda text: (len(text), text))
-        labels = np.empty((len(distinct), len(OBSERVATIONS)), dtype=np.int8)
+        states = np.empty((len(distinct), self._bert.config.hidden_size), dtype=np.float32)
         for start in range(0, len(distinct), BATCH_SIZE):
             tokens = self._tokenizer(
                 distinct[start : start + BATCH_SIZE],
@@ -67,12 +77,9 @@ class ChexbertLabeller:
                 max_length=self._bert.config.max_position_embeddings,
                 return_tensors="pt",
             ).to(self._device)
-            states = self._bert(**tokens).last_hidden_state[:, 0]  # [batch, width], at [CLS]
-            for name, head in zip(HEADS, self._heads, strict=True):
-                values = np.take(CLASSES, head(states).argmax(dim=1).tolist())
-                labels[start : start + BATCH_SIZE, OBSERVATIONS.index(name)] = values
+            states[start : start + BATCH_SIZE] = self._bert(**tokens).last_hidden_state[:, 0].cpu()
         row = {text: i for i, text in enumerate(distinct)}
-        return labels[[row[text] for text in texts]]
+        return states[[row[text] for text in texts]]
 
 
 def _read_weights(path: Path) -> dict[str, torch.Tensor]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from medcycle.errors import InputError
 from medcycle.model.labels.schema import NEGATIVE, OBSERVATIONS, POSITIVE, UNCERTAIN, UNMENTIONED
-from medcycle.model.tabular import read_table
+from medcycle.tabular import read_table
 
 # As the CheXpert labeller, CheXbert and this package name the column that holds the text.
 TEXT_COLUMNS = ("Reports", "Report Impression", "report")

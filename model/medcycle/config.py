@@ -31,9 +31,8 @@ class ContrastSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MappingSettings(Settings):
-    heads: int = setting(8, "Attention heads of I2R and R2I", least=1)
-    local_cycle: float = setting(0.0, "Weight of a nearest-neighbour term in L_cyc", least=0)
+class CycleSettings(Settings):
+    local_weight: float = setting(0.0, "Weight of a nearest-neighbour term in L_cyc", least=0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,13 +64,6 @@ class DiscriminatorSettings(Settings):
 class Config(TrialConfig):
     loss: LossWeights = LossWeights()
     contrast: ContrastSettings = ContrastSettings()
-    mapping: MappingSettings = MappingSettings()
+    cycle: CycleSettings = CycleSettings()
     decoder: DecoderSettings = DecoderSettings()
     discriminator: DiscriminatorSettings = DiscriminatorSettings()
-
-    def __post_init__(self) -> None:
-        if self.network.width % self.mapping.heads:
-            raise InputError(
-                f"network.width ({self.network.width}) must be a multiple of mapping.heads "
-                f"({self.mapping.heads})."
-            )

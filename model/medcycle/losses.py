@@ -27,7 +27,7 @@ def cyc(step: Step) -> Tensor:
     """Eq. 2: a representation mapped there and back is still its own."""
     cycles = [(step.z_i, step.cycled_z_i), (step.z_r, step.cycled_z_r)]
     terms = [_contrast(z, cycled, step.config.contrast) for z, cycled in cycles]
-    if weight := step.config.mapping.local_cycle:
+    if weight := step.config.cycle.local_weight:
         terms += [weight * _distance_to_nearest(z, cycled) for z, cycled in cycles]
     return torch.stack(terms).sum()
 

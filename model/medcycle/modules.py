@@ -4,7 +4,7 @@ Shapes: B batch, N local vectors, D width. A representation z is [B, 1 + N, D], 
 """
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.nn import functional as F
 
 from medcycle.model.layers import Attention, Vectors, linear

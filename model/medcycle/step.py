@@ -46,12 +46,12 @@ class Step:
 
     @cached_property
     def cycled_z_i(self) -> Vectors:
-        return self.network.r2i(self.i2r_z_i, global_only=not self.config.mapping.local_cycle)
+        return self.network.r2i(self.i2r_z_i, global_only=not self.config.cycle.local_weight)
 
     @cached_property
     def cycled_z_r(self) -> Vectors:
         decoded = self.config.loss.ae and self.config.decoder.trained_on == "cycled"
-        locals_read = decoded or self.config.mapping.local_cycle
+        locals_read = decoded or self.config.cycle.local_weight
         return self.network.i2r(self.r2i_z_r, global_only=not locals_read)
 
     @cached_property

@@ -30,6 +30,11 @@ QUICK_METRICS = (
 )
 SLOW_METRICS = ("meteor", "rouge_l", "cider", "sacrebleu")
 COLLAPSED_SHARE = 0.9
+# R2Gen's limits of 60 and 100 ids include a start marker.
+R2GEN_LIMITS = {
+    "iu_xray": {"min_count": 3, "max_tokens": 59},
+    "mimic_cxr": {"min_count": 10, "max_tokens": 99},
+}
 _CACHED_REPORTS = 50_000
 
 
@@ -38,7 +43,7 @@ class ReferenceCut:
     """R2Gen's handling of references for the language metrics."""
 
     words: frozenset[str]  # any other word becomes <unk>
-    max_tokens: int  # 59 for IU X-ray and 99 for MIMIC-CXR: R2Gen's limits count a start marker
+    max_tokens: int
 
     def __post_init__(self) -> None:
         if self.max_tokens < 1:
@@ -46,7 +51,6 @@ class ReferenceCut:
 
     @classmethod
     def from_training(cls, reports: Sequence[str], *, min_count: int, max_tokens: int) -> Self:
-        """R2Gen keeps the words seen 3 times in IU X-ray's training reports, 10 in MIMIC-CXR's."""
         counts = Counter(word for report in reports for word in clean_report(report).split())
         return cls(frozenset(word for word, n in counts.items() if n >= min_count), max_tokens)
 
@@ -82,13 +86,16 @@ class Scores:
 class Scorer:
     """Use it in a `with` block: all its calls share one Java process. It is not thread-safe.
 
-    Texts are raw, and aligned by position. `meteor=False` leaves METEOR out and never starts Java.
+    Texts are raw, and aligned by position. `meteor=False` leaves METEOR out and never starts Java;
+    scorers that are given one `Meteor` share its process.
     """
 
-    def __init__(self, conventions: Conventions | None = None, *, meteor: bool = True) -> None:
+    def __init__(
+        self, conventions: Conventions | None = None, *, meteor: Meteor | bool = True
+    ) -> None:
         self.conventions = conventions or Conventions()
         self._labeller = load_labeller(self.conventions.labeller)
-        self._meteor = Meteor() if meteor else None
+        self._meteor = Meteor() if meteor is True else meteor or None
         self._meteor_warning: str | None = None
         self._labels: dict[str, Flags] = {}
         self._clean = lru_cache(maxsize=_CACHED_REPORTS)(clean_report)

@@ -64,7 +64,7 @@ def _token_embedder(encoder: Encoder) -> Callable[[str], Floats]:
         transformers: Any = import_module("transformers")
     except ModuleNotFoundError as error:
         raise InputError(
-            "BERTScore needs the transformers package: pip install 'medcycle[bert]'."
+            "BERTScore needs the transformers package: pip install transformers."
         ) from error
     try:
         # As in bert-score, RoBERTa reads the first word as it reads the others: after a space.

@@ -2,7 +2,7 @@
 # from their paper.
 loss: {cm: 1, cyc: 0.25, adv: 1, ae: 1}
 contrast: {temperature: 0.3, symmetric: true, train_report_encoder: false}
-mapping: {local_cycle: 1}
+cycle: {local_weight: 1}
 decoder: {trained_on: cycled}
 discriminator: {smoothing: 0.1}
 train: {batch_size: 32}

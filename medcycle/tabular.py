@@ -13,6 +13,8 @@ from medcycle.errors import InputError
 
 SEPARATORS = (",", ";", "\t", "|")
 HEADER_SEARCH_ROWS = 20
+# A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
+FORMULA = r"('*[=+\-@\t\r])"
 
 
 def read_text(path: Path) -> str:
@@ -49,7 +51,14 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
         pl.nth(header.index(_key(name))).fill_null("").str.strip_chars().alias(name)
         for name in names
     ]
-    return table.select(cells).filter(pl.any_horizontal(pl.all() != ""))
+    table = table.select(cells).filter(pl.any_horizontal(pl.all() != ""))
+    return table.select(pl.all().str.replace(f"^'{FORMULA}", "$1"))
+
+
+def csv_text(table: pl.DataFrame) -> str:
+    """The table as CSV whose text stays text in a spreadsheet. `read_table` undoes the guard."""
+    guarded = table.with_columns(pl.col(pl.String).str.replace(f"^{FORMULA}", "'$1"))
+    return guarded.rename(lambda name: re.sub(f"^{FORMULA}", r"'\1", name)).write_csv()
 
 
 def _key(name: str) -> str:

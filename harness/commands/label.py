@@ -1,0 +1,27 @@
+"""`medcycle label`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from medcycle.harness.commands import options
+
+
+def label(
+    file: Annotated[Path, typer.Argument(help="CSV with the columns id and report.")],
+    out: options.OutFile = None,
+    labeller: options.Labeller = "builtin",
+) -> None:
+    """Label reports with the 14 CheXpert observations: 1, 0, -1 (uncertain) or blank."""
+    import polars as pl
+
+    from medcycle.harness.report_files import read_reports, write_csv
+    from medcycle.model.labels import load_labeller
+    from medcycle.model.labels.schema import OBSERVATIONS, UNMENTIONED
+
+    reports, chosen = read_reports(file), load_labeller(labeller or "builtin")
+    labels = pl.DataFrame(chosen.label(reports["report"].to_list()), OBSERVATIONS, orient="row")
+    blanked = labels.select(pl.all().replace(UNMENTIONED, None))
+    write_csv(reports.select("id").hstack(blanked), out, inputs=[file])
+    typer.echo(f"Labelled {len(reports):,} reports with {chosen.signature}.", err=True)

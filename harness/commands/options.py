@@ -1,0 +1,61 @@
+"""The flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+Data = Annotated[
+    Path | None,
+    Option(
+        metavar="DIR", help="IU X-ray, to be cut into unpaired halves. Default: the phantom set."
+    ),
+]
+Preset = Annotated[
+    str | None,
+    Option(
+        metavar="NAME|FILE",
+        help="Size and schedule: smoke, demo, cpu or paper. The default suits data and hardware.",
+    ),
+]
+Recipe = Annotated[
+    str | None,
+    Option(metavar="NAME|FILE", help="The method's settings: paper (default) or authors_code."),
+]
+Protocol = Annotated[
+    Literal["strict", "paper"] | None,
+    Option(help="strict: full references, chosen by findings_lift. paper: cut ones, by BLEU-4."),
+]
+Assignments = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a setting, such as loss.cm=2. Repeats."),
+]
+Out = Annotated[
+    Path, Option(metavar="DIR", help="Holds sweeps, the MLflow database, artifacts and tables.")
+]
+Name = Annotated[str | None, Option(help="The name in MLflow and of the table files.")]
+Cache = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="Holds image and feature caches. Default: your user cache folder."),
+]
+TrackingUri = Annotated[
+    str | None,
+    Option(metavar="URI", help="MLflow store. Default: MLFLOW_TRACKING_URI, else SQLite in --out."),
+]
+DryRun = Annotated[bool, Option("--dry-run", help="Show the plan and stop.")]
+Labeller = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="builtin, chexbert:CHECKPOINT, or file:CSV[,CSV...] from an official labeller.",
+    ),
+]
+Uncertain = Annotated[
+    Literal["negative", "positive"] | None, Option(help="What an uncertain label counts as.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON, with every figure in full.")]
+OutFile = Annotated[
+    Path | None, Option("--out", metavar="FILE", help="The CSV to write. Default: print it.")
+]
+
+DEFAULT_OUT = Path("runs")

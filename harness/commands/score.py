@@ -1,0 +1,61 @@
+"""`medcycle score`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Option
+
+from medcycle.harness.commands import options
+
+
+def score(
+    predictions: Annotated[Path, Option(metavar="FILE", help="CSV with the columns id, report.")],
+    references: Annotated[
+        Path, Option(metavar="FILE", help="The same, and patient if the intervals should use it.")
+    ],
+    labeller: options.Labeller = "builtin",
+    uncertain: options.Uncertain = "negative",
+    protocol: Annotated[
+        Literal["strict", "paper"],
+        Option(help="paper: R2Gen's cut references. Needs --training-reports and --test-set."),
+    ] = "strict",
+    training_reports: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Gives copied_share, and the vocabulary of --protocol paper."),
+    ] = None,
+    test_set: Annotated[
+        str | None, Option(metavar="NAME", help="Which set this is: iu_xray, mimic_cxr, phantom...")
+    ] = None,
+    against: Annotated[
+        str | None, Option(metavar="RUN", help="Test against a run: SWEEP/TRIAL or its MLflow id.")
+    ] = None,
+    record: Annotated[
+        str | None, Option(metavar="NAME", help="Store the scores in MLflow as an external row.")
+    ] = None,
+    out: options.Out = options.DEFAULT_OUT,
+    tracking_uri: options.TrackingUri = None,
+    as_json: options.Json = False,
+) -> None:
+    """Score any system's reports, with intervals and a signature."""
+    from medcycle.harness.score_view import show_scores
+    from medcycle.harness.scoring import score_files
+
+    card = score_files(
+        predictions,
+        references,
+        labeller=labeller or "builtin",
+        uncertain=uncertain or "negative",
+        protocol=protocol,
+        training_reports=training_reports,
+        test_set=test_set,
+        against=against,
+        record=record,
+        out=out,
+        tracking_uri=tracking_uri,
+    )
+    if as_json:
+        typer.echo(json.dumps(card, indent=2))
+    else:
+        show_scores(card)

@@ -1,0 +1,19 @@
+"""The terminal. Nothing printed is read as markup, so users' text stays text."""
+
+import sys
+
+from rich.console import Console
+
+# Without a terminal rich assumes 80 columns, which would fold a table in a log file.
+console = Console(
+    markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 160
+)
+_errors = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
+
+
+def warn(message: str) -> None:
+    _errors.print(f"Warning: {message}", style="yellow")
+
+
+def complain(message: str) -> None:
+    _errors.print(message, style="red")

@@ -1,0 +1,60 @@
+"""Users' CSV files of reports, matched by id."""
+
+import sys
+from collections import Counter
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+import polars as pl
+
+from medcycle.errors import InputError, examples
+from medcycle.tabular import csv_text, read_table
+
+ID_COLUMNS = ("id", "dicom_id", "study_id")  # the first of these that a file has
+MAX_CHARACTERS = 20_000  # ROUGE-L and METEOR take time quadratic in a report's length
+
+
+def read_reports(path: Path) -> pl.DataFrame:
+    """The columns id and report, and patient if the file has it."""
+    table = read_table(path.expanduser(), ["report"], [*ID_COLUMNS, "patient"])
+    column = next((name for name in ID_COLUMNS if name in table.columns), None)
+    if column is None:
+        raise InputError(f"{path} has no column 'id'. Its header must name: id, report.")
+    table = table.select(pl.col(column).alias("id"), "report", pl.col("^patient$"))
+    if table.is_empty():
+        raise InputError(f"{path} holds no reports.")
+    if unnamed := table.filter(pl.col("id") == "")["report"].str.head(40).to_list():
+        raise InputError(f"{path} has reports without an id: {examples(map(repr, unnamed), 3)}.")
+    if repeated := [name for name, count in Counter(table["id"]).items() if count > 1]:
+        raise InputError(f"{path} repeats the id {examples(repeated)}.")
+    if long := table.filter(pl.col("report").str.len_chars() > MAX_CHARACTERS)["id"].to_list():
+        raise InputError(
+            f"{path} has reports of over {MAX_CHARACTERS:,} characters: {examples(long)}."
+        )
+    return table
+
+
+def in_order_of(ids: Collection[str], table: pl.DataFrame, source: object) -> list[str]:
+    """The table's reports for exactly these ids."""
+    reports = dict(table.select("id", "report").rows())
+    problems = {
+        "lacks the id": [name for name in ids if name not in reports],
+        "has an id that the references lack:": sorted(reports.keys() - set(ids)),
+    }
+    if found := [f"{what} {examples(names)}" for what, names in problems.items() if names]:
+        raise InputError(f"{source} {', and '.join(found)}.")
+    return [reports[name] for name in ids]
+
+
+def write_csv(table: pl.DataFrame, out: Path | None, inputs: Iterable[Path] = ()) -> None:
+    """To a file, or else to standard output."""
+    if out is None:
+        sys.stdout.write(csv_text(table))
+        return
+    out = out.expanduser()
+    if out.exists() and any(out.samefile(path.expanduser()) for path in inputs):
+        raise InputError(f"--out {out} would overwrite the input. Choose another file.")
+    try:
+        out.write_text(csv_text(table), encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}.") from error

@@ -1,0 +1,152 @@
+"""How a sweep lies in MLflow, and reading one back. The harness writes under these same names."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from mlflow import MlflowClient, MlflowException
+from mlflow.entities import Run
+
+from medcycle.errors import InputError
+from medcycle.model.scoring.statistics import Statistics
+
+FORMAT = 1
+EXPERIMENT = "medcycle"
+
+# Tags
+FORMAT_TAG = "medcycle.format"
+KIND = "medcycle.kind"  # sweep, trial or external
+PARENT = "mlflow.parentRunId"
+SWEEP = "medcycle.sweep"
+ARM = "medcycle.arm"
+NUMBER = "medcycle.trial"
+CAUSE = "medcycle.cause"
+DATA = "medcycle.data"
+DATA_FOLDER = "medcycle.data_folder"
+FINGERPRINT = "medcycle.data_fingerprint"
+PRESET = "medcycle.preset"
+SOURCE = "medcycle.source_run"  # of an evaluation: the run that trained the model
+RECIPE = "medcycle.recipe"
+CHANGES = "medcycle.changes"  # what the space and the flags changed in the preset and the recipe
+
+# Artifacts
+DEFINITION = "sweep.json"
+CHECKPOINT = "checkpoint"
+STATISTICS = "statistics.npz"
+
+CHOSEN = "chosen/val/"  # metrics of the chosen checkpoint; val/ holds the curves
+
+
+def test_prefix(test_set: str) -> str:
+    """Of a test set's metrics, and of its artifacts."""
+    return f"test/{test_set}/"
+
+
+def control_prefix(test_set: str, control: str) -> str:
+    return f"control/{test_set}/{control}/"
+
+
+def signature_tag(test_set: str) -> str:
+    return f"medcycle.signature.{test_set}"
+
+
+def references_tag(test_set: str) -> str:
+    return f"medcycle.references.{test_set}"
+
+
+def scores_file(test_set: str) -> str:
+    return f"{test_prefix(test_set)}scores.json"
+
+
+def reports_file(test_set: str) -> str:
+    return f"{test_prefix(test_set)}reports.csv"
+
+
+def parameter_text(value: object) -> str:
+    """As in YAML and --set."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Definition:
+    """What a sweep set out to run, and the table it is for."""
+
+    title: str
+    arms: list[str]
+    seeds: int
+    search: dict[str, dict[str, object]]
+    objective: str
+    ticks: dict[str, str]
+    metrics: list[str]
+    test_sets: list[str]
+
+
+@dataclass(frozen=True)
+class Sweep:
+    client: MlflowClient
+    run: Run
+    definition: Definition
+    trials: list[Run]
+
+    def warnings(self, trial: Run, test_set: str) -> list[str]:
+        return read_json(self.client, trial, scores_file(test_set))["warnings"]
+
+    def externals(self, like: Run, test_set: str) -> list[Run]:
+        """Other systems' recorded scores, on this run's references and under its signature."""
+        tags = (signature_tag(test_set), references_tag(test_set))
+        runs = find_runs(self.client, f"tags.`{KIND}` = 'external' and status = 'FINISHED'")
+        return [r for r in runs[::-1] if all(r.data.tags.get(t) == like.data.tags[t] for t in tags)]
+
+
+def read_sweep(client: MlflowClient, run_id: str) -> Sweep:
+    run = checked(client.get_run(run_id))
+    definition = Definition(**read_json(client, run, DEFINITION))
+    trials = find_runs(client, f"tags.`{PARENT}` = '{run.info.run_id}' and tags.`{KIND}` = 'trial'")
+    return Sweep(client, run, definition, sorted(trials, key=lambda t: int(t.data.tags[NUMBER])))
+
+
+def checked(run: Run) -> Run:
+    if int(run.data.tags.get(FORMAT_TAG, FORMAT)) > FORMAT:
+        raise InputError(
+            f"{run.info.run_name} was recorded by a newer medcycle. Upgrade to read it."
+        )
+    return run
+
+
+def find_runs(client: MlflowClient, query: str) -> list[Run]:
+    """Every page of the runs that match, newest first. Users' text never goes into a query."""
+    experiment, runs, token = client.get_experiment_by_name(EXPERIMENT), [], None
+    while experiment:
+        page = client.search_runs([experiment.experiment_id], query, page_token=token)
+        runs += page
+        if not (token := page.token):
+            break
+    return runs
+
+
+@contextmanager
+def artifact(client: MlflowClient, run: Run, path: str) -> Iterator[Path]:
+    """A temporary copy, so that nothing done with it touches the stored file."""
+    with TemporaryDirectory() as folder:
+        try:
+            copy = client.download_artifacts(run.info.run_id, path, folder)
+        except (OSError, MlflowException) as error:
+            raise InputError(
+                f"Cannot read {path} of {run.info.run_name}, which MLflow keeps under "
+                f"{run.info.artifact_uri}. Was that folder moved?"
+            ) from error
+        yield Path(copy)
+
+
+def read_json(client: MlflowClient, run: Run, path: str) -> Any:
+    with artifact(client, run, path) as file:
+        return json.loads(file.read_bytes())
+
+
+def read_statistics(client: MlflowClient, run: Run, test_set: str) -> Statistics:
+    with artifact(client, run, test_prefix(test_set) + STATISTICS) as file:
+        return Statistics.load(file)
