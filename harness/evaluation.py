@@ -1,4 +1,4 @@
-"""Scores finished runs again. The new scores go into runs of their own, linked to the old both ways,
+"""Scores finished runs again. The new scores go into runs of their own, linked to the old ones,
 because a metric in MLflow has no room for a second signature."""
 
 from collections.abc import Mapping

@@ -31,8 +31,8 @@ def detect() -> Hardware:
     warning = None
     if shutil.which("nvidia-smi") and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1"):
         warning = (
-            f"This machine has an NVIDIA driver, but torch {torch.__version__} finds no GPU that it "
-            "can use, so training runs on the CPU. If the driver is older than this build of torch "
+            f"This machine has an NVIDIA driver, but torch {torch.__version__} finds no usable "
+            "GPU, so training runs on the CPU. If the driver is older than this build of torch "
             "needs, install another build: https://pytorch.org/get-started/locally/"
         )
     return Hardware(cores, 0, f"CPU, {cores} cores, fp32", warning)

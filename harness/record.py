@@ -1,4 +1,4 @@
-"""The durable record of a sweep's trials, which is its Optuna study. Tune only runs what it says."""
+"""The durable record of a sweep's trials: its Optuna study. Tune only runs what it says."""
 
 from pathlib import Path
 

@@ -43,7 +43,7 @@ class Stream:
         return len(next(iter(self.columns.values())))
 
     def batches(self, size: int, seed: list[int]) -> Iterator[dict[str, Tensor]]:
-        """Shuffled batches without end. No batch holds a row twice: it would be its own negative."""
+        """Shuffled batches without end. None holds a row twice: it would be its own negative."""
         generator = np.random.default_rng(seed)
         size = min(size, len(self))
         while True:

@@ -1,4 +1,4 @@
-"""A recorded sweep as tables: a row for each arm with the controls beneath, or a search's ranking."""
+"""A recorded sweep as tables: its arms with the controls beneath, or a search's ranking."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -83,7 +83,10 @@ def _arms_table(sweep: Sweep, test_set: str) -> Table:
         seeds = f"Mean and standard deviation over n of {definition.seeds} seeds"
     return Table(
         title=definition.title,
-        caption=f"{_setup(sweep)} Test scores of the checkpoints with the best validation {definition.objective}. {seeds}.",
+        caption=(
+            f"{_setup(sweep)} Test scores of the checkpoints with the best validation "
+            f"{definition.objective}. {seeds}."
+        ),
         test_set=test_set,
         settings=definition.ticks,
         metrics=metrics,
@@ -143,7 +146,7 @@ def _finished(trials: Sequence[Run]) -> list[Run]:
 
 def _failures(sweep: Sweep) -> list[str]:
     return [
-        f"{trial.info.run_name} is left out. {trial.data.tags.get(store.CAUSE, 'It has not ended.')}"
+        f"{trial.info.run_name} is left out. {trial.data.tags.get(store.CAUSE, 'It is running.')}"
         for trial in sweep.trials
         if trial.info.status != "FINISHED"
     ]

@@ -12,8 +12,13 @@ from medcycle.model.data.records import Finding
 
 
 def pseudo_report(findings: Sequence[Finding], seed: str) -> str:
-    """A sentence for each finding, then one for each common finding that is absent."""
-    phrases, choose = _phrases(), random.Random(seed).choice
+    """Says each finding, and denies the common findings that are absent.
+
+    The sentences are shuffled. In a fixed order, the report encoder could tell a finding from its
+    denial by its place alone, which would not carry over to real reports.
+    """
+    phrases, generator = _phrases(), random.Random(seed)
+    choose = generator.choice
     sentences, present = [], set()
     for finding in sorted(set(findings)):
         # The most specific entry wins: "lung/hypoinflation" before "lung".
@@ -23,9 +28,15 @@ def pseudo_report(findings: Sequence[Finding], seed: str) -> str:
         rest = [q for q in finding.qualifiers if f"{finding.name}/{q}" != key]
         template = choose(phrases["present"][key] if key else phrases["other"])
         sentences.append(template.format(name=_natural(finding.name), **_slots(rest, phrases)))
-    for absence in phrases["absent"]:
-        if present.isdisjoint(absence["unless"]):
-            sentences.append(choose(absence["say"]))
+    absent = [entry for entry in phrases["absent"] if present.isdisjoint(entry["unless"])]
+    sentences += [choose(entry["say"]) for entry in absent if "say" in entry]
+    denied = [choose(entry["deny"]) for entry in absent if "deny" in entry]
+    generator.shuffle(denied)
+    while denied:
+        count = generator.randint(1, 2)
+        sentences.append(choose(phrases["denials"]).format(names=" or ".join(denied[:count])))
+        del denied[:count]
+    generator.shuffle(sentences)
     return " ".join(" ".join(sentence.split()).capitalize() + "." for sentence in sentences)
 
 
@@ -34,10 +45,12 @@ def _slots(qualifiers: Sequence[str], phrases: dict[str, Any]) -> dict[str, str]
     grades = [q for q in qualifiers if q in phrases["grades"]]
     sides = [q for q in qualifiers if q in phrases["sides"]]
     sites = [_natural(q) for q in qualifiers if q not in grades and q not in sides]
+    preposition = "in the" if sites else "on the" if sides and sides != ["bilateral"] else ""
     return {
         "grade": " ".join(grades),
+        "gradely": " ".join(phrases["adverbs"].get(grade, grade) for grade in grades),
         "side": " ".join(sides + sites),
-        "where": " ".join(["in the", *sides, *sites]) if sites else " ".join(sides),
+        "where": " ".join([preposition, *sides, *sites]),
     }
 
 

@@ -1,10 +1,12 @@
 # How labels are said in a pseudo-report. One phrasing is drawn for each label.
 # A key is a label in lower case, or label/qualifier. The slots hold the label's other qualifiers:
-#   {grade} mild    {side} left base    {where} in the left base    {name} the label itself
+#   {grade} mild   {gradely} mildly   {side} left base   {where} in the left base, or on the left
+#   {name} the label itself
 
 grades: [borderline, mild, moderate, severe, small, large, multiple, scattered, patchy, streaky,
   focal, diffuse, round, irregular, reticular, interstitial, chronic, acute, healed, prominent,
   enlarged, degenerative, elevated, flattened, tortuous, blunted, obscured, abnormal]
+adverbs: {mild: mildly, moderate: moderately, severe: severely}
 sides: [left, right, bilateral]
 
 # For any label without an entry below.
@@ -12,19 +14,34 @@ other: ["there is {grade} {name} {where}", "{grade} {name} {where}"]
 
 present:
   cardiomegaly: &cardiomegaly
-    ["there is {grade} cardiomegaly", "{grade} cardiomegaly", "{grade} enlargement of the heart"]
+    - "there is {grade} cardiomegaly"
+    - "{grade} cardiomegaly"
+    - "the heart is {gradely} enlarged"
+    - "{grade} enlargement of the cardiac silhouette"
   cardiac shadow/enlarged: *cardiomegaly
   cardiac shadow/borderline: ["borderline heart size"]
   heart/enlarged: *cardiomegaly
   pleural effusion:
-    ["there is a {grade} {side} pleural effusion", "{grade} {side} pleural effusion"]
-  pneumothorax: ["there is a {grade} {side} pneumothorax", "{grade} {side} pneumothorax"]
-  consolidation: ["there is {grade} {side} consolidation", "{grade} {side} consolidation"]
-  pulmonary edema: ["there is {grade} {side} pulmonary edema", "{grade} {side} edema"]
+    - "there is a {grade} {side} pleural effusion"
+    - "{grade} {side} pleural effusion"
+    - "a {grade} {side} effusion is seen"
+    - "{grade} pleural fluid {where}"
+  pneumothorax:
+    - "there is a {grade} {side} pneumothorax"
+    - "{grade} {side} pneumothorax"
+    - "a {grade} pneumothorax is present {where}"
+  consolidation:
+    - "there is {grade} {side} consolidation"
+    - "{grade} consolidation {where}"
+    - "{grade} {side} consolidation is present"
+  pulmonary edema:
+    - "there is {grade} {side} pulmonary edema"
+    - "{grade} {side} edema"
+    - "{grade} edema is present {where}"
   pulmonary congestion: ["{grade} pulmonary vascular congestion {where}"]
   pulmonary atelectasis: ["there is {grade} {side} atelectasis", "{grade} atelectasis {where}"]
   opacity: ["there is {grade} {side} opacity", "{grade} opacities {where}"]
-  nodule: ["there is a {grade} {side} nodule", "{grade} {side} nodule"]
+  nodule: ["there is a {grade} {side} nodule", "a {grade} nodule is seen {where}"]
   cicatrix: ["there is {grade} scarring {where}", "{grade} {side} scarring"]
   calcinosis: ["{grade} calcifications {where}", "calcified {side}"]
   calcified granuloma: ["{grade} calcified granuloma {where}"]
@@ -51,7 +68,7 @@ present:
   emphysema: &emphysema ["{grade} emphysematous changes", "there is {grade} emphysema"]
   pulmonary emphysema: *emphysema
   pulmonary disease, chronic obstructive: ["changes of copd"]
-  catheters, indwelling: ["there is a {side} catheter", "{side} catheter in place"]
+  catheters, indwelling: ["there is a {side} catheter", "{side} catheter in place", "{side} central line"]
   tube, inserted: ["there is a tube {where}"]
   implanted medical device: ["there is a {side} device", "{side} device in place"]
   surgical instruments: ["surgical clips {where}"]
@@ -60,12 +77,16 @@ present:
 # As in the authors' code, absence is stated for these five alone.
 absent:
   - unless: [cardiomegaly, cardiac shadow/enlarged, cardiac shadow/borderline, heart/enlarged]
-    say: [the heart size is normal, heart size is within normal limits]
+    say: [the heart size is normal, heart size is within normal limits, normal cardiac silhouette,
+      the heart is not enlarged]
   - unless: [pulmonary edema, pulmonary congestion, edema]
-    say: [no pulmonary edema, there is no edema]
+    deny: [pulmonary edema, edema]
   - unless: [consolidation, airspace disease, pneumonia]
-    say: [no focal consolidation, there is no consolidation]
+    deny: [focal consolidation, consolidation]
   - unless: [pneumothorax, hydropneumothorax, hemopneumothorax]
-    say: [no pneumothorax, there is no pneumothorax]
+    deny: [pneumothorax]
   - unless: [pleural effusion, hydropneumothorax, hemopneumothorax, hemothorax]
-    say: [no pleural effusion, there is no pleural effusion]
+    deny: [pleural effusion, effusion]
+
+# {names} is one or two of the names under `deny`.
+denials: ["no {names}", "there is no {names}", "no {names} is seen", "no evidence of {names}"]

@@ -45,7 +45,7 @@ class Network(Method):
         return self.pooling(self.report_encoder(Vectors(self.words(tokens), tokens != PAD)))
 
     def decoder_input(self, z: Vectors) -> Vectors:
-        """Marks each vector as global or local and, in training, hides most locals (Section 3.4)."""
+        """Marks each vector as global or local and in training hides most locals (Section 3.4)."""
         settings = self.config.decoder
         is_global = torch.arange(z.mask.shape[1], device=z.mask.device) == 0
         values = z.values + torch.where(is_global[:, None], self.kinds[0], self.kinds[1])

@@ -1,0 +1,95 @@
+"""The commands that work on a finished run."""
+
+import json
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from medcycle.harness import evaluation
+from medcycle.model.labels.schema import OBSERVATIONS
+from medcycle.results import store
+
+SIGNATURE = store.signature_tag("iu_xray")
+
+
+def scores(run):
+    return {name: value for name, value in run.data.metrics.items() if name.startswith("test/")}
+
+
+@pytest.fixture
+def recorded(cli, iu_copy, runs_in):
+    """Trains one model, and gives a way to read the store."""
+    flags = ["--preset", "smoke", "--set", "train.batch_size=4", "--set", "train.epochs=3"]
+    assert cli("train", "--data", iu_copy, *flags).returncode == 0
+    return lambda: runs_in(Path.cwd() / "runs")[1]
+
+
+def test_a_checkpoint_evaluated_twice_gives_the_same_scores_and_is_untouched(cli, recorded, iu_copy):
+    files = {path: path.read_bytes() for path in Path("runs").rglob("model.safetensors")}
+    assert len(files) == 2
+    original = recorded()["train"]["model-seed0"]
+    for name, target in [("again", "train"), ("once-more", original.info.run_id)]:
+        done = cli("evaluate", target, "--test", iu_copy, "--name", name)
+        assert (done.returncode, "Generating" in done.stdout) == (0, True)
+        again = recorded()[name]["model-seed0"]
+        assert scores(again) == scores(original)
+        assert again.data.tags[store.SOURCE] == original.info.run_id
+    assert {path: path.read_bytes() for path in files} == files
+
+
+def test_new_conventions_get_a_new_signature_and_the_old_scores_stay(cli, recorded, monkeypatch):
+    before = recorded()["train"]["model-seed0"]
+    monkeypatch.setattr(evaluation, "generate", pytest.fail)
+    assert cli("evaluate", "train", "--protocol", "paper", "--uncertain", "positive").returncode == 0
+    old, new = (recorded()[name]["model-seed0"] for name in ("train", "train-evaluation"))
+    assert (old.data.metrics, old.data.tags[SIGNATURE]) == (before.data.metrics, before.data.tags[SIGNATURE])
+    assert old.data.tags["medcycle.evaluation.train-evaluation"] == new.info.run_id
+    assert "uncertain:positive" in new.data.tags[SIGNATURE]
+    assert "references:cut59" in pl.read_csv("runs/tables/train-evaluation.csv")["signature"][0]
+
+
+def test_another_beam_size_generates_anew_and_a_label_file_scores(cli, recorded, write_rows):
+    assert "Generating" in cli("evaluate", "train", "--set", "generate.beam_size=1").stdout
+    assert recorded()["train-evaluation"]["model-seed0"].data.params["generate.beam_size"] == "1"
+    original = recorded()["train"]["model-seed0"]
+    stored = pl.read_csv(next(Path("runs").rglob(f"{original.info.run_id}/*/test/*/reports.csv")))
+    texts = {*stored["report"].fill_null(""), *stored["reference"]}
+    write_rows(Path("l.csv"), [["Reports", *OBSERVATIONS], *([t, *[1] * 14] for t in texts)])
+    assert cli("evaluate", "train", "--labeller", "file:l.csv", "--name", "filed").returncode == 0
+    assert scores(recorded()["filed"]["model-seed0"])["test/iu_xray/findings_f1"] == 1
+
+
+def test_evaluate_refuses_what_would_give_a_wrong_number(cli, recorded, iu_copy, invented_iu):
+    def refusal(*arguments):
+        done = cli("evaluate", *arguments)
+        assert done.returncode == 2
+        return done.stderr
+
+    assert "Did you mean 'train'" in refusal("trian")
+    assert "Did you mean 'model-seed0'" in refusal("train/model")
+    assert "cannot change after training" in refusal("train", "--set", "loss.cm=1")
+    (iu_copy / "annotation.json").unlink()  # another split, whose test studies were trained on
+    assert "is not the data that train trained on" in refusal("train")
+    assert "on the test studies" in refusal("train", "--data", invented_iu, "--test", iu_copy)
+    assert set(recorded()) == {"train"}
+
+
+def test_another_system_is_tested_against_ours_and_recorded(cli, recorded, iu_copy):
+    assert cli("data", "references", iu_copy, "--out", "refs.csv").returncode == 0
+    references = pl.read_csv("refs.csv")
+    assert references["id"].to_list() == [f"CXR{uid}_IM-{uid:04}" for uid in range(49, 61)]
+    perfect = ["score", "--predictions", "refs.csv", "--references", "refs.csv", "--against", "train"]
+    card = json.loads(cli(*perfect, "--record", "=oracle_1", "--json").stdout)
+    ours = scores(recorded()["train"]["model-seed0"])["test/iu_xray/bleu_1"]
+    assert card["against"]["metrics"]["bleu_1"] == ours
+    test = card["against"]["tests"]["bleu_1"]
+    assert (test["difference"], test["p"] < 0.01) == (pytest.approx(1 - ours), True)
+    assert "Difference" in cli(*perfect).stdout
+
+    for name, flags, shown in [("same", [], True), ("other", ["--uncertain", "positive"], False)]:
+        cli("evaluate", "train", "--name", name, *flags)
+        assert ("'=oracle_1 (external)" in Path(f"runs/tables/{name}.csv").read_text()) == shown
+
+    references.with_columns(report=pl.lit("Other words.")).write_csv("refs.csv")
+    assert "scored on other references" in cli(*perfect).stderr

@@ -1,0 +1,107 @@
+import json
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from medcycle.model.labels.schema import OBSERVATIONS
+
+REFERENCES = [
+    ["id", "report"],
+    ["01", "Small left pleural effusion. No pneumothorax."],
+    ["02", "The lungs are clear."],
+    ["03", "Possible pneumonia. Mild cardiomegaly."],
+]
+PREDICTIONS = [
+    ["id", "report"],
+    ["03", "There is pneumonia."],
+    ["01", "Small left pleural effusion."],
+    ["02", ""],
+]
+
+
+@pytest.fixture
+def score(cli, write_rows):
+    def run(*flags, predictions=PREDICTIONS, references=REFERENCES):
+        write_rows(Path("p.csv"), predictions)
+        write_rows(Path("r.csv"), references)
+        return cli("score", "--predictions", "p.csv", "--references", "r.csv", *flags)
+
+    return run
+
+
+@pytest.mark.parametrize(("policy", "f1"), [("negative", 2 * 1 / (2 + 2)), ("positive", 2 * 2 / (2 + 3))])
+def test_reports_are_matched_by_id_and_the_signature_names_the_policy(score, policy, f1):
+    card = json.loads(score("--json", "--uncertain", policy).stdout)
+    assert card["metrics"]["findings_f1"] == pytest.approx(f1)
+    assert f"uncertain:{policy}" in card["signature"]
+    assert "meteor" not in card["metrics"]
+    assert any("needs Java" in warning for warning in card["warnings"])
+    assert not Path("runs").exists()
+
+
+def test_the_order_of_rows_changes_no_score_and_no_interval(score):
+    turned = [REFERENCES[0], *REFERENCES[:0:-1]]
+    assert score("--json", references=turned).stdout == score("--json").stdout
+
+
+def test_the_terminal_shows_intervals_observations_and_signatures(score):
+    shown = score().stdout
+    for text in ("findings_lift", "95% interval", "Pleural Effusion", "clean:r2gen", "sacreBLEU"):
+        assert text in shown
+
+
+def test_one_patient_for_all_reports_leaves_nothing_to_resample(score):
+    grouped = [[*row, "p" if i else "patient"] for i, row in enumerate(REFERENCES)]
+    assert json.loads(score("--json", references=grouped).stdout)["intervals"] == {}
+    assert "bleu_1" in json.loads(score("--json").stdout)["intervals"]
+
+
+def test_protocol_paper_scores_against_references_with_unknown_words(score, write_rows):
+    write_rows(Path("t.csv"), [["id", "report"], *([i, "The lungs are."] for i in range(3))])
+    flags = ["--json", "--protocol", "paper", "--training-reports", "t.csv", "--test-set", "iu_xray"]
+    guess = [["id", "report"], ["02", "the lungs are <unk> ."]]
+    card = json.loads(score(*flags, predictions=guess, references=REFERENCES[::2]).stdout)
+    assert card["metrics"]["bleu_4"] == pytest.approx(1)
+    assert "references:cut59-words4" in card["signature"]
+
+
+@pytest.mark.parametrize(
+    ("predictions", "flags", "message"),
+    [
+        (PREDICTIONS[:-1], [], "p.csv lacks the id 02"),
+        ([*PREDICTIONS, ["4", "x"]], [], "the references lack: 4"),
+        ([*PREDICTIONS, ["01", "x"]], [], "p.csv repeats the id 01"),
+        ([*PREDICTIONS, ["", "x"]], [], "without an id"),
+        ([*PREDICTIONS[:-1], ["02", "x " * 20_000]], [], "over 20,000 characters: 02"),
+        ([["name", "report"], ["01", "x"]], [], "no column 'id'"),
+        (PREDICTIONS[:1], [], "holds no reports"),
+        (PREDICTIONS, ["--protocol", "paper"], "needs --training-reports"),
+        (PREDICTIONS, ["--record", "mine"], "--test-set"),
+        (PREDICTIONS, ["--against", "x"], "holds no runs"),
+    ],
+)
+def test_bad_input_is_named(score, predictions, flags, message):
+    done = score(*flags, predictions=predictions)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert message in done.stderr
+
+
+def test_label_writes_the_14_columns_in_the_files_order(cli, write_rows):
+    write_rows(Path("r.csv"), [*REFERENCES, ["=1+1", ""]])
+    assert cli("label", "r.csv", "--out", "l.csv").returncode == 0
+    assert cli("label", "r.csv").stdout == Path("l.csv").read_text()
+    table = pl.read_csv("l.csv", infer_schema=False)
+    assert table.columns == ["id", *OBSERVATIONS]
+    assert table.select("id", "Pleural Effusion", "Pneumothorax", "Pneumonia").rows() == [
+        ("01", "1", "0", None),
+        ("02", None, None, None),
+        ("03", None, None, "-1"),
+        ("'=1+1", None, None, None),
+    ]
+
+
+def test_label_never_overwrites_its_input(cli, write_rows):
+    before = write_rows(Path("r.csv"), REFERENCES).read_bytes()
+    assert cli("label", "r.csv", "--out", "./r.csv").returncode == 2
+    assert Path("r.csv").read_bytes() == before

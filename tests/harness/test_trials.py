@@ -1,0 +1,111 @@
+"""What a sweep does with its trials' outcomes. These run in this process, without Ray."""
+
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from medcycle.harness import scheduling, trial
+from medcycle.model.checkpoints import Checkpoint
+from medcycle.model.scoring.scorer import Scorer
+from medcycle.results import store
+
+
+@pytest.fixture
+def sweep(cli, invented_iu, monkeypatch, runs_in):
+    monkeypatch.setattr(scheduling, "run_on_ray", scheduling.run_here)
+
+    def run(space, *flags):
+        Path("mine.yaml").write_text(space)
+        done = cli("sweep", "--space", "mine.yaml", "--data", invented_iu, "--preset", "smoke", *flags)
+        return done, runs_in(Path.cwd() / "runs")[1]
+
+    return run
+
+
+@pytest.fixture
+def poison(monkeypatch):
+    """Gives NaN weights to the trials whose configuration is chosen."""
+
+    def arm(chosen):
+        build = trial.build_network
+
+        def poisoned(config, words):
+            network = build(config, words)
+            if chosen(config):
+                network.words.weight.data.fill_(float("nan"))
+            return network
+
+        monkeypatch.setattr(trial, "build_network", poisoned)
+
+    return arm
+
+
+def test_one_failed_seed_of_three_shows_as_n_2(sweep, poison):
+    poison(lambda config: config.seed == 1)
+    done, sweeps = sweep("arms: {a: {}}\nseeds: 3")
+    assert done.returncode == 1
+    failed = sweeps["mine"]["a-seed1"]
+    assert failed.info.status == "FAILED"
+    assert "is nan" in failed.data.tags[store.CAUSE]
+    assert pl.read_csv("runs/tables/mine.csv")["n"][0] == 2
+    assert "a-seed1 is left out" in Path("runs/tables/mine.tex").read_text()
+
+
+def test_an_arm_that_never_finishes_is_a_dash_and_so_is_meteor_without_java(sweep, poison):
+    poison(lambda config: config.loss.cm == 3)
+    done, _ = sweep("arms: {a: {}, b: {loss.cm: 1}}\ntable: {metrics: [bleu_1, meteor]}")
+    table = pl.read_csv("runs/tables/mine.csv")
+    assert table["bleu_1"].is_null().to_list()[:2] == [True, False]
+    assert table["meteor"].is_null().all()
+    assert done.stdout.count("METEOR is left out because it needs Java") == 1
+
+
+def test_a_first_trial_of_nan_is_never_best_and_the_search_goes_on(sweep, poison):
+    poison(lambda config: config.loss.cm == 3)
+    done, _ = sweep("search: {loss.cm: {low: 1, high: 5, first: 3}}\ntrials: 3")
+    assert done.returncode == 1
+    assert set(pl.read_csv("runs/tables/mine.csv")["row"]) == {"trial-1", "trial-2"}
+
+
+@pytest.mark.parametrize(
+    ("protocol", "lifts", "bleus", "epoch"),
+    [
+        ("strict", [0.1, 0.5, 0.2], [0.9, 0.1, 0.1], 2),
+        ("strict", [0.1, 0.3, 0.3], [0.9, 0.1, 0.2], 3),
+        ("paper", [0.1, 0.5, 0.2], [0.9, 0.1, 0.1], 1),
+    ],
+)
+def test_the_checkpoint_is_the_one_that_validates_best(
+    sweep, monkeypatch, protocol, lifts, bleus, epoch
+):
+    curve = ({"findings_lift": a, "bleu_4": b} for a, b in zip(lifts, bleus, strict=True))
+    monkeypatch.setattr(Scorer, "quick", lambda *_: next(curve))
+    _, sweeps = sweep("arms: {a: {train.epochs: 3}}", "--protocol", protocol)
+    run = sweeps["mine"]["a-seed0"].data
+    assert run.metrics["chosen/val/findings_lift"] == lifts[epoch - 1]
+    assert Checkpoint.load(Path("runs/sweeps/mine/trials/0000/checkpoint")).epoch == epoch
+    assert ("references:cut59" in run.tags["medcycle.signature.iu_xray"]) == (protocol == "paper")
+
+
+def test_the_same_command_twice_gives_the_same_numbers_and_overwrites_nothing(sweep):
+    space = "arms: {a: {network.dropout: 0.1, train.batch_size: 8, train.epochs: 2}}"
+    sweep(space)
+    _, sweeps = sweep(space)
+    first, second = (sweeps[name]["a-seed0"] for name in ("mine", "mine-2"))
+    assert first.data.metrics == second.data.metrics
+    assert Path("runs/tables/mine.csv").read_bytes() == Path("runs/tables/mine-2.csv").read_bytes()
+    done, _ = sweep(space, "--name", "mine")
+    assert (done.returncode, "already holds a sweep" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("fault", ["image", "weights"])
+def test_a_bad_file_stops_the_sweep_before_any_run(cli, iu_copy, runs_in, fault):
+    flags = ["--preset", "cpu", "--set", "image.weights=./absent"]
+    if fault == "image":
+        flags = ["--preset", "smoke"]
+        (iu_copy / "images" / "50_IM-0050-1001.dcm.jpg").write_bytes(b"not a picture")
+    done = cli("sweep", "--space", "ablation_losses", "--data", iu_copy, *flags)
+    assert done.returncode == 2
+    assert {"image": "50_IM-0050-1001", "weights": "Cannot load the weights"}[fault] in done.stderr
+    assert runs_in(Path.cwd() / "runs")[1] == {}

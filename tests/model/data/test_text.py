@@ -1,0 +1,60 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from medcycle.model.data.halves import unpaired_corpus
+from medcycle.model.data.inputs import training_vocabulary
+from medcycle.model.data.iu_xray import mesh_findings, read_iu_xray
+from medcycle.model.data.pseudo_reports import pseudo_report
+from medcycle.model.data.records import Finding
+from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.labels import load_labeller
+from medcycle.model.labels.schema import COMPETITION_FINDINGS, OBSERVATIONS
+from medcycle.model.scoring.cleaning import clean_report
+from medcycle.model.tokens import END, PAD
+
+
+def test_rare_words_are_unknown_and_long_reports_are_cut():
+    words = Vocabulary.from_reports(["Clear lungs.", "Clear, big lungs.", "<unk> <unk>"], 2)
+    assert words.words == (".", "clear", "lungs")
+    rows = words.encode(["Big lungs.", "clear " * 9, ""], max_tokens=5)
+    assert list(map(words.decode, rows)) == [
+        "<unk> lungs . <end> <pad>",
+        "clear clear clear clear <end>",
+        "<end> <pad> <pad> <pad> <pad>",
+    ]
+
+
+@given(st.text(max_size=40))
+def test_encoding_then_decoding_gives_the_cleaned_report(text):
+    words = Vocabulary.from_reports([text, "a"], min_count=1)
+    row = [token for token in words.encode([text], max_tokens=200)[0] if token not in (PAD, END)]
+    assert words.decode(row) == clean_report(text)
+
+
+def test_the_vocabulary_comes_from_the_report_half_alone(invented_iu, tiny_config):
+    corpus = unpaired_corpus(read_iu_xray(invented_iu))
+    expected = {word for report in corpus.reports for word in clean_report(report.text).split()}
+    assert set(training_vocabulary(corpus, tiny_config()).words) == expected
+
+
+@pytest.mark.parametrize(
+    ("mesh", "expected"),
+    [
+        ("normal", [0, 0, 0, -2, 0]),
+        ("Cardiac Shadow/enlarged/mild;Pulmonary Atelectasis/base/left", [1, 0, 0, 1, 0]),
+        ("Pleural Effusion/right/small;Pulmonary Edema;Consolidation/lung", [0, 1, 1, -2, 1]),
+    ],
+)
+def test_a_pseudo_report_states_its_labels_and_denies_only_the_absent(mesh, expected):
+    names = ["Cardiomegaly", "Edema", "Consolidation", "Atelectasis", "Pleural Effusion"]
+    assert set(names) == set(COMPETITION_FINDINGS)
+    texts = [pseudo_report(mesh_findings(mesh), str(seed)) for seed in range(20)]
+    labels = load_labeller().label(texts)[:, [OBSERVATIONS.index(name) for name in names]]
+    assert labels.tolist() == [expected] * 20
+    assert len(set(texts)) > 5
+
+
+def test_a_label_of_any_schema_is_said_as_it_is():
+    text = pseudo_report([Finding("{odd}, very", ("apex", "mild", "left"))], "seed")
+    assert "mild very {odd} in the left apex." in text.lower()

@@ -1,0 +1,99 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from medcycle.model.stages import Objective, Stage
+from medcycle.model.streams import PaddedTokens, Stream, epoch_batches
+from medcycle.model.training import train
+
+
+def numbers(name, count):
+    return Stream({name: np.arange(count, dtype=np.float32)})
+
+
+class TwoStages(torch.nn.Module):
+    def __init__(self, scale=1.0):
+        super().__init__()
+        self.a, self.b = torch.nn.Parameter(torch.ones(())), torch.nn.Parameter(torch.ones(()))
+        self.scale, self.seen = scale, []
+
+    def stages(self):
+        def losses(batch):
+            self.seen.append((sorted(batch), self.training))
+            return {"size": (self.a**2 + self.b**2) * self.scale}
+
+        return [
+            Stage(
+                name=name,
+                epochs=epochs,
+                streams=streams,
+                losses=losses,
+                objectives=[Objective(parameters=[moved], learning_rate=0.1, weights={"size": 1})],
+            )
+            for name, epochs, streams, moved in [("one", 3, "x", self.a), ("two", 1, "xy", self.b)]
+        ]
+
+
+STREAMS = {"x": numbers("x", 8), "y": numbers("y", 13)}
+
+
+def test_stages_run_in_turn_each_on_its_own_streams_and_parameters(tiny_config):
+    net = TwoStages()
+
+    def validate():
+        net.eval()
+        return {"a": net.a.item(), "b": net.b.item()}
+
+    progress = list(train(net, STREAMS, tiny_config({"train.validate_every": 2}), validate))
+    assert [(p.stage, p.epoch, p.step, p.total_steps) for p in progress] == [
+        ("one", 2, 4, 9),
+        ("one", 3, 6, 9),
+        ("two", 4, 9, 9),
+    ]
+    assert net.seen == [(["x"], True)] * 6 + [(["x", "y"], True)] * 3
+    _, first, second = (p.validation for p in progress)
+    assert first["a"] == second["a"] < 1
+    assert second["b"] < first["b"] == 1
+
+
+def test_a_loss_that_is_not_finite_stops_training_before_validation(tiny_config):
+    with pytest.raises(FloatingPointError, match="L_size is nan"):
+        next(train(TwoStages(float("nan")), STREAMS, tiny_config(), pytest.fail))
+
+
+@given(st.integers(2, 40), st.integers(2, 40), st.integers(2, 16))
+def test_an_epoch_covers_the_larger_stream_and_no_batch_repeats_a_row(x, y, size):
+    streams = {"x": numbers("x", x), "y": numbers("y", y)}
+    batches = list(epoch_batches(streams, size, seed=0, epoch=1))
+    larger = torch.cat([batch["x" if x >= y else "y"] for batch in batches])
+    assert max(x, y) - size < len(larger.unique()) == len(larger)
+    assert all(len(rows.unique()) == len(rows) for batch in batches for rows in batch.values())
+
+
+def test_streams_of_one_length_are_still_shuffled_apart():
+    streams = {"x": numbers("x", 50), "y": numbers("y", 50)}
+    orders = [
+        tuple(rows.tolist())
+        for seed, epoch in [(0, 1), (0, 2), (1, 1)]
+        for rows in next(epoch_batches(streams, 50, seed, epoch)).values()
+    ]
+    assert len(set(orders)) == 6
+
+
+def test_a_batch_keeps_only_the_padding_it_needs():
+    tokens = PaddedTokens(np.array([[5, 2, 0, 0], [5, 6, 7, 2], [2, 0, 0, 0]], dtype=np.int32))
+    assert tokens[np.array([2, 0])].tolist() == [[2, 0], [5, 2]]
+
+
+def test_networks_loop_and_search_import_on_a_bare_torch_image():
+    absent = ["yaml", "pydantic", "polars", "huggingface_hub", "rich", "ray", "mlflow", "optuna"]
+    modules = ["training", "generation", "checkpoints", "medcycle.network"]
+    script = f"import sys; sys.modules.update(dict.fromkeys({absent}))"
+    script += "".join(f"; import medcycle.model.{name}" for name in modules)
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

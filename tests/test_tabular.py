@@ -1,0 +1,51 @@
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from medcycle.errors import InputError
+from medcycle.tabular import csv_text, read_table
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'id,report\n007,"Clear, é."\n8,\n',
+        '\ufeffReport ; ID\r\nClear, é.;007\r\n;\r\n\r\n;8\r\n',
+        'Exported reports\n\nid\treport\tnote\n 007 \tClear, é.\tx\n8\t\t\n',
+        'id,report\r007,"Clear, é."\r8,',
+    ],
+)
+def test_files_as_people_save_them(tmp_path, content):
+    (tmp_path / "a.csv").write_bytes(content.encode())
+    assert read_table(tmp_path / "a.csv", ["id", "report"]).rows() == [("007", "Clear, é."), ("8", "")]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "no column 'id', 'report'"),
+        (b"id,text\n1,a\n", "no column 'report'"),
+        (b"id,report,Report\n1,a,b\n", "two columns named 'report'"),
+        (b"id,report\n1,Clear, no effusion\n", "more cells than the header"),
+        (b'id,report\n1,"Clear\n2,Fine\n', "quote is unbalanced"),
+        ("id,report\n1,é\n".encode("latin-1"), "not UTF-8"),
+    ],
+)
+def test_an_unclear_file_is_refused_with_its_cause(tmp_path, content, message):
+    (tmp_path / "a.csv").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        read_table(tmp_path / "a.csv", ["id", "report"])
+
+
+def test_formulas_are_written_as_text_and_numbers_as_numbers():
+    table = pl.DataFrame({"=name": ["=1+1", "@x", "a=b"], "value": [-1, 0, 1]})
+    assert csv_text(table) == "'=name,value\n'=1+1,-1\n'@x,0\na=b,1\n"
+
+
+@given(st.lists(st.text("ab '\"=-+@,;\n$1é", max_size=8).map(str.strip), min_size=1, max_size=5))
+def test_what_is_written_is_read_back(tmp_path_factory, reports):
+    table = pl.DataFrame({"id": [str(i) for i in range(len(reports))], "report": reports})
+    path = tmp_path_factory.getbasetemp() / "round_trip.csv"
+    path.write_text(csv_text(table), encoding="utf-8")
+    assert read_table(path, ["id", "report"]).equals(table)
