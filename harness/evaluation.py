@@ -141,9 +141,9 @@ def _reports(
 
 def _tested_on(trained: Corpus, other: Corpus) -> Corpus:
     """The training data of one corpus, with the test sets of another."""
-    seen = [*trained.images, *trained.val.cases]
-    pictures = {trained.digests[record.path] for record in seen}
-    studies = {record.study for record in (*trained.images, *trained.reports)}
+    seen = [image.path for image in trained.images] + [case.path for case in trained.val.cases]
+    pictures = {trained.digests[path] for path in seen}
+    studies = {image.study for image in trained.images} | {r.study for r in trained.reports}
     studies |= {case.patient for case in trained.val.cases}
     leaked = [
         case.id

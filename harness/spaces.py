@@ -53,7 +53,7 @@ class Range(_Section):
 class TableLayout(_Section):
     ticks: dict[str, str] = {}  # setting -> heading; ticked where it is neither 0 nor false
     metrics: list[str] = Field(
-        ["bleu_1", "bleu_4", "ce_f1", "findings_f1", "findings_lift"], min_length=1
+        default=["bleu_1", "bleu_4", "ce_f1", "findings_f1", "findings_lift"], min_length=1
     )
 
 
@@ -61,9 +61,9 @@ class Space(_Section):
     title: str = ""
     set: Changes = {}
     arms: dict[str, Changes] = {}
-    seeds: int = Field(1, ge=1, le=MAX_TRIALS)
+    seeds: int = Field(default=1, ge=1, le=MAX_TRIALS)
     search: dict[str, Range] = {}
-    trials: int = Field(20, ge=1, le=MAX_TRIALS)
+    trials: int = Field(default=20, ge=1, le=MAX_TRIALS)
     table: TableLayout = TableLayout()
 
     @model_validator(mode="after")

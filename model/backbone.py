@@ -30,7 +30,7 @@ class Backbone(nn.Module):
         self.settings = settings
         small = settings.backbone == "small"
         self.layers, self.channels = _small() if small else _resnet(settings.backbone)
-        self.layers.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.layers.to(memory_format=torch.channels_last)
         self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(3, 1, 1), persistent=False)
         self.register_buffer("std", torch.tensor(IMAGENET_STD).view(3, 1, 1), persistent=False)
         self.requires_grad_(not settings.frozen)

@@ -11,14 +11,17 @@ from medcycle.tabular import csv_text, read_table
     "content",
     [
         'id,report\n007,"Clear, é."\n8,\n',
-        '\ufeffReport ; ID\r\nClear, é.;007\r\n;\r\n\r\n;8\r\n',
-        'Exported reports\n\nid\treport\tnote\n 007 \tClear, é.\tx\n8\t\t\n',
+        "\ufeffReport ; ID\r\nClear, é.;007\r\n;\r\n\r\n;8\r\n",
+        "Exported reports\n\nid\treport\tnote\n 007 \tClear, é.\tx\n8\t\t\n",
         'id,report\r007,"Clear, é."\r8,',
     ],
 )
 def test_files_as_people_save_them(tmp_path, content):
     (tmp_path / "a.csv").write_bytes(content.encode())
-    assert read_table(tmp_path / "a.csv", ["id", "report"]).rows() == [("007", "Clear, é."), ("8", "")]
+    assert read_table(tmp_path / "a.csv", ["id", "report"]).rows() == [
+        ("007", "Clear, é."),
+        ("8", ""),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,8 @@ def _frontal_images(folder: Path, table: Path) -> tuple[dict[int, list[Path]], l
                 on_disk[_stem(path.name)].append(path.absolute())
     rows = read_table(table, ["uid", "filename", "projection"]).rows()
     listed = {(_uid(uid, table), _stem(name), view.lower()) for uid, name, view in rows}
-    images, lateral, missing = defaultdict(list), 0, []
+    images: dict[int, list[Path]] = defaultdict(list)
+    lateral, missing = 0, []
     for uid, stem, view in sorted(listed):
         if view not in ("frontal", "lateral"):
             raise InputError(

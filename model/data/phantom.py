@@ -24,7 +24,7 @@ SIDES, GRADES, SIZES = (
 )
 
 # Each finding's prevalence, and the qualifiers of which one each is drawn.
-FINDINGS = {
+FINDINGS: dict[str, tuple[float, list[tuple[str, ...]]]] = {
     "cardiomegaly": (0.25, [GRADES]),
     "pleural effusion": (0.24, [SIDES, SIZES]),
     "pneumothorax": (0.18, [SIDES, SIZES]),

@@ -14,7 +14,7 @@ from PIL import Image
 from medcycle.model.data.records import Finding
 
 SIZE = 128
-Field = NDArray[np.float32]
+Field = NDArray
 SIGNS = {"left": 1, "right": -1}
 LEVELS = {"mild": 0, "small": 0, "moderate": 1, "severe": 2, "large": 2}
 

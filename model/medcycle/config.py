@@ -45,6 +45,8 @@ class DecoderSettings(Settings):
     local_dropout: float = setting(
         0.9, "Share of local vectors hidden in training", least=0, most=1
     )
+    rescale: bool = setting(False, "Give the decoder's input vectors one length")
+    noise: float = setting(0.0, "Deviation of Gaussian noise on that input in training", least=0)
     reduction: Literal["mean", "sum"] = setting(
         "mean", "L_ae is the mean over tokens, or each report's sum as Eq. 4 is written"
     )

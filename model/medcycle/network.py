@@ -5,6 +5,7 @@ Shapes: B batch, N local vectors, T tokens, D width. A representation z is [B, 1
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from medcycle.model.backbone import Backbone
 from medcycle.model.decoder import Decoder
@@ -48,11 +49,15 @@ class Network(Method):
         """Marks each vector as global or local and in training hides most locals (Section 3.4)."""
         settings = self.config.decoder
         is_global = torch.arange(z.mask.shape[1], device=z.mask.device) == 0
-        values = z.values + torch.where(is_global[:, None], self.kinds[0], self.kinds[1])
+        values = F.rms_norm(z.values, z.values.shape[-1:]) if settings.rescale else z.values
+        values = values + torch.where(is_global[:, None], self.kinds[0], self.kinds[1])
         mask = z.mask
         if self.training:
             kept = torch.rand(mask.shape, device=mask.device) >= settings.local_dropout
             mask = mask & (kept | is_global)
+            if settings.noise:
+                # One draw for a whole report: a draw for each vector would average out.
+                values = values + settings.noise * torch.randn_like(values[:, :1])
         read = slice(0 if settings.use_global else 1, None if settings.use_local else 1)
         values, mask = values[:, read], mask[:, read]
         # A report that lost every vector attends over zeros, as attention over nothing is NaN.

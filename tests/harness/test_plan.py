@@ -27,7 +27,9 @@ def test_every_built_in_space_plans_at_every_preset(invented_iu, space, trials, 
 
 
 def test_preset_and_recipe_paper_are_the_defaults():
-    assert build_config(built_in("preset", "paper") | built_in("recipe", "paper")) == build_config({})
+    assert build_config(built_in("preset", "paper") | built_in("recipe", "paper")) == build_config(
+        {}
+    )
 
 
 def test_recipe_authors_code_flips_every_switch():

@@ -17,7 +17,9 @@ def sweep(cli, invented_iu, monkeypatch, runs_in):
 
     def run(space, *flags):
         Path("mine.yaml").write_text(space)
-        done = cli("sweep", "--space", "mine.yaml", "--data", invented_iu, "--preset", "smoke", *flags)
+        done = cli(
+            "sweep", "--space", "mine.yaml", "--data", invented_iu, "--preset", "smoke", *flags
+        )
         return done, runs_in(Path.cwd() / "runs")[1]
 
     return run

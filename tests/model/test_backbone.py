@@ -84,7 +84,9 @@ def test_frozen_features_are_computed_once_and_keyed_on_all_they_depend_on(
     assert torch.get_rng_state().equal(state)
     backbone = Backbone(FROZEN).train()
     backbone.load_pretrained(resnet[1])
-    torch.testing.assert_close(backbone(torch.tensor(np.array(first))), backbone(pixels()), atol=0.01, rtol=0.01)
+    torch.testing.assert_close(
+        backbone(torch.tensor(np.array(first))), backbone(pixels()), atol=0.01, rtol=0.01
+    )
     with monkeypatch.context() as patch:
         patch.setattr(Backbone, "forward", pytest.fail)
         assert features(dataclasses.replace(FROZEN, dropout=0.1)).filename == first.filename
@@ -101,7 +103,9 @@ def test_frozen_features_are_computed_once_and_keyed_on_all_they_depend_on(
 
 def test_augmentation_with_no_room_and_no_strength_is_the_central_crop():
     plain = ImageSettings(resize=32, crop=32, rotation=0, shear=0, jitter=0)
-    torch.testing.assert_close(random_view(pixels(3, 32), plain), central_crop(pixels(3, 32), plain))
+    torch.testing.assert_close(
+        random_view(pixels(3, 32), plain), central_crop(pixels(3, 32), plain)
+    )
 
 
 def test_augmentation_differs_by_image_and_never_flips():

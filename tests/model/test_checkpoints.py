@@ -19,9 +19,16 @@ def checkpoint(tiny_config):
 def test_a_checkpoint_alone_writes_the_same_reports(checkpoint, tmp_path):
     checkpoint.save(tmp_path)
     loaded, images = Checkpoint.load(tmp_path), torch.randint(256, (3, 32, 32)).byte().numpy()
-    assert (loaded.config, loaded.stage, loaded.epoch, loaded.step) == (checkpoint.config, "s", 2, 7)
+    assert (loaded.config, loaded.stage, loaded.epoch, loaded.step) == (
+        checkpoint.config,
+        "s",
+        2,
+        7,
+    )
     torch.testing.assert_close(loaded.network.state_dict(), checkpoint.network.state_dict())
-    first, second = (generate(c.network, images, c.vocabulary, c.config) for c in (checkpoint, loaded))
+    first, second = (
+        generate(c.network, images, c.vocabulary, c.config) for c in (checkpoint, loaded)
+    )
     assert first == second
 
 

@@ -7,7 +7,7 @@ from rich.console import Console
 from medcycle.results import formats
 from medcycle.results.tables import Cell, Row, Table
 
-NASTY = r"=[b]a_b & 5% \input{x}"
+NASTY = r"=[b]a_b & 5%\input{x}"
 TABLE = Table(
     title="T & U",
     caption="Synthetic.",
@@ -15,7 +15,9 @@ TABLE = Table(
     settings={"loss.cm": "L_cm"},
     metrics=["bleu_1", "meteor", "findings_lift"],
     rows=[
-        Row("full", {"loss.cm": True}, 2, {"bleu_1": Cell(0.3091, 0.01), "findings_lift": Cell(0.2)}),
+        Row(
+            "full", {"loss.cm": True}, 2, {"bleu_1": Cell(0.3091, 0.01), "findings_lift": Cell(0.2)}
+        ),
         Row(NASTY, {"loss.cm": False}, 1, {"bleu_1": Cell(0.3094), "findings_lift": Cell(-0.0126)}),
     ],
     controls=[Row("constant", {}, None, {"bleu_1": Cell(0.5), "findings_lift": Cell(-1e-9)})],
@@ -28,7 +30,7 @@ def test_latex_has_ticks_three_decimals_shared_bold_and_escaped_text():
         r" & $L_{cm}$ & n & B-1 & M & Lift \\",
         r"\midrule",
         r"full & \checkmark & 2 & \textbf{0.309} $\pm$ 0.010 & -- & \textbf{0.200} \\",
-        r"={[}b{]}a\_b \& 5\% \textbackslash{}input\{x\} &  & 1 & \textbf{0.309} & -- & $-$0.013 \\",
+        r"={[}b{]}a\_b \& 5\%\textbackslash{}input\{x\} &  & 1 & \textbf{0.309} & -- & $-$0.013 \\",
         r"\midrule",
         r"constant &  &  & 0.500 & -- & 0.000 \\",
     ]

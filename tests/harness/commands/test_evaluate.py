@@ -25,7 +25,9 @@ def recorded(cli, iu_copy, runs_in):
     return lambda: runs_in(Path.cwd() / "runs")[1]
 
 
-def test_a_checkpoint_evaluated_twice_gives_the_same_scores_and_is_untouched(cli, recorded, iu_copy):
+def test_a_checkpoint_evaluated_twice_gives_the_same_scores_and_is_untouched(
+    cli, recorded, iu_copy
+):
     files = {path: path.read_bytes() for path in Path("runs").rglob("model.safetensors")}
     assert len(files) == 2
     original = recorded()["train"]["model-seed0"]
@@ -41,9 +43,14 @@ def test_a_checkpoint_evaluated_twice_gives_the_same_scores_and_is_untouched(cli
 def test_new_conventions_get_a_new_signature_and_the_old_scores_stay(cli, recorded, monkeypatch):
     before = recorded()["train"]["model-seed0"]
     monkeypatch.setattr(evaluation, "generate", pytest.fail)
-    assert cli("evaluate", "train", "--protocol", "paper", "--uncertain", "positive").returncode == 0
+    assert (
+        cli("evaluate", "train", "--protocol", "paper", "--uncertain", "positive").returncode == 0
+    )
     old, new = (recorded()[name]["model-seed0"] for name in ("train", "train-evaluation"))
-    assert (old.data.metrics, old.data.tags[SIGNATURE]) == (before.data.metrics, before.data.tags[SIGNATURE])
+    assert (old.data.metrics, old.data.tags[SIGNATURE]) == (
+        before.data.metrics,
+        before.data.tags[SIGNATURE],
+    )
     assert old.data.tags["medcycle.evaluation.train-evaluation"] == new.info.run_id
     assert "uncertain:positive" in new.data.tags[SIGNATURE]
     assert "references:cut59" in pl.read_csv("runs/tables/train-evaluation.csv")["signature"][0]
@@ -79,7 +86,15 @@ def test_another_system_is_tested_against_ours_and_recorded(cli, recorded, iu_co
     assert cli("data", "references", iu_copy, "--out", "refs.csv").returncode == 0
     references = pl.read_csv("refs.csv")
     assert references["id"].to_list() == [f"CXR{uid}_IM-{uid:04}" for uid in range(49, 61)]
-    perfect = ["score", "--predictions", "refs.csv", "--references", "refs.csv", "--against", "train"]
+    perfect = [
+        "score",
+        "--predictions",
+        "refs.csv",
+        "--references",
+        "refs.csv",
+        "--against",
+        "train",
+    ]
     card = json.loads(cli(*perfect, "--record", "=oracle_1", "--json").stdout)
     ours = scores(recorded()["train"]["model-seed0"])["test/iu_xray/bleu_1"]
     assert card["against"]["metrics"]["bleu_1"] == ours

@@ -30,7 +30,9 @@ def score(cli, write_rows):
     return run
 
 
-@pytest.mark.parametrize(("policy", "f1"), [("negative", 2 * 1 / (2 + 2)), ("positive", 2 * 2 / (2 + 3))])
+@pytest.mark.parametrize(
+    ("policy", "f1"), [("negative", 2 * 1 / (2 + 2)), ("positive", 2 * 2 / (2 + 3))]
+)
 def test_reports_are_matched_by_id_and_the_signature_names_the_policy(score, policy, f1):
     card = json.loads(score("--json", "--uncertain", policy).stdout)
     assert card["metrics"]["findings_f1"] == pytest.approx(f1)
@@ -59,7 +61,15 @@ def test_one_patient_for_all_reports_leaves_nothing_to_resample(score):
 
 def test_protocol_paper_scores_against_references_with_unknown_words(score, write_rows):
     write_rows(Path("t.csv"), [["id", "report"], *([i, "The lungs are."] for i in range(3))])
-    flags = ["--json", "--protocol", "paper", "--training-reports", "t.csv", "--test-set", "iu_xray"]
+    flags = [
+        "--json",
+        "--protocol",
+        "paper",
+        "--training-reports",
+        "t.csv",
+        "--test-set",
+        "iu_xray",
+    ]
     guess = [["id", "report"], ["02", "the lungs are <unk> ."]]
     card = json.loads(score(*flags, predictions=guess, references=REFERENCES[::2]).stdout)
     assert card["metrics"]["bleu_4"] == pytest.approx(1)

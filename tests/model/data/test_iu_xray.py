@@ -33,7 +33,7 @@ def test_no_study_is_in_two_parts(iu_copy, annotated):
         {case.patient for case in corpus.tests[0].cases},
     ]
     assert all(a.isdisjoint(b) for a, b in combinations(parts, 2))
-    assert [len(part) for part in parts] == ([21, 22, 8, 12] if annotated else [22, 22, 6, 13])
+    assert [len(part) for part in parts] == ([21, 22, 8, 12] if annotated else [21, 23, 6, 13])
     assert ("not the standard one" in corpus.description) != annotated
 
 
@@ -71,7 +71,7 @@ def test_the_fingerprint_follows_images_labels_and_reports(iu_copy):
     with corpus.images[0].path.open("ab") as file:
         file.write(b"\0")
     seen.add(read(iu_copy).fingerprint)
-    edit(table, "\n61,", "\n61,Scoliosis;")
+    edit(table, "\n62,No Indexing", "\n62,Scoliosis")
     seen.add(read(iu_copy).fingerprint)
     edit(table, corpus.reports[0].text, "Other words.")
     assert len(seen | {read(iu_copy).fingerprint}) == 4

@@ -53,14 +53,12 @@ def test_the_labeller_reads_the_true_findings_from_the_text(write, clean):
 
 @pytest.mark.parametrize("name", ["pleural effusion", "pneumothorax", "consolidation", "nodule"])
 def test_a_left_finding_is_on_the_viewers_right_and_grows_with_its_grade(name):
-    def change(grade):
-        pairs = [(draw([Finding(name, ("left", grade))], s), draw([], s)) for s in "abcdefghijkl"]
-        return np.abs(np.mean([a.astype(float) - b for a, b in pairs], axis=0))
+    def film(*qualifiers):
+        return np.mean([draw([Finding(name, qualifiers)], seed) for seed in "abcdef"], axis=0)
 
-    small, large = change("small"), change("large")
-    peak = np.unravel_index(large.argmax(), large.shape)
-    assert peak[1] > large.shape[1] / 2
-    assert np.square(large).sum() > np.square(small).sum()
+    denser = -1 if name == "pneumothorax" else 1
+    for other in [film("right", "large"), film("left", "small")]:
+        assert denser * (film("left", "large") - other)[:, 64:].mean() > 0.05
 
 
 def test_it_is_drawn_once_and_its_parts_share_no_study(tmp_path, monkeypatch):
