@@ -6,6 +6,7 @@ traces every socket call to show that it still holds.
 
 import logging
 import os
+import secrets
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from medcycle.harness.hardware import Hardware
 ENVIRONMENT = {
     # Otherwise Ray finds its address by a socket towards public DNS, and binds every interface.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints a banner even when told to be silent
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # the sweep closes its own records when interrupted
 }
@@ -29,7 +31,9 @@ def local_ray(hardware: Hardware) -> Iterator[Path]:
     """Yields a scratch folder that goes when Ray does."""
     # Ray's sockets lie in this folder, and a socket's path is limited to 107 bytes: not $TMPDIR.
     scratch = TemporaryDirectory(prefix="medcycle-", dir="/tmp", ignore_cleanup_errors=True)
-    with patch.dict(os.environ, ENVIRONMENT), scratch as folder, warnings.catch_warnings():
+    # The token keeps other users of this machine out. One of our own leaves ~/.ray alone.
+    environment = ENVIRONMENT | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    with patch.dict(os.environ, environment), scratch as folder, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="ray")
         import ray
         from ray._private import node, ray_constants

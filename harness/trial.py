@@ -68,7 +68,7 @@ def run_trial(trial: Trial, corpus: Corpus, cache: Path) -> Iterator[Message]:
 def _run(trial: Trial, corpus: Corpus, cache: Path) -> Iterator[Message]:
     config, device = trial.config, default_device()
     store, vocabulary = ImageStore(corpus, config.image, cache), training_vocabulary(corpus, config)
-    streams = training_streams(store, vocabulary, config.text.max_tokens)
+    streams = training_streams(store, vocabulary, config.text)
     scorer = Scorer(conventions(config, vocabulary, corpus.val.name), meteor=False)
 
     torch.set_num_threads(config.train.threads)

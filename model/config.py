@@ -47,6 +47,9 @@ class ImageSettings(Settings):
 @dataclass(frozen=True, kw_only=True)
 class TextSettings(Settings):
     min_count: int = setting(10, "Rarer words of the training reports become `<unk>`", least=1)
+    pseudo_wordings: int = setting(
+        1, "Wordings of each image's pseudo-report, of which a step sees one", least=1, most=64
+    )
     max_tokens: int = setting(
         100, "Longest report trained on or generated, its end marker included", least=2, most=1024
     )

@@ -23,13 +23,14 @@ class Column(Protocol):
 class PaddedTokens:
     """Token rows, of which a batch keeps only as much padding as its longest row needs."""
 
-    tokens: NDArray[np.int32]
+    tokens: NDArray[np.int32]  # [rows, wordings, tokens]
 
     def __len__(self) -> int:
         return len(self.tokens)
 
     def __getitem__(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
-        batch = self.tokens[rows]
+        # The wording follows from the batch's rows, so it varies with the shuffle and needs no state.
+        batch = self.tokens[rows, (rows + rows.sum()) % self.tokens.shape[1]]
         return batch[:, : (batch != PAD).sum(axis=1).max()].astype(np.int64)
 
 

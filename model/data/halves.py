@@ -6,7 +6,6 @@ from dataclasses import astuple
 from pathlib import Path
 
 from medcycle.errors import InputError, examples
-from medcycle.model.data.pseudo_reports import pseudo_report
 from medcycle.model.data.records import (
     Case,
     Corpus,
@@ -33,10 +32,8 @@ def unpaired_corpus(paired: PairedSet) -> Corpus:
     for study in training:
         if _gives_images(study) and study.id not in report_half:
             findings = tuple(sorted(set(study.findings or ())))
-            text = pseudo_report(findings, seed=study.id)
             images += [
-                ImageRecord(study=study.id, path=path, findings=findings, pseudo_report=text)
-                for path in study.images
+                ImageRecord(study=study.id, path=path, findings=findings) for path in study.images
             ]
         elif _gives_report(study):
             reports.append(ReportRecord(study=study.id, text=study.report))

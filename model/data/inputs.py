@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from medcycle.model.config import ImageSettings, TrialConfig
+from medcycle.model.config import ImageSettings, TextSettings, TrialConfig
 from medcycle.model.data.features import cached_features
 from medcycle.model.data.images import cached_pixels
+from medcycle.model.data.pseudo_reports import pseudo_report
 from medcycle.model.data.records import Corpus
 from medcycle.model.data.vocabulary import Vocabulary
 from medcycle.model.pretrained import weights_file
@@ -43,21 +44,26 @@ def training_vocabulary(corpus: Corpus, config: TrialConfig) -> Vocabulary:
 
 
 def training_streams(
-    store: ImageStore, vocabulary: Vocabulary, max_tokens: int
+    store: ImageStore, vocabulary: Vocabulary, text: TextSettings
 ) -> dict[str, Stream]:
     images, reports = store.corpus.images, store.corpus.reports
     label_sets: dict[object, int] = {}
     numbers = [label_sets.setdefault(image.findings, len(label_sets)) for image in images]
-    pseudo_reports = vocabulary.encode([image.pseudo_report for image in images], max_tokens)
+
+    def tokens(*wordings: list[str]) -> PaddedTokens:
+        return PaddedTokens(np.stack([vocabulary.encode(w, text.max_tokens) for w in wordings], 1))
+
+    pseudo_reports = [
+        [pseudo_report(image.findings, seed=f"{image.study} {wording}") for image in images]
+        for wording in range(text.pseudo_wordings)
+    ]
     return {
         "images": Stream(
             {
                 "images": store([image.path for image in images]),
-                "pseudo_reports": PaddedTokens(pseudo_reports),
+                "pseudo_reports": tokens(*pseudo_reports),
                 "label_sets": np.array(numbers),
             }
         ),
-        "reports": Stream(
-            {"reports": PaddedTokens(vocabulary.encode([r.text for r in reports], max_tokens))}
-        ),
+        "reports": Stream({"reports": tokens([report.text for report in reports])}),
     }

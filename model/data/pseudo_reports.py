@@ -12,10 +12,10 @@ from medcycle.model.data.records import Finding
 
 
 def pseudo_report(findings: Sequence[Finding], seed: str) -> str:
-    """Says each finding, and denies the common findings that are absent.
+    """Says each finding, and denies most of the common findings that are absent.
 
-    The sentences are shuffled. In a fixed order, the report encoder could tell a finding from its
-    denial by its place alone, which would not carry over to real reports.
+    If the order were fixed or every denial made, the report encoder could tell a finding by its
+    place or by a missing denial, and neither would carry over to real reports.
     """
     phrases, generator = _phrases(), random.Random(seed)
     choose = generator.choice
@@ -29,6 +29,9 @@ def pseudo_report(findings: Sequence[Finding], seed: str) -> str:
         template = choose(phrases["present"][key] if key else phrases["other"])
         sentences.append(template.format(name=_natural(finding.name), **_slots(rest, phrases)))
     absent = [entry for entry in phrases["absent"] if present.isdisjoint(entry["unless"])]
+    absent = [entry for entry in absent if generator.random() < phrases["denied_share"]]
+    if not sentences and not absent:
+        sentences.append(choose(phrases["normal"]))
     sentences += [choose(entry["say"]) for entry in absent if "say" in entry]
     denied = [choose(entry["deny"]) for entry in absent if "deny" in entry]
     generator.shuffle(denied)

@@ -88,5 +88,8 @@ absent:
   - unless: [pleural effusion, hydropneumothorax, hemopneumothorax, hemothorax]
     deny: [pleural effusion, effusion]
 
+denied_share: 0.7  # the chance that each is said
+normal: [no acute abnormality]  # if nothing else is
+
 # {names} is one or two of the names under `deny`.
 denials: ["no {names}", "there is no {names}", "no {names} is seen", "no evidence of {names}"]

@@ -40,7 +40,6 @@ class ImageRecord:
     study: str
     path: Path
     findings: tuple[Finding, ...]
-    pseudo_report: str
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -126,14 +126,12 @@ def shuffled_image_warning(statistics: Statistics, *, seed: int = 0) -> str | No
 
     It rests on `findings_lift`, the margin over all shuffles, and not on the luck of one.
     """
-    lift = statistics.metrics()["findings_lift"]
     bounds = intervals(statistics, seed=seed).get("findings_lift")
     if bounds is not None and bounds[0] > 0:
         return None
-    interval = f" (95% interval {bounds[0]:.3f} to {bounds[1]:.3f})" if bounds else ""
     return (
-        f"The model does not beat its shuffled-image control: findings_lift is {lift:.3f}"
-        f"{interval}, so these scores do not show that it uses the image."
+        "The model does not beat its shuffled-image control (findings_lift is not above 0 at "
+        "95%), so these scores do not show that it uses the image."
     )
 
 

@@ -49,7 +49,7 @@ def test_the_user_sees_the_plan_the_table_and_no_library_noise(ablation):
     expected = ["IU X-ray", "smoke", "10: full", "Device", "Table 3", "constant", "Open MLflow"]
     places = [ablation.done.stdout.index(text) for text in expected]
     assert places == sorted(places)
-    assert not re.search(r"INFO|WARNING|pid=|Traceback", ablation.done.stdout)
+    assert not re.search(r"INFO|WARNING|pid=|Traceback|Scheduler|token", ablation.done.stdout)
     written = {path.name for path in ablation.folder.iterdir()}
     assert written == {"data", "harness.py", "model.py", "out", "results"}
 

@@ -86,8 +86,17 @@ def test_streams_of_one_length_are_still_shuffled_apart():
 
 
 def test_a_batch_keeps_only_the_padding_it_needs():
-    tokens = PaddedTokens(np.array([[5, 2, 0, 0], [5, 6, 7, 2], [2, 0, 0, 0]], dtype=np.int32))
+    tokens = PaddedTokens(np.array([[[5, 2, 0, 0]], [[5, 6, 7, 2]], [[2, 0, 0, 0]]]))
     assert tokens[np.array([2, 0])].tolist() == [[2, 0], [5, 2]]
+
+
+def test_over_the_epochs_a_row_is_seen_in_each_of_its_own_wordings():
+    stream = {
+        "x": Stream({"x": PaddedTokens(np.arange(1, 61).reshape(20, 3, 1)), "row": np.arange(20)})
+    }
+    batches = [batch for epoch in range(40) for batch in epoch_batches(stream, 5, 0, epoch)]
+    assert all(((batch["x"][:, 0] - 1) // 3).equal(batch["row"]) for batch in batches)
+    assert len(torch.cat([batch["x"] for batch in batches]).unique()) == 60
 
 
 def test_networks_loop_and_search_import_on_a_bare_torch_image():

@@ -39,7 +39,7 @@ def test_no_study_is_in_two_parts(iu_copy, annotated):
 
 def test_training_records_cannot_hold_a_pair():
     assert {field.name for field in fields(ReportRecord)} == {"study", "text"}
-    assert {f.name for f in fields(ImageRecord)} == {"study", "path", "findings", "pseudo_report"}
+    assert {f.name for f in fields(ImageRecord)} == {"study", "path", "findings"}
 
 
 def test_odd_studies_give_what_they_can_and_every_drop_is_counted(invented_iu):

@@ -51,7 +51,8 @@ def test_a_pseudo_report_states_its_labels_and_denies_only_the_absent(mesh, expe
     assert set(names) == set(COMPETITION_FINDINGS)
     texts = [pseudo_report(mesh_findings(mesh), str(seed)) for seed in range(20)]
     labels = load_labeller().label(texts)[:, [OBSERVATIONS.index(name) for name in names]]
-    assert labels.tolist() == [expected] * 20
+    assert labels.max(axis=0).tolist() == expected
+    assert (labels == 1).tolist() == [[label == 1 for label in expected]] * 20
     assert len(set(texts)) > 5
 
 
