@@ -7,6 +7,7 @@ traces every socket call to show that it still holds.
 import logging
 import os
 import secrets
+import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,6 +39,7 @@ def local_ray(hardware: Hardware) -> Iterator[Path]:
         import ray
         from ray._private import node, ray_constants
 
+        on_terminate = signal.getsignal(signal.SIGTERM)
         try:
             with (
                 patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # if imported earlier
@@ -54,6 +56,7 @@ def local_ray(hardware: Hardware) -> Iterator[Path]:
                     logging_level=logging.CRITICAL,
                     _temp_dir=folder,
                 )
+            signal.signal(signal.SIGTERM, on_terminate)  # Ray's own handler aborts the driver
             yield Path(folder)
         finally:
             ray.shutdown()

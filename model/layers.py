@@ -112,10 +112,11 @@ class Encoder(nn.Module):
 
 
 class WordEmbedding(nn.Embedding):
-    """A look-up table whose vectors start about as large as the positions added to them."""
+    """A look-up table whose vectors start smaller than the positions added to them, as in the
+    authors' code. Word order then shows early, and a denial's reach depends on it."""
 
     def reset_parameters(self) -> None:
-        nn.init.normal_(self.weight, std=self.embedding_dim**-0.5)
+        nn.init.normal_(self.weight, std=0.3 / math.sqrt(self.embedding_dim))
 
     def forward(self, input: Tensor) -> Tensor:
         return super().forward(input) * math.sqrt(self.embedding_dim)

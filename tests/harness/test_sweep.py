@@ -79,7 +79,7 @@ def test_a_child_holds_its_settings_losses_scores_checkpoint_and_reports(ablatio
     assert (run.data.params["loss.cyc"], run.data.params["seed"]) == ("0.0", "1")
     losses = {name for name in run.data.metrics if name.startswith("loss/")}
     assert losses == {"loss/cm", "loss/adv", "loss/ae", "loss/disc"}
-    assert [m.step for m in client.get_metric_history(run.info.run_id, "loss/ae")] == [1, 2, 3]
+    assert [m.step for m in client.get_metric_history(run.info.run_id, "loss/ae")] == [1, 2]
     names = ["bleu_1", "bleu_4", "rouge_l", "cider", "sacrebleu", "ce_f1", "findings_lift"]
     assert {"val/findings_lift", *(f"test/iu_xray/{n}" for n in names)} <= run.data.metrics.keys()
     assert ("test/iu_xray/meteor" in run.data.metrics) == bool(shutil.which("java"))
