@@ -15,7 +15,7 @@ from medcycle.model.methods import build_config
 from medcycle.model.scoring.scorer import QUICK_METRICS, Scorer
 from medcycle.model.settings import Value
 
-DEFAULT_RECIPE = "paper"
+DEFAULT_RECIPE = "paper_cycled"
 # With fewer, the paper's 15 epochs of batch 128 are too few steps to train anything.
 IMAGES_FOR_PAPER_PRESET = 20_000
 

@@ -20,7 +20,10 @@ Preset = Annotated[
 ]
 Recipe = Annotated[
     str | None,
-    Option(metavar="NAME|FILE", help="The method's settings: paper (default) or authors_code."),
+    Option(
+        metavar="NAME|FILE",
+        help="The method's settings: paper_cycled (default), paper or authors_code.",
+    ),
 ]
 Protocol = Annotated[
     Literal["strict", "paper"] | None,

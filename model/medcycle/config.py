@@ -45,8 +45,8 @@ class DecoderSettings(Settings):
     local_dropout: float = setting(
         0.9, "Share of local vectors hidden in training", least=0, most=1
     )
-    rescale: bool = setting(False, "Give the decoder's input vectors one length")
-    noise: float = setting(0.0, "Deviation of Gaussian noise on that input in training", least=0)
+    rescale: bool = setting(False, "Give the decoder's input vectors one length (not in the paper)")
+    noise: float = setting(0.0, "Gaussian noise on them in training (not in the paper)", least=0)
     reduction: Literal["mean", "sum"] = setting(
         "mean", "L_ae is the mean over tokens, or each report's sum as Eq. 4 is written"
     )

@@ -1,4 +1,5 @@
+# For IU X-ray without a GPU: minutes a trial on one core, once the frozen features are cached.
 image: {backbone: resnet18, weights: timm/resnet18.a1_in1k, frozen: true}
-text: {min_count: 3, max_tokens: 60}
-network: {width: 128, heads: 8, feed_forward: 128, image_layers: 2, report_layers: 2, decoder_layers: 2, dropout: 0}
-train: {epochs: 20, batch_size: 32, learning_rate: 0.001, schedule: cosine, validate_every: 2}
+text: {min_count: 3, max_tokens: 60, pseudo_wordings: 8}
+network: {width: 128, heads: 4, feed_forward: 128, image_layers: 2, report_layers: 2, decoder_layers: 2, dropout: 0}
+train: {epochs: 14, batch_size: 32, learning_rate: 0.001, schedule: cosine, amsgrad: false, validate_every: 2}

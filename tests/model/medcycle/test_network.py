@@ -94,6 +94,14 @@ def test_a_report_that_loses_every_vector_gives_no_nan_and_leaks_nothing(network
     assert all(parameter.isfinite().all() for parameter in net.parameters())
 
 
+def test_rescaling_evens_the_lengths_and_noise_is_for_training_alone(network):
+    net = network({"decoder.rescale": True, "decoder.noise": 0.5})
+    z = Vectors(7 * torch.randn(300, 2, 16), torch.ones(300, 2, dtype=torch.bool))
+    noisy, clean = net.decoder_input(z).values, net.eval().decoder_input(z).values
+    torch.testing.assert_close((clean - net.kinds).norm(dim=-1), torch.full((300, 2), 4.0))
+    assert (noisy - clean).std().item() == pytest.approx(0.5, abs=0.02)
+
+
 def test_an_image_is_reported_on_through_i2r(network, batch):
     net = network().eval()
     expected = net.i2r(net.encode_images(batch["images"])).values + net.kinds[[0, 1, 1, 1, 1]]

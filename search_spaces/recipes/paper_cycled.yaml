@@ -1,0 +1,3 @@
+# The default: the paper, with one switch from its authors' code. The decoder is trained on
+# I2R(R2I(z_r)), so it has seen I2R's output before it must read an image's. See docs/method.md.
+decoder: {trained_on: cycled}

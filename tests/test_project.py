@@ -1,0 +1,26 @@
+import tomllib
+from pathlib import Path
+
+from medcycle.model.methods import build_config
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_table_of_settings_is_what_the_code_declares():
+    rows = [
+        f"| `{name}` | `{str(value).lower() if isinstance(value, bool) else value}` "
+        f"| {field.metadata['doc']} |"
+        for name, field, value in build_config({}).walk()
+    ]
+    table = "\n".join(rows)
+    assert table in (ROOT / "docs/settings.md").read_text(), f"docs/settings.md needs:\n{table}"
+
+
+def test_every_package_is_in_the_wheel():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = {
+        ".".join(["medcycle", *path.parent.relative_to(ROOT).parts])
+        for top in ("harness", "model", "results", "search_spaces")
+        for path in (ROOT / top).rglob("__init__.py")
+    }
+    assert set(listed) == {"medcycle", *found}
