@@ -4,7 +4,6 @@ import subprocess
 import pytest
 
 
-
 @pytest.fixture(scope="session")
 def run():
     """Runs a command in a network namespace that has only `lo`, and gives its output."""

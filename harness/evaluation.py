@@ -3,7 +3,9 @@ because a metric in MLflow has no room for a second signature."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import torch
 from mlflow.entities import Run
@@ -24,11 +26,13 @@ from medcycle.model.data.records import Corpus, EvaluationSet
 from medcycle.model.devices import default_device
 from medcycle.model.generation import generate
 from medcycle.model.methods import build_config
+from medcycle.model.scoring.scorer import Scorer
 from medcycle.results import store
 from medcycle.results.store import Sweep
 
 CHANGEABLE = ("score.", "generate.")
 INHERITED = (store.DATA, store.DATA_FOLDER, store.FINGERPRINT, store.PRESET, store.RECIPE)
+Reports = dict[tuple[str, str], list[str]]  # by run id and test set
 
 
 def evaluate_runs(
@@ -44,16 +48,8 @@ def evaluate_runs(
 ) -> None:
     sweep, trials = find_trials(tracker.client, source)
     tags = sweep.run.data.tags
-    if store.SOURCE in tags:
-        raise InputError(f"{source} is itself an evaluation. Name the sweep that trained it.")
-    if sweep.definition.search and len(trials) > 1:
-        raise InputError(
-            "Scoring a whole search on test would let the test split choose. Choose on "
-            f"validation, and name that trial: {source}/TRIAL."
-        )
     base = build_config({**sweep.run.data.params, **changes})
-    if fixed := [key for key in changes if not key.startswith(CHANGEABLE)]:
-        raise InputError(f"{fixed[0]} cannot change after training; score.* and generate.* can.")
+    _check(sweep, trials, source, changes)
     data = data or (Path(tags[store.DATA_FOLDER]) if tags[store.DATA_FOLDER] else None)
     cache = cache_folder(cache, data)
     corpus = read_corpus(data, cache)
@@ -63,52 +59,84 @@ def evaluate_runs(
         corpus = _tested_on(corpus, read_corpus(test, cache))
 
     with open_scorers(base, corpus) as scorers:
-        reports = {
-            (trial.info.run_id, part.name): _reports(
-                tracker, trial, changes, corpus, part, cache, bool(test)
-            )
-            for trial in trials
-            for part in corpus.tests
-        }
-        for (
-            part
-        ) in corpus.tests:  # a label file that lacks a report fails before anything is stored
-            written = [text for t in trials for text in reports[t.info.run_id, part.name]]
+        # All that can fail on the user's input comes before anything is stored.
+        reports: Reports = {}
+        for trial, part in product(trials, corpus.tests):
+            written = _reports(tracker, trial, changes, corpus, part, cache, new_images=bool(test))
             scorers[part.name].observations([*part.references, *written])
-
+            reports[trial.info.run_id, part.name] = written
         name = new_sweep_folder(out, name or f"{sweep.run.info.run_name}-evaluation").name
-        shared = {key: tags[key] for key in INHERITED} | {
-            store.SWEEP: name,
-            store.DATA: corpus.description,
-        }
-        shared[store.CHANGES] = ", ".join(
-            filter(None, [tags[store.CHANGES], describe_changes(changes)])
-        )
-        link = {store.SOURCE: sweep.run.info.run_id}
-        with tracker.recording(name, "sweep", parameters=base.flat(), tags=shared | link) as parent:
-            tracker.client.log_dict(parent, _definition(sweep, trials, corpus), store.DEFINITION)
-            for trial in trials:
-                console.print(f"Scoring {trial.info.run_name}")
-                own = {key: trial.data.tags[key] for key in (store.ARM, store.NUMBER)}
-                with tracker.recording(
-                    trial.info.run_name,
-                    "trial",
-                    parent=parent,
-                    parameters=_config(trial, changes).flat(),
-                    tags=shared | own | {store.SOURCE: trial.info.run_id},
-                ) as run:
-                    for part in corpus.tests:
-                        written = reports[trial.info.run_id, part.name]
-                        scorecards.log_test(tracker, run, scorers[part.name], corpus, part, written)
-                tracker.client.set_tag(trial.info.run_id, f"medcycle.evaluation.{name}", run)
-            if base.score.labeller.startswith("file:"):
-                warn(
-                    "The constant and random controls are left out: label files do not cover them."
-                )
-            else:
-                for part in corpus.tests:
-                    scorecards.log_controls(tracker, parent, scorers[part.name], corpus, part)
+        parent = _record(tracker, name, sweep, trials, changes, corpus, scorers, reports)
     publish_tables(tracker, parent, out, name)
+
+
+def _check(sweep: Sweep, trials: list[Run], source: str, changes: Mapping[str, str]) -> None:
+    if store.SOURCE in sweep.run.data.tags:
+        raise InputError(f"{source} is itself an evaluation. Name the sweep that trained it.")
+    if sweep.definition.search and len(trials) > 1:
+        raise InputError(
+            "Scoring a whole search on test would let the test split choose. Choose on "
+            f"validation, and name that trial: {source}/TRIAL."
+        )
+    for key in changes:
+        if not key.startswith(CHANGEABLE):
+            raise InputError(f"{key} cannot change after training; score.* and generate.* can.")
+        if len({trial.data.params.get(key) for trial in trials}) > 1:
+            raise InputError(f"{key} is what tells the arms of {source} apart, so it must stay.")
+
+
+def _record(
+    tracker: Tracker,
+    name: str,
+    sweep: Sweep,
+    trials: list[Run],
+    changes: Mapping[str, str],
+    corpus: Corpus,
+    scorers: Mapping[str, Scorer],
+    reports: Reports,
+) -> str:
+    """Writes the evaluation as a sweep of its own, and gives that run's id."""
+    tags, base = sweep.run.data.tags, _config(sweep.run, changes)
+    searched = {key: f"{float(trials[0].data.params[key]):.4g}" for key in sweep.definition.search}
+    described = filter(None, [tags[store.CHANGES], describe_changes({**searched, **changes})])
+    shared = {key: tags[key] for key in INHERITED}
+    shared |= {
+        store.SWEEP: name,
+        store.DATA: corpus.description,
+        store.CHANGES: ", ".join(described),
+    }
+    own = {store.SOURCE: sweep.run.info.run_id}
+    with tracker.recording(name, "sweep", parameters=base.flat(), tags=shared | own) as parent:
+        tracker.client.log_dict(parent, _definition(sweep, trials, corpus), store.DEFINITION)
+        failed = [trial for trial in sweep.trials if trial.info.status != "FINISHED"]
+        for trial in trials + failed if len(trials) > 1 else trials:
+            own = {
+                store.ARM: _arm(sweep, trial),
+                store.NUMBER: trial.data.tags[store.NUMBER],
+                store.SOURCE: trial.info.run_id,
+            }
+            settings = _config(trial, changes).flat()
+            details: dict[str, Any] = {
+                "parent": parent,
+                "parameters": settings,
+                "tags": shared | own,
+            }
+            if trial.info.status != "FINISHED":
+                run = tracker.start(trial.info.run_name, "trial", **details)
+                tracker.end(run, "FAILED", "Its training did not finish.")
+                continue
+            console.print(f"Scoring {trial.info.run_name}")
+            with tracker.recording(trial.info.run_name, "trial", **details) as run:
+                for part in corpus.tests:
+                    written = reports[trial.info.run_id, part.name]
+                    scorecards.log_test(tracker, run, scorers[part.name], corpus, part, written)
+            tracker.client.set_tag(trial.info.run_id, f"medcycle.evaluation.{name}", run)
+        if base.score.labeller.startswith("file:"):
+            warn("The constant and random controls are left out: label files do not cover them.")
+        else:
+            for part in corpus.tests:
+                scorecards.log_controls(tracker, parent, scorers[part.name], corpus, part)
+    return parent
 
 
 def _config(trial: Run, changes: Mapping[str, str]) -> TrialConfig:
@@ -161,13 +189,12 @@ def _tested_on(trained: Corpus, other: Corpus) -> Corpus:
     )
 
 
+def _arm(sweep: Sweep, trial: Run) -> str:
+    return trial.info.run_name if sweep.definition.search else trial.data.tags[store.ARM]
+
+
 def _definition(sweep: Sweep, trials: list[Run], corpus: Corpus) -> dict[str, object]:
-    arms = list(dict.fromkeys(trial.data.tags[store.ARM] for trial in trials))
-    definition = replace(
-        sweep.definition,
-        arms=sorted(arms, key=[*sweep.definition.arms, *arms].index),
-        seeds=sweep.definition.seeds if len(trials) > 1 else 1,
-        search={},
-        test_sets=[part.name for part in corpus.tests],
-    )
+    definition = replace(sweep.definition, test_sets=[part.name for part in corpus.tests])
+    if len(trials) == 1:
+        definition = replace(definition, arms=[_arm(sweep, trials[0])], seeds=1, search={})
     return asdict(definition)

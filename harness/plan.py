@@ -9,7 +9,7 @@ from medcycle.harness import yaml_files
 from medcycle.harness.hardware import Hardware, detect
 from medcycle.harness.sources import cache_folder, read_corpus
 from medcycle.harness.spaces import MAX_TRIALS, Space
-from medcycle.model.config import TrialConfig
+from medcycle.model.config import NO_WEIGHTS, TrialConfig
 from medcycle.model.data.records import Corpus
 from medcycle.model.methods import build_config
 from medcycle.model.scoring.scorer import QUICK_METRICS, Scorer
@@ -42,7 +42,7 @@ class Plan:
         return min(self.trial_count, self.hardware.slots(self.base.train.threads))
 
     def config(self, changes: Mapping[str, object]) -> TrialConfig:
-        return build_config({**self.base.flat(), **changes})
+        return _config({**self.base.flat(), **changes})
 
     def known_configs(self) -> list[TrialConfig]:
         """Each arm's configuration, or those at the two ends of each searched range."""
@@ -82,7 +82,7 @@ def make_plan(
         preset=preset,
         recipe=recipe,
         changes=space.set | flags,
-        base=build_config(_settings_in("preset", preset) | above_preset),
+        base=_config(_settings_in("preset", preset) | above_preset),
         data=data,
         corpus=corpus,
         cache=cache,
@@ -101,6 +101,18 @@ def parse_assignments(assignments: Sequence[str] | None, protocol: str | None) -
             raise InputError(f"--set takes KEY=VALUE, not '{assignment}'.")
         values[name.strip()] = value
     return values
+
+
+def _config(values: Mapping[str, object]) -> TrialConfig:
+    """With absolute paths, since Ray's trials change directory."""
+    config = build_config(values)
+    weights, paths = Path(config.image.weights).expanduser(), {}
+    if config.image.weights != NO_WEIGHTS and weights.exists():
+        paths["image.weights"] = str(weights.absolute())
+    kind, _, checkpoint = config.score.labeller.partition(":")
+    if kind == "chexbert" and checkpoint:
+        paths["score.labeller"] = f"{kind}:{Path(checkpoint).expanduser().absolute()}"
+    return config.updated(paths)
 
 
 def _settings_in(kind: str, name: str) -> dict[str, object]:

@@ -11,16 +11,18 @@ from medcycle.errors import InputError, examples
 from medcycle.tabular import csv_text, read_table
 
 ID_COLUMNS = ("id", "dicom_id", "study_id")  # the first of these that a file has
+GROUP_COLUMNS = ("patient", "patient_id", "subject_id", "study_id")  # likewise
 MAX_CHARACTERS = 20_000  # ROUGE-L and METEOR take time quadratic in a report's length
 
 
 def read_reports(path: Path) -> pl.DataFrame:
-    """The columns id and report, and patient if the file has it."""
-    table = read_table(path.expanduser(), ["report"], [*ID_COLUMNS, "patient"])
+    """The columns id, report, and group: the patient where the file names one, else the study."""
+    table = read_table(path.expanduser(), ["report"], sorted({*ID_COLUMNS, *GROUP_COLUMNS}))
     column = next((name for name in ID_COLUMNS if name in table.columns), None)
     if column is None:
         raise InputError(f"{path} has no column 'id'. Its header must name: id, report.")
-    table = table.select(pl.col(column).alias("id"), "report", pl.col("^patient$"))
+    filled = [name for name in GROUP_COLUMNS if name in table and (table[name] != "").any()]
+    table = table.select(id=column, report="report", group=[*filled, column][0])
     if table.is_empty():
         raise InputError(f"{path} holds no reports.")
     if unnamed := table.filter(pl.col("id") == "")["report"].str.head(40).to_list():

@@ -33,7 +33,10 @@ def show_scores(card: Mapping[str, Any]) -> None:
         cells = ["-" if value is None else f"{value:.3f}" for value in values]
         observations.add_row(name, f"{metrics[f'{key}_support']:.0f}", *cells)
 
-    console.print(f"{card['reports']:,} reports" + (f", against {rival['run']}" if rival else ""))
+    console.print(
+        f"{card['reports']:,} reports of {card['resampled_groups']:,} patients or studies"
+        + (f", against {rival['run']}" if rival else "")
+    )
     console.print(table, observations)
     lines = [
         f"Signature: {card['signature']}",

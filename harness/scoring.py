@@ -36,7 +36,7 @@ def score_files(
     truth = read_reports(references).sort("id")
     ids, expected = truth["id"].to_list(), truth["report"].to_list()
     reports = in_order_of(ids, read_reports(predictions), predictions)
-    patients = _patients(truth, references)
+    groups = _groups(truth, references)
     training = read_reports(training_reports)["report"].to_list() if training_reports else None
     if test_set is not None and not re.fullmatch(r"[A-Za-z0-9_]{1,50}", test_set):
         raise InputError(f"--test-set takes letters, digits and _ but not '{test_set}'.")
@@ -59,11 +59,11 @@ def score_files(
 
     cut = _cut(training, test_set) if protocol == "paper" else None
     with Scorer(Conventions(labeller, uncertain, cut)) as scorer:
-        scores = scorer.score(reports, expected, groups=patients, training_reports=training)
+        scores = scorer.score(reports, expected, groups=groups, training_reports=training)
         card = scorecard(scores)
         if rival is not None:
             # Scored anew, so that both sides stand under this call's conventions.
-            theirs = scorer.score(rival, expected, groups=patients)
+            theirs = scorer.score(rival, expected, groups=groups)
             tests = paired_test(scores.statistics, theirs.statistics)
             card["against"] = {
                 "run": against,
@@ -81,14 +81,10 @@ def score_files(
     return card
 
 
-def _patients(truth: pl.DataFrame, path: Path) -> list[str] | None:
-    if "patient" not in truth.columns or (truth["patient"] == "").all():
-        return None
-    if unknown := truth.filter(pl.col("patient") == "")["id"].to_list():
-        raise InputError(
-            f"{path} names a patient for some reports but not for {examples(unknown)}."
-        )
-    return truth["patient"].to_list()
+def _groups(truth: pl.DataFrame, path: Path) -> list[str]:
+    if unknown := truth.filter(pl.col("group") == "")["id"].to_list():
+        raise InputError(f"{path} names patients or studies, but none for {examples(unknown)}.")
+    return truth["group"].to_list()
 
 
 def _cut(training: list[str] | None, test_set: str | None) -> ReferenceCut:

@@ -39,7 +39,8 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     for name in names:
         if header.count(_key(name)) > 1:
             raise InputError(f"{path} has two columns named '{name}'.")
-    body = text.split("\n", lines_above)[-1]
+    # A table pasted from Markdown ends in a fence, which would read as a row.
+    body = text.split("\n", lines_above)[-1].rstrip("\n").removesuffix("\n```")
     try:
         table = pl.read_csv(body.encode(), separator=separator, infer_schema=False)
     except pl.exceptions.PolarsError as error:

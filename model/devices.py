@@ -13,4 +13,6 @@ def uses_bf16(device: torch.device) -> bool:
 
 
 def precision(device: torch.device) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, enabled=uses_bf16(device))
+    # No cache: a weight first cast without gradients, for the pseudo-reports, would stay detached.
+    bf16 = uses_bf16(device)
+    return torch.autocast(device.type, torch.bfloat16, enabled=bf16, cache_enabled=False)

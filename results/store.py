@@ -96,10 +96,10 @@ class Sweep:
         return read_json(self.client, trial, scores_file(test_set))["warnings"]
 
     def externals(self, like: Run, test_set: str) -> list[Run]:
-        """Other systems' recorded scores, on this run's references and under its signature."""
-        tags = (signature_tag(test_set), references_tag(test_set))
+        """Other systems' recorded scores on this run's references, oldest first."""
         runs = find_runs(self.client, f"tags.`{KIND}` = 'external' and status = 'FINISHED'")
-        return [r for r in runs[::-1] if all(r.data.tags.get(t) == like.data.tags[t] for t in tags)]
+        tag = references_tag(test_set)
+        return [run for run in runs[::-1] if run.data.tags.get(tag) == like.data.tags[tag]]
 
 
 def read_sweep(client: MlflowClient, run_id: str) -> Sweep:

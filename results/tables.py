@@ -11,7 +11,11 @@ from medcycle.results import store
 from medcycle.results.comparisons import Difference, compare_with_first
 from medcycle.results.store import Sweep
 
-CONTROL_NAMES = {"constant": "best constant report", "random": "random training report"}
+CONTROL_NAMES = {"constant": "best constant, per metric", "random": "random training report"}
+LEGEND = (
+    "F1 is a macro average over the observations, Findings F1 a micro average without No Finding, "
+    "and Lift the latter's margin over shuffled images. Each constant is chosen on validation."
+)
 
 
 @dataclass(frozen=True)
@@ -66,10 +70,13 @@ def _arms_table(sweep: Sweep, test_set: str) -> Table:
     controls.append(Row(f"{first}, shuffled images", {}, len(finished[first]), shuffled))
 
     runs = _finished(sweep.trials)
-    controls += [
-        Row(f"{run.info.run_name} (external)", {}, None, _cells([run], prefix, metrics))
-        for run in (sweep.externals(runs[0], test_set) if runs else ())
-    ]
+    incomparable = []
+    for external in sweep.externals(runs[0], test_set) if runs else ():
+        name, tag = f"{external.info.run_name} (external)", store.signature_tag(test_set)
+        if external.data.tags[tag] == runs[0].data.tags[tag]:
+            controls.append(Row(name, {}, None, _cells([external], prefix, metrics)))
+        else:
+            incomparable.append(f"{name} is left out: its signature differs.")
     warned = defaultdict(list)
     for run in runs:
         for warning in sweep.warnings(run, test_set):
@@ -85,14 +92,14 @@ def _arms_table(sweep: Sweep, test_set: str) -> Table:
         title=definition.title,
         caption=(
             f"{_setup(sweep)} Test scores of the checkpoints with the best validation "
-            f"{definition.objective}. {seeds}."
+            f"{definition.objective}. {seeds}. {LEGEND}"
         ),
         test_set=test_set,
         settings=definition.ticks,
         metrics=metrics,
         rows=rows,
         controls=[row for row in controls if row.cells],
-        notes=[*_failures(sweep), *notes],
+        notes=[*_failures(sweep), *incomparable, *notes],
         signature=runs[0].data.tags[store.signature_tag(test_set)] if runs else "",
         differences=compare_with_first(sweep.client, finished, test_set, metrics),
     )
@@ -100,7 +107,7 @@ def _arms_table(sweep: Sweep, test_set: str) -> Table:
 
 def _search_table(sweep: Sweep) -> Table:
     definition = sweep.definition
-    metrics = list(dict.fromkeys([*definition.metrics, definition.objective]))
+    metrics = list(dict.fromkeys([*definition.metrics, definition.objective, "distinct_share"]))
     ranked = sorted(
         _finished(sweep.trials),
         key=lambda run: [

@@ -13,6 +13,7 @@ from medcycle.tabular import csv_text, read_table
         'id,report\n007,"Clear, é."\n8,\n',
         "\ufeffReport ; ID\r\nClear, é.;007\r\n;\r\n\r\n;8\r\n",
         "Exported reports\n\nid\treport\tnote\n 007 \tClear, é.\tx\n8\t\t\n",
+        '```csv\nid,report\n007,"Clear, é."\n8,\n```\n',
         'id,report\r007,"Clear, é."\r8,',
     ],
 )

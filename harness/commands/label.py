@@ -24,4 +24,6 @@ def label(
     labels = pl.DataFrame(chosen.label(reports["report"].to_list()), OBSERVATIONS, orient="row")
     blanked = labels.select(pl.all().replace(UNMENTIONED, None))
     write_csv(reports.select("id").hstack(blanked), out, inputs=[file])
-    typer.echo(f"Labelled {len(reports):,} reports with {chosen.signature}.", err=True)
+    empty = (reports["report"] == "").sum()
+    count = f"{len(reports):,} reports" + (f", {empty:,} of them empty," if empty else "")
+    typer.echo(f"Labelled {count} with {chosen.signature}.", err=True)

@@ -15,6 +15,7 @@ def scorecard(scores: Scores) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "reports": len(scores.statistics),
+        "resampled_groups": int(scores.statistics.groups.max()) + 1,  # patients, or else studies
         "signature": scores.signature,
         "sacrebleu_signature": scores.sacrebleu_signature,
         "metrics": scores.metrics,

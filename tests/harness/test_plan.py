@@ -51,6 +51,15 @@ def test_flags_beat_the_recipe_and_an_arm_beats_the_flags(invented_iu, tmp_path)
     assert [config.loss.cm for config in plan.known_configs()] == [2, 0, 2, 2, 2]
 
 
+def test_paths_in_settings_become_absolute(invented_iu, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "weights").mkdir()
+    relative = ["image.weights=weights", "score.labeller=chexbert:c.pth"]
+    base = make_plan(*load_space("ablation_losses"), data=invented_iu, assignments=relative).base
+    assert base.image.weights == str(tmp_path / "weights")
+    assert base.score.labeller == f"chexbert:{tmp_path / 'c.pth'}"
+
+
 @pytest.mark.parametrize(
     ("cores", "gpus", "threads", "slots"), [(2, 0, 1, 2), (8, 0, 3, 2), (2, 0, 4, 1), (64, 4, 1, 4)]
 )

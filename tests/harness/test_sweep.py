@@ -93,7 +93,7 @@ def test_a_child_holds_its_settings_losses_scores_checkpoint_and_reports(ablatio
 def test_table_3_holds_the_means_of_the_recorded_runs(ablation):
     tables = ablation.folder / "out" / "tables"
     table = pl.read_csv(tables / "ablation_losses.csv")
-    assert table["row"].to_list()[:6] == [*ARMS, "best constant report"]
+    assert table["row"].to_list()[:6] == [*ARMS, "best constant, per metric"]
     for number, row in enumerate(table.head(5).iter_rows(named=True)):
         ticks = [row[f"loss.{name}"] for name in ("cm", "cyc", "adv", "ae")]
         assert ticks == [number != column for column in (1, 2, 3, 4)]

@@ -43,15 +43,30 @@ def poison(monkeypatch):
     return arm
 
 
-def test_one_failed_seed_of_three_shows_as_n_2(sweep, poison):
+def test_one_failed_seed_of_three_shows_as_n_2(sweep, poison, cli):
     poison(lambda config: config.seed == 1)
     done, sweeps = sweep("arms: {a: {}}\nseeds: 3")
     assert done.returncode == 1
     failed = sweeps["mine"]["a-seed1"]
     assert failed.info.status == "FAILED"
     assert "is nan" in failed.data.tags[store.CAUSE]
-    assert pl.read_csv("runs/tables/mine.csv")["n"][0] == 2
-    assert "a-seed1 is left out" in Path("runs/tables/mine.tex").read_text()
+    assert cli("evaluate", "mine").returncode == 0
+    for name in ("mine", "mine-evaluation"):
+        assert pl.read_csv(f"runs/tables/{name}.csv")["n"][0] == 2
+        assert "a-seed1 is left out" in Path(f"runs/tables/{name}.tex").read_text()
+
+
+def test_a_search_is_tested_one_named_trial_at_a_time(sweep, cli):
+    sweep("search: {loss.cm: {low: 1, high: 5, first: 2.5}}\ntrials: 2")
+    assert "let the test split choose" in cli("evaluate", "mine").stderr
+    assert cli("evaluate", "mine/trial-0").returncode == 0
+    row = pl.read_csv("runs/tables/mine-evaluation.csv").row(0, named=True)
+    assert (row["row"], "with loss.cm=2.5" in row["caption"]) == ("trial-0", True)
+
+
+def test_evaluate_cannot_erase_what_separates_the_arms(sweep, cli):
+    sweep("arms: {a: {generate.beam_size: 1}, b: {}}")
+    assert "tells the arms" in cli("evaluate", "mine", "--set", "generate.beam_size=2").stderr
 
 
 def test_an_arm_that_never_finishes_is_a_dash_and_so_is_meteor_without_java(sweep, poison):

@@ -53,8 +53,9 @@ def test_the_terminal_shows_intervals_observations_and_signatures(score):
         assert text in shown
 
 
-def test_one_patient_for_all_reports_leaves_nothing_to_resample(score):
-    grouped = [[*row, "p" if i else "patient"] for i, row in enumerate(REFERENCES)]
+@pytest.mark.parametrize("column", ["patient", "Patient ID", "subject_id", "study_id"])
+def test_one_patient_for_all_reports_leaves_nothing_to_resample(score, column):
+    grouped = [[*row, "p" if i else column] for i, row in enumerate(REFERENCES)]
     assert json.loads(score("--json", references=grouped).stdout)["intervals"] == {}
     assert "bleu_1" in json.loads(score("--json").stdout)["intervals"]
 
