@@ -29,7 +29,7 @@ class PaddedTokens:
         return len(self.tokens)
 
     def __getitem__(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
-        # The wording follows from the batch's rows, so it varies with the shuffle and needs no state.
+        # The wording follows from the batch's rows, so it varies with the shuffle, statelessly.
         batch = self.tokens[rows, (rows + rows.sum()) % self.tokens.shape[1]]
         return batch[:, : (batch != PAD).sum(axis=1).max()].astype(np.int64)
 
