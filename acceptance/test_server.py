@@ -1,0 +1,41 @@
+"""A sweep recorded on a real MLflow server, both inside one namespace."""
+
+import sys
+from pathlib import Path
+
+import polars as pl
+
+SCRIPT = """
+export PATH="$1:$PATH" MLFLOW_DISABLE_TELEMETRY=true MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false
+mlflow server --workers 1 --port 5000 --backend-store-uri sqlite:///server.db >server.log 2>&1 &
+server=$!
+trap 'kill $server' EXIT
+curl --silent --fail --retry 90 --retry-delay 1 --retry-connrefused http://127.0.0.1:5000/health
+MLFLOW_TRACKING_URI=http://127.0.0.1:5000 \
+    medcycle sweep --space ablation_representations --preset smoke --seeds 1
+"""
+
+
+def test_table_4_through_a_server(run, tmp_path):
+    # The server's workers outlive a killed parent; a PID namespace of their own ends them too.
+    shown = run(
+        "unshare",
+        "--pid",
+        "--fork",
+        "--mount-proc",
+        "sh",
+        "-ec",
+        SCRIPT,
+        "sh",
+        Path(sys.executable).parent,
+        cwd=tmp_path,
+    )
+    assert "Open MLflow: http://127.0.0.1:5000" in shown
+    assert not (tmp_path / "runs/mlflow.db").exists()
+    assert len(list((tmp_path / "mlartifacts").rglob("model.safetensors"))) == 3
+    table = pl.read_csv(tmp_path / "runs/tables/ablation_representations.csv")
+    assert table.select("decoder.use_global", "decoder.use_local", "n").rows()[:3] == [
+        (True, True, 1),
+        (True, False, 1),
+        (False, True, 1),
+    ]
