@@ -88,7 +88,7 @@ def test_bad_checkpoints(network: Any, tmp_path: Path) -> None:
 def test_the_missing_extra_is_named(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.delitem(sys.modules, "medcycle.model.labels.chexbert", raising=False)
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(InputError, match=r"medcycle\[bert\]"):
+    with pytest.raises(InputError, match="pip install transformers"):
         load_labeller("chexbert:chexbert.pth")
 
 
