@@ -1,8 +1,8 @@
-# The best that we found for the phantom set in 20 minutes on one core, on top of preset demo:
+# What validated best on the phantom set in 20 minutes on one core, on top of preset demo:
 #   medcycle train --recipe phantom_long
 # rescale, noise and pseudo_wordings are in neither the paper nor its authors' code.
-decoder: {trained_on: cycled, rescale: true, noise: 0.5}
+decoder: {trained_on: cycled, rescale: true, noise: 0.8}
 loss: {ae: 3}
 text: {pseudo_wordings: 32}
 network: {width: 64, heads: 4, feed_forward: 128, report_layers: 2, decoder_layers: 2}
-train: {epochs: 56, batch_size: 24, learning_rate: 0.002, amsgrad: false, validate_every: 4}
+train: {epochs: 48, batch_size: 24, learning_rate: 0.002, amsgrad: false, validate_every: 4}
