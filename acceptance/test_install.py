@@ -21,7 +21,8 @@ def output(*command, cwd=None):
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_sweep(run, tmp_path, source):
-    target = f"git+{ROOT.as_uri()}"
+    commit = output("git", "rev-parse", "HEAD", cwd=ROOT)
+    target = f"git+{ROOT.as_uri()}@{commit}"
     if source == "wheel":
         output("git", "clone", "--quiet", ROOT, tmp_path / "clone")
         output(sys.executable, "-m", "build", tmp_path / "clone")  # by way of the source archive
@@ -52,5 +53,4 @@ def test_an_installed_sweep(run, tmp_path, source):
     runs = store.find_runs(MlflowClient(f"sqlite:///{user}/runs/mlflow.db"), "")
     assert [recorded.info.status for recorded in runs] == ["FINISHED"] * 6
     if source == "git":
-        commit = output("git", "rev-parse", "HEAD", cwd=ROOT)
         assert runs[0].data.tags["mlflow.source.git.commit"] == commit

@@ -3,6 +3,7 @@ with R2Gen's annotation.json for the standard split."""
 
 import json
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Literal
@@ -69,8 +70,8 @@ def read_iu_xray(folder: Path) -> PairedSet:
 def mesh_findings(cell: str) -> tuple[Finding, ...] | None:
     """ "Opacity/lung/left;Cardiomegaly" as findings; None for a study that was never coded."""
     terms = [
-        [" ".join(part.lower().split()) for part in term.split("/") if part.strip()]
-        for term in cell.split(";")
+        [" ".join(part.split()) for part in term.strip(" .").split("/") if part.strip()]
+        for term in unicodedata.normalize("NFKC", cell).lower().split(";")
     ]
     findings = [Finding(term[0], tuple(term[1:])) for term in terms if term]
     if not findings or Finding("no indexing") in findings:

@@ -115,6 +115,7 @@ def test_an_empty_split_is_refused(iu_copy):
     ("cell", "findings"),
     [
         ("normal", ()),
+        ("\uff2eormal.", ()),
         ("No Indexing", None),
         ("", None),
         (" Hernia, Hiatal /large;Mass", (Finding("hernia, hiatal", ("large",)), Finding("mass"))),
