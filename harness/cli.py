@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import typer
 
 from medcycle.errors import InputError
-from medcycle.harness.commands import data, evaluate, label, score, sweep
+from medcycle.harness.commands import data, evaluate, label, results, score, sweep
 from medcycle.harness.console import complain
 
 app = typer.Typer(
@@ -17,6 +17,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (sweep.sweep, sweep.train, evaluate.evaluate, score.score, label.label):
+    app.command()(command)
+for command in results.COMMANDS:
     app.command()(command)
 app.add_typer(data.app, name="data")
 

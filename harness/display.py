@@ -16,17 +16,12 @@ LOG_LINE_SECONDS = 30  # a log file gets a line this often, in place of moving b
 
 def show_plan(plan: Plan) -> None:
     corpus, space, config = plan.corpus, plan.space, plan.base
-    tests = " + ".join(f"{len(test.cases):,}" for test in corpus.tests)
-    sizes = (
-        f"{len(corpus.images):,} images and {len(corpus.reports):,} reports to train on; "
-        f"{len(corpus.val.cases):,} validation and {tests} test studies"
-    )
     trials = f"{', '.join(space.arms)}, with {space.seeds} seed{'s' * (space.seeds > 1)}"
     if space.search:
         trials = f"TPE over {', '.join(space.search)}"
     rows = {
         "Space": plan.space_name,
-        "Data": "\n".join([corpus.description, sizes, *corpus.notes]),
+        "Data": "\n".join([corpus.description, corpus.sizes, *corpus.notes]),
         "Preset": (
             f"{plan.preset}: {'frozen ' * config.image.frozen}{config.image.backbone} backbone, "
             f"width {config.network.width}, batch {config.train.batch_size}, "

@@ -13,15 +13,16 @@ from mlflow.entities import Run
 from medcycle.errors import InputError, examples
 from medcycle.harness import scorecards
 from medcycle.harness.console import console, warn
-from medcycle.harness.output import new_sweep_folder, publish_tables
+from medcycle.harness.output import new_sweep_folder
 from medcycle.harness.protocol import describe_changes, open_scorers
+from medcycle.harness.publishing import publish_tables
 from medcycle.harness.report_files import in_order_of
 from medcycle.harness.run_names import find_trials, stored_reports
-from medcycle.harness.sources import cache_folder, read_corpus
+from medcycle.harness.sources import Sources, cache_folder, read_corpus
 from medcycle.harness.tracking import Tracker
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.config import TrialConfig
-from medcycle.model.data.inputs import ImageStore
+from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.records import Corpus, EvaluationSet
 from medcycle.model.devices import default_device
 from medcycle.model.generation import generate
@@ -31,7 +32,7 @@ from medcycle.results import store
 from medcycle.results.store import Sweep
 
 CHANGEABLE = ("score.", "generate.")
-INHERITED = (store.DATA, store.DATA_FOLDER, store.FINGERPRINT, store.PRESET, store.RECIPE)
+INHERITED = (store.DATA, store.SOURCES, store.FINGERPRINT, store.PRESET, store.RECIPE)
 Reports = dict[tuple[str, str], list[str]]  # by run id and test set
 
 
@@ -50,13 +51,15 @@ def evaluate_runs(
     tags = sweep.run.data.tags
     base = build_config({**sweep.run.data.params, **changes})
     _check(sweep, trials, source, changes)
-    data = data or (Path(tags[store.DATA_FOLDER]) if tags[store.DATA_FOLDER] else None)
-    cache = cache_folder(cache, data)
-    corpus = read_corpus(data, cache)
+    sources = Sources(data=data) if data else Sources.from_json(tags[store.SOURCES])
+    cache = cache_folder(cache, sources.paths)
+    corpus = read_corpus(sources, cache)
     if corpus.fingerprint != tags[store.FINGERPRINT]:
-        raise InputError(f"{data or 'The phantom set'} is not the data that {source} trained on.")
+        raise InputError(
+            f"{sources.data or 'The phantom set'} is not the data that {source} trained on."
+        )
     if test:
-        corpus = _tested_on(corpus, read_corpus(test, cache))
+        corpus = _tested_on(corpus, read_corpus(Sources(data=test), cache))
 
     with open_scorers(base, corpus) as scorers:
         # All that can fail on the user's input comes before anything is stored.
@@ -67,7 +70,7 @@ def evaluate_runs(
             reports[trial.info.run_id, part.name] = written
         name = new_sweep_folder(out, name or f"{sweep.run.info.run_name}-evaluation").name
         parent = _record(tracker, name, sweep, trials, changes, corpus, scorers, reports)
-    publish_tables(tracker, parent, out, name)
+    publish_tables(tracker.client, parent, out, name)
 
 
 def _check(sweep: Sweep, trials: list[Run], source: str, changes: Mapping[str, str]) -> None:
@@ -163,7 +166,7 @@ def _reports(
         checkpoint = Checkpoint.load(folder)
     torch.set_num_threads(config.train.threads)
     # Pixels even for a frozen backbone: the checkpoint holds its weights, and a hub may not.
-    pixels = ImageStore(corpus, config.image, cache).pixels([case.path for case in part.cases])
+    pixels = Inputs(corpus, config, cache).case_column(part, pixels=True)
     return generate(checkpoint.network.to(default_device()), pixels, checkpoint.vocabulary, config)
 
 

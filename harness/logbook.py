@@ -20,12 +20,12 @@ class Logbook:
         self._open: dict[int, str] = {}
         self._tags = {
             store.SWEEP: name,
-            "medcycle.space": plan.space_name,
+            store.SPACE: plan.space_name,
             store.PRESET: plan.preset,
             store.RECIPE: plan.recipe,
             store.CHANGES: describe_changes(plan.changes),
             store.DATA: plan.corpus.description,
-            store.DATA_FOLDER: str(plan.data.expanduser().resolve()) if plan.data else "",
+            store.SOURCES: plan.sources.to_json(),
             store.FINGERPRINT: plan.corpus.fingerprint,
             "medcycle.device": plan.hardware.description,
         }

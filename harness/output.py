@@ -2,22 +2,19 @@
 
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 from medcycle.errors import InputError
-from medcycle.harness.console import console
 from medcycle.harness.sources import writable_folder
 from medcycle.harness.tracking import DATABASE, Tracker
-from medcycle.results import formats
-from medcycle.results.store import read_sweep
-from medcycle.results.tables import build_tables
 
 NAME = re.compile(r"\w[\w.-]{0,99}")
 
 
-def out_folder(out: Path, data: Path | None = None) -> Path:
+def out_folder(out: Path, data: Sequence[Path] = ()) -> Path:
     if set("?#%") & set(str(out.expanduser().resolve())):
         raise InputError(f"The path of --out ({out}) goes into a database URL: avoid ?, # and %.")
     return writable_folder(out, "--out", data)
@@ -47,19 +44,3 @@ def new_sweep_folder(out: Path, name: str) -> Path:
         with suppress(FileExistsError):
             folder.mkdir(parents=True)
             return folder
-
-
-def publish_tables(tracker: Tracker, run: str, out: Path, name: str) -> None:
-    """Reads a sweep back from MLflow, then prints and writes its tables."""
-    tables, written = build_tables(read_sweep(tracker.client, run)), []
-    (out / "tables").mkdir(exist_ok=True)
-    for table in tables:
-        console.print()
-        console.print(formats.terminal(table, console.width))
-        stem = name if len(tables) == 1 else f"{name}.{table.test_set}"
-        for ending, text in formats.files(table).items():
-            written.append(out / "tables" / f"{stem}{ending}")
-            written[-1].write_text(text, encoding="utf-8")
-            tracker.client.log_artifact(run, str(written[-1]), "tables")
-    console.print("", *(f"Wrote {path}" for path in written), sep="\n", soft_wrap=True)
-    console.print(f"Open MLflow: {tracker.how_to_open()}", soft_wrap=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 from medcycle.errors import InputError, unknown_name
 from medcycle.harness import yaml_files
 from medcycle.harness.hardware import Hardware, detect
-from medcycle.harness.sources import cache_folder, read_corpus
+from medcycle.harness.sources import Sources, cache_folder, read_corpus
 from medcycle.harness.spaces import MAX_TRIALS, Space
 from medcycle.model.config import NO_WEIGHTS, TrialConfig
 from medcycle.model.data.records import Corpus
@@ -28,7 +28,7 @@ class Plan:
     recipe: str
     changes: Mapping[str, object]  # what the space and the flags change in those two
     base: TrialConfig
-    data: Path | None
+    sources: Sources
     corpus: Corpus
     cache: Path
     hardware: Hardware
@@ -58,7 +58,7 @@ def make_plan(
     space_name: str,
     space: Space,
     *,
-    data: Path | None = None,
+    sources: Sources | None = None,
     preset: str | None = None,
     recipe: str | None = None,
     protocol: str | None = None,
@@ -73,8 +73,9 @@ def make_plan(
     above_preset = _settings_in("recipe", recipe) | space.set | flags
     if both := sorted(flags.keys() & space.search.keys()):
         raise InputError(f"{both[0]} is searched by {space_name}, so --set cannot fix it.")
-    hardware, cache = detect(), cache_folder(cache, data)
-    corpus = read_corpus(data, cache)
+    sources = sources or Sources()
+    hardware, cache = detect(), cache_folder(cache, sources.paths)
+    corpus = read_corpus(sources, cache)
     preset = preset or _default_preset(corpus, hardware)
     plan = Plan(
         space_name=space_name,
@@ -83,7 +84,7 @@ def make_plan(
         recipe=recipe,
         changes=space.set | flags,
         base=_config(_settings_in("preset", preset) | above_preset),
-        data=data,
+        sources=sources,
         corpus=corpus,
         cache=cache,
         hardware=hardware,
@@ -135,7 +136,7 @@ def _resized(space: Space, seeds: int | None, trials: int | None) -> Space:
 def _default_preset(corpus: Corpus, hardware: Hardware) -> str:
     if corpus.synthetic:
         return "demo"
-    return "paper" if hardware.gpus and len(corpus.images) >= IMAGES_FOR_PAPER_PRESET else "cpu"
+    return "paper" if hardware.gpus and corpus.image_count >= IMAGES_FOR_PAPER_PRESET else "cpu"
 
 
 def _check_trials(plan: Plan) -> None:

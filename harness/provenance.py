@@ -7,8 +7,7 @@ from importlib.metadata import distributions, version
 from pathlib import Path
 
 from medcycle import __version__
-
-COMMIT_TAG = "mlflow.source.git.commit"  # the one that MLflow's UI shows
+from medcycle.results.store import COMMIT
 
 
 def code_tags() -> dict[str, str]:
@@ -18,12 +17,12 @@ def code_tags() -> dict[str, str]:
     if (root / ".git").exists():
         if commit := _git(root, "rev-parse", "HEAD"):
             edited = bool(_git(root, "status", "--porcelain"))
-            tags |= {COMMIT_TAG: commit, "medcycle.uncommitted_changes": str(edited).lower()}
+            tags |= {COMMIT: commit, "medcycle.uncommitted_changes": str(edited).lower()}
         return tags
     for installed in distributions(name="medcycle", path=[str(root.parent)]):
         origin = json.loads(installed.read_text("direct_url.json") or "{}")  # pip install git+...
         if commit := origin.get("vcs_info", {}).get("commit_id"):
-            tags[COMMIT_TAG] = commit
+            tags[COMMIT] = commit
     return tags
 
 

@@ -8,15 +8,16 @@ from pathlib import Path
 from medcycle.harness.console import console
 from medcycle.harness.display import SweepProgress
 from medcycle.harness.logbook import Logbook
-from medcycle.harness.output import new_sweep_folder, publish_tables
+from medcycle.harness.output import new_sweep_folder
 from medcycle.harness.plan import Plan
 from medcycle.harness.protocol import open_scorers, selection_metric
+from medcycle.harness.publishing import publish_tables
 from medcycle.harness.record import TrialRecord
 from medcycle.harness.scheduling import Driver
 from medcycle.harness.tracking import Tracker
 from medcycle.harness.trial import Failure, Message, Outcome, Trial
 from medcycle.model.backbone import Backbone
-from medcycle.model.data.inputs import ImageStore, training_vocabulary
+from medcycle.model.data.inputs import Inputs, training_vocabulary
 from medcycle.model.pretrained import weights_file
 
 
@@ -44,7 +45,8 @@ def run_sweep(
             raise
         finally:
             logbook.close(status)
-    publish_tables(tracker, logbook.run, out, folder.name)
+    publish_tables(tracker.client, logbook.run, out, folder.name)
+    console.print(f"Open MLflow: {tracker.how_to_open()}", soft_wrap=True)
     return not driver.failures
 
 
@@ -54,10 +56,11 @@ def _prepare(plan: Plan) -> None:
     configs = plan.known_configs()
     for config in {config.text.min_count: config for config in configs}.values():
         training_vocabulary(plan.corpus, config)
-    for settings in dict.fromkeys(config.image for config in configs):
-        if weights := weights_file(settings):
-            Backbone(settings).load_pretrained(weights)
-        ImageStore(plan.corpus, settings, plan.cache).fill()
+    for config in {(c.image, c.data, c.pairs.share > 0): c for c in configs}.values():
+        if weights := weights_file(config.image):
+            Backbone(config.image).load_pretrained(weights)
+        for line in Inputs(plan.corpus, config, plan.cache).fill():
+            console.print(line)
 
 
 class _Driver:

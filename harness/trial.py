@@ -13,11 +13,11 @@ import torch
 from medcycle.harness.protocol import conventions, rank, selection_metric
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.config import TrialConfig
-from medcycle.model.data.inputs import ImageStore, training_streams, training_vocabulary
+from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.records import Corpus, EvaluationSet
 from medcycle.model.devices import default_device
 from medcycle.model.generation import generate
-from medcycle.model.methods import build_network
+from medcycle.model.methods import build_network, prepare
 from medcycle.model.pretrained import weights_file
 from medcycle.model.scoring.scorer import Scorer
 from medcycle.model.stages import Method
@@ -67,8 +67,8 @@ def run_trial(trial: Trial, corpus: Corpus, cache: Path) -> Iterator[Message]:
 
 def _run(trial: Trial, corpus: Corpus, cache: Path) -> Iterator[Message]:
     config, device = trial.config, default_device()
-    store, vocabulary = ImageStore(corpus, config.image, cache), training_vocabulary(corpus, config)
-    streams = training_streams(store, vocabulary, config.text)
+    inputs = Inputs(corpus, config, cache)
+    vocabulary = inputs.vocabulary
     scorer = Scorer(conventions(config, vocabulary, corpus.val.name), meteor=False)
 
     torch.set_num_threads(config.train.threads)
@@ -76,10 +76,11 @@ def _run(trial: Trial, corpus: Corpus, cache: Path) -> Iterator[Message]:
     network = build_network(config, len(vocabulary))
     if weights := weights_file(config.image):
         network.backbone.load_pretrained(weights)
+    streams = prepare(inputs, network)
     network.to(device)
 
     def reports_for(part: EvaluationSet, writer: Method) -> list[str]:
-        return generate(writer, store([case.path for case in part.cases]), vocabulary, config)
+        return generate(writer, inputs.case_column(part), vocabulary, config)
 
     def validate() -> Mapping[str, float]:
         return scorer.quick(reports_for(corpus.val, network), corpus.val.references)

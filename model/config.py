@@ -1,10 +1,12 @@
 """The settings that every method shares. Defaults are the MedCycle paper's (its Appendix D), and
 its authors' code's where the paper is silent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from medcycle.errors import InputError
+from medcycle.model.data.config import DataSettings
+from medcycle.model.pairs import PairSettings
 from medcycle.model.settings import Settings, setting
 
 NO_WEIGHTS = "none"
@@ -115,6 +117,8 @@ class TrialConfig(Settings):
 
     method: str = setting("medcycle", "The method to train")
     seed: int = setting(0, "Seeds the weights, the data order and dropout", least=0, below=2**32)
+    data: DataSettings = field(default_factory=DataSettings)
+    pairs: PairSettings = field(default_factory=PairSettings)
     image: ImageSettings = ImageSettings()
     text: TextSettings = TextSettings()
     network: NetworkSettings = NetworkSettings()

@@ -1,5 +1,5 @@
-"""Finds a method by name. A method is a folder here with a `config.py` that defines `Config` and a
-`network.py` that defines `Network`."""
+"""Finds a method by name. A method is a folder here with a `config.py` that defines `Config`, a
+`network.py` that defines `Network`, and a `data.py` that defines `prepare`."""
 
 from collections.abc import Mapping
 from importlib import import_module
@@ -10,7 +10,9 @@ from medcycle.errors import unknown_name
 from medcycle.model.config import TrialConfig
 
 if TYPE_CHECKING:
+    from medcycle.model.data.inputs import Inputs
     from medcycle.model.stages import Method
+    from medcycle.model.streams import Stream
 
 
 def build_config(values: Mapping[str, object]) -> TrialConfig:
@@ -25,3 +27,8 @@ def build_config(values: Mapping[str, object]) -> TrialConfig:
 def build_network(config: TrialConfig, vocabulary_size: int) -> "Method":
     """The method's networks with random weights, the backbone's too."""
     return import_module(f"{__package__}.{config.method}.network").Network(config, vocabulary_size)
+
+
+def prepare(inputs: "Inputs", network: "Method") -> dict[str, "Stream"]:
+    """The streams that a new network trains on. It may also take buffers from the data here."""
+    return import_module(f"{__package__}.{inputs.config.method}.data").prepare(inputs, network)

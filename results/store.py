@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -26,8 +26,19 @@ ARM = "medcycle.arm"
 NUMBER = "medcycle.trial"
 CAUSE = "medcycle.cause"
 DATA = "medcycle.data"
-DATA_FOLDER = "medcycle.data_folder"
-FINGERPRINT = "medcycle.data_fingerprint"
+SOURCES = "medcycle.sources"  # the data flags, as JSON
+FINGERPRINT = "medcycle.data_fingerprint"  # a sweep's: of all its data; a trial's: of its own
+SYNTHETIC = "medcycle.synthetic"  # true or false
+IMAGES_FROM = "medcycle.images"  # of a trial: chexpert, padchest, iu_xray, ...
+REPORTS_FROM = "medcycle.reports"  # of a trial: mimic_cxr, iu_xray, ...
+TRANSLATOR = "medcycle.translator"  # of a trial that trained on translated reports
+SPACE = "medcycle.space"
+CODE = "medcycle.code"  # a digest of the source that decides the numbers
+COMMIT = "mlflow.source.git.commit"  # the tag that MLflow's UI shows
+ROLE = "medcycle.role"  # of a trial: arm, search (never scored on test) or finalist
+FINALIST_OF = "medcycle.finalist_of"  # the name of the search trial whose settings it reruns
+STOPPED = "medcycle.stopped"  # on a search trial that ASHA stopped, whose status is KILLED
+REUSED = "medcycle.reused_from"  # SWEEP/TRIAL, which trained the same model before
 PRESET = "medcycle.preset"
 SOURCE = "medcycle.source_run"  # of an evaluation: the run that trained the model
 RECIPE = "medcycle.recipe"
@@ -54,6 +65,16 @@ def signature_tag(test_set: str) -> str:
     return f"medcycle.signature.{test_set}"
 
 
+def zero_shot_tag(test_set: str) -> str:
+    """Of a trial: true if nothing of that data set was trained on or chosen by."""
+    return f"medcycle.zero_shot.{test_set}"
+
+
+def papers_split_tag(test_set: str) -> str:
+    """Of a trial: true on the standard test split, on which the papers give their figures."""
+    return f"medcycle.papers_split.{test_set}"
+
+
 def references_tag(test_set: str) -> str:
     return f"medcycle.references.{test_set}"
 
@@ -76,13 +97,19 @@ class Definition:
     """What a sweep set out to run, and the table it is for."""
 
     title: str
-    arms: list[str]
-    seeds: int
+    arms: list[str]  # in the order of the rows; a search without arms has the one arm "search"
+    seeds: int  # of each fixed arm, or of each finalist
+    # By setting: low, high, log and step, or else choices; `when` if it is conditional.
     search: dict[str, dict[str, object]]
-    objective: str
+    objective: str  # the validation metric that chooses a trial's checkpoint
     ticks: dict[str, str]
     metrics: list[str]
     test_sets: list[str]
+    objectives: list[str] = field(default_factory=list)  # of a search; all are maximised
+    changes: dict[str, dict[str, object]] = field(default_factory=dict)  # by arm
+    skipped: dict[str, str] = field(default_factory=dict)  # arm -> how to give its data
+    # Arm -> its search trials that were rerun over seeds, best mean on validation first.
+    finalists: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

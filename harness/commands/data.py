@@ -87,7 +87,7 @@ def similarity(
 def _reported_studies(folder: Path | None, split: str, cache: Path | None) -> list["Study"]:
     from medcycle.harness.sources import cache_folder, read_paired
 
-    studies = read_paired(folder, cache_folder(cache, folder)).studies
+    studies = read_paired(folder, cache_folder(cache, [folder] if folder else [])).studies
     if reported := [study for study in studies if study.split == split and study.report]:
         return reported
     raise InputError(f"The {split} split has no reports.")

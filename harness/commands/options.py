@@ -7,9 +7,18 @@ from typer import Option
 
 Data = Annotated[
     Path | None,
-    Option(
-        metavar="DIR", help="IU X-ray, to be cut into unpaired halves. Default: the phantom set."
-    ),
+    Option(metavar="DIR", help="A paired set, cut into unpaired halves. Default: the phantom set."),
+]
+Images = Annotated[
+    list[Path] | None, Option(metavar="DIR", help="Labelled training images. Repeats.")
+]
+Reports = Annotated[Path | None, Option(metavar="DIR", help="Training reports.")]
+Val = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="Validate on this set. Default: the data set of --reports."),
+]
+Test = Annotated[
+    list[Path] | None, Option(metavar="DIR", help="Score on this set's test split. Repeats.")
 ]
 Preset = Annotated[
     str | None,

@@ -17,6 +17,10 @@ def sweep(
         ),
     ],
     data: options.Data = None,
+    images: options.Images = None,
+    reports: options.Reports = None,
+    val: options.Val = None,
+    test: options.Test = None,
     preset: options.Preset = None,
     recipe: options.Recipe = None,
     protocol: options.Protocol = None,
@@ -35,6 +39,10 @@ def sweep(
 
 def train(
     data: options.Data = None,
+    images: options.Images = None,
+    reports: options.Reports = None,
+    val: options.Val = None,
+    test: options.Test = None,
     preset: options.Preset = None,
     recipe: options.Recipe = None,
     protocol: options.Protocol = None,
@@ -56,22 +64,31 @@ def _run(
     name: str | None,
     tracking_uri: str | None,
     dry_run: bool,
+    data: Path | None,
+    images: list[Path] | None,
+    reports: Path | None,
+    val: Path | None,
+    test: list[Path] | None,
     **choices: Any,
 ) -> None:
     from medcycle.harness.display import show_plan
     from medcycle.harness.output import check_name, out_folder
     from medcycle.harness.plan import make_plan
     from medcycle.harness.scheduling import run_here, run_on_ray
+    from medcycle.harness.sources import Sources
     from medcycle.harness.spaces import SINGLE_RUN, load_space
     from medcycle.harness.sweep import run_sweep
 
     if name is not None:
         check_name(out.expanduser(), name)
+    choices["sources"] = Sources(
+        data=data, images=tuple(images or ()), reports=reports, val=val, test=tuple(test or ())
+    )
     plan = make_plan(*(("train", SINGLE_RUN) if space is None else load_space(space)), **choices)
     show_plan(plan)
     if dry_run:
         return
     schedule = run_here if space is None else run_on_ray
-    out = out_folder(out, plan.data)
+    out = out_folder(out, plan.sources.paths)
     if not run_sweep(plan, schedule, out=out, name=name, tracking_uri=tracking_uri):
         raise typer.Exit(1)

@@ -12,6 +12,7 @@ from medcycle.model.data.records import (
     EvaluationSet,
     ImageRecord,
     PairedSet,
+    PairRecord,
     ReportRecord,
     Study,
 )
@@ -40,6 +41,11 @@ def unpaired_corpus(paired: PairedSet) -> Corpus:
         else:
             left_out["training studies with neither a labelled frontal image nor findings"] += 1
 
+    pairs = [
+        PairRecord(study=study.id, path=study.images[0], text=study.report)
+        for study in sorted(training, key=lambda study: digest(["pairs", study.id]))
+        if study.images and _gives_report(study)
+    ]
     val = EvaluationSet(name=paired.name, cases=_cases(ordered, "val", left_out))
     test = EvaluationSet(name=paired.name, cases=_cases(ordered, "test", left_out))
     sizes = {
@@ -54,7 +60,7 @@ def unpaired_corpus(paired: PairedSet) -> Corpus:
                 f"Too few {part} in {paired.description}: {size}, and 2 are the least."
             )
     parts = {
-        "training": [image.path for image in images],
+        "training": [image.path for image in images] + [pair.path for pair in pairs],
         "validation": [case.path for case in val.cases],
         "test": [case.path for case in test.cases],
     }
@@ -69,6 +75,7 @@ def unpaired_corpus(paired: PairedSet) -> Corpus:
         synthetic=paired.synthetic,
         images=tuple(images),
         reports=tuple(reports),
+        pairs=tuple(pairs),
         val=val,
         tests=(test,),
         notes=(*paired.notes, *(f"Left out: {count} {what}." for what, count in left_out.items())),

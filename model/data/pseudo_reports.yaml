@@ -34,14 +34,17 @@ present:
     - "there is {grade} {side} consolidation"
     - "{grade} consolidation {where}"
     - "{grade} {side} consolidation is present"
-  pulmonary edema:
+  pulmonary edema: &edema
     - "there is {grade} {side} pulmonary edema"
     - "{grade} {side} edema"
     - "{grade} edema is present {where}"
+  edema: *edema
   pulmonary congestion: ["{grade} pulmonary vascular congestion {where}"]
   pulmonary atelectasis: ["there is {grade} {side} atelectasis", "{grade} atelectasis {where}"]
-  opacity: ["there is {grade} {side} opacity", "{grade} opacities {where}"]
-  nodule: ["there is a {grade} {side} nodule", "a {grade} nodule is seen {where}"]
+  opacity: &opacity ["there is {grade} {side} opacity", "{grade} opacities {where}"]
+  lung opacity: *opacity
+  nodule: &nodule ["there is a {grade} {side} nodule", "a {grade} nodule is seen {where}"]
+  lung lesion: *nodule
   cicatrix: ["there is {grade} scarring {where}", "{grade} {side} scarring"]
   calcinosis: ["{grade} calcifications {where}", "calcified {side}"]
   calcified granuloma: ["{grade} calcified granuloma {where}"]
@@ -68,7 +71,8 @@ present:
   emphysema: &emphysema ["{grade} emphysematous changes", "there is {grade} emphysema"]
   pulmonary emphysema: *emphysema
   pulmonary disease, chronic obstructive: ["changes of copd"]
-  catheters, indwelling: ["there is a {side} catheter", "{side} catheter in place", "{side} central line"]
+  catheters, indwelling: &catheter ["there is a {side} catheter", "{side} catheter in place", "{side} central line"]
+  support devices: *catheter
   tube, inserted: ["there is a tube {where}"]
   implanted medical device: ["there is a {side} device", "{side} device in place"]
   surgical instruments: ["surgical clips {where}"]

@@ -49,6 +49,15 @@ class ReportRecord:
 
 
 @dataclass(frozen=True, kw_only=True)
+class PairRecord:
+    """A training study's first image with its report. Only `pairs.share` lets a method see it."""
+
+    study: str
+    path: Path
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Case:
     """An image with its true report, for validation or test."""
 
@@ -62,6 +71,8 @@ class Case:
 class EvaluationSet:
     name: str  # as in the metric names: test/<name>/bleu_4
     cases: tuple[Case, ...]  # in order of id
+    zero_shot: bool = False  # nothing of its data set was trained on or chosen by
+    papers: bool = False  # the standard test split, on which the papers give their figures
 
     @property
     def references(self) -> list[str]:
@@ -76,8 +87,23 @@ class Corpus:
     synthetic: bool
     images: tuple[ImageRecord, ...]
     reports: tuple[ReportRecord, ...]
+    pairs: tuple[PairRecord, ...]  # in a fixed, shuffled order
     val: EvaluationSet
     tests: tuple[EvaluationSet, ...]
     notes: tuple[str, ...]  # what was left out, and why
     digests: dict[Path, str]  # of each image file's bytes
     fingerprint: str  # of all the content above, wherever it lies
+
+    @property
+    def image_count(self) -> int:
+        """Of the largest source of training images."""
+        return len(self.images)
+
+    @property
+    def sizes(self) -> str:
+        """For the plan."""
+        tests = " + ".join(f"{len(test.cases):,}" for test in self.tests)
+        return (
+            f"{len(self.images):,} images and {len(self.reports):,} reports to train on; "
+            f"{len(self.val.cases):,} validation and {tests} test studies"
+        )

@@ -16,6 +16,9 @@ class LossWeights(Settings):
     cyc: float = setting(1.0, "Weight of the cycle loss (Eq. 2)", least=0)
     adv: float = setting(0.25, "Weight of the adversarial loss (Eq. 3, labels swapped)", least=0)
     ae: float = setting(1.5, "Weight of the auto-encoding loss (Eq. 4)", least=0)
+    expand: float = setting(
+        0.0, "Weight of writing a report from its own pseudo-report (not in the paper)", least=0
+    )
 
     def __post_init__(self) -> None:
         if not any(self.flat().values()):

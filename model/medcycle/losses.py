@@ -45,8 +45,23 @@ def disc(step: Step) -> Tensor:
 
 def ae(step: Step) -> Tensor:
     """Eq. 4: the decoder rebuilds a report from its representation."""
+    cycled = step.config.decoder.trained_on == "cycled"
+    return _decoding(step, step.cycled_z_r if cycled else step.z_r)
+
+
+def expand(step: Step) -> Tensor:
+    """Not in the paper: the decoder writes a report from the pseudo-report of its own findings.
+
+    L_cm ties images to pseudo-reports, and nothing else shows the decoder how to read one.
+    """
+    network = step.network
+    z = network.encode_reports(step.batch["summaries"])
+    cycled = step.config.decoder.trained_on == "cycled"
+    return _decoding(step, network.i2r(network.r2i(z)) if cycled else z)
+
+
+def _decoding(step: Step, z: Vectors) -> Tensor:
     settings, decoder, targets = step.config.decoder, step.network.decoder, step.batch["reports"]
-    z = step.cycled_z_r if settings.trained_on == "cycled" else step.z_r
     previous = F.pad(targets[:, :-1], (1, 0), value=START)  # [B, T]
     logits = decoder(previous, decoder.start(step.network.decoder_input(z)))
     total = F.cross_entropy(

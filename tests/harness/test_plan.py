@@ -7,6 +7,7 @@ import pytest
 from medcycle.harness import yaml_files
 from medcycle.harness.hardware import Hardware
 from medcycle.harness.plan import make_plan
+from medcycle.harness.sources import Sources
 from medcycle.harness.spaces import load_space
 from medcycle.model.methods import build_config
 
@@ -21,7 +22,7 @@ def built_in(kind, name):
     [("ablation_losses", 15), ("ablation_representations", 9), ("hyperparameters", 30)],
 )
 def test_every_built_in_space_plans_at_every_preset(invented_iu, space, trials, preset):
-    plan = make_plan(*load_space(space), data=invented_iu, preset=preset)
+    plan = make_plan(*load_space(space), sources=Sources(data=invented_iu), preset=preset)
     assert plan.trial_count == trials
     assert (plan.base.image.weights == "none") == (preset in ("smoke", "demo"))
 
@@ -42,7 +43,7 @@ def test_flags_beat_the_recipe_and_an_arm_beats_the_flags(invented_iu, tmp_path)
     (tmp_path / "winner.yaml").write_text("train:\n  learning_rate: 5e-4\nloss.cm: 7\nloss.ae: 9")
     plan = make_plan(
         *load_space("ablation_losses"),
-        data=invented_iu,
+        sources=Sources(data=invented_iu),
         preset="smoke",
         recipe=str(tmp_path / "winner.yaml"),
         assignments=["loss.cm=2"],
@@ -55,7 +56,9 @@ def test_paths_in_settings_become_absolute(invented_iu, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "weights").mkdir()
     relative = ["image.weights=weights", "score.labeller=chexbert:c.pth"]
-    base = make_plan(*load_space("ablation_losses"), data=invented_iu, assignments=relative).base
+    base = make_plan(
+        *load_space("ablation_losses"), sources=Sources(data=invented_iu), assignments=relative
+    ).base
     assert base.image.weights == str(tmp_path / "weights")
     assert base.score.labeller == f"chexbert:{tmp_path / 'c.pth'}"
 
