@@ -1,21 +1,26 @@
 """How a sweep lies in MLflow, and reading one back. The harness writes under these same names."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
-
-from mlflow import MlflowClient, MlflowException
-from mlflow.entities import Run
+from typing import TYPE_CHECKING, Any
 
 from medcycle.errors import InputError
 from medcycle.model.scoring.statistics import Statistics
 
+if TYPE_CHECKING:  # MLflow takes longer to import than a folder's tables take to build
+    from mlflow import MlflowClient
+    from mlflow.entities import Run
+
 FORMAT = 1
 EXPERIMENT = "medcycle"
+DATABASE = "mlflow.db"  # in --out, beside the folder ARTIFACTS
+ARTIFACTS = "artifacts"
 
 # Tags
 FORMAT_TAG = "medcycle.format"
@@ -30,7 +35,8 @@ SOURCES = "medcycle.sources"  # the data flags, as JSON
 FINGERPRINT = "medcycle.data_fingerprint"  # a sweep's: of all its data; a trial's: of its own
 SYNTHETIC = "medcycle.synthetic"  # true or false
 IMAGES_FROM = "medcycle.images"  # of a trial: chexpert, padchest, iu_xray, ...
-REPORTS_FROM = "medcycle.reports"  # of a trial: mimic_cxr, iu_xray, ...
+REPORTS_FROM = "medcycle.reports"  # of a trial: mimic_cxr, iu_xray, ...; several joined by commas
+PAIRS_FROM = "medcycle.pairs"  # of a trial that trained on pairs: their data set
 TRANSLATOR = "medcycle.translator"  # of a trial that trained on translated reports
 SPACE = "medcycle.space"
 CODE = "medcycle.code"  # a digest of the source that decides the numbers
@@ -39,6 +45,8 @@ ROLE = "medcycle.role"  # of a trial: arm, search (never scored on test) or fina
 FINALIST_OF = "medcycle.finalist_of"  # the name of the search trial whose settings it reruns
 STOPPED = "medcycle.stopped"  # on a search trial that ASHA stopped, whose status is KILLED
 REUSED = "medcycle.reused_from"  # SWEEP/TRIAL, which trained the same model before
+DRAWN = "medcycle.drawn"  # of a search trial: what was drawn, as JSON
+RECIPE_SETTINGS = "medcycle.recipe_settings"  # every setting above the preset but the seed, as JSON
 PRESET = "medcycle.preset"
 SOURCE = "medcycle.source_run"  # of an evaluation: the run that trained the model
 RECIPE = "medcycle.recipe"
@@ -87,6 +95,10 @@ def reports_file(test_set: str) -> str:
     return f"{test_prefix(test_set)}reports.csv"
 
 
+def controls_file(test_set: str) -> str:
+    return f"control/{test_set}.json"
+
+
 def parameter_text(value: object) -> str:
     """As in YAML and --set."""
     return str(value).lower() if isinstance(value, bool) else str(value)
@@ -110,6 +122,7 @@ class Definition:
     skipped: dict[str, str] = field(default_factory=dict)  # arm -> how to give its data
     # Arm -> its search trials that were rerun over seeds, best mean on validation first.
     finalists: dict[str, list[str]] = field(default_factory=dict)
+    rows: list[str] = field(default_factory=list)  # settings whose values label the table's rows
 
 
 @dataclass(frozen=True)
@@ -158,6 +171,8 @@ def find_runs(client: MlflowClient, query: str) -> list[Run]:
 @contextmanager
 def artifact(client: MlflowClient, run: Run, path: str) -> Iterator[Path]:
     """A temporary copy, so that nothing done with it touches the stored file."""
+    from mlflow import MlflowException
+
     with TemporaryDirectory() as folder:
         try:
             copy = client.download_artifacts(run.info.run_id, path, folder)
