@@ -10,6 +10,7 @@ from platformdirs import user_cache_path
 from pydantic import TypeAdapter
 
 from medcycle.errors import InputError
+from medcycle.model.data.config import DataSettings
 from medcycle.model.data.halves import unpaired_corpus
 from medcycle.model.data.iu_xray import read_iu_xray
 from medcycle.model.data.phantom import read_phantom
@@ -62,5 +63,5 @@ def read_paired(data: Path | None, cache: Path) -> PairedSet:
     return read_iu_xray(data.expanduser().resolve()) if data else read_phantom(cache)
 
 
-def read_corpus(sources: Sources, cache: Path) -> Corpus:
+def read_corpus(sources: Sources, cache: Path, settings: DataSettings | None = None) -> Corpus:
     return unpaired_corpus(read_paired(sources.data, cache))

@@ -37,7 +37,7 @@ def unpaired_corpus(paired: PairedSet) -> Corpus:
                 ImageRecord(study=study.id, path=path, findings=findings) for path in study.images
             ]
         elif _gives_report(study):
-            reports.append(ReportRecord(study=study.id, text=study.report))
+            reports.append(ReportRecord(study=study.id, text=study.report, findings=study.findings))
         else:
             left_out["training studies with neither a labelled frontal image nor findings"] += 1
 

@@ -52,6 +52,16 @@ class Inputs:
         """The data sets of the training `images` and `reports`, and the `translator` if any."""
         return {"images": self.corpus.val.name, "reports": self.corpus.val.name}
 
+    @property
+    def label_schema(self) -> str:
+        """Of the findings of `images`."""
+        return "phantom" if self.corpus.synthetic else "mesh"
+
+    @property
+    def report_schema(self) -> str:
+        """Of the findings of `reports`; "" if their data set has no labels."""
+        return self.label_schema
+
     def trimmed(self, rows: int) -> "Inputs":
         """With only the first rows of each part, to time a few steps on. The vocabulary stays."""
         corpus = self.corpus

@@ -46,6 +46,7 @@ class ImageRecord:
 class ReportRecord:
     study: str
     text: str
+    findings: tuple[Finding, ...] | None = None  # the data set's own labels, if it has any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +74,7 @@ class EvaluationSet:
     cases: tuple[Case, ...]  # in order of id
     zero_shot: bool = False  # nothing of its data set was trained on or chosen by
     papers: bool = False  # the standard test split, on which the papers give their figures
+    conventions: str = ""  # the settings that chose its references and images
 
     @property
     def references(self) -> list[str]:
@@ -93,6 +95,11 @@ class Corpus:
     notes: tuple[str, ...]  # what was left out, and why
     digests: dict[Path, str]  # of each image file's bytes
     fingerprint: str  # of all the content above, wherever it lies
+
+    @property
+    def parts(self) -> dict[str, str]:
+        """Each part's count and digest, to show what changed."""
+        return {"data": f"{self.sizes} ({self.fingerprint})"}
 
     @property
     def image_count(self) -> int:
