@@ -2,11 +2,14 @@
 generation needs. Loading it runs no code."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
+from torch import Tensor
 
 from medcycle.errors import InputError
 from medcycle.model.config import TrialConfig
@@ -27,32 +30,50 @@ class Checkpoint:
     stage: str
     epoch: int
     step: int
+    validation: Mapping[str, float] = field(default_factory=dict)
 
     def save(self, folder: Path) -> None:
         header = {
-            "format": FORMAT,
             "config": self.config.flat(),
             "words": self.vocabulary.words,
             "position": {"stage": self.stage, "epoch": self.epoch, "step": self.step},
+            "validation": self.validation,
         }
-        # Copies, because safetensors refuses the word embedding that two modules share.
-        weights = {
-            k: v.to("cpu", copy=True).contiguous() for k, v in self.network.state_dict().items()
-        }
-        with written_atomically(folder / FILE) as partial:
-            save_file(weights, partial, metadata={"medcycle": json.dumps(header)})
+        write_tensors(folder / FILE, self.network.state_dict(), header)
 
     @classmethod
     def load(cls, folder: Path) -> "Checkpoint":
         """The checkpoint, with its network on the CPU."""
-        try:
-            with safe_open(folder / FILE, framework="pt") as file:
-                header = json.loads((file.metadata() or {})["medcycle"])
-        except (OSError, SafetensorError, KeyError) as error:
-            raise InputError(f"{folder} holds no readable medcycle checkpoint ({FILE}).") from error
-        if header["format"] > FORMAT:
-            raise InputError(f"{folder} was written by a newer medcycle. Upgrade to open it.")
+        header = read_header(folder / FILE)
         config, vocabulary = build_config(header["config"]), Vocabulary(header["words"])
         network = build_network(config, len(vocabulary))
         network.load_state_dict(load_file(folder / FILE))
-        return cls(network=network, config=config, vocabulary=vocabulary, **header["position"])
+        return cls(
+            network=network,
+            config=config,
+            vocabulary=vocabulary,
+            validation=header.get("validation", {}),
+            **header["position"],
+        )
+
+
+def write_tensors(file: Path, tensors: Mapping[str, Tensor], header: Mapping[str, object]) -> None:
+    # Copies, because safetensors refuses the word embedding that two modules share.
+    copies = {name: x.to("cpu", copy=True).contiguous() for name, x in tensors.items()}
+    metadata = {"medcycle": json.dumps({"format": FORMAT, **header})}
+    with written_atomically(file) as partial:
+        # Not save_file: it ignores the umask, and reports a full disk as an error of its own.
+        partial.write_bytes(save(copies, metadata))
+
+
+def read_header(file: Path) -> dict[str, Any]:
+    try:
+        with safe_open(file, framework="pt") as opened:
+            header = json.loads((opened.metadata() or {})["medcycle"])
+    except (OSError, SafetensorError, KeyError) as error:
+        raise InputError(
+            f"{file.parent} holds no readable medcycle checkpoint ({file.name})."
+        ) from error
+    if header["format"] > FORMAT:
+        raise InputError(f"{file.parent} was written by a newer medcycle. Upgrade to open it.")
+    return header

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,9 +16,16 @@ def written_atomically(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
         yield partial
+        with partial.open("rb") as file:
+            os.fsync(file.fileno())  # else a node that dies can leave the name without the bytes
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: object) -> None:
+    with written_atomically(path) as partial:
+        partial.write_text(json.dumps(value), encoding="utf-8")
 
 
 def digest(value: object) -> str:

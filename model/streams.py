@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import count, islice
 from typing import Protocol
 
 import numpy as np
@@ -43,14 +44,13 @@ class Stream:
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
 
-    def batches(self, size: int, seed: list[int]) -> Iterator[dict[str, Tensor]]:
+    def batches(self, size: int, seed: list[int], skip: int = 0) -> Iterator[dict[str, Tensor]]:
         """Shuffled batches without end. None holds a row twice: it would be its own negative."""
         generator = np.random.default_rng(seed)
         size = min(size, len(self))
-        while True:
-            order = generator.permutation(len(self))
-            for rows in order[: len(self) // size * size].reshape(-1, size):
-                yield {name: torch.from_numpy(data[rows]) for name, data in self.columns.items()}
+        orders = (generator.permutation(len(self))[: len(self) // size * size] for _ in count())
+        for rows in islice((r for order in orders for r in order.reshape(-1, size)), skip, None):
+            yield {name: torch.from_numpy(data[rows]) for name, data in self.columns.items()}
 
 
 def steps_per_epoch(streams: Mapping[str, Stream], batch_size: int) -> int:
@@ -59,12 +59,12 @@ def steps_per_epoch(streams: Mapping[str, Stream], batch_size: int) -> int:
 
 
 def epoch_batches(
-    streams: Mapping[str, Stream], batch_size: int, seed: int, epoch: int
+    streams: Mapping[str, Stream], batch_size: int, seed: int, epoch: int, skip: int = 0
 ) -> Iterator[dict[str, Tensor]]:
-    """One epoch's batches, whose order depends on the seed and the epoch alone."""
+    """One epoch's batches but the first `skip`. Their order depends on the seed and the epoch alone."""
     sources = [
-        stream.batches(batch_size, [seed, epoch, zlib.crc32(name.encode())])
+        stream.batches(batch_size, [seed, epoch, zlib.crc32(name.encode())], skip)
         for name, stream in streams.items()
     ]
-    for _ in range(steps_per_epoch(streams, batch_size)):
+    for _ in range(skip, steps_per_epoch(streams, batch_size)):
         yield {name: column for source in sources for name, column in next(source).items()}

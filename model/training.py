@@ -1,7 +1,7 @@
 """The one training loop. It yields its progress; whoever iterates it records that."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 
 from medcycle.model.config import TrainSettings, TrialConfig
 from medcycle.model.devices import precision
+from medcycle.model.loop_state import LoopState
 from medcycle.model.stages import Batch, Method, Objective, Stage
 from medcycle.model.streams import Stream, epoch_batches, steps_per_epoch
 
@@ -30,39 +31,46 @@ def train(
     streams: Mapping[str, Stream],
     config: TrialConfig,
     validate: Callable[[], Mapping[str, float]],
+    state: LoopState | None = None,
 ) -> Iterator[Progress]:
-    """Trains through the network's stages. Raises FloatingPointError if a loss is not finite."""
+    """Trains through the network's stages, and validates in the last.
+
+    At each yield, `state` and the network are all that a later call needs to go on from there.
+    Raises FloatingPointError if a loss is not finite.
+    """
     settings, device = config.train, next(network.parameters()).device
-    stages = [
-        (stage, {name: streams[name] for name in stage.streams}) for stage in network.stages()
-    ]
-    lengths = [steps_per_epoch(sources, settings.batch_size) for _, sources in stages]
-    total = sum(stage.epochs * length for (stage, _), length in zip(stages, lengths, strict=True))
-    epoch = step = 0
-    for (stage, sources), length in zip(stages, lengths, strict=True):
-        optimisers = [adam(objective, settings) for objective in stage.objectives]
-        first_step, stage_steps = step, stage.epochs * length
-        recent: list[Mapping[str, Tensor]] = []
-        for _ in range(stage.epochs):
-            epoch += 1
+    state = state or LoopState()
+    stages = state.remaining(network.stages())
+    sources = [{name: streams[name] for name in stage.streams} for stage in stages]
+    lengths = [steps_per_epoch(source, settings.batch_size) for source in sources]
+    total = sum(stage.epochs * length for stage, length in zip(stages, lengths, strict=True))
+    steps_before = epochs_before = 0
+    for stage, source, length in zip(stages, sources, lengths, strict=True):
+        stage_steps, recent = stage.epochs * length, []
+        if state.step < steps_before + stage_steps:
+            optimisers = [adam(objective, settings) for objective in stage.objectives]
+            state.enter(optimisers, device, midway=state.step > steps_before)
+        while (done := state.step - steps_before) < stage_steps:
+            epoch = epochs_before + done // length + 1
             network.train()
-            for batch in epoch_batches(sources, settings.batch_size, config.seed, epoch):
-                rate = _schedule(settings, step - first_step, stage_steps)
+            batches = epoch_batches(source, settings.batch_size, config.seed, epoch, done % length)
+            for batch in batches:
+                rate = _schedule(settings, done, stage_steps)
                 on_device = {name: x.to(device, non_blocking=True) for name, x in batch.items()}
-                recent.append(train_step(stage, optimisers, on_device, rate))
-                step += 1
-                done = step - first_step
-                validating = done == stage_steps or done % (length * settings.validate_every) == 0
-                if validating or step % settings.log_every == 0:
+                recent.append(train_step(stage, state.optimisers, on_device, rate))
+                state.step, done = state.step + 1, done + 1
+                pause = done == stage_steps or done % (length * settings.validate_every) == 0
+                if pause or state.step % settings.log_every == 0:
                     yield Progress(
                         stage=stage.name,
                         epoch=epoch,
-                        step=step,
+                        step=state.step,
                         total_steps=total,
-                        losses=_finite_means(recent, step),
-                        validation=validate() if validating else None,
+                        losses=_finite_means(recent, state.step),
+                        validation=validate() if pause and stage is stages[-1] else None,
                     )
                     recent.clear()
+        steps_before, epochs_before = steps_before + stage_steps, epochs_before + stage.epochs
 
 
 def train_step(
@@ -102,7 +110,7 @@ def _schedule(settings: TrainSettings, done: int, total: int) -> float:
     return warmup * (1 + math.cos(math.pi * done / total)) / 2
 
 
-def _finite_means(recent: list[Mapping[str, Tensor]], step: int) -> dict[str, float]:
+def _finite_means(recent: Sequence[Mapping[str, Tensor]], step: int) -> dict[str, float]:
     table = torch.stack([torch.stack(list(losses.values())) for losses in recent])
     means = dict(zip(recent[0], table.mean(dim=0).tolist(), strict=True))
     for name, mean in means.items():

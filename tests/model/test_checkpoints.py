@@ -33,12 +33,12 @@ def test_a_checkpoint_alone_writes_the_same_reports(checkpoint, tmp_path):
 
 
 def test_a_failed_write_leaves_the_last_checkpoint_whole(checkpoint, tmp_path, monkeypatch):
-    def fill_the_disk(weights, path, metadata):
-        path.write_bytes(b"half")
+    def fill_the_disk(path, data):
+        path.write_text("half")
         raise OSError("No space left on device")
 
     checkpoint.save(tmp_path)
-    monkeypatch.setattr(checkpoints, "save_file", fill_the_disk)
+    monkeypatch.setattr("pathlib.Path.write_bytes", fill_the_disk)
     with pytest.raises(OSError, match="No space"):
         checkpoint.save(tmp_path)
     assert Checkpoint.load(tmp_path).step == 7

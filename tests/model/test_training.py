@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from medcycle.model.loop_state import LoopState
 from medcycle.model.stages import Objective, Stage
 from medcycle.model.streams import PaddedTokens, Stream, epoch_batches
 from medcycle.model.training import train
@@ -49,16 +51,53 @@ def test_stages_run_in_turn_each_on_its_own_streams_and_parameters(tiny_config):
         net.eval()
         return {"a": net.a.item(), "b": net.b.item()}
 
-    progress = list(train(net, STREAMS, tiny_config({"train.validate_every": 2}), validate))
+    progress, ends = [], []
+    for point in train(net, STREAMS, tiny_config({"train.validate_every": 2}), validate):
+        progress.append(point)
+        ends.append({"a": net.a.item(), "b": net.b.item()})
     assert [(p.stage, p.epoch, p.step, p.total_steps) for p in progress] == [
         ("one", 2, 4, 9),
         ("one", 3, 6, 9),
         ("two", 4, 9, 9),
     ]
     assert net.seen == [(["x"], True)] * 6 + [(["x", "y"], True)] * 3
-    _, first, second = (p.validation for p in progress)
+    _, first, second = ends
+    assert [p.validation for p in progress] == [None, None, second]
     assert first["a"] == second["a"] < 1
     assert second["b"] < first["b"] == 1
+
+
+def test_training_after_a_stage_runs_only_the_later_ones(tiny_config):
+    net = TwoStages()
+    progress = list(train(net, STREAMS, tiny_config(), dict, LoopState(after_stage="one")))
+    assert [(p.stage, p.epoch, p.step, p.total_steps) for p in progress] == [("two", 1, 3, 3)]
+    assert net.b < net.a == 1
+
+
+class Noisy(TwoStages):
+    """Its losses depend on the batch's order and on the random state."""
+
+    def stages(self):
+        def losses(batch):
+            target = (batch["x"] * torch.rand(4)).sum()
+            return {"size": (self.a - target) ** 2 + (self.b - target) ** 2}
+
+        return [replace(stage, losses=losses) for stage in super().stages()]
+
+
+@pytest.mark.parametrize("stop", range(1, 9))
+def test_a_loop_saved_at_any_step_goes_on_as_if_it_had_not_stopped(tiny_config, tmp_path, stop):
+    config = tiny_config({"train.log_every": 1, "train.schedule": "cosine"})
+    torch.manual_seed(0)
+    whole, state, expected = Noisy(), LoopState(), []
+    for point in train(whole, STREAMS, config, dict, state):
+        expected.append(point)
+        if point.step == stop:
+            state.save(whole, tmp_path / "last")
+    resumed = Noisy()
+    state = LoopState.load(resumed, tmp_path / "last")
+    assert list(train(resumed, STREAMS, config, dict, state)) == expected[stop:]
+    assert (resumed.a, resumed.b) == (whole.a, whole.b)
 
 
 def test_a_loss_that_is_not_finite_stops_training_before_validation(tiny_config):
