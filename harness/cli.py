@@ -1,14 +1,16 @@
 """The `medcycle` command. Exit status: 0 for success, 2 for bad input, 1 for anything else."""
 
+import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import typer
 
 from medcycle.errors import InputError
-from medcycle.harness.commands import data, evaluate, label, results, score, sweep
+from medcycle.harness.commands import data, evaluate, label, node, results, score, status, sweep
 from medcycle.harness.console import complain
+from medcycle.harness.snapshot import RunSnapshot
 
 app = typer.Typer(
     help="Train, tune and evaluate chest X-ray report generators without image-report pairs.",
@@ -16,10 +18,14 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (sweep.sweep, sweep.train, evaluate.evaluate, score.score, label.label):
+COMMANDS: tuple[Callable[..., None], ...] = (
+    *(sweep.sweep, sweep.train, sweep.prepare, status.status),
+    *(evaluate.evaluate, score.score, label.label),
+    *results.COMMANDS,
+)
+for command in COMMANDS:
     app.command()(command)
-for command in results.COMMANDS:
-    app.command()(command)
+app.command(context_settings=node.SETTINGS)(node.node)
 app.add_typer(data.app, name="data")
 
 INTERRUPTED = 130  # typer's status after Ctrl-C
@@ -33,8 +39,22 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except InputError as error:
         complain(f"Error: {error}")
         sys.exit(2)
+    except RunSnapshot as snapshot:
+        _restart(snapshot, sys.argv[1:] if arguments is None else arguments)
+    except OSError as error:  # a full disk, or a tracking server that stays away
+        complain(f"Error: {error}")
+        sys.exit(1)
     except SystemExit as stop:
         if stop.code != INTERRUPTED:
             raise
         complain("Interrupted.")
         sys.exit(1)
+
+
+def _restart(snapshot: RunSnapshot, arguments: Sequence[str]) -> None:
+    paths = filter(None, [str(snapshot.source), os.environ.get("PYTHONPATH")])
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+    # -P keeps the current folder, which may be the checkout, off the path.
+    command = [sys.executable, "-P", "-m", "medcycle", *arguments, *snapshot.flags]
+    sys.stdout.flush()
+    os.execve(sys.executable, command, environment)

@@ -1,38 +1,73 @@
-"""What this machine offers to trials."""
+"""What this machine, or a cluster, offers to trials."""
 
+import math
 import os
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 
+from medcycle.errors import InputError
 from medcycle.model.devices import default_device, uses_bf16
+
+
+class Node(NamedTuple):
+    cores: int
+    gpus: int
 
 
 @dataclass(frozen=True)
 class Hardware:
-    cores: int
-    gpus: int
+    nodes: Sequence[Node]
     description: str
+    asked: float | None = None  # --gpus-per-trial
+    address: str | None = None  # of the cluster
     warning: str | None = None
 
+    @property
+    def gpus_per_trial(self) -> float:
+        return float(any(node.gpus for node in self.nodes)) if self.asked is None else self.asked
+
+    def resources(self, threads: int) -> dict[str, float]:
+        # The count of cores must never leave a GPU idle.
+        return {"cpu": 0, "gpu": self.gpus_per_trial} if self.gpus_per_trial else {"cpu": threads}
+
     def slots(self, threads: int) -> int:
-        """How many trials run at once: one to a GPU, or else one to every `threads` cores."""
-        return self.gpus or max(1, self.cores // threads)
+        """How many trials run at once. None spans two GPUs or two nodes."""
+        if self.gpus_per_trial:
+            return math.floor(round(1 / self.gpus_per_trial, 6)) * sum(n.gpus for n in self.nodes)
+        return sum(node.cores // threads for node in self.nodes)
+
+    def check(self, threads: int) -> None:
+        """Ray would wait for ever for resources that are not there."""
+        share, where = self.gpus_per_trial, "this machine has"
+        if self.address:
+            where = "the cluster's largest node has"
+        cores, gpus = (max(counts) for counts in zip(*self.nodes, strict=True))
+        if share > gpus:
+            raise InputError(f"--gpus-per-trial is {share:g}, but {where} {gpus} usable GPUs.")
+        if not (share == 0 or 0.01 <= share <= 1):
+            raise InputError("A trial trains on one GPU: --gpus-per-trial is 0, or 0.01 to 1.")
+        if not share and threads > cores:
+            raise InputError(f"train.threads is {threads}, but {where} {cores} cores.")
 
 
-def detect() -> Hardware:
+def detect(asked: float | None = None) -> Hardware:
     # Under SLURM a job may use fewer cores than the machine has, and Ray does not notice.
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     cores, device = cores or 1, default_device()
-    if device.type == "cuda":
+    if device.type == "cuda" and asked != 0:
         gpus, precision = torch.cuda.device_count(), "bf16" if uses_bf16(device) else "fp32"
-        return Hardware(cores, gpus, f"{gpus} x {torch.cuda.get_device_name()}, {precision}")
+        card = torch.cuda.get_device_name()
+        return Hardware([Node(cores, gpus)], f"{gpus} x {card}, {precision}", asked)
     warning = None
-    if shutil.which("nvidia-smi") and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1"):
+    wanted = asked != 0 and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
+    if shutil.which("nvidia-smi") and wanted:
         warning = (
             f"This machine has an NVIDIA driver, but torch {torch.__version__} finds no usable "
             "GPU, so training runs on the CPU. If the driver is older than this build of torch "
             "needs, install another build: https://pytorch.org/get-started/locally/"
         )
-    return Hardware(cores, 0, f"CPU, {cores} cores, fp32", warning)
+    return Hardware([Node(cores, 0)], f"CPU, {cores} cores, fp32", asked, warning=warning)

@@ -1,87 +1,167 @@
-"""A sweep's runs in MLflow: one parent, and a child for each trial."""
+"""A sweep's runs in MLflow: one parent, and a child for each trial.
 
-from collections.abc import Mapping
+They mirror the record. Every method may be repeated, after a restart or a lost answer, and adds no
+second run and no second point for a step.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
-from medcycle.harness import scorecards
+import polars as pl
+from mlflow.entities import Metric, Run
+
+from medcycle.harness import run_details, scorecards
+from medcycle.harness.messages import BEST, HISTORY, REPORTS, Point, Trial
 from medcycle.harness.plan import Plan
-from medcycle.harness.protocol import describe_changes, selection_metric
+from medcycle.harness.record import Entry, Manifest
 from medcycle.harness.tracking import Tracker
-from medcycle.harness.trial import Failure, Message, Outcome, Trial
 from medcycle.model.scoring.scorer import Scorer
 from medcycle.results import store
+from medcycle.tabular import csv_text
+
+STATUS = {"finished": "FINISHED", "failed": "FAILED", "stopped": "KILLED"}
+INTERRUPTED = "The sweep stopped before this trial ended. --resume continues it."
+CONTROLS_DONE = "medcycle.controls"
 
 
 class Logbook:
     def __init__(
-        self, plan: Plan, name: str, tracker: Tracker, scorers: Mapping[str, Scorer]
+        self,
+        plan: Plan,
+        name: str,
+        manifest: Manifest,
+        tracker: Tracker,
+        scorers: Mapping[str, Scorer],
     ) -> None:
-        self._corpus, self._tracker, self._scorers = plan.corpus, tracker, scorers
-        self._open: dict[int, str] = {}
-        self._tags = {
-            store.SWEEP: name,
-            store.SPACE: plan.space_name,
-            store.PRESET: plan.preset,
-            store.RECIPE: plan.recipe,
-            store.CHANGES: describe_changes(plan.changes),
-            store.DATA: plan.corpus.description,
-            store.SOURCES: plan.sources.to_json(),
-            store.FINGERPRINT: plan.corpus.fingerprint,
-            "medcycle.device": plan.hardware.description,
+        self._plan, self._id, self._tracker, self._scorers = plan, manifest.id, tracker, scorers
+        self._client, self._tags = tracker.client, run_details.sweep_tags(plan, name)
+        self._open: dict[int, tuple[str, set[int]]] = {}  # trial -> its run, and the steps it has
+        self._devices: dict[int, str] = {}
+        tracker.code = manifest.code_tags
+        own = {
+            run_details.DESCRIPTION: run_details.sweep_description(plan),
+            run_details.DEVICE: plan.hardware.description,
         }
-        self.run = tracker.start(name, "sweep", parameters=plan.base.flat(), tags=self._tags)
-        definition = store.Definition(
-            title=plan.space.title or plan.space_name,
-            arms=list(plan.space.arms),
-            seeds=plan.space.seeds,
-            search={key: bounds.model_dump() for key, bounds in plan.space.search.items()},
-            objective=selection_metric(plan.base),
-            ticks=plan.space.table.ticks,
-            metrics=plan.space.table.metrics,
-            test_sets=[test.name for test in plan.corpus.tests],
+        self.run = tracker.start(
+            name, "sweep", parameters=plan.base.flat(), tags=self._tags | own, key=manifest.id
         )
-        tracker.client.log_dict(self.run, asdict(definition), store.DEFINITION)
 
-    def start(self, trial: Trial) -> None:
-        self._open[trial.number] = self._tracker.start(
+    def behind(self, entries: Sequence[Entry]) -> list[Entry]:
+        """The trials that have ended, but not yet in MLflow."""
+        shown = {
+            int(run.data.tags[store.NUMBER]): (run.info.status, store.STOPPED in run.data.tags)
+            for run in self._children()
+        }
+        return [
+            entry
+            for entry in entries
+            if entry.state != "running"
+            and shown.get(entry.number) != (STATUS[entry.state], entry.state == "stopped")
+        ]
+
+    def define(self, finalists: Mapping[str, list[str]]) -> None:
+        definition = run_details.definition(self._plan, finalists)
+        self._client.log_dict(self.run, asdict(definition), store.DEFINITION)
+
+    def start(self, entry: Entry, trial: Trial) -> None:
+        if trial.number in self._open:
+            return
+        inputs = self._plan.inputs(trial.config)
+        run = self._tracker.start(
             trial.name,
             "trial",
             parent=self.run,
             parameters=trial.config.flat(),
-            tags={**self._tags, store.ARM: trial.arm, store.NUMBER: str(trial.number)},
+            tags=self._tags | run_details.trial_tags(self._plan, entry, inputs),
+            key=f"{self._id}-{trial.number}",
         )
+        self._client.log_inputs(run, run_details.datasets(inputs, trial.tested))
+        steps = {point.step for point in self._client.get_metric_history(run, "epoch")}
+        self._open[trial.number] = run, steps
 
-    def write(self, trial: Trial, message: Message) -> None:
-        run, tracker = self._open[trial.number], self._tracker
-        if isinstance(message, Outcome):
-            self._write_outcome(run, trial, message)
-            tracker.end(self._open.pop(trial.number), "FINISHED")
-        elif isinstance(message, Failure):
-            tracker.client.log_text(run, message.traceback or message.cause, "failure.txt")
-            tracker.end(self._open.pop(trial.number), "FAILED", message.cause)
-        else:
-            metrics = {f"loss/{name}": value for name, value in message.losses.items()}
-            metrics |= {f"val/{name}": value for name, value in (message.validation or {}).items()}
-            tracker.log(run, {**metrics, "epoch": message.epoch}, step=message.step)
+    def write(self, trial: Trial, points: Sequence[Point]) -> None:
+        run, steps = self._open[trial.number]
+        points, metrics = [point for point in points if point.step not in steps], []
+        for point in points:
+            if point.samples:
+                self._write_samples(run, point)
+            groups = {"loss/": point.losses, "val/": point.validation, "system/": point.system}
+            values = {p + k: v for p, group in groups.items() for k, v in (group or {}).items()}
+            # `epoch` comes last, as the mark that its step is whole.
+            for name, value in (values | {"epoch": point.epoch}).items():
+                metrics.append(Metric(name, value, int(point.time * 1000), point.step))
+        if points:
+            if self._devices.get(trial.number) != points[-1].device:
+                self._client.set_tag(run, run_details.DEVICE, points[-1].device)
+                self._devices[trial.number] = points[-1].device
+            self._client.log_batch(run, metrics=metrics)
+            steps.update(point.step for point in points)
+
+    def end(self, entry: Entry, trial: Trial) -> None:
+        """Brings the run level with the trial's files, and closes it."""
+        self.start(entry, trial)
+        run, history = self._open[trial.number][0], HISTORY.read(trial.place) or []
+        # A worker runs a little ahead of the verdict that stops it.
+        self.write(
+            trial, [p for p in history if entry.state != "stopped" or p.epoch <= entry.epoch]
+        )
+        if entry.faults:
+            self._client.set_tag(run, "medcycle.retried_after", " | ".join(entry.faults)[-2000:])
+        if entry.state == "finished":
+            self._write_outcome(run, entry, trial)
+        elif entry.state == "failed":
+            self._client.log_text(run, entry.traceback or entry.cause, "failure.txt")
+        self._tracker.end(run, STATUS[entry.state], entry.cause)
+        if entry.state == "stopped":
+            self._client.set_tag(run, store.STOPPED, f"by ASHA, after epoch {entry.epoch}")
+        del self._open[trial.number]
+        self._devices.pop(trial.number, None)
 
     def write_controls(self) -> None:
-        for test in self._corpus.tests:
-            scorer = self._scorers[test.name]
-            scorecards.log_controls(self._tracker, self.run, scorer, self._corpus, test)
+        if CONTROLS_DONE not in self._client.get_run(self.run).data.tags:
+            corpus = self._plan.corpus
+            for test in corpus.tests:
+                scorer = self._scorers[test.name]
+                scorecards.log_controls(self._tracker, self.run, scorer, corpus, test)
+            self._client.set_tag(self.run, CONTROLS_DONE, "constant, random")
 
     def close(self, status: str) -> None:
         """Leaves no run RUNNING."""
-        for run in self._open.values():
-            self._tracker.end(run, "KILLED", "The sweep stopped before this trial ended.")
+        for run in self._children(" and status = 'RUNNING'"):
+            self._tracker.end(run.info.run_id, "KILLED", INTERRUPTED)
         self._tracker.end(self.run, status)
 
-    def _write_outcome(self, run: str, trial: Trial, outcome: Outcome) -> None:
-        corpus, tracker = self._corpus, self._tracker
-        tracker.log(run, outcome.validation, store.CHOSEN)
-        tracker.log(run, {"chosen/epoch": outcome.epoch})
-        tracker.client.log_artifacts(run, str(trial.checkpoint), store.CHECKPOINT)
-        ids, reports = [case.id for case in corpus.val.cases], outcome.val_reports
-        scorecards.log_reports(tracker, run, "val/reports.csv", ids, reports, corpus.val.references)
+    def _children(self, condition: str = "") -> list[Run]:
+        return store.find_runs(self._client, f"tags.`{store.PARENT}` = '{self.run}'{condition}")
+
+    def _write_samples(self, run: str, point: Point) -> None:
+        corpus = self._plan.corpus
+        cases = corpus.val.cases[: len(point.samples)]
+        rows = [(c.id, text, c.reference) for c, text in zip(cases, point.samples, strict=True)]
+        table = pl.DataFrame(rows, ["id", "report", "reference"], orient="row")
+        file = f"val/epoch-{point.epoch:03}.csv"
+        self._tracker.log_report_text(run, csv_text(table), file, corpus.synthetic)
+
+    def _write_outcome(self, run: str, entry: Entry, trial: Trial) -> None:
+        corpus, tracker, reports = self._plan.corpus, self._tracker, REPORTS.read(trial.place)
+        with trial.place.reading(BEST) as file:
+            if not (file and reports):
+                raise FileNotFoundError(
+                    f"The files of {trial.name} are not under {trial.place.root}. Every node "
+                    "must see that folder: name one with --storage"
+                )
+            self._client.log_artifact(run, str(file), store.CHECKPOINT)
+        chosen = {store.CHOSEN + name: value for name, value in (entry.validation or {}).items()}
+        tracker.log(run, chosen | {"chosen/epoch": entry.epoch})
+        scorecards.log_cases(tracker, run, "val/reports.csv", corpus, corpus.val, reports.val)
         for test in corpus.tests if trial.tested else ():
-            reports = outcome.test_reports[test.name]
-            scorecards.log_test(tracker, run, self._scorers[test.name], corpus, test, reports)
+            scorecards.log_test(
+                tracker,
+                run,
+                self._scorers[test.name],
+                corpus,
+                test,
+                reports.tests[test.name],
+                attended=reports.attended.get(test.name),
+                trained_on=self._plan.inputs(trial.config).reports,
+            )

@@ -1,19 +1,21 @@
-"""Turns a request into a checked plan. Every mistake that can be found before training is."""
+"""Turns a request into a plan: the data, the hardware, and the settings of every arm."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
-from medcycle.errors import InputError, unknown_name
-from medcycle.harness import yaml_files
+from medcycle.errors import InputError
 from medcycle.harness.hardware import Hardware, detect
+from medcycle.harness.layering import Changes, Layers, parse_assignments, settings_in
+from medcycle.harness.plan_checks import check_plan
+from medcycle.harness.protocol import selection_metric
+from medcycle.harness.ranges import Ranges
 from medcycle.harness.sources import Sources, cache_folder, read_corpus
-from medcycle.harness.spaces import MAX_TRIALS, Space
-from medcycle.model.config import NO_WEIGHTS, TrialConfig
+from medcycle.harness.spaces import DEFAULT_TRIALS, MAX_TRIALS, Arm, Space
+from medcycle.model.config import TrialConfig
+from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.records import Corpus
-from medcycle.model.methods import build_config
-from medcycle.model.scoring.scorer import QUICK_METRICS, Scorer
-from medcycle.model.settings import Value
 
 DEFAULT_RECIPE = "paper_cycled"
 # With fewer, the paper's 15 epochs of batch 128 are too few steps to train anything.
@@ -26,32 +28,67 @@ class Plan:
     space: Space
     preset: str
     recipe: str
-    changes: Mapping[str, object]  # what the space and the flags change in those two
-    base: TrialConfig
+    changes: Changes  # what the space and the flags change in those two
+    layers: Layers
+    arms: Mapping[str, Arm]  # those that will run
+    skipped: Mapping[str, str]  # arm -> how to give the data that it lacks
     sources: Sources
     corpus: Corpus
     cache: Path
     hardware: Hardware
 
+    @cached_property
+    def base(self) -> TrialConfig:
+        return self.config({})
+
+    @property
+    def seeds(self) -> range:
+        return range(self.base.seed, self.base.seed + self.space.seeds)
+
+    @property
+    def objectives(self) -> list[str]:
+        return self.space.objective or [selection_metric(self.base)]
+
+    @cached_property
+    def ranges(self) -> dict[str, Ranges]:
+        """What each arm searches. A setting that the arm fixes is not searched there."""
+        return {
+            name: Ranges(self.layers, arm.changes, self.space.search)
+            for name, arm in self.arms.items()
+            if self.space.search
+        }
+
+    def search_trials(self, arm: str) -> int:
+        """The most that an arm's search runs. A budget in hours may end it sooner."""
+        space, ranges = self.space, self.ranges[arm]
+        if not ranges.searched:
+            return 1
+        if space.sampler == "grid":
+            return min(len(ranges.grid), space.trials or MAX_TRIALS)
+        return space.trials or (MAX_TRIALS // len(self.arms) if space.hours else DEFAULT_TRIALS)
+
     @property
     def trial_count(self) -> int:
-        return self.space.trials if self.space.search else len(self.space.arms) * self.space.seeds
+        """Finalists included."""
+        if not self.space.search:
+            return len(self.arms) * self.space.seeds
+        counts = map(self.search_trials, self.arms)
+        return sum(n + min(n, self.space.finalists) * self.space.seeds for n in counts)
 
     @property
     def slots(self) -> int:
         return min(self.trial_count, self.hardware.slots(self.base.train.threads))
 
-    def config(self, changes: Mapping[str, object]) -> TrialConfig:
-        return _config({**self.base.flat(), **changes})
+    def config(self, changes: Changes) -> TrialConfig:
+        return self.layers.config(changes)
+
+    def inputs(self, config: TrialConfig) -> Inputs:
+        return Inputs(self.corpus, config, self.cache)
 
     def known_configs(self) -> list[TrialConfig]:
-        """Each arm's configuration, or those at the two ends of each searched range."""
-        return [self.config(changes) for changes in (*self.space.arms.values(), *self._ends())]
-
-    def _ends(self) -> Iterator[dict[str, Value]]:
-        for name, bounds in self.space.search.items():
-            for end in (bounds.low, bounds.high):
-                yield {name: int(end) if end.is_integer() else end}
+        """Each arm's configuration, then those at the extremes of each searched range."""
+        extremes = (changes for ranges in self.ranges.values() for changes in ranges.extremes())
+        return [self.config(c) for c in (*(arm.changes for arm in self.arms.values()), *extremes)]
 
 
 def make_plan(
@@ -65,17 +102,19 @@ def make_plan(
     assignments: Sequence[str] | None = None,
     seeds: int | None = None,
     trials: int | None = None,
+    hours: float | None = None,
     cache: Path | None = None,
+    hardware: Hardware | None = None,
 ) -> Plan:
-    """Later settings win: the preset, the recipe, the space's `set`, the flags, and last an arm."""
-    space, flags = _resized(space, seeds, trials), parse_assignments(assignments, protocol)
-    recipe = recipe or DEFAULT_RECIPE
-    above_preset = _settings_in("recipe", recipe) | space.set | flags
-    if both := sorted(flags.keys() & space.search.keys()):
+    """Every mistake that can be found without opening an image is refused here."""
+    space, flags = _resized(space, seeds, trials, hours), parse_assignments(assignments, protocol)
+    if both := sorted(flags.keys() & (space.search.keys() | space.grid.keys())):
         raise InputError(f"{both[0]} is searched by {space_name}, so --set cannot fix it.")
-    sources = sources or Sources()
-    hardware, cache = detect(), cache_folder(cache, sources.paths)
-    corpus = read_corpus(sources, cache)
+    recipe, sources, hardware = recipe or DEFAULT_RECIPE, sources or Sources(), hardware or detect()
+    above_preset = [settings_in("recipe", recipe), space.set, flags]
+    cache = cache_folder(cache, sources.paths)
+    given = Layers([settings_in("preset", preset) if preset else {}, *above_preset])
+    corpus = read_corpus(sources, cache, given.data())
     preset = preset or _default_preset(corpus, hardware)
     plan = Plan(
         space_name=space_name,
@@ -83,86 +122,43 @@ def make_plan(
         preset=preset,
         recipe=recipe,
         changes=space.set | flags,
-        base=_config(_settings_in("preset", preset) | above_preset),
+        layers=Layers([settings_in("preset", preset), *above_preset]),
+        arms=space.all_arms(),
+        skipped={},
         sources=sources,
         corpus=corpus,
         cache=cache,
         hardware=hardware,
     )
-    _check_trials(plan)
-    _check_table(plan)
+    plan = _without_arms_that_lack_data(plan)
+    check_plan(plan)
     return plan
 
 
-def parse_assignments(assignments: Sequence[str] | None, protocol: str | None) -> dict[str, str]:
-    values = {"score.protocol": protocol} if protocol else {}
-    for assignment in assignments or ():
-        name, equals, value = assignment.partition("=")
-        if not equals:
-            raise InputError(f"--set takes KEY=VALUE, not '{assignment}'.")
-        values[name.strip()] = value
-    return values
-
-
-def _config(values: Mapping[str, object]) -> TrialConfig:
-    """With absolute paths, since Ray's trials change directory."""
-    config = build_config(values)
-    weights, paths = Path(config.image.weights).expanduser(), {}
-    if config.image.weights != NO_WEIGHTS and weights.exists():
-        paths["image.weights"] = str(weights.absolute())
-    kind, _, checkpoint = config.score.labeller.partition(":")
-    if kind == "chexbert" and checkpoint:
-        paths["score.labeller"] = f"{kind}:{Path(checkpoint).expanduser().absolute()}"
-    return config.updated(paths)
-
-
-def _settings_in(kind: str, name: str) -> dict[str, object]:
-    return yaml_files.dotted(yaml_files.read(yaml_files.find(kind, name)))
-
-
-def _resized(space: Space, seeds: int | None, trials: int | None) -> Space:
-    space = space.model_copy(
-        update={"seeds": seeds or space.seeds, "trials": trials or space.trials}
-    )
-    if space.search and space.seeds > 1:
-        raise InputError("A search runs each trial with one seed. Use --trials to lengthen it.")
-    if space.arms and trials:
-        raise InputError("--trials is for searches. Fixed arms are repeated with --seeds.")
-    if max(space.trials, len(space.arms) * space.seeds) > MAX_TRIALS:
-        raise InputError(f"A sweep holds at most {MAX_TRIALS:,} trials.")
-    return space
+def _resized(space: Space, seeds: int | None, trials: int | None, hours: float | None) -> Space:
+    if not space.search and (trials or hours):
+        flag = "--trials" if trials else "--hours"
+        raise InputError(f"{flag} is for searches. Fixed arms are repeated with --seeds.")
+    if hours is not None and not 0 < hours < float("inf"):
+        raise InputError("--hours must be above 0.")
+    sizes = {"seeds": seeds, "trials": trials, "hours": hours}
+    return space.model_copy(update={name: size for name, size in sizes.items() if size})
 
 
 def _default_preset(corpus: Corpus, hardware: Hardware) -> str:
     if corpus.synthetic:
         return "demo"
-    return "paper" if hardware.gpus and corpus.image_count >= IMAGES_FOR_PAPER_PRESET else "cpu"
+    large = corpus.image_count >= IMAGES_FOR_PAPER_PRESET
+    return "paper" if hardware.gpus_per_trial and large else "cpu"
 
 
-def _check_trials(plan: Plan) -> None:
-    configs, space = plan.known_configs(), plan.space
-    plan.config({"seed": plan.base.seed + space.seeds - 1})
-    for name in (*space.search, *(name for arm in space.arms.values() for name in arm)):
-        cuts_references = name == "text.min_count" and plan.base.score.protocol == "paper"
-        if name.startswith("score.") or name in ("seed", "train.threads") or cuts_references:
-            raise InputError(f"{name} must be the same for a whole sweep: give it under 'set'.")
-    first_arm: dict[TrialConfig, str] = {}
-    for arm, config in zip(space.arms, configs, strict=False):
-        if first_arm.setdefault(config, arm) != arm:
-            raise InputError(f"The arms {first_arm[config]} and {arm} have the same settings.")
-    if plan.base.score.labeller.startswith("file:"):
-        raise InputError("A label file cannot label reports that are yet to be generated.")
-
-
-def _check_table(plan: Plan) -> None:
-    for name in plan.space.table.ticks:
-        if name not in plan.base.flat():
-            raise unknown_name("setting under table.ticks", name, plan.base.flat())
-    known = set(QUICK_METRICS)
-    if plan.space.arms:
-        texts = plan.corpus.val.references[:2]
-        scores = Scorer(meteor=False).score(texts, texts, training_reports=texts)
-        known |= {"meteor", *scores.metrics}
-    for metric in plan.space.table.metrics:
-        if metric not in known:
-            raise unknown_name("metric" if plan.space.arms else "validation metric", metric, known)
+def _without_arms_that_lack_data(plan: Plan) -> Plan:
+    skipped: dict[str, str] = {}
+    for name, arm in plan.arms.items():
+        reason = plan.inputs(plan.config(arm.changes)).missing or skipped.get(arm.start_from or "")
+        if reason:
+            skipped[name] = reason
+    if len(skipped) == len(plan.arms):
+        raise InputError(" ".join(dict.fromkeys(skipped.values())))
+    arms = {name: arm for name, arm in plan.arms.items() if name not in skipped}
+    return replace(plan, arms=arms, skipped=skipped)

@@ -7,12 +7,14 @@ from importlib.metadata import distributions, version
 from pathlib import Path
 
 from medcycle import __version__
-from medcycle.results.store import COMMIT
+from medcycle.harness.snapshot import Source
+from medcycle.results.store import CODE, COMMIT
 
 
-def code_tags() -> dict[str, str]:
+def code_tags(source: Source | None = None) -> dict[str, str]:
     """The commit is medcycle's own, never that of a repository that the user happens to be in."""
     tags = {"medcycle.version": __version__, "medcycle.torch": version("torch")}
+    tags[CODE] = (source or Source.running()).code_digest
     root = Path(__file__).resolve().parents[1]
     if (root / ".git").exists():
         if commit := _git(root, "rev-parse", "HEAD"):

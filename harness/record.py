@@ -1,88 +1,90 @@
-"""The durable record of a sweep's trials: its Optuna study. Tune only runs what it says."""
+"""A sweep's durable record: small JSON files that the driver alone writes, each atomically.
+
+MLflow and the Optuna study follow it, and catch up from it after a crash. Tune only runs what it
+says.
+"""
 
 from pathlib import Path
+from typing import Any, Literal
 
-import optuna
-from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
-from optuna.trial import TrialState
+from pydantic import BaseModel, ValidationError
 
 from medcycle.errors import InputError
-from medcycle.harness.plan import Plan
-from medcycle.harness.trial import Trial
+from medcycle.model.files import written_atomically
 
 FORMAT = 1
-SEARCH_ARM = "search"
-DRAWS = 100
+MANIFEST = "sweep.json"
 
 
-class TrialRecord:
-    def __init__(self, plan: Plan, folder: Path) -> None:
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
-        self._plan, self._folder = plan, folder
-        self._asked: dict[int, optuna.Trial] = {}
-        self._study = optuna.create_study(
-            storage=f"sqlite:///{folder / 'study.db'}",
-            study_name=folder.name,
-            direction="maximize",
-            sampler=optuna.samplers.TPESampler(seed=plan.base.seed),
-        )
-        self._study.set_user_attr("format", FORMAT)
-        self._study.set_user_attr("settings", plan.base.flat())
-        self._study.set_user_attr("space", plan.space.model_dump())
-        self._study.set_user_attr("data_fingerprint", plan.corpus.fingerprint)
-        self._distributions: dict[str, BaseDistribution] = {}
-        first: dict[str, float] = {}
-        for name, bounds in plan.space.search.items():
-            whole = type(plan.base.flat()[name]) is int
-            self._distributions[name] = (
-                IntDistribution(int(bounds.low), int(bounds.high), log=bounds.log)
-                if whole
-                else FloatDistribution(bounds.low, bounds.high, log=bounds.log)
-            )
-            if bounds.first is not None:
-                first[name] = round(bounds.first) if whole else bounds.first
-        if first:
-            self._study.enqueue_trial(first)
-        # Seed by seed, so that a sweep cut short still has a whole table.
-        for seed in range(plan.base.seed, plan.base.seed + plan.space.seeds):
-            for arm in plan.space.arms:
-                self._study.enqueue_trial({}, user_attrs={"arm": arm, "seed": seed})
+class Manifest(BaseModel):
+    format: int = FORMAT
+    id: str
+    identity: dict[str, Any]  # all that a resumed sweep must share with its first start
+    source: str  # the digest of its snapshot
+    code_tags: dict[str, str]
+    storage: str | None  # None for the sweep's own folder, wherever that is moved
+    seeds: int
+    trials: int | None
+    hours: float | None
+    planned: int | None  # None if only a budget in hours ends it
+    objective: str
+    seconds: float = 0  # that its drivers have run, for the budget in hours
+    state: Literal["running", "finished", "interrupted"] = "running"
 
-    def next_trial(self) -> Trial:
-        """Marks the next trial as running."""
-        asked = self._ask()
-        self._asked[asked.number] = asked
-        arm = asked.user_attrs.get("arm", SEARCH_ARM)
-        if fixed := "arm" in asked.user_attrs:
-            seed = asked.user_attrs["seed"]
-            name, changes = f"{arm}-seed{seed}", {**self._plan.space.arms[arm], "seed": seed}
-        else:
-            name, changes = f"trial-{asked.number}", asked.params
-        return Trial(
-            number=asked.number,
-            name=name,
-            arm=arm,
-            config=self._plan.config(changes),
-            folder=self._folder / "trials" / f"{asked.number:04}",
-            tested=fixed,
-        )
 
-    def _ask(self) -> optuna.Trial:
-        """Ranges that are each valid can still draw a point that is not, such as an odd width."""
-        for _ in range(DRAWS):
-            asked = self._study.ask(self._distributions)
-            try:
-                self._plan.config(asked.params)
-                return asked
-            except InputError as error:
-                cause = str(error)
-                asked.set_user_attr("cause", cause)
-                self._study.tell(asked, state=TrialState.FAIL)
-        raise InputError(f"The search drew {DRAWS} invalid settings in a row. The last: {cause}")
+class Entry(BaseModel):
+    """One trial."""
 
-    def complete(self, trial: Trial, value: float) -> None:
-        self._study.tell(self._asked.pop(trial.number), value)
+    number: int
+    name: str
+    arm: str
+    role: Literal["arm", "search", "finalist"]
+    seed: int
+    drawn: dict[str, Any] = {}  # what a search adds to the arm's settings
+    study_number: int | None = None
+    finalist_of: str | None = None
+    key: str = ""  # equal for trials with the same settings, seed, data and code
+    reused: str | None = None
+    state: Literal["running", "finished", "stopped", "failed"] = "running"
+    done: float = 0  # the share of its steps
+    epoch: int = 0  # when finished, that of the chosen checkpoint
+    validation: dict[str, float] | None = None  # of the best checkpoint
+    cause: str = ""
+    traceback: str = ""
+    passing: bool = False  # a failure that --resume tries again
+    faults: list[str] = []  # those that were tried again
 
-    def fail(self, trial: Trial, cause: str) -> None:
-        self._asked[trial.number].set_user_attr("cause", cause)
-        self._study.tell(self._asked.pop(trial.number), state=TrialState.FAIL)
+
+class Record:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @property
+    def exists(self) -> bool:
+        return (self.folder / MANIFEST).is_file()
+
+    def manifest(self) -> Manifest:
+        file = self.folder / MANIFEST
+        if _read(_Versioned, file).format > FORMAT:
+            raise InputError(f"{self.folder} was written by a newer medcycle. Upgrade to open it.")
+        return _read(Manifest, file)
+
+    def entries(self) -> list[Entry]:
+        entries = [_read(Entry, file) for file in self.folder.glob("record/[0-9]*.json")]
+        return sorted(entries, key=lambda entry: entry.number)
+
+    def save(self, part: Manifest | Entry) -> None:
+        name = MANIFEST if isinstance(part, Manifest) else f"record/{part.number:04}.json"
+        with written_atomically(self.folder / name) as partial:
+            partial.write_text(part.model_dump_json(indent=1), encoding="utf-8")
+
+
+class _Versioned(BaseModel):
+    format: int
+
+
+def _read(kind: Any, file: Path) -> Any:
+    try:
+        return kind.model_validate_json(file.read_bytes())
+    except (OSError, ValidationError) as error:
+        raise InputError(f"{file} is not a readable part of a sweep's record.") from error

@@ -1,15 +1,19 @@
 """Finds a recorded run by what a user calls it: SWEEP, SWEEP/TRIAL, or an MLflow run id."""
 
 import re
+from pathlib import Path
 
 import polars as pl
 from mlflow import MlflowClient
 from mlflow.entities import Run
 
 from medcycle.errors import InputError, examples, unknown_name
+from medcycle.harness.tracking import WITHHELD
 from medcycle.results import store
 from medcycle.results.store import Sweep
 from medcycle.tabular import read_table
+
+COLUMNS = ("id", "report", "reference")
 
 
 def find_trials(client: MlflowClient, name: str) -> tuple[Sweep, list[Run]]:
@@ -48,5 +52,8 @@ def stored_reports(client: MlflowClient, run: Run, test_set: str) -> pl.DataFram
     """The columns id, report and reference, if the run was scored on this test set."""
     if store.signature_tag(test_set) not in run.data.tags:
         return None
+    if WITHHELD in run.data.tags:
+        file = Path(run.data.tags[WITHHELD], store.reports_file(test_set))
+        return read_table(file, COLUMNS) if file.exists() else None
     with store.artifact(client, run, store.reports_file(test_set)) as path:
-        return read_table(path, ["id", "report", "reference"])
+        return read_table(path, COLUMNS)

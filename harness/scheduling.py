@@ -1,27 +1,34 @@
-"""Runs a sweep's trials: across the machine with Ray Tune, or one after another in this process."""
+"""Runs a sweep's trials: with Ray Tune, or one after another in this process."""
 
+from pathlib import Path
 from typing import Protocol
 
-from medcycle.harness.cluster import local_ray
+from medcycle.harness.cluster import ray_session
+from medcycle.harness.messages import Message, Trial
 from medcycle.harness.plan import Plan
-from medcycle.harness.trial import Message, Trial, run_trial
+from medcycle.harness.trial import run_trial
 
 
 class Driver(Protocol):
-    def next_trial(self) -> Trial: ...
+    source: Path  # the sweep's snapshot
 
-    def receive(self, trial: Trial, message: Message) -> None: ...
+    def next_trial(self) -> Trial | None:
+        """None if nothing can start until a running trial ends, or at all."""
+
+    def receive(self, trial: Trial, message: Message) -> bool:
+        """True if that trial is to go on."""
 
 
 def run_here(plan: Plan, driver: Driver) -> None:
-    for _ in range(plan.trial_count):
-        trial = driver.next_trial()
+    while trial := driver.next_trial():
         for message in run_trial(trial, plan.corpus, plan.cache):
-            driver.receive(trial, message)
+            if not driver.receive(trial, message):
+                break
 
 
 def run_on_ray(plan: Plan, driver: Driver) -> None:
-    with local_ray(plan.hardware) as scratch:
-        from medcycle.harness.tuner import tune_trials
+    if first := driver.next_trial():
+        with ray_session(plan.hardware, driver.source) as scratch:
+            from medcycle.harness.tuner import tune_trials
 
-        tune_trials(plan, driver, scratch)
+            tune_trials(plan, driver, first, scratch)

@@ -1,5 +1,6 @@
 """Scores reports on a test set and puts everything about those scores into MLflow."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -8,7 +9,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from medcycle.harness.tracking import Tracker
-from medcycle.model.data.records import Corpus, EvaluationSet
+from medcycle.model.data.records import Corpus, EvaluationSet, ReportRecord
 from medcycle.model.scoring.controls import score_controls, score_shuffled
 from medcycle.model.scoring.scorecard import scorecard
 from medcycle.model.scoring.scorer import Scorer, Scores
@@ -25,7 +26,26 @@ def log_reports(
     references: Sequence[str],
 ) -> None:
     table = pl.DataFrame({"id": ids, "report": reports, "reference": references})
-    tracker.client.log_text(run, csv_text(table), file)
+    tracker.log_report_text(run, csv_text(table), file)
+
+
+def log_cases(
+    tracker: Tracker,
+    run: str,
+    file: str,
+    corpus: Corpus,
+    part: EvaluationSet,
+    reports: Sequence[str],
+    attended: Sequence[str] | None = None,
+) -> None:
+    columns = {
+        "id": [case.id for case in part.cases],
+        "report": reports,
+        "reference": part.references,
+        **({"attended": attended} if attended else {}),
+        "image": [str(case.path) for case in part.cases],
+    }
+    tracker.log_report_text(run, csv_text(pl.DataFrame(columns)), file, corpus.synthetic)
 
 
 def log_scores(tracker: Tracker, run: str, test_set: str, scores: Scores) -> None:
@@ -47,10 +67,14 @@ def log_test(
     corpus: Corpus,
     test: EvaluationSet,
     reports: list[str],
+    *,
+    attended: Sequence[str] | None = None,
+    trained_on: Sequence[ReportRecord] | None = None,
 ) -> None:
-    ids, patients = [case.id for case in test.cases], [case.patient for case in test.cases]
-    log_reports(tracker, run, store.reports_file(test.name), ids, reports, test.references)
-    training = [report.text for report in corpus.reports]
+    """`trained_on` is for a model whose training reports are not just the corpus's."""
+    log_cases(tracker, run, store.reports_file(test.name), corpus, test, reports, attended)
+    patients = [case.patient for case in test.cases]
+    training = [report.text for report in trained_on or corpus.reports]
     scores = scorer.score(reports, test.references, groups=patients, training_reports=training)
     shuffled = score_shuffled(scorer, reports, test.references, patients)
     log_scores(tracker, run, test.name, scores)
@@ -70,4 +94,5 @@ def log_controls(
     )
     tracker.log(run, controls.constant.metrics, store.control_prefix(test.name, "constant"))
     tracker.log(run, controls.random.metrics, store.control_prefix(test.name, "random"))
-    tracker.client.log_dict(run, asdict(controls), f"control/{test.name}.json")
+    text = json.dumps(asdict(controls), indent=2)
+    tracker.log_report_text(run, text, store.controls_file(test.name), corpus.synthetic)

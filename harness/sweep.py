@@ -1,111 +1,119 @@
-"""Runs a plan: prepares what the trials share, hands them out, and records what comes back."""
+"""Runs a plan to its end, from the start or from wherever its record stands."""
 
-from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+from medcycle.harness import folders, scheduling
+from medcycle.harness.agenda import Agenda
 from medcycle.harness.console import console
-from medcycle.harness.display import SweepProgress
+from medcycle.harness.display import SweepProgress, show_plan, show_summary
+from medcycle.harness.driver import Driver
 from medcycle.harness.logbook import Logbook
-from medcycle.harness.output import new_sweep_folder
 from medcycle.harness.plan import Plan
-from medcycle.harness.protocol import open_scorers, selection_metric
+from medcycle.harness.preparation import prepare
+from medcycle.harness.protocol import open_scorers
 from medcycle.harness.publishing import publish_tables
-from medcycle.harness.record import TrialRecord
-from medcycle.harness.scheduling import Driver
+from medcycle.harness.record import Manifest, Record
+from medcycle.harness.snapshot import Source
+from medcycle.harness.storage import storage_root
 from medcycle.harness.tracking import Tracker
-from medcycle.harness.trial import Failure, Message, Outcome, Trial
-from medcycle.model.backbone import Backbone
-from medcycle.model.data.inputs import Inputs, training_vocabulary
-from medcycle.model.pretrained import weights_file
+from medcycle.harness.writer import Writer
+
+GRACE_SECONDS = 10  # SLURM allows 30 between SIGTERM and SIGKILL
 
 
-def run_sweep(
-    plan: Plan,
-    schedule: Callable[[Plan, Driver], None],
-    *,
-    out: Path,
-    name: str | None = None,
-    tracking_uri: str | None = None,
-) -> bool:
-    """True if every trial finished."""
-    tracker = Tracker(out, tracking_uri)
-    with open_scorers(plan.base, plan.corpus) as scorers:
-        _prepare(plan)
-        folder = new_sweep_folder(out, name or plan.space_name)
-        logbook, status = Logbook(plan, folder.name, tracker, scorers), "FAILED"
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    """Where and how a plan runs. None of it changes a number."""
+
+    out: Path
+    name: str | None
+    resume: Path | None  # the sweep's folder
+    source: Source
+    schedule: Callable[[Plan, scheduling.Driver], None]
+    storage: str | None
+    tracking_uri: str | None
+    share_reports: bool
+    checkpoint_seconds: float
+
+
+def run_sweep(plan: Plan, launch: Launch) -> bool:
+    """True if no trial failed."""
+    storage = storage_root(launch.storage, plan.sources.paths) if launch.storage else None
+    with ExitStack() as stack:
+        record = None
+        if launch.resume and launch.resume.exists():
+            record = stack.enter_context(folders.holding(launch.resume))
+            if record.exists:
+                folders.check_unchanged(record, plan, storage)
+                plan = folders.extended(plan, record.manifest())
+        show_plan(plan)
+        tracker = Tracker(launch.out, launch.tracking_uri, share_reports=launch.share_reports)
+        if tracker.withholds_text(plan.corpus.synthetic):
+            console.print(
+                f"Report text stays under {launch.out}, and is not sent to the tracking server. "
+                "If your data's licence allows it, add --share-reports."
+            )
+        prepare(plan)
+        if record is None:
+            recorded = tracker.sweep_names()
+            folder = launch.resume or folders.new_folder(plan, launch.out, launch.name, recorded)
+            record = stack.enter_context(folders.holding(folder))
+            if record.exists:  # another driver began it while this one prepared
+                folders.check_unchanged(record, plan, storage)
+        manifest = folders.begin(record, plan, launch.source, storage)
+        return _run(plan, launch, record, manifest, tracker)
+
+
+def _run(plan: Plan, launch: Launch, record: Record, manifest: Manifest, tracker: Tracker) -> bool:
+    folder, agenda = record.folder, Agenda(plan, record, manifest)
+    entries = agenda.entries.values()
+    if ended := sum(entry.state != "running" for entry in entries):
+        console.print(f"Resuming {folder.name}: {ended} trials have ended already")
+    with open_scorers(plan.known_configs()[0], plan.corpus) as scorers:
+        logbook, writer = Logbook(plan, folder.name, manifest, tracker, scorers), Writer()
         try:
-            with SweepProgress(plan) as progress:
-                driver = _Driver(plan, TrialRecord(plan, folder), logbook, progress)
-                driver.run(schedule)
-            status = "FAILED" if driver.failures else "FINISHED"
-        except KeyboardInterrupt:
-            status = "KILLED"
+            with SweepProgress(plan, manifest.planned, ended) as progress:
+                driver = Driver(
+                    plan,
+                    folder,
+                    manifest,
+                    agenda=agenda,
+                    logbook=logbook,
+                    writer=writer,
+                    progress=progress,
+                    checkpoint_seconds=launch.checkpoint_seconds,
+                )
+                writer.add(partial(logbook.define, agenda.finalists()))
+                driver.catch_up()
+                launch.schedule(plan, driver)
+                driver.tidy()
+            succeeded = all(entry.state != "failed" for entry in entries)
+            writer.add(partial(logbook.define, agenda.finalists()))
+            if any(entry.role != "search" for entry in entries):
+                writer.add(logbook.write_controls)
+            writer.add(partial(logbook.close, "FINISHED" if succeeded else "FAILED"))
+            writer.add(
+                partial(publish_tables, tracker.client, logbook.run, launch.out, folder.name)
+            )
+            writer.finish()
+        except BaseException:
+            _wind_up(agenda, logbook, writer)
+            console.print(f"{folder.name} is unfinished. The same command with --resume goes on.")
             raise
-        finally:
-            logbook.close(status)
-    publish_tables(tracker.client, logbook.run, out, folder.name)
+    agenda.close("finished")
+    show_summary(list(entries))
     console.print(f"Open MLflow: {tracker.how_to_open()}", soft_wrap=True)
-    return not driver.failures
+    return succeeded
 
 
-def _prepare(plan: Plan) -> None:
-    """Loads the weights and fills the caches once, so that a bad file stops the sweep here."""
-    console.print("Preparing images (slow only the first time)")
-    configs = plan.known_configs()
-    for config in {config.text.min_count: config for config in configs}.values():
-        training_vocabulary(plan.corpus, config)
-    for config in {(c.image, c.data, c.pairs.share > 0): c for c in configs}.values():
-        if weights := weights_file(config.image):
-            Backbone(config.image).load_pretrained(weights)
-        for line in Inputs(plan.corpus, config, plan.cache).fill():
-            console.print(line)
-
-
-class _Driver:
-    """Scoring and MLflow get a thread of their own, because a trial waits while the driver does."""
-
-    def __init__(
-        self, plan: Plan, record: TrialRecord, logbook: Logbook, progress: SweepProgress
-    ) -> None:
-        self._plan, self._record, self._logbook, self._progress = plan, record, logbook, progress
-        self._writer = ThreadPoolExecutor(max_workers=1)
-        self._writes: deque[Future] = deque()
-        self._running: dict[int, Trial] = {}
-        self.failures = 0
-
-    def run(self, schedule: Callable[[Plan, Driver], None]) -> None:
-        with self._writer:
-            try:
-                schedule(self._plan, self)
-            finally:
-                for trial in self._running.values():
-                    self._record.fail(trial, "The sweep stopped before this trial ended.")
-            if self._plan.space.arms:
-                self._write(self._logbook.write_controls)
-        for write in self._writes:
-            write.result()
-
-    def next_trial(self) -> Trial:
-        trial = self._record.next_trial()
-        self._running[trial.number] = trial
-        self._write(self._logbook.start, trial)
-        self._progress.start(trial)
-        return trial
-
-    def receive(self, trial: Trial, message: Message) -> None:
-        self._write(self._logbook.write, trial, message)
-        if isinstance(message, Outcome):
-            value = message.validation[selection_metric(trial.config)]
-            self._record.complete(self._running.pop(trial.number), value)
-        elif isinstance(message, Failure):
-            self.failures += 1
-            self._record.fail(self._running.pop(trial.number), message.cause)
-        self._progress.show(trial, message)
-
-    def _write(self, action: Callable[..., object], *arguments: object) -> None:
-        """Queues a write. An earlier one that failed raises here, and stops the sweep."""
-        while self._writes and self._writes[0].done():
-            self._writes.popleft().result()
-        self._writes.append(self._writer.submit(action, *arguments))
+def _wind_up(agenda: Agenda, logbook: Logbook, writer: Writer) -> None:
+    """As much as a full disk or an absent server allows. --resume needs none of it."""
+    with suppress(OSError):
+        agenda.close("interrupted")
+    if writer.abandon(GRACE_SECONDS):
+        with suppress(Exception):
+            logbook.close("KILLED")

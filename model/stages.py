@@ -41,3 +41,7 @@ class Method(nn.Module, ABC):
     @abstractmethod
     def memory(self, images: Tensor) -> Vectors:
         """What the decoder reads to report on these images."""
+
+    def evidence(self, images: Tensor) -> list[str] | None:
+        """For each image, what the method attended to, if it can put that in words."""
+        return None

@@ -61,7 +61,7 @@ def steps_per_epoch(streams: Mapping[str, Stream], batch_size: int) -> int:
 def epoch_batches(
     streams: Mapping[str, Stream], batch_size: int, seed: int, epoch: int, skip: int = 0
 ) -> Iterator[dict[str, Tensor]]:
-    """One epoch's batches but the first `skip`. Their order depends on the seed and the epoch alone."""
+    """One epoch's batches but the first `skip`, in an order set by the seed and the epoch."""
     sources = [
         stream.batches(batch_size, [seed, epoch, zlib.crc32(name.encode())], skip)
         for name, stream in streams.items()

@@ -2,6 +2,9 @@
 # validation alone. `first` is the paper's value, and together they make the first trial.
 title: Hyperparameter search
 trials: 30
+asha: {first_epoch: 4, reduction: 3}
+finalists: 3  # the best, which are rerun over the seeds and only then scored on test
+seeds: 3
 
 search:
   loss.cm: {low: 0.3, high: 10, log: true, first: 3}

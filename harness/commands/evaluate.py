@@ -30,8 +30,8 @@ def evaluate(
 ) -> None:
     """Score finished runs again, without training. Their earlier scores stay as they are."""
     from medcycle.harness.evaluation import evaluate_runs
+    from medcycle.harness.layering import parse_assignments
     from medcycle.harness.output import check_name, open_store
-    from medcycle.harness.plan import parse_assignments
 
     flags = {"score.labeller": labeller, "score.uncertain": uncertain}
     changes = {key: value for key, value in flags.items() if value}

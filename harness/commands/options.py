@@ -54,7 +54,12 @@ TrackingUri = Annotated[
     str | None,
     Option(metavar="URI", help="MLflow store. Default: MLFLOW_TRACKING_URI, else SQLite in --out."),
 ]
-DryRun = Annotated[bool, Option("--dry-run", help="Show the plan and stop.")]
+ShareReports = Annotated[
+    bool, Option("--share-reports", help="Let a tracking server receive report text.")
+]
+DryRun = Annotated[
+    bool, Option("--dry-run", help="Show the plan, checks, time and disk, and stop.")
+]
 Labeller = Annotated[
     str | None,
     Option(

@@ -1,25 +1,30 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from medcycle.harness import yaml_files
-from medcycle.harness.hardware import Hardware
+from medcycle.harness.hardware import Hardware, Node
+from medcycle.harness.layering import Layers, settings_in
 from medcycle.harness.plan import make_plan
 from medcycle.harness.sources import Sources
 from medcycle.harness.spaces import load_space
 from medcycle.model.methods import build_config
 
+SEARCH = "search: {loss.cm: {low: 1, high: 2}}\n"
+
 
 def built_in(kind, name):
-    return yaml_files.dotted(yaml_files.read(yaml_files.find(kind, name)))
+    """As it applies to MedCycle."""
+    values = settings_in(kind, name).items()
+    return {k.removeprefix("medcycle."): v for k, v in values if not k.startswith("kgae.")}
 
 
 @pytest.mark.parametrize("preset", ["smoke", "demo", "cpu", "paper"])
 @pytest.mark.parametrize(
     ("space", "trials"),
-    [("ablation_losses", 15), ("ablation_representations", 9), ("hyperparameters", 30)],
+    [("ablation_losses", 15), ("ablation_representations", 9), ("hyperparameters", 39)],
 )
 def test_every_built_in_space_plans_at_every_preset(invented_iu, space, trials, preset):
     plan = make_plan(*load_space(space), sources=Sources(data=invented_iu), preset=preset)
@@ -64,16 +69,38 @@ def test_paths_in_settings_become_absolute(invented_iu, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("cores", "gpus", "threads", "slots"), [(2, 0, 1, 2), (8, 0, 3, 2), (2, 0, 4, 1), (64, 4, 1, 4)]
+    ("nodes", "share", "threads", "slots"),
+    [
+        ([(2, 0)], None, 1, 2),
+        ([(8, 0), (4, 0)], None, 3, 3),
+        ([(2, 4)], None, 1, 4),
+        ([(2, 4), (2, 4)], 0.4, 1, 16),
+        ([(2, 1)], 0.1, 1, 10),
+        ([(6, 4)], 0, 1, 6),
+    ],
 )
-def test_one_trial_to_a_gpu_or_a_core(cores, gpus, threads, slots):
-    assert Hardware(cores, gpus, "").slots(threads) == slots
+def test_how_many_trials_run_at_once(nodes, share, threads, slots):
+    assert Hardware([Node(*node) for node in nodes], "", share).slots(threads) == slots
+
+
+def test_a_section_sets_one_methods_settings_and_a_later_layer_still_wins():
+    preset = {"train.epochs": 2, "medcycle.train.epochs": 3, "medcycle.loss.cm": 7}
+    config = Layers([preset, {"loss.cm": 8}]).config({})
+    assert (config.train.epochs, config.loss.cm) == (3, 8)
 
 
 def test_a_dry_run_shows_the_plan_and_writes_no_runs(cli, invented_iu):
-    done = cli("sweep", "--space", "ablation_losses", "--data", invented_iu, "--dry-run")
+    flags = ["--preset", "smoke", "--dry-run"]
+    done = cli("sweep", "--space", "ablation_losses", "--data", invented_iu, *flags)
     assert done.returncode == 0
-    assert "cpu: frozen resnet18" in done.stdout
+    for line in (
+        "Trials +15",
+        "Java +absent",
+        "GPU +",
+        r"Time +about \d+ s a trial",
+        r"Disk +about \d",
+    ):
+        assert re.search(line, done.stdout)
     assert not Path("runs").exists()
 
 
@@ -98,11 +125,33 @@ def test_a_dry_run_shows_the_plan_and_writes_no_runs(cli, invented_iu):
         ("ablation_losses", ["--data", ".", "--cache", "c"], "outside the data folder"),
         ("ablation_losses", ["--tracking-uri", "nothing://x"], "Cannot open the MLflow store"),
         ("hyperparameters", ["--set", "loss.cm=1"], "is searched"),
-        ("hyperparameters", ["--seeds", "2"], "one seed"),
+        ("ablation_losses", ["--hours", "2"], "--hours is for searches"),
+        ("ablation_losses", ["--gpus-per-trial", "64"], "usable GPUs"),
+        ("ablation_losses", ["--gpus-per-trial", "-1"], "0.01 to 1"),
+        ("ablation_losses", ["--gpus-per-trial", "0", "--set", "train.threads=9999"], "cores"),
+        ("ablation_losses", ["--address", "ray://head"], "HOST:PORT"),
+        ("ablation_losses", ["--storage", "s3://key:secret@bucket"], "in the environment"),
+        ("ablation_losses", ["--storage", "nothing://bucket"], "Cannot write to --storage"),
+        ("ablation_losses", ["--set", "medcycle.los.cm=1"], "Did you mean 'loss.cm'"),
+        (f"{SEARCH}objective: test/iu_xray/bleu_4", [], "let the test split choose"),
+        (f"{SEARCH}objective: blue_4", [], "Did you mean 'bleu_4'"),
+        (f"{SEARCH}objective: [bleu_1, bleu_4]\nasha: true", [], "one objective"),
+        (f"{SEARCH}sampler: grid", [], "needs choices for loss.cm"),
+        (f"{SEARCH}grid: {{loss.cm: [1]}}", [], "is in 'grid'"),
+        ("arms: {a: {}}\nasha: true", [], "'asha' is for a search"),
+        ("grid: {loss.cm: [1, 1.0]}", [], "repeated"),
+        ("arms: {a: {start_from: b}, b: {}}", [], "stands above"),
+        ("arms: {a: {}, b: {start_from: a, loss.cm: 1}}", [], "loss.cm must be the same"),
+        ("search: {loss.cm: {choices: [1, high]}}", [], "must be a number"),
+        ("search: {loss.cm: {low: 0, high: 1, step: 0.3}}", [], "whole number of steps"),
+        ("search: {train.epochs: {low: 1, high: 2, step: 0.5}}", [], "is a whole number"),
+        ("search: {loss.cm: {low: 1, high: 2, when: {los.ae: 1}}}", [], "Did you mean 'loss.ae'"),
+        ("search: {loss.cm: {low: 1, high: 2, when: {loss.cm: 1}}}", [], "must stand above"),
+        ("search: {seed: {choices: [1, 2]}}", [], "same for a whole sweep"),
         ("arms: [", [], "line 1"),
         ("- a", [], "name: value"),
         ("arm: {a: {}}", [], "Did you mean 'arms'"),
-        ("title: nothing", [], "either 'arms' or 'search'"),
+        ("title: nothing", [], "needs 'arms', 'grid' or 'search'"),
         ("arms:\n  a: {}\n  a: {loss.cm: 0}", [], "line 3: 'a' is repeated"),
         ("arms: {a: {loss.cm: 0, loss: {cm: 1}}}", [], "loss.cm is given twice"),
         ("arms: {a: {loss.cn: 0}}", [], "Unknown setting 'loss.cn'"),

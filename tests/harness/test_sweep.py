@@ -13,7 +13,7 @@ import polars as pl
 import psutil
 import pytest
 
-from medcycle.model.checkpoints import Checkpoint
+from medcycle.model.checkpoints import Checkpoint, read_header
 from medcycle.results import store
 
 ARMS = ["full", "no_cm", "no_cyc", "no_adv", "no_ae"]
@@ -69,7 +69,7 @@ def test_mlflow_has_a_parent_and_a_finished_child_for_each_trial(ablation):
     assert set(runs) == {f"{arm}-seed{seed}" for arm in ARMS for seed in (0, 1)}
     assert {run.info.status for run in ablation.runs.values()} == {"FINISHED"}
     assert {run.data.tags[store.PARENT] for run in runs.values()} == {parent.info.run_id}
-    assert len({run.data.tags[store.FINGERPRINT] for run in ablation.runs.values()}) == 1
+    assert len({run.data.tags[store.FINGERPRINT] for run in runs.values()}) == 1
     if (Path(__file__).parents[2] / ".git").exists():
         assert re.fullmatch("[0-9a-f]{40}", parent.data.tags["mlflow.source.git.commit"])
 
@@ -87,7 +87,7 @@ def test_a_child_holds_its_settings_losses_scores_checkpoint_and_reports(ablatio
         assert Checkpoint.load(folder).config.flat()["loss.cyc"] == 0
     with store.artifact(client, run, "test/iu_xray/reports.csv") as file:
         reports = pl.read_csv(file)
-    assert (reports.columns, len(reports)) == (["id", "report", "reference"], 12)
+    assert (reports.columns, len(reports)) == (["id", "report", "reference", "image"], 12)
 
 
 def test_table_3_holds_the_means_of_the_recorded_runs(ablation):
@@ -111,17 +111,28 @@ def test_one_seed_gives_the_same_numbers_in_a_reused_worker_and_alone(ablation, 
     assert cli("train", "--data", ablation.folder / "data", *QUICK, *changes).returncode == 0
     alone = runs_in(Path.cwd() / "runs")[1]["train"]["model-seed1"].data.metrics
     assert len(alone) > 100
+    alone = {name: value for name, value in alone.items() if not name.startswith("system/")}
     assert alone.items() <= ablation.runs["no_ae-seed1"].data.metrics.items()
     assert alone["loss/cm"] != ablation.runs["no_ae-seed0"].data.metrics["loss/cm"]
 
 
-def test_a_search_starts_at_the_paper_and_never_sees_test(
+def test_a_search_starts_at_the_paper_and_only_its_finalists_see_test(
     tmp_path, invented_iu, run_sweep_py, runs_in
 ):
-    arguments = ["--space", "hyperparameters", "--trials", "4", "--data", invented_iu, *QUICK]
+    arguments = [
+        "--space",
+        "hyperparameters",
+        "--trials",
+        "4",
+        "--seeds",
+        "1",
+        "--data",
+        invented_iu,
+        *QUICK,
+    ]
     done = finish(run_sweep_py(*arguments, "--tracking-uri", "sqlite:///ml.db", cwd=tmp_path))
     assert (done.code, done.stderr) == (0, "")
-    assert {path.name for path in tmp_path.iterdir()} == {"ml.db", "runs"}
+    assert {path.name for path in tmp_path.glob("[!.]*")} == {"ml.db", "runs"}
     storage = f"sqlite:///{tmp_path}/runs/sweeps/hyperparameters/study.db"
     trials = optuna.load_study(study_name=None, storage=storage).trials
     assert list(trials[0].params.values()) == [3, 1, 0.25, 1.5, 0.9, 0.1]
@@ -132,40 +143,42 @@ def test_a_search_starts_at_the_paper_and_never_sees_test(
         assert trial.value == run.metrics["chosen/val/findings_lift"]
         assert all(float(run.params[name]) == value for name, value in trial.params.items())
         assert not [name for name in run.metrics if name.startswith(("test", "control"))]
+    assert sum("test/iu_xray/bleu_4" in run.data.metrics for run in runs.values()) == 3
     lifts = pl.read_csv(tmp_path / "runs/tables/hyperparameters.csv")["findings_lift"].to_list()
     assert lifts == sorted((trial.value for trial in trials), reverse=True)
 
 
-def test_a_killed_worker_fails_one_trial_and_a_stopped_sweep_leaves_nothing_running(
+def test_a_killed_worker_is_retried_and_a_stopped_sweep_leaves_nothing_running(
     tmp_path, invented_iu, run_sweep_py, runs_in
 ):
     # One trial at a time, each far too long to end by itself.
-    endless = ["--set", "train.epochs=1000000", "--set", f"train.threads={os.cpu_count()}"]
+    cores = len(os.sched_getaffinity(0))
+    endless = ["--set", "train.epochs=1000000", "--set", f"train.threads={cores}"]
     arguments = ["--space", "ablation_losses", "--data", invented_iu, *QUICK, *endless]
     process = run_sweep_py(*arguments, cwd=tmp_path)
+    last = tmp_path / "runs/sweeps/ablation_losses/trials/0000/last.safetensors"
 
-    def wait_until_training(number):
-        checkpoint = tmp_path / f"runs/sweeps/ablation_losses/trials/{number:04}/checkpoint"
+    def wait_until_past(step):
         deadline = time.monotonic() + 300
-        while not checkpoint.exists():
+        while not (last.exists() and read_header(last)["step"] > step):
             assert process.poll() is None and time.monotonic() < deadline
             time.sleep(0.2)
         return psutil.Process(process.pid).children(recursive=True)
 
     try:
-        workers = [p for p in wait_until_training(0) if "ImplicitFunc" in "".join(p.cmdline())]
-        workers[0].kill()
-        children = wait_until_training(1)
+        (worker,) = [p for p in wait_until_past(0) if "ImplicitFunc" in "".join(p.cmdline())]
+        worker.kill()
+        psutil.wait_procs([worker], timeout=10)
+        children = wait_until_past(read_header(last)["step"] + 4)
     finally:
         process.send_signal(signal.SIGTERM)
     done = finish(process)
     assert (done.code, done.stderr) == (1, "Interrupted.\n")
-    assert "full-seed0 failed. The worker process died" in done.stdout
+    assert "full-seed0 is tried again. The worker died" in done.stdout
     alive = psutil.wait_procs(children, timeout=30)[1]
     assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
     runs = runs_in(tmp_path / "runs")[1]["ablation_losses"]
     assert {name: run.info.status for name, run in runs.items()} == {
         "ablation_losses": "KILLED",
-        "full-seed0": "FAILED",
-        "no_cm-seed0": "KILLED",
+        "full-seed0": "KILLED",
     }

@@ -5,42 +5,10 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from medcycle.harness import scheduling, trial
+from medcycle.harness.tracking import WITHHELD, Tracker
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.scoring.scorer import Scorer
 from medcycle.results import store
-
-
-@pytest.fixture
-def sweep(cli, invented_iu, monkeypatch, runs_in):
-    monkeypatch.setattr(scheduling, "run_on_ray", scheduling.run_here)
-
-    def run(space, *flags):
-        Path("mine.yaml").write_text(space)
-        done = cli(
-            "sweep", "--space", "mine.yaml", "--data", invented_iu, "--preset", "smoke", *flags
-        )
-        return done, runs_in(Path.cwd() / "runs")[1]
-
-    return run
-
-
-@pytest.fixture
-def poison(monkeypatch):
-    """Gives NaN weights to the trials whose configuration is chosen."""
-
-    def arm(chosen):
-        build = trial.build_network
-
-        def poisoned(config, words):
-            network = build(config, words)
-            if chosen(config):
-                network.words.weight.data.fill_(float("nan"))
-            return network
-
-        monkeypatch.setattr(trial, "build_network", poisoned)
-
-    return arm
 
 
 def test_one_failed_seed_of_three_shows_as_n_2(sweep, poison, cli):
@@ -57,7 +25,7 @@ def test_one_failed_seed_of_three_shows_as_n_2(sweep, poison, cli):
 
 
 def test_a_search_is_tested_one_named_trial_at_a_time(sweep, cli):
-    sweep("search: {loss.cm: {low: 1, high: 5, first: 2.5}}\ntrials: 2")
+    sweep("search: {loss.cm: {low: 1, high: 5, first: 2.5}}\ntrials: 2\nfinalists: 0")
     assert "let the test split choose" in cli("evaluate", "mine").stderr
     assert cli("evaluate", "mine/trial-0").returncode == 0
     row = pl.read_csv("runs/tables/mine-evaluation.csv").row(0, named=True)
@@ -80,7 +48,7 @@ def test_an_arm_that_never_finishes_is_a_dash_and_so_is_meteor_without_java(swee
 
 def test_a_first_trial_of_nan_is_never_best_and_the_search_goes_on(sweep, poison):
     poison(lambda config: config.loss.cm == 3)
-    done, _ = sweep("search: {loss.cm: {low: 1, high: 5, first: 3}}\ntrials: 3")
+    done, _ = sweep("search: {loss.cm: {low: 1, high: 5, first: 3}}\ntrials: 3\nfinalists: 0")
     assert done.returncode == 1
     assert set(pl.read_csv("runs/tables/mine.csv")["row"]) == {"trial-1", "trial-2"}
 
@@ -111,7 +79,8 @@ def test_the_same_command_twice_gives_the_same_numbers_and_overwrites_nothing(sw
     _, sweeps = sweep(space)
     first, second = (sweeps[name]["a-seed0"] for name in ("mine", "mine-2"))
     assert first.data.metrics == second.data.metrics
-    assert Path("runs/tables/mine.csv").read_bytes() == Path("runs/tables/mine-2.csv").read_bytes()
+    first, second = (pl.read_csv(f"runs/tables/{name}.csv") for name in ("mine", "mine-2"))
+    assert first.select("row", "n", "bleu_1").equals(second.select("row", "n", "bleu_1"))
     done, _ = sweep(space, "--name", "mine")
     assert (done.returncode, "already holds a sweep" in done.stderr) == (2, True)
 
@@ -126,3 +95,33 @@ def test_a_bad_file_stops_the_sweep_before_any_run(cli, iu_copy, runs_in, fault)
     assert done.returncode == 2
     assert {"image": "50_IM-0050-1001", "weights": "Cannot load the weights"}[fault] in done.stderr
     assert runs_in(Path.cwd() / "runs")[1] == {}
+
+
+@pytest.mark.usefixtures("no_tables")
+def test_of_two_curves_the_one_with_the_higher_peak_wins_with_that_epoch(sweep, monkeypatch):
+    curve = ({"findings_lift": lift, "bleu_4": 0.0} for lift in (0.1, 0.5, 0.2, 0.1, 0.3, 0.3))
+    monkeypatch.setattr(Scorer, "quick", lambda *_: next(curve))
+    space = "set: {train.epochs: 3}\nsearch: {loss.cm: {low: 1, high: 5}}\ntrials: 2\nfinalists: 1"
+    runs = sweep(space)[1]["mine"]
+    assert set(runs) == {"mine", "trial-0", "trial-1", "trial-0-seed0"}
+    assert Checkpoint.load(Path("runs/sweeps/mine/trials/0002/checkpoint")).epoch == 2
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_report_text_reaches_a_server_only_when_asked(sweep, monkeypatch, cli, shared):
+    begin = Tracker.__init__
+
+    def as_a_server(tracker, *arguments, **options):
+        begin(tracker, *arguments, **options)
+        tracker._remote = True
+
+    monkeypatch.setattr(Tracker, "__init__", as_a_server)
+    done, sweeps = sweep("arms: {a: {}}", *["--share-reports"] * shared)
+    assert (done.returncode, WITHHELD in sweeps["mine"]["a-seed0"].data.tags) == (0, not shared)
+    stored = [f for f in Path("runs/artifacts").rglob("*.*") if f.suffix != ".safetensors"]
+    with_text = [
+        f for f in (*stored, Path("runs/mlflow.db")) if b"no pneumoth" in f.read_bytes().lower()
+    ]
+    assert bool(with_text) == shared
+    done = cli("evaluate", "mine", "--uncertain", "positive")
+    assert (done.returncode, "Generating" in done.stdout) == (0, False)

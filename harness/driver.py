@@ -1,0 +1,110 @@
+"""Hands a sweep's trials out, and passes what comes back to the record, MLflow and the terminal."""
+
+from copy import deepcopy
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from medcycle.harness import snapshot
+from medcycle.harness.agenda import Agenda
+from medcycle.harness.display import SweepProgress
+from medcycle.harness.logbook import Logbook
+from medcycle.harness.messages import LAST, Failure, Message, Outcome, Trial
+from medcycle.harness.plan import Plan
+from medcycle.harness.record import Entry, Manifest
+from medcycle.harness.reuse import FinishedTrials, trial_key
+from medcycle.harness.storage import Place
+from medcycle.harness.writer import Writer
+from medcycle.results import store
+
+
+class Driver:
+    def __init__(
+        self,
+        plan: Plan,
+        folder: Path,
+        manifest: Manifest,
+        *,
+        agenda: Agenda,
+        logbook: Logbook,
+        writer: Writer,
+        progress: SweepProgress,
+        checkpoint_seconds: float,
+    ) -> None:
+        self._plan, self._agenda, self._logbook, self._writer = plan, agenda, logbook, writer
+        self._progress, self._checkpoint_seconds = progress, checkpoint_seconds
+        self._name, self._code = folder.name, manifest.code_tags[store.CODE]
+        self._finished = FinishedTrials(folder.parents[1])
+        self.source = folder / snapshot.FOLDER
+        self._place = Place(str(folder), "trials")
+        if manifest.storage:  # the id, because sweeps under other --out folders may share it
+            self._place = Place(manifest.storage, f"{folder.name}-{manifest.id[:8]}")
+
+    def catch_up(self) -> None:
+        """Does what a driver that died left undone for the trials that had ended."""
+        for entry in self._logbook.behind(list(self._agenda.entries.values())):
+            self._after_end(entry, self._trial(entry))
+
+    def next_trial(self) -> Trial | None:
+        while entry := self._agenda.next():
+            trial = self._trial(entry)
+            if entry.state == "failed":
+                self._after_end(entry, trial)
+                self._progress.end(entry)
+                continue
+            source = self._agenda.source_of(entry)
+            inputs = self._plan.inputs(trial.config)
+            entry.key = trial_key(inputs, self._code, source.key if source else "")
+            if not entry.done and (twin := self._finished.find(entry.key)):
+                entry.reused, trial = twin[0], replace(trial, twin=twin[1])
+            self._agenda.save(entry)
+            self._writer.add(partial(self._logbook.start, deepcopy(entry), trial))
+            self._progress.start(entry)
+            return trial
+        return None
+
+    def receive(self, trial: Trial, message: Message) -> bool:
+        entry = self._agenda.entries[trial.name]
+        if isinstance(message, Outcome):
+            self._agenda.finish(entry, message)
+        elif isinstance(message, Failure):
+            self._agenda.fail(entry, message)
+        else:
+            self._writer.add(partial(self._logbook.write, trial, [message]))
+            self._agenda.advance(entry, message)
+            self._progress.advance(entry, message, self._agenda.seconds_left)
+        if entry.name in self._agenda.active:
+            return True
+        if entry.state != "running":
+            self._after_end(entry, trial)
+        self._progress.end(entry)
+        return False
+
+    def tidy(self) -> None:
+        """Once the workers are gone: a stopped one may have written a last checkpoint late."""
+        for entry in self._agenda.entries.values():
+            if entry.state == "stopped" or (entry.state == "failed" and not entry.passing):
+                self._place_of(entry).remove(LAST)
+
+    def _after_end(self, entry: Entry, trial: Trial) -> None:
+        if entry.state == "finished":
+            self._finished.add(entry.key, f"{self._name}/{entry.name}", trial.place)
+        elif entry.state == "stopped":
+            trial.place.remove(LAST)
+        self._writer.add(partial(self._logbook.end, deepcopy(entry), trial))
+
+    def _trial(self, entry: Entry) -> Trial:
+        source = self._agenda.source_of(entry)
+        return Trial(
+            number=entry.number,
+            name=entry.name,
+            config=self._plan.config(self._agenda.changes(entry)),
+            place=self._place_of(entry),
+            tested=entry.role != "search",
+            start=self._place_of(source) if source else None,
+            checkpoint_seconds=self._checkpoint_seconds,
+            gpu_share=self._plan.hardware.gpus_per_trial,
+        )
+
+    def _place_of(self, entry: Entry) -> Place:
+        return self._place / f"{entry.number:04}"

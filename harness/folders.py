@@ -1,0 +1,139 @@
+"""Finds the sweep that --resume means, or makes a new one, and holds it while it runs."""
+
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from medcycle.errors import InputError, examples
+from medcycle.harness import leases, snapshot
+from medcycle.harness.console import console
+from medcycle.harness.output import folder_name, new_sweep_folder
+from medcycle.harness.provenance import code_tags
+from medcycle.harness.record import Manifest, Record
+from medcycle.harness.snapshot import RunSnapshot, Source
+from medcycle.harness.yaml_files import dotted
+
+if TYPE_CHECKING:
+    from medcycle.harness.plan import Plan
+
+
+def to_resume(out: Path, name: str | None, space_name: str) -> Path:
+    """The named sweep, else the space's latest. It need not exist: a job script can always say
+    --resume."""
+    return out / "sweeps" / (name or (_series(out, space_name) or [folder_name(space_name)])[-1])
+
+
+def use_snapshot(folder: Path, source: Source, flags: list[str]) -> None:
+    """Returns only if this process already runs the code that the sweep began with."""
+    record = Record(folder)
+    if not record.exists or (expected := record.manifest().source) == source.digest:
+        return
+    if Source.saved(folder).digest != expected:
+        raise InputError(
+            f"{folder / snapshot.FOLDER} has been changed, and other code would give other "
+            "numbers. Restore it, or start a new sweep without --resume."
+        )
+    console.print(f"medcycle has changed since {folder.name} began, so its snapshot runs instead.")
+    raise RunSnapshot(folder / snapshot.FOLDER, ["--name", folder.name, *flags])
+
+
+def extended(plan: "Plan", manifest: Manifest) -> "Plan":
+    """A sweep can grow, and never shrinks."""
+    sizes = {}
+    for name in ("seeds", "trials", "hours"):
+        if given := [size for part in (plan.space, manifest) if (size := getattr(part, name))]:
+            sizes[name] = max(given)
+    return replace(plan, space=plan.space.model_copy(update=sizes))
+
+
+def new_folder(plan: "Plan", out: Path, name: str | None, recorded: set[str]) -> Path:
+    """`recorded` are the names in MLflow, whose folders may have been deleted."""
+    same = identity(plan)
+    for earlier in (out / "sweeps" / each for each in _series(out, plan.space_name)):
+        manifest = Record(earlier).manifest()
+        if manifest.identity != same or manifest.state == "finished":
+            continue
+        if driver := leases.driver_of(earlier):
+            raise InputError(f"This sweep is running already, as {earlier.name}: {driver}.")
+        console.print(f"{earlier.name} is this same sweep, unfinished. --resume would continue it.")
+    return new_sweep_folder(out, name or plan.space_name, () if name else recorded)
+
+
+@contextmanager
+def holding(folder: Path) -> Iterator[Record]:
+    folder.mkdir(parents=True, exist_ok=True)
+    with leases.driving(folder):
+        yield Record(folder)
+
+
+def begin(record: Record, plan: "Plan", source: Source, storage: str | None) -> Manifest:
+    """Writes the manifest, last: until it is there, the folder holds nothing to keep."""
+    unbounded = plan.space.hours and not plan.space.trials and plan.space.sampler != "grid"
+    sizes: dict[str, Any] = {
+        "seeds": plan.space.seeds,
+        "trials": plan.space.trials,
+        "hours": plan.space.hours,
+        "planned": None if unbounded else plan.trial_count,
+    }
+    if record.exists:
+        manifest = record.manifest().model_copy(update=sizes | {"state": "running"})
+    else:
+        shutil.rmtree(record.folder / snapshot.FOLDER, ignore_errors=True)
+        source.save(record.folder)
+        manifest = Manifest(
+            id=uuid.uuid4().hex,
+            identity=identity(plan),
+            source=source.digest,
+            code_tags=code_tags(source),
+            storage=storage,
+            objective=plan.objectives[0],
+            **sizes,
+        )
+    record.save(manifest)
+    return manifest
+
+
+def check_unchanged(record: Record, plan: "Plan", storage: str | None) -> None:
+    manifest = record.manifest()
+    before, now = dict(manifest.identity), identity(plan)
+    if storage:
+        before["--storage"], now["--storage"] = manifest.storage, storage
+    changes = [
+        f"{name} was {before.get(name, 'absent')} and is now {now.get(name, 'absent')}"
+        for name in before | now
+        if before.get(name) != now.get(name)
+    ]
+    if changes:
+        raise InputError(
+            f"{record.folder.name} cannot be resumed with other settings or data: "
+            f"{examples(changes, 8)}. Undo that, or start a new sweep without --resume."
+        )
+
+
+def identity(plan: "Plan") -> dict[str, Any]:
+    """All that must not change when a sweep is resumed, under names that a user knows."""
+    from medcycle.harness.layering import by_content
+
+    space, base = plan.space, plan.base.flat()
+    values: dict[str, Any] = {"the list of arms": list(plan.arms), **base}
+    for name, arm in plan.arms.items():
+        own = by_content(plan.config(arm.changes)) | {"start_from": arm.start_from}
+        values |= {f"{k} of {name}": v for k, v in own.items() if v != base.get(k)}
+    if space.search:
+        keys = {"search", "sampler", "asha", "finalists"}
+        values |= dotted(space.model_dump(mode="json", include=keys, exclude_defaults=True))
+        values |= {"objective": plan.objectives, "asha": bool(space.asha)}
+    values |= {f"the data's {part}": text for part, text in plan.corpus.parts.items()}
+    return values | {"the data's fingerprint": plan.corpus.fingerprint}
+
+
+def _series(out: Path, space_name: str) -> list[str]:
+    """NAME, NAME-2, NAME-3 and so on, as far as they are sweeps."""
+    pattern = re.compile(re.escape(folder_name(space_name)) + r"(?:-([0-9]+))?")
+    found = (pattern.fullmatch(f.name) for f in out.glob("sweeps/*") if Record(f).exists)
+    return [match[0] for match in sorted(filter(None, found), key=lambda m: int(m[1] or 1))]

@@ -1,0 +1,105 @@
+"""Locks that work on NFS: files that their holder keeps touching, and that lapse if it dies."""
+
+import os
+import socket
+import sys
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+from filelock import SoftFileLease, Timeout
+
+from medcycle.errors import InputError
+from medcycle.harness.console import complain, console
+
+SECONDS = 45.0
+DRIVER = "driver.lease"
+
+
+@contextmanager
+def driving(folder: Path) -> Iterator[None]:
+    """Makes this process the sweep's one driver."""
+    lease = _lease(folder / DRIVER)
+    if holder := _acquire(lease):
+        raise InputError(f"The sweep {folder.name} is running already: {holder}.")
+    try:
+        yield
+    finally:
+        lease.release()
+
+
+def driver_of(folder: Path) -> str | None:
+    """Who seems to be driving the sweep. It writes nothing and does not wait, so for another node
+    it must trust the clocks."""
+    lease = _lease(folder / DRIVER)
+    try:
+        owner, age = lease.owner, time.time() - (folder / DRIVER).stat().st_mtime
+    except FileNotFoundError:
+        return None
+    if owner is None or age > SECONDS:
+        return None
+    is_dead = owner.hostname == socket.gethostname() and not psutil.pid_exists(owner.pid)
+    return None if is_dead else _holder(lease)
+
+
+def join_writers(database: Path) -> SoftFileLease:
+    """SQLite's locks hold between the processes of one machine, but over NFS not between machines.
+
+    So one machine at a time may write. The caller keeps the lease for as long as it does.
+    """
+    folder = database.with_name(f".{database.name}.writers")
+    folder.mkdir(parents=True, exist_ok=True)
+    own = _lease(folder / f"{uuid.uuid4().hex}.lease")
+    own.acquire()
+    for file in folder.glob("*.lease"):
+        other = _lease(file)
+        owner = other.owner
+        holder = _acquire(other) if owner and file != Path(own.lock_file) else None
+        if owner and holder and owner.hostname != socket.gethostname():
+            own.release()
+            raise InputError(
+                f"Another machine is writing to {database}: {holder}. Wait for it, or use another "
+                "--out, or a tracking server."
+            )
+        other.release()
+    return own
+
+
+def _lease(file: Path) -> SoftFileLease:
+    return SoftFileLease(
+        file,
+        lease_duration=SECONDS,
+        heartbeat_interval=SECONDS / 9,
+        on_compromise=_stand_down,
+        thread_local=False,
+    )
+
+
+def _acquire(lease: SoftFileLease) -> str | None:
+    """Takes the lease, or says who holds it. A dead holder on this machine is seen at once; one on
+    another, when its file has stayed untouched for a whole term."""
+    try:
+        lease.acquire(timeout=0.2)
+    except Timeout:
+        owner = lease.owner
+        if owner is None or owner.hostname != socket.gethostname():
+            console.print(f"Waiting up to {SECONDS:.0f} s to see if {_holder(lease)} is alive")
+            try:
+                lease.acquire(timeout=SECONDS * 1.1, poll_interval=SECONDS / 90)
+            except Timeout:
+                return _holder(lease)
+    return None if lease.is_locked else _holder(lease)
+
+
+def _holder(lease: SoftFileLease) -> str:
+    return f"process {owner.pid} on {owner.hostname}" if (owner := lease.owner) else "its holder"
+
+
+def _stand_down(loss: object) -> None:
+    # At once, without closing any record: they are another driver's now.
+    complain("Error: this process lost its lock, so another may be writing. Use --resume.")
+    sys.stderr.flush()
+    os._exit(1)

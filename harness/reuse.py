@@ -1,0 +1,42 @@
+"""Finds a finished trial that already trained the model that a new one would."""
+
+import json
+from pathlib import Path
+
+from medcycle.harness.layering import by_content
+from medcycle.harness.messages import BEST
+from medcycle.harness.storage import Place
+from medcycle.model.data.inputs import Inputs
+from medcycle.model.files import digest, write_json
+
+FORMAT = 1
+
+
+def trial_key(inputs: Inputs, code: str, start: str = "") -> str:
+    """`start` is the key of the trial whose checkpoint this one goes on from."""
+    # The data settings only name things, whose content is in the fingerprint.
+    settings = {k: v for k, v in by_content(inputs.config).items() if not k.startswith("data.")}
+    return digest([settings, inputs.fingerprint, code, start])
+
+
+class FinishedTrials:
+    """An index under --out, with a file for each key, so that two sweeps never share one write."""
+
+    def __init__(self, out: Path) -> None:
+        self._out, self._folder = out, out / f"finished-v{FORMAT}"
+
+    def add(self, key: str, name: str, place: Place) -> None:
+        if not self.find(key):
+            root = place.root
+            if place.local and Path(root).is_relative_to(self._out):
+                root = str(Path(root).relative_to(self._out))
+            write_json(self._folder / f"{key}.json", [name, root, place.path])
+
+    def find(self, key: str) -> tuple[str, Place] | None:
+        """SWEEP/TRIAL and its place, unless that has been deleted or is out of reach."""
+        try:
+            name, root, path = json.loads((self._folder / f"{key}.json").read_bytes())
+            place = Place(root if "://" in root else str(self._out / root), path)
+            return (name, place) if place.has(BEST) else None
+        except OSError:
+            return None

@@ -1,0 +1,36 @@
+"""What a trial uses of its node, under the names that MLflow's "System metrics" tab shows.
+
+MLflow's own monitor watches the process that opened the run, which is the driver.
+"""
+
+import socket
+import time
+from importlib.util import find_spec
+
+import psutil
+import torch
+
+EVERY_SECONDS = 10
+
+
+class SystemMetrics:
+    def __init__(self, device: torch.device) -> None:
+        self._cuda, self._process, self._due = device.type == "cuda", psutil.Process(), 0.0
+        card = torch.cuda.get_device_name(device) if self._cuda else "CPU"
+        self.device_name = f"{card} on {socket.gethostname()}"
+        self._process.cpu_percent()  # it measures from one call to the next
+
+    def sample(self) -> dict[str, float]:
+        """Nothing, if the last sample is recent."""
+        if time.monotonic() < self._due:
+            return {}
+        self._due = time.monotonic() + EVERY_SECONDS
+        metrics = {
+            "cpu_utilization_percentage": self._process.cpu_percent(),
+            "system_memory_usage_megabytes": self._process.memory_info().rss / 1e6,
+        }
+        if self._cuda:
+            metrics["gpu_0_memory_usage_megabytes"] = torch.cuda.memory_reserved() / 1e6
+            if find_spec("pynvml"):
+                metrics["gpu_0_utilization_percentage"] = float(torch.cuda.utilization())
+        return metrics

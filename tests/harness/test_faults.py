@@ -1,0 +1,183 @@
+"""Trials that fail, a store that is away, a full disk, and locks across machines."""
+
+import errno
+import subprocess
+import sys
+from pathlib import Path
+from threading import current_thread, main_thread
+from types import SimpleNamespace
+from uuid import UUID
+
+import pytest
+import requests
+import torch
+from mlflow import MlflowClient, MlflowException
+from pyarrow import fs
+
+from medcycle.errors import InputError
+from medcycle.harness import leases, storage, writer
+from medcycle.harness.faults import store_is_away
+from medcycle.model.checkpoints import read_header
+from medcycle.results import store
+
+pytestmark = pytest.mark.usefixtures("no_tables")
+ARMS = """
+set: {train.batch_size: 8, train.epochs: 2, train.log_every: 1}
+arms: {a: {}, b: {loss.cm: 1}}
+"""
+
+
+def raising(error):
+    def action(*_, **__):
+        raise error
+
+    return action
+
+
+@pytest.mark.parametrize(
+    ("error", "retried"),
+    [
+        (torch.OutOfMemoryError("CUDA out of memory"), False),
+        (FloatingPointError("L_ae is nan"), False),
+        (KeyError("a bug"), False),
+        (OSError(errno.ESTALE, "Stale file handle"), True),
+        (RuntimeError("CUDA error: uncorrectable ECC error encountered"), True),
+    ],
+)
+def test_a_fault_touches_one_trial_and_is_retried_only_if_it_can_pass(sweep, steps, error, retried):
+    steps.before(3, raising(error))
+    done, sweeps = sweep(ARMS)
+    run = sweeps["mine"]["a-seed0"]
+    assert sweeps["mine"]["b-seed0"].info.status == "FINISHED"
+    assert [step for _, step in steps] == [1, 2, *[3, 4] * retried, 1, 2, 3, 4]
+    assert (done.returncode, run.info.status) == ((0, "FINISHED") if retried else (1, "FAILED"))
+    assert str(error) in run.data.tags["medcycle.retried_after" if retried else store.CAUSE]
+    if not retried:
+        assert str(error) in done.stdout.partition("Trials: ")[2]
+        steps.clear()
+        assert (sweep(ARMS, "--resume")[0].returncode, steps) == (1, [])
+
+
+def test_a_full_disk_leaves_the_last_checkpoint_whole_and_resume_goes_on(sweep, steps, monkeypatch):
+    write = Path.write_bytes
+
+    def half(path, data):
+        if path.suffix != ".safetensors" or path.parent.name != "0000" or len(steps) < 2:
+            return write(path, data)
+        write(path, data[: len(data) // 2])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_bytes", half)
+        done, _ = sweep(ARMS, "--checkpoint-seconds", "0")
+    assert "No space left on device (--resume tries it again)" in done.stdout
+    folder = Path("runs/sweeps/mine/trials/0000")
+    assert (read_header(folder / "last.safetensors")["step"], list(folder.glob(".*"))) == (1, [])
+    steps.clear()
+    done, sweeps = sweep(ARMS, "--resume")
+    assert (done.returncode, [step for _, step in steps]) == (0, [2, 3, 4])
+    assert {run.info.status for run in sweeps["mine"].values()} == {"FINISHED"}
+
+
+def test_an_arm_goes_on_from_anothers_checkpoint_or_fails_with_it(sweep, steps, poison):
+    poison(lambda config: config.seed == 1)
+    space = "seeds: 2\narms: {a: {}, b: {start_from: a, pairs.share: 0.5, pairs.epochs: 1}}"
+    _, sweeps = sweep(space)
+    assert steps == [(0, 1), (0, 1)]
+    assert "loss/cm" not in sweeps["mine"]["b-seed0"].data.metrics
+    assert "starts from a-seed1, which failed" in sweeps["mine"]["b-seed1"].data.tags[store.CAUSE]
+
+
+def test_a_store_that_drops_calls_and_loses_answers_costs_no_metric(sweep, runs_in, monkeypatch):
+    expected = sweep(ARMS, out="calm")[1]["mine"]
+    monkeypatch.setattr(writer, "LONGEST_PAUSE", 0.001)
+    seen = set()
+
+    def flaky(name):
+        call = getattr(MlflowClient, name)
+
+        def sometimes(client, *arguments, **options):
+            request = (
+                name,
+                options.get("run_name"),
+                len(options.get("metrics", ())),
+                *arguments[:1],
+            )
+            result = call(client, *arguments, **options)
+            if request not in seen and current_thread() is not main_thread():
+                seen.add(request)
+                raise requests.ConnectionError("the answer was lost")
+            return result
+
+        monkeypatch.setattr(MlflowClient, name, sometimes)
+
+    for name in ("create_run", "log_batch", "log_artifact", "set_terminated"):
+        flaky(name)
+    done, sweeps = sweep(ARMS)
+    assert (done.returncode, len(seen) > 10, "will be caught up" in done.stderr) == (0, True, True)
+    client = runs_in(Path.cwd() / "runs")[0]
+    for name in ("a-seed0", "b-seed0"):
+        run = sweeps["mine"][name]
+        scores = {k: v for k, v in run.data.metrics.items() if not k.startswith("system/")}
+        assert (run.info.status, len(scores) > 100) == ("FINISHED", True)
+        assert scores.items() <= expected[name].data.metrics.items()
+        for metric, count in {"loss/ae": 4, "val/bleu_1": 2, "test/iu_xray/bleu_1": 1}.items():
+            assert len(client.get_metric_history(run.info.run_id, metric)) == count
+
+
+def test_a_store_that_stays_away_ends_the_wait_and_a_refusal_is_not_waited_for(monkeypatch):
+    monkeypatch.setattr(writer, "PATIENCE_SECONDS", 0)
+    away = writer.Writer()
+    away.add(raising(requests.ConnectionError("refused")))
+    with pytest.raises(ConnectionError, match="still away"):
+        away.finish()
+    assert not store_is_away(MlflowException.invalid_parameter_value("no"))
+
+
+def test_an_object_store_holds_the_checkpoints_and_a_sweep_resumes_from_it(
+    sweep, steps, monkeypatch
+):
+    bucket = fs._MockFileSystem()
+    for trial in ("0000", "0001"):
+        bucket.create_dir(f"bucket/mine-00000000/{trial}/checkpoint")
+    monkeypatch.setattr(storage, "_connect", lambda uri: (bucket, "bucket"))
+    monkeypatch.setattr("medcycle.harness.folders.uuid", SimpleNamespace(uuid4=lambda: UUID(int=0)))
+    steps.before(3, raising(KeyboardInterrupt()))
+    sweep(ARMS, "--storage", "s3://bucket")
+    done, _ = sweep(ARMS, "--resume")
+    assert (done.returncode, [step for _, step in steps]) == (0, [1, 2, 3, 4] * 2)
+    stored = bucket.get_file_info(fs.FileSelector("bucket", recursive=True))
+    assert [f.base_name for f in stored if f.extension == "safetensors"] == [
+        "model.safetensors"
+    ] * 2
+    assert not Path("runs/sweeps/mine/trials").exists()
+
+
+HOLDER = """
+import socket, sys, time, pathlib
+socket.gethostname = lambda: "another-node"
+from medcycle.harness import leases
+leases.SECONDS, folder = 1.5, pathlib.Path(sys.argv[1])
+with leases.driving(folder):
+    writer = leases.join_writers(folder / "mlflow.db")
+    print(flush=True)
+    time.sleep(600)
+"""
+
+
+def test_another_nodes_locks_hold_while_it_lives_and_lapse_when_it_dies(tmp_path, monkeypatch):
+    monkeypatch.setattr(leases, "SECONDS", 1.5)
+    with subprocess.Popen(
+        [sys.executable, "-c", HOLDER, tmp_path], stdout=subprocess.PIPE
+    ) as other:
+        try:
+            other.stdout.readline()
+            with pytest.raises(InputError, match="on another-node"), leases.driving(tmp_path):
+                pass
+            with pytest.raises(InputError, match="Another machine is writing"):
+                leases.join_writers(tmp_path / "mlflow.db")
+        finally:
+            other.kill()
+    with leases.driving(tmp_path):
+        first, second = (leases.join_writers(tmp_path / "mlflow.db") for _ in range(2))
+        assert first.is_locked and second.is_locked, "one machine's writers share SQLite's locks"
