@@ -13,6 +13,11 @@ SWEEP_SETTINGS = ("data.mimic_text", "data.mimic_cases", "data.iu_image", "data.
 @dataclass(frozen=True, kw_only=True)
 class DataSettings(Settings):
     images: str = setting("", "Which of the --images sources to train on. Default: the only one")
+    reports: str = setting(
+        "",
+        "Whose training reports to train on: data sets' names joined by commas, or `all` for those "
+        "of --reports, --val and every --test. Default: --reports alone",
+    )
     pseudo_reports: Literal["labels", "translations"] = setting(
         "labels", "An image's pseudo-report: its labels in words, or its own report translated"
     )

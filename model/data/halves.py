@@ -37,14 +37,18 @@ def unpaired_corpus(paired: PairedSet) -> Corpus:
                 ImageRecord(study=study.id, path=path, findings=findings) for path in study.images
             ]
         elif _gives_report(study):
-            reports.append(ReportRecord(study=study.id, text=study.report, findings=study.findings))
+            reports.append(
+                ReportRecord(
+                    study=study.id, text=study.report, findings=study.findings, source=paired.name
+                )
+            )
         else:
             left_out["training studies with neither a labelled frontal image nor findings"] += 1
 
     pairs = [
-        PairRecord(study=study.id, path=study.images[0], text=study.report)
+        PairRecord(study=study.id, path=study.images[0], text=study.pair_report or study.report)
         for study in sorted(training, key=lambda study: digest(["pairs", study.id]))
-        if study.images and _gives_report(study)
+        if study.images and (study.pair_report or _gives_report(study))
     ]
     val = EvaluationSet(name=paired.name, cases=_cases(ordered, "val", left_out))
     test = EvaluationSet(name=paired.name, cases=_cases(ordered, "test", left_out))

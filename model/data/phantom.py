@@ -67,6 +67,7 @@ def read_phantom(cache: Path) -> PairedSet:
                         images=(path,) if imaged else (),
                         findings=findings,
                         report=describe(findings, seed=study) if reported else "",
+                        pair_report="" if reported else describe(findings, seed=study),
                     )
                 )
     description = f"Phantom set v{VERSION} (synthetic) in unpaired halves"

@@ -24,6 +24,7 @@ class Study:
     images: tuple[Path, ...]
     findings: tuple[Finding, ...] | None  # empty if normal, None if never labelled
     report: str
+    pair_report: str = ""  # for a study that gives its report to pairs alone
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +48,7 @@ class ReportRecord:
     study: str
     text: str
     findings: tuple[Finding, ...] | None = None  # the data set's own labels, if it has any
+    source: str = ""  # the data set's name
 
 
 @dataclass(frozen=True, kw_only=True)

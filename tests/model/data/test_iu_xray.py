@@ -38,7 +38,7 @@ def test_no_study_is_in_two_parts(iu_copy, annotated):
 
 
 def test_training_records_cannot_hold_a_pair():
-    assert {field.name for field in fields(ReportRecord)} == {"study", "text", "findings"}
+    assert {field.name for field in fields(ReportRecord)} == {"study", "text", "findings", "source"}
     assert {f.name for f in fields(ImageRecord)} == {"study", "path", "findings"}
 
 
