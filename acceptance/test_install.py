@@ -1,7 +1,6 @@
 """Installed from a wheel or from git, a sweep runs beside a user's own model.py and results/, and
 opens no socket beyond loopback. It tests the last commit, and needs strace."""
 
-import re
 import subprocess
 import sys
 import sysconfig
@@ -11,6 +10,7 @@ import pytest
 from mlflow import MlflowClient
 
 from medcycle.results import store
+from tests.isolation import assert_only_loopback
 
 ROOT = Path(__file__).parents[1]
 
@@ -46,9 +46,7 @@ def test_an_installed_sweep(run, tmp_path, source):
     sweep = ["sweep", "--space", "ablation_losses", "--preset", "smoke", "--seeds", "1"]
     assert "Table 3" in run(*strace, venv / "bin/medcycle", *sweep, cwd=user)
     calls = trace.read_text()
-    addresses = set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', calls))
-    print(addresses, set(re.findall(r"sa_family=(\w+)", calls)))
-    assert addresses and addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    assert_only_loopback(calls)
 
     runs = store.find_runs(MlflowClient(f"sqlite:///{user}/runs/mlflow.db"), "")
     assert [recorded.info.status for recorded in runs] == ["FINISHED"] * 6

@@ -1,6 +1,3 @@
-import csv
-import json
-import os
 import shutil
 import subprocess
 import sys
@@ -8,13 +5,11 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from PIL import Image
 
 from medcycle.harness.cli import main
-from medcycle.model.data.phantom import phantom_findings
-from medcycle.model.data.phantom_images import draw
-from medcycle.model.data.phantom_reports import describe
 from medcycle.model.methods import build_config
+from tests.invented import write_iu, write_rows
+from tests.isolation import as_a_user, only_loopback
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -32,11 +27,12 @@ NO_RANDOMNESS = dict.fromkeys(
 
 @pytest.fixture(scope="session", autouse=True)
 def own_environment(tmp_path_factory):
-    """No test touches the user's cache, tracking server or model hub."""
+    """No test touches the user's cache, tracking server, cluster or model hub."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("HF_HUB_OFFLINE", "1")
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        patch.delenv("RAY_ADDRESS", raising=False)
         yield
 
 
@@ -48,12 +44,6 @@ def tiny_config():
     return build
 
 
-def write_rows(path, rows):
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(rows)
-    return path
-
-
 @pytest.fixture(name="write_rows", scope="session")
 def write_rows_fixture():
     return write_rows
@@ -61,30 +51,7 @@ def write_rows_fixture():
 
 @pytest.fixture(scope="session")
 def invented_iu(tmp_path_factory):
-    """Phantom studies in IU X-ray's layout: uids 1-40 train, 41-48 val, 49-60 test, 61-64 odd."""
-    folder = tmp_path_factory.mktemp("iu")
-    (folder / "images").mkdir()
-    reports = [["uid", "MeSH", "Problems", "findings", "impression"]]
-    views = [["uid", "filename", "projection"]]
-    split = {"train": [], "val": [], "test": []}
-    for uid in range(1, 65):
-        findings = phantom_findings(f"iu {uid}")
-        mesh = ";".join("/".join([f.name.title(), *f.qualifiers]) for f in findings) or "normal"
-        text = "" if uid in (61, 62) else describe(findings, str(uid))
-        reports.append([uid, "No Indexing" if uid in (62, 63) else mesh, "", text, "Unread."])
-        shots = {1001: "Frontal", 2001: "Lateral"} | ({3001: "Frontal"} if uid % 7 == 0 else {})
-        for number, view in shots.items():
-            name = f"{uid}_IM-{uid:04}-{number}.dcm"
-            views.append([uid, f"{name}.png", view])
-            if uid != 64:
-                Image.fromarray(draw(findings, name)).save(folder / "images" / f"{name}.jpg")
-        if uid <= 60:
-            part = "train" if uid <= 40 else "val" if uid <= 48 else "test"
-            split[part].append({"id": f"CXR{uid}_IM-{uid:04}", "report": text})
-    write_rows(folder / "indiana_reports.csv", reports)
-    write_rows(folder / "indiana_projections.csv", views)
-    (folder / "annotation.json").write_text(json.dumps(split))
-    return folder
+    return write_iu(tmp_path_factory.mktemp("iu"))
 
 
 @pytest.fixture
@@ -116,18 +83,13 @@ def cli(capsys, monkeypatch, tmp_path, no_java):
 @pytest.fixture(scope="session")
 def run_sweep_py():
     """Runs run_sweep.py as a user does, with only `lo` for a network where the system allows."""
-    jail = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-    if not shutil.which("unshare") or subprocess.run([*jail, "true"]).returncode:
-        jail = []
-    # MLflow turns its own telemetry off when it sees these, which would hide a lapse of ours.
-    hidden = ("CI", "PYTEST_CURRENT_TEST", "MLFLOW_DISABLE_TELEMETRY", "RAY_USAGE_STATS_ENABLED")
 
     def start(*arguments, cwd, wrapper=()):
         script = Path(__file__).parents[1] / "run_sweep.py"
         return subprocess.Popen(
-            [*jail, *wrapper, sys.executable, script, *arguments],
+            [*only_loopback(), *wrapper, sys.executable, script, *arguments],
             cwd=cwd,
-            env={name: value for name, value in os.environ.items() if name not in hidden},
+            env=as_a_user(),
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,

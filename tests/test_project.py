@@ -1,6 +1,12 @@
+import shlex
 import tomllib
+from importlib.metadata import version
 from pathlib import Path
 
+import yaml
+from typer.main import get_command
+
+from medcycle.harness.cli import app
 from medcycle.model.methods import build_config
 
 ROOT = Path(__file__).parents[1]
@@ -24,3 +30,11 @@ def test_every_package_is_in_the_wheel():
         for path in (ROOT / top).rglob("__init__.py")
     }
     assert set(listed) == {"medcycle", *found}
+
+
+def test_the_kuberay_jobs_entrypoint_is_a_command_that_we_accept():
+    job = yaml.safe_load((ROOT / "deploy/kuberay.yaml").read_text())["spec"]
+    program, name, *flags = shlex.split(job["entrypoint"])
+    given = get_command(app).commands[name].make_context(name, flags).params
+    assert (program, given["resume"], given["address"]) == ("medcycle", True, "auto")
+    assert job["rayClusterSpec"]["rayVersion"] == version("ray")

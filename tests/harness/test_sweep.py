@@ -4,6 +4,8 @@ import os
 import re
 import shutil
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -15,6 +17,7 @@ import pytest
 
 from medcycle.model.checkpoints import Checkpoint, read_header
 from medcycle.results import store
+from tests.isolation import assert_only_loopback, only_loopback
 
 ARMS = ["full", "no_cm", "no_cyc", "no_adv", "no_ae"]
 QUICK = ["--preset", "smoke", "--set", "train.batch_size=8", "--set", "train.log_every=1"]
@@ -57,10 +60,7 @@ def test_the_user_sees_the_plan_the_table_and_no_library_noise(ablation):
 def test_every_socket_is_loopback_or_unix(ablation):
     if not ablation.trace.exists():
         pytest.skip("needs strace")
-    trace = ablation.trace.read_text()
-    addresses = set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', trace))
-    assert "127.0.0.1" in " ".join(addresses), "the trace must have seen Ray"
-    assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    assert_only_loopback(ablation.trace.read_text())
 
 
 def test_mlflow_has_a_parent_and_a_finished_child_for_each_trial(ablation):
@@ -182,3 +182,12 @@ def test_a_killed_worker_is_retried_and_a_stopped_sweep_leaves_nothing_running(
         "ablation_losses": "KILLED",
         "full-seed0": "KILLED",
     }
+
+
+def test_a_sweep_whose_driver_and_worker_are_killed_ends_as_it_should():
+    """The short form of `make acceptance`'s twenty kills."""
+    script = [sys.executable, "-m", "acceptance.kill_sweeps", "--kills", "2", "--spaces", "asha"]
+    done = subprocess.run(
+        [*only_loopback(), *script], cwd=Path(__file__).parents[2], capture_output=True, text=True
+    )
+    assert (done.returncode, "2 blows" in done.stdout) == (0, True), done.stdout + done.stderr
