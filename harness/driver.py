@@ -14,7 +14,7 @@ from medcycle.harness.plan import Plan
 from medcycle.harness.record import Entry, Manifest
 from medcycle.harness.reuse import FinishedTrials, trial_key
 from medcycle.harness.storage import Place
-from medcycle.harness.writer import Writer
+from medcycle.harness.writer import Writer, patiently
 from medcycle.results import store
 
 
@@ -42,7 +42,7 @@ class Driver:
 
     def catch_up(self) -> None:
         """Does what a driver that died left undone for the trials that had ended."""
-        for entry in self._logbook.behind(list(self._agenda.entries.values())):
+        for entry in patiently(partial(self._logbook.behind, list(self._agenda.entries.values()))):
             self._after_end(entry, self._trial(entry))
 
     def next_trial(self) -> Trial | None:

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from statistics import mean
 
-import numpy as np
-
 from medcycle.harness.protocol import rank
 from medcycle.harness.record import Entry
 
@@ -14,18 +12,29 @@ def best_few(entries: Sequence[Entry], objectives: Sequence[str], count: int) ->
 
     Settings that were drawn twice count once. A trial that failed or was stopped never counts.
     """
-    distinct: dict[object, tuple[Entry, dict[str, float]]] = {}
+    distinct: dict[object, tuple[Entry, list[float]]] = {}
     for entry in entries:
         if entry.state == "finished" and entry.validation:
-            distinct.setdefault(tuple(sorted(entry.drawn.items())), (entry, entry.validation))
-    left = sorted(distinct.values(), key=lambda pair: rank(pair[1], objectives[0]), reverse=True)
+            scores = [entry.validation[name] for name in (*objectives, "bleu_4")]  # last, for ties
+            distinct.setdefault(tuple(sorted(entry.drawn.items())), (entry, scores))
+    # In this order a trial can only be beaten by one before it.
+    left = sorted(distinct.values(), key=lambda pair: pair[1], reverse=True)
     chosen: list[Entry] = []
     while left and len(chosen) < count:
-        values = np.array([[scores[name] for name in objectives] for _, scores in left])
-        beaten = [((values >= row).all(1) & (values > row).any(1)).any() for row in values]
-        chosen += [entry for (entry, _), lost in zip(left, beaten, strict=True) if not lost]
-        left = [pair for pair, lost in zip(left, beaten, strict=True) if lost]
+        front: list[list[float]] = []
+        behind = []
+        for entry, scores in left:
+            if any(_beats(other, scores[:-1]) for other in front):
+                behind.append((entry, scores))
+            else:
+                front.append(scores[:-1])
+                chosen.append(entry)
+        left = behind
     return chosen[:count]
+
+
+def _beats(one: list[float], other: list[float]) -> bool:
+    return one != other and all(a >= b for a, b in zip(one, other, strict=True))
 
 
 def by_mean_validation(

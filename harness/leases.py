@@ -5,7 +5,7 @@ import socket
 import sys
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,7 +22,7 @@ DRIVER = "driver.lease"
 @contextmanager
 def driving(folder: Path) -> Iterator[None]:
     """Makes this process the sweep's one driver."""
-    lease = _lease(folder / DRIVER)
+    lease = _lease(folder / DRIVER, on_compromise=_stand_down)
     if holder := _acquire(lease):
         raise InputError(f"The sweep {folder.name} is running already: {holder}.")
     try:
@@ -68,12 +68,12 @@ def join_writers(database: Path) -> SoftFileLease:
     return own
 
 
-def _lease(file: Path) -> SoftFileLease:
+def _lease(file: Path, on_compromise: Callable[[object], None] | None = None) -> SoftFileLease:
     return SoftFileLease(
         file,
         lease_duration=SECONDS,
         heartbeat_interval=SECONDS / 9,
-        on_compromise=_stand_down,
+        on_compromise=on_compromise,
         thread_local=False,
     )
 

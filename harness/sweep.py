@@ -20,7 +20,7 @@ from medcycle.harness.record import Manifest, Record
 from medcycle.harness.snapshot import Source
 from medcycle.harness.storage import storage_root
 from medcycle.harness.tracking import Tracker
-from medcycle.harness.writer import Writer
+from medcycle.harness.writer import Writer, patiently
 
 GRACE_SECONDS = 10  # SLURM allows 30 between SIGTERM and SIGKILL
 
@@ -59,7 +59,7 @@ def run_sweep(plan: Plan, launch: Launch) -> bool:
             )
         prepare(plan)
         if record is None:
-            recorded = tracker.sweep_names()
+            recorded = patiently(tracker.sweep_names)
             folder = launch.resume or folders.new_folder(plan, launch.out, launch.name, recorded)
             record = stack.enter_context(folders.holding(folder))
             if record.exists:  # another driver began it while this one prepared
@@ -74,7 +74,8 @@ def _run(plan: Plan, launch: Launch, record: Record, manifest: Manifest, tracker
     if ended := sum(entry.state != "running" for entry in entries):
         console.print(f"Resuming {folder.name}: {ended} trials have ended already")
     with open_scorers(plan.known_configs()[0], plan.corpus) as scorers:
-        logbook, writer = Logbook(plan, folder.name, manifest, tracker, scorers), Writer()
+        logbook = patiently(partial(Logbook, plan, folder.name, manifest, tracker, scorers))
+        writer = Writer()
         try:
             with SweepProgress(plan, manifest.planned, ended) as progress:
                 driver = Driver(

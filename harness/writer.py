@@ -4,12 +4,14 @@ import time
 from collections.abc import Callable
 from queue import SimpleQueue
 from threading import Event, Thread
+from typing import TypeVar
 
 from medcycle.harness.console import console, warn
 from medcycle.harness.faults import store_is_away
 
 PATIENCE_SECONDS = 1800.0  # for a store that is still away when the last trial has ended
 LONGEST_PAUSE = 10.0
+T = TypeVar("T")
 
 
 class StoreAway(ConnectionError):
@@ -52,25 +54,32 @@ class Writer:
     def _work(self) -> None:
         try:
             while (task := self._tasks.get()) and not self._abandoned.is_set():
-                self._insist(task)
+                _insist(task, lambda: self._deadline, self._abandoned)
         except Exception as error:
             self._error = error
 
-    def _insist(self, task: Callable[[], object]) -> None:
-        pause = 0.0
-        while not self._abandoned.wait(pause):
-            try:
-                task()
-            except Exception as error:
-                reason = str(error).strip().partition("\n")[0][:200]
-                if not store_is_away(error):
-                    raise
-                if time.monotonic() > self._deadline:
-                    raise StoreAway(f"MLflow's store is still away ({reason}).") from error
-                if not pause:
-                    warn(f"MLflow's store is away, and will be caught up ({reason}).")
-                pause = min(2 * pause or 0.25, LONGEST_PAUSE)
-            else:
-                if pause:
-                    console.print("MLflow's store is back.")
-                return
+
+def patiently(task: Callable[[], T]) -> T:
+    """Does a task at once, for a caller that needs its answer, and waits for an absent store."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    return _insist(task, lambda: deadline, Event())
+
+
+def _insist(task: Callable[[], T], deadline: Callable[[], float], abandoned: Event) -> T:
+    pause = 0.0
+    while True:
+        try:
+            answer = task()
+        except Exception as error:
+            if not store_is_away(error):
+                raise
+            reason = str(error).strip().partition("\n")[0][:200]
+            if not pause:
+                warn(f"MLflow's store is away, and will be caught up ({reason}).")
+            pause = min(2 * pause or 0.25, LONGEST_PAUSE)
+            if time.monotonic() > deadline() or abandoned.wait(pause):
+                raise StoreAway(f"MLflow's store is still away ({reason}).") from error
+        else:
+            if pause:
+                console.print("MLflow's store is back.")
+            return answer
