@@ -1,1 +1,1 @@
-"""Tables, built from MLflow alone."""
+"""Tables, figures and the HTML report, built from MLflow alone."""

@@ -1,7 +1,8 @@
-"""A table for the terminal, as CSV and as LaTeX."""
+"""Tables as CSV, as Markdown and for the terminal."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, fields
 
 import polars as pl
 from rich import box
@@ -9,104 +10,137 @@ from rich.console import Group
 from rich.table import Table as Grid
 from rich.text import Text
 
-from medcycle.results.tables import Row, Table
+from medcycle.results import store
+from medcycle.results.layout import Entry, lay_out
+from medcycle.results.measurements import set_name
+from medcycle.results.tables import Cell, Table, Verdict
 from medcycle.tabular import csv_text
 
-HEADINGS = {
-    **{f"bleu_{n}": f"B-{n}" for n in range(1, 5)},
-    **{"meteor": "M", "rouge_l": "R-L", "cider": "CIDEr"},
-    **{"ce_precision": "P", "ce_recall": "R", "ce_f1": "F1"},
-    **{"findings_f1": "Findings F1", "findings_lift": "Lift"},
-    **{"distinct_share": "Distinct", "copied_share": "Copied"},
+TRACED_TAGS = {
+    **{"commit": store.COMMIT, "uncommitted_changes": "medcycle.uncommitted_changes"},
+    **{"code": store.CODE, "data_fingerprint": store.FINGERPRINT},
 }
-UNRANKED = ("distinct_share", "copied_share")  # they describe the reports; more is not better
-TERMINAL_ROWS = 20
-_LATEX = {
-    **{character: "\\" + character for character in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " "},
-    # At the start of a row, the line break before it would take these as its own arguments.
-    **{"[": "{[}", "]": "{]}", "*": "{*}"},
-}
-
-
-def files(table: Table) -> dict[str, str]:
-    """The text of each file, by the ending of its name."""
-    texts = {".csv": csv(table), ".tex": latex(table)}
-    if table.differences:
-        texts[".differences.csv"] = csv_text(pl.DataFrame(table.differences))
-    return texts
 
 
 def csv(table: Table) -> str:
     """Full precision, under the names that YAML and MLflow use."""
-    records = []
-    for row in (*table.rows, *table.controls):
-        record: dict[str, object] = {"row": row.name}
-        record |= {name: row.settings.get(name) for name in table.settings}
-        record["n"] = row.runs
-        for metric in table.metrics:
-            cell = row.cells.get(metric)
-            record[metric] = cell.mean if cell else None
-            record[f"{metric}_sd"] = cell.spread if cell else None
-        records.append(record | {"signature": table.signature, "caption": table.caption})
-    return csv_text(pl.DataFrame(records, infer_schema_length=None))
-
-
-def latex(table: Table) -> str:
-    """Needs booktabs, amssymb and graphicx."""
-
-    def line(row: Row) -> str:
-        settings = [_setting(row, name, r"\checkmark") for name in table.settings]
-        scores = [
-            _score(table, row, metric, r" $\pm$ ", lambda text: rf"\textbf{{{text}}}")
-            for metric in table.metrics
-        ]
-        scores = ["--" if score == "-" else score.replace("-", "$-$") for score in scores]
-        return " & ".join([_escaped(row.name), *settings, *_count(table, row), *scores]) + r" \\"
-
-    headings = [
-        rf"$L_{{{match[1]}}}$" if (match := re.fullmatch("L_([a-z]+)", text)) else _escaped(text)
-        for text in _headings(table)
+    several = len({column.group for column in table.columns}) > 1
+    measured = any(row.kind != "published" for row in table.rows)
+    columns: dict[str, list] = {"row": [row.name for row in table.rows]}
+    columns |= {key: [row.labels.get(key) for row in table.rows] for key in table.labels}
+    columns["n"] = [row.n for row in table.rows]
+    for column in table.columns:
+        name = f"{column.group}/{column.metric}" if several else column.metric
+        figures = [_figures(row.cells.get(column)) for row in table.rows]
+        columns[name] = [cell["value"] for cell in figures]
+        for part in ("sd", "low", "high") if measured else ():
+            columns[f"{name}_{part}"] = [cell[part] for cell in figures]
+    columns["kind"] = [row.kind for row in table.rows]
+    columns["notes"] = [" ".join(row.notes) or None for row in table.rows]
+    columns["signature"] = [
+        table.signature if row.kind != "published" else None for row in table.rows
     ]
+    columns["caption"] = [table.caption] * len(table.rows)
+    return csv_text(pl.DataFrame(columns, strict=False))
+
+
+def cells_csv(tables: Sequence[Table]) -> str:
+    """One line for each figure, with the runs or the paper that it comes from."""
+    return csv_text(pl.DataFrame([c for t in tables for c in _cells(t)], infer_schema_length=None))
+
+
+def differences_csv(table: Table) -> str:
+    return csv_text(pl.DataFrame(table.differences))
+
+
+def claims_csv(tables: Sequence[Table]) -> str:
+    lines = [{"table": t.stem, "sweep": t.sweep, **asdict(v)} for t in tables for v in t.verdicts]
+    names = ["table", "sweep", *(field.name for field in fields(Verdict))]
+    return csv_text(pl.DataFrame(lines, schema=dict.fromkeys(names, pl.String)))
+
+
+def _figures(cell: Cell | None) -> dict[str, float | None]:
+    low, high = (cell and cell.interval) or (None, None)
+    value, spread = (float(cell.mean), cell.spread) if cell else (None, None)
+    return {"value": value, "sd": spread, "low": low, "high": high}
+
+
+def _cells(table: Table) -> Iterator[dict[str, object]]:
+    for number, row in enumerate(table.rows, 1):
+        for column in table.columns:
+            if not (cell := row.cells.get(column)):
+                continue
+            tags = TRACED_TAGS | {"signature": store.signature_tag(column.group)}
+            yield {
+                **{"table": table.stem, "line": number, "row": row.name, "kind": row.kind},
+                **{"test_set": column.group, "metric": column.metric, **_figures(cell)},
+                "separated": cell.separated if row.kind == "measured" else None,
+                "sweep": table.sweep if cell.runs else None,
+                "run_ids": " ".join(run.id for run in cell.runs) or None,
+                "seeds": " ".join(run.params.get("seed", "") for run in cell.runs) or None,
+                **{
+                    name: " ".join(dict.fromkeys(run.tags.get(tag, "") for run in cell.runs))
+                    or None
+                    for name, tag in tags.items()
+                },
+                "published_in": table.source if row.kind in ("published", "difference") else None,
+            }
+
+
+def markdown(table: Table) -> str:
+    layout = lay_out(table)
     lines = [
-        r"% Needs \usepackage{booktabs,amssymb,graphicx}",
-        *([f"% Signature: {table.signature}"] if table.signature else []),
-        r"\begin{table}",
-        r"\centering",
-        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{l{'c' * (len(headings) - 1)}}}",
-        r"\toprule",
-        " & ".join(headings) + r" \\",
-        r"\midrule",
-        *map(line, table.rows),
-        *([r"\midrule", *map(line, table.controls)] if table.controls else []),
-        r"\bottomrule",
-        r"\end{tabular}}",
-        rf"\caption{{\textbf{{{_escaped(table.title)}.}} "
-        + _escaped(" ".join([table.caption, *table.notes]))
-        + "}",
-        r"\end{table}",
+        [_markdown_text(heading) for heading in layout.flat_headings()],
+        [":--", *[":-:"] * (len(layout.headings) - 1)],
+        *(
+            [text for entry in line for text in (_markdown_entry(entry), *[""] * (entry.span - 1))]
+            for section in layout.sections
+            for line in section
+        ),
     ]
-    return "\n".join(lines) + "\n"
+    groups = [group.text for group in layout.groups if group.text]
+    scored_on = f"Scored on {groups[0]}. " if len(groups) == 1 else ""
+    claims = [
+        f"- {_markdown_text(f'{v.claim}, on {set_name(v.test_set)}')}: **{v.verdict}** "
+        f"({_markdown_text(v.evidence)})"
+        for v in table.verdicts
+    ]
+    paragraphs = [
+        f"## {_markdown_text(table.title)}",
+        "\n".join(f"| {' | '.join(line)} |" for line in lines),
+        _markdown_text(scored_on + layout.caption),
+        *map(_markdown_text, layout.notes),
+        "\n".join(claims),
+    ]
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
+
+
+def _markdown_text(text: str) -> str:
+    """An underscore inside a word is never emphasis, so names stay readable as they are."""
+    special = r"[\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?= )|(?<=^\d)[.)]"
+    return re.sub(special, r"\\\g<0>", " ".join(text.split()))
+
+
+def _markdown_entry(entry: Entry) -> str:
+    text = entry.text if entry.number else _markdown_text(entry.text)
+    if entry.bold:
+        text = f"**{text}**"
+    if entry.underlined:
+        text = f"<ins>{text}</ins>"  # GitHub drops <u>
+    text += r"\*" * entry.separated + (entry.spread and f" ± {entry.spread}")
+    return text + (entry.interval and f" {entry.interval}")
 
 
 def terminal(table: Table, width: int) -> Group:
     """Columns that do not fit the width go on in another block, so no number is ever cut."""
-    rows = [*table.rows[:TERMINAL_ROWS], *table.controls]
-    cells = [
-        [
-            Text(row.name),
-            *(Text(_setting(row, name, "✓")) for name in table.settings),
-            *map(Text, _count(table, row)),
-            *(
-                Text.from_markup(_score(table, row, metric, "±", lambda text: f"[b]{text}[/b]"))
-                for metric in table.metrics
-            ),
-        ]
-        for row in rows
+    layout = lay_out(table)
+    lines = [
+        [text for entry in line for text in (_terminal_entry(entry), *[Text()] * (entry.span - 1))]
+        for section in layout.sections
+        for line in section
     ]
-    names, *columns = zip(map(Text, _headings(table)), *cells, strict=True)
+    ends = {sum(map(len, layout.sections[: i + 1])) for i in range(len(layout.sections))}
+    names, *columns = zip(map(Text, layout.flat_headings()), *lines, strict=True)
     blocks = [[names]]
     for column in columns:
         needed = sum(max(text.cell_len for text in c) + 2 for c in (*blocks[-1], column))
@@ -119,43 +153,17 @@ def terminal(table: Table, width: int) -> Group:
         for i, column in enumerate(block):
             grid.add_column(column[0], justify="right" if i else "left", overflow="fold")
         for i, line in enumerate(list(zip(*block, strict=True))[1:], 1):
-            grid.add_row(*line, end_section=i == len(rows) - len(table.controls))
+            grid.add_row(*line, end_section=i in ends)
         grids.append(grid)
-    hidden = len(table.rows) - TERMINAL_ROWS
     footer = [
-        *([f"{hidden} more rows are in the files."] if hidden > 0 else []),
         table.caption,
-        *table.notes,
+        *layout.notes,
         *([f"Signature: {table.signature}"] if table.signature else []),
     ]
-    return Group(Text(table.title, style="bold"), *grids, *map(Text, footer))
+    groups = ", ".join(group.text for group in layout.groups if group.text)
+    return Group(Text(f"{table.title} | {groups}", style="bold"), *grids, *map(Text, footer))
 
 
-def _headings(table: Table) -> list[str]:
-    metrics = [HEADINGS.get(metric, metric) for metric in table.metrics]
-    return ["", *table.settings.values(), *(["n"] if table.test_set else []), *metrics]
-
-
-def _count(table: Table, row: Row) -> list[str]:
-    return ["" if row.runs is None else str(row.runs)] if table.test_set else []
-
-
-def _setting(row: Row, name: str, tick: str) -> str:
-    value = row.settings.get(name, False)
-    return tick * value if isinstance(value, bool) else f"{value:.4g}"
-
-
-def _score(table: Table, row: Row, metric: str, plus_minus: str, bold: Callable[[str], str]) -> str:
-    """Three decimals. The best of the measured rows is bold, and ties as printed share that."""
-    if (cell := row.cells.get(metric)) is None:
-        return "-"
-    text = f"{cell.mean:z.3f}"
-    rivals = [round(other.cells[metric].mean, 3) for other in table.rows if metric in other.cells]
-    ranked = len(rivals) > 1 and metric not in UNRANKED and row in table.rows
-    if ranked and round(cell.mean, 3) == max(rivals):
-        text = bold(text)
-    return text if cell.spread is None else f"{text}{plus_minus}{cell.spread:.3f}"
-
-
-def _escaped(text: str) -> str:
-    return text.translate(str.maketrans(_LATEX))
+def _terminal_entry(entry: Entry) -> Text:
+    tail = "*" * entry.separated + (entry.spread and f"±{entry.spread}")
+    return Text.assemble((entry.text, "bold" if entry.bold else ""), tail)

@@ -1,5 +1,214 @@
-"""The commands that read recorded runs. None needs torch or Ray."""
+"""The commands that read recorded runs. None needs torch or Ray, and none writes to the store."""
 
+import os
 from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-COMMANDS: tuple[Callable[..., None], ...] = ()
+from typer import Argument, Exit, Option
+
+from medcycle.errors import InputError, unknown_name
+from medcycle.harness.commands import options
+from medcycle.harness.console import console, warn
+
+if TYPE_CHECKING:
+    from medcycle.results.measurements import Measurements
+    from medcycle.results.readers import Reader
+
+Sweeps = Annotated[
+    list[str] | None,
+    Option("--sweep", metavar="NAME", help="Use it, and not its space's latest finished. Repeats."),
+]
+Formats = Annotated[str, Option("--format", metavar="LIST", help="The tables' formats.")]
+Folder = Annotated[Path | None, Option(metavar="DIR", help="Write here. Default: OUT/tables.")]
+ALL_FORMATS = "csv,latex,markdown"
+IMAGE_SIZE = 384
+
+
+def tables(
+    out: options.Out = options.DEFAULT_OUT,
+    to: Folder = None,
+    formats: Formats = ALL_FORMATS,
+    sweeps: Sweeps = None,
+    published: Annotated[
+        bool, Option("--published", help="Only the papers' own figures. Needs no runs.")
+    ] = False,
+    figures: Annotated[bool, Option(help="Also draw the figures, as PDF and PNG.")] = True,
+    tracking_uri: options.TrackingUri = None,
+) -> None:
+    """Rebuild every table and figure that the recorded runs allow."""
+    from medcycle.harness.publishing import write_files
+    from medcycle.results import outputs
+    from medcycle.results.sweep_tables import sweep_tables
+
+    kinds = _kinds(formats)
+    if published and sweeps:
+        raise InputError("--published reads no runs, so it takes no --sweep.")
+    chosen = [] if published else _chosen(_reader(out, tracking_uri), sweeps)
+    papers = outputs.papers_tables(chosen)
+    everything = [table for one in chosen for table in sweep_tables(one)] + papers
+    files = outputs.table_files(everything, kinds) | outputs.combined_files(everything, kinds)
+    for one in chosen:
+        files |= outputs.winner_files(one.sweep) | (outputs.figure_files(one) if figures else {})
+    to = (to or out / "tables").expanduser()
+    write_files(to, files)
+    for table in papers:
+        if table.sweep and not table.side_by_side:
+            console.print(f"{table.title}: from {table.sweep}", soft_wrap=True)
+    console.print(f"Wrote {len(files)} files to {to}. Start with those in all/.", soft_wrap=True)
+
+
+def report(
+    out: options.Out = options.DEFAULT_OUT,
+    to: Annotated[
+        Path | None, Option(metavar="FILE", help="Write here. Default: OUT/report.html.")
+    ] = None,
+    sweeps: Sweeps = None,
+    patient_data: Annotated[
+        bool, Option(help="Show test cases of real data: their images and reports.")
+    ] = True,
+    tracking_uri: options.TrackingUri = None,
+) -> None:
+    """Write one HTML page with the tables, the figures and example cases."""
+    from medcycle.harness.publishing import write_files
+    from medcycle.model.data.images import read_image
+    from medcycle.results.page import build_page
+
+    to = (to or out / "report.html").expanduser()
+    if to.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--to names the page, so it must end in .html, unlike {to}.")
+    chosen = _chosen(_reader(out, tracking_uri), sweeps)
+    page, sensitive = build_page(
+        chosen, lambda path: read_image(path, IMAGE_SIZE), patient_data=patient_data
+    )
+    write_files(to.parent, {to.name: page.encode()})
+    console.print(f"Wrote {to}", soft_wrap=True)
+    if sensitive:
+        warn("The page holds patients' images and reports. --no-patient-data leaves them out.")
+
+
+def export(
+    to: Annotated[Path, Option(metavar="DIR", help="A new folder.")] = Path("export"),
+    out: options.Out = options.DEFAULT_OUT,
+    tracking_uri: options.TrackingUri = None,
+) -> None:
+    """Copy the store for a laptop, without weights or report text."""
+    from medcycle.results.export import export_store
+
+    to = to.expanduser().resolve()
+    if set("?#%") & set(str(to)):
+        raise InputError(f"The path of --to ({to}) goes into a database URL: avoid ?, # and %.")
+    try:
+        runs = export_store(_reader(out, tracking_uri), to)
+    except OSError as error:
+        raise InputError(f"Cannot write {to}: {error.strerror}.") from error
+    console.print(f"Wrote {runs} runs to {to}. Move it anywhere, and name it with --out.")
+
+
+def ui(
+    out: options.Out = options.DEFAULT_OUT,
+    port: Annotated[int, Option(min=1, max=65535, help="On 127.0.0.1.")] = 5000,
+    tracking_uri: options.TrackingUri = None,
+) -> None:
+    """Open MLflow's UI on the store, for this machine alone."""
+    from medcycle.harness.ui import serve
+    from medcycle.results.readers import Database
+
+    uri = _uri(tracking_uri)
+    if uri.startswith(("http", "databricks")):
+        raise InputError("The store is on a server, which has its own UI at the same address.")
+    reader = _reader(out, tracking_uri)
+    if serve(reader if isinstance(reader, Database) else uri, port):
+        raise Exit(1)
+
+
+def rating_sheet(
+    first: Annotated[str, Argument(help="SWEEP/TRIAL, a recorded system's name, or a run id.")],
+    second: Annotated[str, Argument(help="The run to compare it with.")],
+    to: Annotated[Path, Option(metavar="FILE", help="The sheet, a new CSV file.")] = Path(
+        "ratings.csv"
+    ),
+    cases: Annotated[int, Option(min=1, help="How many test cases to draw.")] = 100,
+    test_set: Annotated[str | None, Option(metavar="NAME", help="If they share several.")] = None,
+    seed: Annotated[int, Option(min=0, help="Of the draw and the blinding.")] = 0,
+    out: options.Out = options.DEFAULT_OUT,
+    tracking_uri: options.TrackingUri = None,
+) -> None:
+    """Write a shuffled, blinded sheet on which people compare two runs' reports."""
+    from medcycle.harness.publishing import write_files
+    from medcycle.results.ratings import blind_sheet
+
+    to = to.expanduser()
+    key_file = to.parent / f"{to.stem}.key.json"
+    for path in (to, key_file):
+        if path.exists():
+            raise InputError(f"{path} already exists, and may be in use. Choose another --to.")
+    sheet, key = blind_sheet(_reader(out, tracking_uri), [first, second], test_set, cases, seed)
+    write_files(to.parent, {to.name: sheet.encode(), key_file.name: key.encode()})
+    console.print(
+        f"Wrote {to}, which holds the test set's reports. Each rater fills in a copy with the "
+        "better report, A, B or tie, under:",
+        "  faithfulness: it states nothing that is not so",
+        "  comprehensiveness: it leaves out no abnormality",
+        f"Wrote {key_file}. Keep it from the raters.",
+        sep="\n",
+        soft_wrap=True,
+    )
+
+
+def rating_table(
+    sheets: Annotated[list[Path], Argument(help="Filled sheets, one for each rater.")],
+    keys: Annotated[
+        list[Path], Option("--key", metavar="FILE", help="The key written with a sheet. Repeats.")
+    ],
+    to: Folder = None,
+    formats: Formats = ALL_FORMATS,
+    out: options.Out = options.DEFAULT_OUT,
+) -> None:
+    """Build the win, tie and loss table from filled rating sheets."""
+    from medcycle.harness.publishing import write_files
+    from medcycle.results import ratings
+    from medcycle.results.formats import terminal
+    from medcycle.results.outputs import table_files
+
+    table = ratings.rating_table(sheets, keys, "papers/kgae_table3.measured")
+    files = table_files([table], _kinds(formats))
+    console.print(terminal(table, console.width))
+    for path in write_files((to or out / "tables").expanduser(), files):
+        console.print(f"Wrote {path}", soft_wrap=True)
+
+
+def _kinds(formats: str) -> list[str]:
+    kinds = [kind.strip().lower() for kind in formats.split(",")]
+    for kind in kinds:
+        if kind not in ALL_FORMATS.split(","):
+            raise unknown_name("format", kind, ALL_FORMATS.split(","))
+    return kinds
+
+
+def _uri(given: str | None) -> str:
+    return given or os.environ.get("MLFLOW_TRACKING_URI", "")
+
+
+def _reader(out: Path, tracking_uri: str | None) -> "Reader":
+    from medcycle.results import readers, store
+
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # a dead server: not 4 minutes
+    uri = _uri(tracking_uri)
+    return readers.connect(uri) if uri else readers.Database(out / store.DATABASE)
+
+
+def _chosen(reader: "Reader", names: list[str] | None) -> list["Measurements"]:
+    from medcycle.results.measurements import Measurements
+    from medcycle.results.sweeps import choose_sweeps
+
+    sweeps = choose_sweeps(reader, names or ())
+    for sweep in sweeps:
+        why = "the latest finished" if sweep.ran_to_its_end else "NOT FINISHED, and none is"
+        if {sweep.name, sweep.run.id} & set(names or ()):
+            why = "as named"
+        console.print(f"{sweep.space}: using the sweep {sweep.name} ({why})", soft_wrap=True)
+    return [Measurements(sweep) for sweep in sweeps]
+
+
+COMMANDS: tuple[Callable[..., None], ...] = (tables, report, export, ui, rating_sheet, rating_table)

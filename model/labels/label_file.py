@@ -33,7 +33,10 @@ class FileLabeller:
                         f"{self._source}. Keep one of the rows."
                     )
         content = json.dumps(self._labels, sort_keys=True)
-        self.signature = f"file-{hashlib.sha256(content.encode()).hexdigest()[:8]}"
+        # The papers' clinical scores are the CheXpert labeller's, which alone writes "Reports".
+        official = all("Reports" in read_table(p, OBSERVATIONS, ["Reports"]).columns for p in paths)
+        kind = "file-chexpert" if official else "file"
+        self.signature = f"{kind}-{hashlib.sha256(content.encode()).hexdigest()[:8]}"
 
     def label(self, reports: Sequence[str]) -> NDArray[np.int8]:
         absent = list(dict.fromkeys(text for text in reports if _key(text) not in self._labels))

@@ -14,6 +14,7 @@ from medcycle.model.scoring.statistics import Statistics
 
 _QUANTILES = (0.025, 0.975)
 _BLOCK = 250  # resamples held in memory at once
+_FEW_SEEDS = "The variance across seeds needs at least two finished seeds in each arm."
 
 
 @dataclass(frozen=True)
@@ -33,15 +34,45 @@ def intervals(
     return {name: _interval(values) for name, values in draws.items()}
 
 
+class Arm:
+    """One setting's seeds on one test set, resampled once for its intervals and all its tests."""
+
+    def __init__(
+        self, seeds: Sequence[Statistics], *, resamples: int = 1000, seed: int = 0
+    ) -> None:
+        _check_comparable(seeds)
+        self._seeds, self._seed = seeds, seed
+        # One seed gives every arm the same resamples, which is what pairs them.
+        self._draws = _mean_draws(seeds, resamples, seed)
+        metrics = [run.metrics() for run in seeds]
+        self._values = {name: np.array([m[name] for m in metrics]) for name in self._draws}
+
+    def interval(self, metric: str) -> tuple[float, float] | None:
+        """Of the mean over seeds, with the variance of both the test set and the seeds."""
+        if (draws := self._draws.get(metric)) is None:
+            return None
+        return _interval(draws + _seed_noise([self._values[metric]], len(draws), self._seed))
+
+    def against(self, other: "Arm") -> dict[str, Comparison]:
+        """This arm's mean minus the other's. Both have one seed, or both have several."""
+        if (len(self._seeds) == 1) != (len(other._seeds) == 1):
+            raise InputError(_FEW_SEEDS)
+        _check_comparable([self._seeds[0], other._seeds[0]])
+        comparisons = {}
+        for name in filter(other._draws.__contains__, self._draws):
+            a, b = self._values[name], other._values[name]
+            draws = self._draws[name] - other._draws[name]
+            noise = _seed_noise([a, b], len(draws), self._seed)
+            comparisons[name] = _comparison(float(a.mean() - b.mean()), draws + noise)
+        return comparisons
+
+
 def paired_test(
     a: Statistics, b: Statistics, *, resamples: int = 1000, seed: int = 0
 ) -> dict[str, Comparison]:
     """Two runs on one test set. It says nothing of how another seed would have done."""
-    metrics_a, metrics_b = a.metrics(), b.metrics()
-    return {
-        name: _comparison(metrics_a[name] - metrics_b[name], draws)
-        for name, draws in _difference_draws([a], [b], resamples, seed).items()
-    }
+    first, second = (Arm([run], resamples=resamples, seed=seed) for run in (a, b))
+    return first.against(second)
 
 
 def compare_arms(
@@ -53,36 +84,22 @@ def compare_arms(
 ) -> dict[str, Comparison]:
     """The difference of two arms' means, with the variance of both the test set and the seeds."""
     if min(len(seeds_of_a), len(seeds_of_b)) < 2:
-        raise InputError("The variance across seeds needs at least two finished seeds in each arm.")
-    arms = [[run.metrics() for run in arm] for arm in (seeds_of_a, seeds_of_b)]
-    comparisons = {}
-    for name, draws in _difference_draws(seeds_of_a, seeds_of_b, resamples, seed).items():
-        a, b = (np.array([metrics[name] for metrics in arm]) for arm in arms)
-        noise = _seed_noise(a, b, len(draws), seed)
-        comparisons[name] = _comparison(float(a.mean() - b.mean()), draws + noise)
-    return comparisons
+        raise InputError(_FEW_SEEDS)
+    a, b = (Arm(seeds, resamples=resamples, seed=seed) for seeds in (seeds_of_a, seeds_of_b))
+    return a.against(b)
 
 
-def _seed_noise(a: Floats, b: Floats, count: int, seed: int) -> Floats:
-    """Draws from Welch's t for the difference of two means.
+def _seed_noise(arms: Sequence[Floats], count: int, seed: int) -> Floats:
+    """Draws from Student's t for one mean, or from Welch's for the difference of two.
 
     Resampling the seeds instead would be far too confident with the three that an arm often has.
     """
-    variances = np.array([arm.var(ddof=1) / len(arm) for arm in (a, b)])
+    variances = np.array([arm.var(ddof=1) / len(arm) if len(arm) > 1 else 0 for arm in arms])
     if variances.sum() == 0:
         return np.zeros(count)
     shares = variances / variances.sum()
-    freedom = 1 / (shares**2 / [len(a) - 1, len(b) - 1]).sum()
+    freedom = 1 / (shares**2 / [len(arm) - 1 for arm in arms]).sum()
     return np.sqrt(variances.sum()) * np.random.default_rng([seed, 1]).standard_t(freedom, count)
-
-
-def _difference_draws(
-    a: Sequence[Statistics], b: Sequence[Statistics], resamples: int, seed: int
-) -> dict[str, Floats]:
-    _check_comparable([*a, *b])
-    # One seed gives both sides the same resamples, which is what pairs them.
-    draws_a, draws_b = _mean_draws(a, resamples, seed), _mean_draws(b, resamples, seed)
-    return {name: draws_a[name] - draws_b[name] for name in draws_a if name in draws_b}
 
 
 def _check_comparable(runs: Sequence[Statistics]) -> None:

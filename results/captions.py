@@ -1,0 +1,52 @@
+"""The words under a measured table: how its figures were made, and how to read it."""
+
+from collections.abc import Sequence
+
+from medcycle.errors import examples
+from medcycle.results import store
+from medcycle.results.readers import Record
+from medcycle.results.sweeps import Sweep
+
+DEFINITIONS = {
+    "ce_f1": "F1 is a macro average over the observations.",
+    "findings_f1": "Findings F1 is a micro average without No Finding.",
+    "findings_lift": "Lift is its margin over shuffled images.",
+}
+
+
+def data_of(sweep: Sweep) -> str:
+    data = sweep.run.tags[store.DATA]
+    return f"{data} (synthetic)" if sweep.synthetic and "synthetic" not in data.lower() else data
+
+
+def setup(sweep: Sweep, runs: Sequence[Record]) -> str:
+    """Data, preset, recipe, protocol, labeller and translator."""
+    tags, sources = sweep.run.tags, runs or [sweep.run]
+    changed = f" with {tags[store.CHANGES]}" if tags.get(store.CHANGES) else ""
+    protocols = sorted({run.params["score.protocol"] for run in sources})
+    labellers = sorted({run.params["score.labeller"].partition(":")[0] for run in sources})
+    translators = sorted({run.tags.get(store.TRANSLATOR, "") for run in sources} - {""})
+    unfinished = "" if sweep.ran_to_its_end or not sweep.run.ended else " The sweep is incomplete."
+    return (
+        f"{data_of(sweep)}. Preset {tags[store.PRESET]}, recipe {tags[store.RECIPE]}{changed}, "
+        f"protocol {' and '.join(protocols)}, labeller {' and '.join(labellers)}, "
+        f"translator {' and '.join(translators) or 'none'}.{unfinished}"
+    )
+
+
+def measured(sweep: Sweep, runs: Sequence[Record], metrics: Sequence[str], full: str) -> str:
+    """`full` names what the rows are tested against, if anything."""
+    seeds = sorted({int(run.params["seed"]) for run in runs})
+    if len(seeds) > 1:
+        over = f"Mean ± standard deviation over n of the seeds {examples(seeds, 10)}."
+    else:
+        over = f"One seed ({seeds[0]}), so nothing shows how another would do." if seeds else ""
+    parts = [
+        setup(sweep, runs),
+        f"Test scores of the checkpoints with the best validation {sweep.definition.objective}.",
+        over,
+        f"* The paired test separates it from {full} at 95%, uncorrected." if full else "",
+        *(text for metric, text in DEFINITIONS.items() if metric in metrics),
+        "Each constant is chosen on validation.",
+    ]
+    return " ".join(filter(None, parts))

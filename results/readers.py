@@ -1,0 +1,204 @@
+"""Read-only access to an MLflow store: a SQLite file by SQL, and any other through MLflow.
+
+MLflow's own client creates or migrates a database that it opens, and takes many seconds over
+thousands of runs. Plain SQL on a read-only connection does neither.
+"""
+
+import math
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+from urllib.parse import unquote, urlparse
+
+from medcycle.errors import InputError
+from medcycle.results import store
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """One MLflow run."""
+
+    id: str
+    name: str
+    status: str
+    started: int
+    ended: int | None
+    artifact_uri: str
+    tags: Mapping[str, str]
+    params: Mapping[str, str]
+    metrics: Mapping[str, float]  # the last value of each, where that is finite
+
+
+class Point(NamedTuple):
+    step: int
+    timestamp: int
+    value: float
+
+
+class Reader(Protocol):
+    def runs(self, tag: str, value: str) -> list[Record]:
+        """The runs with this tag, oldest first. The value is ours or a run id, never a user's."""
+
+    def history(self, run: Record, metrics: Sequence[str]) -> dict[str, list[Point]]:
+        """Each metric's values, by step."""
+
+    def read(self, run: Record, path: str) -> bytes | None:
+        """An artifact, or None if the store does not hold it."""
+
+
+class Database:
+    def __init__(self, file: Path) -> None:
+        self.file = file.expanduser().resolve()
+        if not self.file.is_file():
+            raise InputError(f"There are no runs in {file}. Name their folder with --out.")
+
+    @contextmanager
+    def connected(self) -> Iterator[sqlite3.Connection]:
+        """One transaction, so that a sweep that is being written is seen at one moment."""
+        try:
+            uri = f"{self.file.as_uri()}?mode=ro"
+            with closing(sqlite3.connect(uri, uri=True, timeout=30)) as connection:
+                connection.execute("BEGIN")
+                yield connection
+        except sqlite3.Error as error:
+            advice = ""
+            if Path(f"{self.file}-journal").exists():
+                advice = " A sweep is writing to it, or died doing so: try again, or --resume it."
+            raise InputError(
+                f"Cannot read the MLflow store {self.file}: {error}.{advice}"
+            ) from error
+
+    def runs(self, tag: str, value: str) -> list[Record]:
+        chosen = (
+            "SELECT run_uuid FROM tags JOIN runs USING (run_uuid) JOIN experiments e "
+            "USING (experiment_id) WHERE key = ? AND value = ? AND e.name = ? "
+            "AND runs.lifecycle_stage = 'active'"
+        )
+
+        def select(query: str) -> sqlite3.Cursor:
+            query = f"SELECT run_uuid, {query} run_uuid IN ({chosen})"
+            return connection.execute(query, (tag, value, store.EXPERIMENT))
+
+        def by_run(query: str) -> dict[str, dict]:
+            found: dict[str, dict] = defaultdict(dict)
+            for run, key, content in select(f"key, value FROM {query}"):
+                found[run][key] = content
+            return found
+
+        with self.connected() as connection:
+            heads = select("name, status, start_time, end_time, artifact_uri FROM runs WHERE")
+            tags, params = by_run("tags WHERE"), by_run("params WHERE")
+            # MLflow stores NaN as 0 with a flag, and infinity as the largest float.
+            metrics = by_run("latest_metrics WHERE NOT is_nan AND abs(value) < 1e308 AND")
+            records = [
+                Record(run, name, status, start, end, uri, tags[run], params[run], metrics[run])
+                for run, name, status, start, end, uri in heads
+            ]
+        return _oldest_first(records)
+
+    def history(self, run: Record, metrics: Sequence[str]) -> dict[str, list[Point]]:
+        found: dict[str, list[Point]] = {metric: [] for metric in metrics}
+        query = "SELECT key, step, timestamp, value, is_nan FROM metrics WHERE run_uuid = ?"
+        with self.connected() as connection:
+            for key, step, timestamp, value, is_nan in connection.execute(query, (run.id,)):
+                if key in found:
+                    found[key].append(Point(step, timestamp, math.nan if is_nan else value))
+        return {metric: sorted(points) for metric, points in found.items()}
+
+    def folder_of(self, run_id: str) -> Path:
+        """Where a run's artifacts lie beside the database, wherever the two have been moved."""
+        return self.file.parent / store.ARTIFACTS / run_id / "artifacts"
+
+    def read(self, run: Record, path: str) -> bytes | None:
+        folder, recorded = self.folder_of(run.id), urlparse(run.artifact_uri)
+        if not folder.is_dir():
+            if recorded.scheme not in ("", "file"):
+                from mlflow.store.artifact.artifact_repository_registry import (
+                    get_artifact_repository,
+                )
+
+                with _served(), TemporaryDirectory() as copies:
+                    repository = get_artifact_repository(run.artifact_uri)
+                    if path not in [f.path for f in repository.list_artifacts(_parent(path))]:
+                        return None
+                    return Path(repository.download_artifacts(path, copies)).read_bytes()
+            folder = Path(unquote(recorded.path))
+        try:
+            return (folder / path).read_bytes()
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise InputError(f"Cannot read {folder / path}: {error.strerror}.") from error
+
+
+class Server:
+    def __init__(self, client: "MlflowClient") -> None:
+        self._client = client
+
+    def runs(self, tag: str, value: str) -> list[Record]:
+        with _served():
+            found = store.find_runs(self._client, f"tags.`{tag}` = '{value}'")
+        records = {
+            run.info.run_id: Record(  # by id: a run that starts meanwhile shifts the pages
+                *(run.info.run_id, run.info.run_name, run.info.status),
+                *(run.info.start_time, run.info.end_time, run.info.artifact_uri),
+                tags=run.data.tags,
+                params=run.data.params,
+                metrics={key: x for key, x in run.data.metrics.items() if abs(x) < 1e308},
+            )
+            for run in found
+        }
+        return _oldest_first(list(records.values()))
+
+    def history(self, run: Record, metrics: Sequence[str]) -> dict[str, list[Point]]:
+        with _served():
+            return {
+                metric: sorted(
+                    Point(point.step, point.timestamp, point.value)
+                    for point in self._client.get_metric_history(run.id, metric)
+                )
+                for metric in metrics
+            }
+
+    def read(self, run: Record, path: str) -> bytes | None:
+        with _served(), TemporaryDirectory() as copies:
+            # A failed download does not say whether the file is absent or the server is down.
+            if path not in [f.path for f in self._client.list_artifacts(run.id, _parent(path))]:
+                return None
+            return Path(self._client.download_artifacts(run.id, path, copies)).read_bytes()
+
+
+@contextmanager
+def _served() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # MLflow passes on its drivers' errors as they are
+        reason = str(error).strip().partition("\n")[0][:300]
+        raise InputError(f"Cannot read the MLflow store: {reason}") from error
+
+
+def connect(uri: str) -> Reader:
+    if uri.startswith("sqlite:///"):
+        return Database(Path(uri.removeprefix("sqlite:///")))
+    if "://" not in uri and uri != "databricks":
+        raise InputError(f"'{uri}' is not the URI of a store. Name a folder with --out.")
+    from mlflow import MlflowClient
+
+    with _served():
+        return Server(MlflowClient(uri))
+
+
+def _parent(path: str) -> str | None:
+    return path.rpartition("/")[0] or None
+
+
+def _oldest_first(records: list[Record]) -> list[Record]:
+    return sorted(records, key=lambda run: (run.started, run.id))

@@ -1,0 +1,67 @@
+"""A search's trials as validation ranks them: their order, the Pareto front and the winner."""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+import yaml
+
+from medcycle.results import captions, store
+from medcycle.results.readers import Record
+from medcycle.results.sweeps import Sweep, finished
+from medcycle.results.tables import Label
+
+
+def objectives(sweep: Sweep) -> list[str]:
+    return sweep.definition.objectives or [sweep.definition.objective]
+
+
+def value(run: Record, metric: str) -> float:
+    return run.metrics[store.CHOSEN + metric]
+
+
+def ranked(sweep: Sweep, arm: str) -> list[Record]:
+    """Finished trials by the first objective. Ties go to the higher BLEU-4, then the earlier."""
+    goals = objectives(sweep)
+    runs = [
+        run
+        for run in finished(sweep.searched(arm))
+        if store.STOPPED not in run.tags and all(store.CHOSEN + m in run.metrics for m in goals)
+    ]
+    return sorted(
+        runs, key=lambda run: (-value(run, goals[0]), -run.metrics.get(store.CHOSEN + "bleu_4", 0))
+    )
+
+
+def pareto_front(runs: Sequence[Record], metrics: Sequence[str]) -> list[Record]:
+    """The runs that no other equals or beats in every metric while beating them in one."""
+    values = np.array([[value(run, metric) for metric in metrics] for run in runs])
+    return [
+        run
+        for run, own in zip(runs, values, strict=True)
+        if not ((values >= own).all(axis=1) & (values > own).any(axis=1)).any()
+    ]
+
+
+def drawn(sweep: Sweep, run: Record) -> dict[str, Label]:
+    """The searched settings. A conditional one that was not drawn is absent."""
+    if store.DRAWN in run.tags:
+        return json.loads(run.tags[store.DRAWN])
+    return {name: float(run.params[name]) for name in sweep.definition.search}
+
+
+def winner_yaml(sweep: Sweep, arm: str) -> str | None:
+    """A recipe: the best finalist's settings, or without finalists the best trial's."""
+    runs, goal = ranked(sweep, arm), objectives(sweep)[0]
+    how = "of the search's trials"
+    if finalists := sweep.definition.finalists.get(arm):
+        runs, how = [run for run in runs if run.name == finalists[0]], "over the finalists' seeds"
+    if not runs or store.RECIPE_SETTINGS not in runs[0].tags:
+        return None
+    comments = [
+        f"{runs[0].name} of the sweep {sweep.name}: the best validation {goal} {how}.",
+        f"{captions.data_of(sweep)}.",
+        f"Run it with: medcycle train --preset {sweep.run.tags[store.PRESET]} --recipe THIS_FILE",
+    ]
+    settings = json.loads(runs[0].tags[store.RECIPE_SETTINGS])
+    return "".join(f"# {' '.join(line.split())}\n" for line in comments) + yaml.safe_dump(settings)
