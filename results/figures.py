@@ -115,10 +115,8 @@ def share_curves(measurements: Measurements, test_set: str) -> dict[str, dict[fl
 def _draw_shares(plots: list[Plot], measurements: Measurements) -> None:
     """KGAE's Figure 2. Its rival there, R2Gen, is here whichever other method the sweep ran."""
     sweep = measurements.sweep
-    curves = {
-        key: c for key in sweep.definition.test_sets if (c := share_curves(measurements, key))
-    }
-    if not (panels := list(product(curves, CURVE_METRICS))):
+    curves = {key: share_curves(measurements, key) for key in sweep.definition.test_sets}
+    if not (panels := list(product(filter(curves.get, curves), CURVE_METRICS))):
         return
     title = "Test scores by the share of pairs, mean ± SD over seeds (KGAE's Figure 2)"
     with drawing(plots, sweep, "pairs", title, panels=len(panels), height=2.4) as all_axes:

@@ -39,7 +39,7 @@ def _character(character: str, following: str) -> str:
         return _SPECIAL[character]
     if character == following == "-":
         return "-{}"
-    base, *accents = unicodedata.normalize("NFD", character)
+    base, *accents = list(unicodedata.normalize("NFD", character))
     accented = ord(character) < 0x180 and len(accents) == 1 and accents[0] in _ACCENTS
     if " " <= character <= "~" or character in "ßæÆøØ" or (accented and base.isascii()):
         return character

@@ -27,7 +27,7 @@ def papers_tables(sweeps: Sequence[Measurements]) -> list[Table]:
 
 
 def table_files(tables: Sequence[Table], kinds: Collection[str] = WRITERS) -> Files:
-    texts = {}
+    texts: dict[str, str] = {}
     for table in tables:
         texts |= {table.stem + WRITERS[kind][0]: WRITERS[kind][1](table) for kind in kinds}
         if table.differences and "csv" in kinds:

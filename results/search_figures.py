@@ -162,12 +162,12 @@ def _draw_front(
     runs = [run for run in runs if all(store.CHOSEN + goal in run.metrics for goal in goals)]
     front, pairs = searches.pareto_front(runs, goals), list(combinations(goals, 2))
     with drawing(plots, sweep, name, f"Pareto front{where}", panels=len(pairs), height=3) as panels:
-        for axes, pair in zip(panels, pairs, strict=True):
-            points = {run: tuple(searches.value(run, goal) for goal in pair) for run in runs}
+        for axes, (x, y) in zip(panels, pairs, strict=True):
+            points = {run: (searches.value(run, x), searches.value(run, y)) for run in runs}
             axes.plot(*zip(*points.values(), strict=True), ".", c=GREY, label="finished trial")
             best = sorted(points[run] for run in front)
             form = "o-" if len(pairs) == 1 else "o"
             axes.plot(*zip(*best, strict=True), form, c=COLOURS[1], ms=4, label="on the front")
             for run in front if len(front) <= 12 else ():
                 axes.annotate(str(_number(run)), points[run], (4, 4), textcoords="offset points")
-            axes.set(xlabel=f"validation {pair[0]}", ylabel=f"validation {pair[1]}")
+            axes.set(xlabel=f"validation {x}", ylabel=f"validation {y}")
