@@ -16,7 +16,8 @@ _SPECIAL = {
     **{character: "\\" + character for character in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
-    **{'"': r"\texttt{\char34}", "`": r"{`}"},
+    **{'"': r"\texttt{\char34}", "`": r"{`}", "“": "``", "”": "''", "\N{EM DASH}": "---"},
+    **{"\N{LEFT SINGLE QUOTATION MARK}": "{`}", "\N{RIGHT SINGLE QUOTATION MARK}": "'"},
     # At the start of a row, the line break before it would take these as its own arguments.
     **{"[": "{[}", "]": "{]}", "*": "{*}"},
     **{TICK: r"\checkmark{}", "✗": r"$\times$", DASH: "--", "±": r"$\pm$", "²": "$^2$"},
@@ -71,7 +72,7 @@ def latex(table: Table) -> str:
         lines += [
             *([r"\clearpage"] if number > 1 else []),
             r"\begin{table}[htbp]",
-            r"\centering",
+            r"\centering\small\setlength{\tabcolsep}{4pt}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{'c' if table.name_heading is None else 'l'}"
             + "c" * (len(layout.headings) - 1)
@@ -84,7 +85,7 @@ def latex(table: Table) -> str:
         ]
         if number == 1:
             # The short form keeps LaTeX from writing the whole caption to its list of tables.
-            lines += [rf"\caption[{escaped(table.title)}]{{{caption}}}", rf"\label{{tab:{label}}}"]
+            lines += [rf"\caption[{escaped(table.title)}]{{\small {caption}}}", rf"\label{{tab:{label}}}"]
         if number == len(pages) and notes:
             lines += [
                 r"\smallskip\footnotesize\raggedright",

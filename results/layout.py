@@ -135,7 +135,7 @@ def _score(table: Table, row: Row, cell: Cell | None) -> Entry:
 
 def _legend(table: Table, entries: list[Entry]) -> Iterator[str]:
     if any(entry.interval for entry in entries):
-        yield "Intervals are 95%, over the test set and the seeds."
+        yield "Intervals are 95%, over the test set and, where n > 1, the seeds."
     if any(entry.bold for entry in entries):
         yield "Bold is the best" + (" of its block." if table.ranks_blocks_apart else ".")
     if any(entry.underlined for entry in entries):

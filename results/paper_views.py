@@ -61,11 +61,8 @@ def measured_views(paper: PaperTable, measurements: Measurements) -> list[Table]
         shuffled, {key: seeds[key][first.arm] for key in sets}, paper.metrics
     )
     everything = [one for by_arm in seeds.values() for one in by_arm.values()]
-    against = first.name if paper.name_heading else "the full model"
-    if len(full) > 1:
-        against = f"its block's row {first.labels[0 if first.labels[0] != '0%' else 1]}"
     runs = [run for one in everything for run in one.runs]
-    caption = captions.measured(sweep, runs, paper.metrics, against)
+    caption = captions.measured(sweep, runs, paper.metrics, paper.full_name)
     cited = f" Rows marked published were not measured here: {paper.source}. {paper.note}".rstrip()
     table = replace(
         published_view(paper),

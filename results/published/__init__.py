@@ -46,6 +46,7 @@ class PaperTable:
     labels: list[str] = field(default_factory=list)
     headings: Mapping[str, str] = field(default_factory=dict)
     note: str = ""
+    full_name: str = "the full model"  # what the caption calls the rows marked `full`
     decimals: int = 3
     ranked: bool = True
     ranks_blocks_apart: bool = False

@@ -1,10 +1,10 @@
 # Published figures. None was measured by this project. `null` is a dash in the paper.
 name: KGAE
 source: >-
-  Liu et al., "Auto-Encoding Knowledge Graph for Unsupervised Medical Report Generation",
+  Liu et al., “Auto-Encoding Knowledge Graph for Unsupervised Medical Report Generation”,
   NeurIPS 2021
 
-arms:
+arms:  # their year is "Ours" in the paper, which would mislead in anyone else's
   - &unsupervised
     name: KGAE
     arm: kgae_0
@@ -32,6 +32,7 @@ tables:
   1:
     title: language metrics
     spaces: [pairs, kgae_pairs]
+    full_name: KGAE without pairs
     name_heading: Methods
     labels: [Year, Ratio of Pairs]
     test_sets: [iu_xray, mimic_cxr]
@@ -83,6 +84,7 @@ tables:
   2:
     title: clinical metrics
     spaces: [pairs, kgae_pairs]
+    full_name: KGAE without pairs
     name_heading: Methods
     labels: [Year, Ratio of Pairs]
     test_sets: [mimic_cxr]
@@ -121,6 +123,7 @@ tables:
   4:
     title: source of the knowledge graph
     spaces: [kgae_graph]
+    full_name: its block's MIMIC-CXR graph
     name_heading: Methods
     labels: [Ratio of Pairs, Knowledge Graphs]
     test_sets: [iu_xray]
@@ -163,6 +166,7 @@ tables:
   5:
     title: ablation of the shared mapping F and the knowledge bank B
     spaces: [kgae_ablation]
+    full_name: its block's full model
     name_heading: Methods
     labels: [Settings, F, B]
     test_sets: [iu_xray, mimic_cxr]

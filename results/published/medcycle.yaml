@@ -1,7 +1,7 @@
 # Published figures. None was measured by this project. `null` is a dash in the paper.
 name: MedCycle
 source: >-
-  Hirsch, Dawidowicz and Tal, "MedCycle: Unpaired Medical Report Generation via Cycle-Consistency",
+  Hirsch, Dawidowicz and Tal, “MedCycle: Unpaired Medical Report Generation via Cycle-Consistency”,
   2024
 
 arms:
@@ -35,6 +35,7 @@ tables:
   1:
     title: language metrics
     spaces: [paper_comparison]
+    full_name: MedCycle CheXpert
     name_heading: Method
     test_sets: [mimic_cxr, iu_xray]
     metrics: [bleu_1, bleu_2, bleu_3, bleu_4, meteor, rouge_l]
@@ -66,6 +67,7 @@ tables:
   2:
     title: clinical metrics
     spaces: [paper_comparison]
+    full_name: MedCycle CheXpert
     name_heading: Method
     test_sets: [mimic_cxr]
     metrics: [ce_precision, ce_recall, ce_f1]
@@ -159,6 +161,7 @@ tables:
   5:
     title: comparison to paired methods
     spaces: [paper_comparison]
+    full_name: MedCycle CheXpert
     name_heading: Method
     labels: [Unpaired]
     test_sets: [mimic_cxr]

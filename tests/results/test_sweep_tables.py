@@ -1,0 +1,150 @@
+import json
+from dataclasses import replace
+from statistics import mean, stdev
+
+import polars as pl
+import pytest
+import yaml
+
+from medcycle.errors import InputError
+from medcycle.model.methods import build_config
+from medcycle.model.scoring.intervals import compare_arms, intervals
+from medcycle.results import formats, outputs, searches, store
+from medcycle.results.measurements import read_statistics
+from medcycle.results.sweeps import choose_sweeps
+from medcycle.results.tables import Column, emphasis
+
+B4, F1 = Column("iu_xray", "bleu_4"), Column("iu_xray", "findings_f1")
+SIGNATURE = store.signature_tag("iu_xray")
+
+
+def test_a_cell_is_the_mean_of_its_seeds_and_names_them(runs, tables_of):
+    sweep = runs.sweep("s", {"a": {}, "b": {"loss.cm": 0}, "c": {"loss.cm": 2}})
+    skills = {"a": 0.9, "b": 0.2, "c": 0.9}
+    made = {arm: [runs.trial(sweep, arm, x, seed=s) for s in range(3)] for arm, x in skills.items()}
+    table = tables_of(runs)["s"]
+    values = [run.metrics["test/iu_xray/findings_f1"] for run in made["b"]]
+    cell = table.rows[1].cells[F1]
+    assert (cell.mean, cell.spread) == (mean(values), stdev(values))
+    assert [row.cells[F1].separated for row in table.rows[:3]] == [False, True, False]
+    assert [row.kind for row in table.rows[3:]] == ["control"] * 3
+    assert table.rows[3].cells[Column("iu_xray", "bleu_1")].interval == (0.25, 0.75)
+
+    (chosen,) = choose_sweeps(runs)
+    a, b = ([read_statistics(chosen, run, "iu_xray") for run in made[arm]] for arm in "ab")
+    test = next(d for d in table.differences if (d.arm, d.metric) == ("b", "findings_f1"))
+    assert (test.low, test.high) == compare_arms(b, a)["findings_f1"].interval
+    assert cell.interval[0] < cell.mean < cell.interval[1]
+
+    cells = pl.read_csv(formats.cells_csv([table]).encode(), infer_schema=False)
+    line = cells.filter(row="b", metric="findings_f1").row(0, named=True)
+    assert line["run_ids"].split() == [run.id for run in made["b"]]
+    assert (line["commit"], line["data_fingerprint"], line["seeds"]) == ("abc123", "f1e2", "0 1 2")
+    for words in ("Invented", "protocol strict", "labeller builtin", "translator none", "0, 1, 2"):
+        assert words in table.caption
+
+
+def test_one_run_has_the_interval_that_scoring_gave_it(runs, tables_of):
+    run = runs.trial(runs.sweep("s", {"a": {}}), "a", 0.5)
+    statistics = read_statistics(choose_sweeps(runs)[0], run, "iu_xray")
+    assert tables_of(runs)["s"].rows[0].cells[B4].interval == intervals(statistics)["bleu_4"]
+
+
+@pytest.mark.parametrize(
+    ("odd", "note"),
+    [
+        ({"status": "FAILED", "tags": {store.CAUSE: "Out of memory."}}, "Out of memory."),
+        ({"status": "RUNNING"}, "It is running."),
+        ({"tags": {store.CODE: "other"}}, "in its code."),
+        ({"tags": {store.FINGERPRINT: "other"}}, "in its data."),
+        ({"tags": {SIGNATURE: "other"}}, "in its scoring."),
+        ({"settings": {"train.epochs": 1}}, "in its settings."),
+    ],
+)
+def test_a_run_that_failed_or_differs_is_not_averaged(runs, tables_of, odd, note):
+    sweep = runs.sweep("s", {"a": {}})
+    kept = [runs.trial(sweep, "a", 0.9, seed=seed) for seed in (0, 1)]
+    runs.trial(sweep, "a", 0.1, seed=2, **odd)
+    row = tables_of(runs)["s"].rows[0]
+    assert (row.n, row.cells[B4].runs) == (2, kept)
+    assert row.notes[0].startswith("a-seed2 is left out.") and row.notes[0].endswith(note)
+
+
+def test_rows_of_another_signature_are_neither_ranked_nor_tested(runs, tables_of):
+    sweep = runs.sweep("s", {"a": {}, "b": {}, "c": {}})
+    runs.trial(sweep, "a", 0.1)
+    runs.trial(sweep, "b", 0.5)
+    runs.trial(sweep, "c", 1, tags={SIGNATURE: "other"})
+    table = tables_of(runs)["s"]
+    assert emphasis(table, F1) == ({1}, set())
+    assert {difference.arm for difference in table.differences} == {"b"}
+    assert "ranked apart" in table.rows[2].notes[0]
+
+
+def test_a_users_own_rows_and_columns_and_an_arm_that_never_ran(runs, tables_of):
+    arms = {"a": {"network.width": 8}, "b": {"network.width": 16, "method": "other"}}
+    sweep = runs.sweep(
+        *("s", arms),
+        rows=["network.width", "method"],
+        metrics=["edema_recall", "val/findings_lift"],
+        skipped={"b": "Give --images."},
+    )
+    run = runs.trial(sweep, "a", 0.5)
+    table = pl.read_csv(formats.csv(tables_of(runs)["s"]).encode())
+    names = ["network.width", "method", "n", "edema_recall", "val/findings_lift", "notes"]
+    assert table.select(names).rows()[:2] == [
+        (8, "medcycle", 1, run.metrics["test/iu_xray/edema_recall"], 0.5, None),
+        (16, "other", 0, None, None, "Never ran. Give --images."),
+    ]
+
+
+def test_the_latest_finished_sweep_of_a_space_is_used_unless_one_is_named(runs):
+    def add(name, status, *trials, **details):
+        sweep = runs.sweep(name, {"a": {}, "b": {}}, space="x", status=status, **details)
+        for arm, ending in zip("ab", trials, strict=False):
+            runs.trial(sweep, arm, 0.5, status=ending)
+
+    def chosen(*names):
+        return [sweep.name for sweep in choose_sweeps(runs, names)]
+
+    add("stopped", "KILLED", "FINISHED")
+    assert chosen() == ["stopped"]
+    add("old", "FINISHED", "FINISHED", "FINISHED")
+    add("one failure", "FAILED", "FINISHED", "FAILED")
+    add("crashed", "FAILED", "FINISHED")
+    add("all failed", "FAILED", "FAILED", "FAILED")
+    add("live", "RUNNING", "FINISHED")
+    add("rescored", "FINISHED", "FINISHED", "FINISHED", tags={store.SOURCE: "id"})
+    assert (chosen(), chosen("old"), chosen("rescored")) == (["one failure"], ["old"], ["rescored"])
+    with pytest.raises(InputError, match="Did you mean 'old'"):
+        chosen("olde")
+    with pytest.raises(InputError, match="both sweeps of x"):
+        chosen("old", "live")
+
+
+def test_a_search_is_ranked_on_validation_and_its_winner_is_not_the_best_on_test(runs, tables_of):
+    sweep = runs.search("s", 12, {2: 0.2, 1: 0.9, 0: 1}, objectives=["findings_lift", "bleu_4"])
+    definition = json.loads(runs.files[sweep.id, store.DEFINITION])
+    definition["finalists"]["search"].remove("trial-0")  # the search went on, and it dropped out
+    runs.files[sweep.id, store.DEFINITION] = json.dumps(definition).encode()
+    tables = tables_of(runs)
+    ranking = pl.read_csv(formats.csv(tables["s"]).encode())
+    assert set(ranking["row"]) == {f"trial-{n}" for n in range(12) if n not in (4, 9)}
+    assert ranking["findings_lift"].is_sorted(descending=True)
+    assert tables["s"].notes == ["Trials that were stopped early are not listed: 2."]
+    undrawn = ranking["decoder.noise"].is_null()
+    assert undrawn.any() and undrawn.equals(ranking["decoder.trained_on"] == "encoded")
+
+    rows = tables["s.finalists"].rows
+    assert [(row.name, row.n) for row in rows[:2]] == [("trial-2", 2), ("trial-1", 2)]
+    assert rows[2].kind == "control"
+    recipe = yaml.safe_load(outputs.winner_files(choose_sweeps(runs)[0])["s.best.yaml"])
+    assert recipe["train.learning_rate"] == 1e-5
+    assert build_config(recipe).flat()["loss.cm"] == rows[0].labels["loss.cm"]
+
+
+def test_the_pareto_front_keeps_ties_and_drops_what_is_beaten(runs):
+    like = runs.sweep("s", {})
+    points = [(1, 0), (0, 1), (0.5, 0.5), (0.5, 0.5), (0.5, 0.4), (0, 0)]
+    trials = [replace(like, metrics={"chosen/val/x": x, "chosen/val/y": y}) for x, y in points]
+    assert searches.pareto_front(trials, ["x", "y"]) == trials[:4]
