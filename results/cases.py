@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -17,6 +18,7 @@ from medcycle.results.readers import Record
 from medcycle.results.sweeps import Sweep, as_file
 from medcycle.tabular import read_table
 
+REPORT_COLUMNS = ("id", "report", "reference")
 EACH = 2  # cases of each kind
 _SENTENCE = re.compile(r"(?s).+?(?:[.;!?](?!\d)\s*|$)")
 
@@ -44,11 +46,14 @@ class Case:
 
 
 def stored_reports(sweep: Sweep, run: Record, test_set: str) -> pl.DataFrame | None:
-    """None where the store holds no report text."""
-    if (content := sweep.reader.read(run, store.reports_file(test_set))) is None:
-        return None
-    with as_file(content, f"{run.id}.reports.csv") as path:
-        return read_table(path, ["id", "report", "reference"], ["image", "attended"])
+    """None where neither the store nor this machine holds the run's report text."""
+    name, columns = store.reports_file(test_set), (REPORT_COLUMNS, ["image", "attended"])
+    if (content := sweep.reader.read(run, name)) is not None:
+        with as_file(content, f"{run.id}.reports.csv") as path:
+            return read_table(path, *columns)
+    if (folder := run.tags.get(store.WITHHELD)) and (path := Path(folder) / name).is_file():
+        return read_table(path, *columns)
+    return None
 
 
 def choose_cases(sweep: Sweep, run: Record, test_set: str) -> list[Case]:

@@ -79,7 +79,9 @@ def _write_database(reader: Reader, runs: Sequence[Record], file: Path, artifact
                 "artifact_uri": (artifacts / run.id / "artifacts").as_uri(),
             }
             insert("runs", ", ".join(head), [tuple(head.values())])
-            insert("tags", "key, value", list(run.tags.items()))
+            insert(
+                "tags", "key, value", [tag for tag in run.tags.items() if tag[0] != store.WITHHELD]
+            )
             insert("params", "key, value", list(run.params.items()))
             curves = [key for key in run.metrics if not key.startswith(LOGGED_ONCE)]
             when = run.ended or run.started

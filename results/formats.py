@@ -117,8 +117,9 @@ def markdown(table: Table) -> str:
 
 def _markdown_text(text: str) -> str:
     """An underscore inside a word is never emphasis, so names stay readable as they are."""
-    special = r"[\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?= )|(?<=^\d)[.)]"
-    return re.sub(special, r"\\\g<0>", " ".join(text.split()))
+    special = r"[\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_])|^[-+]"
+    line = re.sub(special, r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", line)  # it would start a list
 
 
 def _markdown_entry(entry: Entry) -> str:

@@ -85,7 +85,10 @@ def latex(table: Table) -> str:
         ]
         if number == 1:
             # The short form keeps LaTeX from writing the whole caption to its list of tables.
-            lines += [rf"\caption[{escaped(table.title)}]{{\small {caption}}}", rf"\label{{tab:{label}}}"]
+            lines += [
+                rf"\caption[{escaped(table.title)}]{{\small {caption}}}",
+                rf"\label{{tab:{label}}}",
+            ]
         if number == len(pages) and notes:
             lines += [
                 r"\smallskip\footnotesize\raggedright",

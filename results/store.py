@@ -47,6 +47,7 @@ STOPPED = "medcycle.stopped"  # on a search trial that ASHA stopped, whose statu
 REUSED = "medcycle.reused_from"  # SWEEP/TRIAL, which trained the same model before
 DRAWN = "medcycle.drawn"  # of a search trial: what was drawn, as JSON
 RECIPE_SETTINGS = "medcycle.recipe_settings"  # every setting above the preset but the seed, as JSON
+WITHHELD = "medcycle.withheld_text"  # the local folder of report text that a server was not sent
 PRESET = "medcycle.preset"
 SOURCE = "medcycle.source_run"  # of an evaluation: the run that trained the model
 RECIPE = "medcycle.recipe"

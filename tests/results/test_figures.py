@@ -78,7 +78,7 @@ def test_findings_are_marked_where_they_are_stated():
     assert marked("", "", "positive") == ([], [])
 
 
-def test_cases_run_from_the_best_to_the_worst_and_need_report_text(runs):
+def test_cases_run_from_the_best_to_the_worst_and_need_report_text(runs, tmp_path):
     run = runs.trial(runs.sweep("s", {"a": {}}), "a", 0.5)
     (sweep,) = choose_sweeps(runs)
     cases = choose_cases(sweep, run, "iu_xray")
@@ -89,5 +89,9 @@ def test_cases_run_from_the_best_to_the_worst_and_need_report_text(runs):
         for case in cases
     ]
     assert scores == sorted(scores, reverse=True) and scores[0] > 0 > scores[-1]
-    del runs.files[run.id, store.reports_file("iu_xray")]
+    text = runs.files.pop((run.id, name := store.reports_file("iu_xray")))
+    run.tags[store.WITHHELD] = str(tmp_path)
     assert choose_cases(sweep, run, "iu_xray") == []
+    (tmp_path / name).parent.mkdir(parents=True)
+    (tmp_path / name).write_bytes(text)
+    assert choose_cases(sweep, run, "iu_xray") == cases

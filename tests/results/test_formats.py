@@ -108,7 +108,7 @@ def test_every_table_compiles_with_real_latex(tmp_path, tables_of):
     for space in SPACES:
         runs.paper_sweep(space, seeds=1, settings={"score.protocol": "paper"})
     runs.search("search", 25, {0: 0.5})
-    awkward = NASTY + "\n#$^~<>|*\"`--" + "".join(map(chr, range(0x7F, 0x400))) + "肺😀"
+    awkward = NASTY + '\n#$^~<>|*"`--' + "".join(map(chr, range(0x7F, 0x400))) + "肺😀"
     names = [awkward[i : i + 30] for i in range(0, len(awkward), 30)]
     sweep = runs.sweep(NASTY, {name: {} for name in names}, tags={store.DATA: awkward[:200]})
     runs.trial(sweep, names[0], 0.5, status="FAILED", tags={store.CAUSE: awkward})

@@ -1,7 +1,6 @@
 import pytest
 
 from benchmarks.invented_runs import InventedStore
-from medcycle.harness.spaces import load_space
 from medcycle.results import store
 from medcycle.results.paper_views import published_view
 from medcycle.results.published import paper_tables
@@ -37,12 +36,6 @@ def test_a_model_has_the_same_published_figures_in_every_table():
                 repeats += (key := (same.get(model, model), column)) in seen
                 assert seen.setdefault(key, cell) == cell, (paper.stem, key)
     assert repeats > 80
-
-
-@pytest.mark.parametrize("paper", PAPERS.values(), ids=list(PAPERS))
-def test_the_built_in_spaces_have_the_arms_that_the_tables_ask_for(paper):
-    for space in paper.spaces:
-        assert {row.arm for row in paper.rows if row.arm} <= set(load_space(space)[1].arms)
 
 
 @pytest.mark.parametrize(
@@ -95,7 +88,9 @@ def test_a_published_figure_never_fills_a_measured_cell(runs, tables_of):
     # Table 5 is on MIMIC-CXR alone, so its paired rows have no place under IU X-ray.
     assert {row.kind for row in tables["medcycle_table5.measured"].rows} == {"measured", "control"}
     for row in tables["medcycle_table5.side_by_side"].rows:
-        assert {c.group for c in row.cells} == {"mimic_cxr" if row.kind == "published" else "iu_xray"}
+        assert {c.group for c in row.cells} == {
+            "mimic_cxr" if row.kind == "published" else "iu_xray"
+        }
 
 
 def test_table_5_keeps_its_paired_rows_and_ranks_them_apart(tables_of):

@@ -91,7 +91,16 @@ def test_an_export_gives_the_same_bytes_elsewhere_without_the_original_or_torch(
         assert content != b"weights"
     hidden = recorded.rename(recorded.with_name("hidden"))
     try:
-        command = [sys.executable, "-c", WITHOUT_TORCH, "tables", "--out", "moved", "--to", "second"]
+        command = [
+            sys.executable,
+            "-c",
+            WITHOUT_TORCH,
+            "tables",
+            "--out",
+            "moved",
+            "--to",
+            "second",
+        ]
         subprocess.run(command, check=True)
     finally:
         hidden.rename(recorded)

@@ -48,12 +48,12 @@ def test_bad_files(
         load_labeller(f"file:{path}")
 
 
-def test_signature_follows_the_labels_and_not_the_layout(tmp_path: Path) -> None:
+def test_signature_follows_the_labels_and_names_the_papers_labeller(tmp_path: Path) -> None:
     def signature(header: list[str], *rows: tuple[str, dict[str, str]]) -> str:
         return load_labeller(f"file:{write(tmp_path / 'a.csv', header, *rows)}").signature
 
     row = ("A nodule.", NODULE)
-    assert signature(CHEXBERT, row) == signature(CHEXPERT, row, row)
+    assert signature(CHEXBERT, row).replace("-", "-chexpert-") == signature(CHEXPERT, row, row)
     assert signature(CHEXBERT, row) != signature(CHEXBERT, ("A nodule.", {}))
 
 
