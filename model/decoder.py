@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from medcycle.model.config import NetworkSettings
 from medcycle.model.layers import (
@@ -17,6 +18,7 @@ from medcycle.model.layers import (
     linear,
     with_positions,
 )
+from medcycle.model.tokens import PAD, START
 
 
 @dataclass
@@ -82,3 +84,11 @@ class Decoder(nn.Module):
             x, cache.past[i] = layer(x, cache.memory[i], cache.mask, cache.past[i])
         cache.length += tokens.shape[1]
         return self.output(self.norm(x))
+
+    def surprise(self, memory: Vectors, reports: Tensor) -> Tensor:
+        """-log p of each real token of reports [B, T], given those before it, all summed."""
+        previous = F.pad(reports[:, :-1], (1, 0), value=START)
+        logits = self(previous, self.start(memory))
+        return F.cross_entropy(
+            logits.flatten(0, 1).float(), reports.flatten(), ignore_index=PAD, reduction="sum"
+        )

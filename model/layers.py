@@ -65,6 +65,11 @@ class Attention(nn.Module):
         )
         return self.output(attended.transpose(1, 2).flatten(2))
 
+    def weights(self, x: Tensor, source: KeysValues) -> Tensor:
+        """[B, H, N, M]: how much x attends to each position of an unmasked source."""
+        queries = self._split(self.query(x))
+        return (queries @ source.keys.mT / math.sqrt(queries.shape[-1])).softmax(dim=-1)
+
     def _split(self, x: Tensor) -> Tensor:
         return x.unflatten(-1, (self.heads, -1)).transpose(1, 2)
 

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from medcycle.model.layers import Vectors
 from medcycle.model.medcycle.config import ContrastSettings
 from medcycle.model.medcycle.step import Step
-from medcycle.model.tokens import PAD, START
+from medcycle.model.tokens import PAD
 
 
 def cm(step: Step) -> Tensor:
@@ -61,12 +61,8 @@ def expand(step: Step) -> Tensor:
 
 
 def _decoding(step: Step, z: Vectors) -> Tensor:
-    settings, decoder, targets = step.config.decoder, step.network.decoder, step.batch["reports"]
-    previous = F.pad(targets[:, :-1], (1, 0), value=START)  # [B, T]
-    logits = decoder(previous, decoder.start(step.network.decoder_input(z)))
-    total = F.cross_entropy(
-        logits.flatten(0, 1).float(), targets.flatten(), ignore_index=PAD, reduction="sum"
-    )
+    settings, targets = step.config.decoder, step.batch["reports"]
+    total = step.network.decoder.surprise(step.network.decoder_input(z), targets)
     return total / ((targets != PAD).sum() if settings.reduction == "mean" else len(targets))
 
 

@@ -1,4 +1,4 @@
-"""MedCycle assembled (the paper's Figure 2), and its one stage of training.
+"""MedCycle assembled (the paper's Figure 2), and its unpaired stage of training.
 
 Shapes: B batch, N local vectors, T tokens, D width. A representation z is [B, 1 + N, D].
 """
@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from medcycle.model.backbone import Backbone
 from medcycle.model.decoder import Decoder
+from medcycle.model.fine_tuning import fine_tuning
 from medcycle.model.layers import Encoder, Vectors, WordEmbedding, linear
 from medcycle.model.medcycle import losses
 from medcycle.model.medcycle.config import Config
@@ -91,12 +92,11 @@ class Network(Method):
             step = Step(self, batch)
             return {name: getattr(losses, name)(step) for name in names}
 
-        return [
-            Stage(
-                name="unpaired",
-                epochs=config.train.epochs,
-                streams=("images", "reports"),
-                losses=compute,
-                objectives=objectives,
-            )
-        ]
+        unpaired = Stage(
+            name="unpaired",
+            epochs=config.train.epochs,
+            streams=("images", "reports"),
+            losses=compute,
+            objectives=objectives,
+        )
+        return [unpaired, *fine_tuning(self, config)]
