@@ -48,6 +48,10 @@ class EncoderSettings(Settings):
     share_mapping: bool = setting(True, "Images and reports use the same F")
     hidden: int = setting(1024, "Hidden size of F", least=1)
     report_vectors: int = setting(49, "Vectors that a report is pooled into, N_R", least=1)
+    same_start: bool = setting(False, "The two attentions of Eq. 4 start from the same weights")
+    noise: float = setting(
+        0.0, "Noise on G_R as the decoder trains, over its size (not in the paper)", least=0
+    )
     train_backbone: bool = setting(True, "The backbone goes on learning after its own stage")
     add_visual: bool = setting(True, "With pairs, the decoder reads G_I + I' (Section 3.3)")
 

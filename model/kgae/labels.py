@@ -13,7 +13,8 @@ from medcycle.model.labels import load_labeller
 from medcycle.model.labels.mesh import mesh_labels
 from medcycle.model.labels.schema import OBSERVATIONS, POSITIVE
 
-CHEXPERT, MESH = "chexpert", "mesh"  # the schemas that give the 14 observations
+CHEXPERT = "chexpert"
+OBSERVED = {CHEXPERT, "mesh", "phantom"}  # the schemas that give the 14 observations
 Labelled = Sequence[Sequence[Finding]]
 
 
@@ -26,7 +27,7 @@ def check_schemas(inputs: Inputs, settings: LabelSettings) -> None:
                 "does not give them. Set labels.reports=labeller."
             )
         reports = inputs.report_schema
-    if {images, reports} <= {CHEXPERT, MESH}:
+    if {images, reports} <= OBSERVED:
         return
     if images != reports:
         own = " Or set labels.reports=data." if inputs.report_schema == images else ""
@@ -44,7 +45,7 @@ def shared_labels(
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """0 or 1, [images, labels.classes] and [reports, labels.classes]. Uncertain counts as 0."""
     of_images = _image_findings(inputs)
-    if inputs.label_schema not in (CHEXPERT, MESH):
+    if inputs.label_schema not in OBSERVED:
         names = _names(of_images, of_reports := _report_findings(inputs))
         images, reports = _named(of_images, names), _named(of_reports, names)
     else:
@@ -73,7 +74,7 @@ def _report_findings(inputs: Inputs) -> Labelled:
     return [report.findings or () for report in inputs.reports]
 
 
-def _observations(rows: Labelled, schema: str | None) -> NDArray[np.bool_]:
+def _observations(rows: Labelled, schema: str) -> NDArray[np.bool_]:
     if schema == CHEXPERT:
         return _named(rows, [name.casefold() for name in OBSERVATIONS])
     terms = [";".join("/".join([f.name, *f.qualifiers]) for f in findings) for findings in rows]
