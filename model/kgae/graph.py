@@ -48,7 +48,7 @@ class Graph:
         np.fill_diagonal(together, 0)
         return cls(tuple(Node(*phrase, counts[phrase]) for phrase in kept), together)
 
-    def first(self, size: int) -> "Graph":
+    def first(self, size: int | None) -> "Graph":
         return Graph(self.nodes[:size], self.together[:size, :size])
 
     def edges(self, normalise: Literal["row", "symmetric"]) -> NDArray[np.float64]:

@@ -1,0 +1,42 @@
+import pytest
+import torch
+
+from medcycle.harness.sources import Sources, read_corpus
+from medcycle.model.data.inputs import Inputs
+from medcycle.model.methods import build_config, build_network, prepare
+from medcycle.model.streams import epoch_batches
+
+TINY = {
+    **{"method": "kgae", "image.backbone": "small", "image.weights": "none"},
+    **{"image.resize": 32, "image.crop": 32, "image.rotation": 0, "image.shear": 0},
+    **{"image.jitter": 0, "network.dropout": 0, "network.width": 8, "network.heads": 2},
+    **{"network.feed_forward": 8, "network.report_layers": 1, "network.decoder_layers": 1},
+    **{"encoder.hidden": 12, "encoder.report_vectors": 4, "bank.size": 5, "graph.nodes": 9},
+    **{"text.min_count": 1, "text.max_tokens": 12, "train.batch_size": 4, "train.epochs": 1},
+    **{"stages.backbone_epochs": 1, "stages.encoder_epochs": 1, "pairs.epochs": 1},
+}
+
+
+@pytest.fixture(scope="session")
+def inputs(invented_iu, tmp_path_factory):
+    cache = tmp_path_factory.mktemp("kgae")
+    corpus = read_corpus(Sources(data=invented_iu), cache)
+    return lambda changes=(): Inputs(corpus, build_config(TINY | dict(changes)), cache)
+
+
+@pytest.fixture(scope="session")
+def prepared(inputs):
+    """A new network that has taken its graph, and its streams."""
+
+    def build(changes=()):
+        given = inputs(changes)
+        torch.manual_seed(0)
+        network = build_network(given.config, len(given.vocabulary))
+        return network, prepare(given, network)
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def batch(prepared):
+    return next(epoch_batches(prepared({"pairs.share": 1})[1], 4, 0, 1))

@@ -1,0 +1,124 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from medcycle.errors import InputError
+from medcycle.model.data.inputs import Inputs
+from medcycle.model.data.records import Finding
+from medcycle.model.kgae.config import LabelSettings
+from medcycle.model.kgae.graph import Graph
+from medcycle.model.kgae.labels import check_schemas, shared_labels
+from medcycle.model.labels.schema import OBSERVATIONS
+from medcycle.model.methods import check
+
+OWN = LabelSettings(reports="data")
+
+
+def labelled(image_schema, images, report_schema="", reports=(None,), text=""):
+    """The part of Inputs that labels are read from. A row is terms such as "mass/lung;edema"."""
+
+    def record(row):
+        terms = [term.split("/") for term in (row or "").split(";") if term]
+        findings = None if row is None else [Finding(name, tuple(rest)) for name, *rest in terms]
+        return SimpleNamespace(findings=findings, text=text)
+
+    return SimpleNamespace(
+        label_schema=image_schema,
+        images=[*map(record, images)],
+        report_schema=report_schema,
+        reports=[*map(record, reports)],
+    )
+
+
+def names(labels):
+    return [{name for name, y in zip(OBSERVATIONS, row, strict=True) if y} for row in labels]
+
+
+def test_images_and_reports_get_the_same_14_columns():
+    text = "Small effusion. Possible pneumonia. No edema."
+    given = labelled("chexpert", ["edema;fracture", "", "support devices"], text=text)
+    check_schemas(given, LabelSettings())
+    assert [*map(names, shared_labels(given, LabelSettings()))] == [
+        [{"Edema", "Fracture"}, {"No Finding"}, {"No Finding", "Support Devices"}],
+        [{"Pleural Effusion"}],
+    ]
+
+
+def test_the_data_sets_labels_are_used_when_asked_for():
+    given = labelled("mesh", ["mass/lung/left", "scoliosis"], "chexpert", ["edema"], "Effusion.")
+    check_schemas(given, OWN)
+    assert [*map(names, shared_labels(given, OWN))] == [[{"Lung Lesion"}, {"No Finding"}], [{"Edema"}]]
+
+
+def test_any_schema_serves_if_both_sides_have_it():
+    given = labelled("own-1", ["drusen", ""], "own-1", ["bleed;drusen"])
+    check_schemas(given, OWN)
+    images, reports = shared_labels(given, OWN)
+    assert images.tolist() == [[0, 1] + [0] * 12, [0] * 14]
+    assert reports.tolist() == [[1, 1] + [0] * 12]
+
+
+@pytest.mark.parametrize(
+    ("given", "settings", "message"),
+    [
+        (labelled("padchest", [""]), LabelSettings(), "'padchest'.*'chexpert'.*method=medcycle"),
+        (labelled("nih", [""], "mesh", [""]), OWN, "'nih'.*'mesh'.*method=medcycle"),
+        (labelled("mesh", [""], "own-1", [""]), OWN, "method=medcycle"),
+        (labelled("own-1", [""], "own-1", [""]), LabelSettings(), "labels.reports=data"),
+        (labelled("chexpert", [""]), OWN, "labels.reports=labeller"),
+        (labelled("own-1", list("abcdefghijklmno"), "own-1", [""]), OWN, "labels.classes=15"),
+    ],
+)
+def test_schemas_that_cannot_share_a_classifier_are_refused(given, settings, message):
+    with pytest.raises(InputError, match=message):
+        check_schemas(given, settings)
+
+
+def test_the_graph_comes_from_the_training_reports_alone(prepared, inputs):
+    expected = Graph.from_reports([report.text for report in inputs().reports], 9)
+    for share in (0, 1):
+        assert prepared({"pairs.share": share})[0].nodes.graph.to_json() == expected.to_json()
+
+
+def test_a_graph_from_a_file_is_cut_to_size(prepared, tmp_path):
+    file = tmp_path / "graph.json"
+    file.write_text(Graph.from_reports(["Scoliosis. Hernia. Copd.", "Hernia."], 9).to_json())
+    network, _ = prepared({"graph.file": str(file), "graph.nodes": 2})
+    assert [node.phrase for node in network.nodes.graph.nodes] == ["hernia", "copd"]
+    assert network.nodes(network.words).isfinite().all()
+
+
+@pytest.fixture
+def two_report_sets(inputs, monkeypatch):
+    own = list(inputs().reports)
+    other = replace(own[0], text="Hernia.", source="mimic_cxr")
+    monkeypatch.setattr(Inputs, "reports", [other, *own])
+    return own
+
+
+def test_the_graph_and_the_last_epochs_may_each_use_one_report_set(prepared, two_report_sets):
+    network, streams = prepared({"graph.reports": "mimic_cxr", "stages.adapt_epochs": 1})
+    assert [node.phrase for node in network.nodes.graph.nodes] == ["hernia"]
+    assert len(streams["target_reports"]) == len(streams["reports"]) - 1 == len(two_report_sets)
+    labels = [streams[name].columns["report_labels"] for name in ("target_reports", "reports")]
+    assert (labels[0] == labels[1][1:]).all()
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"graph.reports": "iu_xray, mimic_cxr"}, "mimic_cxr.*data.reports"),
+        ({"graph.file": "absent.json"}, "Cannot read absent.json"),
+        ({"graph.file": "a.json", "graph.reports": "iu_xray"}, "not both"),
+    ],
+)
+def test_a_graph_that_cannot_be_had_is_refused_before_training(inputs, changes, message):
+    with pytest.raises(InputError, match=message):
+        check(inputs(changes))
+
+
+def test_adapting_needs_the_validated_sets_reports(inputs, monkeypatch):
+    monkeypatch.setattr(Inputs, "reports", [replace(r, source="other") for r in inputs().reports])
+    with pytest.raises(InputError, match=r"data\.reports=all"):
+        check(inputs({"stages.adapt_epochs": 1}))

@@ -1,0 +1,71 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from medcycle.errors import InputError
+from medcycle.harness.sources import Sources, read_corpus
+from medcycle.model.data.inputs import Inputs
+from medcycle.model.generation import evidence, generate
+from medcycle.model.methods import build_config, build_network, check, method_names, prepare
+from medcycle.model.scoring.cleaning import clean_report
+from medcycle.model.training import adam, train_step
+
+
+@pytest.fixture(scope="module")
+def inputs(invented_iu, tmp_path_factory, tiny_config):
+    cache = tmp_path_factory.mktemp("pairs")
+    corpus = read_corpus(Sources(data=invented_iu), cache)
+
+    def build(method, share):
+        shared = {k: v for k, v in tiny_config().flat().items() if k.startswith(SHARED)}
+        own = {"bank.size": 4, "encoder.hidden": 16} if method == "kgae" else {}
+        config = build_config(shared | own | {"method": method, "pairs.share": share})
+        return Inputs(corpus, config, cache)
+
+    return build
+
+
+SHARED = ("image.", "network.", "text.")
+
+
+def prepared(given):
+    torch.manual_seed(0)
+    network = build_network(given.config, len(given.vocabulary))
+    return network, prepare(given, network)
+
+
+@pytest.mark.parametrize("method", method_names())
+def test_pairs_add_a_last_stage_and_its_stream_and_nothing_else(inputs, method):
+    (unpaired, few), (paired, more) = (prepared(inputs(method, share)) for share in (0, 0.25))
+    assert "pairs" not in few and more.keys() == few.keys() | {"pairs"}
+    assert len(more["pairs"]) == 10
+    reading = [[list(s.streams) for s in network.stages()] for network in (unpaired, paired)]
+    assert reading[1] == [*reading[0], ["pairs"]]
+    torch.testing.assert_close(paired.state_dict(), unpaired.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("method", method_names())
+def test_fine_tuning_learns_each_images_own_report(inputs, method):
+    given = inputs(method, 0.075)
+    network, streams = prepared(given)
+    stage, batch = network.stages()[-1], next(streams["pairs"].batches(3, [0]))
+    optimisers = [adam(stage.objectives[0], given.config.train)]
+    for _ in range(120):
+        train_step(stage, optimisers, batch, rate=100)
+    expected = [" ".join(clean_report(pair.text).split()[:11]) for pair in given.pairs]
+    assert len(set(expected)) == 3
+    assert generate(network, given.pair_column(), given.vocabulary, given.config) == expected
+
+
+def test_a_share_of_no_pairs_is_refused(inputs, monkeypatch):
+    monkeypatch.setattr(Inputs, "pairs", ())
+    check(inputs("medcycle", 0))
+    with pytest.raises(InputError, match=r"pairs\.share"):
+        check(inputs("medcycle", 0.2))
+
+
+def test_medcycle_has_no_evidence_to_show(inputs):
+    given = inputs("medcycle", 0)
+    assert evidence(prepared(given)[0], given.image_column(), given.config) is None
