@@ -25,4 +25,6 @@ def fine_tuning(network: Method, config: TrialConfig) -> list[Stage]:
         weights={PAIRS: 1},
     )
     epochs = config.pairs.epochs
-    return [Stage(name=PAIRS, epochs=epochs, streams=[PAIRS], losses=losses, objectives=[objective])]
+    return [
+        Stage(name=PAIRS, epochs=epochs, streams=[PAIRS], losses=losses, objectives=[objective])
+    ]

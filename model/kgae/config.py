@@ -8,6 +8,10 @@ from medcycle.model.config import ImageSettings, NetworkSettings, TrainSettings,
 from medcycle.model.settings import Settings, setting
 
 MAX_NODES = 2000
+IMAGE = ImageSettings(backbone="resnet50", weights="timm/resnet50.tv_in1k", dropout=0.0)
+NETWORK = NetworkSettings(width=256, feed_forward=1024, image_layers=0)
+# The paper names Adam and its step size only, so the rest are Adam's own defaults.
+TRAIN = TrainSettings(batch_size=16, beta2=0.999, epsilon=1e-8, weight_decay=0.0, amsgrad=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,14 +80,9 @@ class StageSettings(Settings):
 @dataclass(frozen=True, kw_only=True)
 class Config(TrialConfig):
     method: str = setting("kgae", "The method to train")
-    image: ImageSettings = ImageSettings(
-        backbone="resnet50", weights="timm/resnet50.tv_in1k", dropout=0.0
-    )
-    network: NetworkSettings = NetworkSettings(width=256, feed_forward=1024, image_layers=0)
-    # The paper names Adam and its step size only, so the rest are Adam's own defaults.
-    train: TrainSettings = TrainSettings(
-        batch_size=16, beta2=0.999, epsilon=1e-8, weight_decay=0.0, amsgrad=False
-    )
+    image: ImageSettings = IMAGE
+    network: NetworkSettings = NETWORK
+    train: TrainSettings = TRAIN
     graph: GraphSettings = GraphSettings()
     labels: LabelSettings = LabelSettings()
     encoder: EncoderSettings = EncoderSettings()

@@ -1,4 +1,4 @@
-"""The knowledge graph (Section 3.2): frequent finding phrases, and how often they occur together."""
+"""The knowledge graph (Section 3.2): frequent finding phrases, and how often they co-occur."""
 
 import json
 from collections import Counter
@@ -85,7 +85,9 @@ class Graph:
     def _from_entries(cls, entries: list[dict]) -> "Graph":
         if not 1 <= len(entries) <= MAX_NODES:
             raise ValueError(f"it has {len(entries):,} nodes, not 1 to {MAX_NODES:,}")
-        nodes = tuple(Node(e["phrase"].strip(), e["abnormal"], _count(e["reports"])) for e in entries)
+        nodes = tuple(
+            Node(e["phrase"].strip(), e["abnormal"], _count(e["reports"])) for e in entries
+        )
         index = {node.phrase: i for i, node in enumerate(nodes)}
         together = np.zeros((len(nodes), len(nodes)), dtype=np.int64)
         for i, (node, entry) in enumerate(zip(nodes, entries, strict=True)):

@@ -98,7 +98,9 @@ class Network(Method):
         return {"backbone": _bce(logits, batch["image_labels"], self.positive_weights[0])}
 
     def encoder_losses(self, batch: Batch) -> dict[str, Tensor]:
-        return self._label_losses(batch, self.report_knowledge(self.embed_reports(batch["reports"])))
+        return self._label_losses(
+            batch, self.report_knowledge(self.embed_reports(batch["reports"]))
+        )
 
     def decoder_losses(self, batch: Batch) -> dict[str, Tensor]:
         """Eq. 8, as a mean over tokens, in the pipeline R -> G_R -> R."""
@@ -120,7 +122,9 @@ class Network(Method):
     def _label_losses(self, batch: Batch, g_r: Tensor) -> dict[str, Tensor]:
         """One classifier reads both G_I and G_R. Nothing else draws the two together."""
         g_i = self.image_knowledge(self.embed_images(batch["images"]))
-        sides = zip(("image_labels", "report_labels"), (g_i, g_r), self.positive_weights, strict=True)
+        sides = zip(
+            ("image_labels", "report_labels"), (g_i, g_r), self.positive_weights, strict=True
+        )
         return {
             name: _bce(self.classifier(g.mean(dim=1)), batch[name], weights)
             for name, g, weights in sides
@@ -148,7 +152,9 @@ class Network(Method):
             epochs=plan.encoder_epochs,
             streams=("images", "reports"),
             losses=self.encoder_losses,
-            objectives=objective((part for part in self.children() if part not in writing), *labels),
+            objectives=objective(
+                (part for part in self.children() if part not in writing), *labels
+            ),
         )
         others = ("images",) if plan.joint else ()
         decoder = Stage(

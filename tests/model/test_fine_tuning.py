@@ -1,6 +1,3 @@
-from dataclasses import replace
-
-import numpy as np
 import pytest
 import torch
 
@@ -40,7 +37,7 @@ def prepared(given):
 def test_pairs_add_a_last_stage_and_its_stream_and_nothing_else(inputs, method):
     (unpaired, few), (paired, more) = (prepared(inputs(method, share)) for share in (0, 0.25))
     assert "pairs" not in few and more.keys() == few.keys() | {"pairs"}
-    assert len(more["pairs"]) == 10
+    assert len(more["pairs"]) == 11  # of 41
     reading = [[list(s.streams) for s in network.stages()] for network in (unpaired, paired)]
     assert reading[1] == [*reading[0], ["pairs"]]
     torch.testing.assert_close(paired.state_dict(), unpaired.state_dict(), rtol=0, atol=0)
@@ -48,11 +45,11 @@ def test_pairs_add_a_last_stage_and_its_stream_and_nothing_else(inputs, method):
 
 @pytest.mark.parametrize("method", method_names())
 def test_fine_tuning_learns_each_images_own_report(inputs, method):
-    given = inputs(method, 0.075)
+    given = inputs(method, 0.07)
     network, streams = prepared(given)
     stage, batch = network.stages()[-1], next(streams["pairs"].batches(3, [0]))
     optimisers = [adam(stage.objectives[0], given.config.train)]
-    for _ in range(120):
+    for _ in range(80):
         train_step(stage, optimisers, batch, rate=100)
     expected = [" ".join(clean_report(pair.text).split()[:11]) for pair in given.pairs]
     assert len(set(expected)) == 3

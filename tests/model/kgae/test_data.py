@@ -48,7 +48,10 @@ def test_images_and_reports_get_the_same_14_columns():
 def test_the_data_sets_labels_are_used_when_asked_for():
     given = labelled("mesh", ["mass/lung/left", "scoliosis"], "chexpert", ["edema"], "Effusion.")
     check_schemas(given, OWN)
-    assert [*map(names, shared_labels(given, OWN))] == [[{"Lung Lesion"}, {"No Finding"}], [{"Edema"}]]
+    assert [*map(names, shared_labels(given, OWN))] == [
+        [{"Lung Lesion"}, {"No Finding"}],
+        [{"Edema"}],
+    ]
 
 
 def test_any_schema_serves_if_both_sides_have_it():

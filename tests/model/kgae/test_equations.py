@@ -117,7 +117,9 @@ def test_eq_6_and_7_the_bank_distils_each_vector_and_is_joined_to_it(net):
 def test_eq_1_and_5_an_image_gives_the_next_word_through_g_i(net, batch):
     network, previous = net(), torch.tensor([START, 5, 9, 6])
     g_i = network.image_knowledge(network.embed_images(batch["images"][:1]))[0]
-    logits = network.decoder(previous[None], network.decoder.start(network.memory(batch["images"][:1])))
+    logits = network.decoder(
+        previous[None], network.decoder.start(network.memory(batch["images"][:1]))
+    )
     assert network.decoder.words.embedding_dim == 2 * 8
     for t, found in enumerate(logits[0].softmax(dim=-1), 1):
         assert_close(found, next_word_probabilities(network, previous[:t], g_i))
