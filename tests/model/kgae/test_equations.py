@@ -24,7 +24,7 @@ def net(prepared):
 
 
 def softmax(scores):
-    return scores.exp() / scores.exp().sum()
+    return scores.softmax(dim=0)
 
 
 def attention_weights(layer, x, y):
