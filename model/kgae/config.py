@@ -18,19 +18,17 @@ TRAIN = TrainSettings(batch_size=16, beta2=0.999, epsilon=1e-8, weight_decay=0.0
 class GraphSettings(Settings):
     nodes: int = setting(200, "Most frequent phrases kept as nodes", least=1, most=MAX_NODES)
     reports: str = setting(
-        "", "Data sets whose training reports give the graph, joined by commas. Default: all"
+        "",
+        "Data sets whose training reports give the graph: names joined by commas, or `main` for "
+        "that of --reports. Default: all that are trained on",
     )
-    file: str = setting("", "Take the graph from this file of `medcycle graph export`")
+    file: str = setting("", "Take the graph instead from this file of `medcycle graph export`")
     normalise: Literal["row", "symmetric"] = setting(
         "row", "Co-occurrences are divided by their row's sum, or by the root of both nodes' sums"
     )
     embedding: Literal["words", "free"] = setting(
         "words", "A node's vector is made of its phrase's word vectors, or is learned freely"
     )
-
-    def __post_init__(self) -> None:
-        if self.reports and self.file:
-            raise InputError("Set graph.reports or graph.file, not both.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +38,9 @@ class LabelSettings(Settings):
     )
     classes: int = setting(
         14, "Outputs of the classifier; more only for a larger schema of your own", least=14
+    )
+    read_from: Literal["mean", "each"] = setting(
+        "mean", "The classifier reads the mean of G's vectors, or must find the labels in each"
     )
     balance: float = setting(
         0.0, "A positive label weighs (negatives / positives) to this power", least=0, most=1
@@ -52,7 +53,7 @@ class EncoderSettings(Settings):
     share_mapping: bool = setting(True, "Images and reports use the same F")
     hidden: int = setting(1024, "Hidden size of F", least=1)
     report_vectors: int = setting(49, "Vectors that a report is pooled into, N_R", least=1)
-    same_start: bool = setting(False, "The two attentions of Eq. 4 start from the same weights")
+    same_start: bool = setting(True, "The two attentions of Eq. 4 start from the same weights")
     noise: float = setting(
         0.0, "Noise on G_R as the decoder trains, over its size (not in the paper)", least=0
     )

@@ -68,6 +68,8 @@ def _graph_reports(inputs: Inputs, settings: GraphSettings) -> list[str]:
     """Only reports that the trial trains on, so a zero-shot test set stays one."""
     sources = {report.source for report in inputs.reports}
     named = {name.strip() for name in settings.reports.split(",")} - {""}
+    if named == {"main"}:
+        named = {inputs.corpus.reports[0].source}
     for name in sorted(named - sources):
         error = unknown_name("data set in graph.reports:", name, sources)
         raise InputError(f"{error} It must be one whose reports are trained on (data.reports).")

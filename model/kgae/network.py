@@ -121,12 +121,13 @@ class Network(Method):
 
     def _label_losses(self, batch: Batch, g_r: Tensor) -> dict[str, Tensor]:
         """One classifier reads both G_I and G_R. Nothing else draws the two together."""
+        each = self.config.labels.read_from == "each"
         g_i = self.image_knowledge(self.embed_images(batch["images"]))
         sides = zip(
             ("image_labels", "report_labels"), (g_i, g_r), self.positive_weights, strict=True
         )
         return {
-            name: _bce(self.classifier(g.mean(dim=1)), batch[name], weights)
+            name: _bce(self.classifier(g if each else g.mean(dim=1)), batch[name], weights)
             for name, g, weights in sides
         }
 
@@ -176,4 +177,7 @@ def _all_real(values: Tensor) -> Vectors:
 
 
 def _bce(logits: Tensor, labels: Tensor, positive_weights: Tensor) -> Tensor:
-    return F.binary_cross_entropy_with_logits(logits.float(), labels, pos_weight=positive_weights)
+    """Of logits [B, C] or [B, N, C], against labels [B, C]."""
+    scores = logits.float().reshape(len(labels), -1, labels.shape[1])
+    targets = labels[:, None].expand_as(scores)
+    return F.binary_cross_entropy_with_logits(scores, targets, pos_weight=positive_weights)

@@ -104,6 +104,9 @@ def test_the_graph_and_the_last_epochs_may_each_use_one_report_set(prepared, two
     network, streams = prepared({"graph.reports": "mimic_cxr", "stages.adapt_epochs": 1})
     assert [node.phrase for node in network.nodes.graph.nodes] == ["hernia"]
     assert len(streams["target_reports"]) == len(streams["reports"]) - 1 == len(two_report_sets)
+    for name, expected in (("main", False), ("", True), ("iu_xray, mimic_cxr", True)):
+        graph = prepared({"graph.reports": name, "graph.nodes": 200})[0].nodes.graph
+        assert ("hernia" in [node.phrase for node in graph.nodes]) == expected
     labels = [streams[name].columns["report_labels"] for name in ("target_reports", "reports")]
     assert (labels[0] == labels[1][1:]).all()
 
@@ -113,7 +116,6 @@ def test_the_graph_and_the_last_epochs_may_each_use_one_report_set(prepared, two
     [
         ({"graph.reports": "iu_xray, mimic_cxr"}, "mimic_cxr.*data.reports"),
         ({"graph.file": "absent.json"}, "Cannot read absent.json"),
-        ({"graph.file": "a.json", "graph.reports": "iu_xray"}, "not both"),
     ],
 )
 def test_a_graph_that_cannot_be_had_is_refused_before_training(inputs, changes, message):

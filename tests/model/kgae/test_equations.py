@@ -142,9 +142,9 @@ def test_eq_8_with_pairs_the_decoder_reads_g_i_plus_the_image(net, batch, visual
     assert_close(network.stages()[-1].losses(batch), {"pairs": expected})
 
 
-@pytest.mark.parametrize("balance", [0, 0.5])
-def test_one_classifier_gives_both_binary_cross_entropies(net, prepared, batch, balance):
-    network, streams = net({"labels.balance": balance}), prepared()[1]
+@pytest.mark.parametrize(("balance", "read_from"), [(0, "mean"), (0.5, "mean"), (0, "each")])
+def test_one_classifier_gives_both_binary_cross_entropies(net, prepared, batch, balance, read_from):
+    network, streams = net({"labels.balance": balance, "labels.read_from": read_from}), prepared()[1]
     knowledge = {
         "image": network.image_knowledge(network.embed_images(batch["images"])),
         "report": network.report_knowledge(network.embed_reports(batch["reports"])),
@@ -154,8 +154,9 @@ def test_one_classifier_gives_both_binary_cross_entropies(net, prepared, batch, 
         name = f"{side}_labels"
         every = torch.from_numpy(streams[f"{side}s"].columns[name])
         weight = ((1 - every).sum(dim=0) / every.sum(dim=0).clamp(min=1)) ** balance
-        p, y = network.classifier(g.mean(dim=1)).sigmoid(), batch[name]
-        assert p.shape == (4, 14)
+        read = g.unbind(dim=1) if read_from == "each" else [g.mean(dim=1)]
+        p, y = torch.stack([network.classifier(x).sigmoid() for x in read]), batch[name]
+        assert p.shape[1:] == (4, 14)
         assert_close(found[name], -(weight * y * p.log() + (1 - y) * (1 - p).log()).mean())
 
 
