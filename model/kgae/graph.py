@@ -58,7 +58,7 @@ class Graph:
 
     def to_json(self) -> str:
         """Each node, with the reports that it shares with each later node."""
-        nodes = [asdict(node) | {"with": {}} for node in self.nodes]
+        nodes: list[dict] = [asdict(node) | {"with": {}} for node in self.nodes]
         for i, j in combinations(range(len(nodes)), 2):
             if count := int(self.together[i, j]):
                 nodes[i]["with"][self.nodes[j].phrase] = count

@@ -18,7 +18,9 @@ def reports(tmp_path):
 
 def test_a_graph_is_built_from_a_file_of_reports_exported_and_read(cli, reports):
     assert cli("graph", "export", reports, "--out", "graph.json").returncode == 0
-    lines = [" ".join(line.split()) for line in cli("graph", "show", "graph.json").stdout.splitlines()]
+    lines = [
+        " ".join(line.split()) for line in cli("graph", "show", "graph.json").stdout.splitlines()
+    ]
     assert lines[1:] == ["no edema normal 2 hernia (1)", "hernia abnormal 1 no edema (1)"]
     assert len(json.loads(cli("graph", "export", "graph.json", "--nodes", 1).stdout)["nodes"]) == 1
 

@@ -144,7 +144,10 @@ def test_eq_8_with_pairs_the_decoder_reads_g_i_plus_the_image(net, batch, visual
 
 @pytest.mark.parametrize(("balance", "read_from"), [(0, "mean"), (0.5, "mean"), (0, "each")])
 def test_one_classifier_gives_both_binary_cross_entropies(net, prepared, batch, balance, read_from):
-    network, streams = net({"labels.balance": balance, "labels.read_from": read_from}), prepared()[1]
+    network, streams = (
+        net({"labels.balance": balance, "labels.read_from": read_from}),
+        prepared()[1],
+    )
     knowledge = {
         "image": network.image_knowledge(network.embed_images(batch["images"])),
         "report": network.report_knowledge(network.embed_reports(batch["reports"])),
