@@ -8,6 +8,7 @@ Each sweep is hit twice, so the second blow falls on a resumed one.
 import argparse
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -53,7 +54,7 @@ class Sweep:
             self.process = psutil.Popen(
                 [sys.executable, "-m", "medcycle", "sweep", *flags],
                 cwd=self.scratch,
-                env=os.environ | {"PATH": str(Path(sys.executable).parent)},  # no Java: it is slow
+                env=os.environ | {"PATH": str(self.scratch / "bin")},
                 stdout=log,
                 stderr=subprocess.STDOUT,
                 preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
@@ -75,7 +76,9 @@ class Sweep:
 
     def strike(self, blow, moment, delay):
         """False if the sweep ended first."""
+        deadline = time.monotonic() + 600
         while self.process.poll() is None:
+            assert time.monotonic() < deadline, "the sweep hangs"
             family = self.process.children(recursive=True)
             workers = [p for p in family if _is_worker(p)]
             if self.progress() >= moment and (workers or "worker" not in blow):
@@ -149,6 +152,8 @@ def _wait_for(processes):
 
 def main(scratch, kills, spaces, seed):
     write_iu(scratch / "data")
+    (scratch / "bin").mkdir()  # Ray needs bash; without Java on the path, a start is much quicker
+    (scratch / "bin/bash").symlink_to(shutil.which("bash"))
     generator, blows, expected, struck = random.Random(seed), cycle(BLOWS), {}, 0
     for number, space in zip(count(), cycle(spaces)):
         _, trials, repeatable = SPACES[space]

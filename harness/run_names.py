@@ -8,7 +8,6 @@ from mlflow import MlflowClient
 from mlflow.entities import Run
 
 from medcycle.errors import InputError, examples, unknown_name
-from medcycle.harness.tracking import WITHHELD
 from medcycle.results import store
 from medcycle.results.store import Sweep
 from medcycle.tabular import read_table
@@ -52,8 +51,8 @@ def stored_reports(client: MlflowClient, run: Run, test_set: str) -> pl.DataFram
     """The columns id, report and reference, if the run was scored on this test set."""
     if store.signature_tag(test_set) not in run.data.tags:
         return None
-    if WITHHELD in run.data.tags:
-        file = Path(run.data.tags[WITHHELD], store.reports_file(test_set))
+    if store.WITHHELD in run.data.tags:
+        file = Path(run.data.tags[store.WITHHELD], store.reports_file(test_set))
         return read_table(file, COLUMNS) if file.exists() else None
     with store.artifact(client, run, store.reports_file(test_set)) as path:
         return read_table(path, COLUMNS)

@@ -21,7 +21,6 @@ from medcycle.results import store
 
 SQLITE = "sqlite:///"
 KEY = "medcycle.key"  # finds a run again after a restart
-WITHHELD = "medcycle.withheld_text"  # where the report text is that a server was not sent
 
 
 class Tracker:
@@ -125,7 +124,7 @@ class Tracker:
         folder = self._out / "withheld" / run
         with written_atomically(folder / file) as partial:
             partial.write_text(text, encoding="utf-8")
-        self.client.set_tag(run, WITHHELD, str(folder))
+        self.client.set_tag(run, store.WITHHELD, str(folder))
 
     def end(self, run: str, status: str, cause: str = "") -> None:
         if cause:
