@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import typer
 
 from medcycle.errors import InputError
-from medcycle.harness.commands import data, evaluate, label, node, results, score, status, sweep
+from medcycle.harness.commands import data, evaluate, graph, label, node, results, score, status, sweep
 from medcycle.harness.console import complain
 from medcycle.harness.snapshot import RunSnapshot
 
@@ -27,6 +27,7 @@ for command in COMMANDS:
     app.command()(command)
 app.command(context_settings=node.SETTINGS)(node.node)
 app.add_typer(data.app, name="data")
+app.add_typer(graph.app, name="graph")
 
 INTERRUPTED = 130  # typer's status after Ctrl-C
 

@@ -3,11 +3,13 @@
 Tune's own state is scratch: its restore cannot extend a sweep, and can fall behind the record.
 """
 
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ray import tune
 
+from medcycle.harness.console import warn
 from medcycle.harness.messages import Failure, Trial
 from medcycle.harness.plan import Plan
 from medcycle.harness.trial import run_trial
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from medcycle.harness.scheduling import Driver
 
 DIED = "The worker died: it crashed, its node was lost, or it was killed for lack of memory."
+SILENCE_SECONDS = 600
 
 
 def tune_trials(plan: Plan, driver: "Driver", first: Trial, scratch: Path) -> None:
@@ -81,12 +84,19 @@ class _Stopper(_Unsaved, tune.Stopper):
     """Tune shows each result to its stopper first, so ASHA's verdict costs no further step."""
 
     def __init__(self, relay: _Relay) -> None:
-        self._relay = relay
+        self._relay, self._heard = relay, time.monotonic()
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        self._heard = time.monotonic()
         return not self._relay.pass_on(trial_id, result)
 
     def stop_all(self) -> bool:
+        if time.monotonic() - self._heard > SILENCE_SECONDS:
+            self._heard = time.monotonic()
+            warn(
+                f"No trial has reported for {SILENCE_SECONDS // 60} minutes. Ray may be waiting "
+                "for resources that another job holds, or be unable to start a worker."
+            )
         return False
 
     def __deepcopy__(self, memo: object) -> "_Stopper":
