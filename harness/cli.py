@@ -8,7 +8,17 @@ from collections.abc import Callable, Sequence
 import typer
 
 from medcycle.errors import InputError
-from medcycle.harness.commands import data, evaluate, graph, label, node, results, score, status, sweep
+from medcycle.harness.commands import (
+    data,
+    evaluate,
+    graph,
+    label,
+    node,
+    results,
+    score,
+    status,
+    sweep,
+)
 from medcycle.harness.console import complain
 from medcycle.harness.snapshot import RunSnapshot
 

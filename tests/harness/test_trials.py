@@ -117,7 +117,10 @@ def test_report_text_reaches_a_server_only_when_asked(sweep, monkeypatch, cli, s
 
     monkeypatch.setattr(Tracker, "__init__", as_a_server)
     done, sweeps = sweep("arms: {a: {}}", *["--share-reports"] * shared)
-    assert (done.returncode, store.WITHHELD in sweeps["mine"]["a-seed0"].data.tags) == (0, not shared)
+    assert (done.returncode, store.WITHHELD in sweeps["mine"]["a-seed0"].data.tags) == (
+        0,
+        not shared,
+    )
     stored = [f for f in Path("runs/artifacts").rglob("*.*") if f.suffix != ".safetensors"]
     with_text = [
         f for f in (*stored, Path("runs/mlflow.db")) if b"no pneumoth" in f.read_bytes().lower()
