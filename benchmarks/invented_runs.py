@@ -26,6 +26,7 @@ from medcycle.results.published import paper_tables
 from medcycle.results.readers import Point, Record
 from medcycle.tabular import csv_text
 
+PATIENTS = 300  # in a large test set, as in MIMIC-CXR's; in a small one each case is its own
 METRICS = ["bleu_1", "bleu_4", "meteor", "ce_f1", "findings_f1", "findings_lift"]
 SEARCH: dict[str, dict[str, object]] = {
     "loss.cm": {"low": 0.3, "high": 10, "log": True},
@@ -50,8 +51,11 @@ def written(cases: int) -> tuple[list[list[str]], list[Statistics]]:
     sides.append((rng.permutation(present), rng.permutation(wording)))
     texts = [list(map(report, *side)) for side in sides]
     scorer, scored = Scorer(meteor=False), []
+    patients = [str(i % PATIENTS if cases > 1000 else i) for i in range(cases)]
     for reports in texts[1:]:
-        statistics = scorer.statistics(reports, texts[0], slow=["rouge_l"], training_reports=[])
+        statistics = scorer.statistics(
+            reports, texts[0], groups=patients, slow=["rouge_l"], training_reports=[]
+        )
         meteor = np.zeros((cases, METEOR_COUNTS))  # as if of exact matches alone, without Java
         meteor[:, :2], meteor[:, [4, 5, 21, 22]] = statistics.bleu[:, :2], statistics.bleu[:, 2:3]
         meteor[:, 20] = statistics.bleu[:, 2] - statistics.bleu[:, 3]

@@ -16,9 +16,9 @@ def judge(claim: Claim, arms: Mapping[str, Seeds], test_set: str) -> Verdict:
             sides.append(0)
             evidence.append(f"{few[0]} has {'one seed' if arms[few[0]].runs else 'no run'}")
             continue
-        tests, parts = arms[better].against(arms[worse]), []
+        parts = []
         for metric in claim.metrics:
-            if test := tests.get(metric):
+            if test := arms[better].against(arms[worse], metric):
                 low, high = test.interval
                 sides.append((low > 0) - (high < 0))
                 figures = f"{test.difference:+z.3f} [{low:z.3f}, {high:z.3f}]"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields
+from functools import lru_cache
 
 import polars as pl
 from rich import box
@@ -13,6 +14,7 @@ from rich.text import Text
 from medcycle.results import store
 from medcycle.results.layout import Entry, lay_out
 from medcycle.results.measurements import set_name
+from medcycle.results.readers import Record
 from medcycle.results.tables import Cell, Table, Verdict
 from medcycle.tabular import csv_text
 
@@ -70,21 +72,25 @@ def _cells(table: Table) -> Iterator[dict[str, object]]:
         for column in table.columns:
             if not (cell := row.cells.get(column)):
                 continue
-            tags = TRACED_TAGS | {"signature": store.signature_tag(column.group)}
             yield {
                 **{"table": table.stem, "line": number, "row": row.name, "kind": row.kind},
                 **{"test_set": column.group, "metric": column.metric, **_figures(cell)},
                 "separated": cell.separated if row.kind == "measured" else None,
                 "sweep": table.sweep if cell.runs else None,
-                "run_ids": " ".join(run.id for run in cell.runs) or None,
-                "seeds": " ".join(run.params.get("seed", "") for run in cell.runs) or None,
-                **{
-                    name: " ".join(dict.fromkeys(run.tags.get(tag, "") for run in cell.runs))
-                    or None
-                    for name, tag in tags.items()
-                },
+                **_trace(tuple(cell.runs), column.group),
                 "published_in": table.source if row.kind in ("published", "difference") else None,
             }
+
+
+@lru_cache(maxsize=8)
+def _trace(runs: Sequence[Record], test_set: str) -> dict[str, str | None]:
+    tags = TRACED_TAGS | {"signature": store.signature_tag(test_set)}
+    values = {
+        "run_ids": [run.id for run in runs],
+        "seeds": [run.params.get("seed", "") for run in runs],
+        **{name: [run.tags.get(tag, "") for run in runs] for name, tag in tags.items()},
+    }
+    return {name: " ".join(dict.fromkeys(found)) or None for name, found in values.items()}
 
 
 def markdown(table: Table) -> str:

@@ -20,6 +20,7 @@ _SPECIAL = {
     **{"\N{LEFT SINGLE QUOTATION MARK}": "{`}", "\N{RIGHT SINGLE QUOTATION MARK}": "'"},
     # At the start of a row, the line break before it would take these as its own arguments.
     **{"[": "{[}", "]": "{]}", "*": "{*}"},
+    "-": "-{}",  # before another, with which it would form a dash
     **{TICK: r"\checkmark{}", "✗": r"$\times$", DASH: "--", "±": r"$\pm$", "²": "$^2$"},
     **{
         chr(ord("\N{GREEK SMALL LETTER ALPHA}") + i): f"$\\{name}$" if name != "o" else name
@@ -32,14 +33,12 @@ _ACCENTS = "\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327"  # those that ever
 def escaped(text: str) -> str:
     """Text that any LaTeX sets as it reads. What pdfLaTeX has no letter for is given by number."""
     line = unicodedata.normalize("NFC", " ".join(text.split()))
-    return "".join(map(_character, line, [*line[1:], ""]))
+    return re.sub(r"[^A-Za-z0-9 .,-]|-(?=-)", lambda match: _character(match[0]), line)
 
 
-def _character(character: str, following: str) -> str:
+def _character(character: str) -> str:
     if character in _SPECIAL:
         return _SPECIAL[character]
-    if character == following == "-":
-        return "-{}"
     base, *accents = list(unicodedata.normalize("NFD", character))
     accented = ord(character) < 0x180 and len(accents) == 1 and accents[0] in _ACCENTS
     if " " <= character <= "~" or character in "ßæÆøØ" or (accented and base.isascii()):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import count, groupby, product
 from string import ascii_lowercase
 
@@ -41,6 +42,7 @@ class Layout:
         ]
 
 
+@lru_cache(maxsize=256)  # each format asks for it, and so does each document
 def lay_out(table: Table) -> Layout:
     rows = table.rows[: table.shown]
     letters = dict(zip(dict.fromkeys(n for r in rows for n in r.notes), _letters(), strict=False))

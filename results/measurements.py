@@ -24,7 +24,7 @@ class Seeds:
         self, sweep: Sweep, trials: Sequence[Record], test_set: str, why_none: str
     ) -> None:
         self.sweep, self.test_set, self.set_name = sweep, test_set, set_name(test_set)
-        self._tests: dict[Seeds, Mapping[str, Comparison]] = {}
+        self._tests: dict[tuple[Seeds, str], Comparison | None] = {}
         self.notes = [] if trials else [why_none]
         scored = [run for run in finished(trials) if store.signature_tag(test_set) in run.tags]
         if finished(trials) and not scored:
@@ -62,18 +62,18 @@ class Seeds:
         interval = self._resampled.interval(metric) if self._resampled else None
         if interval and metric != "findings_lift":  # Student's t knows no bounds
             interval = max(interval[0], 0), min(interval[1], 10 if metric == "cider" else 1)
-        test = self.against(full).get(metric) if full else None
+        test = self.against(full, metric) if full else None
         separated = test is not None and not test.interval[0] <= 0 <= test.interval[1]
         return Cell(cell.mean, cell.spread, interval, separated, self.scale, self.runs)
 
-    def against(self, other: "Seeds") -> Mapping[str, Comparison]:
+    def against(self, other: "Seeds", metric: str) -> Comparison | None:
         """This row minus the other. One run against several has no fair test, so gets none."""
-        if other not in self._tests:
-            fair = other is not self and (len(self.runs) == 1) == (len(other.runs) == 1)
-            ours, theirs = self._resampled, other._resampled
-            paired = ours and theirs and fair and self.scale == other.scale
-            self._tests[other] = ours.against(theirs) if paired and ours and theirs else {}
-        return self._tests[other]
+        ours, theirs = self._resampled, other._resampled
+        if not (ours and theirs and self._is_fair(other) and self.scale == other.scale):
+            return None
+        if (other, metric) not in self._tests:
+            self._tests[other, metric] = ours.against(theirs, [metric]).get(metric)
+        return self._tests[other, metric]
 
     def footnotes(self, full: "Seeds | None") -> list[str]:
         notes = list(self.notes)
@@ -83,9 +83,12 @@ class Seeds:
             notes.append("No interval or test: no per-report statistics of two or more patients.")
         elif self.runs and full and full.runs and self.scale != full.scale:
             notes.append(f"Scored otherwise on {self.set_name}, so ranked apart: {self.signature}")
-        elif self.runs and full and full.runs and full is not self and not self.against(full):
+        elif self.runs and full and full.runs and full is not self and not self._is_fair(full):
             notes.append("Not tested: one seed cannot be held against several.")
         return notes
+
+    def _is_fair(self, other: "Seeds") -> bool:
+        return other is not self and (len(self.runs) == 1) == (len(other.runs) == 1)
 
     @cached_property
     def warnings(self) -> dict[Record, list[str]]:

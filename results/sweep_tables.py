@@ -73,7 +73,7 @@ def _test_table(measurements: Measurements, test_set: str) -> Table:
             Difference(name, first, m, test.difference, *test.interval, test.p, len(seeds.runs) > 1)
             for name, seeds, _ in entries
             for m in metrics
-            if (test := seeds.against(full).get(m))
+            if (test := seeds.against(full, m))
         ],
     )
 

@@ -71,7 +71,7 @@ class Verdict:
     evidence: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Table:
     stem: str  # of its files' paths
     title: str

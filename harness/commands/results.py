@@ -37,6 +37,8 @@ def tables(
     tracking_uri: options.TrackingUri = None,
 ) -> None:
     """Rebuild every table and figure that the recorded runs allow."""
+    # Before numpy loads: the matrices are small, and on a busy node threads only wait for a core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from medcycle.harness.publishing import write_files
     from medcycle.results import outputs
     from medcycle.results.sweep_tables import sweep_tables
@@ -49,13 +51,16 @@ def tables(
     everything = [table for one in chosen for table in sweep_tables(one)] + papers
     files = outputs.table_files(everything, kinds) | outputs.combined_files(everything, kinds)
     for one in chosen:
-        files |= outputs.winner_files(one.sweep) | (outputs.figure_files(one) if figures else {})
+        files |= outputs.winner_files(one.sweep)
     to = (to or out / "tables").expanduser()
     write_files(to, files)
     for table in papers:
         if table.sweep and not table.side_by_side:
             console.print(f"{table.title}: from {table.sweep}", soft_wrap=True)
     console.print(f"Wrote {len(files)} files to {to}. Start with those in all/.", soft_wrap=True)
+    for one in chosen if figures else ():
+        drawn = write_files(to, outputs.figure_files(one))
+        console.print(f"Drew {len(drawn) // 2} figures of {one.sweep.name} in figures/.")
 
 
 def report(

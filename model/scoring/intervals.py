@@ -5,15 +5,19 @@ Shapes: N reports, R resamples.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
+from typing import Literal, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from medcycle.errors import InputError
 from medcycle.model.scoring.corpus import Floats
 from medcycle.model.scoring.statistics import Statistics
 
 _QUANTILES = (0.025, 0.975)
-_BLOCK = 250  # resamples held in memory at once
+_BLOCK = 2_000_000  # weights held as floats at once
 _FEW_SEEDS = "The variance across seeds needs at least two finished seeds in each arm."
 
 
@@ -30,8 +34,8 @@ def intervals(
     """Percentile intervals. Counts and `distinct_share` have none, nor has a single group."""
     if not statistics.groups.any():
         return {}
-    draws = _mean_draws([statistics], resamples, seed)
-    return {name: _interval(values) for name, values in draws.items()}
+    found = _resampled([statistics], resamples, seed)
+    return {name: _interval(values[0, 1:]) for name, values in found.items()}
 
 
 class Arm:
@@ -43,9 +47,9 @@ class Arm:
         _check_comparable(seeds)
         self._seeds, self._seed = seeds, seed
         # One seed gives every arm the same resamples, which is what pairs them.
-        self._draws = _mean_draws(seeds, resamples, seed)
-        metrics = [run.metrics() for run in seeds]
-        self._values = {name: np.array([m[name] for m in metrics]) for name in self._draws}
+        found = _resampled(seeds, resamples, seed)
+        self._values = {name: values[:, 0].copy() for name, values in found.items()}
+        self._draws = {name: values[:, 1:].mean(axis=0) for name, values in found.items()}
 
     def interval(self, metric: str) -> tuple[float, float] | None:
         """Of the mean over seeds, with the variance of both the test set and the seeds."""
@@ -53,13 +57,15 @@ class Arm:
             return None
         return _interval(draws + _seed_noise([self._values[metric]], len(draws), self._seed))
 
-    def against(self, other: "Arm") -> dict[str, Comparison]:
+    def against(self, other: "Arm", metrics: Sequence[str] | None = None) -> dict[str, Comparison]:
         """This arm's mean minus the other's. Both have one seed, or both have several."""
         if (len(self._seeds) == 1) != (len(other._seeds) == 1):
             raise InputError(_FEW_SEEDS)
         _check_comparable([self._seeds[0], other._seeds[0]])
         comparisons = {}
-        for name in filter(other._draws.__contains__, self._draws):
+        for name in metrics or self._draws:
+            if name not in self._draws or name not in other._draws:
+                continue
             a, b = self._values[name], other._values[name]
             draws = self._draws[name] - other._draws[name]
             noise = _seed_noise([a, b], len(draws), self._seed)
@@ -120,32 +126,58 @@ def _check_comparable(runs: Sequence[Statistics]) -> None:
         raise InputError("A comparison needs at least two patients or studies.")
 
 
-def _mean_draws(runs: Sequence[Statistics], resamples: int, seed: int) -> dict[str, Floats]:
-    """Each metric's mean over the runs, in every resample that defines it."""
+def _resampled(runs: Sequence[Statistics], resamples: int, seed: int) -> dict[str, Floats]:
+    """Each metric that all the runs define, as [runs, 1 + R]: on the test set, then resampled."""
     if resamples < 1:
         raise InputError(f"The number of resamples must be at least 1, not {resamples}.")
     blocks = [
         [run.weighted_metrics(weights) for run in runs]
         for weights in _weights(runs[0], resamples, seed)
     ]
-    draws = {}
+    found = {}
     for name in blocks[0][0]:
         if all(name in metrics for metrics in blocks[0]):
-            values = np.concatenate([np.mean([m[name] for m in block], axis=0) for block in blocks])
+            values = np.hstack([np.array([m[name] for m in block]) for block in blocks])
             # A rare observation is missing from some resamples, the same ones for every run.
-            if len(defined := values[~np.isnan(values)]):
-                draws[name] = defined
-    return draws
+            if (defined := ~np.isnan(values[0]))[1:].any():
+                found[name] = values if defined.all() else values[:, defined]
+    return found
+
+
+class _Weights:
+    """Stands for [R, N], how often each report is drawn, in the two things that metrics do with it.
+
+    A group's reports are drawn together, so they are summed first: MIMIC-CXR has many a patient.
+    """
+
+    def __init__(self, counts: NDArray[np.uint8], groups: NDArray[np.int64]) -> None:
+        self._order = np.argsort(groups, kind="stable")
+        present, self._starts = np.unique(groups[self._order], return_index=True)
+        self._counts = counts.take(present, axis=1).astype(float)
+        self._totals = self @ np.ones(len(groups))
+
+    def __matmul__(self, values: NDArray) -> Floats:
+        return self._counts @ np.add.reduceat(values[self._order], self._starts, dtype=float)
+
+    def sum(self, axis: Literal[1]) -> Floats:
+        return self._totals
 
 
 def _weights(statistics: Statistics, resamples: int, seed: int) -> Iterator[Floats]:
-    """How often each report is drawn, as blocks of [R, N]."""
+    counts = _counts(int(statistics.groups.max()) + 1, resamples, seed)
+    rows = max(1, _BLOCK // counts.shape[1])
+    for start in range(0, len(counts), rows):
+        yield cast(Floats, _Weights(counts[start : start + rows], statistics.groups))
+
+
+@lru_cache(maxsize=4)
+def _counts(groups: int, resamples: int, seed: int) -> NDArray[np.uint8]:
+    """[1 + R, groups]: how often each is drawn. The first row is the test set itself."""
     rng = np.random.default_rng(seed)
-    groups = int(statistics.groups.max()) + 1
-    for start in range(0, resamples, _BLOCK):
-        drawn = rng.integers(groups, size=(min(_BLOCK, resamples - start), groups))
-        counts = np.array([np.bincount(row, minlength=groups) for row in drawn], dtype=float)
-        yield counts[:, statistics.groups]
+    draws = chain(
+        [np.arange(groups)], (rng.integers(groups, size=groups) for _ in range(resamples))
+    )
+    return np.array([np.bincount(row, minlength=groups).astype(np.uint8) for row in draws])
 
 
 def _interval(draws: Floats) -> tuple[float, float]:
