@@ -12,7 +12,9 @@ from medcycle.harness.record import Entry, Manifest, Record
 from medcycle.harness.spaces import SEARCH_ARM
 from medcycle.harness.study import open_studies
 
-TRIES = 3  # of a trial whose faults can pass, without getting any further
+# Seconds before each new try at a trial whose faults can pass, while it gets no further. No other
+# trial starts meanwhile, or an outage of the storage would fail them all in turn.
+PAUSES = (1, 20, 120)
 SAVE_SECONDS = 20
 
 
@@ -25,8 +27,10 @@ class Agenda:
         self._tries = Counter[str]()
         self._began = time.monotonic() - manifest.seconds
         self._saved_at: dict[str, float] = {}
+        self._paused_until, self._revived = 0.0, set[str]()
         for entry in self.entries.values():
             if entry.state == "failed" and entry.passing:
+                self._revived.add(entry.name)
                 entry.faults.append(entry.cause)
                 entry.state, entry.cause, entry.traceback, entry.passing = "running", "", "", False
                 record.save(entry)
@@ -37,6 +41,10 @@ class Agenda:
 
         The entry has already failed if the trial that it starts from has.
         """
+        if (pause := self._paused_until - time.monotonic()) > 0:
+            if self.active:
+                return None
+            time.sleep(pause)
         waiting = (e for e in self.entries.values() if e.state == "running" and self._can_start(e))
         new = self._searching() if self._plan.space.search else self._fixed()
         if entry := next(waiting, None) or next(new, None):
@@ -74,7 +82,8 @@ class Agenda:
     def fail(self, entry: Entry, failure: Failure) -> None:
         """A fault that can pass leaves the trial waiting, to go on from its last checkpoint."""
         self._tries[entry.name] += 1
-        if failure.passing and self._tries[entry.name] < TRIES:
+        if failure.passing and self._tries[entry.name] <= len(PAUSES):
+            self._paused_until = time.monotonic() + PAUSES[self._tries[entry.name] - 1]
             entry.faults.append(failure.cause)
             self._end(entry, "running")
         else:
@@ -161,8 +170,12 @@ class Agenda:
                     drawn=drawn[1],
                 )
         for arm, entries in searched.items():
-            if all(entry.state != "running" for entry in entries):
+            if all(map(self._is_settled, entries)):
                 yield from self._finals(arm)
+
+    def _is_settled(self, entry: Entry) -> bool:
+        """Test is scored once, so finalists wait for one --resume to retry a passing failure."""
+        return entry.state != "running" and (not entry.passing or entry.name in self._revived)
 
     def _finals(self, arm: str) -> Iterator[Entry]:
         for seed, chosen in product(self._plan.seeds, self._best_few(arm)):

@@ -9,7 +9,7 @@ from medcycle.harness import snapshot
 from medcycle.harness.agenda import Agenda
 from medcycle.harness.display import SweepProgress
 from medcycle.harness.logbook import Logbook
-from medcycle.harness.messages import LAST, Failure, Message, Outcome, Trial
+from medcycle.harness.messages import LAST, MARK, Failure, Message, Outcome, Trial
 from medcycle.harness.plan import Plan
 from medcycle.harness.record import Entry, Manifest
 from medcycle.harness.reuse import FinishedTrials, trial_key
@@ -39,6 +39,7 @@ class Driver:
         self._place = Place(str(folder), "trials")
         if manifest.storage:  # the id, because sweeps under other --out folders may share it
             self._place = Place(manifest.storage, f"{folder.name}-{manifest.id[:8]}")
+        MARK.write(self._place, manifest.id)
 
     def catch_up(self) -> None:
         """Does what a driver that died left undone for the trials that had ended."""
@@ -55,6 +56,7 @@ class Driver:
             source = self._agenda.source_of(entry)
             inputs = self._plan.inputs(trial.config)
             entry.key = trial_key(inputs, self._code, source.key if source else "")
+            trial = replace(trial, key=entry.key)
             if not entry.done and (twin := self._finished.find(entry.key)):
                 entry.reused, trial = twin[0], replace(trial, twin=twin[1])
             self._agenda.save(entry)
@@ -101,6 +103,7 @@ class Driver:
             config=self._plan.config(self._agenda.changes(entry)),
             place=self._place_of(entry),
             tested=entry.role != "search",
+            shared=self._place,
             start=self._place_of(source) if source else None,
             checkpoint_seconds=self._checkpoint_seconds,
             gpu_share=self._plan.hardware.gpus_per_trial,

@@ -13,6 +13,8 @@ _DEVICE = ("ECC error", "unspecified launch failure", "busy or unavailable", "NV
 
 def can_pass(error: BaseException) -> bool:
     """Of a trial's fault. A NaN loss, lack of memory and a bug cannot."""
+    if error.__cause__ and can_pass(error.__cause__):
+        return True
     if isinstance(error, OSError):
         return not isinstance(error, _LASTING)
     return isinstance(error, RuntimeError) and any(text in str(error) for text in _DEVICE)

@@ -43,11 +43,16 @@ def use_snapshot(folder: Path, source: Source, flags: list[str]) -> None:
 
 
 def extended(plan: "Plan", manifest: Manifest) -> "Plan":
-    """A sweep can grow, and never shrinks."""
-    sizes = {}
+    """Each limit is the higher of the sweep's and the request's."""
+    from medcycle.harness.spaces import DEFAULT_TRIALS
+
+    sizes: dict[str, Any] = {}
     for name in ("seeds", "trials", "hours"):
         if given := [size for part in (plan.space, manifest) if (size := getattr(part, name))]:
             sizes[name] = max(given)
+    if plan.space.trials and not manifest.trials:
+        unlimited = manifest.hours or plan.space.sampler == "grid"
+        sizes["trials"] = None if unlimited else max(plan.space.trials, DEFAULT_TRIALS)
     return replace(plan, space=plan.space.model_copy(update=sizes))
 
 

@@ -6,8 +6,8 @@ second run and no second point for a step.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from textwrap import fill
 
-import polars as pl
 from mlflow.entities import Metric, Run
 
 from medcycle.harness import run_details, scorecards
@@ -17,7 +17,6 @@ from medcycle.harness.record import Entry, Manifest
 from medcycle.harness.tracking import Tracker
 from medcycle.model.scoring.scorer import Scorer
 from medcycle.results import store
-from medcycle.tabular import csv_text
 
 STATUS = {"finished": "FINISHED", "failed": "FAILED", "stopped": "KILLED"}
 INTERRUPTED = "The sweep stopped before this trial ended. --resume continues it."
@@ -39,7 +38,7 @@ class Logbook:
         self._devices: dict[int, str] = {}
         tracker.code = manifest.code_tags
         own = {
-            run_details.DESCRIPTION: run_details.sweep_description(plan),
+            run_details.DESCRIPTION: run_details.sweep_description(plan, tracker.trials_page(name)),
             run_details.DEVICE: plan.hardware.description,
         }
         self.run = tracker.start(
@@ -135,12 +134,13 @@ class Logbook:
         return store.find_runs(self._client, f"tags.`{store.PARENT}` = '{self.run}'{condition}")
 
     def _write_samples(self, run: str, point: Point) -> None:
-        corpus = self._plan.corpus
-        cases = corpus.val.cases[: len(point.samples)]
-        rows = [(c.id, text, c.reference) for c, text in zip(cases, point.samples, strict=True)]
-        table = pl.DataFrame(rows, ["id", "report", "reference"], orient="row")
-        file = f"val/epoch-{point.epoch:03}.csv"
-        self._tracker.log_report_text(run, csv_text(table), file, corpus.synthetic)
+        """As text, since the UI cuts a CSV's cells short."""
+        corpus, lines = self._plan.corpus, []
+        for case, report in zip(corpus.val.cases, point.samples, strict=False):
+            texts = (f"generated: {report}", f"reference: {case.reference}")
+            lines += [case.id, *(fill(text, 90, subsequent_indent=" " * 11) for text in texts), ""]
+        file = f"val/epoch-{point.epoch:03}.txt"
+        self._tracker.log_report_text(run, "\n".join(lines), file, corpus.synthetic)
 
     def _write_outcome(self, run: str, entry: Entry, trial: Trial) -> None:
         corpus, tracker, reports = self._plan.corpus, self._tracker, REPORTS.read(trial.place)

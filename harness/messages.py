@@ -22,8 +22,10 @@ class Trial:
     config: TrialConfig
     place: Place
     tested: bool  # search trials never see the test split
+    key: str = ""  # equal for trials with the same settings, seed, data and code
+    shared: Place | None = None  # where the driver has left a mark, which the worker must see
     start: Place | None = None  # of the trial whose checkpoint this one goes on from
-    twin: Place | None = None  # of a finished trial with the same settings, seed, data and code
+    twin: Place | None = None  # of a finished trial with the same key
     checkpoint_seconds: float = 300
     gpu_share: float = 0
 
@@ -86,6 +88,8 @@ class _File(Generic[T]):
 
 
 HISTORY = _File("history.json", list[Point])
+KEY = _File("key.json", str)  # of the finished trial that lies there
+MARK = _File("shared.json", str)
 REPORTS = _File("reports.json", Reports)
 
 

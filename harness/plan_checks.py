@@ -6,6 +6,7 @@ from medcycle.errors import InputError, unknown_name
 from medcycle.harness.spaces import MAX_TRIALS, START_FROM
 from medcycle.model.config import TrialConfig
 from medcycle.model.data.config import SWEEP_SETTINGS
+from medcycle.model.methods import method_names
 from medcycle.model.scoring.scorer import QUICK_METRICS, Scorer
 
 if TYPE_CHECKING:
@@ -18,20 +19,30 @@ AFTER_A_CHECKPOINT = ("pairs.", "generate.", "train.validate_every")
 
 def check_plan(plan: "Plan") -> None:
     space = plan.space
+    _check_names(plan)
     each = map(plan.search_trials, plan.arms) if space.search else ()
     if max(sum(each), len(plan.arms) * space.seeds) > MAX_TRIALS:
         raise InputError(f"A sweep holds at most {MAX_TRIALS:,} trials.")
     plan.config({"seed": plan.seeds[-1]})
-    for name in (*space.search, *(name for arm in plan.arms.values() for name in arm.changes)):
-        cuts_references = name == "text.min_count" and plan.base.score.protocol == "paper"
-        if name.startswith(SWEEP_WIDE) or cuts_references:
-            raise InputError(f"{name} must be the same for a whole sweep: give it under 'set'.")
     if plan.base.score.labeller.startswith("file:"):
         raise InputError("A label file cannot label reports that are yet to be generated.")
     configs = dict(zip(plan.arms, plan.known_configs(), strict=False))
     _check_arms(plan, configs)
     _check_table(plan, configs)
     plan.hardware.check(plan.base.train.threads)
+
+
+def _check_names(plan: "Plan") -> None:
+    sections = tuple(f"{method}." for method in method_names())
+    for name in (name for layer in plan.layers.layers for name in layer):
+        if name.startswith(sections) and name.partition(".")[2].startswith((*SWEEP_WIDE, "method")):
+            raise InputError(f"{name} cannot be set for one method: drop '{name.split('.')[0]}.'")
+    for name in (*plan.space.search, *(name for arm in plan.arms.values() for name in arm.changes)):
+        if name.startswith(sections):
+            raise InputError(f"An arm has one method, so name {name} without it.")
+        cuts_references = name == "text.min_count" and plan.base.score.protocol == "paper"
+        if name.startswith(SWEEP_WIDE) or cuts_references:
+            raise InputError(f"{name} must be the same for a whole sweep: give it under 'set'.")
 
 
 def _check_arms(plan: "Plan", configs: dict[str, TrialConfig]) -> None:

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from medcycle.harness.layering import by_content
-from medcycle.harness.messages import BEST
+from medcycle.harness.messages import BEST, KEY
 from medcycle.harness.storage import Place
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.files import digest, write_json
@@ -33,10 +33,10 @@ class FinishedTrials:
             write_json(self._folder / f"{key}.json", [name, root, place.path])
 
     def find(self, key: str) -> tuple[str, Place] | None:
-        """SWEEP/TRIAL and its place, unless that has been deleted or is out of reach."""
+        """SWEEP/TRIAL and its place, unless that is gone, or now holds another trial."""
         try:
             name, root, path = json.loads((self._folder / f"{key}.json").read_bytes())
             place = Place(root if "://" in root else str(self._out / root), path)
-            return (name, place) if place.has(BEST) else None
+            return (name, place) if KEY.read(place) == key and place.has(BEST) else None
         except OSError:
             return None

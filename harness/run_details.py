@@ -16,7 +16,8 @@ from medcycle.results import store
 DESCRIPTION = "mlflow.note.content"
 DEVICE = "medcycle.device"
 GUIDE = """\
-Each trial is a child run, named after its arm and seed.
+Each trial is a child run, named after its arm and seed. [Compare their curves]({}), and \
+search the charts for one of these:
 
 | Metrics | Are |
 |---|---|
@@ -32,6 +33,7 @@ artifacts, under `val`."""
 
 def sweep_tags(plan: Plan, name: str) -> dict[str, str]:
     return {
+        "mlflow.source.name": f"medcycle {plan.space_name}",  # else the UI hides the commit
         store.SWEEP: name,
         store.SPACE: plan.space_name,
         store.PRESET: plan.preset,
@@ -44,9 +46,9 @@ def sweep_tags(plan: Plan, name: str) -> dict[str, str]:
     }
 
 
-def sweep_description(plan: Plan) -> str:
+def sweep_description(plan: Plan, trials_page: str) -> str:
     title = _plain(plan.space.title or plan.space_name)
-    return f"**{title}.** {_plain(plan.corpus.description)}.\n\n{GUIDE}"
+    return f"**{title}.** {_plain(plan.corpus.description)}.\n\n{GUIDE.format(trials_page)}"
 
 
 def definition(plan: Plan, finalists: Mapping[str, list[str]]) -> store.Definition:

@@ -51,7 +51,11 @@ def run_sweep(plan: Plan, launch: Launch) -> bool:
                 folders.check_unchanged(record, plan, storage)
                 plan = folders.extended(plan, record.manifest())
         show_plan(plan)
-        tracker = Tracker(launch.out, launch.tracking_uri, share_reports=launch.share_reports)
+        connect = partial(
+            Tracker, launch.out, launch.tracking_uri, share_reports=launch.share_reports
+        )
+        # A new sweep's address may be mistyped. A requeued job's has worked before.
+        tracker = patiently(connect) if record and record.exists else connect()
         if tracker.withholds_text(plan.corpus.synthetic):
             console.print(
                 f"Report text stays under {launch.out}, and is not sent to the tracking server. "
@@ -107,7 +111,7 @@ def _run(plan: Plan, launch: Launch, record: Record, manifest: Manifest, tracker
             raise
     agenda.close("finished")
     show_summary(list(entries))
-    console.print(f"Open MLflow: {tracker.how_to_open()}", soft_wrap=True)
+    console.print(f"Open MLflow: {tracker.how_to_open(folder.name)}", soft_wrap=True)
     return succeeded
 
 

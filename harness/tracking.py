@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, urlencode
 
 from filelock import FileLock
 from mlflow import MlflowClient
@@ -21,6 +22,7 @@ from medcycle.results import store
 
 SQLITE = "sqlite:///"
 KEY = "medcycle.key"  # finds a run again after a restart
+TRAINING = {"mlflow.experimentKind": "custom_model_development"}
 
 
 class Tracker:
@@ -45,7 +47,7 @@ class Tracker:
                 self._experiment = (
                     found.experiment_id
                     if found
-                    else self.client.create_experiment(store.EXPERIMENT, artifacts)
+                    else self.client.create_experiment(store.EXPERIMENT, artifacts, TRAINING)
                 )
         except InputError:
             raise
@@ -132,9 +134,18 @@ class Tracker:
         self.client.set_terminated(run, status)
         self._born.pop(run, None)
 
-    def how_to_open(self) -> str:
+    def trials_page(self, sweep: str) -> str:
+        """A link within the UI. Unfiltered, it folds the trials away and charts none of them."""
+        query = {
+            "workflowType": "machine_learning",  # else it opens on traces of language models
+            "compareRunsMode": "CHART",
+            "searchFilter": f"tags.`{store.SWEEP}` = '{sweep}' and tags.`{store.KIND}` = 'trial'",
+        }
+        return f"#/experiments/{self._experiment}/runs?{urlencode(query, quote_via=quote)}"
+
+    def how_to_open(self, sweep: str) -> str:
         if self._served:
-            return _without_password(self.uri)
+            return f"{_without_password(self.uri).rstrip('/')}/{self.trials_page(sweep)}"
         other = [] if self.uri == self._default else ["--tracking-uri", _without_password(self.uri)]
         return shlex.join(["medcycle", "ui", "--out", str(self._out), *other])
 

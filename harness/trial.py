@@ -7,6 +7,7 @@ checkpoint is at least as good as any in the history.
 """
 
 import shutil
+import socket
 import time
 import traceback
 from collections.abc import Iterator, Mapping
@@ -19,7 +20,9 @@ from medcycle.harness.faults import can_pass
 from medcycle.harness.messages import (
     BEST,
     HISTORY,
+    KEY,
     LAST,
+    MARK,
     REPORTS,
     Failure,
     Message,
@@ -52,15 +55,24 @@ def run_trial(trial: Trial, corpus: Corpus, cache: Path) -> Iterator[Message]:
     """Yields progress, and last the outcome or the failure."""
     try:
         inputs = Inputs(corpus, trial.config, cache)
+        _check_storage(trial)
         _claim_resources(trial)
         _remove_partial_files(trial.place)
         history = HISTORY.read(trial.place) or []
-        if not is_trained(history) and not (trial.twin and _copied(trial.twin, trial.place)):
+        if not is_trained(history) and not _copied(trial):
             yield from _train(trial, inputs, history)
         trial.place.remove(LAST)
         yield _write_reports(trial, inputs)
     except Exception as error:
         yield Failure(f"{type(error).__name__}: {error}", traceback.format_exc(), can_pass(error))
+
+
+def _check_storage(trial: Trial) -> None:
+    if trial.shared and not MARK.read(trial.shared):
+        raise OSError(
+            f"{socket.gethostname()} does not see the driver's {trial.shared.root}. Mount it on "
+            "every node, or start a new sweep with a shared --storage."
+        )
 
 
 def _claim_resources(trial: Trial) -> None:
@@ -76,8 +88,11 @@ def _remove_partial_files(place: Place) -> None:
         partial.unlink(missing_ok=True)
 
 
-def _copied(twin: Place, place: Place) -> bool:
+def _copied(trial: Trial) -> bool:
     """A copy, so that deleting one sweep never harms another."""
+    twin, place = trial.twin, trial.place
+    if not twin or KEY.read(twin) != trial.key:
+        return False
     history = HISTORY.read(twin)
     with twin.reading(BEST) as file:
         if not (file and history and is_trained(history)):
@@ -170,4 +185,5 @@ def _write_reports(trial: Trial, inputs: Inputs) -> Outcome:
         attended={name: nodes for name, nodes in attended.items() if nodes},
     )
     REPORTS.write(trial.place, reports)
+    KEY.write(trial.place, trial.key)
     return Outcome(epoch=chosen.epoch, validation=dict(chosen.validation))

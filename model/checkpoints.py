@@ -68,6 +68,7 @@ def write_tensors(file: Path, tensors: Mapping[str, Tensor], header: Mapping[str
 
 def read_header(file: Path) -> dict[str, Any]:
     try:
+        file.open("rb").close()  # safetensors calls every failure to open a missing file
         with safe_open(file, framework="pt") as opened:
             header = json.loads((opened.metadata() or {})["medcycle"])
     except (OSError, SafetensorError, KeyError) as error:

@@ -35,6 +35,7 @@ def empty_database(tmp_path_factory):
 def sweep(cli, invented_iu, monkeypatch, runs_in, empty_database, capsys):
     """Runs a space's text in this process, without Ray. Gives the result and the runs."""
     monkeypatch.setattr(scheduling, "run_on_ray", scheduling.run_here)
+    monkeypatch.setattr("medcycle.harness.agenda.PAUSES", (0, 0))
 
     def run(space, *flags, out="runs"):
         Path("mine.yaml").write_text(space)

@@ -16,7 +16,8 @@ from pyarrow import fs
 
 from medcycle.errors import InputError
 from medcycle.harness import leases, storage, writer
-from medcycle.harness.faults import store_is_away
+from medcycle.harness.faults import can_pass, store_is_away
+from medcycle.harness.messages import MARK
 from medcycle.model.checkpoints import read_header
 from medcycle.results import store
 
@@ -77,6 +78,28 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole_and_resume_goes_on(sweep, 
     done, sweeps = sweep(ARMS, "--resume")
     assert (done.returncode, [step for _, step in steps]) == (0, [2, 3, 4])
     assert {run.info.status for run in sweeps["mine"].values()} == {"FINISHED"}
+
+
+def test_a_checkpoint_that_cannot_be_opened_just_now_is_a_fault_that_can_pass(monkeypatch):
+    monkeypatch.setattr(Path, "open", raising(OSError(errno.EIO, "Input/output error")))
+    with pytest.raises(InputError) as refusal:
+        read_header(Path("last.safetensors"))
+    assert can_pass(refusal.value)
+
+
+def test_a_worker_that_cannot_see_the_storage_trains_nothing(sweep, steps, monkeypatch):
+    monkeypatch.setattr(MARK, "write", lambda *_: None)
+    done, _ = sweep("arms: {a: {}}")
+    assert (done.returncode, steps, "shared --storage" in done.stdout) == (1, [], True)
+
+
+def test_finalists_wait_for_a_search_trial_that_resume_may_yet_finish(sweep, steps, monkeypatch):
+    monkeypatch.setattr("medcycle.harness.agenda.PAUSES", ())
+    space = "trials: 2\nfinalists: 1\nsearch: {loss.cm: {low: 1, high: 5}}"
+    steps.before(1, raising(OSError(errno.EIO, "Input/output error")))
+    assert len(sweep(space)[1]["mine"]) == 1 + 2
+    done, sweeps = sweep(space, "--resume")
+    assert (done.returncode, len(sweeps["mine"])) == (0, 1 + 3)
 
 
 def test_an_arm_goes_on_from_anothers_checkpoint_or_fails_with_it(sweep, steps, poison):

@@ -147,6 +147,8 @@ def test_a_dry_run_shows_the_plan_and_writes_no_runs(cli, invented_iu):
         ("search: {train.epochs: {low: 1, high: 2, step: 0.5}}", [], "is a whole number"),
         ("search: {loss.cm: {low: 1, high: 2, when: {los.ae: 1}}}", [], "Did you mean 'loss.ae'"),
         ("search: {loss.cm: {low: 1, high: 2, when: {loss.cm: 1}}}", [], "must stand above"),
+        ("arms: {a: {medcycle.seed: 7}}", [], "name medcycle.seed without it"),
+        ("ablation_losses", ["--set", "medcycle.seed=7"], "cannot be set for one method"),
         ("search: {seed: {choices: [1, 2]}}", [], "same for a whole sweep"),
         ("arms: [", [], "line 1"),
         ("- a", [], "name: value"),

@@ -184,6 +184,14 @@ def test_a_finished_trial_is_reused_only_with_the_same_settings_seed_data_and_co
     assert trains("arms: {a: {}}") == 1
 
 
+def test_a_deleted_sweeps_name_does_not_pass_its_successors_model_off_as_its_own(sweep, steps):
+    sweep("arms: {a: {}}", "--name", "x")
+    shutil.rmtree("runs/sweeps/x")
+    sweep("arms: {a: {loss.cm: 1}}", "--name", "x", "--tracking-uri", "sqlite:///other.db")
+    run = sweep("arms: {a: {}}")[1]["mine"]["a-seed0"]
+    assert (len(steps), store.REUSED in run.data.tags) == (3, False)
+
+
 def test_a_resumed_sweep_runs_its_snapshot_and_refuses_an_edited_one(sweep, monkeypatch):
     def execve(program, command, environment):
         raise Killed(command, environment["PYTHONPATH"])
