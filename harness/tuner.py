@@ -112,7 +112,7 @@ class _Deaths(_Unsaved, tune.Callback):
         self._relay = relay
 
     def on_trial_error(self, iteration: int, trials: list, trial: Any, **_: object) -> None:
-        details = trial.get_error() or ""
+        details = Path(trial.error_file).read_text() if trial.error_file else ""
         # An error that Python raised, such as a package missing on that node, says more than ours.
         raised = re.findall(r"^(?!ray\.)[\w.]+Error: .*", details, re.MULTILINE)
         cause = f"The worker failed. {raised[-1]}" if raised else DIED
