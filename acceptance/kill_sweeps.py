@@ -2,7 +2,7 @@
 
     python -m acceptance.kill_sweeps --kills 20
 
-Each sweep is hit twice, so the second blow falls on a resumed one.
+Each sweep is hit up to three times, so later blows fall on a resumed one.
 """
 
 import argparse
@@ -79,10 +79,10 @@ class Sweep:
         deadline = time.monotonic() + 600
         while self.process.poll() is None:
             assert time.monotonic() < deadline, "the sweep hangs"
-            family = self.process.children(recursive=True)
-            workers = [p for p in family if _is_worker(p)]
-            if self.progress() >= moment and (workers or "worker" not in blow):
-                break
+            if self.progress() >= moment:
+                workers = [p for p in self.process.children(recursive=True) if _is_worker(p)]
+                if workers or "worker" not in blow:
+                    break
             time.sleep(0.1)
         time.sleep(delay)
         if self.process.poll() is not None:
@@ -125,7 +125,7 @@ class Sweep:
         assert (self.out / "tables" / f"{self.space}.csv").exists()
         if self.space != "arms":
             storage = f"sqlite:///{self.record.folder}/study.db"
-            drawn = optuna.load_study(study_name=None, storage=storage).trials
+            drawn = optuna.load_study(study_name="search", storage=storage).trials
             searched = [entry for entry in entries if entry.role == "search"]
             states = {"finished": "COMPLETE", "stopped": "PRUNED"}
             assert [(t.params, t.state.name) for t in drawn] == [
@@ -162,7 +162,7 @@ def main(scratch, kills, spaces, seed):
             expected[space] = calm.finish()
         (sweep := Sweep(scratch, space, f"sweep-{number}")).start()
         # Below 0 the sweep is being set up; at the top its last scores are being written.
-        moments = sorted(min(trials, generator.uniform(-0.7, trials + 0.7)) for _ in range(2))
+        moments = sorted(min(trials, generator.uniform(-0.7, trials + 0.7)) for _ in range(min(3, kills)))
         story = []
         for moment in moments[: kills - struck]:
             blow, delay = next(blows), generator.uniform(0, 3 if moment < 0 else 0.3)

@@ -117,7 +117,9 @@ def _connected(**options: Any) -> Iterator[Any]:
         on_terminate = signal.getsignal(signal.SIGTERM)
         try:
             try:
-                ray.init(log_to_driver=False, logging_level=logging.CRITICAL, **options)
+                # It prints each worker's death, which the sweep reports in words of its own.
+                with patch.object(ray._private.worker, "listen_error_messages"):
+                    ray.init(log_to_driver=False, logging_level=logging.CRITICAL, **options)
             except Exception as error:  # Ray raises errors of many kinds
                 if options["address"] == "local":
                     raise
