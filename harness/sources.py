@@ -10,11 +10,12 @@ from platformdirs import user_cache_path
 from pydantic import TypeAdapter
 
 from medcycle.errors import InputError
+from medcycle.model.data.assembly import halved_corpus, require_reports, separate_corpus, with_split
 from medcycle.model.data.config import DataSettings
-from medcycle.model.data.halves import unpaired_corpus
-from medcycle.model.data.iu_xray import read_iu_xray
+from medcycle.model.data.corpus import Corpus
+from medcycle.model.data.data_set import TRAINING, DataSet
 from medcycle.model.data.phantom import read_phantom
-from medcycle.model.data.records import Corpus, PairedSet
+from medcycle.model.data.readers.index import read_data_sets
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,9 +60,63 @@ def writable_folder(folder: Path, flag: str, data: Sequence[Path] = ()) -> Path:
     return folder
 
 
-def read_paired(data: Path | None, cache: Path) -> PairedSet:
-    return read_iu_xray(data.expanduser().resolve()) if data else read_phantom(cache)
+def read_corpus(
+    sources: Sources,
+    cache: Path,
+    settings: DataSettings | None = None,
+    companions: Sequence[Path] = (),
+) -> Corpus:
+    """`companions` have no role, but may hold a part of MIMIC-CXR that another folder lacks."""
+    _check_flags(sources)
+    settings = settings or DataSettings()
+    named = (sources.data, *sources.images, sources.reports, sources.val, *sources.test)
+    found = read_data_sets([*filter(None, named), *companions], settings, cache)
+
+    def each_once(paths: Sequence[Path]) -> list[DataSet]:
+        return list(dict.fromkeys(found[path] for path in paths))
+
+    tests = each_once(sources.test)
+    if not sources.reports:
+        paired = found[sources.data] if sources.data else read_phantom(cache)
+        return halved_corpus(paired, tests, settings, cache)
+    reports = found[sources.reports]
+    val = found[sources.val] if sources.val else reports
+    images = each_once(sources.images)
+    return separate_corpus(images, reports, val, tests or [reports], settings, cache)
 
 
-def read_corpus(sources: Sources, cache: Path, settings: DataSettings | None = None) -> Corpus:
-    return unpaired_corpus(read_paired(sources.data, cache))
+def read_data_set(
+    paths: Sequence[Path], cache: Path, settings: DataSettings | None = None, afresh: bool = False
+) -> DataSet:
+    """The one data set at these paths, which are several for MIMIC-CXR; at none, the phantom set."""
+    if not paths:
+        return read_phantom(cache)
+    found = read_data_sets(paths, settings or DataSettings(), cache, afresh=afresh)
+    first, *others = dict.fromkeys(found.values())
+    if others:
+        raise InputError("Name one data set. Only MIMIC-CXR may lie in several folders.")
+    return first
+
+
+def training_reports(folder: Path | None, cache: Path | None) -> list[str]:
+    """The texts of a data set's training split."""
+    paths = [folder] if folder else []
+    data = with_split(read_data_set(paths, cache_folder(cache, paths)), "train")
+    require_reports(data, "This command")
+    rows = TRAINING & ~data.imaged if data.synthetic else TRAINING
+    return data.reports(rows)["report"].to_list()
+
+
+def _check_flags(sources: Sources) -> None:
+    if sources.data and (sources.images or sources.reports):
+        raise InputError(
+            "--data gives both the images and the reports. Pass it alone, or pass --images and "
+            "--reports in its place."
+        )
+    if bool(sources.images) != bool(sources.reports):
+        given, lacking = ("images", "reports") if sources.images else ("reports", "images")
+        raise InputError(f"--{given} needs --{lacking}. For one paired set, pass --data instead.")
+    if sources.val and not sources.reports:
+        raise InputError("--val goes with --images and --reports. --data has its own validation.")
+    if sources.test and not (sources.data or sources.reports):
+        raise InputError("--test needs data to train on: pass --images and --reports, or --data.")

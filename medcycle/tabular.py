@@ -1,10 +1,10 @@
 """Reads the CSV files that users bring, however their spreadsheet saved them."""
 
 import csv
-import io
+import gzip
 import re
-from collections.abc import Sequence
-from itertools import islice
+import zlib
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import polars as pl
@@ -12,44 +12,55 @@ import polars as pl
 from medcycle.errors import InputError
 
 SEPARATORS = (",", ";", "\t", "|")
-HEADER_SEARCH_ROWS = 20
+HEADER_SEARCH_ROWS, HEADER_SEARCH_CHARACTERS = 20, 100_000
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
 FORMULA = r"('*[=+\-@\t\r])"
 
 
-def read_text(path: Path) -> str:
-    """A UTF-8 file's text, with or without a byte-order mark."""
+def read_text(path: Path, characters: int = -1) -> str:
+    """A UTF-8 file's text, with or without a byte-order mark, and gzipped if its name says so."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            return file.read(characters)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is not a whole gzip file. Download it again.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 and try again.") from error
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> pl.DataFrame:
+def read_table(
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), *, rest: bool = False
+) -> pl.DataFrame:
     """The named columns as stripped text, "" where a cell is empty. Empty rows are dropped.
 
     Names match in any letter case, order and spacing, and come back spelled as asked for. The
     header is the first row that holds every required name, so a title above it does no harm.
+    With `rest`, the other named columns follow, spelled as `column_key` gives them.
     """
     text = read_text(path)
     separator, lines_above, header = _find_header(path, text, required)
-    names = [name for name in (*required, *optional) if _key(name) in header]
+    names = [name for name in (*required, *optional) if column_key(name) in header]
+    if rest:
+        taken = {"", *map(column_key, names)}
+        names += [name for name in header if name not in taken]
     for name in names:
-        if header.count(_key(name)) > 1:
+        if header.count(column_key(name)) > 1:
             raise InputError(f"{path} has two columns named '{name}'.")
     # A table pasted from Markdown ends in a fence, which would read as a row.
-    body = text.split("\n", lines_above)[-1].rstrip("\n").removesuffix("\n```")
+    body = text.split("\n", lines_above)[-1].rstrip("\n").removesuffix("\n```").encode()
+    del text
     try:
-        table = pl.read_csv(body.encode(), separator=separator, infer_schema=False)
+        table = pl.read_csv(body, separator=separator, infer_schema=False)
     except pl.exceptions.PolarsError as error:
         raise InputError(
             f"{path} is not a well-formed table: a row has more cells than the header, or a "
             f"quote is unbalanced. Text that holds {separator!r} or a quote must be in quotes."
         ) from error
     cells = [
-        pl.nth(header.index(_key(name))).fill_null("").str.strip_chars().alias(name)
+        pl.nth(header.index(column_key(name))).fill_null("").str.strip_chars().alias(name)
         for name in names
     ]
     table = table.select(cells).filter(pl.any_horizontal(pl.all() != ""))
@@ -62,21 +73,32 @@ def csv_text(table: pl.DataFrame) -> str:
     return guarded.rename(lambda name: re.sub(f"^{FORMULA}", r"'\1", name)).write_csv()
 
 
-def _key(name: str) -> str:
+def header_names(path: Path) -> set[str]:
+    """Every name that `read_table` might find in the file's header, from its start alone."""
+    text = read_text(path, HEADER_SEARCH_CHARACTERS)
+    return {name for _, _, header in _possible_headers(text) for name in header}
+
+
+def column_key(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", name).strip().casefold()
+
+
+def _possible_headers(text: str) -> Iterator[tuple[str, int, list[str]]]:
+    lines = text[:HEADER_SEARCH_CHARACTERS].split("\n")[:HEADER_SEARCH_ROWS]
+    for number, line in enumerate(lines):
+        for separator in SEPARATORS:
+            row = next(csv.reader([line], delimiter=separator), [])
+            yield separator, number, [column_key(cell) for cell in row]
 
 
 def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
     """The separator, the number of lines above the header, and the header's names."""
     missing = list(required)
-    for number, line in enumerate(islice(io.StringIO(text), HEADER_SEARCH_ROWS)):
-        for separator in SEPARATORS:
-            row = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator), [])
-            header = [_key(cell) for cell in row]
-            absent = [name for name in required if _key(name) not in header]
-            if not absent:
-                return separator, number, header
-            missing = min(missing, absent, key=len)
+    for separator, number, header in _possible_headers(text):
+        absent = [name for name in required if column_key(name) not in header]
+        if not absent:
+            return separator, number, header
+        missing = min(missing, absent, key=len)
     raise InputError(
         f"{path} has no column {', '.join(map(repr, missing))}. "
         f"Its header must name: {', '.join(required)}."

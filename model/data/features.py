@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from medcycle.model.backbone import Backbone
 from medcycle.model.config import ImageSettings
-from medcycle.model.data.images import cached_array
+from medcycle.model.data.caches import cached_array
 from medcycle.model.devices import default_device
 from medcycle.model.files import digest, file_digest
 

@@ -1,32 +1,61 @@
 """A corpus as the arrays that one configuration trains on and is evaluated on."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
+from medcycle.errors import InputError
 from medcycle.model.config import TrialConfig
+from medcycle.model.data.caches import CORRUPT_SHARE, PixelCache, cached_array, unreadable
+from medcycle.model.data.corpus import Corpus, ImageSource, ReportSource, code_digest
 from medcycle.model.data.features import cached_features
-from medcycle.model.data.images import cached_pixels
+from medcycle.model.data.identity import identified
+from medcycle.model.data.phrases import Phrases, phrases_for
 from medcycle.model.data.pseudo_reports import pseudo_report
 from medcycle.model.data.records import (
-    Corpus,
     EvaluationSet,
     Finding,
     ImageRecord,
     PairRecord,
     ReportRecord,
+    Rows,
+    pack,
+    table_digest,
+    unpack,
 )
+from medcycle.model.data.translations import Translations, read_translations, translations_file
 from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.files import digest
 from medcycle.model.pretrained import weights_file
+from medcycle.model.scoring.cleaning import clean_report
 from medcycle.model.streams import Column, PaddedTokens
+
+CACHE_FORMAT = 1
+CACHED_TEXTS = 20_000  # fewer are encoded faster than a cache would repay
+LISTED_FAULTS = 50
 
 
 def training_vocabulary(corpus: Corpus, config: TrialConfig) -> Vocabulary:
-    return Vocabulary.from_reports((r.text for r in corpus.reports), config.text.min_count)
+    counts = Counter[str]()
+    for name in _report_names(corpus, config):
+        if name in corpus.report_sources:
+            counts += corpus.report_sources[name].word_counts(corpus.cache)
+    return Vocabulary.from_counts(counts, config.text.min_count)
+
+
+def _report_names(corpus: Corpus, config: TrialConfig) -> list[str]:
+    asked = {name.strip().lower() for name in config.data.reports.split(",")} - {""}
+    given = [*corpus.report_sources, *dict(corpus.refused_reports)]
+    if asked == {"all"}:
+        return given
+    return [name for name in given if name in asked] + sorted(asked - {*given}) or given[:1]
 
 
 @dataclass(frozen=True)
@@ -36,60 +65,97 @@ class Inputs:
     corpus: Corpus
     config: TrialConfig
     cache: Path
+    rows: int | None = None  # see `trimmed`
 
     @property
     def missing(self) -> str | None:
         """If this configuration needs data that was not given, a line on how to give it."""
+        corpus, data, given = self.corpus, self.config.data, ", ".join(self.corpus.image_sources)
+        if not data.images and len(corpus.image_sources) > 1:
+            return f"Several --images were given ({given}): choose with --set data.images=NAME."
+        source = corpus.image_sources.get(data.images.lower() or given)
+        if source is None:
+            flags = "--images DIR --reports DIR in place of --data" if corpus.halves else "--images DIR"
+            return f"It needs the {data.images} images (given: {given}): pass {flags}."
+        for name in _report_names(corpus, self.config):
+            if name not in corpus.report_sources:
+                leak = dict(corpus.refused_reports).get(name)
+                return leak or f"It needs the {name} reports: pass them as --reports or --test."
+        if self.config.pairs.share and corpus.pair_rows.is_empty():
+            return (
+                f"It needs pairs, and no training image of {corpus.main_reports.name} is on disk: "
+                "put them in the folder given as --reports or --test."
+            )
+        if data.pseudo_reports == "labels":
+            if not source.schema:
+                return f"{source.name} has no labels: pass --set data.pseudo_reports=translations."
+        elif (source.table["foreign"] == "").all():
+            return f"It needs reports to translate, as PadChest has; {source.name} has none."
+        elif not data.translations and not translations_file(source.name, corpus.cache).exists():
+            return (
+                f"It needs {source.name}'s reports in English: run `medcycle data translate DIR` "
+                "with the same --cache, or pass --set data.translations=FILE."
+            )
         return None
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         """Of all the data that decides this configuration's checkpoint, test sets aside."""
-        return self.corpus.fingerprint
+        parts = [self._source.digest, self._phrases.digest, self.corpus.parts["validation"]]
+        parts += [source.digest for source in self._report_sources]
+        if self._translations:
+            parts.append(table_digest(self._translations.texts.to_frame()))
+        if self.config.pairs.share:
+            parts.append(table_digest(self._all_pairs.select("study", "content", "report")))
+        return digest(parts)
 
     @property
     def origin(self) -> dict[str, str]:
-        """The data sets of the training `images` and `reports`, and the `translator` if any."""
-        return {"images": self.corpus.val.name, "reports": self.corpus.val.name}
+        """The data sets of the `images`, `reports` and any `pairs`, and any `translator`."""
+        origin = {"images": self._source.name, "reports": ",".join(self.report_schemas)}
+        if self.config.pairs.share:
+            origin["pairs"] = self.corpus.main_reports.name
+        if self._translations:
+            origin["translator"] = self._translations.translator
+        return origin
 
     @property
     def label_schema(self) -> str:
         """Of the findings of `images`."""
-        return "phantom" if self.corpus.synthetic else "mesh"
+        return self._source.schema
+
+    @property
+    def report_schemas(self) -> dict[str, str]:
+        """Of the findings of `reports`, by their source; "" for one without labels."""
+        return {source.name: source.schema for source in self._report_sources}
 
     @property
     def report_schema(self) -> str:
-        """Of the findings of `reports`; "" if their data set has no labels."""
-        return self.label_schema
+        return self._report_sources[0].schema
 
     def trimmed(self, rows: int) -> "Inputs":
         """With only the first rows of each part, to time a few steps on. The vocabulary stays."""
-        corpus = self.corpus
-        few = replace(
-            corpus,
-            images=corpus.images[:rows],
-            reports=corpus.reports[:rows],
-            pairs=corpus.pairs[:rows],
-            val=replace(corpus.val, cases=corpus.val.cases[:rows]),
-            tests=(),
-        )
-        trimmed = replace(self, corpus=few)
-        vars(trimmed)["vocabulary"] = self.vocabulary
-        return trimmed
+        val = replace(self.corpus.val, cases=self.corpus.val.cases[:rows])
+        return replace(self, corpus=replace(self.corpus, val=val, tests=()), rows=rows)
 
     @property
     def images(self) -> Sequence[ImageRecord]:
-        return self.corpus.images
+        """Once `fill` has run, without those that cannot be read."""
+        return Rows(self._readable(self._image_table, self._image_pixels), ImageRecord.rows)
 
     @property
     def reports(self) -> Sequence[ReportRecord]:
-        return self.corpus.reports
+        table = pl.concat(source.table for source in self._report_sources)
+        return Rows(table[: self.rows], ReportRecord.rows)
 
     @property
     def pairs(self) -> Sequence[PairRecord]:
         """None unless the settings ask. A smaller share is part of every larger one."""
-        count = math.ceil(round(self.config.pairs.share * len(self.corpus.pairs), 6))
-        return self.corpus.pairs[:count]
+        if not self.config.pairs.share:
+            return ()
+        table = self._readable(self._pair_table, self._pair_pixels)
+        count = math.ceil(round(self.config.pairs.share * len(table), 6))
+        return Rows(table[:count], PairRecord.rows)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -97,51 +163,158 @@ class Inputs:
 
     def tokens(self, *wordings: Sequence[str]) -> PaddedTokens:
         """A column of texts. Each argument words the same rows in another way."""
-        limit = self.config.text.max_tokens
-        return PaddedTokens(np.stack([self.vocabulary.encode(w, limit) for w in wordings], 1))
+        table = pl.DataFrame([pl.Series(f"{i}", w, pl.String) for i, w in enumerate(wordings)])
+        return self._encoded(table, lambda: wordings)
 
     def pseudo_reports(self) -> PaddedTokens:
-        """Row for row with `images`."""
-        return self.said([(image.study, image.findings) for image in self.images])
+        """Row for row with `images`. An image with no report to translate has its labels said."""
+        table = self._image_table
+        if self._translations:
+            translated = dict(zip(self._source.table["path"], self._translations.texts, strict=True))
+            table = table.with_columns(text=pl.col("path").replace_strict(translated))
+        return self._said(self._readable(table, self._image_pixels))
 
     def said(self, labelled: Sequence[tuple[str, Sequence[Finding]]]) -> PaddedTokens:
         """Each study's findings as a pseudo-report."""
-        wordings = [
-            [pseudo_report(findings, seed=f"{study} {wording}") for study, findings in labelled]
-            for wording in range(self.config.text.pseudo_wordings)
-        ]
-        return self.tokens(*wordings)
+        rows = [(study, pack(findings)) for study, findings in labelled]
+        return self._said(pl.DataFrame(rows, ["study", "labels"], orient="row"))
 
     def image_column(self) -> Column:
         """`images` as the backbone takes them: pixels, or its own frozen features."""
-        return self._for_backbone([image.path for image in self.images])
+        return self._for_backbone(self._image_pixels)
 
     def pair_column(self) -> Column:
         """The images of `pairs`, likewise. All shares read one cache file."""
-        return self._for_backbone([pair.path for pair in self.corpus.pairs])[: len(self.pairs)]
+        return self._for_backbone(self._pair_pixels)[: len(self.pairs)]
 
     def case_column(self, part: EvaluationSet, *, pixels: bool = False) -> Column:
         """With `pixels`, even for a frozen backbone."""
-        paths = [case.path for case in part.cases]
-        return self._pixels(paths) if pixels else self._for_backbone(paths)
+        paths, keys = [str(case.path) for case in part.cases], [case.digest for case in part.cases]
+        cached = PixelCache(paths, keys, self.config.image.resize, self.cache, part.contrast)
+        return cached.array() if pixels else self._for_backbone(cached)
 
     def fill(self) -> list[str]:
         """Decodes every image now, so that a bad one is found before any training.
 
         Gives lines for the user on what was skipped.
         """
-        self.image_column()
-        if self.pairs:
-            self.pair_column()
+        self._phrases, self._translations  # noqa: B018, a fault in these is found in a moment
         for part in (self.corpus.val, *self.corpus.tests):
             self.case_column(part)
-        return []
+        caches = {f"training images of {self._source.name}": self._image_pixels}
+        if self.config.pairs.share:
+            caches["images of pairs"] = self._pair_pixels
+        lines = []
+        for what, cached in caches.items():
+            self._for_backbone(cached)
+            if faults := list(cached.skipped().values()):
+                lines += [f"Skipped: {len(faults)} {what} that cannot be read."]
+                lines += faults[:LISTED_FAULTS]
+                if len(faults) > LISTED_FAULTS:
+                    lines += [f"All are listed in {cached.file.with_suffix('.json')}."]
+        return lines
 
-    def _pixels(self, paths: list[Path]) -> np.memmap:
-        return cached_pixels(paths, self.corpus.digests, self.config.image.resize, self.cache)
+    @cached_property
+    def _source(self) -> ImageSource:
+        if missing := self.missing:
+            raise InputError(missing)
+        sources = self.corpus.image_sources
+        return sources[self.config.data.images.lower() or next(iter(sources))]
 
-    def _for_backbone(self, paths: list[Path]) -> np.memmap:
-        pixels, settings = self._pixels(paths), self.config.image
+    @property
+    def _report_sources(self) -> list[ReportSource]:
+        if missing := self.missing:
+            raise InputError(missing)
+        return [self.corpus.report_sources[n] for n in _report_names(self.corpus, self.config)]
+
+    @cached_property
+    def _phrases(self) -> Phrases:
+        source = self._source
+        return phrases_for(source.schema, source.table["labels"], self.config.data.phrases)
+
+    @cached_property
+    def _translations(self) -> Translations | None:
+        data, source = self.config.data, self._source
+        if data.pseudo_reports == "labels":
+            return None
+        file = data.translations or translations_file(source.name, self.corpus.cache)
+        return read_translations(Path(file).expanduser(), source.table)
+
+    @cached_property
+    def _all_pairs(self) -> pl.DataFrame:
+        return identified(self.corpus.pair_table, self.corpus.cache)
+
+    @cached_property
+    def _image_table(self) -> pl.DataFrame:
+        return self._first_rows(self._source.table)
+
+    @cached_property
+    def _pair_table(self) -> pl.DataFrame:
+        return self._first_rows(self._all_pairs)
+
+    @cached_property
+    def _image_pixels(self) -> PixelCache:
+        return self._training_pixels(self._image_table)
+
+    @cached_property
+    def _pair_pixels(self) -> PixelCache:
+        return self._training_pixels(self._pair_table)
+
+    def _first_rows(self, table: pl.DataFrame) -> pl.DataFrame:
+        if self.rows is None:
+            return table
+        table = table[: self.rows]
+        faults = dict(unreadable(table["path"].to_list()))
+        if len(faults) > len(table) - 2:
+            raise InputError(next(iter(faults.values()), "Too few images to time a step."))
+        return table.filter(~pl.col("path").is_in(list(faults)))
+
+    def _training_pixels(self, table: pl.DataFrame) -> PixelCache:
+        paths, keys = table["path"].to_list(), table["key"].to_list()
+        tolerated = int(CORRUPT_SHARE * len(table))
+        return PixelCache(paths, keys, self.config.image.resize, self.cache, tolerated=tolerated)
+
+    @staticmethod
+    def _readable(table: pl.DataFrame, pixels: PixelCache) -> pl.DataFrame:
+        skipped = list(pixels.skipped())
+        return table.filter(~pl.int_range(pl.len()).is_in(skipped)) if skipped else table
+
+    def _for_backbone(self, pixels: PixelCache) -> np.memmap:
+        settings = self.config.image
         if settings.frozen and (weights := weights_file(settings)):
-            return cached_features(pixels, settings, weights, self.cache)
-        return pixels
+            return cached_features(pixels.array(), settings, weights, self.cache)
+        return pixels.array()
+
+    def _said(self, table: pl.DataFrame) -> PaddedTokens:
+        """Each row's `text` if it has one, and else its labels in words."""
+        text = pl.col("text") if "text" in table else pl.lit("")
+        table = table.select("study", pl.col("labels").fill_null(""), text.alias("text"))
+        phrases, count = self._phrases, self.config.text.pseudo_wordings
+
+        def words() -> list[list[str]]:
+            return [
+                [
+                    text or pseudo_report(unpack(labels), f"{study} {wording}", phrases)
+                    for study, labels, text in table.iter_rows()
+                ]
+                for wording in range(count)
+            ]
+
+        return self._encoded(table, words, phrases.digest, count)
+
+    def _encoded(
+        self, table: pl.DataFrame, wordings: Callable[[], Sequence[Sequence[str]]], *more: object
+    ) -> PaddedTokens:
+        """`table` and `more` are all that decides the wordings."""
+        vocabulary, limit = self.vocabulary, self.config.text.max_tokens
+
+        def encode() -> NDArray[np.int32]:
+            return np.stack([vocabulary.encode(texts, limit) for texts in wordings()], 1)
+
+        if len(table) < CACHED_TEXTS:
+            return PaddedTokens(encode())
+        makers = (Inputs, Vocabulary, Phrases, pseudo_report, clean_report)
+        code = code_digest(*(maker.__module__ for maker in makers))
+        key = digest([table_digest(table), more, vocabulary.words, limit, code])
+        file = self.cache / f"tokens-v{CACHE_FORMAT}" / f"{key}.npy"
+        return PaddedTokens(np.asarray(cached_array(file, len(table), lambda: [encode()])))

@@ -7,12 +7,14 @@ incomparable; a test pins its content.
 import random
 from pathlib import Path
 
+import polars as pl
 from filelock import FileLock
 from PIL import Image
 
+from medcycle.model.data.data_set import DataSet, index_table
 from medcycle.model.data.phantom_images import draw
 from medcycle.model.data.phantom_reports import describe
-from medcycle.model.data.records import Finding, PairedSet, Study
+from medcycle.model.data.records import Finding, pack
 from medcycle.model.files import written_atomically
 
 NAME, VERSION = "phantom", 1
@@ -44,7 +46,7 @@ def phantom_findings(study: str) -> tuple[Finding, ...]:
     )
 
 
-def read_phantom(cache: Path) -> PairedSet:
+def read_phantom(cache: Path) -> DataSet:
     """The phantom set. Its images are drawn into the cache on first use."""
     folder = cache / f"{NAME}-v{VERSION}"
     folder.mkdir(parents=True, exist_ok=True)
@@ -59,16 +61,21 @@ def read_phantom(cache: Path) -> PairedSet:
                 if imaged and not path.exists():
                     with written_atomically(path) as partial:
                         Image.fromarray(draw(findings, seed=study)).save(partial, compress_level=1)
-                reported = split != "train" or not imaged
                 studies.append(
-                    Study(
-                        id=study,
-                        split=split,
-                        images=(path,) if imaged else (),
-                        findings=findings,
-                        report=describe(findings, seed=study) if reported else "",
-                        pair_report="" if reported else describe(findings, seed=study),
-                    )
+                    {
+                        "study": study,
+                        "split": split,
+                        "image": path.name if imaged else "",
+                        "path": str(path) if imaged else "",
+                        "labels": pack(findings),
+                        "report": describe(findings, seed=study),
+                    }
                 )
-    description = f"Phantom set v{VERSION} (synthetic) in unpaired halves"
-    return PairedSet(studies=tuple(studies), name=NAME, description=description, synthetic=True)
+    return DataSet(
+        name=NAME,
+        title=f"Phantom set v{VERSION} (synthetic)",
+        layout="drawn into the cache",
+        schema=NAME,
+        table=index_table(pl.DataFrame(studies), view=pl.lit("frontal")),
+        synthetic=True,
+    )

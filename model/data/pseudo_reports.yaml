@@ -97,3 +97,57 @@ normal: [no acute abnormality]  # if nothing else is
 
 # {names} is one or two of the names under `deny`.
 denials: ["no {names}", "there is no {names}", "no {names} is seen", "no evidence of {names}"]
+
+# For every schema but MeSH: CheXpert's, PadChest's, NIH's and your own. `present` adds to the
+# entries above, and any other key replaces its namesake.
+beyond_mesh:
+  present:
+    enlarged cardiomediastinum:
+      ["the cardiomediastinal silhouette is enlarged", "widened mediastinum", "the mediastinum is widened"]
+    pneumonia: ["there is {side} pneumonia", "findings are consistent with {side} pneumonia"]
+    atelectasis:
+      ["there is {side} atelectasis", "atelectasis {where}", "{side} atelectasis is present"]
+    laminar atelectasis: ["linear atelectasis {where}", "there is {side} subsegmental atelectasis"]
+    pleural other: &thickening ["there is {side} pleural thickening", "pleural thickening {where}"]
+    pleural thickening: *thickening
+    fracture: ["there is a {side} fracture", "a fracture is seen {where}"]
+    support devices: ["support devices are in place", "lines and tubes are in place", "there is a catheter"]
+    effusion: ["there is a {side} pleural effusion", "{side} pleural effusion", "a {side} effusion is seen"]
+    infiltration: &infiltrate ["there is a {side} infiltrate", "patchy airspace opacity {where}"]
+    infiltrates: *infiltrate
+    mass: ["there is a {side} mass", "a mass is seen {where}"]
+    hernia: ["there is a hiatal hernia", "hiatal hernia"]
+    fibrosis: ["there is {side} fibrosis", "fibrotic scarring {where}"]
+    copd signs: ["changes of copd", "the lungs are hyperinflated"]
+    air trapping: ["the lungs are hyperinflated"]
+    hypoexpansion: ["low lung volumes"]
+    aortic elongation: *tortuous
+    aortic atheromatosis: ["atherosclerotic calcifications of the aorta"]
+    alveolar pattern: ["airspace opacity {where}"]
+    interstitial pattern: ["interstitial opacities {where}", "increased {side} interstitial markings"]
+    increased density: *opacity
+    callus rib fracture: ["healed {side} rib fracture"]
+    vertebral degenerative changes: ["degenerative changes of the spine"]
+    nsg tube: ["a nasogastric tube is in place"]
+    sternotomy: ["median sternotomy wires are present"]
+    suboptimal study: ["the examination is limited"]
+
+  # PadChest's places as nouns. One that a finding already implies is left unsaid.
+  places: {basal: base, basal bilateral: lung bases, apical: apex, hilar: hilum,
+    hilar bilateral: hila, perihilar: perihilar region, infrahilar: infrahilar region,
+    retrocardiac: retrocardiac region, paracardiac: paracardiac region, peripheral: periphery,
+    diffuse bilateral: bilateral, rib: ribs, dorsal vertebrae: thoracic spine, column: spine,
+    pleural: "", cardiac: "", aortic: "", central: "", tracheal: "", subsegmental: "", lobar: ""}
+
+  absent:
+    - unless_containing: [cardiomegaly, enlarged cardiomediastinum, enlarged heart, heart insufficiency]
+      say: [the heart size is normal, heart size is within normal limits, normal cardiac silhouette,
+        the heart is not enlarged]
+    - unless_containing: [edema, congestion, heart insufficiency]
+      deny: [pulmonary edema, edema]
+    - unless_containing: [consolidation, pneumonia, alveolar pattern]
+      deny: [focal consolidation, consolidation]
+    - unless_containing: [pneumothorax]
+      deny: [pneumothorax]
+    - unless_containing: [effusion, hydropneumothorax, hemothorax, empyema]
+      deny: [pleural effusion, effusion]

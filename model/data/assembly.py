@@ -1,0 +1,247 @@
+"""Gives data sets their roles in a corpus, and checks that none leaks into another."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from medcycle.errors import InputError
+from medcycle.model.data.config import DataSettings
+from medcycle.model.data.corpus import (
+    SPLIT_WORDS,
+    Corpus,
+    ImageSource,
+    ReportSource,
+    complete_cases,
+    evaluation_set,
+    pairs_of,
+)
+from medcycle.model.data.data_set import (
+    LABELLED,
+    REPORTED,
+    SEEDED,
+    TRAINING,
+    DataSet,
+    left_out,
+    seeded_split,
+)
+from medcycle.model.data.halves import halves
+from medcycle.model.data.leaks import Part, refuse_leaks
+from medcycle.model.data.records import EvaluationSet
+
+
+def halved_corpus(
+    paired: DataSet, tests: Sequence[DataSet], settings: DataSettings, cache: Path
+) -> Corpus:
+    """One paired set in unpaired halves, tested on itself unless other sets are given."""
+    require_reports(paired, "--data")
+    if not paired.schema:
+        raise InputError(
+            f"--data needs labelled images, and {paired.title} ({paired.layout}) has no labels. "
+            "Give it as --reports or --test, beside --images."
+        )
+    given, paired = paired, with_split(paired)
+    tests = [] if list(tests) == [given] else [paired if t is given else t for t in tests]
+    image_rows, report_rows, cut_notes = halves(paired)
+    images = ImageSource.of(paired, image_rows, cache)
+    reports = ReportSource.of(paired, report_rows)
+    # All of its training rows, since pairs draw on both halves.
+    trained = [Part("training", "training", paired, paired.table.filter(TRAINING & paired.in_view))]
+    val, tested, evaluated, notes = _evaluated(paired, tests or [paired], trained, settings, cache)
+    halved = [
+        Part("the image half", "images", paired, image_rows),
+        Part("the report half", "reports", replace(paired, identifiers=()), report_rows),
+    ]
+    refuse_leaks([*trained, *evaluated], cache)
+    if paired.own:  # without ids, one file may stand in two rows
+        refuse_leaks(halved, cache)
+    shot = "" if paired.synthetic or tests else " (not zero-shot)"
+    description = _joined(
+        f"{paired.title} in unpaired halves{shot}", paired.split_kind, paired.conventions
+    )
+    if tests:
+        description += f"; tested on {_named(tests, tested)}"
+    return Corpus(
+        description=description,
+        synthetic=paired.synthetic,
+        image_sources={images.name: images},
+        report_sources={reports.name: reports},
+        pair_rows=pairs_of(paired, trained[0].rows, reports),
+        val=val,
+        tests=tested,
+        notes=(*paired.notes, *paired.image_notes(pl.lit(True)), *cut_notes, *notes),
+        cache=cache,
+        halves=True,
+    )
+
+
+def separate_corpus(
+    images: Sequence[DataSet],
+    reports: DataSet,
+    val: DataSet,
+    tests: Sequence[DataSet],
+    settings: DataSettings,
+    cache: Path,
+) -> Corpus:
+    """The paper's set-up: images from some data sets, and reports from another."""
+    _require_distinct(images, "--images")
+    require_reports(reports, "--reports")
+    notes, trained, image_sources = [], [], {}
+    for source in images:
+        rows, dropped = _training_images(source, val)
+        image_sources[source.name] = ImageSource.of(source, rows, cache)
+        trained.append(Part(f"the training images ({source.title})", "images", source, rows))
+        notes += _about(source, (*source.notes, *dropped))
+    main = ReportSource.of(reports, reports.reports(TRAINING))
+    trained.append(_report_part(reports))
+    unreported = trained[-1].rows["study"].n_unique() - len(main.table)
+    dropped = left_out({"training studies without a report, or its wanted section": unreported})
+    notes += _about(reports, (*reports.notes, *dropped))
+    chosen_by, tested, evaluated, more = _evaluated(val, tests, trained, settings, cache)
+    refuse_leaks([*trained, *evaluated], cache)
+
+    report_sources, refused = {main.name: main}, []
+    for source in (val, *tests):
+        rows = source.reports(pl.col("split").is_in(["train", "extra"]))
+        if source.name not in report_sources and len(rows) >= 2:
+            try:
+                for other in (*trained[:-1], *evaluated):
+                    refuse_leaks([_report_part(source), other], cache)
+                report_sources[source.name] = ReportSource.of(source, rows)
+            except InputError as leak:  # it matters only to an arm that asks for these reports
+                refused.append((source.name, str(leak)))
+    description = (
+        f"Images from {' or '.join(source.title for source in images)}, reports from "
+        f"{_joined(reports.title, reports.conventions)}; "
+        + (f"validated on {val.title}; " if val is not reports else "")
+        + f"tested on {_named(tests, tested)}"
+    )
+    return Corpus(
+        description=description,
+        synthetic=False,
+        image_sources=image_sources,
+        report_sources=report_sources,
+        refused_reports=tuple(refused),
+        pair_rows=pairs_of(reports, trained[-1].rows, main),
+        val=chosen_by,
+        tests=tested,
+        notes=(*notes, *more),
+        cache=cache,
+    )
+
+
+def with_split(source: DataSet, split: str | None = None) -> DataSet:
+    """A user's table with no split column is all of one split, or else split by patient."""
+    if not source.own or source.split_kind:
+        return source
+    if split:
+        return replace(source, table=source.table.with_columns(split=pl.lit(split)))
+    whole = source.table.filter((source.imaged & REPORTED).all().over("patient"))
+    splits = pl.col("patient").replace_strict(seeded_split(set(whole["patient"])), default="extra")
+    return replace(source, table=source.table.with_columns(split=splits), split_kind=SEEDED)
+
+
+def _training_images(source: DataSet, val: DataSet) -> tuple[pl.DataFrame, tuple[str, ...]]:
+    # The authors train on CheXpert's validation images too.
+    spare = pl.col("split") == "val"
+    chosen = TRAINING | spare if source.name == "chexpert" != val.name else TRAINING
+    usable = LABELLED if source.schema else pl.col("foreign") != ""
+    present = source.table.filter(chosen & source.imaged)
+    if not source.table.select(usable.any()).item():
+        raise InputError(f"--images needs labels, and {source.title} ({source.layout}) has none.")
+    if present.is_empty():
+        raise InputError(f"No training image that {source.title} lists is on disk.")
+    rows = present.filter(usable)
+    counts = {
+        "images without labels": len(present) - len(rows),
+        "images of its validation and test splits": len(source.table.filter(~chosen & source.imaged)),
+    }
+    return rows, (*source.image_notes(chosen), *left_out(counts))
+
+
+def _report_part(source: DataSet) -> Part:
+    rows = source.table.filter(TRAINING & (source.in_view | REPORTED))
+    return Part(f"the training reports ({source.title})", "reports", source, rows)
+
+
+def _evaluated(
+    val: DataSet,
+    tests: Sequence[DataSet],
+    trained: Sequence[Part],
+    settings: DataSettings,
+    cache: Path,
+) -> tuple[EvaluationSet, tuple[EvaluationSet, ...], list[Part], list[str]]:
+    _require_distinct(tests, "--test")
+    seen = {val.family, *(part.source.family for part in trained)}
+    sets, parts, notes = [], [], []
+    for split, source in (("val", val), *(("test", test) for test in tests)):
+        require_reports(source, f"--{split}")
+        in_training = any(source is part.source for part in trained)
+        if in_training and not source.split_kind and source.own:
+            raise InputError(
+                f"{source.title} has no column 'split', so all of it is trained on. Add one with "
+                f"train, val and test, or give another data set as --{split}."
+            )
+        source, zero_shot, contrast = with_split(source, split), source.family not in seen, 1.0
+        if zero_shot and source.name == "iu_xray":
+            source, contrast = _zero_shot_iu(source, settings), settings.iu_contrast
+        cases, dropped = complete_cases(source, split)
+        part = evaluation_set(source, cases, cache)
+        papers = source.papers and split == "test"
+        sets.append(replace(part, zero_shot=zero_shot, papers=papers, contrast=contrast))
+        parts.append(Part(f"{SPLIT_WORDS[split]} ({source.title})", split, source, cases))
+        notes += dropped if trained[0].source is source else _about(source, dropped)
+    return sets[0], tuple(sets[1:]), parts, notes
+
+
+def _zero_shot_iu(source: DataSet, settings: DataSettings) -> DataSet:
+    first = settings.iu_image == "first" or not source.frontal_only
+    image = "first" if first else "frontal"
+    return replace(
+        source,
+        table=source.table.with_columns(view=pl.lit("")) if first else source.table,
+        frontal_only=not first,
+        conventions=f"iu_image={image}, iu_contrast={settings.iu_contrast:g}",
+    )
+
+
+def require_reports(source: DataSet, flag: str) -> None:
+    table = source.table
+    if source.name == "mimic_cxr" and not source.split_kind:
+        raise InputError(
+            "MIMIC-CXR's reports came without mimic-cxr-2.0.0-split.csv.gz, so test reports would "
+            "enter training. It is in MIMIC-CXR-JPG: give that folder as --test or --val too, or "
+            "copy the file beside the reports."
+        )
+    if not table.select(REPORTED.any()).item():
+        hints = {
+            "mimic_cxr": " They are in MIMIC-CXR, not in MIMIC-CXR-JPG: give that folder, or "
+            "mimic-cxr-reports.zip, as --reports or as a further --test.",
+            "padchest": " Its Spanish excerpts serve as pseudo-reports: give it as --images.",
+        }
+        raise InputError(
+            f"{flag} needs reports, and {source.title} ({source.layout}) has none."
+            + hints.get(source.name, "")
+        )
+
+
+def _require_distinct(sources: Sequence[DataSet], flag: str) -> None:
+    names = [source.name for source in sources]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"{flag} gives two data sets named {repeated[0]}. Give one of them.")
+
+
+def _about(source: DataSet, notes: Sequence[str]) -> list[str]:
+    return [f"{source.title}: {note}" for note in notes]
+
+
+def _joined(*phrases: str) -> str:
+    return ", ".join(filter(None, phrases))
+
+
+def _named(sources: Sequence[DataSet], tests: Sequence[EvaluationSet]) -> str:
+    return " and ".join(
+        _joined(source.title, source.split_kind, test.conventions)
+        for source, test in zip(sources, tests, strict=True)
+    )

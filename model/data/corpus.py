@@ -1,0 +1,193 @@
+"""All the data of a sweep. It is pickled to every trial, so its large parts are tables."""
+
+import sys
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+
+from medcycle.errors import InputError, examples
+from medcycle.model.data.data_set import ON_DISK, REPORTED, DataSet, first_of, left_out, shuffled
+from medcycle.model.data.identity import file_digests, identified, remembered
+from medcycle.model.data.records import (
+    Case,
+    EvaluationSet,
+    PairRecord,
+    ReportRecord,
+    Rows,
+    table_digest,
+)
+from medcycle.model.files import digest, file_digest
+from medcycle.model.scoring.cleaning import clean_report
+
+SPLIT_WORDS = {"val": "validation", "test": "test"}
+
+
+@cache
+def code_digest(*modules: str) -> str:
+    """Of these modules' source. In a cache's key, it retires what other code computed."""
+    return digest([file_digest(Path(str(sys.modules[name].__file__))) for name in modules])
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ImageSource:
+    name: str
+    schema: str
+    table: pl.DataFrame  # study, path, labels, foreign, key
+    digest: str
+
+    @classmethod
+    def of(cls, source: DataSet, rows: pl.DataFrame, cache: Path) -> Self:
+        require_two(len(rows), "training images", source)
+        rows = identified(rows, cache)
+        return cls(
+            name=source.name,
+            schema=source.schema,
+            table=rows.select("study", "path", "labels", "foreign", "key"),
+            digest=table_digest(rows.select("study", "content", "labels")),
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ReportSource:
+    name: str
+    schema: str
+    table: pl.DataFrame  # study, report, labels, source
+    digest: str
+
+    @classmethod
+    def of(cls, source: DataSet, rows: pl.DataFrame) -> Self:
+        require_two(len(rows), "training reports", source)
+        rows = rows.select("study", "report", "labels")
+        table = rows.with_columns(source=pl.lit(source.name))
+        return cls(name=source.name, schema=source.schema, table=table, digest=table_digest(rows))
+
+    def word_counts(self, cache: Path) -> Counter[str]:
+        def count() -> Counter[str]:
+            texts = self.table["report"]
+            return Counter(word for text in texts for word in clean_report(text).split())
+
+        key = digest([self.digest, code_digest(clean_report.__module__)])
+        return Counter(remembered(cache, "words", key, count))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Corpus:
+    description: str  # for the plan and for captions
+    synthetic: bool
+    image_sources: dict[str, ImageSource]
+    # The first is that of --reports. The others are there for `data.reports` to ask for.
+    report_sources: dict[str, ReportSource]
+    pair_rows: pl.DataFrame  # see `pairs_of`
+    val: EvaluationSet
+    tests: tuple[EvaluationSet, ...]
+    notes: tuple[str, ...]  # what was left out, and why
+    cache: Path
+    halves: bool = False  # one data set gave both the images and the reports
+    refused_reports: tuple[tuple[str, str], ...] = ()  # other sets' reports that would leak, and how
+
+    @property
+    def main_reports(self) -> ReportSource:
+        return next(iter(self.report_sources.values()))
+
+    @property
+    def reports(self) -> Rows[ReportRecord]:
+        return Rows(self.main_reports.table, ReportRecord.rows)
+
+    @property
+    def pair_table(self) -> pl.DataFrame:
+        """In a fixed, shuffled order."""
+        texts = self.main_reports.table.select("study", known="report")
+        rows = self.pair_rows.join(texts, on="study", how="left", maintain_order="left")
+        return shuffled(rows.with_columns(report=pl.coalesce("report", "known")), "study", "pairs")
+
+    @property
+    def pairs(self) -> Rows[PairRecord]:
+        return Rows(self.pair_table, PairRecord.rows)
+
+    @property
+    def parts(self) -> dict[str, str]:
+        """Each part's count and digest, to show what changed."""
+        sized = {f"images {name}": source for name, source in self.image_sources.items()}
+        parts = {name: f"{len(s.table):,} ({s.digest})" for name, s in sized.items()}
+        for name, source in self.report_sources.items():
+            title = "reports" if source is self.main_reports else f"spare reports {name}"
+            parts[title] = f"{len(source.table):,} ({source.digest})"
+        evaluated = {"validation": self.val, **{f"test {test.name}": test for test in self.tests}}
+        for title, part in evaluated.items():
+            content = [(c.id, c.patient, c.digest, c.reference) for c in part.cases]
+            parts[title] = f"{len(part.cases):,} ({digest([content, part.contrast])})"
+        return parts
+
+    @property
+    def fingerprint(self) -> str:
+        """Of all the content, wherever it lies: that of training, a dash, that of the test sets."""
+        parts = self.parts
+        tested = {name: parts.pop(name) for name in [*parts] if name.startswith(("test", "spare"))}
+        return f"{digest(parts)}-{digest(tested)}"
+
+    @property
+    def image_count(self) -> int:
+        """Of the largest source of training images."""
+        return max(len(source.table) for source in self.image_sources.values())
+
+    @property
+    def sizes(self) -> str:
+        """For the plan."""
+        images = " or ".join(f"{len(source.table):,}" for source in self.image_sources.values())
+        tests = " + ".join(f"{len(test.cases):,}" for test in self.tests)
+        return (
+            f"{images} images and {len(self.reports):,} reports to train on; "
+            f"{len(self.val.cases):,} validation and {tests} test cases"
+        )
+
+
+def pairs_of(source: DataSet, rows: pl.DataFrame, reports: ReportSource) -> pl.DataFrame:
+    """Each study's first image. A report that `reports` holds is left null, not held twice."""
+    pairs = first_of(rows.filter(source.imaged & REPORTED), "study")
+    elsewhere = pl.col("study").is_in(reports.table["study"].implode())
+    report = pl.when(~elsewhere).then("report").alias("report")
+    return pairs.select("study", "image", "path", "size", "mtime", report)
+
+
+def complete_cases(source: DataSet, split: str) -> tuple[pl.DataFrame, tuple[str, ...]]:
+    """The split's cases, and notes on those left out. A test split must be whole."""
+    cases, word = source.cases(split), SPLIT_WORDS[split]
+    wanted = cases.filter(pl.col("report").ne_missing("")) if source.sparse_reports else cases
+    whole = wanted.filter(ON_DISK & REPORTED)
+    image = "a frontal image" if source.frontal_only else "an image"
+    if split == "test" and len(whole) < len(wanted):
+        lacking = {image: ~ON_DISK, "a report": ~REPORTED}
+        what, rows = next((k, r) for k, v in lacking.items() if len(r := wanted.filter(v)))
+        raise InputError(
+            f"Test studies of {source.title} lack {what}: "
+            f"{examples(rows['study'].unique(maintain_order=True))}. "
+            "Leaving them out would change the scores, so restore them."
+        )
+    counts = {
+        f"{word} cases whose report lacks the section": len(cases) - len(wanted),
+        f"{word} studies without {image} or findings": len(wanted) - len(whole),
+    }
+    hint = " Give a set with images and reports as --val." if split == "val" else ""
+    require_two(len(whole), f"{word} studies", source, hint)
+    return whole, left_out(counts)
+
+
+def evaluation_set(source: DataSet, cases: pl.DataFrame, cache: Path) -> EvaluationSet:
+    rows = cases.select("id", "patient", "path", "report", file_digests(cases, cache)).iter_rows()
+    return EvaluationSet(
+        name=source.name,
+        cases=tuple(
+            Case(id=name, patient=patient, path=Path(path), reference=report, digest=content)
+            for name, patient, path, report, content in rows
+        ),
+        conventions=source.conventions,
+    )
+
+
+def require_two(count: int, what: str, source: DataSet, hint: str = "") -> None:
+    if count < 2:
+        raise InputError(f"Too few {what} in {source.title}: {count}, and 2 are the least.{hint}")

@@ -1,0 +1,85 @@
+"""The files under a data set's folders, listed once."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from medcycle.errors import InputError, examples
+
+IMAGE_SUFFIX = r"(?i)(\.(dcm|dicom|png|jpe?g))+$"
+
+
+def image_key(path: pl.Expr, parts: int = 1) -> pl.Expr:
+    """The last parts of a path, in lower case. Converted copies change the extension, so it goes:
+    images/1_IM-0001-4001.dcm.png is 1_im-0001-4001."""
+    plain = path.str.replace_all("\\", "/", literal=True).str.to_lowercase()
+    return plain.str.replace(IMAGE_SUFFIX, "").str.split("/").list.tail(parts).list.join("/")
+
+
+def hidden(name: str) -> bool:
+    """Such as the `._view1_frontal.jpg` that macOS leaves in archives."""
+    return name.startswith((".", "__MACOSX"))
+
+
+class Disk:
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self.folders = folders
+        self.walked: list[str] = []  # every folder that was listed
+        self.read: list[str] = []  # files, besides tables, on which evaluation depends
+
+    @cached_property
+    def files(self) -> pl.DataFrame:
+        """The column `path`, and `folder`: the number of the given folder that it is under."""
+        paths, numbers, links = [], [], set[str]()
+        for number, top in enumerate(self.folders):
+            pending = [str(top)]
+            while pending:
+                self.walked.append(folder := pending.pop())
+                for entry in _entries(folder):
+                    if not entry.is_dir():
+                        if not entry.is_symlink() or Path(entry.path).exists():
+                            paths.append(entry.path)
+                    elif not entry.is_symlink() or _leads_elsewhere(entry.path, top, links):
+                        pending.append(entry.path)
+            numbers += [number] * (len(paths) - len(numbers))
+        return pl.DataFrame([paths, numbers], {"path": pl.String, "folder": pl.Int32}, orient="col")
+
+    def locate(self, rows: pl.DataFrame, key: pl.Expr) -> pl.DataFrame:
+        """Adds `path` to rows, from the image file whose `key`, made of its path, is their `image`.
+
+        A picture is preferred to its DICOM, and an earlier folder to a later one.
+        """
+        found = self.files.filter(pl.col("path").str.contains(IMAGE_SUFFIX))
+        rank = pl.col("path").str.contains(r"(?i)\.(dcm|dicom)$") * len(self.folders)
+        found = found.select("path", image=key, rank=rank + pl.col("folder"))
+        found = found.join(rows, on="image", how="semi")
+        if found["image"].n_unique() < len(found):
+            found = found.filter(pl.col("rank") == pl.col("rank").min().over("image"))
+            if len(twice := found.filter(pl.col("image").is_duplicated()).sort("image", "path")):
+                name = twice["image"][0]
+                copies = examples(twice.filter(image=name)["path"])
+                raise InputError(f"Two files are the image {name}: {copies}. Keep one.")
+        located = rows.join(found.drop("rank"), on="image", how="left", maintain_order="left")
+        return located.with_columns(pl.col("path").fill_null(""))
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            # A name that is not valid text is in no table.
+            return [e for e in entries if not hidden(e.name) and e.name.isprintable()]
+    except OSError as error:
+        if folder.endswith("lost+found"):
+            return []
+        raise InputError(f"Cannot list {folder}: {error.strerror}.") from error
+
+
+def _leads_elsewhere(link: str, top: Path, followed: set[str]) -> bool:
+    target = Path(link).resolve()
+    if str(target) in followed or target.is_relative_to(top) or top.is_relative_to(target):
+        return False
+    followed.add(str(target))
+    return True

@@ -1,0 +1,71 @@
+"""Tells image files apart without reading a terabyte of them at each start."""
+
+import json
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from medcycle.errors import InputError
+from medcycle.model.data.progress import tracked
+from medcycle.model.data.records import table_digest
+from medcycle.model.files import file_digest, written_atomically
+
+CACHE_FORMAT = 1
+LARGE = 20_000  # rows; a larger set of training images is not hashed
+
+
+def remembered(cache: Path, kind: str, key: str, compute: Callable[[], Any]) -> Any:
+    """A value that JSON can hold, computed once for each key."""
+    file = cache / f"{kind}-v{CACHE_FORMAT}" / f"{key}.json"
+    if not file.exists():
+        with written_atomically(file) as partial:
+            partial.write_text(json.dumps(compute()))
+    return json.loads(file.read_text())
+
+
+def file_digests(files: pl.DataFrame, cache: Path) -> pl.Series:
+    """A hash of each file's bytes, remembered while the files' sizes and times stay the same."""
+
+    def read(path: str) -> str:
+        try:
+            return file_digest(Path(path))
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+    def compute() -> list[str]:
+        with ThreadPoolExecutor() as pool:
+            return list(tracked(pool.map(read, files["path"]), len(files), "Hashing images"))
+
+    key = table_digest(files.select("path", "size", "mtime"))
+    return pl.Series("digest", remembered(cache, "digests", key, compute), pl.String)
+
+
+def identified(images: pl.DataFrame, cache: Path) -> pl.DataFrame:
+    """Adds `content`, which is the same in every copy of a file, and `key`, for caches."""
+    if len(images) <= LARGE:
+        digests = file_digests(images, cache)
+        return images.with_columns(content=digests, key=digests)
+    content = pl.format("{} {}", "image", "size")
+    return images.with_columns(content=content, key=pl.format("{} {}", content, "mtime"))
+
+
+def same_files(one: pl.DataFrame, other: pl.DataFrame, cache: Path) -> list[tuple[str, str]]:
+    """The paths of files with equal bytes. Only those of equal size are read, and between two
+    large sets, where most sizes meet by chance, only those of equal name too."""
+    one, other = (
+        table.filter(pl.col("size") > 0).select("path", "size", "mtime") for table in (one, other)
+    )
+    on = [pl.col("size")]
+    if min(len(one), len(other)) > LARGE:
+        on.append(pl.col("path").str.extract(r"([^/]*)$").alias("name"))
+    one, other = (
+        a.join(b, on=on, how="semi", maintain_order="left") for a, b in ((one, other), (other, one))
+    )
+    if one.is_empty():
+        return []
+    one, other = (table.with_columns(file_digests(table, cache)) for table in (one, other))
+    same = one.join(other.unique("digest", keep="first"), on="digest", maintain_order="left")
+    return same.select("path", "path_right").rows()

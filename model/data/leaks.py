@@ -1,0 +1,39 @@
+"""Refuses data in which two parts that must be strangers share a patient, a study or a file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+
+import polars as pl
+
+from medcycle.errors import InputError, examples
+from medcycle.model.data.data_set import DataSet
+from medcycle.model.data.identity import same_files
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    role: str  # parts with one role, such as two test sets, may overlap
+    source: DataSet
+    rows: pl.DataFrame
+
+
+def refuse_leaks(parts: Sequence[Part], cache: Path) -> None:
+    for one, other in combinations(parts, 2):
+        if one.role == other.role:
+            continue
+        both = f"in both {one.name} and {other.name}"
+        hint = ""
+        if {one.role, other.role} == {"images", "reports"}:
+            hint = " Training must be unpaired: --data cuts one paired set into halves that are."
+        related = one.source.family == other.source.family
+        for column in ("study", "patient") if related else ():
+            if column in one.source.identifiers and column in other.source.identifiers:
+                shared = one.rows.join(other.rows, on=column, how="semi")[column].unique().sort()
+                if len(shared):
+                    raise InputError(f"The same {column} is {both}: {examples(shared)}.{hint}")
+        if same := same_files(one.rows, other.rows, cache):
+            copies = examples((f"{a} = {b}" if a != b else a for a, b in same), 3)
+            raise InputError(f"The same image is {both}: {copies}.{hint}")

@@ -1,0 +1,107 @@
+"""The file of phrases from which pseudo-reports are made: reading, checking, fitting to a schema."""
+
+from collections.abc import Collection, Iterable
+from functools import cache
+from pathlib import Path
+from string import Formatter
+from typing import Annotated, Any
+
+import polars as pl
+import yaml
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from medcycle.errors import InputError
+from medcycle.model.data.records import unpack
+from medcycle.model.files import digest
+from medcycle.tabular import read_text
+
+BUILT_IN = Path(__file__).with_name("pseudo_reports.yaml")
+MESH_SCHEMAS = ("mesh", "phantom")
+
+
+def _with_slots(*allowed: str) -> AfterValidator:
+    def check(phrases: list[str]) -> list[str]:
+        for phrase in phrases:
+            for _, slot, style, conversion in Formatter().parse(phrase):
+                if slot not in (None, *allowed) or style or conversion:
+                    raise ValueError(f"'{phrase}' may use only the slots {', '.join(allowed)}")
+        return phrases
+
+    return AfterValidator(check)
+
+
+Choices = Annotated[list[str], Field(min_length=1)]
+Sayings = Annotated[Choices, _with_slots("name", "grade", "gradely", "side", "where")]
+Label = Annotated[str, AfterValidator(lambda name: " ".join(name.lower().replace("_", " ").split()))]
+
+
+class Absence(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    unless: list[Label] = []
+    unless_containing: list[Label] = []
+    say: list[str] = []
+    deny: list[str] = []
+
+    def contradicts(self, labels: Collection[str]) -> bool:
+        return any(name in labels for name in self.unless) or any(
+            part in label.partition("/")[0] for part in self.unless_containing for label in labels
+        )
+
+
+class Phrases(BaseModel):
+    """pseudo_reports.yaml explains each field."""
+
+    model_config = ConfigDict(extra="forbid")
+    grades: list[Label] = []
+    adverbs: dict[Label, str] = {}
+    sides: list[Label] = ["left", "right", "bilateral"]
+    places: dict[Label, str] = {}
+    other: Sayings = ["there is {grade} {name} {where}"]
+    present: dict[Label, Sayings] = {}
+    absent: list[Absence] = []
+    denied_share: float = Field(default=1, ge=0, le=1)
+    normal: Choices = ["no acute abnormality"]
+    denials: Annotated[Choices, _with_slots("names")] = ["no {names}"]
+
+    @property
+    def digest(self) -> str:
+        return digest(self.model_dump())
+
+
+@cache
+def built_in_phrases() -> Phrases:
+    return _read(BUILT_IN, mesh=True)
+
+
+def phrases_for(schema: str, labels: pl.Series, file: str = "") -> Phrases:
+    """The phrases for a data set with these labels, from the user's file or the built-in one."""
+    phrases = _read(Path(file).expanduser() if file else BUILT_IN, mesh=schema in MESH_SCHEMAS)
+    if not schema.startswith("own"):
+        return phrases
+    # What a user's schema never records may well be present, so it is never denied.
+    names = _names(labels.drop_nulls().unique())
+    absent = [entry for entry in phrases.absent if entry.contradicts(names)]
+    return phrases.model_copy(update={"absent": absent})
+
+
+def _names(cells: Iterable[str]) -> set[str]:
+    return {finding.name for cell in cells for finding in unpack(cell)}
+
+
+def _read(path: Path, *, mesh: bool) -> Phrases:
+    try:
+        given: Any = yaml.safe_load(read_text(path))
+        if not isinstance(given, dict):
+            raise InputError(f"{path} must hold lines of the form 'name: value'.")
+        beyond = Phrases.model_validate(given.pop("beyond_mesh", {}))
+        phrases = Phrases.model_validate(given)
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not YAML: {' '.join(str(error).split())}") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = "".join(f"{part}: " for part in first["loc"])
+        raise InputError(f"{path}: {where}{first['msg'].removeprefix('Value error, ')}.") from error
+    if mesh:
+        return phrases
+    changes = {name: getattr(beyond, name) for name in beyond.model_fields_set}
+    return phrases.model_copy(update=changes | {"present": phrases.present | beyond.present})

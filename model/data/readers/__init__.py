@@ -1,0 +1,1 @@
+"""One reader for each layout in which a data set is downloaded."""

@@ -1,0 +1,183 @@
+"""IU X-ray (Demner-Fushman et al., 2016) in its three forms: Open-i's XML files, Kaggle's two
+tables, and R2Gen's annotation.json. They are joined on the uid, so each adds what another lacks."""
+
+import tarfile
+import unicodedata
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from xml.etree import ElementTree
+
+import polars as pl
+
+from medcycle.errors import InputError, examples
+from medcycle.model.data.data_set import (
+    ON_DISK,
+    SEEDED,
+    SPLITS,
+    DataSet,
+    first_of,
+    index_table,
+    seeded_split,
+)
+from medcycle.model.data.disk import Disk, hidden, image_key
+from medcycle.model.data.readers import cells
+from medcycle.model.data.readers.layouts import Layout
+from medcycle.model.data.readers.r2gen import read_annotation
+from medcycle.model.data.records import Finding, pack
+from medcycle.tabular import read_table
+
+STANDARD_SIZES = (2069, 296, 590)
+MAX_XML_BYTES = 1_000_000
+VIEWS = {"frontal": "frontal", "lateral": "lateral"}
+
+
+def read(layout: Layout, disk: Disk) -> DataSet:
+    """The reports' findings sections, and the images with their studies' MeSH terms."""
+    annotation = layout.one("annotation")
+    entries = _entries(annotation) if annotation else None
+    listings = []  # of the images, best first
+    if projections := layout.one("projections"):
+        listings.append(disk.locate(_projections(projections), _key(pl.col("path"))))
+    if source := layout.one("reports"):
+        form, studies = "Kaggle", _kaggle(source)
+    elif source := layout.one("xml") or layout.one("archive"):
+        form, (studies, listed) = "Open-i", _open_i(source)
+        listings.append(disk.locate(listed, _key(pl.col("path"))))
+    elif entries is not None:
+        form, studies = "R2Gen", first_of(entries, "uid").select("uid", "report")
+    else:
+        raise InputError(f"{layout.folders[0]} has no indiana_reports.csv.")
+    if entries is not None and (entries["image"] != "").any():
+        listed = entries.select("uid", image=image_key(pl.col("image"), 2), view=pl.lit(""))
+        listings.append(disk.locate(listed, image_key(pl.col("path"), 2)))
+    if not listings:
+        raise InputError(f"{layout.folders[0]} has no indiana_projections.csv.")
+    images = next((found for found in listings if (found["path"] != "").any()), listings[0])
+    rows = studies.join(images, on="uid", how="left").sort(pl.col("uid").cast(int), "image")
+    known_views = (images["view"] != "").any()
+
+    papers = False
+    if entries is None:
+        shown = ON_DISK if (images["path"] != "").any() else pl.col("image").is_not_null()
+        complete = rows.filter((pl.col("report") != "") & shown & (pl.col("view") != "lateral"))
+        splits = seeded_split({int(uid) for uid in complete["uid"]})
+        split = pl.col("uid").cast(int).replace_strict(splits, default=None, return_dtype=pl.String)
+        rows, kind = rows.with_columns(split=split, id=None), SEEDED
+    else:
+        entries = first_of(entries, "uid").select("uid", "id", "split")
+        absent = entries.filter(pl.col("split") != "train").join(studies, on="uid", how="anti")
+        if len(absent):
+            raise InputError(
+                f"{annotation} names studies that {source} lacks: {examples(absent['uid'])}."
+            )
+        papers = tuple((entries["split"] == split).sum() for split in SPLITS) == STANDARD_SIZES
+        kind = "standard test split" if papers else "split of its own annotation.json"
+        rows = rows.join(entries, on="uid", how="left", maintain_order="left")
+    study = "CXR" + pl.col("uid")
+    return DataSet(
+        name="iu_xray",
+        title="IU X-ray",
+        layout=f"IU X-ray, {form} form",
+        schema="mesh" if "labels" in rows else "",
+        split_kind=kind,
+        papers=papers,
+        frontal_only=known_views,
+        conventions="" if known_views else "iu_image=first",
+        table=index_table(
+            rows, study=study, id=pl.coalesce("id", study), split=pl.col("split").fill_null("extra")
+        ),
+        notes=() if known_views else (UNKNOWN_VIEWS,),
+    )
+
+
+UNKNOWN_VIEWS = (
+    "Views are not known, so a study's first image is evaluated, and it may be lateral. Kaggle's "
+    "form names the frontal ones in indiana_projections.csv."
+)
+
+
+def mesh_findings(cell: str) -> tuple[Finding, ...] | None:
+    """ "Opacity/lung/left;Cardiomegaly" as findings; None for a study that was never coded."""
+    terms = [
+        [" ".join(part.split()) for part in term.strip(" .").split("/") if part.strip()]
+        for term in unicodedata.normalize("NFKC", cell).lower().split(";")
+    ]
+    findings = [Finding(term[0], tuple(term[1:])) for term in terms if term]
+    if not findings or Finding("no indexing") in findings:
+        return None
+    return tuple(finding for finding in findings if finding.name != "normal")
+
+
+def _key(name: pl.Expr) -> pl.Expr:
+    """Kaggle's names are Open-i's without "CXR", and study 1 loses a doubled "1_" too."""
+    return image_key(name).str.strip_prefix("cxr").str.replace("^1_1_", "1_")
+
+
+def _studies(table: pl.DataFrame, source: Path) -> pl.DataFrame:
+    studies = table.select(
+        uid=cells.whole_numbers(table["uid"], source, "CXR"),
+        labels=cells.mapped(table["MeSH"], lambda cell: pack(mesh_findings(cell))),
+        report=cells.one_line("findings"),
+    )
+    return cells.distinct_rows(studies, "uid", source)
+
+
+def _kaggle(path: Path) -> pl.DataFrame:
+    return _studies(read_table(path, ["uid", "MeSH", "findings"]), path)
+
+
+def _projections(path: Path) -> pl.DataFrame:
+    table = read_table(path, ["uid", "filename", "projection"])
+    rows = table.select(
+        uid=cells.whole_numbers(table["uid"], path),
+        image=_key(pl.col("filename")),
+        view=cells.chosen(table["projection"], VIEWS, path),
+    )
+    return cells.distinct_rows(rows, "image", path)
+
+
+def _entries(path: Path) -> pl.DataFrame:
+    entries = read_annotation(path)
+    uid = cells.extracted(entries["id"], "^CXR0*([0-9]{1,9})(?:_|$)", "ids like CXR2_IM-0652", path)
+    entries = entries.with_columns(uid=uid)
+    splits = entries.group_by("uid", maintain_order=True).agg(pl.col("split").unique(maintain_order=True))
+    for uid, (first, second, *_) in splits.filter(pl.col("split").list.len() > 1).iter_rows():
+        raise InputError(f"{path} puts CXR{uid} in both {first} and {second}.")
+    return entries.unique(maintain_order=True)
+
+
+def _open_i(source: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
+    studies, images = [], []
+    for name, content in _xml_files(source):
+        try:
+            root = ElementTree.fromstring(content)
+            (identity,) = root.iter("uId")
+        except (ElementTree.ParseError, ValueError) as error:
+            raise InputError(f"{name} in {source} is not an Open-i report: {error}.") from error
+        uid = identity.get("id", "").removeprefix("CXR")
+        terms = ";".join(term.text or "" for term in root.iterfind("MeSH/major"))
+        studies.append((uid, terms, root.findtext(".//AbstractText[@Label='FINDINGS']") or ""))
+        images += [(uid, image.get("id", ""), "") for image in root.iter("parentImage")]
+    tables = [
+        pl.DataFrame(rows, dict.fromkeys(names, pl.String), orient="row")
+        for rows, names in ((studies, ("uid", "MeSH", "findings")), (images, ("uid", "image", "view")))
+    ]
+    return _studies(tables[0], source), tables[1].with_columns(_key(pl.col("image"))).unique()
+
+
+def _xml_files(source: Path) -> Iterator[tuple[str, bytes]]:
+    """From the unpacked folder, or read in place from the archive."""
+    try:
+        if source.is_dir():
+            for path in source.glob("[!.]*.xml"):
+                with path.open("rb") as unpacked:
+                    yield path.name, unpacked.read(MAX_XML_BYTES)
+            return
+        with tarfile.open(source) as archive:
+            for member in archive:
+                wanted = member.name.endswith(".xml") and not hidden(Path(member.name).name)
+                if wanted and member.isfile() and (file := archive.extractfile(member)):
+                    yield member.name, file.read(MAX_XML_BYTES)
+    except (OSError, EOFError, tarfile.TarError, zlib.error) as error:
+        raise InputError(f"Cannot read {source}: {error}. Download it again.") from error

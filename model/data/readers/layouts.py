@@ -1,0 +1,158 @@
+"""Recognises what a folder or file holds, from names and headers near its top."""
+
+import os
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from medcycle.errors import InputError, examples
+from medcycle.model.data.disk import hidden
+from medcycle.tabular import column_key, header_names, read_text
+
+DEPTH = 4  # wget leaves MIMIC-CXR-JPG in physionet.org/files/mimic-cxr-jpg/2.0.0
+WIDTH = 60  # a folder with more folders than this holds patients, not data sets
+TABLE = r"\.(csv|tsv)(\.gz)?"
+# Each layout's roles, and the names of the files that play them.
+NAMES = {
+    "mimic_cxr": {
+        "split": rf"mimic-cxr-.*split{TABLE}",
+        "metadata": rf"mimic-cxr-.*metadata{TABLE}",
+        "labels": rf"mimic-cxr-.*chexpert{TABLE}",
+        "negbio": rf"mimic-cxr-.*negbio{TABLE}",
+        "zip": r"mimic-cxr-reports.*\.zip",
+        "sectioned": rf"mimic_cxr_sectioned{TABLE}",
+        "files": r"p1[0-9]",
+        "unused": rf"(cxr-(record|study|provider)-list|mimic-cxr-.*labeled){TABLE}",
+    },
+    "iu_xray": {
+        "reports": rf"indiana_reports{TABLE}",
+        "projections": rf"indiana_projections{TABLE}",
+        "xml": r"ecgen-radiology",
+        "archive": r"nlmcxr_reports\.(tgz|tar\.gz)",
+    },
+    "chexpert": {
+        "plus": rf"df_chexpert_plus.*{TABLE}",
+        "plus labels": r"impression_fixed\.json",
+        "relabelled": rf"train_(visual)?chexbert{TABLE}",
+    },
+    "padchest": {"table": rf"padchest_chest_x_ray_images_labels.*{TABLE}"},
+    "nih": {
+        "table": rf"(data_entry_2017.*|sample_labels){TABLE}",
+        "test list": r"test_list\.txt",
+        "unused": rf"bbox_list_2017{TABLE}",
+    },
+}
+# A renamed table is known by a column that only it has. The first match wins.
+HEADERS = {
+    "chexpert": ("Frontal/Lateral", "AP/PA"),
+    "padchest": ("LabelsLocalizationsBySentence", "MethodProjection"),
+    "nih": ("Image Index",),
+    "own": ("image", "report"),
+}
+KNOWN = (
+    "CheXpert, PadChest, MIMIC-CXR, MIMIC-CXR-JPG, IU X-ray, NIH ChestX-ray14, R2Gen's "
+    "annotation.json, or a CSV file with a column 'image' or 'report'"
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    kind: str
+    folders: tuple[Path, ...]  # under which its images and reports lie
+    files: dict[str, list[Path]]  # by role
+
+    def one(self, role: str) -> Path | None:
+        files = self.files.get(role, [])
+        if len(files) > 1:
+            raise InputError(f"Several files could be meant: {examples(files)}. Name one of them.")
+        return files[0] if files else None
+
+    def joined(self, other: "Layout") -> "Layout":
+        roles = {
+            role: list(dict.fromkeys(self.files.get(role, []) + other.files.get(role, [])))
+            for role in self.files | other.files
+        }
+        return Layout(self.kind, tuple(dict.fromkeys(self.folders + other.folders)), roles)
+
+
+def recognise(path: Path) -> Layout:
+    """A file stands for its data set, and is preferred to others beside it that could serve."""
+    if not path.exists():
+        raise InputError(f"{path} is not a folder or a file.")
+    if path.is_dir():
+        return _in_folder(path)
+    if not (found := _role(path, named=True)):
+        raise InputError(f"{path} is in no known layout. Expected: {KNOWN}.")
+    kind, role = found
+    files = {role: [path]}
+    if kind not in ("own", "r2gen"):
+        beside = _roles(path.parent, depth=0).get(kind, {})
+        if role in ("table", "relabelled", "plus") and kind == "chexpert":
+            beside = {r: beside[r] for r in ("valid", "plus labels") if r in beside}
+        files = beside | files
+    # An archive of reports may lie anywhere, and the folder around it is then not the data set's.
+    alone = role in ("zip", "archive", "sectioned") and len(files) == 1
+    return Layout(kind, () if alone else (path.parent,), files)
+
+
+def _in_folder(folder: Path) -> Layout:
+    found = _roles(folder, DEPTH)
+    if known := {kind: roles for kind, roles in found.items() if kind not in ("own", "r2gen")}:
+        found = known
+    if not found:
+        raise InputError(f"{folder} is in no known layout. Expected: {KNOWN}.")
+    if len(found) > 1:
+        places = (f"{kind} in {next(iter(roles.values()))[0].parent}" for kind, roles in found.items())
+        raise InputError(f"{folder} holds several data sets: {examples(places)}. Name one.")
+    ((kind, files),) = found.items()
+    return Layout(kind, (folder,), files)
+
+
+def _roles(folder: Path, depth: int) -> dict[str, dict[str, list[Path]]]:
+    found: dict[str, dict[str, list[Path]]] = defaultdict(dict)
+    unreadable = []
+    for top, folders, files in os.walk(folder, followlinks=True):
+        folders[:] = sorted(name for name in folders if not hidden(name))
+        wanted = (n for n in files if not n.endswith((".png", ".jpg", ".dcm")) and not hidden(n))
+        for name in (*folders[:WIDTH], *sorted(islice(wanted, 1000))):
+            path = Path(top, name)
+            if name.endswith(".gz") and name.removesuffix(".gz") in files:
+                continue
+            try:
+                role = _role(path)
+            except InputError as fault:
+                unreadable.append(fault)
+                continue
+            if role:
+                found[role[0]].setdefault(role[1], []).append(path)
+                if name in folders:
+                    folders.remove(name)
+        if len(folders) > WIDTH or len(Path(top).relative_to(folder).parts) >= depth:
+            folders.clear()
+    helpers = ("unused", "test list")  # which make no data set on their own
+    found = {kind: roles for kind, roles in found.items() if roles.keys() - {*helpers}}
+    if unreadable and not found:
+        raise unreadable[0]
+    return found
+
+
+def _role(path: Path, *, named: bool = False) -> tuple[str, str] | None:
+    name = path.name.lower()
+    for kind, roles in NAMES.items():
+        for role, pattern in roles.items():
+            if re.fullmatch(pattern, name) and (role != "files" or any(path.glob("p1???????"))):
+                return kind, role
+    if name.endswith(".json") and (named or "annotation" in name) and path.is_file():
+        indiana = re.search(r'"id"\s*:\s*"CXR[0-9]+_', read_text(path, 100_000))
+        return ("iu_xray" if indiana else "r2gen"), "annotation"
+    if (named or re.search(f"{TABLE}$", name)) and path.is_file():
+        header = header_names(path)
+        for kind, columns in HEADERS.items():
+            if any(column_key(column) in header for column in columns) and (
+                kind == "own" or "image" not in header
+            ):
+                valid = kind == "chexpert" and name.startswith("valid")
+                return kind, "valid" if valid else "table"
+    return None

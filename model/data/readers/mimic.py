@@ -1,0 +1,174 @@
+"""MIMIC-CXR and MIMIC-CXR-JPG (Johnson et al., 2019). The reports are in the first, and the split
+and the JPEGs in the second, so all of its folders that are given are read as one."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import polars as pl
+
+from medcycle.errors import InputError
+from medcycle.model.data.config import DataSettings
+from medcycle.model.data.data_set import (
+    MAX_REPORT_CHARACTERS,
+    DataSet,
+    first_of,
+    index_table,
+    left_out,
+    too_long,
+)
+from medcycle.model.data.disk import Disk, image_key
+from medcycle.model.data.progress import tracked
+from medcycle.model.data.readers import cells
+from medcycle.model.data.readers.layouts import Layout
+from medcycle.model.data.readers.sections import Sections, sections
+from medcycle.model.labels.schema import FINDINGS
+from medcycle.tabular import read_table
+
+NAME, TITLE = "mimic_cxr", "MIMIC-CXR"
+OFFICIAL_TEST_IMAGES = 5159
+REPORT_FILE = r"(?:^|/)(s[0-9]{8})\.txt$"
+BLOCK = 1000  # reports that one thread reads
+
+
+def read(layout: Layout, disk: Disk, settings: DataSettings) -> DataSet:
+    def wanted(parts: Sections) -> str:
+        if settings.mimic_text == "findings":
+            return parts.findings
+        return parts.findings or parts.last_paragraph or parts.impression
+
+    rows = _table(layout, "split", _split, "image")
+    views = _table(layout, "metadata", _views, "image")
+    labels = _table(layout, "labels" if "labels" in layout.files else "negbio", _labels, "study")
+    reports = _reports(layout, disk, wanted)
+    notes: tuple[str, ...] = ()
+    if rows is None:
+        if reports.is_empty():
+            raise InputError(f"{layout.folders[0]} has neither {TITLE}'s reports nor its split.")
+        table, papers = index_table(reports.sort("study")), False
+    else:
+        rows = rows.join(reports, on="study", how="left")
+        rows = rows.with_columns(view=pl.lit("")) if views is None else rows.join(views, "image", "left")
+        rows = rows if labels is None else rows.join(labels, "study", "left")
+        rows = rows.sort("study", pl.col("view").ne_missing("frontal"), "image")
+        disk.read += rows.filter(pl.col("split") != "train")["file"].drop_nulls().unique().to_list()
+        case = "image" if settings.mimic_cases == "images" else "study"
+        table = index_table(disk.locate(rows, image_key(pl.col("path"))), id=pl.col(case))
+        papers = case == "image" and (rows["split"] == "test").sum() == OFFICIAL_TEST_IMAGES
+        unlisted = len(reports.join(rows, on="study", how="anti"))
+        notes = left_out({"reports that the split file does not list": unlisted})
+    found = {"reports": len(reports), "split": rows is not None, "images": (table["path"] != "").any()}
+    return DataSet(
+        name=NAME,
+        title=TITLE,
+        layout=f"{TITLE}: {', '.join(name for name, there in found.items() if there)}",
+        schema="" if labels is None or rows is None else "chexpert",
+        split_kind="" if rows is None else "official split",
+        papers=papers,
+        conventions=f"mimic_text={settings.mimic_text}, mimic_cases={settings.mimic_cases}",
+        sparse_reports=True,
+        table=table,
+        notes=notes,
+    )
+
+
+def _table(
+    layout: Layout, role: str, reader: Callable[[Path], pl.DataFrame], key: str
+) -> pl.DataFrame | None:
+    """Copies of one table in several folders must agree."""
+    if not (paths := layout.files.get(role)):
+        return None
+    return cells.distinct_rows(pl.concat(map(reader, paths)), key, " with ".join(map(str, paths)))
+
+
+def _study(column: pl.Series, path: Path) -> pl.Series:
+    return "s" + cells.whole_numbers(column, path, "s")
+
+
+def _split(path: Path) -> pl.DataFrame:
+    table = read_table(path, ["dicom_id", "study_id", "subject_id", "split"])
+    cells.extracted(table["dicom_id"], "(.)", "an id", path)
+    return table.select(
+        image=pl.col("dicom_id").str.to_lowercase(),
+        study=_study(table["study_id"], path),
+        patient="p" + cells.whole_numbers(table["subject_id"], path, "p"),
+        split=cells.chosen(table["split"], cells.SPLIT_NAMES, path),
+    )
+
+
+def _views(path: Path) -> pl.DataFrame:
+    table = read_table(path, ["dicom_id", "ViewPosition"])
+    return table.select(
+        image=pl.col("dicom_id").str.to_lowercase(), view=cells.views(table["ViewPosition"])
+    )
+
+
+def _labels(path: Path) -> pl.DataFrame:
+    table = read_table(path, ["study_id", *FINDINGS])
+    return table.select(
+        study=_study(table["study_id"], path), labels=cells.flagged_labels(table, FINDINGS, path)
+    )
+
+
+def _reports(layout: Layout, disk: Disk, wanted: Callable[[Sections], str]) -> pl.DataFrame:
+    """study, report and file: from text files, then for the rest from a zip or a table."""
+    files = disk.files.select(study=pl.col("path").str.extract(REPORT_FILE), file="path")
+    files = first_of(files.drop_nulls(), "study")
+    texts = (wanted(_parsed(study, data)) for study, data in _read_files(files.rows()))
+    tables = [files.with_columns(report=pl.Series(texts, dtype=pl.String))]
+    known = set(files["study"])
+    for path in layout.files.get("zip", []):
+        rows = [(study, None, wanted(_parsed(study, data))) for study, data in _read_zip(path, known)]
+        tables.append(pl.DataFrame(rows, tables[0].schema, orient="row"))
+    for path in layout.files.get("sectioned", []):
+        table = read_table(path, ["study", *Sections._fields])
+        parts = table.select(map(cells.one_line, Sections._fields)).iter_rows()
+        report = pl.Series([wanted(Sections(*row)) for row in parts], dtype=pl.String)
+        table = table.select(study=_study(table["study"], path), report=report)
+        tables.append(cells.distinct_rows(table, "study", path))
+    return first_of(pl.concat(tables, how="diagonal"), "study")
+
+
+def _parsed(study: str, data: bytes) -> Sections:
+    if len(data) > MAX_REPORT_CHARACTERS:
+        raise too_long([study])
+    try:
+        return sections(data.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise InputError(f"The report {study}.txt is not UTF-8 text.") from error
+
+
+def _read_files(files: Sequence[tuple[str, str]]) -> Iterator[tuple[str, bytes]]:
+    def read_block(start: int) -> list[tuple[str, bytes]]:
+        block = []
+        for study, path in files[start : start + BLOCK]:
+            try:
+                with open(path, "rb", buffering=0) as file:  # noqa: PTH123, for speed
+                    block.append((study, file.read(MAX_REPORT_CHARACTERS + 1)))
+            except OSError as error:
+                raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        return block
+
+    starts = range(0, len(files), BLOCK)
+    pool = ThreadPoolExecutor(4)  # network disks answer slowly, but several readers at once
+    try:
+        for block in tracked(pool.map(read_block, starts), len(starts), "Reading reports"):
+            yield from block
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _read_zip(path: Path, known: set[str]) -> Iterator[tuple[str, bytes]]:
+    """Nothing is unpacked: each report is read in place."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = archive.infolist()
+            for member in tracked(members, len(members), "Reading reports"):
+                if (name := re.search(REPORT_FILE, member.filename)) and name[1] not in known:
+                    with archive.open(member) as file:
+                        yield name[1], file.read(MAX_REPORT_CHARACTERS + 1)
+    except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path} is not a whole zip file ({error}). Download it again.") from error

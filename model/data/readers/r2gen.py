@@ -1,0 +1,80 @@
+"""R2Gen's annotation.json (Chen et al., 2020), for MIMIC-CXR or any other data set."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from medcycle.errors import InputError
+from medcycle.model.data.data_set import SPLITS, DataSet, index_table
+from medcycle.model.data.disk import Disk
+from medcycle.model.data.readers import cells
+from medcycle.model.data.readers.layouts import Layout
+from medcycle.model.data.readers.own import locate_paths, own_name
+from medcycle.tabular import read_text
+
+MIMIC_PATH = r"p1[0-9]/p1[0-9]{7}/s[0-9]{8}/"
+MIMIC_TEST_IMAGES = 3858
+COLUMNS = ("id", "split", "report", "study", "patient", "image")
+
+
+def read_annotation(path: Path) -> pl.DataFrame:
+    """COLUMNS, with a row for each image of each entry, and "" for what an entry does not give."""
+    try:
+        annotation = json.loads(read_text(path))
+        rows = [row for split in SPLITS for e in annotation[split] for row in _rows(e, split)]
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not R2Gen's annotation: it needs the lists train, val and test, whose "
+            f"entries have id, report and image_path ({type(error).__name__}: {error})."
+        ) from error
+    if not rows:
+        raise InputError(f"{path} has no entries.")
+    return pl.DataFrame(rows, dict.fromkeys(COLUMNS, pl.String), orient="row")
+
+
+def _rows(entry: dict[str, Any], split: str) -> list[tuple[str, ...]]:
+    paths = entry.get("image_path") or [""]
+    ids = [entry.get(key) for key in ("study_id", "subject_id")]
+    name, *units = (re.sub(r"\.0$", "", str(v)) if v is not None else "" for v in (entry["id"], *ids))
+    if not name:
+        raise ValueError("an id is empty")
+    report = " ".join((entry.get("report") or "").split())
+    images = [paths] if isinstance(paths, str) else paths
+    return [(name, split, report, *units, image.strip()) for image in images]
+
+
+def read(layout: Layout, disk: Disk) -> DataSet:
+    path = layout.one("annotation")
+    assert path is not None
+    rows = read_annotation(path)
+    cells.distinct_rows(rows.drop("image"), "id", path)
+    rows = locate_paths(rows.unique(maintain_order=True), path.parent, disk)
+    rows = rows.sort("id", maintain_order=True)
+    common: dict[str, Any] = {"layout": "R2Gen's annotation.json", "split_kind": "R2Gen's split"}
+    image = pl.col("image")
+    if rows["image"].str.contains(MIMIC_PATH).all():
+        ids = {
+            "study": image.str.extract("/(s[0-9]{8})/"),
+            "patient": image.str.extract("/(p1[0-9]{7})/"),
+        }
+        return DataSet(
+            name="mimic_cxr",
+            title="MIMIC-CXR",
+            table=index_table(rows, **ids),
+            papers=(rows["split"] == "test").sum() == MIMIC_TEST_IMAGES,
+            conventions="R2Gen's reports",
+            **common,
+        )
+    given = tuple(column for column in ("patient", "study") if (rows[column] != "").all())
+    study = pl.col("study" if "study" in given else "id")
+    return DataSet(
+        name=own_name(path.parent.name),
+        title=path.parent.name,
+        table=index_table(rows, study=study, patient=pl.col("patient") if "patient" in given else study),
+        own=True,
+        identifiers=given,
+        **common,
+    )

@@ -1,0 +1,127 @@
+"""Reports in another language, translated to serve as pseudo-reports (PadChest-Xlate)."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+from filelock import FileLock
+
+from medcycle.errors import InputError, examples
+from medcycle.model.data.data_set import MAX_REPORT_CHARACTERS, too_long
+from medcycle.model.data.disk import image_key
+from medcycle.model.data.progress import tracked
+from medcycle.tabular import read_table
+
+CACHE_FORMAT = 1
+MAX_TOKENS = 256  # of one sentence
+Translate = Callable[[Sequence[str]], list[str]]
+
+
+@dataclass(frozen=True)
+class Translations:
+    texts: pl.Series  # row for row with the images; "" for one with no report
+    translator: str
+
+
+def translations_file(source: str, cache: Path) -> Path:
+    return cache / f"translations-v{CACHE_FORMAT}" / f"{source}.csv"
+
+
+def read_translations(file: Path, images: pl.DataFrame) -> Translations:
+    """The file holds `translation`, and either the `report` translated or the image's name."""
+    keys = ["report", "ImageID", "image"]
+    table = read_table(file, ["translation"], [*keys, "translator"])
+    key = next((name for name in keys if name in table), None)
+    if key is None:
+        raise InputError(f"{file} needs a column 'report' or 'ImageID' beside 'translation'.")
+
+    def matched(column: str) -> pl.Expr:
+        if key == "report":
+            return pl.col(column).str.replace_all(r"\s+", " ").str.to_lowercase()
+        return image_key(pl.col(column))
+
+    known = table.filter(pl.col("translation") != "").select("translation", match=matched(key))
+    known = known.unique(maintain_order=True)
+    if len(twice := known.filter(pl.col("match").is_duplicated())["match"].unique()):
+        raise InputError(f"{file} has two translations for {examples(twice.str.head(40), 3)}.")
+    if len(long := known.filter(pl.col("translation").str.len_chars() > MAX_REPORT_CHARACTERS)):
+        raise too_long(long["match"].str.head(40))
+    rows = images.select("path", "foreign", match=matched("foreign" if key == "report" else "path"))
+    rows = rows.join(known, on="match", how="left", maintain_order="left")
+    if len(absent := rows.filter((pl.col("foreign") != "") & pl.col("translation").is_null())):
+        raise InputError(
+            f"{file} lacks the translation for {examples(absent['path'], 3)}. Add them, or run "
+            "`medcycle data translate`."
+        )
+    named = sorted(set(table["translator"]) - {""}) if "translator" in table else []
+    return Translations(rows["translation"].fill_null(""), ", ".join(named) or f"file {file.name}")
+
+
+def translate_reports(
+    reports: Iterable[str], translate: Translate, journal: Path, batch_size: int
+) -> dict[str, str]:
+    """Each report in English. Finished batches are kept in the journal, and never repeated.
+
+    It goes by sentence: translation models drop parts of longer texts, and most sentences recur.
+    """
+    sentences = {report: _sentences(report) for report in sorted(set(reports) - {""})}
+    journal.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(journal.with_suffix(".lock")), journal.open("a+b") as file:
+        file.seek(0)
+        whole = file.read().rpartition(b"\n")  # an interruption may have torn the last line
+        file.truncate(len(whole[0]) + len(whole[1]))
+        done: dict[str, str] = {}
+        for line in whole[0].splitlines():
+            done |= json.loads(line)
+        # Sentences of like length share a batch, so little of it is padding.
+        wanted = {sentence for parts in sentences.values() for sentence in parts}
+        left = sorted(wanted - done.keys(), key=lambda sentence: (len(sentence), sentence))
+        starts = range(0, len(left), batch_size)
+        for start in tracked(starts, len(starts), "Translating"):
+            batch = left[start : start + batch_size]
+            translated = dict(zip(batch, translate(batch), strict=True))
+            file.write(json.dumps(translated).encode() + b"\n")
+            file.flush()
+            done |= translated
+    return {
+        report: " ".join(f"{done[part].strip(' .') or part}." for part in parts) or report
+        for report, parts in sentences.items()
+    }
+
+
+def load_translator(name: str, prompt: str) -> Translate:
+    """A sequence-to-sequence model from a folder or the hub. It runs on this machine."""
+    try:
+        from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+    except ImportError as error:
+        raise InputError(
+            "Translating needs two more packages: pip install transformers sentencepiece."
+        ) from error
+    from medcycle.model.devices import default_device
+
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(name)
+        model = AutoModelForSeq2SeqLM.from_pretrained(name).to(default_device()).eval()
+    except Exception as error:  # the hub client raises its HTTP library's errors too
+        raise InputError(
+            f"Cannot load the translation model '{name}' ({type(error).__name__}). Check the name "
+            "and the connection, or download it elsewhere and pass --model FOLDER."
+        ) from error
+
+    def translate(sentences: Sequence[str]) -> list[str]:
+        texts = [prompt + sentence for sentence in sentences]
+        batch = tokenizer(
+            texts, return_tensors="pt", padding=True, truncation=True, max_length=MAX_TOKENS
+        ).to(model.device)
+        longest = 2 * batch["input_ids"].shape[1] + 8
+        tokens = model.generate(**batch, do_sample=False, max_length=longest)
+        return tokenizer.batch_decode(tokens, skip_special_tokens=True)
+
+    return translate
+
+
+def _sentences(report: str) -> list[str]:
+    return [" ".join(part.split()) for part in re.split(r"\.(?:\s|$)", report) if part.strip()]
