@@ -8,11 +8,12 @@ from pathlib import Path
 import polars as pl
 
 from medcycle.errors import InputError, examples
+from medcycle.model.data.data_set import MAX_REPORT_CHARACTERS
+from medcycle.model.files import written_atomically
 from medcycle.tabular import csv_text, read_table
 
 ID_COLUMNS = ("id", "dicom_id", "study_id")  # the first of these that a file has
 GROUP_COLUMNS = ("patient", "patient_id", "subject_id", "study_id")  # likewise
-MAX_CHARACTERS = 20_000  # ROUGE-L and METEOR take time quadratic in a report's length
 
 
 def read_reports(path: Path) -> pl.DataFrame:
@@ -29,9 +30,9 @@ def read_reports(path: Path) -> pl.DataFrame:
         raise InputError(f"{path} has reports without an id: {examples(map(repr, unnamed), 3)}.")
     if repeated := [name for name, count in Counter(table["id"]).items() if count > 1]:
         raise InputError(f"{path} repeats the id {examples(repeated)}.")
-    if long := table.filter(pl.col("report").str.len_chars() > MAX_CHARACTERS)["id"].to_list():
+    if long := table.filter(pl.col("report").str.len_chars() > MAX_REPORT_CHARACTERS)["id"].to_list():
         raise InputError(
-            f"{path} has reports of over {MAX_CHARACTERS:,} characters: {examples(long)}."
+            f"{path} has reports of over {MAX_REPORT_CHARACTERS:,} characters: {examples(long)}."
         )
     return table
 
@@ -57,6 +58,11 @@ def write_csv(table: pl.DataFrame, out: Path | None, inputs: Iterable[Path] = ()
     if out.exists() and any(out.samefile(path.expanduser()) for path in inputs):
         raise InputError(f"--out {out} would overwrite the input. Choose another file.")
     try:
-        out.write_text(csv_text(table), encoding="utf-8")
+        if out.exists() and not out.is_file():  # such as /dev/stdout, which cannot be replaced
+            out.write_text(csv_text(table), encoding="utf-8")
+        else:
+            out.parent.stat()
+            with written_atomically(out.resolve()) as partial:
+                partial.write_text(csv_text(table), encoding="utf-8")
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}.") from error

@@ -8,22 +8,158 @@ import typer
 
 from medcycle.errors import InputError
 from medcycle.harness.commands import options
+from medcycle.harness.console import console
 
 if TYPE_CHECKING:
-    from medcycle.model.data.records import Study
+    import polars as pl
 
-app = typer.Typer(help="Export and examine data sets.", no_args_is_help=True)
+    from medcycle.model.data.config import DataSettings
+    from medcycle.model.data.data_set import DataSet
 
-Folder = Annotated[
-    Path | None, typer.Argument(metavar="[DIR]", help="IU X-ray. Default: the phantom set.")
+app = typer.Typer(help="Get, examine, prepare and export data sets.", no_args_is_help=True)
+
+Folders = Annotated[
+    list[Path] | None,
+    typer.Argument(
+        metavar="[DIR]...", help="One data set; MIMIC-CXR may be two. Default: the phantom set."
+    ),
 ]
 Split = Annotated[Literal["train", "val", "test"], typer.Option(help="Which split.")]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a data.* setting. Repeats."),
+]
+OPEN_I = "https://openi.nlm.nih.gov/imgs/collections"
+TRANSLATOR = "Helsinki-NLP/opus-mt-es-en"
+
+
+@app.command()
+def check(
+    folders: Folders = None,
+    decode: Annotated[bool, typer.Option(help="Decode every image, to find corrupt ones.")] = True,
+    as_json: options.Json = False,
+    assignments: Assignments = None,
+    cache: options.Cache = None,
+) -> None:
+    """Print what a data set holds, what is left out of it, and what would stop a sweep."""
+    from medcycle.model.data.survey import survey, survey_text
+
+    data, _, cache = _read(folders, assignments, cache, afresh=True)
+    found = survey(data, cache, decode=decode)
+    typer.echo(json.dumps(found, indent=2) if as_json else survey_text(found))
+    if found["problems"]:
+        raise InputError("\n".join(found["problems"]))
+
+
+@app.command()
+def fetch(
+    name: Annotated[Literal["iu-xray"], typer.Argument(help="The only open set with reports.")],
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("iu_xray"),
+    url: Annotated[str, typer.Option(help="Where the two archives lie.")] = OPEN_I,
+) -> None:
+    """Download IU X-ray from Open-i (1.4 GB) and unpack it. Run it again to continue."""
+    from medcycle.harness.sources import writable_folder
+    from medcycle.model.data.fetch import fetch_iu_xray
+
+    folder = writable_folder(folder, "the folder")
+    fetch_iu_xray(url, folder)
+    console.print(
+        f"IU X-ray (Demner-Fushman et al., 2016; CC BY-NC-ND 4.0) is in {folder}.\n"
+        "Open-i gives no split and no views. Add R2Gen's annotation.json for the standard split, "
+        "and Kaggle's indiana_projections.csv for the views.",
+        soft_wrap=True,
+    )
+
+
+@app.command()
+def pseudo_reports(
+    folders: Folders = None,
+    count: Annotated[int, typer.Option(min=0, help="How many images; 0 for all.")] = 10,
+    assignments: Assignments = None,
+    out: options.OutFile = None,
+    cache: options.Cache = None,
+) -> None:
+    """Preview some images' labels and pseudo-reports, as CSV."""
+    import polars as pl
+
+    from medcycle.harness.report_files import write_csv
+    from medcycle.model.data.data_set import LABELLED
+    from medcycle.model.data.translations import read_translations, translations_file
+
+    data, settings, cache = _read(folders, assignments, cache)
+    translated = settings.pseudo_reports == "translations"
+    usable = pl.col("foreign") != "" if translated else LABELLED
+    rows = data.table.filter(usable & data.in_view & (pl.col("image") != ""))
+    if rows.is_empty():
+        wanted = "reports to translate" if translated else "labelled images"
+        raise InputError(f"{data.title} has no {wanted}.")
+    rows = rows.gather_every(max(1, len(rows) // count))[:count] if count else rows
+    if translated:
+        file = Path(settings.translations or translations_file(data.name, cache)).expanduser()
+        texts = read_translations(file, rows.with_columns(path="image")).texts
+    else:
+        texts = pl.Series(_said(data, rows, settings, " 0"))
+    labels = pl.col("labels").str.replace_many(["\t", "\n"], ["/", "; "])
+    write_csv(rows.select("image", labels, pseudo_report=texts), out, _inputs(folders))
+
+
+@app.command()
+def translate(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="PadChest, or your own table.")],
+    model: Annotated[str, typer.Option(help="A Hugging Face name, or a folder.")] = TRANSLATOR,
+    prompt: Annotated[str, typer.Option(help="Put before each sentence, as T5 needs.")] = "",
+    batch_size: Annotated[int, typer.Option(min=1, help="Sentences translated together.")] = 64,
+    given: Annotated[
+        Path | None, typer.Option("--from", metavar="FILE", help="Take these translations instead.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Default: the cache, where a sweep finds it."),
+    ] = None,
+    cache: options.Cache = None,
+) -> None:
+    """Translate a data set's reports into English on this machine. Run it again to continue."""
+    import polars as pl
+
+    from medcycle.harness.report_files import write_csv
+    from medcycle.harness.sources import writable_folder
+    from medcycle.model.data import translations
+    from medcycle.model.data.data_set import ON_DISK
+    from medcycle.model.files import digest
+
+    data, _, cache = _read([folder], None, cache)
+    rows = data.table.filter(pl.col("foreign") != "")
+    if rows.is_empty():
+        raise InputError(
+            f"{data.title} has no reports to translate: PadChest's column Report, or your own "
+            "table's column foreign_report."
+        )
+    default = translations.translations_file(data.name, cache)
+    writable_folder((out or default).parent, "--out")
+    if given:
+        rows = rows.filter(ON_DISK) if rows.select(ON_DISK.any()).item() else rows
+        read = translations.read_translations(given.expanduser(), rows.with_columns(path="image"))
+        table, translator = rows.select("image", translation=read.texts), read.translator
+    else:
+        journal = default.with_name(f"{digest([model, prompt])}.jsonl")
+        translator, run = model, translations.load_translator(model, prompt)
+        done = translations.translate_reports(rows["foreign"], run, journal, batch_size)
+        table = pl.DataFrame({"report": list(done), "translation": list(done.values())})
+    inputs = [*_inputs([folder]), *([given] if given else [])]
+    write_csv(table.with_columns(translator=pl.lit(translator)), out or default, inputs)
+    use = f" --set data.translations={out}" if out else ""
+    console.print(
+        f"Wrote {len(table):,} translations to {out or default}.\n"
+        f"Train on them with --set data.pseudo_reports=translations{use}",
+        soft_wrap=True,
+    )
 
 
 @app.command()
 def references(
-    folder: Folder = None,
+    folders: Folders = None,
     split: Split = "test",
+    assignments: Assignments = None,
     out: options.OutFile = None,
     cache: options.Cache = None,
 ) -> None:
@@ -32,23 +168,14 @@ def references(
 
     from medcycle.harness.report_files import write_csv
 
-    rows = [
-        (
-            study.alias or study.id,
-            study.report,
-            study.id,
-            str(study.images[0]) if study.images else None,
-        )
-        for study in _reported_studies(folder, split, cache)
-    ]
-    schema = dict.fromkeys(["id", "report", "patient", "image"], pl.String)
-    inputs = folder.expanduser().iterdir() if folder else ()
-    write_csv(pl.DataFrame(rows, schema, orient="row").sort("id"), out, inputs)
+    cases = _reported(_read(folders, assignments, cache)[0], split)
+    table = cases.select("id", "report", "patient", image=pl.col("path").replace("", None))
+    write_csv(table, out, _inputs(folders))
 
 
 @app.command()
 def similarity(
-    folder: Folder = None,
+    folders: Folders = None,
     split: Split = "test",
     chexbert: Annotated[
         Path | None, typer.Option(metavar="FILE", help="chexbert.pth, for the second measure.")
@@ -57,10 +184,10 @@ def similarity(
         tuple[str, int, float] | None,
         typer.Option(metavar="MODEL LAYER BASELINE", help="For BERTScore. Default: DistilRoBERTa."),
     ] = None,
+    assignments: Assignments = None,
     cache: options.Cache = None,
 ) -> None:
     """Print how close pseudo-reports are to the real reports, by the paper's two measures."""
-    from medcycle.model.data.pseudo_reports import pseudo_report
     from medcycle.model.labels import load_chexbert
     from medcycle.model.scoring.similarity import (
         DISTILROBERTA,
@@ -69,12 +196,12 @@ def similarity(
         embedding_cosines,
     )
 
-    studies = [s for s in _reported_studies(folder, split, cache) if s.findings is not None]
-    pseudo = [pseudo_report(study.findings or (), seed=study.id) for study in studies]
-    real, bert = (
-        [study.report for study in studies],
-        Encoder(*encoder) if encoder else DISTILROBERTA,
-    )
+    data, settings, _ = _read(folders, assignments, cache)
+    studies = _reported(data, split).drop_nulls("labels").unique("study", maintain_order=True)
+    if studies.is_empty():
+        raise InputError(f"The {split} split of {data.title} has no labels.")
+    pseudo, real = _said(data, studies, settings, ""), studies["report"].to_list()
+    bert = Encoder(*encoder) if encoder else DISTILROBERTA
     result: dict[str, object] = {"studies": len(studies)}
     if chexbert:
         model = load_chexbert(chexbert)
@@ -84,10 +211,47 @@ def similarity(
     typer.echo(json.dumps(result | {"bertscore_signature": bert.signature}, indent=2))
 
 
-def _reported_studies(folder: Path | None, split: str, cache: Path | None) -> list["Study"]:
-    from medcycle.harness.sources import cache_folder, read_paired
+def _read(
+    folders: list[Path] | None,
+    assignments: list[str] | None,
+    cache: Path | None,
+    afresh: bool = False,
+) -> tuple["DataSet", "DataSettings", Path]:
+    from medcycle.harness.sources import cache_folder, read_data_set
+    from medcycle.model.data.config import DataSettings
 
-    studies = read_paired(folder, cache_folder(cache, [folder] if folder else [])).studies
-    if reported := [study for study in studies if study.split == split and study.report]:
-        return reported
-    raise InputError(f"The {split} split has no reports.")
+    changes = dict(assignment.partition("=")[::2] for assignment in assignments or ())
+    settings = DataSettings().updated(
+        {name.strip().removeprefix("data."): value for name, value in changes.items()}
+    )
+    cache = cache_folder(cache, folders or [])
+    return read_data_set(folders or [], cache, settings, afresh), settings, cache
+
+
+def _reported(data: "DataSet", split: str) -> "pl.DataFrame":
+    from medcycle.model.data.assembly import require_reports, with_split
+    from medcycle.model.data.data_set import REPORTED
+
+    require_reports(data, "This command")
+    cases = with_split(data, split).cases(split).filter(REPORTED)
+    if cases.is_empty():
+        raise InputError(f"The {split} split has no reports.")
+    return cases
+
+
+def _said(data: "DataSet", rows: "pl.DataFrame", settings: "DataSettings", seed: str) -> list[str]:
+    from medcycle.model.data.phrases import phrases_for
+    from medcycle.model.data.pseudo_reports import pseudo_report
+    from medcycle.model.data.records import unpack
+
+    phrases = phrases_for(data.schema, data.table["labels"], settings.phrases)
+    labelled = rows.select("study", "labels").iter_rows()
+    return [pseudo_report(unpack(labels), study + seed, phrases) for study, labels in labelled]
+
+
+def _inputs(folders: list[Path] | None) -> list[Path]:
+    """The files that --out must not overwrite."""
+    from medcycle.model.data.readers.layouts import recognise
+
+    layouts = (recognise(folder.expanduser()) for folder in folders or ())
+    return [path for layout in layouts for paths in layout.files.values() for path in paths]

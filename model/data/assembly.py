@@ -8,9 +8,8 @@ import polars as pl
 
 from medcycle.errors import InputError
 from medcycle.model.data.config import DataSettings
-from medcycle.model.data.corpus import (
+from medcycle.model.data.parts import (
     SPLIT_WORDS,
-    Corpus,
     ImageSource,
     ReportSource,
     complete_cases,
@@ -28,7 +27,7 @@ from medcycle.model.data.data_set import (
 )
 from medcycle.model.data.halves import halves
 from medcycle.model.data.leaks import Part, refuse_leaks
-from medcycle.model.data.records import EvaluationSet
+from medcycle.model.data.records import Corpus, EvaluationSet
 
 
 def halved_corpus(

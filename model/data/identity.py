@@ -10,7 +10,7 @@ import polars as pl
 
 from medcycle.errors import InputError
 from medcycle.model.data.progress import tracked
-from medcycle.model.data.records import table_digest
+from medcycle.model.data.rows import table_digest
 from medcycle.model.files import file_digest, written_atomically
 
 CACHE_FORMAT = 1

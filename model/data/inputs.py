@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from medcycle.errors import InputError
 from medcycle.model.config import TrialConfig
 from medcycle.model.data.caches import CORRUPT_SHARE, PixelCache, cached_array, unreadable
-from medcycle.model.data.corpus import Corpus, ImageSource, ReportSource, code_digest
+from medcycle.model.data.parts import ImageSource, ReportSource, code_digest
 from medcycle.model.data.features import cached_features
 from medcycle.model.data.identity import identified
 from medcycle.model.data.phrases import Phrases, phrases_for
@@ -25,11 +25,11 @@ from medcycle.model.data.records import (
     ImageRecord,
     PairRecord,
     ReportRecord,
-    Rows,
+    Corpus,
     pack,
-    table_digest,
     unpack,
 )
+from medcycle.model.data.rows import Rows, table_digest
 from medcycle.model.data.translations import Translations, read_translations, translations_file
 from medcycle.model.data.vocabulary import Vocabulary
 from medcycle.model.files import digest

@@ -6,11 +6,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Self
 
 import polars as pl
 
-Record = TypeVar("Record")
+from medcycle.model.data.data_set import shuffled
+from medcycle.model.data.rows import Rows
+from medcycle.model.files import digest
+
+if TYPE_CHECKING:
+    from medcycle.model.data.parts import ImageSource, ReportSource
 
 
 @dataclass(frozen=True, order=True)
@@ -78,41 +83,6 @@ class PairRecord:
             yield cls(study=study, path=Path(path), text=text)
 
 
-class Rows(Sequence[Record]):
-    """A table as records, made as they are asked for: a table pickles at once, and objects not."""
-
-    def __init__(
-        self, table: pl.DataFrame, records: Callable[[pl.DataFrame], Iterator[Record]]
-    ) -> None:
-        self._table, self._records = table, records
-
-    def __len__(self) -> int:
-        return len(self._table)
-
-    def __iter__(self) -> Iterator[Record]:
-        return self._records(self._table)
-
-    @overload
-    def __getitem__(self, index: int) -> Record: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[Record]: ...
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return Rows(self._table[index], self._records)
-        return next(self._records(self._table.slice(range(len(self))[index], 1)))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Sequence) and list(self) == list(other)
-
-
-def table_digest(table: pl.DataFrame) -> str:
-    """A short hash of the cells and their order. Polars' own hashes change with its version."""
-    hashed = hashlib.sha256()
-    for rows in table.iter_slices(20_000):
-        hashed.update(rows.write_csv().encode())
-    return hashed.hexdigest()[:16]
-
-
 @dataclass(frozen=True, kw_only=True)
 class Case:
     """An image with its true report, for validation or test."""
@@ -136,3 +106,78 @@ class EvaluationSet:
     @property
     def references(self) -> list[str]:
         return [case.reference for case in self.cases]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Corpus:
+    """All the data of a sweep. It is pickled to every trial, so its large parts are tables."""
+
+    description: str  # for the plan and for captions
+    synthetic: bool
+    image_sources: dict[str, "ImageSource"]
+    # The first is that of --reports. The others are there for `data.reports` to ask for.
+    report_sources: dict[str, "ReportSource"]
+    pair_rows: pl.DataFrame  # see parts.pairs_of
+    val: EvaluationSet
+    tests: tuple[EvaluationSet, ...]
+    notes: tuple[str, ...]  # what was left out, and why
+    cache: Path
+    halves: bool = False  # one data set gave both the images and the reports
+    refused_reports: tuple[tuple[str, str], ...] = ()  # other sets' reports that would leak, and how
+
+    @property
+    def main_reports(self) -> "ReportSource":
+        return next(iter(self.report_sources.values()))
+
+    @property
+    def reports(self) -> Rows[ReportRecord]:
+        return Rows(self.main_reports.table, ReportRecord.rows)
+
+    @property
+    def pair_table(self) -> pl.DataFrame:
+        """In a fixed, shuffled order."""
+        texts = self.main_reports.table.select("study", known="report")
+        rows = self.pair_rows.join(texts, on="study", how="left", maintain_order="left")
+        return shuffled(rows.with_columns(report=pl.coalesce("report", "known")), "study", "pairs")
+
+    @property
+    def pairs(self) -> Rows[PairRecord]:
+        return Rows(self.pair_table, PairRecord.rows)
+
+    @property
+    def parts(self) -> dict[str, str]:
+        """Each part's count and digest, to show what changed."""
+        sized = {f"images {name}": source for name, source in self.image_sources.items()}
+        parts = {name: f"{len(s.table):,} ({s.digest})" for name, s in sized.items()}
+        for name, source in self.report_sources.items():
+            title = "reports" if source is self.main_reports else f"spare reports {name}"
+            parts[title] = f"{len(source.table):,} ({source.digest})"
+        evaluated = {"validation": self.val, **{f"test {test.name}": test for test in self.tests}}
+        for title, part in evaluated.items():
+            content = [(c.id, c.patient, c.digest, c.reference) for c in part.cases]
+            parts[title] = f"{len(part.cases):,} ({digest([content, part.contrast])})"
+        return parts
+
+    @property
+    def fingerprint(self) -> str:
+        """Of all the content, wherever it lies: that of training, a dash, that of the test sets."""
+        parts = self.parts
+        tested = {name: parts.pop(name) for name in [*parts] if name.startswith(("test", "spare"))}
+        return f"{digest(parts)}-{digest(tested)}"
+
+    @property
+    def image_count(self) -> int:
+        """Of the largest source of training images."""
+        return max(len(source.table) for source in self.image_sources.values())
+
+    @property
+    def sizes(self) -> str:
+        """For the plan."""
+        images = " or ".join(f"{len(source.table):,}" for source in self.image_sources.values())
+        tests = " + ".join(f"{len(test.cases):,}" for test in self.tests)
+        return (
+            f"{images} images and {len(self.reports):,} reports to train on; "
+            f"{len(self.val.cases):,} validation and {tests} test cases"
+        )
+
+

@@ -121,7 +121,7 @@ def test_a_dry_run_shows_the_plan_and_writes_no_runs(cli, invented_iu):
         ("ablation_losses", ["--name", "../up"], "--name takes"),
         ("ablation_losses", ["--out", "a?b"], "avoid ?"),
         ("ablation_losses", ["--data", "absent"], "is not a folder"),
-        ("ablation_losses", ["--data", "."], "has no indiana_reports.csv"),
+        ("ablation_losses", ["--data", "."], "is in no known layout"),
         ("ablation_losses", ["--data", ".", "--cache", "c"], "outside the data folder"),
         ("ablation_losses", ["--tracking-uri", "nothing://x"], "Cannot open the MLflow store"),
         ("hyperparameters", ["--set", "loss.cm=1"], "is searched"),

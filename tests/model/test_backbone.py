@@ -12,7 +12,7 @@ from medcycle.model.augmentation import central_crop, random_view
 from medcycle.model.backbone import IMAGENET_MEAN, IMAGENET_STD, Backbone
 from medcycle.model.config import ImageSettings
 from medcycle.model.data.features import cached_features
-from medcycle.model.data.images import cached_pixels
+from medcycle.model.data.caches import PixelCache
 from medcycle.model.files import file_digest
 from medcycle.model.pretrained import weights_file
 
@@ -74,8 +74,8 @@ def test_frozen_features_are_computed_once_and_keyed_on_all_they_depend_on(
     paths = [tmp_path / f"{i}.png" for i in range(2)]
 
     def features(settings=FROZEN, weights=resnet[1]):
-        digests = {path: file_digest(path) for path in paths}
-        cached = cached_pixels(paths, digests, settings.resize, tmp_path)
+        digests = [file_digest(path) for path in paths]
+        cached = PixelCache([*map(str, paths)], digests, settings.resize, tmp_path).array()
         return cached_features(cached, settings, weights, tmp_path)
 
     for path, image in zip(paths, pixels(), strict=True):

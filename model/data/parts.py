@@ -1,4 +1,4 @@
-"""All the data of a sweep. It is pickled to every trial, so its large parts are tables."""
+"""The parts of a corpus, each made from some rows of a data set."""
 
 import sys
 from collections import Counter
@@ -15,11 +15,8 @@ from medcycle.model.data.identity import file_digests, identified, remembered
 from medcycle.model.data.records import (
     Case,
     EvaluationSet,
-    PairRecord,
-    ReportRecord,
-    Rows,
-    table_digest,
 )
+from medcycle.model.data.rows import table_digest
 from medcycle.model.files import digest, file_digest
 from medcycle.model.scoring.cleaning import clean_report
 
@@ -72,77 +69,6 @@ class ReportSource:
 
         key = digest([self.digest, code_digest(clean_report.__module__)])
         return Counter(remembered(cache, "words", key, count))
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Corpus:
-    description: str  # for the plan and for captions
-    synthetic: bool
-    image_sources: dict[str, ImageSource]
-    # The first is that of --reports. The others are there for `data.reports` to ask for.
-    report_sources: dict[str, ReportSource]
-    pair_rows: pl.DataFrame  # see `pairs_of`
-    val: EvaluationSet
-    tests: tuple[EvaluationSet, ...]
-    notes: tuple[str, ...]  # what was left out, and why
-    cache: Path
-    halves: bool = False  # one data set gave both the images and the reports
-    refused_reports: tuple[tuple[str, str], ...] = ()  # other sets' reports that would leak, and how
-
-    @property
-    def main_reports(self) -> ReportSource:
-        return next(iter(self.report_sources.values()))
-
-    @property
-    def reports(self) -> Rows[ReportRecord]:
-        return Rows(self.main_reports.table, ReportRecord.rows)
-
-    @property
-    def pair_table(self) -> pl.DataFrame:
-        """In a fixed, shuffled order."""
-        texts = self.main_reports.table.select("study", known="report")
-        rows = self.pair_rows.join(texts, on="study", how="left", maintain_order="left")
-        return shuffled(rows.with_columns(report=pl.coalesce("report", "known")), "study", "pairs")
-
-    @property
-    def pairs(self) -> Rows[PairRecord]:
-        return Rows(self.pair_table, PairRecord.rows)
-
-    @property
-    def parts(self) -> dict[str, str]:
-        """Each part's count and digest, to show what changed."""
-        sized = {f"images {name}": source for name, source in self.image_sources.items()}
-        parts = {name: f"{len(s.table):,} ({s.digest})" for name, s in sized.items()}
-        for name, source in self.report_sources.items():
-            title = "reports" if source is self.main_reports else f"spare reports {name}"
-            parts[title] = f"{len(source.table):,} ({source.digest})"
-        evaluated = {"validation": self.val, **{f"test {test.name}": test for test in self.tests}}
-        for title, part in evaluated.items():
-            content = [(c.id, c.patient, c.digest, c.reference) for c in part.cases]
-            parts[title] = f"{len(part.cases):,} ({digest([content, part.contrast])})"
-        return parts
-
-    @property
-    def fingerprint(self) -> str:
-        """Of all the content, wherever it lies: that of training, a dash, that of the test sets."""
-        parts = self.parts
-        tested = {name: parts.pop(name) for name in [*parts] if name.startswith(("test", "spare"))}
-        return f"{digest(parts)}-{digest(tested)}"
-
-    @property
-    def image_count(self) -> int:
-        """Of the largest source of training images."""
-        return max(len(source.table) for source in self.image_sources.values())
-
-    @property
-    def sizes(self) -> str:
-        """For the plan."""
-        images = " or ".join(f"{len(source.table):,}" for source in self.image_sources.values())
-        tests = " + ".join(f"{len(test.cases):,}" for test in self.tests)
-        return (
-            f"{images} images and {len(self.reports):,} reports to train on; "
-            f"{len(self.val.cases):,} validation and {tests} test cases"
-        )
 
 
 def pairs_of(source: DataSet, rows: pl.DataFrame, reports: ReportSource) -> pl.DataFrame:

@@ -1,0 +1,16 @@
+# Tables 1 and 2 of the MedCycle paper: its three variants and KGAE, scored on every --test.
+#   --images CHEXPERT --images PADCHEST --reports MIMIC-CXR --test MIMIC-CXR-JPG --test IU_XRAY
+# An arm whose data was not given is skipped, with a line on how to give it.
+title: Comparison with the paper (Tables 1 and 2)
+seeds: 3
+
+arms:
+  medcycle_chexpert: {data.images: chexpert}
+  medcycle_padchest: {data.images: padchest}
+  # Needs `medcycle data translate PADCHEST` first.
+  medcycle_padchest_xlate: {data.images: padchest, data.pseudo_reports: translations}
+  kgae: {method: kgae, data.images: chexpert}
+
+table:
+  metrics: [bleu_1, bleu_2, bleu_3, bleu_4, meteor, rouge_l, ce_precision, ce_recall, ce_f1,
+    findings_f1, findings_lift]
