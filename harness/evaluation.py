@@ -1,12 +1,14 @@
 """Scores finished runs again. The new scores go into runs of their own, linked to the old ones,
 because a metric in MLflow has no room for a second signature."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 import torch
 from mlflow.entities import Run
 
@@ -23,7 +25,8 @@ from medcycle.harness.tracking import Tracker
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.config import TrialConfig
 from medcycle.model.data.inputs import Inputs
-from medcycle.model.data.records import Corpus, EvaluationSet
+from medcycle.model.data.records import Corpus, EvaluationSet, ReportRecord
+from medcycle.model.data.rows import Rows
 from medcycle.model.devices import default_device
 from medcycle.model.generation import generate
 from medcycle.model.methods import build_config
@@ -31,8 +34,15 @@ from medcycle.model.scoring.scorer import Scorer
 from medcycle.results import store
 from medcycle.results.store import Sweep
 
-CHANGEABLE = ("score.", "generate.")
-INHERITED = (store.DATA, store.SOURCES, store.FINGERPRINT, store.PRESET, store.RECIPE)
+CHANGEABLE = ("score.", "generate.", "data.iu_")
+# An evaluation's runs inherit every tag of ours from their sources, but for these.
+NOT_INHERITED = tuple(
+    f"medcycle.{name}"
+    for name in (
+        *("key", "controls", "withheld_text", "evaluation."),
+        *("signature.", "sacrebleu.", "references.", "zero_shot.", "papers_split.", "conventions."),
+    )
+)
 Reports = dict[tuple[str, str], list[str]]  # by run id and test set
 
 
@@ -41,31 +51,27 @@ def evaluate_runs(
     source: str,
     changes: Mapping[str, str],
     *,
-    test: Path | None,
-    data: Path | None,
+    given: Sources,
     out: Path,
     name: str | None,
     cache: Path | None,
 ) -> None:
+    """`given` holds new test sets, and training data that has moved."""
     sweep, trials = find_trials(tracker.client, source)
-    tags = sweep.run.data.tags
-    base = build_config({**sweep.run.data.params, **changes})
+    if sweep.definition.search and len(trials) > 1:
+        trials = [trial for trial in trials if trial.data.tags.get(store.ROLE) == "finalist"]
     _check(sweep, trials, source, changes)
-    sources = Sources(data=data) if data else Sources.from_json(tags[store.SOURCES])
-    cache = cache_folder(cache, sources.paths)
-    corpus = read_corpus(sources, cache)
-    if corpus.fingerprint != tags[store.FINGERPRINT]:
-        raise InputError(
-            f"{sources.data or 'The phantom set'} is not the data that {source} trained on."
-        )
-    if test:
-        corpus = _tested_on(corpus, read_corpus(Sources(data=test), cache))
+    base = _config(sweep.run, changes)
+    new_images = bool(given.test) or base.data != _config(sweep.run, {}).data
+    corpus = _corpus(sweep, source, given, base, cache, new_images)
+    for trial in trials:
+        _trained_on(trial, corpus)
 
     with open_scorers(base, corpus) as scorers:
         # All that can fail on the user's input comes before anything is stored.
         reports: Reports = {}
         for trial, part in product(trials, corpus.tests):
-            written = _reports(tracker, trial, changes, corpus, part, cache, new_images=bool(test))
+            written = _reports(tracker, trial, changes, corpus, part, new_images)
             scorers[part.name].observations([*part.references, *written])
             reports[trial.info.run_id, part.name] = written
         name = new_sweep_folder(out, name or f"{sweep.run.info.run_name}-evaluation").name
@@ -76,16 +82,55 @@ def evaluate_runs(
 def _check(sweep: Sweep, trials: list[Run], source: str, changes: Mapping[str, str]) -> None:
     if store.SOURCE in sweep.run.data.tags:
         raise InputError(f"{source} is itself an evaluation. Name the sweep that trained it.")
-    if sweep.definition.search and len(trials) > 1:
+    if not trials:
         raise InputError(
             "Scoring a whole search on test would let the test split choose. Choose on "
             f"validation, and name that trial: {source}/TRIAL."
         )
     for key in changes:
         if not key.startswith(CHANGEABLE):
-            raise InputError(f"{key} cannot change after training; score.* and generate.* can.")
+            raise InputError(
+                f"{key} cannot change after training; score.*, generate.* and data.iu_* can."
+            )
         if len({trial.data.params.get(key) for trial in trials}) > 1:
             raise InputError(f"{key} is what tells the arms of {source} apart, so it must stay.")
+
+
+def _corpus(
+    sweep: Sweep,
+    source: str,
+    given: Sources,
+    base: TrialConfig,
+    cache: Path | None,
+    new_images: bool,
+) -> Corpus:
+    """The sweep's own training data, which new test sets are checked against for leaks."""
+    recorded = Sources.from_json(sweep.run.data.tags[store.SOURCES])
+    sources = replace(recorded, **{flag: paths for flag, paths in vars(given).items() if paths})
+    former = [path for path in recorded.test if given.test and path.exists()]
+    corpus = read_corpus(sources, cache_folder(cache, sources.paths), base.data, former)
+    trained, tested = corpus.fingerprint.split("-")
+    then = sweep.run.data.tags[store.FINGERPRINT]
+    if not then.startswith(trained):
+        places = examples(replace(sources, test=()).paths) or "The phantom set"
+        raise InputError(f"{places} is not the data that {source} trained on.")
+    if not (new_images or then.endswith(tested)):
+        raise InputError(
+            f"The test data is not the data that {source} was tested on. To score on it as it is "
+            "now, name it with --test."
+        )
+    return corpus
+
+
+def _trained_on(trial: Run, corpus: Corpus) -> Sequence[ReportRecord]:
+    names = trial.data.tags[store.REPORTS_FROM].split(",")
+    for name in names:
+        if name not in corpus.report_sources:
+            raise InputError(
+                dict(corpus.refused_reports).get(name)
+                or f"{trial.info.run_name} trained on the {name} reports: pass them as --test."
+            )
+    return Rows(pl.concat(corpus.report_sources[name].table for name in names), ReportRecord.rows)
 
 
 def _record(
@@ -99,30 +144,27 @@ def _record(
     reports: Reports,
 ) -> str:
     """Writes the evaluation as a sweep of its own, and gives that run's id."""
-    tags, base = sweep.run.data.tags, _config(sweep.run, changes)
-    searched = {key: f"{float(trials[0].data.params[key]):.4g}" for key in sweep.definition.search}
-    described = filter(None, [tags[store.CHANGES], describe_changes({**searched, **changes})])
-    shared = {key: tags[key] for key in INHERITED}
-    shared |= {
+    base, alone = _config(sweep.run, changes), len(trials) == 1
+    drawn = json.loads(trials[0].data.tags.get(store.DRAWN, "{}")) if alone else {}
+    drawn = {k: f"{v:.4g}" if isinstance(v, float) else v for k, v in drawn.items()}
+    described = [sweep.run.data.tags.get(store.CHANGES), describe_changes({**drawn, **changes})]
+    shared = {
         store.SWEEP: name,
         store.DATA: corpus.description,
-        store.CHANGES: ", ".join(described),
+        store.CHANGES: ", ".join(filter(None, described)),
     }
-    own = {store.SOURCE: sweep.run.info.run_id}
-    with tracker.recording(name, "sweep", parameters=base.flat(), tags=shared | own) as parent:
+    tags = _inherited(sweep.run) | shared
+    with tracker.recording(name, "sweep", parameters=base.flat(), tags=tags) as parent:
         tracker.client.log_dict(parent, _definition(sweep, trials, corpus), store.DEFINITION)
-        failed = [trial for trial in sweep.trials if trial.info.status != "FINISHED"]
-        for trial in trials + failed if len(trials) > 1 else trials:
-            own = {
-                store.ARM: _arm(sweep, trial),
-                store.NUMBER: trial.data.tags[store.NUMBER],
-                store.SOURCE: trial.info.run_id,
-            }
-            settings = _config(trial, changes).flat()
+        tested = [run for run in sweep.trials if run.data.tags.get(store.ROLE) != "search"]
+        failed = [run for run in tested if run.info.status != "FINISHED"]
+        for trial in trials if alone else trials + failed:
+            tags = _inherited(trial) | shared | _test_tags(trial, corpus)
+            tags |= {store.ARM: _arm(sweep, trial, alone), store.ROLE: "arm"}
             details: dict[str, Any] = {
                 "parent": parent,
-                "parameters": settings,
-                "tags": shared | own,
+                "parameters": _config(trial, changes).flat(),
+                "tags": tags,
             }
             if trial.info.status != "FINISHED":
                 run = tracker.start(trial.info.run_name, "trial", **details)
@@ -131,8 +173,11 @@ def _record(
             console.print(f"Scoring {trial.info.run_name}")
             with tracker.recording(trial.info.run_name, "trial", **details) as run:
                 for part in corpus.tests:
-                    written = reports[trial.info.run_id, part.name]
-                    scorecards.log_test(tracker, run, scorers[part.name], corpus, part, written)
+                    written, scorer = reports[trial.info.run_id, part.name], scorers[part.name]
+                    seen = _trained_on(trial, corpus)
+                    scorecards.log_test(
+                        tracker, run, scorer, corpus, part, written, trained_on=seen
+                    )
             tracker.client.set_tag(trial.info.run_id, f"medcycle.evaluation.{name}", run)
         if base.score.labeller.startswith("file:"):
             warn("The constant and random controls are left out: label files do not cover them.")
@@ -140,6 +185,26 @@ def _record(
             for part in corpus.tests:
                 scorecards.log_controls(tracker, parent, scorers[part.name], corpus, part)
     return parent
+
+
+def _inherited(run: Run) -> dict[str, str]:
+    tags = {
+        name: value
+        for name, value in run.data.tags.items()
+        if name.startswith("medcycle.") and not name.startswith(NOT_INHERITED)
+    }
+    return tags | {store.SOURCE: run.info.run_id}
+
+
+def _test_tags(trial: Run, corpus: Corpus) -> dict[str, str]:
+    seen, tags = trial.data.tags.get(store.REPORTS_FROM, "").split(","), {}
+    for part in corpus.tests:
+        zero_shot = part.zero_shot and part.name not in seen
+        tags[store.zero_shot_tag(part.name)] = store.parameter_text(zero_shot)
+        tags[store.papers_split_tag(part.name)] = store.parameter_text(part.papers)
+        if part.conventions:
+            tags[f"medcycle.conventions.{part.name}"] = part.conventions
+    return tags
 
 
 def _config(trial: Run, changes: Mapping[str, str]) -> TrialConfig:
@@ -152,7 +217,6 @@ def _reports(
     changes: Mapping[str, str],
     corpus: Corpus,
     part: EvaluationSet,
-    cache: Path,
     new_images: bool,
 ) -> list[str]:
     """The stored reports where they still hold, and else new ones from the checkpoint."""
@@ -166,38 +230,21 @@ def _reports(
         checkpoint = Checkpoint.load(folder)
     torch.set_num_threads(config.train.threads)
     # Pixels even for a frozen backbone: the checkpoint holds its weights, and a hub may not.
-    pixels = Inputs(corpus, config, cache).case_column(part, pixels=True)
+    pixels = Inputs(corpus, config, corpus.cache).case_column(part, pixels=True)
     return generate(checkpoint.network.to(default_device()), pixels, checkpoint.vocabulary, config)
 
 
-def _tested_on(trained: Corpus, other: Corpus) -> Corpus:
-    """The training data of one corpus, with the test sets of another."""
-    seen = [image.path for image in trained.images] + [case.path for case in trained.val.cases]
-    pictures = {trained.digests[path] for path in seen}
-    studies = {image.study for image in trained.images} | {r.study for r in trained.reports}
-    studies |= {case.patient for case in trained.val.cases}
-    leaked = [
-        case.id
-        for part in other.tests
-        for case in part.cases
-        if case.patient in studies or other.digests[case.path] in pictures
-    ]
-    if leaked:
-        raise InputError(f"The model trained or was chosen on the test studies {examples(leaked)}.")
-    return replace(
-        trained,
-        description=f"Trained on: {trained.description}. Tested on: {other.description}",
-        tests=other.tests,
-        digests=trained.digests | other.digests,
-    )
-
-
-def _arm(sweep: Sweep, trial: Run) -> str:
-    return trial.info.run_name if sweep.definition.search else trial.data.tags[store.ARM]
+def _arm(sweep: Sweep, trial: Run, alone: bool) -> str:
+    """A search's finalists become arms, each named after the trial whose settings it reruns."""
+    if not sweep.definition.search:
+        return trial.data.tags[store.ARM]
+    return trial.info.run_name if alone else trial.data.tags[store.FINALIST_OF]
 
 
 def _definition(sweep: Sweep, trials: list[Run], corpus: Corpus) -> dict[str, object]:
     definition = replace(sweep.definition, test_sets=[part.name for part in corpus.tests])
-    if len(trials) == 1:
-        definition = replace(definition, arms=[_arm(sweep, trials[0])], seeds=1, search={})
+    if (alone := len(trials) == 1) or definition.search:
+        arms = list(dict.fromkeys(_arm(sweep, trial, alone) for trial in trials))
+        definition = replace(definition, arms=arms, search={}, objectives=[], finalists={})
+        definition = replace(definition, seeds=1 if alone else definition.seeds, skipped={})
     return asdict(definition)

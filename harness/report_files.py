@@ -30,7 +30,9 @@ def read_reports(path: Path) -> pl.DataFrame:
         raise InputError(f"{path} has reports without an id: {examples(map(repr, unnamed), 3)}.")
     if repeated := [name for name, count in Counter(table["id"]).items() if count > 1]:
         raise InputError(f"{path} repeats the id {examples(repeated)}.")
-    if long := table.filter(pl.col("report").str.len_chars() > MAX_REPORT_CHARACTERS)["id"].to_list():
+    if long := table.filter(pl.col("report").str.len_chars() > MAX_REPORT_CHARACTERS)[
+        "id"
+    ].to_list():
         raise InputError(
             f"{path} has reports of over {MAX_REPORT_CHARACTERS:,} characters: {examples(long)}."
         )

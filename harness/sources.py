@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
 
+import polars as pl
 from platformdirs import user_cache_path
 from pydantic import TypeAdapter
 
 from medcycle.errors import InputError
 from medcycle.model.data.assembly import halved_corpus, require_reports, separate_corpus, with_split
 from medcycle.model.data.config import DataSettings
-from medcycle.model.data.records import Corpus
 from medcycle.model.data.data_set import TRAINING, DataSet
 from medcycle.model.data.phantom import read_phantom
 from medcycle.model.data.readers.index import read_data_sets
+from medcycle.model.data.records import Corpus
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +67,8 @@ def read_corpus(
     settings: DataSettings | None = None,
     companions: Sequence[Path] = (),
 ) -> Corpus:
-    """`companions` have no role, but may hold a part of MIMIC-CXR that another folder lacks."""
+    """`companions` are former test sets: they may hold a part of MIMIC-CXR that another folder
+    lacks, or reports that `data.reports` asked for."""
     _check_flags(sources)
     settings = settings or DataSettings()
     named = (sources.data, *sources.images, sources.reports, sources.val, *sources.test)
@@ -82,13 +84,14 @@ def read_corpus(
     reports = found[sources.reports]
     val = found[sources.val] if sources.val else reports
     images = each_once(sources.images)
-    return separate_corpus(images, reports, val, tests or [reports], settings, cache)
+    tests = tests or [reports]
+    return separate_corpus(images, reports, val, tests, each_once(companions), settings, cache)
 
 
 def read_data_set(
     paths: Sequence[Path], cache: Path, settings: DataSettings | None = None, afresh: bool = False
 ) -> DataSet:
-    """The one data set at these paths, which are several for MIMIC-CXR; at none, the phantom set."""
+    """The one data set at these paths, several for MIMIC-CXR; at none, the phantom set."""
     if not paths:
         return read_phantom(cache)
     found = read_data_sets(paths, settings or DataSettings(), cache, afresh=afresh)
@@ -103,7 +106,7 @@ def training_reports(folder: Path | None, cache: Path | None) -> list[str]:
     paths = [folder] if folder else []
     data = with_split(read_data_set(paths, cache_folder(cache, paths)), "train")
     require_reports(data, "This command")
-    rows = TRAINING & ~data.imaged if data.synthetic else TRAINING
+    rows = TRAINING & ~data.imaged if data.synthetic else pl.col("split") == "train"
     return data.reports(rows)["report"].to_list()
 
 

@@ -7,15 +7,17 @@ import typer
 
 from medcycle.harness.commands import options
 
+MOVED = typer.Option(metavar="DIR", help="As given to the sweep, if it has moved.")
+Moved = Annotated[Path | None, MOVED]
+
 
 def evaluate(
     run: Annotated[str, typer.Argument(help="A sweep's name, SWEEP/TRIAL, or an MLflow run id.")],
-    test: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Score on this data set's test split.")
-    ] = None,
-    data: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The training data, if it has moved.")
-    ] = None,
+    test: options.Test = None,
+    data: Moved = None,
+    images: Annotated[list[Path] | None, MOVED] = None,
+    reports: Moved = None,
+    val: Moved = None,
     labeller: options.Labeller = None,
     uncertain: options.Uncertain = None,
     protocol: options.Protocol = None,
@@ -32,6 +34,7 @@ def evaluate(
     from medcycle.harness.evaluation import evaluate_runs
     from medcycle.harness.layering import parse_assignments
     from medcycle.harness.output import check_name, open_store
+    from medcycle.harness.sources import Sources
 
     flags = {"score.labeller": labeller, "score.uncertain": uncertain}
     changes = {key: value for key, value in flags.items() if value}
@@ -39,4 +42,7 @@ def evaluate(
     out, tracker = open_store(out, tracking_uri)
     if name is not None:
         check_name(out, name)
-    evaluate_runs(tracker, run, changes, test=test, data=data, out=out, name=name, cache=cache)
+    given = Sources(
+        data=data, images=tuple(images or ()), reports=reports, val=val, test=tuple(test or ())
+    )
+    evaluate_runs(tracker, run, changes, given=given, out=out, name=name, cache=cache)

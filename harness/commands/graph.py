@@ -70,7 +70,7 @@ def show(source: Source = None, nodes: Nodes = None, cache: options.Cache = None
 
 
 def _graph(source: Path | None, nodes: int | None, cache: Path | None) -> "Graph":
-    from medcycle.harness.sources import cache_folder, read_paired
+    from medcycle.harness.sources import training_reports
     from medcycle.model.kgae.config import Config
     from medcycle.model.kgae.graph import Graph
     from medcycle.tabular import read_table
@@ -85,8 +85,7 @@ def _graph(source: Path | None, nodes: int | None, cache: Path | None) -> "Graph
         return _trained_on(source).first(nodes)
     if source and source.suffix.lower() in (".csv", ".tsv"):
         return Graph.from_reports(read_table(source, ["report"])["report"], size)
-    studies = read_paired(source, cache_folder(cache, [source] if source else [])).studies
-    return Graph.from_reports((study.report for study in studies if study.split == "train"), size)
+    return Graph.from_reports(training_reports(source, cache), size)
 
 
 def _trained_on(folder: Path) -> "Graph":

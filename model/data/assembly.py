@@ -8,14 +8,6 @@ import polars as pl
 
 from medcycle.errors import InputError
 from medcycle.model.data.config import DataSettings
-from medcycle.model.data.parts import (
-    SPLIT_WORDS,
-    ImageSource,
-    ReportSource,
-    complete_cases,
-    evaluation_set,
-    pairs_of,
-)
 from medcycle.model.data.data_set import (
     LABELLED,
     REPORTED,
@@ -27,6 +19,14 @@ from medcycle.model.data.data_set import (
 )
 from medcycle.model.data.halves import halves
 from medcycle.model.data.leaks import Part, refuse_leaks
+from medcycle.model.data.parts import (
+    SPLIT_WORDS,
+    ImageSource,
+    ReportSource,
+    complete_cases,
+    evaluation_set,
+    pairs_of,
+)
 from medcycle.model.data.records import Corpus, EvaluationSet
 
 
@@ -80,6 +80,7 @@ def separate_corpus(
     reports: DataSet,
     val: DataSet,
     tests: Sequence[DataSet],
+    former_tests: Sequence[DataSet],
     settings: DataSettings,
     cache: Path,
 ) -> Corpus:
@@ -100,10 +101,11 @@ def separate_corpus(
     chosen_by, tested, evaluated, more = _evaluated(val, tests, trained, settings, cache)
     refuse_leaks([*trained, *evaluated], cache)
 
-    report_sources, refused = {main.name: main}, []
-    for source in (val, *tests):
-        rows = source.reports(pl.col("split").is_in(["train", "extra"]))
-        if source.name not in report_sources and len(rows) >= 2:
+    report_sources, refused = {main.name: main}, list[tuple[str, str]]()
+    for source in (val, *former_tests, *tests):
+        if source.name in {*report_sources, *dict(refused)}:
+            continue
+        if len(rows := source.reports(pl.col("split").is_in(["train", "extra"]))) >= 2:
             try:
                 for other in (*trained[:-1], *evaluated):
                     refuse_leaks([_report_part(source), other], cache)
@@ -154,7 +156,9 @@ def _training_images(source: DataSet, val: DataSet) -> tuple[pl.DataFrame, tuple
     rows = present.filter(usable)
     counts = {
         "images without labels": len(present) - len(rows),
-        "images of its validation and test splits": len(source.table.filter(~chosen & source.imaged)),
+        "images of its validation and test splits": len(
+            source.table.filter(~chosen & source.imaged)
+        ),
     }
     return rows, (*source.image_notes(chosen), *left_out(counts))
 

@@ -86,7 +86,9 @@ def _continue(url: str, archive: Archive, partial: Path, have: int) -> None:
         resumed = response.headers.get("Content-Range", "").startswith(f"bytes {have}-")
         with partial.open("ab" if resumed else "wb") as out:
             chunks = iter(lambda: response.read(CHUNK), b"")
-            for chunk in tracked(chunks, archive.size // CHUNK + 1, archive.name, out.tell() // CHUNK):
+            for chunk in tracked(
+                chunks, archive.size // CHUNK + 1, archive.name, out.tell() // CHUNK
+            ):
                 out.write(chunk)
                 if out.tell() > archive.size:
                     break
@@ -108,4 +110,6 @@ def unpack(file: Path, folder: Path) -> None:
         partial.replace(folder)
     except (OSError, EOFError, tarfile.TarError, zlib.error) as error:
         shutil.rmtree(partial, ignore_errors=True)
-        raise InputError(f"Cannot unpack {file}: {error}. Delete it, and run this again.") from error
+        raise InputError(
+            f"Cannot unpack {file}: {error}. Delete it, and run this again."
+        ) from error

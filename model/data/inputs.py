@@ -14,18 +14,18 @@ from numpy.typing import NDArray
 from medcycle.errors import InputError
 from medcycle.model.config import TrialConfig
 from medcycle.model.data.caches import CORRUPT_SHARE, PixelCache, cached_array, unreadable
-from medcycle.model.data.parts import ImageSource, ReportSource, code_digest
 from medcycle.model.data.features import cached_features
 from medcycle.model.data.identity import identified
+from medcycle.model.data.parts import ImageSource, ReportSource, code_digest
 from medcycle.model.data.phrases import Phrases, phrases_for
 from medcycle.model.data.pseudo_reports import pseudo_report
 from medcycle.model.data.records import (
+    Corpus,
     EvaluationSet,
     Finding,
     ImageRecord,
     PairRecord,
     ReportRecord,
-    Corpus,
     pack,
     unpack,
 )
@@ -75,7 +75,9 @@ class Inputs:
             return f"Several --images were given ({given}): choose with --set data.images=NAME."
         source = corpus.image_sources.get(data.images.lower() or given)
         if source is None:
-            flags = "--images DIR --reports DIR in place of --data" if corpus.halves else "--images DIR"
+            flags = (
+                "--images DIR --reports DIR in place of --data" if corpus.halves else "--images DIR"
+            )
             return f"It needs the {data.images} images (given: {given}): pass {flags}."
         for name in _report_names(corpus, self.config):
             if name not in corpus.report_sources:
@@ -170,7 +172,9 @@ class Inputs:
         """Row for row with `images`. An image with no report to translate has its labels said."""
         table = self._image_table
         if self._translations:
-            translated = dict(zip(self._source.table["path"], self._translations.texts, strict=True))
+            translated = dict(
+                zip(self._source.table["path"], self._translations.texts, strict=True)
+            )
             table = table.with_columns(text=pl.col("path").replace_strict(translated))
         return self._said(self._readable(table, self._image_pixels))
 

@@ -10,7 +10,7 @@ from typing import Self
 import polars as pl
 
 from medcycle.errors import InputError, examples
-from medcycle.model.data.data_set import ON_DISK, REPORTED, DataSet, first_of, left_out, shuffled
+from medcycle.model.data.data_set import ON_DISK, REPORTED, DataSet, first_of, left_out
 from medcycle.model.data.identity import file_digests, identified, remembered
 from medcycle.model.data.records import (
     Case,

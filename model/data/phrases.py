@@ -1,4 +1,4 @@
-"""The file of phrases from which pseudo-reports are made: reading, checking, fitting to a schema."""
+"""The phrases from which pseudo-reports are made: read, checked and fitted to a schema."""
 
 from collections.abc import Collection, Iterable
 from functools import cache
@@ -32,7 +32,9 @@ def _with_slots(*allowed: str) -> AfterValidator:
 
 Choices = Annotated[list[str], Field(min_length=1)]
 Sayings = Annotated[Choices, _with_slots("name", "grade", "gradely", "side", "where")]
-Label = Annotated[str, AfterValidator(lambda name: " ".join(name.lower().replace("_", " ").split()))]
+Label = Annotated[
+    str, AfterValidator(lambda name: " ".join(name.lower().replace("_", " ").split()))
+]
 
 
 class Absence(BaseModel):

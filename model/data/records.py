@@ -1,8 +1,7 @@
 """What training and evaluation see of the data. Training images and training reports are different
 types with no link between them; only pairs and evaluation cases hold both."""
 
-import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -123,7 +122,9 @@ class Corpus:
     notes: tuple[str, ...]  # what was left out, and why
     cache: Path
     halves: bool = False  # one data set gave both the images and the reports
-    refused_reports: tuple[tuple[str, str], ...] = ()  # other sets' reports that would leak, and how
+    refused_reports: tuple[
+        tuple[str, str], ...
+    ] = ()  # other sets' reports that would leak, and how
 
     @property
     def main_reports(self) -> "ReportSource":
@@ -179,5 +180,3 @@ class Corpus:
             f"{images} images and {len(self.reports):,} reports to train on; "
             f"{len(self.val.cases):,} validation and {tests} test cases"
         )
-
-

@@ -42,5 +42,3 @@ def table_digest(table: pl.DataFrame) -> str:
     for rows in table.iter_slices(20_000):
         hashed.update(rows.write_csv().encode())
     return hashed.hexdigest()[:16]
-
-

@@ -1,8 +1,8 @@
 """What `medcycle data check` says of a data set."""
 
 from collections import Counter
-from contextlib import contextmanager
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +42,9 @@ def survey(data: DataSet, cache: Path, *, decode: bool) -> dict[str, Any]:
         "split": data.split_kind or None,
         "images": len(images),
         "reports": len(reports),
-        "splits": {str(name): _counts(table.filter(split=name)) for name in sorted({*table["split"]})},
+        "splits": {
+            str(name): _counts(table.filter(split=name)) for name in sorted({*table["split"]})
+        },
         "schema": data.schema or None,
         "labelled": len(labelled),
         "prevalence": _prevalence(labelled),
@@ -68,7 +70,9 @@ def survey_text(found: dict[str, Any]) -> str:
         f"{'split':8}{'patients':>10}{'studies':>10}{'reports':>10}{'images':>10}  by view",
     ]
     for split, counts in found["splits"].items():
-        cells = "".join(f"{counts[key]:>10,}" for key in ("patients", "studies", "reports", "images"))
+        cells = "".join(
+            f"{counts[key]:>10,}" for key in ("patients", "studies", "reports", "images")
+        )
         views = ", ".join(f"{count:,} {view}" for view, count in counts["views"].items())
         lines.append(f"{split:8}{cells}  {views}".rstrip())
     if lengths := found["report_words"]:

@@ -11,8 +11,8 @@ from medcycle.errors import InputError
 from medcycle.model.augmentation import central_crop, random_view
 from medcycle.model.backbone import IMAGENET_MEAN, IMAGENET_STD, Backbone
 from medcycle.model.config import ImageSettings
-from medcycle.model.data.features import cached_features
 from medcycle.model.data.caches import PixelCache
+from medcycle.model.data.features import cached_features
 from medcycle.model.files import file_digest
 from medcycle.model.pretrained import weights_file
 

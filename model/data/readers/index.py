@@ -86,4 +86,6 @@ def _code() -> list[str]:
     """An index that other code made is not trusted."""
     here = Path(__file__).parent
     shared = [here.parent / f"{name}.py" for name in ("data_set", "disk", "records")]
-    return [file_digest(path) for path in (*sorted(here.glob("*.py")), *shared, Path(tabular.__file__))]
+    return [
+        file_digest(path) for path in (*sorted(here.glob("*.py")), *shared, Path(tabular.__file__))
+    ]

@@ -141,7 +141,9 @@ def _entries(path: Path) -> pl.DataFrame:
     entries = read_annotation(path)
     uid = cells.extracted(entries["id"], "^CXR0*([0-9]{1,9})(?:_|$)", "ids like CXR2_IM-0652", path)
     entries = entries.with_columns(uid=uid)
-    splits = entries.group_by("uid", maintain_order=True).agg(pl.col("split").unique(maintain_order=True))
+    splits = entries.group_by("uid", maintain_order=True).agg(
+        pl.col("split").unique(maintain_order=True)
+    )
     for uid, (first, second, *_) in splits.filter(pl.col("split").list.len() > 1).iter_rows():
         raise InputError(f"{path} puts CXR{uid} in both {first} and {second}.")
     return entries.unique(maintain_order=True)
@@ -161,7 +163,10 @@ def _open_i(source: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
         images += [(uid, image.get("id", ""), "") for image in root.iter("parentImage")]
     tables = [
         pl.DataFrame(rows, dict.fromkeys(names, pl.String), orient="row")
-        for rows, names in ((studies, ("uid", "MeSH", "findings")), (images, ("uid", "image", "view")))
+        for rows, names in (
+            (studies, ("uid", "MeSH", "findings")),
+            (images, ("uid", "image", "view")),
+        )
     ]
     return _studies(tables[0], source), tables[1].with_columns(_key(pl.col("image"))).unique()
 

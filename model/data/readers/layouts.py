@@ -104,7 +104,9 @@ def _in_folder(folder: Path) -> Layout:
     if not found:
         raise InputError(f"{folder} is in no known layout. Expected: {KNOWN}.")
     if len(found) > 1:
-        places = (f"{kind} in {next(iter(roles.values()))[0].parent}" for kind, roles in found.items())
+        places = (
+            f"{kind} in {next(iter(roles.values()))[0].parent}" for kind, roles in found.items()
+        )
         raise InputError(f"{folder} holds several data sets: {examples(places)}. Name one.")
     ((kind, files),) = found.items()
     return Layout(kind, (folder,), files)

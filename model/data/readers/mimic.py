@@ -51,7 +51,11 @@ def read(layout: Layout, disk: Disk, settings: DataSettings) -> DataSet:
         table, papers = index_table(reports.sort("study")), False
     else:
         rows = rows.join(reports, on="study", how="left")
-        rows = rows.with_columns(view=pl.lit("")) if views is None else rows.join(views, "image", "left")
+        rows = (
+            rows.with_columns(view=pl.lit(""))
+            if views is None
+            else rows.join(views, "image", "left")
+        )
         rows = rows if labels is None else rows.join(labels, "study", "left")
         rows = rows.sort("study", pl.col("view").ne_missing("frontal"), "image")
         disk.read += rows.filter(pl.col("split") != "train")["file"].drop_nulls().unique().to_list()
@@ -60,7 +64,11 @@ def read(layout: Layout, disk: Disk, settings: DataSettings) -> DataSet:
         papers = case == "image" and (rows["split"] == "test").sum() == OFFICIAL_TEST_IMAGES
         unlisted = len(reports.join(rows, on="study", how="anti"))
         notes = left_out({"reports that the split file does not list": unlisted})
-    found = {"reports": len(reports), "split": rows is not None, "images": (table["path"] != "").any()}
+    found = {
+        "reports": len(reports),
+        "split": rows is not None,
+        "images": (table["path"] != "").any(),
+    }
     return DataSet(
         name=NAME,
         title=TITLE,
@@ -121,7 +129,9 @@ def _reports(layout: Layout, disk: Disk, wanted: Callable[[Sections], str]) -> p
     tables = [files.with_columns(report=pl.Series(texts, dtype=pl.String))]
     known = set(files["study"])
     for path in layout.files.get("zip", []):
-        rows = [(study, None, wanted(_parsed(study, data))) for study, data in _read_zip(path, known)]
+        rows = [
+            (study, None, wanted(_parsed(study, data))) for study, data in _read_zip(path, known)
+        ]
         tables.append(pl.DataFrame(rows, tables[0].schema, orient="row"))
     for path in layout.files.get("sectioned", []):
         table = read_table(path, ["study", *Sections._fields])

@@ -26,7 +26,9 @@ def read(layout: Layout, disk: Disk) -> DataSet:
     def labels(cell: str) -> str | None:
         names = [cells.plain(name) for name in cell.split("|") if name.strip()]
         if unknown := [name for name in names if name not in LABELS]:
-            raise InputError(f"{path} has the label '{unknown[0][:60]}', which is not one of NIH's.")
+            raise InputError(
+                f"{path} has the label '{unknown[0][:60]}', which is not one of NIH's."
+            )
         return cells.listed_labels(names)
 
     cells.extracted(table["Image Index"], "(.)", "a file's name", path)
@@ -38,7 +40,9 @@ def read(layout: Layout, disk: Disk) -> DataSet:
     rows = cells.distinct_rows(rows, "image", path).sort("image")
     test_list = layout.one("test list")
     names = pl.Series("path", read_text(test_list).split() if test_list else [], pl.String)
-    tested = pl.col("image").is_in(names.to_frame().select(image_key(pl.col("path")))["path"].implode())
+    tested = pl.col("image").is_in(
+        names.to_frame().select(image_key(pl.col("path")))["path"].implode()
+    )
     return DataSet(
         name="nih",
         title="NIH ChestX-ray14",

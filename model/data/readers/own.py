@@ -29,21 +29,31 @@ def read(layout: Layout, disk: Disk) -> DataSet:
     table = read_table(path, [main], optional, rest=True)
     if table.is_empty():
         raise InputError(f"{path} has no rows.")
-    labels, schema, ignored = _labels(table, [c for c in table.columns[1:] if c not in optional], path)
+    labels, schema, ignored = _labels(
+        table, [c for c in table.columns[1:] if c not in optional], path
+    )
 
     def column(name: str) -> pl.Expr:
         return cells.one_line(name) if name in table else pl.lit("")
 
     rows = table.select(
         labels=labels,
-        image=pl.col("image").str.replace_all("\\", "/", literal=True) if main == "image" else pl.lit(""),
+        image=pl.col("image").str.replace_all("\\", "/", literal=True)
+        if main == "image"
+        else pl.lit(""),
         report=column("report"),
         foreign=column("foreign_report"),
         view=cells.views(table["view"]) if "view" in table else pl.lit(""),
-        split=cells.chosen(table["split"], cells.SPLIT_NAMES, path) if "split" in table else pl.lit(""),
+        split=cells.chosen(table["split"], cells.SPLIT_NAMES, path)
+        if "split" in table
+        else pl.lit(""),
     )
     # A row without an id is known by its content, so that the rows' order changes nothing.
-    worded = pl.format("report-{}-{}", cells.mapped(rows["report"], digest), pl.col("report").cum_count().over("report"))
+    worded = pl.format(
+        "report-{}-{}",
+        cells.mapped(rows["report"], digest),
+        pl.col("report").cum_count().over("report"),
+    )
     name = pl.when(pl.col("image") != "").then("image").otherwise(worded)
     given = {
         unit: _ids(table[found[0]], path)
@@ -71,7 +81,7 @@ def read(layout: Layout, disk: Disk) -> DataSet:
 
 
 def own_name(stem: str) -> str:
-    """A name for settings and metrics. It is never that of a known set, which has published rows."""
+    """A name for settings and metrics. Never that of a known set, which has published rows."""
     name = re.sub("[^a-z0-9]+", "_", stem.lower()).strip("_") or "table"
     return f"own_{name}" if name in (*NAMES, "phantom", "all") else name
 
@@ -91,7 +101,9 @@ def locate_paths(rows: pl.DataFrame, folder: Path, disk: Disk) -> pl.DataFrame:
     for (parts,), group in lost.group_by("parts"):
         keyed = group.with_columns(image=image_key(pl.col("listed"), parts))
         found = disk.locate(keyed, image_key(pl.col("path"), parts))
-        path = pl.col("image").replace_strict(found["listed"], found["path"], default=pl.col("path"))
+        path = pl.col("image").replace_strict(
+            found["listed"], found["path"], default=pl.col("path")
+        )
         rows = rows.with_columns(path=path)
     return rows
 

@@ -38,7 +38,9 @@ def read_annotation(path: Path) -> pl.DataFrame:
 def _rows(entry: dict[str, Any], split: str) -> list[tuple[str, ...]]:
     paths = entry.get("image_path") or [""]
     ids = [entry.get(key) for key in ("study_id", "subject_id")]
-    name, *units = (re.sub(r"\.0$", "", str(v)) if v is not None else "" for v in (entry["id"], *ids))
+    name, *units = (
+        re.sub(r"\.0$", "", str(v)) if v is not None else "" for v in (entry["id"], *ids)
+    )
     if not name:
         raise ValueError("an id is empty")
     report = " ".join((entry.get("report") or "").split())
@@ -73,7 +75,9 @@ def read(layout: Layout, disk: Disk) -> DataSet:
     return DataSet(
         name=own_name(path.parent.name),
         title=path.parent.name,
-        table=index_table(rows, study=study, patient=pl.col("patient") if "patient" in given else study),
+        table=index_table(
+            rows, study=study, patient=pl.col("patient") if "patient" in given else study
+        ),
         own=True,
         identifiers=given,
         **common,

@@ -78,7 +78,7 @@ def test_evaluate_refuses_what_would_give_a_wrong_number(cli, recorded, iu_copy,
     assert "cannot change after training" in refusal("train", "--set", "loss.cm=1")
     (iu_copy / "annotation.json").unlink()  # another split, whose test studies were trained on
     assert "is not the data that train trained on" in refusal("train")
-    assert "on the test studies" in refusal("train", "--data", invented_iu, "--test", iu_copy)
+    assert "in both training and test" in refusal("train", "--data", invented_iu, "--test", iu_copy)
     assert set(recorded()) == {"train"}
 
 

@@ -3,7 +3,8 @@ import pytest
 from PIL import Image
 
 from medcycle.errors import InputError
-from medcycle.model.data.images import cached_pixels, read_image
+from medcycle.model.data.caches import PixelCache
+from medcycle.model.data.images import read_image
 
 RAMP = np.tile(np.arange(0, 256, 4, dtype=np.uint8), (64, 1))
 
@@ -28,5 +29,5 @@ def test_a_corrupt_image_is_named_and_leaves_no_cache(tmp_path):
     Image.fromarray(RAMP).save(good)
     bad.write_bytes(good.read_bytes()[:50])
     with pytest.raises(InputError, match=r"bad\.png"):
-        cached_pixels([good, bad], {good: "a", bad: "b"}, 32, tmp_path)
+        PixelCache([str(good), str(bad)], "ab", 32, tmp_path).array()
     assert not list(tmp_path.rglob("*.npy"))

@@ -7,13 +7,18 @@ from itertools import combinations
 import pytest
 
 from medcycle.errors import InputError
-from medcycle.model.data.halves import unpaired_corpus
-from medcycle.model.data.iu_xray import mesh_findings, read_iu_xray
+from medcycle.harness.sources import Sources, read_corpus
+from medcycle.model.data.readers.iu_xray import mesh_findings
 from medcycle.model.data.records import Finding, ImageRecord, ReportRecord
 
 
-def read(folder):
-    return unpaired_corpus(read_iu_xray(folder))
+@pytest.fixture
+def read(tmp_path):
+    return lambda folder: read_corpus(Sources(data=folder), tmp_path / "cache")
+
+
+def images(corpus):
+    return list(ImageRecord.rows(corpus.image_sources["iu_xray"].table))
 
 
 def edit(path, old, new):
@@ -22,12 +27,12 @@ def edit(path, old, new):
 
 
 @pytest.mark.parametrize("annotated", [True, False])
-def test_no_study_is_in_two_parts(iu_copy, annotated):
+def test_no_study_is_in_two_parts(read, iu_copy, annotated):
     if not annotated:
         (iu_copy / "annotation.json").unlink()
     corpus = read(iu_copy)
     parts = [
-        {image.study for image in corpus.images},
+        {image.study for image in images(corpus)},
         {report.study for report in corpus.reports},
         {case.patient for case in corpus.val.cases},
         {case.patient for case in corpus.tests[0].cases},
@@ -42,9 +47,9 @@ def test_training_records_cannot_hold_a_pair():
     assert {f.name for f in fields(ImageRecord)} == {"study", "path", "findings"}
 
 
-def test_odd_studies_give_what_they_can_and_every_drop_is_counted(invented_iu):
+def test_odd_studies_give_what_they_can_and_every_drop_is_counted(read, invented_iu):
     corpus = read(invented_iu)
-    assert "CXR61" in {image.study for image in corpus.images}  # no findings section
+    assert "CXR61" in {image.study for image in images(corpus)}  # no findings section
     assert {"CXR63", "CXR64"} <= {report.study for report in corpus.reports}  # no labels; no file
     assert corpus.notes == (
         "Left out: 64 lateral views.",
@@ -55,7 +60,7 @@ def test_odd_studies_give_what_they_can_and_every_drop_is_counted(invented_iu):
     assert (first.id, first.path.name) == ("CXR49_IM-0049", "49_IM-0049-1001.dcm.jpg")
 
 
-def test_a_copy_saved_another_way_is_the_same_data(invented_iu, iu_copy):
+def test_a_copy_saved_another_way_is_the_same_data(read, invented_iu, iu_copy):
     for name in ("indiana_reports.csv", "indiana_projections.csv"):
         header, *rows = csv.reader((iu_copy / name).read_text().splitlines())
         with (iu_copy / name).open("w", encoding="utf-8-sig", newline="") as file:
@@ -65,10 +70,10 @@ def test_a_copy_saved_another_way_is_the_same_data(invented_iu, iu_copy):
     assert read(iu_copy).fingerprint == read(invented_iu).fingerprint
 
 
-def test_the_fingerprint_follows_images_labels_and_reports(iu_copy):
+def test_the_fingerprint_follows_images_labels_and_reports(read, iu_copy):
     corpus, table = read(iu_copy), iu_copy / "indiana_reports.csv"
     seen = {corpus.fingerprint}
-    with corpus.images[0].path.open("ab") as file:
+    with images(corpus)[0].path.open("ab") as file:
         file.write(b"\0")
     seen.add(read(iu_copy).fingerprint)
     edit(table, "\n62,No Indexing", "\n62,Scoliosis")
@@ -82,29 +87,29 @@ def test_the_fingerprint_follows_images_labels_and_reports(iu_copy):
     [
         ("indiana_reports.csv", "MeSH", "terms", "no column 'MeSH'"),
         ("indiana_reports.csv", "\n2,", "\n1,", "repeats the uid 1"),
-        ("indiana_reports.csv", "\n2,", "\ntwo,", "'two' where a uid"),
+        ("indiana_reports.csv", "\n2,", "\ntwo,", "'two' in the column 'uid'"),
         ("indiana_reports.csv", "\n50,", "\n500,", "lacks: 50"),
-        ("indiana_projections.csv", "Lateral", "Oblique", "'oblique', not Frontal or Lateral"),
+        ("indiana_projections.csv", "Lateral", "Oblique", "'Oblique' in the column 'projection'"),
         ("indiana_projections.csv", "50_IM-0050-1001", "gone", "lack a frontal image.*CXR50"),
         ("annotation.json", '"CXR2_', '"CXR50_', "CXR50 in both train and test"),
         ("annotation.json", '"val"', '"validate"', "not R2Gen's"),
         ("annotation.json", "{", "", "not R2Gen's"),
     ],
 )
-def test_bad_input_is_refused_with_its_cause(iu_copy, file, old, new, message):
+def test_bad_input_is_refused_with_its_cause(read, iu_copy, file, old, new, message):
     edit(iu_copy / file, old, new)
     with pytest.raises(InputError, match=message):
         read(iu_copy)
 
 
-def test_a_test_image_that_is_also_trained_on_is_refused(iu_copy):
+def test_a_test_image_that_is_also_trained_on_is_refused(read, iu_copy):
     corpus = read(iu_copy)
-    shutil.copy(corpus.tests[0].cases[0].path, corpus.images[0].path)
-    with pytest.raises(InputError, match=r"same image is in two splits.*49_IM"):
+    shutil.copy(corpus.tests[0].cases[0].path, images(corpus)[0].path)
+    with pytest.raises(InputError, match=r"same image is in both training and test.*49_IM"):
         read(iu_copy)
 
 
-def test_an_empty_split_is_refused(iu_copy):
+def test_an_empty_split_is_refused(read, iu_copy):
     split = json.loads((iu_copy / "annotation.json").read_text())
     (iu_copy / "annotation.json").write_text(json.dumps(split | {"val": []}))
     with pytest.raises(InputError, match="Too few validation studies"):

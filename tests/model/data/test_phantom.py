@@ -3,9 +3,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from medcycle.harness.sources import Sources, read_corpus
 from medcycle.model.data import phantom
-from medcycle.model.data.halves import unpaired_corpus
-from medcycle.model.data.phantom import FINDINGS, SPLIT_SIZES, phantom_findings, read_phantom
+from medcycle.model.data.phantom import FINDINGS, SPLIT_SIZES, phantom_findings
 from medcycle.model.data.phantom_images import draw
 from medcycle.model.data.phantom_reports import describe
 from medcycle.model.data.pseudo_reports import pseudo_report
@@ -63,10 +63,11 @@ def test_a_left_finding_is_on_the_viewers_right_and_grows_with_its_grade(name):
 
 def test_it_is_drawn_once_and_its_parts_share_no_study(tmp_path, monkeypatch):
     monkeypatch.setattr(phantom, "SPLIT_SIZES", {"train": 10, "val": 3, "test": 3})
-    corpus = unpaired_corpus(read_phantom(tmp_path))
+    corpus = read_corpus(Sources(), tmp_path)
     monkeypatch.setattr(phantom, "draw", pytest.fail)
-    assert unpaired_corpus(read_phantom(tmp_path)) == corpus
-    names = [record.study for record in (*corpus.images, *corpus.reports)]
+    assert read_corpus(Sources(), tmp_path).fingerprint == corpus.fingerprint
+    names = [*corpus.image_sources["phantom"].table["study"], *(r.study for r in corpus.reports)]
+    assert {pair.study for pair in corpus.pairs} == set(names[:5])
     names += [case.id for case in (*corpus.val.cases, *corpus.tests[0].cases)]
-    assert (len(corpus.images), len(names), len(set(names))) == (5, 16, 16)
+    assert (corpus.image_count, len(names), len(set(names))) == (5, 16, 16)
     assert corpus.synthetic and "synthetic" in corpus.description

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from medcycle.model.data.halves import unpaired_corpus
+from medcycle.harness.sources import Sources, read_corpus
 from medcycle.model.data.inputs import training_vocabulary
-from medcycle.model.data.iu_xray import mesh_findings, read_iu_xray
 from medcycle.model.data.pseudo_reports import pseudo_report
+from medcycle.model.data.readers.iu_xray import mesh_findings
 from medcycle.model.data.records import Finding
 from medcycle.model.data.vocabulary import Vocabulary
 from medcycle.model.labels import load_labeller
@@ -32,8 +32,8 @@ def test_encoding_then_decoding_gives_the_cleaned_report(text):
     assert words.decode(row) == clean_report(text)
 
 
-def test_the_vocabulary_comes_from_the_report_half_alone(invented_iu, tiny_config):
-    corpus = unpaired_corpus(read_iu_xray(invented_iu))
+def test_the_vocabulary_comes_from_the_report_half_alone(invented_iu, tiny_config, tmp_path):
+    corpus = read_corpus(Sources(data=invented_iu), tmp_path)
     expected = {word for report in corpus.reports for word in clean_report(report.text).split()}
     assert set(training_vocabulary(corpus, tiny_config()).words) == expected
 
