@@ -177,7 +177,7 @@ def _evaluated(
 ) -> tuple[EvaluationSet, tuple[EvaluationSet, ...], list[Part], list[str]]:
     _require_distinct(tests, "--test")
     seen = {val.family, *(part.source.family for part in trained)}
-    sets, parts, notes = [], [], []
+    sets, parts, notes = [], [], list[str]()
     for split, source in (("val", val), *(("test", test) for test in tests)):
         require_reports(source, f"--{split}")
         in_training = any(source is part.source for part in trained)

@@ -33,7 +33,7 @@ class Disk:
     @cached_property
     def files(self) -> pl.DataFrame:
         """The column `path`, and `folder`: the number of the given folder that it is under."""
-        paths, numbers, links = [], [], set[str]()
+        paths, numbers, links = list[str](), list[int](), set[str]()
         for number, top in enumerate(self.folders):
             pending = [str(top)]
             while pending:

@@ -99,6 +99,8 @@ def recognise(path: Path) -> Layout:
 
 def _in_folder(folder: Path) -> Layout:
     found = _roles(folder, DEPTH)
+    if "r2gen" in found and found.get("mimic_cxr", {}).keys() == {"files"}:
+        del found["mimic_cxr"]  # R2Gen's images keep MIMIC-CXR's folders
     if known := {kind: roles for kind, roles in found.items() if kind not in ("own", "r2gen")}:
         found = known
     if not found:

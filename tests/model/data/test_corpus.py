@@ -1,0 +1,255 @@
+"""Roles, leaks, and what one configuration sees of a corpus."""
+
+import gzip
+import pickle
+import shutil
+
+import numpy as np
+import pytest
+
+from medcycle.errors import InputError
+from medcycle.model.data import caches, identity, inputs
+from medcycle.model.data.images import read_image
+from medcycle.model.data.inputs import Inputs
+from medcycle.model.scoring.cleaning import clean_report
+from medcycle.model.tokens import END, PAD
+
+
+@pytest.fixture
+def seen(tiny_config):
+    def build(corpus, **changes):
+        named = {name.replace("_", ".", 1): value for name, value in changes.items()}
+        return Inputs(corpus, tiny_config({"text.max_tokens": 60} | named), corpus.cache)
+
+    return build
+
+
+def test_the_papers_set_up(sets, corpus, seen):
+    found = pickle.loads(pickle.dumps(corpus(test=(sets.jpg, sets.kaggle))))
+    assert found.sizes.startswith("18 images and 16 reports to train on; 6 validation and 10 + 12")
+    assert [(t.name, t.zero_shot) for t in found.tests] == [("mimic_cxr", False), ("iu_xray", True)]
+    texts = [sets.mimic_text(number) for number in range(20) if number % 5]
+    assert [report.text for report in found.reports] == texts
+    assert set(seen(found).vocabulary.words) == set(clean_report(" ".join(texts)).split())
+    assert seen(found).origin == {"images": "chexpert", "reports": "mimic_cxr"}
+    both = seen(found, data_reports="all")
+    assert both.report_schemas == {"mimic_cxr": "chexpert", "iu_xray": "mesh"}
+    assert {r.study for r in both.reports[16:]} == {f"CXR{n}" for n in (*range(1, 41), 63, 64)}
+
+
+def test_a_set_that_chooses_the_checkpoint_is_not_zero_shot(sets, corpus):
+    assert not corpus(val=sets.kaggle, test=(sets.jpg, sets.kaggle)).tests[1].zero_shot
+
+
+def test_the_zero_shot_settings_change_iu_x_ray_alone(sets, copy, corpus, seen):
+    iu = copy(sets.kaggle)
+    views = iu / "indiana_projections.csv"
+    swapped = views.read_text().replace("Frontal", "x").replace("Lateral", "Frontal")
+    views.write_text(swapped.replace(",x", ",Lateral"))
+    plain = corpus(test=(sets.jpg, iu))
+    authors = corpus({"iu_image": "first", "iu_contrast": 1.5}, test=(sets.jpg, iu))
+    assert plain.tests[0] == authors.tests[0]
+    assert ["-2001" in c.tests[1].cases[0].path.name for c in (plain, authors)] == [True, False]
+    usual = read_image(authors.tests[1].cases[0].path, 32)
+    assert seen(authors).case_column(authors.tests[1])[0].std() > 1.2 * usual.std()
+    assert "iu_image=first, iu_contrast=1.5" in authors.description
+
+
+def test_pairs_are_the_report_sources_own_and_are_not_read_unless_used(sets, corpus, seen, copy):
+    found = corpus()
+    seen(found).fill()
+    hashed = len(list(found.cache.glob("digests*/*")))
+    paired = seen(found, pairs_share=0.5)
+    assert (len(paired.pairs), len(paired.pair_column())) == (8, 8)
+    assert len(list(found.cache.glob("digests*/*"))) == hashed + 1
+    for pair in paired.pairs:
+        assert (pair.text, pair.path.parent.name) == (
+            sets.mimic_text(int(pair.study[-2:])),
+            pair.study,
+        )
+    jpg = copy(sets.jpg)
+    for patient in list(jpg.rglob("p1000000?")):
+        shutil.rmtree(patient)
+    assert "needs pairs" in seen(corpus(test=(jpg,)), pairs_share=0.5).missing
+
+
+def test_a_fingerprint_covers_what_decides_the_checkpoint_and_no_more(
+    sets, corpus, seen, copy, tmp_path
+):
+    alone, full = (
+        corpus(),
+        corpus(images=(sets.padchest, copy(sets.chexpert)), test=(sets.kaggle, sets.jpg)),
+    )
+    assert seen(alone).fingerprint == seen(full, data_images="chexpert").fingerprint
+    (tmp_path / "mine.yaml").write_text("other: ['{name}']")
+    others = [
+        seen(alone),
+        seen(alone, pairs_share=1),
+        seen(alone, data_phrases=str(tmp_path / "mine.yaml")),
+        seen(full, data_images="padchest"),
+        seen(full, data_images="chexpert", data_reports="all"),
+        seen(corpus({"mimic_text": "authors_code"})),
+        seen(corpus({"mimic_cases": "studies"})),
+    ]
+    assert len({other.fingerprint for other in others}) == len(others)
+
+
+@pytest.mark.parametrize(
+    ("changes", "line"),
+    [
+        ({}, "choose with --set data.images"),
+        ({"data_images": "nih"}, "needs the nih images .* pass --images DIR"),
+        ({"data_images": "chexpert", "data_reports": "iu_xray"}, "needs the iu_xray reports"),
+        ({"data_images": "padchest", "data_pseudo_reports": "translations"}, "data translate"),
+        ({"data_images": "chexpert", "data_pseudo_reports": "translations"}, "chexpert has none"),
+    ],
+)
+def test_absent_data_is_named_with_how_to_give_it(sets, corpus, seen, changes, line):
+    with pytest.raises(InputError, match=line):
+        seen(corpus(images=(sets.chexpert, sets.padchest)), **changes).fill()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ({"test": ("kaggle",)}, "without mimic-cxr-2.0.0-split.csv.gz"),
+        ({"reports": "jpg"}, "--reports needs reports.*not in MIMIC-CXR-JPG"),
+        ({"reports": "padchest"}, "give it as --images"),
+        ({"images": ("r2gen",)}, "--images needs labels"),
+        ({"images": ("jpg",)}, "same study is in both the training images.*--data cuts"),
+        ({"images": ("kaggle", "open_i")}, "two data sets named iu_xray"),
+        ({"test": ("jpg", "nih")}, "--test needs reports"),
+        ({"images": ()}, "--reports needs --images"),
+        ({"data": "r2gen"}, "--data needs labelled images"),
+        ({"data": "kaggle", "images": ("nih",)}, "--data gives both"),
+        ({"data": "kaggle", "val": "kaggle"}, "--val goes with"),
+        ({"data": None, "test": ("kaggle",)}, "--test needs data to train on"),
+    ],
+)
+def test_wrong_combinations_are_refused(sets, corpus, flags, message):
+    def place(names):
+        return (
+            tuple(map(place, names)) if isinstance(names, tuple) else names and getattr(sets, names)
+        )
+
+    with pytest.raises(InputError, match=message):
+        corpus(**{flag: place(names) for flag, names in flags.items()})
+
+
+def test_a_patient_in_training_and_test_stops_the_run(sets, corpus, copy):
+    jpg = copy(sets.jpg)
+    split = next(jpg.rglob("*split*"))
+    text = gzip.decompress(split.read_bytes()).replace(b"10000016,test", b"10000001,test")
+    split.write_bytes(gzip.compress(text))
+    with pytest.raises(
+        InputError, match=r"same patient is in both the training reports.*p10000001"
+    ):
+        corpus(test=(jpg,))
+
+
+@pytest.mark.parametrize("large", [10, 1000])
+def test_a_test_picture_among_the_training_images_stops_the_run(
+    sets, corpus, copy, monkeypatch, large
+):
+    monkeypatch.setattr(identity, "LARGE", large)
+    images = copy(sets.chexpert)
+    shutil.copy(
+        corpus().tests[0].cases[0].path, images / "train/patient00003/study1/view1_frontal.jpg"
+    )
+    with pytest.raises(InputError, match=r"same image is in both.*patient00003"):
+        corpus(images=(images,))
+
+
+@pytest.mark.parametrize(("name", "lost"), [("reports", "s50000031.txt"), ("jpg", "0000001f*")])
+def test_a_test_study_without_its_file_is_an_error(sets, corpus, copy, name, lost):
+    folder = copy(getattr(sets, name))
+    next(folder.rglob(lost)).unlink()
+    with pytest.raises(InputError, match=r"Test studies of MIMIC-CXR lack .*s50000031"):
+        corpus(**{"reports": folder} if name == "reports" else {"test": (folder,)})
+
+
+@pytest.fixture
+def own(sets, tmp_path):
+    rows = [["image", "patient", "labels", "report"]]
+    for number in range(40):
+        sets.picture(tmp_path / f"own/{number}.png")
+        rows.append([f"{number}.png", number // 2, ["Covid", ""][number % 2], f"Report {number}."])
+    return sets.table(tmp_path / "own/ward.csv", rows)
+
+
+def test_own_pairs_are_split_and_halved_by_patient(own, corpus, seen):
+    found = corpus(data=own)
+    parts = [[r.study for r in part] for part in (seen(found).images, found.reports)]
+    parts += [[case.id for case in part.cases] for part in (found.val, *found.tests)]
+    patients = [{int(name.removesuffix(".png")) // 2 for name in part} for part in parts]
+    assert ([*map(len, patients)], len(set().union(*patients))) == ([7, 7, 2, 4], 20)
+
+
+def test_an_own_table_without_splits_takes_one_role(sets, own, corpus):
+    assert len(corpus(test=(sets.jpg, own)).tests[1].cases) == 40
+    assert len(corpus(reports=own, val=sets.kaggle, test=(sets.kaggle,)).reports) == 40
+    with pytest.raises(InputError, match="has no column 'split'"):
+        corpus(reports=own, test=(sets.kaggle,))
+    with pytest.raises(InputError, match="same patient is in both"):
+        corpus(images=(own,), reports=own, val=sets.kaggle, test=(sets.kaggle,))
+
+
+def test_corrupt_training_images_are_skipped_row_for_row(sets, corpus, seen, copy, monkeypatch):
+    images = copy(sets.chexpert)
+    (images / "train/patient00002/study1/view1_frontal.jpg").write_bytes(b"")
+    with pytest.raises(InputError, match=r"(?s)Over 1% .*patient00002"):
+        seen(corpus(images=(images,))).fill()
+    assert len(seen(corpus(images=(images,))).trimmed(4).image_column()) == 3
+    monkeypatch.setattr(inputs, "CORRUPT_SHARE", 0.1)
+    count, fault = seen(corpus(images=(images,))).fill()
+    assert (count[:10], "patient00002" in fault) == ("Skipped: 1", True)
+
+    worker = seen(corpus(images=(images,)))
+    expected = [read_image(image.path, 32) for image in worker.images]
+    for module, name in ((caches, "read_image"), (identity, "file_digest")):
+        monkeypatch.setattr(module, name, pytest.fail)
+    assert seen(corpus(images=(images,))).fill() == [count, fault]
+    np.testing.assert_array_equal(worker.image_column(), expected)
+    said = worker.said([(image.study, image.findings) for image in worker.images])
+    np.testing.assert_array_equal(worker.pseudo_reports().tokens, said.tokens)
+
+
+def test_a_corrupt_test_image_is_always_an_error(sets, corpus, seen, copy, monkeypatch):
+    monkeypatch.setattr(inputs, "CORRUPT_SHARE", 1)
+    jpg = copy(sets.jpg)
+    next(jpg.rglob("0000001f*")).write_bytes(b"\xff\xd8")
+    with pytest.raises(InputError, match=r"(?s)never skipped.*0000001f"):
+        seen(corpus(test=(jpg,))).fill()
+
+
+def test_many_texts_are_encoded_once(corpus, seen, monkeypatch):
+    fresh = seen(corpus(), text_pseudo_wordings=2).pseudo_reports().tokens
+    monkeypatch.setattr(inputs, "CACHED_TEXTS", 1)
+    assert seen(corpus()).pseudo_reports().tokens.shape[1] == 1
+    seen(corpus(), text_pseudo_wordings=2).pseudo_reports()
+    monkeypatch.setattr(inputs, "pseudo_report", lambda *_: pytest.fail("worded again"))
+    monkeypatch.setattr(inputs.pseudo_report, "__module__", "medcycle.model.data.pseudo_reports")
+    cached = seen(corpus(), text_pseudo_wordings=2).pseudo_reports().tokens
+    np.testing.assert_array_equal(cached, fresh)
+
+
+def test_translations_are_the_pseudo_reports_of_their_own_images(sets, corpus, seen, tmp_path):
+    found = corpus(images=(sets.padchest,))
+    table = found.image_sources["padchest"].table
+    rows = [["ImageID", "translation"]]
+    for number, (path, foreign) in enumerate(table.select("path", "foreign").rows()):
+        rows += [[path.rpartition("/")[2], "no " * (number + 1)]] if foreign else []
+    changes = {"data_pseudo_reports": "translations", "data_translations": str(tmp_path / "t.csv")}
+    sets.table(tmp_path / "t.csv", [rows[0], *rows[:0:-1]])
+    translated = seen(found, **changes)
+    words = [
+        [t for t in row if t not in (PAD, END)] for row in translated.pseudo_reports().tokens[:, 0]
+    ]
+    assert [translated.vocabulary.decode(row) for row in words[:2]] == ["no .", "no no ."]
+    labelled = seen(found).pseudo_reports().tokens  # for image 4, which has no report
+    np.testing.assert_array_equal(translated.pseudo_reports().tokens[4], labelled[4])
+    assert translated.origin["translator"] == "file t.csv"
+    assert translated.fingerprint != seen(found).fingerprint
+    sets.table(tmp_path / "t.csv", rows[:-1])
+    with pytest.raises(InputError, match="lacks the translation"):
+        seen(found, **changes).fill()
