@@ -1,3 +1,4 @@
+import re
 import shlex
 import tomllib
 from importlib.metadata import version
@@ -8,18 +9,31 @@ from typer.main import get_command
 
 from medcycle.harness.cli import app
 from medcycle.model.methods import build_config
+from medcycle.results.store import parameter_text
 
 ROOT = Path(__file__).parents[1]
 
 
-def test_the_table_of_settings_is_what_the_code_declares():
-    rows = [
-        f"| `{name}` | `{str(value).lower() if isinstance(value, bool) else value}` "
-        f"| {field.metadata['doc']} |"
-        for name, field, value in build_config({}).walk()
+def settings_rows(method):
+    return [
+        f"| `{name}` | {f'`{parameter_text(value)}`' * (value != '')} | {field.metadata['doc']} |"
+        for name, field, value in build_config({"method": method}).walk()
     ]
-    table = "\n".join(rows)
-    assert table in (ROOT / "docs/settings.md").read_text(), f"docs/settings.md needs:\n{table}"
+
+
+def test_the_tables_of_settings_are_what_the_code_declares():
+    shared = settings_rows("medcycle")
+    for rows in (shared, [row for row in settings_rows("kgae") if row not in shared]):
+        table = "\n".join(rows)
+        assert table in (ROOT / "docs/settings.md").read_text(), f"docs/settings.md needs:\n{table}"
+
+
+def test_the_manuals_links_lead_somewhere():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            headings = re.findall(r"^#+ (.*)", (page.parent / (file or page)).read_text(), re.M)
+            anchors = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+            assert anchor in ("", *anchors), f"{page.name} links to {file}#{anchor}"
 
 
 def test_every_package_is_in_the_wheel():
