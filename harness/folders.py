@@ -17,6 +17,7 @@ from medcycle.harness.provenance import code_tags
 from medcycle.harness.record import Manifest, Record
 from medcycle.harness.snapshot import RunSnapshot, Source
 from medcycle.harness.yaml_files import dotted
+from medcycle.model.files import digest
 
 if TYPE_CHECKING:
     from medcycle.harness.plan import Plan
@@ -134,7 +135,8 @@ def identity(plan: "Plan") -> dict[str, Any]:
         values |= dotted(space.model_dump(mode="json", include=keys, exclude_defaults=True))
         values |= {"objective": plan.objectives, "asha": bool(space.asha)}
     values |= {f"the data's {part}": text for part, text in plan.corpus.parts.items()}
-    return values | {"the data's fingerprint": plan.corpus.fingerprint}
+    trained_on = sorted({plan.inputs(config).fingerprint for config in plan.known_configs()})
+    return values | {"the data's fingerprint": digest([plan.corpus.fingerprint, trained_on])}
 
 
 def _series(out: Path, space_name: str) -> list[str]:
