@@ -26,7 +26,7 @@ def setup(sweep: Sweep, runs: Sequence[Record]) -> str:
     protocols = sorted({run.params["score.protocol"] for run in sources})
     labellers = sorted({run.params["score.labeller"].partition(":")[0] for run in sources})
     translators = sorted({run.tags.get(store.TRANSLATOR, "") for run in sources} - {""})
-    unfinished = "" if sweep.ran_to_its_end or not sweep.run.ended else " The sweep is incomplete."
+    unfinished = "" if sweep.ran_to_its_end else " The sweep is incomplete."
     return (
         f"{data_of(sweep)}. Preset {tags[store.PRESET]}, recipe {tags[store.RECIPE]}{changed}, "
         f"protocol {' and '.join(protocols)}, labeller {' and '.join(labellers)}, "

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from medcycle.results.measurements import Seeds
+from medcycle.results.measurements import Seeds, side
 from medcycle.results.published import Claim
 from medcycle.results.tables import METRIC_HEADINGS, Verdict
 
@@ -18,13 +18,11 @@ def judge(claim: Claim, arms: Mapping[str, Seeds], test_set: str) -> Verdict:
             continue
         parts = []
         for metric in claim.metrics:
-            if test := arms[better].against(arms[worse], metric):
+            test, figures = arms[better].against(arms[worse], metric), "not tested"
+            if test:
                 low, high = test.interval
-                sides.append((low > 0) - (high < 0))
                 figures = f"{test.difference:+z.3f} [{low:z.3f}, {high:z.3f}]"
-            else:
-                sides.append(0)
-                figures = "not tested"
+            sides.append(side(test))
             parts.append(f"{METRIC_HEADINGS[metric]} {figures}")
         evidence.append(f"{better} minus {worse}: {', '.join(parts)}")
     text = "; ".join(dict.fromkeys(evidence))

@@ -60,7 +60,8 @@ def _draw_losses(plots: list[Plot], sweep: Sweep) -> None:
         for colour, (name, runs) in shown:
             for run in runs:
                 history = sweep.reader.history(run, curves)
-                for axes, points in zip(panels, history.values(), strict=True):
+                for axes, key in zip(panels, curves, strict=True):
+                    points = history.get(key, [])
                     steps, values = [p.step for p in points], [p.value for p in points]
                     marker = "." if len(points) < 20 else ""
                     axes.plot(steps, values, marker + "-", c=colour, lw=1, label=_legend_name(name))

@@ -62,8 +62,7 @@ class Seeds:
         interval = self._resampled.interval(metric) if self._resampled else None
         if interval and metric != "findings_lift":  # Student's t knows no bounds
             interval = max(interval[0], 0), min(interval[1], 10 if metric == "cider" else 1)
-        test = self.against(full, metric) if full else None
-        separated = test is not None and not test.interval[0] <= 0 <= test.interval[1]
+        separated = full is not None and side(self.against(full, metric)) != 0
         return Cell(cell.mean, cell.spread, interval, separated, self.scale, self.runs)
 
     def against(self, other: "Seeds", metric: str) -> Comparison | None:
@@ -193,6 +192,16 @@ class Measurements:
                 if scale_of(external, test_set) != own[0].scale
             ]
         return notes
+
+
+def side(test: Comparison | None) -> int:
+    """1 or -1 where the interval lies wholly above or below 0.
+
+    A difference that prints as 0.000 has none: two BLEU scores without a match differ by smoothing.
+    """
+    if test is None or round(test.difference, 3) == 0:
+        return 0
+    return (test.interval[0] > 0) - (test.interval[1] < 0)
 
 
 def mean_cell(runs: Sequence[Record], key: str, scale: str = "") -> Cell | None:

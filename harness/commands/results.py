@@ -1,6 +1,7 @@
 """The commands that read recorded runs. None needs torch or Ray, and none writes to the store."""
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -121,7 +122,9 @@ def ui(
 
     uri = _uri(tracking_uri)
     if uri.startswith(("http", "databricks")):
-        raise InputError("The store is on a server, which has its own UI at the same address.")
+        address = re.sub("(?<=://)[^/]*@", "", uri)
+        console.print(f"The store is on a server, which has its own UI: {address}", soft_wrap=True)
+        return
     reader = _reader(out, tracking_uri)
     if serve(reader if isinstance(reader, Database) else uri, port):
         raise Exit(1)

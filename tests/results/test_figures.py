@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from medcycle.results import store
 from medcycle.results.cases import choose_cases, marked
@@ -95,3 +97,11 @@ def test_cases_run_from_the_best_to_the_worst_and_need_report_text(runs, tmp_pat
     (tmp_path / name).parent.mkdir(parents=True)
     (tmp_path / name).write_bytes(text)
     assert choose_cases(sweep, run, "iu_xray") == cases
+
+
+@settings(max_examples=15)
+@given(st.lists(st.sampled_from([0.25, 0.75, NOT_DRAWN]), min_size=24, max_size=24))
+def test_importance_copes_with_rare_and_constant_settings(places):
+    dimensions = {"x": Dimension({"low": 0, "high": 1}), "c": Dimension({"choices": ["a", "b"]})}
+    shares = importances(dimensions, np.reshape(places, (12, 2)), np.arange(12.0) // 5)
+    assert all(0 <= share <= 1 for share in shares.values())

@@ -1,6 +1,7 @@
 import pytest
 
 from benchmarks.invented_runs import InventedStore
+from medcycle.harness.spaces import load_space
 from medcycle.results import store
 from medcycle.results.paper_views import published_view
 from medcycle.results.published import paper_tables
@@ -36,6 +37,12 @@ def test_a_model_has_the_same_published_figures_in_every_table():
                 repeats += (key := (same.get(model, model), column)) in seen
                 assert seen.setdefault(key, cell) == cell, (paper.stem, key)
     assert repeats > 80
+
+
+@pytest.mark.parametrize("paper", PAPERS.values(), ids=list(PAPERS))
+def test_the_built_in_spaces_have_the_arms_that_the_tables_ask_for(paper):
+    for space in paper.spaces:
+        assert {row.arm for row in paper.rows if row.arm} <= set(load_space(space)[1].arms)
 
 
 @pytest.mark.parametrize(

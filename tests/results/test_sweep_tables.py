@@ -8,9 +8,9 @@ import yaml
 
 from medcycle.errors import InputError
 from medcycle.model.methods import build_config
-from medcycle.model.scoring.intervals import compare_arms, intervals
-from medcycle.results import formats, outputs, searches, store
-from medcycle.results.measurements import read_statistics
+from medcycle.model.scoring.intervals import Comparison, compare_arms, intervals
+from medcycle.results import formats, latex, outputs, searches, store
+from medcycle.results.measurements import read_statistics, side
 from medcycle.results.sweeps import choose_sweeps
 from medcycle.results.tables import Column, emphasis
 
@@ -148,3 +148,21 @@ def test_the_pareto_front_keeps_ties_and_drops_what_is_beaten(runs):
     points = [(1, 0), (0, 1), (0.5, 0.5), (0.5, 0.5), (0.5, 0.4), (0, 0)]
     trials = [replace(like, metrics={"chosen/val/x": x, "chosen/val/y": y}) for x, y in points]
     assert searches.pareto_front(trials, ["x", "y"]) == trials[:4]
+
+
+def test_a_difference_too_small_to_print_separates_nothing():
+    tests = [(1e-9, (1e-10, 1e-8)), (0.1, (0.01, 0.2)), (-0.1, (-0.2, -0.01)), (0.1, (0, 0.2))]
+    assert [side(Comparison(*test, p=0.01)) for test in tests] == [0, 1, -1, 0]
+
+
+def test_a_sweep_in_which_nothing_finished_still_has_its_tables(runs, tables_of):
+    runs.trial(runs.sweep("arms", {"a": {}}, status="FAILED"), "a", 0.5, status="FAILED")
+    runs.search("search", 0, {}, objectives=["findings_lift", "bleu_4"])
+    for run in runs.records:
+        run.metrics.clear()
+    tables = tables_of(runs, "arms", "search")
+    assert tables["arms"].rows[0].n == 0 and not tables["search"].rows
+    for table in (tables["arms"], tables["search"]):
+        assert formats.csv(table).startswith("row,") and formats.terminal(table, 80)
+        assert formats.cells_csv([table]).strip() == ""
+        assert r"\bottomrule" in latex.latex(table)

@@ -24,6 +24,7 @@ SCRIPT = "<script>alert(1)</script>"
 WITHOUT_TORCH = """
 import sys
 sys.modules.update(torch=None, torchvision=None, ray=None)
+import medcycle.harness.ui, medcycle.model.data.images, medcycle.results.page
 from medcycle.harness.cli import main
 main(sys.argv[1:])
 """
@@ -109,7 +110,9 @@ def test_an_export_gives_the_same_bytes_elsewhere_without_the_original_or_torch(
     assert "no report text" in cli("rating-sheet", FULL, WORSE, "--out", "moved").stderr
 
 
-def test_the_ui_cannot_write_to_a_store_and_finds_a_moved_ones_artifacts(recorded, tmp_path):
+def test_the_ui_cannot_write_to_a_store_and_finds_a_moved_ones_artifacts(recorded, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # MLflow makes a folder there from the URI
+    monkeypatch.setattr("medcycle.harness.ui.MLFLOW", ["true"])  # its migration takes seconds
     client = MlflowClient(backend(Database(recorded / "mlflow.db"), tmp_path))
     run = store.find_runs(client, f"tags.`{store.KIND}` = 'sweep'")[0].info.run_id
     with pytest.raises(Exception, match="readonly"):
