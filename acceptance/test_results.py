@@ -14,14 +14,15 @@ OWN_PROCESSES = ("unshare", "--pid", "--fork", "--mount-proc", "sh", "-ec")
 BROWSER = "chromium --headless --no-sandbox --user-data-dir=profile --virtual-time-budget=20000"
 UI = """
 export PATH="$1:$PATH"
-strace -f -qq --seccomp-bpf -e trace=connect,bind -o sockets medcycle ui --out "$2" --port 5077 &
+strace -f -qq --seccomp-bpf -e trace=connect,bind -o sockets \\
+    medcycle ui --out "$2" --port 5077 >shown &
 at=http://127.0.0.1:5077
 curl --silent --fail --retry 120 --retry-delay 1 --retry-connrefused $at/health
 medcycle tables --tracking-uri $at --to served --no-figures
 medcycle tables --out "$2" --to direct --no-figures
 medcycle export --tracking-uri $at --to fetched
 medcycle tables --out fetched --to refetched --no-figures
-$3 --dump-dom "$at/#/experiments/1/runs" >ui.html 2>browser.log
+$3 --dump-dom "$(grep -o 'http.*' shown)" >ui.html 2>browser.log
 """
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
@@ -50,7 +51,9 @@ def test_the_ui_serves_a_store_unchanged_and_on_loopback_alone(run, recorded, tm
     assert contents(out) == before
     served, direct, refetched = (contents(tmp_path / x) for x in ("served", "direct", "refetched"))
     assert served == direct == refetched != {}
-    sockets = [line for line in (tmp_path / "sockets").read_text().splitlines() if "AF_INET" in line]
+    sockets = [
+        line for line in (tmp_path / "sockets").read_text().splitlines() if "AF_INET" in line
+    ]
     assert sockets and all(re.search(r'"(127\.0\.0\.1|::1)"', line) for line in sockets)
 
 

@@ -30,7 +30,8 @@ def serve(source: Database | str, port: int) -> int:
     # MLflow makes folders where it is started, and would import a user's mlflow.py from there.
     with TemporaryDirectory() as folder:
         uri = source if isinstance(source, str) else backend(source, Path(folder))
-        console.print(f"MLflow will be at http://{HOST}:{port} in a moment. Ctrl-C stops it.")
+        link = f"http://{HOST}:{port}/{runs_page(source)}"
+        console.print(f"Ctrl-C stops MLflow. In a moment it will be at {link}", soft_wrap=True)
         options = ["--host", HOST, "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
         options += ["--uvicorn-opts", "--log-level warning"]
         environment = {**os.environ, **SWITCHES, "MLFLOW_BACKEND_STORE_URI": uri}
@@ -39,6 +40,16 @@ def serve(source: Database | str, port: int) -> int:
                 return server.wait()
             server.terminate()
     return 0
+
+
+def runs_page(source: Database | str) -> str:
+    """MLflow would open on its pages for traces, which hide the runs."""
+    found = None
+    if isinstance(source, Database):
+        with source.connected() as connection:
+            query = "SELECT experiment_id FROM experiments WHERE name = ?"
+            found = connection.execute(query, (store.EXPERIMENT,)).fetchone()
+    return f"#/experiments{f'/{found[0]}/runs' if found else ''}?workflowType=machine_learning"
 
 
 def backend(database: Database, folder: Path) -> str:

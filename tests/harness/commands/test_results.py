@@ -110,7 +110,9 @@ def test_an_export_gives_the_same_bytes_elsewhere_without_the_original_or_torch(
     assert "no report text" in cli("rating-sheet", FULL, WORSE, "--out", "moved").stderr
 
 
-def test_the_ui_cannot_write_to_a_store_and_finds_a_moved_ones_artifacts(recorded, tmp_path, monkeypatch):
+def test_the_ui_cannot_write_to_a_store_and_finds_a_moved_ones_artifacts(
+    recorded, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)  # MLflow makes a folder there from the URI
     monkeypatch.setattr("medcycle.harness.ui.MLFLOW", ["true"])  # its migration takes seconds
     client = MlflowClient(backend(Database(recorded / "mlflow.db"), tmp_path))
