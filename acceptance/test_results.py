@@ -18,6 +18,8 @@ strace -f -qq --seccomp-bpf -e trace=connect,bind -o sockets \\
     medcycle ui --out "$2" --port 5077 >shown &
 at=http://127.0.0.1:5077
 curl --silent --fail --retry 120 --retry-delay 1 --retry-connrefused $at/health
+id=$(basename "$(dirname "$(dirname "$2"/artifacts/*/artifacts/sweep.json)")")
+curl --silent --fail "$at/get-artifact?path=sweep.json&run_uuid=$id" >definition.json
 medcycle tables --tracking-uri $at --to served --no-figures
 medcycle tables --out "$2" --to direct --no-figures
 medcycle export --tracking-uri $at --to fetched
@@ -48,6 +50,7 @@ def test_the_ui_serves_a_store_unchanged_and_on_loopback_alone(run, recorded, tm
     before = contents(out)
     run(*OWN_PROCESSES, UI, "sh", BIN, out, BROWSER, cwd=tmp_path)
     assert "ablation_representations" in (tmp_path / "ui.html").read_text()
+    assert "global_only" in (tmp_path / "definition.json").read_text()
     assert contents(out) == before
     served, direct, refetched = (contents(tmp_path / x) for x in ("served", "direct", "refetched"))
     assert served == direct == refetched != {}

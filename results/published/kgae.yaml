@@ -143,7 +143,7 @@ tables:
         figures: {iu_xray: [0.417, 0.263, 0.181, 0.126, 0.149, 0.318]}
       - <<: *first
         arm: both_0
-        settings: *no_pairs
+        settings: {<<: *no_pairs, graph.reports: ""}
         labels: [0%, MIMIC-CXR + IU X-Ray]
         figures: {iu_xray: [0.419, 0.260, 0.180, 0.124, 0.143, 0.321]}
       - <<: &second {name: KGAE-Supervised, block: supervised, data: *data}
@@ -159,7 +159,7 @@ tables:
         figures: {iu_xray: [0.512, 0.327, 0.240, 0.179, 0.195, 0.383]}
       - <<: *second
         arm: both_100
-        settings: *all_pairs
+        settings: {<<: *all_pairs, graph.reports: ""}
         labels: [100%, MIMIC-CXR + IU X-Ray]
         figures: {iu_xray: [0.505, 0.323, 0.239, 0.181, 0.198, 0.385]}
 
