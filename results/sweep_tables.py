@@ -33,7 +33,7 @@ def tested_rows(
             seeds = measurements.of(arm, test_set, finalist)
             labels = _labels(sweep, arm, [*seeds.runs, *sweep.tested(arm)])
             if finalist in trials:
-                labels |= searches.drawn(sweep, trials[finalist])
+                labels |= _drawn(sweep, trials[finalist])
             rows.append((finalist or arm, seeds, labels | {"arm": arm}))
     return rows
 
@@ -97,7 +97,7 @@ def _ranking(sweep: Sweep) -> Table:
                 Column("validation", m): mean_cell([run], store.CHOSEN + m, "validation")
                 for m in metrics
             }
-            labels = _labels(sweep, arm, [run]) | searches.drawn(sweep, run)
+            labels = _labels(sweep, arm, [run]) | _drawn(sweep, run)
             labels |= {"arm": arm, "pareto": run in front}
             places.append((place, Row(run.name, cells, labels)))
     stopped = [run for run in trials if store.STOPPED in run.tags]
@@ -138,6 +138,14 @@ def _labels(sweep: Sweep, arm: str, runs: Sequence[Record]) -> dict[str, Label]:
     values: Mapping[str, str] = runs[0].params if runs else {**sweep.run.params, **planned}
     ticks = {name: is_on(values[name]) for name in definition.ticks if name in values}
     return ticks | {name: _typed(values[name]) for name in definition.rows if name in values}
+
+
+def _drawn(sweep: Sweep, run: Record) -> dict[str, Label]:
+    """A switch in words, since a missing tick would read as "not drawn"."""
+    return {
+        name: store.parameter_text(value) if isinstance(value, bool) else value
+        for name, value in searches.drawn(sweep, run).items()
+    }
 
 
 def _typed(parameter: str) -> Label:

@@ -15,7 +15,10 @@ from benchmarks.invented_runs import InventedStore
 from medcycle.harness.publishing import publish_tables
 from medcycle.harness.ui import backend
 from medcycle.results import store
+from medcycle.results.figures import sweep_plots
+from medcycle.results.measurements import Measurements
 from medcycle.results.readers import Database, Server
+from medcycle.results.sweeps import choose_sweeps
 from medcycle.tabular import csv_text, read_table
 
 NAME = "ablation_representations"
@@ -195,3 +198,23 @@ def test_a_blind_sheet_and_its_table(cli, recorded, write_rows):
     rows[2][2] = "both"
     assert "not A, B or tie" in cli(*build, write_rows(Path("bad.csv"), rows)).stderr
     assert "named twice" in cli(*build, "one.csv", "./one.csv").stderr
+
+
+def test_a_real_search_inside_arms_gives_tables_and_a_recipe_that_runs(sweep, cli):
+    done, sweeps = sweep(
+        "arms: {a: {}, b: {loss.cyc: 0}}\ntrials: 1\nfinalists: 1\nseeds: 1\n"
+        "objective: [findings_lift, bleu_4]\ntable: {rows: [loss.cyc], metrics: [rouge_l]}\n"
+        "search: {loss.cm: {low: 1, high: 5}, decoder.rescale: {choices: [true, false]}}"
+    )
+    assert done.returncode == 0
+    assert pl.read_csv("runs/tables/mine.csv")["arm"].to_list() == ["a", "b"]
+    row = pl.read_csv("runs/tables/mine.finalists.csv").row(1, named=True)
+    runs = sweeps["mine"].values()
+    (run,) = (run.data for run in runs if run.data.tags.get(store.FINALIST_OF) == row["row"])
+    assert (row["arm"], row["loss.cyc"]) == ("b", 0)
+    assert f"| {run.params['decoder.rescale']} |" in Path("runs/tables/mine.md").read_text()
+    assert row["rouge_l"] == run.metrics["test/iu_xray/rouge_l"]
+    assert len(sweep_plots(Measurements(choose_sweeps(Database(Path("runs/mlflow.db")))[0]))) == 10
+
+    again = sweep("arms: {best: {}}", "--recipe", "runs/tables/mine.b.best.yaml", "--name", "again")
+    assert again[1]["again"]["best-seed0"].data.params == run.params
