@@ -29,6 +29,7 @@ ImageReader = Callable[[Path], NDArray[np.uint8]]
 class Gallery:
     run: str
     test_set: str
+    real: bool
     cases: list[Case]
 
 
@@ -45,19 +46,18 @@ def build_page(
         Image.fromarray(pixels).save(content := io.BytesIO(), "PNG")
         return _inline(content.getvalue())
 
+    galleries = [_galleries(one, patient_data) for one in sweeps]
     sections = [
         {
             "sweep": one.sweep,
             "data": captions.data_of(one.sweep),
             "tables": sweep_tables(one),
             "plots": [(plot.title, _inline(plot.render("png"))) for plot in sweep_plots(one)],
-            "galleries": galleries,
-            "sensitive": not one.sweep.synthetic and any(g.cases for g in galleries),
+            "galleries": own,
         }
-        for one in sweeps
-        for galleries in [_galleries(one) if patient_data or one.sweep.synthetic else []]
+        for one, own in zip(sweeps, galleries, strict=True)
     ]
-    sensitive = any(section["sensitive"] for section in sections)
+    sensitive = any(gallery.real and gallery.cases for own in galleries for gallery in own)
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -74,16 +74,19 @@ def build_page(
     return page, sensitive
 
 
-def _galleries(measurements: Measurements) -> list[Gallery]:
+def _galleries(measurements: Measurements, patient_data: bool) -> list[Gallery]:
     """Of each method's first row, at its first seed: never a run picked for its test scores."""
     sweep, galleries = measurements.sweep, []
     for test_set in sweep.definition.test_sets:
+        # A model that was trained on synthetic data may still be evaluated on patients.
+        if (real := not (sweep.synthetic and test_set == "phantom")) and not patient_data:
+            continue
         firsts: dict[str, Record] = {}
         for _, seeds, _ in tested_rows(measurements, test_set):
             for run in seeds.runs[:1]:
                 firsts.setdefault(run.params["method"], run)
         galleries += [
-            Gallery(run.name, test_set, choose_cases(sweep, run, test_set))
+            Gallery(run.name, test_set, real, choose_cases(sweep, run, test_set))
             for run in firsts.values()
         ]
     return galleries
