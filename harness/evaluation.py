@@ -109,12 +109,12 @@ def _corpus(
     sources = replace(recorded, **{flag: paths for flag, paths in vars(given).items() if paths})
     former = [path for path in recorded.test if given.test and path.exists()]
     corpus = read_corpus(sources, cache_folder(cache, sources.paths), base.data, former)
-    trained, tested = corpus.fingerprint.split("-")
-    then = sweep.run.data.tags[store.FINGERPRINT]
-    if not then.startswith(trained):
+    trained, tested, _ = corpus.fingerprint.split("-")
+    then = sweep.run.data.tags[store.FINGERPRINT].split("-")
+    if trained != then[0]:
         places = examples(replace(sources, test=()).paths) or "The phantom set"
         raise InputError(f"{places} is not the data that {source} trained on.")
-    if not (new_images or then.endswith(tested)):
+    if tested != then[1] and not new_images:
         raise InputError(
             f"The test data is not the data that {source} was tested on. To score on it as it is "
             "now, name it with --test."

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 import polars as pl
 
 from medcycle.model.data.data_set import shuffled
-from medcycle.model.data.rows import Rows
+from medcycle.model.data.rows import Rows, table_digest
 from medcycle.model.files import digest
 
 if TYPE_CHECKING:
@@ -157,14 +157,16 @@ class Corpus:
         for title, part in evaluated.items():
             content = [(c.id, c.patient, c.digest, c.reference) for c in part.cases]
             parts[title] = f"{len(part.cases):,} ({digest([content, part.contrast])})"
-        return parts
+        pairs = self.pair_rows.select("study", "image", "size", "report")
+        return parts | {"pairs": f"{len(pairs):,} ({table_digest(pairs)})"}
 
     @property
     def fingerprint(self) -> str:
-        """Of all the content, wherever it lies: that of training, a dash, that of the test sets."""
+        """Of all the content, wherever it lies: of training, test sets and pairs, with dashes."""
         parts = self.parts
         tested = {name: parts.pop(name) for name in [*parts] if name.startswith(("test", "spare"))}
-        return f"{digest(parts)}-{digest(tested)}"
+        pairs = parts.pop("pairs")
+        return "-".join(map(digest, (parts, tested, pairs)))
 
     @property
     def image_count(self) -> int:

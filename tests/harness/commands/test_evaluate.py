@@ -1,6 +1,7 @@
 """The commands that work on a finished run."""
 
 import json
+import shutil
 from pathlib import Path
 
 import polars as pl
@@ -18,10 +19,15 @@ def scores(run):
 
 
 @pytest.fixture
-def recorded(cli, iu_copy, runs_in):
+def recorded(cli, iu_copy, runs_in, empty_database, monkeypatch):
     """Trains one model, and gives a way to read the store."""
     flags = ["--preset", "smoke", "--set", "train.batch_size=4", "--set", "train.epochs=3"]
-    assert cli("train", "--data", iu_copy, *flags).returncode == 0
+    Path("runs").mkdir()
+    shutil.copy(empty_database, "runs")
+    with monkeypatch.context() as patch:  # these take longer than the training
+        patch.setattr("medcycle.harness.sweep.publish_tables", lambda *_: None)
+        patch.setattr("medcycle.harness.scorecards.log_controls", lambda *_: None)
+        assert cli("train", "--data", iu_copy, *flags).returncode == 0
     return lambda: runs_in(Path.cwd() / "runs")[1]
 
 

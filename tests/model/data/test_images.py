@@ -1,33 +1,128 @@
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from PIL import Image
+from pydicom import Dataset
+from pydicom.uid import ComputedRadiographyImageStorage
 
 from medcycle.errors import InputError
+from medcycle.model.data import caches, images
 from medcycle.model.data.caches import PixelCache
 from medcycle.model.data.images import read_image
 
 RAMP = np.tile(np.arange(0, 256, 4, dtype=np.uint8), (64, 1))
+TWELVE_BITS = (RAMP / 255 * 4095).round().astype(np.uint16)
 
 
 @pytest.mark.parametrize(
-    "image",
+    ("name", "image"),
     [
-        Image.fromarray(RAMP),
-        Image.fromarray(RAMP).convert("RGBA"),
-        Image.fromarray(RAMP.astype(np.uint16) * 257),
-        Image.fromarray(np.pad(RAMP, ((8, 8), (0, 0)), mode="edge")),
+        ("grey.png", Image.fromarray(RAMP)),
+        ("colour.png", Image.fromarray(RAMP).convert("RGBA")),
+        ("16 bits.png", Image.fromarray(RAMP.astype(np.uint16) * 257)),
+        ("tall.png", Image.fromarray(np.pad(RAMP, ((8, 8), (0, 0)), mode="edge"))),
+        ("colour.jpg", Image.fromarray(RAMP).convert("RGB")),
     ],
-    ids=["grey", "colour", "16 bits", "tall"],
 )
-def test_one_picture_in_several_forms_gives_the_same_pixels(image, tmp_path):
-    image.save(tmp_path / "a.png")
-    np.testing.assert_array_equal(read_image(tmp_path / "a.png", 64), RAMP)
+def test_one_picture_in_several_forms_gives_the_same_pixels(name, image, tmp_path):
+    image.save(tmp_path / name, quality=100)
+    np.testing.assert_allclose(read_image(tmp_path / name, 64), RAMP, atol=name.endswith("jpg"))
 
 
-def test_a_corrupt_image_is_named_and_leaves_no_cache(tmp_path):
-    good, bad = tmp_path / "good.png", tmp_path / "bad.png"
-    Image.fromarray(RAMP).save(good)
-    bad.write_bytes(good.read_bytes()[:50])
-    with pytest.raises(InputError, match=r"bad\.png"):
-        PixelCache([str(good), str(bad)], "ab", 32, tmp_path).array()
-    assert not list(tmp_path.rglob("*.npy"))
+def lookup_table():
+    item = Dataset()
+    item.add_new("LUTDescriptor", "US", [256, 1000, 16])
+    item.add_new("LUTData", "US", [257 * value for value in range(256)])
+    return [item]
+
+
+@pytest.mark.parametrize(
+    ("pixels", "polarity", "header"),
+    [
+        (TWELVE_BITS, "MONOCHROME2", {}),
+        (4095 - TWELVE_BITS, "MONOCHROME1", {}),
+        (TWELVE_BITS.astype(np.int16) - 2048, "MONOCHROME2", {}),
+        (TWELVE_BITS, "MONOCHROME2", {"WindowCenter": None, "WindowWidth": None}),
+        (
+            RAMP + np.uint16(1000),
+            "MONOCHROME2",
+            {"WindowCenter": [1128, 5], "WindowWidth": [256, 9]},
+        ),
+        (np.uint16(1255) - RAMP, "MONOCHROME1", {"WindowCenter": 1128, "WindowWidth": 256}),
+        (
+            RAMP + np.uint16(1000),
+            "MONOCHROME2",
+            {"RescaleSlope": 2, "RescaleIntercept": -2256, "WindowCenter": 0, "WindowWidth": 512},
+        ),
+        (RAMP + np.uint16(1000), "MONOCHROME2", {"VOILUTSequence": lookup_table()}),
+        (np.stack([RAMP] * 3, -1), "RGB", {}),
+    ],
+)
+def test_and_so_does_its_dicom(tmp_path, pixels, polarity, header):
+    data = Dataset()
+    data.set_pixel_data(pixels, polarity, 8 if polarity == "RGB" else 12)
+    data.update({"SOPClassUID": ComputedRadiographyImageStorage, **header})
+    data.save_as(tmp_path / "no_extension", enforce_file_format=True)
+    np.testing.assert_allclose(read_image(tmp_path / "no_extension", 64), RAMP, atol=1)
+
+
+def test_too_many_pixels_are_refused_from_the_header(tmp_path, monkeypatch):
+    Image.fromarray(RAMP).save(file := tmp_path / "a.png")
+    file.write_bytes(file.read_bytes()[:50])
+    monkeypatch.setattr(images, "MAX_PIXELS", 4000)
+    with pytest.raises(InputError, match="64 x 64 is over the limit"):
+        read_image(file, 8)
+
+
+@pytest.fixture
+def cache(sets, tmp_path, monkeypatch):
+    """Of seven files in blocks of two. The second is corrupt."""
+    monkeypatch.setattr(caches, "BLOCK", 2)
+    paths = [sets.picture(tmp_path / f"{number}.png") for number in range(7)]
+    paths[1].write_bytes(paths[1].read_bytes()[:50])
+    expected, decoded = [read_image(path, 16) for path in paths if path != paths[1]], []
+
+    def read(path, *rest):
+        decoded.append(int(path.stem))
+        if int(path.stem) == made.stop_at:
+            raise KeyboardInterrupt
+        return read_image(path, *rest)
+
+    def array(tolerated=1):
+        return PixelCache([*map(str, paths)], "abcdefg", 16, tmp_path, tolerated=tolerated).array()
+
+    monkeypatch.setattr(caches, "read_image", read)
+    made = SimpleNamespace(array=array, expected=expected, decoded=decoded, stop_at=None)
+    return made
+
+
+def test_an_interrupted_cache_continues_where_it_was(cache):
+    cache.stop_at = 5
+    with pytest.raises(KeyboardInterrupt):
+        cache.array()
+    cache.stop_at, cache.decoded[:] = None, []
+    np.testing.assert_array_equal(cache.array(), cache.expected)
+    assert sorted(cache.decoded) == [4, 5, 6]
+
+
+def test_two_writers_decode_each_image_once(cache):
+    with ThreadPoolExecutor() as pool:
+        for array in pool.map(cache.array, [1, 1]):
+            np.testing.assert_array_equal(array, cache.expected)
+    assert sorted(cache.decoded) == [*range(7)]
+
+
+def test_a_cache_that_skipped_an_image_never_serves_evaluation(cache):
+    cache.array()
+    with pytest.raises(InputError, match=r"1\.png"):
+        cache.array(tolerated=None)
+
+
+def test_a_full_disk_is_found_before_any_decoding(cache, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=7 * 16 * 16 - 1))
+    with pytest.raises(InputError, match="Make room"):
+        cache.array()
+    assert not cache.decoded
