@@ -26,7 +26,7 @@ SPLIT_NAMES = {
 
 
 def plain(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).lower().replace("_", " ").split())
+    return " ".join(unicodedata.normalize("NFKC", text).lower().replace("_", " ").split()).rstrip(".")
 
 
 def one_line(column: str) -> pl.Expr:
@@ -62,9 +62,17 @@ def whole_numbers(cells: pl.Series, source: object, prefix: str = "") -> pl.Seri
     return extracted(cells, pattern, "a whole number", source)
 
 
+def ids(cells: pl.Series, source: object) -> pl.Series:
+    """Ids of any kind, by which leaks are found: so 12.0 is 12, and a rounded one is refused."""
+    refuse(cells.filter(cells == ""), "an id in every row", source)
+    rounded = cells.filter(cells.str.contains(r"^[0-9]([.,][0-9]+)?[eE]\+[0-9]+$"))
+    refuse(rounded, "a whole id, not one that a spreadsheet has rounded", source)
+    return cells.str.normalize("NFKC").str.replace(r"^([0-9]+)\.0+$", "$1")
+
+
 def refuse(cells: pl.Series, expected: str, source: object) -> None:
     if len(cells):
-        shown = examples((f"'{cell[:60]}'" for cell in cells.unique(maintain_order=True)), 3)
+        shown = examples((repr(cell[:60]) for cell in cells.unique(maintain_order=True)), 3)
         raise InputError(f"{source} has {shown} in the column '{cells.name}': expected {expected}.")
 
 

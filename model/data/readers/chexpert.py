@@ -53,6 +53,8 @@ def _images(paths: pl.Series, source: Path) -> pl.Series:
 
 def _labelled(path: Path, split: str) -> pl.DataFrame:
     table = read_table(path, ["Path", "Frontal/Lateral", *FINDINGS])
+    if table.is_empty():
+        raise InputError(f"{path} has no rows.")
     return pl.DataFrame(
         {
             "image": _images(table["Path"], path),

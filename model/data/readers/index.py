@@ -34,7 +34,7 @@ def read_data_sets(
     """The data set at each path. All paths that hold parts of MIMIC-CXR give one and the same."""
     given = {path: path.expanduser().resolve() for path in paths}
     layouts = {place: recognise(place) for place in dict.fromkeys(given.values())}
-    pooled = [place for place, layout in layouts.items() if layout.kind == mimic.NAME]
+    pooled = sorted(place for place, layout in layouts.items() if layout.kind == mimic.NAME)
     for place in pooled[1:]:
         layouts[pooled[0]] = layouts[pooled[0]].joined(layouts.pop(place))
     read = {place: _indexed(layout, settings, cache, afresh) for place, layout in layouts.items()}

@@ -81,7 +81,7 @@ def recognise(path: Path) -> Layout:
     """A file stands for its data set, and is preferred to others beside it that could serve."""
     if not path.exists():
         raise InputError(f"{path} is not a folder or a file.")
-    if path.is_dir():
+    if path.is_dir() and path.name != NAMES["iu_xray"]["xml"]:
         return _in_folder(path)
     if not (found := _role(path, named=True)):
         raise InputError(f"{path} is in no known layout. Expected: {KNOWN}.")
@@ -93,7 +93,7 @@ def recognise(path: Path) -> Layout:
             beside = {r: beside[r] for r in ("valid", "plus labels") if r in beside}
         files = beside | files
     # An archive of reports may lie anywhere, and the folder around it is then not the data set's.
-    alone = role in ("zip", "archive", "sectioned") and len(files) == 1
+    alone = role in ("zip", "archive", "sectioned", "xml") and len(files) == 1
     return Layout(kind, () if alone else (path.parent,), files)
 
 
@@ -146,7 +146,7 @@ def _role(path: Path, *, named: bool = False) -> tuple[str, str] | None:
     name = path.name.lower()
     for kind, roles in NAMES.items():
         for role, pattern in roles.items():
-            if re.fullmatch(pattern, name) and (role != "files" or any(path.glob("p1???????"))):
+            if re.fullmatch(pattern, name) and (role != "files" or any(path.glob("p[0-9]*"))):
                 return kind, role
     if name.endswith(".json") and (named or "annotation" in name) and path.is_file():
         indiana = re.search(r'"id"\s*:\s*"CXR[0-9]+_', read_text(path, 100_000))

@@ -30,7 +30,7 @@ from medcycle.tabular import read_table
 
 NAME, TITLE = "mimic_cxr", "MIMIC-CXR"
 OFFICIAL_TEST_IMAGES = 5159
-REPORT_FILE = r"(?:^|/)(s[0-9]{8})\.txt$"
+REPORT_FILE = r"(?:^|/)(s[0-9]+)\.txt$"
 BLOCK = 1000  # reports that one thread reads
 
 
@@ -98,9 +98,8 @@ def _study(column: pl.Series, path: Path) -> pl.Series:
 
 def _split(path: Path) -> pl.DataFrame:
     table = read_table(path, ["dicom_id", "study_id", "subject_id", "split"])
-    cells.extracted(table["dicom_id"], "(.)", "an id", path)
     return table.select(
-        image=pl.col("dicom_id").str.to_lowercase(),
+        image=cells.ids(table["dicom_id"], path).str.to_lowercase(),
         study=_study(table["study_id"], path),
         patient="p" + cells.whole_numbers(table["subject_id"], path, "p"),
         split=cells.chosen(table["split"], cells.SPLIT_NAMES, path),

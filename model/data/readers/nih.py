@@ -31,7 +31,7 @@ def read(layout: Layout, disk: Disk) -> DataSet:
             )
         return cells.listed_labels(names)
 
-    cells.extracted(table["Image Index"], "(.)", "a file's name", path)
+    table = table.with_columns(cells.ids(table["Image Index"], path))
     rows = table.select(
         image=image_key(pl.col("Image Index")),
         patient=cells.whole_numbers(table["Patient ID"], path),

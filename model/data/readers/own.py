@@ -16,7 +16,10 @@ from medcycle.model.files import digest
 from medcycle.model.labels.schema import COMPETITION_FINDINGS, FINDINGS
 from medcycle.tabular import header_names, read_table
 
-IDS = {"patient": ("patient", "patient_id", "subject_id"), "study": ("study", "study_id")}
+IDS = {
+    "patient": ("patient", "patient_id", "patientid", "subject", "subject_id", "subjectid"),
+    "study": ("study", "study_id", "studyid"),
+}
 KNOWN = ("image", "report", "labels", "foreign_report", "id", "split", "view")
 NOT_LABELS = ("sex", "gender", "age", "index", "fold", "unnamed: 0")
 
@@ -56,7 +59,7 @@ def read(layout: Layout, disk: Disk) -> DataSet:
     )
     name = pl.when(pl.col("image") != "").then("image").otherwise(worded)
     given = {
-        unit: _ids(table[found[0]], path)
+        unit: cells.ids(table[found[0]], path)
         for unit, names in {"id": ("id",), **IDS}.items()
         if (found := [n for n in names if n in table and (table[n] != "").any()])
     }
@@ -106,11 +109,6 @@ def locate_paths(rows: pl.DataFrame, folder: Path, disk: Disk) -> pl.DataFrame:
         )
         rows = rows.with_columns(path=path)
     return rows
-
-
-def _ids(column: pl.Series, path: Path) -> pl.Series:
-    cells.extracted(column, "(.)", "an id in every row", path)
-    return column.str.replace(r"^([0-9]+)\.0$", "$1")
 
 
 def _labels(table: pl.DataFrame, others: list[str], path: Path) -> tuple[pl.Series, str, list[str]]:

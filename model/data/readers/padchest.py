@@ -23,8 +23,7 @@ def read(layout: Layout, disk: Disk) -> DataSet:
     table = read_table(path, COLUMNS, ["Report", POLARITY])
     for column in ("Labels", BY_SENTENCE):
         cells.extracted(table[column], LIST, "a list such as ['cardiomegaly']", path)
-    for column in ("ImageID", "StudyID", "PatientID"):
-        cells.extracted(table[column], "(.)", "an id", path)
+    table = table.with_columns(cells.ids(table[name], path) for name in COLUMNS[:3])
     listed = len(table)
     if POLARITY in table:  # the makers' own code excludes these, whose polarity is not known
         table = table.filter(pl.col(POLARITY).str.to_uppercase() != "MONOCHROME1")

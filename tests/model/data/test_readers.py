@@ -237,6 +237,7 @@ def test_a_bad_table_is_refused_by_name(sets, copy, data_set, name, file, old, n
         ("report\n", "has no rows"),
         ("image,a\n1,1\n2,0\n3,l\n", "'l' in the column 'a'"),
         ("image,a\nx,1\nx,0\n", "repeats the id x"),
+        ("report,PatientID\nA.,1.2E+37\n", "a spreadsheet has rounded"),
         ("report,patient\nA.,1\nB.,\n", "an id in every row"),
         (f"report\n{'x' * 20_001}\n", "longer than 20,000"),
     ],

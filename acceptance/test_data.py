@@ -1,0 +1,38 @@
+"""Checks that need real data or a real model. MEDCYCLE_SHARED says where the data is."""
+
+import os
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from medcycle.harness.sources import read_data_set
+from medcycle.model.data.translations import load_translator, translate_reports
+
+SHARED = Path(os.environ.get("MEDCYCLE_SHARED", Path(__file__).parents[2] / "shared"))
+
+
+@pytest.mark.skipif(not (SHARED / "iu_openi").exists(), reason="needs IU X-ray in two forms")
+def test_the_three_real_iu_forms_agree(tmp_path):
+    """iu_xray is Kaggle's form with annotation.json, and iu_openi holds NLMCXR_reports.tgz."""
+    folders = [SHARED / "iu_xray", SHARED / "iu_openi", tmp_path / "r2gen"]
+    folders[2].mkdir()
+    (folders[2] / "annotation.json").write_bytes((folders[0] / "annotation.json").read_bytes())
+    kaggle, open_i, r2gen = (read_data_set([folder], tmp_path).table for folder in folders)
+
+    def facts(table, *columns):
+        return set(table.select("study", *columns).rows())
+
+    assert [len(facts(table)) for table in (kaggle, open_i, r2gen)] == [3851, 3955, 2955]
+    assert facts(kaggle, "report", "labels", "image") <= facts(open_i, "report", "labels", "image")
+    in_a_split = kaggle.filter(pl.col("split") != "extra")
+    assert facts(r2gen, "report", "id", "split") == facts(in_a_split, "report", "id", "split")
+
+
+def test_a_model_from_the_hub_translates(tmp_path):
+    translate = load_translator("google/flan-t5-small", "Translate Spanish to English: ")
+    reports = ["el corazón es normal . no hay fractura .", "el corazón es normal ."]
+    english = translate_reports(reports, translate, tmp_path / "journal", 2)
+    print(english)
+    assert "normal" in english[reports[1]] and "corazón" not in english[reports[1]]
+    assert english[reports[0]].startswith(english[reports[1]])
