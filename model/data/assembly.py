@@ -150,7 +150,11 @@ def _training_images(source: DataSet, val: DataSet) -> tuple[pl.DataFrame, tuple
     usable = LABELLED if source.schema else pl.col("foreign") != ""
     present = source.table.filter(chosen & source.imaged)
     if not source.table.select(usable.any()).item():
-        raise InputError(f"--images needs labels, and {source.title} ({source.layout}) has none.")
+        hint = " A table gives them as a column 'labels', or as one of 1 and 0 for each label."
+        raise InputError(
+            f"--images needs labels, and {source.title} ({source.layout}) has none."
+            + hint * source.own
+        )
     if present.is_empty():
         raise InputError(f"No training image that {source.title} lists is on disk.")
     rows = present.filter(usable)

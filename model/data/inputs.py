@@ -133,7 +133,9 @@ class Inputs:
 
     @property
     def report_schema(self) -> str:
-        return self._report_sources[0].schema
+        """The one schema of all the findings of `reports`; "" if they have none, or several."""
+        first, *others = set(self.report_schemas.values())
+        return "" if others else first
 
     def trimmed(self, rows: int) -> "Inputs":
         """With only the first rows of each part, to time a few steps on. The vocabulary stays."""

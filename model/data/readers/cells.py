@@ -26,7 +26,8 @@ SPLIT_NAMES = {
 
 
 def plain(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).lower().replace("_", " ").split()).rstrip(".")
+    words = unicodedata.normalize("NFKC", text).lower().replace("_", " ").split()
+    return " ".join(words).rstrip(" .")
 
 
 def one_line(column: str) -> pl.Expr:

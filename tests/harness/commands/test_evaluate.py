@@ -114,3 +114,16 @@ def test_another_system_is_tested_against_ours_and_recorded(cli, recorded, iu_co
 
     references.with_columns(report=pl.lit("Other words.")).write_csv("refs.csv")
     assert "scored on other references" in cli(*perfect).stderr
+
+
+def test_a_searchs_finalists_are_evaluated_as_arms(sweep, cli, no_tables, runs_in):
+    sweep("search: {loss.cm: {low: 1, high: 5}}\ntrials: 2\nfinalists: 1\nseeds: 2")
+    assert cli("evaluate", "mine").returncode == 0
+    sweeps = runs_in(Path.cwd() / "runs")[1]
+    finalists = {
+        n: r for n, r in sweeps["mine"].items() if r.data.tags.get(store.ROLE) == "finalist"
+    }
+    for name, run in finalists.items():
+        assert scores(sweeps["mine-evaluation"][name]) == scores(run) != {}
+    row = pl.read_csv("runs/tables/mine-evaluation.csv").row(0, named=True)
+    assert (row["row"], row["n"]) == (run.data.tags[store.FINALIST_OF], 2)

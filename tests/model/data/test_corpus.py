@@ -34,6 +34,7 @@ def test_the_papers_set_up(sets, corpus, seen):
     assert seen(found).origin == {"images": "chexpert", "reports": "mimic_cxr"}
     both = seen(found, data_reports="all")
     assert both.report_schemas == {"mimic_cxr": "chexpert", "iu_xray": "mesh"}
+    assert (seen(found).report_schema, both.report_schema) == ("chexpert", "")
     assert {r.study for r in both.reports[16:]} == {f"CXR{n}" for n in (*range(1, 41), 63, 64)}
 
 
