@@ -39,8 +39,8 @@ class LabelSettings(Settings):
     classes: int = setting(
         14, "Outputs of the classifier; more only for a larger schema of your own", least=14
     )
-    read_from: Literal["mean", "each"] = setting(
-        "mean", "The classifier reads the mean of G's vectors, or must find the labels in each"
+    read_from: Literal["each", "mean"] = setting(
+        "each", "The classifier finds the labels in each of G's vectors, or in their mean"
     )
     balance: float = setting(
         0.0, "A positive label weighs (negatives / positives) to this power", least=0, most=1
@@ -54,9 +54,6 @@ class EncoderSettings(Settings):
     hidden: int = setting(1024, "Hidden size of F", least=1)
     report_vectors: int = setting(49, "Vectors that a report is pooled into, N_R", least=1)
     same_start: bool = setting(True, "The two attentions of Eq. 4 start from the same weights")
-    noise: float = setting(
-        0.0, "Noise on G_R as the decoder trains, over its size (not in the paper)", least=0
-    )
     train_backbone: bool = setting(True, "The backbone goes on learning after its own stage")
     add_visual: bool = setting(True, "With pairs, the decoder reads G_I + I' (Section 3.3)")
 

@@ -107,17 +107,10 @@ class Network(Method):
         tokens, joint = batch["reports"], self.config.stages.joint
         with torch.set_grad_enabled(joint):
             g_r = self.report_knowledge(self.embed_reports(tokens))
-        total = self.decoder.surprise(_all_real(self.bank(self._blurred(g_r))), tokens)
+        total = self.decoder.surprise(_all_real(self.bank(g_r)), tokens)
         return {"ce": total / (tokens != PAD).sum()} | (
             self._label_losses(batch, g_r) if joint else {}
         )
-
-    def _blurred(self, g: Tensor) -> Tensor:
-        """One draw for each vector, and one for the whole report, which no mean removes."""
-        if not (noise := self.config.encoder.noise):
-            return g
-        size = g.detach().square().mean().sqrt()
-        return g + noise * size * (torch.randn_like(g) + torch.randn_like(g[:, :1]))
 
     def _label_losses(self, batch: Batch, g_r: Tensor) -> dict[str, Tensor]:
         """One classifier reads both G_I and G_R. Nothing else draws the two together."""

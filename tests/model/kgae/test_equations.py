@@ -126,7 +126,7 @@ def test_eq_1_and_5_an_image_gives_the_next_word_through_g_i(net, batch):
 
 
 def test_eq_8_a_report_is_rebuilt_from_g_r(net, batch):
-    network, reports = net({"encoder.noise": 0}), batch["reports"].clone()
+    network, reports = net(), batch["reports"].clone()
     reports[0, 5:] = PAD
     g_r = network.report_knowledge(network.embed_reports(reports))
     found = network.decoder_losses(batch | {"reports": reports})

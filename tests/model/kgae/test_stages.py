@@ -55,15 +55,9 @@ def test_the_defaults_are_the_papers():
             **{"image.backbone": "resnet50", "network.width": 256, "network.heads": 8},
             **{"network.decoder_layers": 3, "encoder.hidden": 1024, "encoder.report_vectors": 49},
             **{"graph.nodes": 200, "bank.size": 10_000, "labels.classes": 14},
-            **{"train.batch_size": 16, "train.learning_rate": 1e-4, "encoder.noise": 0},
+            **{"train.batch_size": 16, "train.learning_rate": 1e-4},
         }.items()
     )
-
-
-def test_noise_blurs_g_r_and_never_g_i(prepared, batch):
-    clear, blurred = (prepared({"encoder.noise": noise})[0].eval() for noise in (0, 1))
-    assert blurred.decoder_losses(batch)["ce"] != clear.decoder_losses(batch)["ce"]
-    assert blurred.memory(batch["images"]).values.equal(clear.memory(batch["images"]).values)
 
 
 @pytest.mark.parametrize("nodes", [2, 200])  # fewer than are shown, and more than there are
