@@ -15,5 +15,6 @@ arms:
   full_100: {bank.size: 10000, pairs.share: 1, start_from: full_0}
 
 table:
-  ticks: {encoder.mapping: F, bank.size: B}
+  ticks: {encoder.mapping: F}
+  rows: [bank.size, pairs.share]
   metrics: [bleu_1, bleu_2, bleu_3, bleu_4, meteor, rouge_l, findings_lift]

@@ -1,5 +1,6 @@
 # Table 4 of the KGAE paper: which reports the graph is built from. Every arm trains on the reports
-# of both data sets, so it needs --reports MIMIC_CXR with IU X-ray as --val and --test.
+# of both data sets. The table is of IU X-ray, which therefore gives the pairs and the validation:
+#   --images CHEXPERT --reports IU_XRAY --test IU_XRAY --test MIMIC_CXR
 title: KGAE, source of the knowledge graph (Table 4)
 set: {method: kgae, data.reports: "mimic_cxr,iu_xray"}
 

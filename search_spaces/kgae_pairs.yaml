@@ -11,4 +11,5 @@ arms:
   kgae_100: {pairs.share: 1, start_from: kgae_0}
 
 table:
+  rows: [pairs.share]
   metrics: [bleu_1, bleu_4, meteor, rouge_l, ce_f1, findings_f1, findings_lift]

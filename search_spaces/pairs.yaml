@@ -13,4 +13,5 @@ arms:
   medcycle_100: {method: medcycle, pairs.share: 1, start_from: medcycle_0}
 
 table:
+  rows: [method, pairs.share]
   metrics: [bleu_1, bleu_4, meteor, rouge_l, ce_f1, findings_f1, findings_lift]

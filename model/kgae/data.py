@@ -1,5 +1,6 @@
 """KGAE's graph and training streams."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import cast
 
@@ -26,7 +27,7 @@ def check(inputs: Inputs) -> None:
         Graph.read(Path(config.graph.file))
     elif not any(map(finding_phrases, _graph_reports(inputs, config.graph))):
         raise InputError(f"{NO_PHRASES} Give a graph of your own in graph.file.")
-    if config.stages.adapt_epochs and not _target_rows(inputs):
+    if config.stages.adapt_epochs and inputs.corpus.val.name not in inputs.report_schemas:
         raise InputError(
             f"stages.adapt_epochs needs the training reports of {inputs.corpus.val.name}, the "
             "data set validated on. Set data.reports=all, or stages.adapt_epochs=0."
@@ -54,7 +55,9 @@ def prepare(inputs: Inputs, network: Network) -> dict[str, Stream]:
         "reports": reports(list(range(len(texts)))),
     }
     if config.stages.adapt_epochs:
-        streams["target_reports"] = reports(_target_rows(inputs))
+        target = inputs.corpus.val.name
+        rows = [row for row, report in enumerate(inputs.reports) if report.source == target]
+        streams["target_reports"] = reports(rows)
     return streams
 
 
@@ -64,18 +67,13 @@ def _graph(inputs: Inputs, settings: GraphSettings) -> Graph:
     return Graph.from_reports(_graph_reports(inputs, settings), settings.nodes)
 
 
-def _graph_reports(inputs: Inputs, settings: GraphSettings) -> list[str]:
+def _graph_reports(inputs: Inputs, settings: GraphSettings) -> Iterator[str]:
     """Only reports that the trial trains on, so a zero-shot test set stays one."""
-    sources = {report.source for report in inputs.reports}
-    named = {name.strip() for name in settings.reports.split(",")} - {""}
+    sources = set(inputs.report_schemas)
+    named = {name.strip().lower() for name in settings.reports.split(",")} - {""}
     if named == {"main"}:
-        named = {inputs.corpus.reports[0].source}
+        named = {inputs.corpus.main_reports.name}
     for name in sorted(named - sources):
         error = unknown_name("data set in graph.reports:", name, sources)
         raise InputError(f"{error} It must be one whose reports are trained on (data.reports).")
-    return [report.text for report in inputs.reports if not named or report.source in named]
-
-
-def _target_rows(inputs: Inputs) -> list[int]:
-    target = inputs.corpus.val.name
-    return [row for row, report in enumerate(inputs.reports) if report.source == target]
+    return (report.text for report in inputs.reports if not named or report.source in named)

@@ -1,6 +1,7 @@
 """The labels of the one classifier that images and reports share (Section 3.3)."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,22 +20,21 @@ Labelled = Sequence[Sequence[Finding]]
 
 
 def check_schemas(inputs: Inputs, settings: LabelSettings) -> None:
-    images, reports = inputs.label_schema, CHEXPERT
-    if settings.reports == "data":
-        if not inputs.report_schema or any(report.findings is None for report in inputs.reports):
-            raise InputError(
-                "labels.reports=data needs labels for every training report, and this data set "
-                "does not give them. Set labels.reports=labeller."
-            )
-        reports = inputs.report_schema
-    if {images, reports} <= OBSERVED:
+    images, given = inputs.label_schema, set(inputs.report_schemas.values())
+    if settings.reports == "data" and ("" in given or any(r.findings is None for r in inputs.reports)):
+        raise InputError(
+            "labels.reports=data needs labels for every training report, and the data does not "
+            "give them. Set labels.reports=labeller."
+        )
+    reports = given if settings.reports == "data" else {CHEXPERT}
+    if {images, *reports} <= OBSERVED:
         return
-    if images != reports:
-        own = " Or set labels.reports=data." if inputs.report_schema == images else ""
+    if reports != {images}:
+        own = " Or set labels.reports=data." if given == {images} else ""
         raise InputError(
             f"KGAE's images and reports share one classifier, but the images are labelled in the "
-            f"schema '{images}' and the reports in '{reports}'. MedCycle takes any labels: set "
-            f"method=medcycle.{own}"
+            f"schema '{images}' and the reports in '{', '.join(sorted(reports))}'. MedCycle takes "
+            f"any labels: set method=medcycle.{own}"
         )
     if (count := len(_names(_image_findings(inputs), _report_findings(inputs)))) > settings.classes:
         raise InputError(f"The schema '{images}' has {count} labels. Set labels.classes={count}.")
@@ -51,7 +51,10 @@ def shared_labels(
     else:
         images = _observations(of_images, inputs.label_schema)
         if settings.reports == "data":
-            reports = _observations(_report_findings(inputs), inputs.report_schema)
+            runs = groupby(inputs.reports, key=lambda report: report.source)
+            reports = np.concatenate(
+                [_observations([r.findings or () for r in run], inputs.report_schemas[source]) for source, run in runs]
+            )
         else:
             reports = load_labeller().label([report.text for report in inputs.reports]) == POSITIVE
         for labels in (images, reports):

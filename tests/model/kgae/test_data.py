@@ -21,12 +21,12 @@ def labelled(image_schema, images, report_schema="", reports=(None,), text=""):
     def record(row):
         terms = [term.split("/") for term in (row or "").split(";") if term]
         findings = None if row is None else [Finding(name, tuple(rest)) for name, *rest in terms]
-        return SimpleNamespace(findings=findings, text=text)
+        return SimpleNamespace(findings=findings, text=text, source="one")
 
     return SimpleNamespace(
         label_schema=image_schema,
         images=[*map(record, images)],
-        report_schema=report_schema,
+        report_schemas={"one": report_schema},
         reports=[*map(record, reports)],
     )
 
@@ -95,8 +95,9 @@ def test_a_graph_from_a_file_is_cut_to_size(prepared, tmp_path):
 @pytest.fixture
 def two_report_sets(inputs, monkeypatch):
     own = list(inputs().reports)
-    other = replace(own[0], text="Hernia.", source="mimic_cxr")
+    other = replace(own[0], text="Hernia.", source="mimic_cxr", findings=(Finding("edema"),))
     monkeypatch.setattr(Inputs, "reports", [other, *own])
+    monkeypatch.setattr(Inputs, "report_schemas", {"mimic_cxr": "chexpert", "iu_xray": "mesh"})
     return own
 
 
@@ -109,6 +110,12 @@ def test_the_graph_and_the_last_epochs_may_each_use_one_report_set(prepared, two
         assert ("hernia" in [node.phrase for node in graph.nodes]) == expected
     labels = [streams[name].columns["report_labels"] for name in ("target_reports", "reports")]
     assert (labels[0] == labels[1][1:]).all()
+
+
+def test_each_report_sets_labels_are_read_in_its_own_schema(inputs, two_report_sets, monkeypatch):
+    coded = replace(two_report_sets[0], findings=(Finding("nodule", ("left",)),))
+    monkeypatch.setattr(Inputs, "reports", [inputs().reports[0], coded])
+    assert names(shared_labels(inputs(), OWN)[1]) == [{"Edema"}, {"Lung Lesion"}]
 
 
 @pytest.mark.parametrize(
@@ -124,6 +131,6 @@ def test_a_graph_that_cannot_be_had_is_refused_before_training(inputs, changes, 
 
 
 def test_adapting_needs_the_validated_sets_reports(inputs, monkeypatch):
-    monkeypatch.setattr(Inputs, "reports", [replace(r, source="other") for r in inputs().reports])
+    monkeypatch.setattr(Inputs, "report_schemas", {"mimic_cxr": "chexpert"})
     with pytest.raises(InputError, match=r"data\.reports=all"):
         check(inputs({"stages.adapt_epochs": 1}))
