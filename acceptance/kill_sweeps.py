@@ -162,7 +162,9 @@ def main(scratch, kills, spaces, seed):
             expected[space] = calm.finish()
         (sweep := Sweep(scratch, space, f"sweep-{number}")).start()
         # Below 0 the sweep is being set up; at the top its last scores are being written.
-        moments = sorted(min(trials, generator.uniform(-0.7, trials + 0.7)) for _ in range(min(3, kills)))
+        moments = sorted(
+            min(trials, generator.uniform(-0.7, trials + 0.7)) for _ in range(min(3, kills))
+        )
         story = []
         for moment in moments[: kills - struck]:
             blow, delay = next(blows), generator.uniform(0, 3 if moment < 0 else 0.3)

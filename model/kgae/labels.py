@@ -21,7 +21,9 @@ Labelled = Sequence[Sequence[Finding]]
 
 def check_schemas(inputs: Inputs, settings: LabelSettings) -> None:
     images, given = inputs.label_schema, set(inputs.report_schemas.values())
-    if settings.reports == "data" and ("" in given or any(r.findings is None for r in inputs.reports)):
+    if settings.reports == "data" and (
+        "" in given or any(r.findings is None for r in inputs.reports)
+    ):
         raise InputError(
             "labels.reports=data needs labels for every training report, and the data does not "
             "give them. Set labels.reports=labeller."
@@ -53,7 +55,10 @@ def shared_labels(
         if settings.reports == "data":
             runs = groupby(inputs.reports, key=lambda report: report.source)
             reports = np.concatenate(
-                [_observations([r.findings or () for r in run], inputs.report_schemas[source]) for source, run in runs]
+                [
+                    _observations([r.findings or () for r in run], inputs.report_schemas[source])
+                    for source, run in runs
+                ]
             )
         else:
             reports = load_labeller().label([report.text for report in inputs.reports]) == POSITIVE

@@ -22,6 +22,7 @@ def batch():
         "pseudo_reports": texts([3, 5, 2, 4]),
         "label_sets": torch.tensor([0, 1, 0, 2]),
         "reports": texts([6, 1, 4, 8, 3]),
+        "summaries": texts([2, 3, 1, 2, 4]),
     }
 
 

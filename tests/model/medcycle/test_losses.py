@@ -111,17 +111,20 @@ def test_disc_is_equation_3_and_adv_swaps_it(network, batch, name, smoothing, or
 
 @pytest.mark.parametrize("trained_on", ["encoded", "cycled"])
 @pytest.mark.parametrize("reduction", ["mean", "sum"])
-def test_ae_is_equation_4(network, batch, trained_on, reduction):
+@pytest.mark.parametrize(("name", "source"), [("ae", "reports"), ("expand", "summaries")])
+def test_ae_is_equation_4_and_expand_reads_the_summary_instead(
+    network, batch, trained_on, reduction, name, source
+):
     net = network({"decoder.trained_on": trained_on, "decoder.reduction": reduction}).eval()
     surprises = []
-    for row, z in zip(batch["reports"], texts(net, batch["reports"]), strict=True):
+    for row, z in zip(batch["reports"], texts(net, batch[source]), strict=True):
         memory = net.decoder_input(net.i2r(net.r2i(z)) if trained_on == "cycled" else z)
         words = row[row != PAD].tolist()
         for t, word in enumerate(words):
             logits = net.decoder(torch.tensor([[START, *words[:t]]]), net.decoder.start(memory))
             surprises.append(-math.log(logits[0, -1].softmax(0)[word]))
     count = len(surprises) if reduction == "mean" else len(batch["reports"])
-    assert sum(surprises) / count == measured("ae", net, batch)
+    assert sum(surprises) / count == measured(name, net, batch)
 
 
 def test_the_global_vector_is_a_unit_weighted_sum_of_the_locals(network):
