@@ -149,8 +149,8 @@ class Inputs:
 
     @property
     def reports(self) -> Sequence[ReportRecord]:
-        table = pl.concat(source.table for source in self._report_sources)
-        return Rows(table[: self.rows], ReportRecord.rows)
+        table = pl.concat(source.table[: self.rows] for source in self._report_sources)
+        return Rows(table, ReportRecord.rows)
 
     @property
     def pairs(self) -> Sequence[PairRecord]:

@@ -35,6 +35,7 @@ def test_the_papers_set_up(sets, corpus, seen):
     both = seen(found, data_reports="all")
     assert both.report_schemas == {"mimic_cxr": "chexpert", "iu_xray": "mesh"}
     assert (seen(found).report_schema, both.report_schema) == ("chexpert", "")
+    assert [r.source for r in both.trimmed(2).reports] == ["mimic_cxr"] * 2 + ["iu_xray"] * 2
     assert {r.study for r in both.reports[16:]} == {f"CXR{n}" for n in (*range(1, 41), 63, 64)}
 
 
