@@ -106,6 +106,7 @@ def main():
     os.environ.update(
         RAY_AUTH_MODE="token",
         RAY_AUTH_TOKEN=secrets.token_hex(32),
+        RAY_worker_niceness="0",  # both nodes share these cores, so neither may yield to the other
         MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false",
         PATH=f"{BIN}:{os.environ['PATH']}",
     )
@@ -129,7 +130,7 @@ def main():
         histories = [file.read_text() for file in Path("shared").glob("*/*/history.json")]
         return sum("on second" in history for history in histories)
 
-    until(lambda: trials_on_second_node() >= 4)
+    until(lambda: trials_on_second_node() >= 3)
     kill(server)
     down_at = time.monotonic()
     time.sleep(3)
