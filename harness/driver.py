@@ -54,8 +54,8 @@ class Driver:
                 self._progress.end(entry)
                 continue
             source = self._agenda.source_of(entry)
-            inputs = self._plan.inputs(trial.config)
-            entry.key = trial_key(inputs, self._code, source.key if source else "")
+            data = self._plan.data_of(trial.config).fingerprint
+            entry.key = trial_key(trial.config, data, self._code, source.key if source else "")
             trial = replace(trial, key=entry.key)
             if not entry.done and (twin := self._finished.find(entry.key)):
                 entry.reused, trial = twin[0], replace(trial, twin=twin[1])

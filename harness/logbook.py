@@ -65,7 +65,7 @@ class Logbook:
     def start(self, entry: Entry, trial: Trial) -> None:
         if trial.number in self._open:
             return
-        inputs = self._plan.inputs(trial.config)
+        inputs = self._plan.data_of(trial.config)
         run = self._tracker.start(
             trial.name,
             "trial",
@@ -163,5 +163,5 @@ class Logbook:
                 test,
                 reports.tests[test.name],
                 attended=reports.attended.get(test.name),
-                trained_on=self._plan.inputs(trial.config).reports,
+                trained_on=self._plan.data_of(trial.config).reports,
             )

@@ -1,7 +1,7 @@
 """Turns a request into a plan: the data, the hardware, and the settings of every arm."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -36,6 +36,7 @@ class Plan:
     corpus: Corpus
     cache: Path
     hardware: Hardware
+    _data: dict[object, Inputs] = field(default_factory=dict, repr=False)
 
     @cached_property
     def base(self) -> TrialConfig:
@@ -84,6 +85,11 @@ class Plan:
 
     def inputs(self, config: TrialConfig) -> Inputs:
         return Inputs(self.corpus, config, self.cache)
+
+    def data_of(self, config: TrialConfig) -> Inputs:
+        """For a trial's records, sizes and fingerprint, worked out once for all that share them."""
+        shared = (config.data, config.pairs.share, config.image.resize)
+        return self._data.setdefault(shared, self.inputs(config))
 
     def known_configs(self) -> list[TrialConfig]:
         """Each arm's configuration, then those at the extremes of each searched range."""

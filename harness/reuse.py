@@ -6,17 +6,17 @@ from pathlib import Path
 from medcycle.harness.layering import by_content
 from medcycle.harness.messages import BEST, KEY
 from medcycle.harness.storage import Place
-from medcycle.model.data.inputs import Inputs
+from medcycle.model.config import TrialConfig
 from medcycle.model.files import digest, write_json
 
 FORMAT = 1
 
 
-def trial_key(inputs: Inputs, code: str, start: str = "") -> str:
+def trial_key(config: TrialConfig, fingerprint: str, code: str, start: str = "") -> str:
     """`start` is the key of the trial whose checkpoint this one goes on from."""
     # The data settings only name things, whose content is in the fingerprint.
-    settings = {k: v for k, v in by_content(inputs.config).items() if not k.startswith("data.")}
-    return digest([settings, inputs.fingerprint, code, start])
+    settings = {k: v for k, v in by_content(config).items() if not k.startswith("data.")}
+    return digest([settings, fingerprint, code, start])
 
 
 class FinishedTrials:
