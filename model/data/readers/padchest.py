@@ -1,6 +1,7 @@
 """PadChest (Bustos et al., 2020)."""
 
 import re
+from functools import lru_cache
 
 import polars as pl
 
@@ -15,6 +16,7 @@ BY_SENTENCE, POLARITY = "LabelsLocalizationsBySentence", "PhotometricInterpretat
 COLUMNS = ("ImageID", "StudyID", "PatientID", "Projection", "Labels", BY_SENTENCE)
 NOT_FINDINGS = ("normal", "unchanged", "exclude")  # skipped, as in the authors' code
 LIST = r"(?is)^(\[.*\]|nan|none|)$"
+SENTENCE = re.compile(r"\[([^\[\]]*)\]")
 
 
 def read(layout: Layout, disk: Disk) -> DataSet:
@@ -27,7 +29,8 @@ def read(layout: Layout, disk: Disk) -> DataSet:
     listed = len(table)
     if POLARITY in table:  # the makers' own code excludes these, whose polarity is not known
         table = table.filter(pl.col(POLARITY).str.to_uppercase() != "MONOCHROME1")
-    by_sentence, whole = (cells.mapped(table[name], _labels) for name in (BY_SENTENCE, "Labels"))
+    by_sentence = cells.mapped(table[BY_SENTENCE], _labels)
+    whole = cells.mapped(table["Labels"].set(by_sentence.is_not_null(), ""), _labels)
     rows = table.select(
         image=image_key(pl.col("ImageID")),
         study="StudyID",
@@ -50,18 +53,17 @@ def read(layout: Layout, disk: Disk) -> DataSet:
 
 def padchest_findings(cell: str) -> list[Finding] | None:
     """ "[['nodule', 'loc left'], ['normal']]": each label takes the places of its own sentence."""
-    findings, labelled = [], False
-    for sentence in re.findall(r"\[([^\[\]]*)\]", cell):
-        quoted = re.findall(r"""'([^']*)'|"([^"]*)\"""", sentence.translate(_STRAIGHT))
-        terms = [term for single, double in quoted if (term := cells.plain(single or double))]
-        places = tuple(dict.fromkeys(term[4:] for term in terms if term.startswith("loc ")))
-        names = [term for term in terms if not term.startswith("loc ")]
-        findings += [Finding(name, places) for name in names if name not in NOT_FINDINGS]
-        labelled |= bool(names)
-    return findings if labelled else None
+    sentences = [s for s in map(_sentence, SENTENCE.findall(cell)) if s is not None]
+    return [finding for sentence in sentences for finding in sentence] if sentences else None
 
 
-_STRAIGHT = str.maketrans("\u2018\u2019", "''")
+@lru_cache(maxsize=2**16)
+def _sentence(terms: str) -> list[Finding] | None:
+    quoted = re.findall(r"""'([^']*)'|"([^"]*)\"""", re.sub("[\u2018\u2019]", "'", terms))
+    plain = [term for single, double in quoted if (term := cells.plain(single or double))]
+    places = tuple(dict.fromkeys(term[4:] for term in plain if term.startswith("loc ")))
+    names = [term for term in plain if not term.startswith("loc ")]
+    return [Finding(name, places) for name in names if name not in NOT_FINDINGS] if names else None
 
 
 def _labels(cell: str) -> str | None:
