@@ -139,7 +139,10 @@ def translate(
     if given:
         rows = rows.filter(ON_DISK) if rows.select(ON_DISK.any()).item() else rows
         read = translations.read_translations(given.expanduser(), rows.with_columns(path="image"))
-        table, translator = rows.select("image", translation=read.texts), read.translator
+        table = rows.select(report="foreign", translation=read.texts).unique(maintain_order=True)
+        if table["report"].str.to_lowercase().is_duplicated().any():  # one text, several wordings
+            table = rows.select("image", translation=read.texts)
+        translator = read.translator
     else:
         journal = default.with_name(f"{digest([model, prompt])}.jsonl")
         translator, run = model, translations.load_translator(model, prompt)

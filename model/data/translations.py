@@ -50,6 +50,8 @@ def read_translations(file: Path, images: pl.DataFrame) -> Translations:
     if len(long := known.filter(pl.col("translation").str.len_chars() > MAX_REPORT_CHARACTERS)):
         raise too_long(long["match"].str.head(40))
     rows = images.select("path", "foreign", match=matched("foreign" if key == "report" else "path"))
+    if key != "report" and rows["match"].n_unique() < len(rows):
+        raise InputError(f"Images in different folders share a name, so {file} needs 'report'.")
     rows = rows.join(known, on="match", how="left", maintain_order="left")
     if len(absent := rows.filter((pl.col("foreign") != "") & pl.col("translation").is_null())):
         raise InputError(

@@ -120,6 +120,18 @@ def test_translating_continues_and_repeats_no_sentence(sets, cli, translator):
     assert table(cli(*preview, "--cache", "d")).equals(said)
 
 
+def test_translations_are_not_matched_by_a_name_that_two_images_share(sets, cli):
+    rows = [["image", "foreign_report"], ["a/0.png", "Uno."], ["b/0.png", "Dos."]]
+    command = ["data", "translate", sets.table(Path("own/a.csv"), rows), "--cache", "c", "--from"]
+    by_image = sets.table(Path("by_image.csv"), [["image", "translation"], ["a/0.png", "One."]])
+    assert "share a name" in cli(*command, by_image).stderr
+    rows = [["report", "translation"], ["dos.", "Two."], ["uno.", "One."]]
+    assert cli(*command, sets.table(Path("by_text.csv"), rows)).returncode == 0
+    flags = ["--set", "data.pseudo_reports=translations", "--cache", "c"]
+    said = table(cli("data", "pseudo-reports", "own", *flags))
+    assert said["pseudo_report"].to_list() == ["One.", "Two."]
+
+
 def test_the_paper_comparison_runs_from_the_downloads(sets, cli, translator, monkeypatch):
     monkeypatch.setattr(scheduling, "run_on_ray", scheduling.run_here)
     sweep = ["sweep", "--space", "paper_comparison", "--preset", "smoke", "--seeds", 1]
