@@ -71,8 +71,9 @@ def test_the_slurm_script_requeues_at_its_time_limit_and_resumes_from_the_snapsh
 
 S3 = f"""
 mkdir -p store/bucket code
-rclone serve s3 store --addr 127.0.0.1:9000 --auth-key key,secret >rclone.log 2>&1 &
-export AWS_ACCESS_KEY_ID=key AWS_SECRET_ACCESS_KEY=secret AWS_EC2_METADATA_DISABLED=true
+export AWS_ACCESS_KEY_ID=invented AWS_SECRET_ACCESS_KEY=invented AWS_EC2_METADATA_DISABLED=true
+export MINIO_ROOT_USER=invented MINIO_ROOT_PASSWORD=invented MINIO_UPDATE=off MINIO_BROWSER=off
+HOME=$PWD minio server store --address 127.0.0.1:9000 >minio.log 2>&1 &
 cp -r {ROOT}/medcycle code && for part in harness model results search_spaces
 do cp -r {ROOT}/$part code/medcycle; done
 export PATH="{BIN}:$PATH" PYTHONPATH="$PWD/code"
@@ -85,7 +86,7 @@ medcycle sweep {FLAGS} --resume
 """
 
 
-@pytest.mark.skipif(not shutil.which("rclone"), reason="needs rclone 1.65 or later, to serve S3")
+@pytest.mark.skipif(not shutil.which("minio"), reason="needs MinIO, to serve S3")
 def test_a_sweep_on_an_s3_store_resumes_after_its_source_was_edited(run, folder):
     shown = run(*CONTAINED, "bash", "-ec", S3, cwd=folder)
     assert "its snapshot runs instead" in shown
