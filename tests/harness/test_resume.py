@@ -69,7 +69,7 @@ def test_a_sweep_stopped_in_mid_epoch_ends_as_if_it_had_not(sweep, steps, runs_i
     assert sweep(ARMS, "--resume", *EACH_STEP)[0].returncode == 0
     assert [step for _, step in steps] == [1, 2, 3, 4] * 2, "no step is trained twice"
     assert everything(runs_in, "runs") == everything(runs_in, "whole")
-    for trial in Path("runs/sweeps/mine/trials").iterdir():
+    for trial in (Path("runs/sweeps/mine/trials", number) for number in ("0000", "0001")):
         assert [f.name for f in trial.rglob("*.safetensors")] == ["model.safetensors"]
         file = trial / "checkpoint/model.safetensors"
         weights, expected = load_file(file), load_file(Path("whole", *file.parts[1:]))
