@@ -103,6 +103,8 @@ def start_cluster():
 def main():
     link = f"ip link add one type veth peer name two && ip addr add {HEAD}/24 dev one"
     subprocess.run(f"{link} && ip link set one up", shell=True, check=True)
+    # The link goes when the second node does, and must not take the head's address with it.
+    subprocess.run(["ip", "addr", "add", f"{HEAD}/32", "dev", "lo"], check=True)
     os.environ.update(
         RAY_AUTH_MODE="token",
         RAY_AUTH_TOKEN=secrets.token_hex(32),

@@ -6,16 +6,12 @@ Tune's own state is scratch: its restore cannot extend a sweep, and can fall beh
 import re
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from unittest.mock import patch
 
 import ray
 from ray import tune
-from ray.air.execution.resources import placement_group
 
 from medcycle.harness.console import warn
 from medcycle.harness.messages import Failure, Message, Trial
@@ -51,24 +47,10 @@ def tune_trials(plan: Plan, driver: "Driver", first: Trial, scratch: Path) -> No
         ),
     )
     try:
-        with _freeing_resources_aside():
-            tuner.fit()
+        tuner.fit()
     finally:
         if relay.error:
             raise relay.error from None
-
-
-@contextmanager
-def _freeing_resources_aside() -> Iterator[None]:
-    """Freeing a trial's resources on a node that has just vanished blocks for a minute, then raises
-    a timeout that would end the sweep. Ray frees them once it sees that the node is dead."""
-    with ThreadPoolExecutor(max_workers=64) as pool:
-        aside = partial(pool.submit, ray.util.remove_placement_group)
-        with (
-            patch.object(ray.util, "remove_placement_group", aside),
-            patch.object(placement_group, "remove_placement_group", aside),
-        ):
-            yield
 
 
 def _work(config: dict[str, Trial], corpus: Corpus, cache: Path) -> None:
