@@ -40,7 +40,8 @@ class Sweep:
     @cached_property
     def trials(self) -> list[Record]:
         children = self.reader.runs(store.PARENT, self.run.id)
-        trials = [run for run in children if run.tags.get(store.KIND) == "trial"]
+        # A run is made in one call and gets its settings in the next, which may be yet to come.
+        trials = [run for run in children if run.tags.get(store.KIND) == "trial" and run.params]
         return sorted(trials, key=lambda run: int(run.tags[store.NUMBER]))
 
     @cached_property

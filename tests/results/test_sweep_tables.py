@@ -166,3 +166,9 @@ def test_a_sweep_in_which_nothing_finished_still_has_its_tables(runs, tables_of)
         assert formats.csv(table).startswith("row,") and formats.terminal(table, 80)
         assert formats.cells_csv([table]).strip() == ""
         assert r"\bottomrule" in latex.latex(table)
+
+
+def test_a_trial_that_a_live_sweep_has_only_just_made_is_passed_over(runs, tables_of):
+    sweep = runs.search("s", 3, {}, status="RUNNING")
+    runs.trial(sweep, "search", 0.5, status="RUNNING", tags={store.ROLE: "search"}).params.clear()
+    assert len(tables_of(runs)["s"].rows) == 3
