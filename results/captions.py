@@ -19,6 +19,10 @@ def data_of(sweep: Sweep) -> str:
     return f"{data} (synthetic)" if sweep.synthetic and "synthetic" not in data.lower() else data
 
 
+def incomplete(sweep: Sweep) -> str:
+    return "" if sweep.ran_to_its_end else " The sweep is incomplete."
+
+
 def setup(sweep: Sweep, runs: Sequence[Record]) -> str:
     """Data, preset, recipe, protocol, labeller and translator."""
     tags, sources = sweep.run.tags, runs or [sweep.run]
@@ -26,11 +30,10 @@ def setup(sweep: Sweep, runs: Sequence[Record]) -> str:
     protocols = sorted({run.params["score.protocol"] for run in sources})
     labellers = sorted({run.params["score.labeller"].partition(":")[0] for run in sources})
     translators = sorted({run.tags.get(store.TRANSLATOR, "") for run in sources} - {""})
-    unfinished = "" if sweep.ran_to_its_end else " The sweep is incomplete."
     return (
         f"{data_of(sweep)}. Preset {tags[store.PRESET]}, recipe {tags[store.RECIPE]}{changed}, "
         f"protocol {' and '.join(protocols)}, labeller {' and '.join(labellers)}, "
-        f"translator {' and '.join(translators) or 'none'}.{unfinished}"
+        f"translator {' and '.join(translators) or 'none'}.{incomplete(sweep)}"
     )
 
 

@@ -55,12 +55,14 @@ def winner_yaml(sweep: Sweep, arm: str) -> str | None:
     runs, goal = ranked(sweep, arm), objectives(sweep)[0]
     how = "of the search's trials"
     if finalists := sweep.definition.finalists.get(arm):
-        runs, how = [run for run in runs if run.name == finalists[0]], "over the finalists' seeds"
+        runs = [run for run in runs if run.name == finalists[0]]
+        if finished(sweep.tested(arm)):  # finalists are named before they run, and may fail
+            how = "over the finalists' seeds"
     if not runs or store.RECIPE_SETTINGS not in runs[0].tags:
         return None
     comments = [
         f"{runs[0].name} of the sweep {sweep.name}: the best validation {goal} {how}.",
-        f"{captions.data_of(sweep)}.",
+        f"{captions.data_of(sweep)}.{captions.incomplete(sweep)}",
         f"Run it with: medcycle train --preset {sweep.run.tags[store.PRESET]} --recipe THIS_FILE",
     ]
     settings = json.loads(runs[0].tags[store.RECIPE_SETTINGS])

@@ -172,3 +172,11 @@ def test_a_trial_that_a_live_sweep_has_only_just_made_is_passed_over(runs, table
     sweep = runs.search("s", 3, {}, status="RUNNING")
     runs.trial(sweep, "search", 0.5, status="RUNNING", tags={store.ROLE: "search"}).params.clear()
     assert len(tables_of(runs)["s"].rows) == 3
+
+
+@pytest.mark.parametrize("whole", [True, False])
+def test_a_winners_file_says_how_it_was_chosen(runs, whole):
+    runs.search("s", 3, {1: 0.5}, status="FINISHED" if whole else "KILLED")
+    runs.records = [run for run in runs.records if whole or store.FINALIST_OF not in run.tags]
+    text = searches.winner_yaml(choose_sweeps(runs)[0], "search")
+    assert ("finalists' seeds" in text, "incomplete" in text) == (whole, not whole)
