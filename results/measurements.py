@@ -84,6 +84,9 @@ class Seeds:
             notes.append(f"Scored otherwise on {self.set_name}, so ranked apart: {self.signature}")
         elif self.runs and full and full.runs and full is not self and not self._is_fair(full):
             notes.append("Not tested: one seed cannot be held against several.")
+        elif self.runs and full and not full._resampled:
+            lacks = "per-report statistics" if full.runs else "run"
+            notes.append(f"Not tested on {self.set_name}: the row to hold it against has no {lacks}.")
         return notes
 
     def _is_fair(self, other: "Seeds") -> bool:

@@ -121,3 +121,11 @@ def test_the_claims_about_the_losses(tables_of, seeds, skills, verdicts):
     runs.paper_sweep("ablation_losses", seeds, dict(zip(arms, skills, strict=True)))
     found = tables_of(runs)["medcycle_table3.measured"].verdicts
     assert "".join(verdict.verdict[0] for verdict in found) == verdicts
+
+
+def test_a_missing_mark_is_explained_when_the_full_model_failed(runs, tables_of):
+    sweep = runs.sweep("ablation_losses", {"full": {}, "no_cm": {"loss.cm": 0}})
+    runs.trial(sweep, "full", 0.9, status="FAILED")
+    runs.trial(sweep, "no_cm", 0.1)
+    row = tables_of(runs)["medcycle_table3.measured"].rows[1]
+    assert row.notes == ["Not tested on IU X-ray: the row to hold it against has no run."]
