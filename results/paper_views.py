@@ -143,6 +143,8 @@ def _seeds(measurements: Measurements, row: PaperRow, test_set: str) -> Seeds:
     seeds = measurements.of(row.arm, test_set)
     for name, wanted in row.settings.items() if seeds.runs else ():
         found = seeds.runs[0].params.get(name, "0")
+        if name == "data.images":  # which is empty where only one source was given
+            found = seeds.runs[0].tags.get(store.IMAGES_FROM, found)
         if isinstance(wanted, bool):
             matches = is_on(found) == wanted
         else:

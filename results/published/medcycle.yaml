@@ -7,20 +7,23 @@ source: >-
 arms:
   - &kgae
     arm: kgae
-    settings: {method: kgae, pairs.share: 0}
+    settings: {method: kgae, pairs.share: 0, data.images: chexpert}
     data: {images: [chexpert], reports: [iu_xray, mimic_cxr], zero_shot: []}
   - &chexpert
     arm: medcycle_chexpert
     full: true
-    settings: &unpaired {method: medcycle, pairs.share: 0}
+    settings:
+      <<: &unpaired {method: medcycle, pairs.share: 0}
+      data.images: chexpert
+      data.pseudo_reports: labels
     data: &chexpert_data {images: [chexpert], reports: [mimic_cxr], zero_shot: [iu_xray]}
   - &padchest
     arm: medcycle_padchest
-    settings: *unpaired
+    settings: {<<: *unpaired, data.images: padchest, data.pseudo_reports: labels}
     data: &padchest_data {images: [padchest], reports: [mimic_cxr], zero_shot: [iu_xray]}
   - &xlate
     arm: medcycle_padchest_xlate
-    settings: *unpaired
+    settings: {<<: *unpaired, data.images: padchest, data.pseudo_reports: translations}
     data: *padchest_data
   - &every_part
     <<: *unpaired

@@ -82,7 +82,8 @@ def test_a_published_figure_never_fills_a_measured_cell(runs, tables_of):
     arms = {"medcycle_chexpert": {}, "medcycle_padchest": {}, "kgae": {"method": "medcycle"}}
     sweep = runs.sweep("paper_comparison", arms, skipped={"medcycle_padchest_xlate": "Translate."})
     runs.trial(sweep, "kgae", 0.5)
-    runs.trial(sweep, "medcycle_chexpert", 0.5, tags={store.zero_shot_tag("iu_xray"): "true"})
+    tags = {store.zero_shot_tag("iu_xray"): "true", store.IMAGES_FROM: "chexpert"}
+    runs.trial(sweep, "medcycle_chexpert", 0.5, tags=tags)
     runs.trial(sweep, "medcycle_padchest", 0.5, status="FAILED")
     tables = tables_of(runs)
     rows = tables["medcycle_table1.measured"].rows[:4]
@@ -129,3 +130,21 @@ def test_a_missing_mark_is_explained_when_the_full_model_failed(runs, tables_of)
     runs.trial(sweep, "no_cm", 0.1)
     row = tables_of(runs)["medcycle_table3.measured"].rows[1]
     assert row.notes == ["Not tested on IU X-ray: the row to hold it against has no run."]
+
+
+@pytest.mark.parametrize(
+    ("images", "pseudo_reports", "filled"),
+    [
+        ("chexpert", "labels", ["MedCycle CheXpert"]),
+        ("padchest", "labels", ["MedCycle PadChest"]),
+        ("padchest", "translations", ["MedCycle Xlate"]),
+        ("nih", "labels", []),
+    ],
+)
+def test_a_row_named_after_its_data_takes_no_other(runs, tables_of, images, pseudo_reports, filled):
+    arms = {row.arm: {} for row in PAPERS["medcycle_table1"].rows}
+    sweep = runs.sweep("paper_comparison", arms, settings={"data.pseudo_reports": pseudo_reports})
+    for arm in arms:
+        runs.trial(sweep, arm, 0.5, tags={store.IMAGES_FROM: images})
+    rows = tables_of(runs)["medcycle_table1.measured"].rows[:4]
+    assert [row.name for row in rows if row.n] == filled
