@@ -7,6 +7,7 @@ from medcycle.results import store
 from medcycle.results.readers import Record
 from medcycle.results.sweeps import Sweep
 
+PAPERS_LABELLER = "|labeller:file-chexpert-"  # in a signature: the CheXpert labeller's output
 DEFINITIONS = {
     "ce_f1": "F1 is a macro average over the observations.",
     "findings_f1": "Findings F1 is a micro average without No Finding.",
@@ -28,13 +29,25 @@ def setup(sweep: Sweep, runs: Sequence[Record]) -> str:
     tags, sources = sweep.run.tags, runs or [sweep.run]
     changed = f" with {tags[store.CHANGES]}" if tags.get(store.CHANGES) else ""
     protocols = sorted({run.params["score.protocol"] for run in sources})
-    labellers = sorted({run.params["score.labeller"].partition(":")[0] for run in sources})
+    labellers = sorted(set(map(_labeller, sources)))
     translators = sorted({run.tags.get(store.TRANSLATOR, "") for run in sources} - {""})
+    shares = [float(run.params.get("pairs.share", 0)) for run in runs]
+    paired = ""
+    if any(shares):
+        which = "Every run" if all(shares) else "Some rows"
+        paired = f" {which} also trained on image-report pairs."
     return (
-        f"{data_of(sweep)}. Preset {tags[store.PRESET]}, recipe {tags[store.RECIPE]}{changed}, "
+        f"{data_of(sweep)}.{paired} Preset {tags[store.PRESET]}, recipe {tags[store.RECIPE]}{changed}, "
         f"protocol {' and '.join(protocols)}, labeller {' and '.join(labellers)}, "
         f"translator {' and '.join(translators) or 'none'}.{incomplete(sweep)}"
     )
+
+
+def _labeller(run: Record) -> str:
+    signatures = (text for tag, text in run.tags.items() if tag.startswith(store.signature_tag("")))
+    if any(PAPERS_LABELLER in signature for signature in signatures):
+        return "CheXpert"
+    return run.params["score.labeller"].partition(":")[0]
 
 
 def measured(sweep: Sweep, runs: Sequence[Record], metrics: Sequence[str], full: str) -> str:

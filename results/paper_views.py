@@ -11,7 +11,6 @@ from medcycle.results.published import PaperRow, PaperTable
 from medcycle.results.tables import Cell, Column, Row, Table
 
 FOLDER = "papers"
-PAPERS_LABELLER = "|labeller:file-chexpert-"  # in a signature: the CheXpert labeller's output
 
 
 def published_view(paper: PaperTable) -> Table:
@@ -113,7 +112,7 @@ def why_incomparable(row: PaperRow, seeds: Seeds, metric: str) -> str | None:
         return f"No difference on {set_name(key)}: these runs are not on the paper's data."
     if run.params["score.protocol"] != "paper":
         return "No difference: these runs were not made with --protocol paper."
-    if metric.startswith("ce_") and PAPERS_LABELLER not in seeds.signature:
+    if metric.startswith("ce_") and captions.PAPERS_LABELLER not in seeds.signature:
         return "No difference in clinical scores: the paper's labeller is the CheXpert labeller."
     return None
 

@@ -180,3 +180,22 @@ def test_a_winners_file_says_how_it_was_chosen(runs, whole):
     runs.records = [run for run in runs.records if whole or store.FINALIST_OF not in run.tags]
     text = searches.winner_yaml(choose_sweeps(runs)[0], "search")
     assert ("finalists' seeds" in text, "incomplete" in text) == (whole, not whole)
+
+
+@pytest.mark.parametrize(
+    ("shares", "labeller", "words"),
+    [
+        ([0, 0], "file-0123", ["reports. Preset", "labeller file,"]),
+        ([0, 0.2], "file-chexpert-0123", ["Some rows also trained on", "labeller CheXpert,"]),
+        ([1, 0.2], "file-0123", ["Every run also trained on image-report pairs"]),
+    ],
+)
+def test_the_caption_owns_up_to_pairs_and_names_the_labeller(
+    runs, tables_of, shares, labeller, words
+):
+    arms = {arm: {"pairs.share": share} for arm, share in zip("ab", shares, strict=True)}
+    sweep = runs.sweep("s", arms, settings={"score.labeller": "file:labels.csv"})
+    for arm in arms:
+        runs.trial(sweep, arm, 0.5, tags={SIGNATURE: f"clean:r2gen|labeller:{labeller}|"})
+    caption = tables_of(runs)["s"].caption
+    assert all(text in caption for text in words), caption
