@@ -137,6 +137,8 @@ class Measurements:
             why_none = f"Never ran. {definition.skipped.get(arm, '')}".strip()
             if self.sweep.searched(arm):
                 why_none = "Its search has no finalist that was scored on test."
+            elif self.sweep.is_evaluation and arm not in definition.skipped:
+                why_none = "Not part of this evaluation."
             self._known[key] = Seeds(self.sweep, trials, test_set, why_none)
         return self._known[key]
 

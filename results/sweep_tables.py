@@ -135,7 +135,10 @@ def _labels(sweep: Sweep, arm: str, runs: Sequence[Record]) -> dict[str, Label]:
     """An arm that never ran has the settings that it would have had."""
     definition = sweep.definition
     planned = {key: store.parameter_text(x) for key, x in definition.changes.get(arm, {}).items()}
-    values: Mapping[str, str] = runs[0].params if runs else {**sweep.run.params, **planned}
+    shared = sweep.run.params
+    if planned.get("method", shared["method"]) != shared["method"]:
+        shared = {}  # another method has other defaults, which only its runs record
+    values: Mapping[str, str] = runs[0].params if runs else {**shared, **planned}
     ticks = {name: is_on(values[name]) for name in definition.ticks if name in values}
     return ticks | {name: _typed(values[name]) for name in definition.rows if name in values}
 

@@ -199,3 +199,12 @@ def test_the_caption_owns_up_to_pairs_and_names_the_labeller(
         runs.trial(sweep, arm, 0.5, tags={SIGNATURE: f"clean:r2gen|labeller:{labeller}|"})
     caption = tables_of(runs)["s"].caption
     assert all(text in caption for text in words), caption
+
+
+def test_an_arm_without_runs_claims_nothing_unknown(runs, tables_of):
+    arms = {"a": {}, "b": {"loss.cm": 0}, "c": {"method": "kgae"}}
+    sweep = runs.sweep("s", arms, rows=["network.width"], tags={store.SOURCE: "id"})
+    runs.trial(sweep, "a", 0.5)
+    rows = tables_of(runs, "s")["s"].rows[:3]
+    assert [row.labels.get("network.width") for row in rows] == [512, 512, None]
+    assert rows[1].notes == ["Not part of this evaluation."]
