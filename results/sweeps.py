@@ -2,6 +2,7 @@
 
 import json
 import re
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -106,7 +107,9 @@ def finished(runs: Sequence[Record]) -> list[Record]:
 
 
 def file_stem(name: str) -> str:
-    return re.sub(r"[^\w.-]|^\.", "_", name)[:100]
+    stem = re.sub(r"[^\w.-]|^\.", "_", name)
+    # A grid's arms may differ only at the end of their names.
+    return stem if len(stem) <= 100 else f"{stem[:91]}-{zlib.crc32(name.encode()):08x}"
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from medcycle.model.methods import build_config
 from medcycle.model.scoring.intervals import Comparison, compare_arms, intervals
 from medcycle.results import formats, latex, outputs, searches, store
 from medcycle.results.measurements import read_statistics, side
-from medcycle.results.sweeps import choose_sweeps
+from medcycle.results.sweeps import choose_sweeps, file_stem
 from medcycle.results.tables import Column, emphasis
 
 B4, F1 = Column("iu_xray", "bleu_4"), Column("iu_xray", "findings_f1")
@@ -208,3 +208,8 @@ def test_an_arm_without_runs_claims_nothing_unknown(runs, tables_of):
     rows = tables_of(runs, "s")["s"].rows[:3]
     assert [row.labels.get("network.width") for row in rows] == [512, 512, None]
     assert rows[1].notes == ["Not part of this evaluation."]
+
+
+def test_long_names_that_differ_only_at_the_end_get_their_own_files():
+    stems = {file_stem(f"{'network.width=8,' * 7}loss.cm={x}") for x in (1, 2)}
+    assert [len(stem) for stem in stems] == [100, 100]
