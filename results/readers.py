@@ -181,7 +181,7 @@ def _served() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # MLflow passes on its drivers' errors as they are
-        reason = str(error).strip().partition("\n")[0][:300]
+        reason = store.without_password(str(error).strip().partition("\n")[0])[:300]
         raise InputError(f"Cannot read the MLflow store: {reason}") from error
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -103,6 +104,10 @@ def controls_file(test_set: str) -> str:
 def parameter_text(value: object) -> str:
     """As in YAML and --set."""
     return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def without_password(text: str) -> str:
+    return re.sub(r"(://[^:/@]*):[^@/]*@", r"\1:***@", text)
 
 
 @dataclass(frozen=True, kw_only=True)

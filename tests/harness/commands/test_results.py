@@ -12,6 +12,7 @@ from mlflow import MlflowClient
 from PIL import Image
 
 from benchmarks.invented_runs import InventedStore
+from medcycle.errors import InputError
 from medcycle.harness.publishing import publish_tables
 from medcycle.harness.ui import backend
 from medcycle.results import store
@@ -218,3 +219,12 @@ def test_a_real_search_inside_arms_gives_tables_and_a_recipe_that_runs(sweep, cl
 
     again = sweep("arms: {best: {}}", "--recipe", "runs/tables/mine.b.best.yaml", "--name", "again")
     assert again[1]["again"]["best-seed0"].data.params == run.params
+
+
+def test_a_servers_password_stays_out_of_an_error():
+    class Away:
+        def get_experiment_by_name(self, name):
+            raise OSError("API request to http://ann:secret@tracking.invalid/api failed")
+
+    with pytest.raises(InputError, match=r"http://ann:\*\*\*@tracking"):
+        Server(Away()).runs(store.KIND, "sweep")
