@@ -166,8 +166,10 @@ def rating_table(sheets: Sequence[Path], key_files: Sequence[Path], stem: str) -
 def _read_key(path: Path) -> dict[str, Any]:
     try:
         key = json.loads(read_text(path))
-        if key["format"] == FORMAT and key.keys() >= {"names", "data", "test_set", "items"}:
+        texts = [*key["names"], key["data"], key["test_set"]]
+        sides = {entry["first"] for entry in key["items"].values()}
+        if key["format"] == FORMAT and sides <= {"a", "b"} and {*map(type, texts)} == {str}:
             return key
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, AttributeError):
         pass
     raise InputError(f"{path} is not a key that this version of `medcycle rating-sheet` wrote.")

@@ -199,6 +199,10 @@ def test_a_blind_sheet_and_its_table(cli, recorded, write_rows):
     rows[2][2] = "both"
     assert "not A, B or tie" in cli(*build, write_rows(Path("bad.csv"), rows)).stderr
     assert "named twice" in cli(*build, "one.csv", "./one.csv").stderr
+    # "A" would match no answer, and so count every win as a loss.
+    for fault in ({"items": {item: {"first": "A"}}}, {"items": {item: {}}}, {"names": [1, 2]}):
+        Path("ratings.key.json").write_text(json.dumps(key | fault))
+        assert "is not a key" in cli(*build, "one.csv").stderr
 
 
 def test_a_real_search_inside_arms_gives_tables_and_a_recipe_that_runs(sweep, cli):
