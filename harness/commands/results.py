@@ -208,7 +208,7 @@ def _reader(out: Path, tracking_uri: str | None) -> "Reader":
 
 def _chosen(reader: "Reader", names: list[str] | None) -> list["Measurements"]:
     from medcycle.results.measurements import Measurements
-    from medcycle.results.sweeps import choose_sweeps
+    from medcycle.results.sweeps import all_sweeps, choose_sweeps
 
     sweeps = choose_sweeps(reader, names or ())
     for sweep in sweeps:
@@ -216,6 +216,11 @@ def _chosen(reader: "Reader", names: list[str] | None) -> list["Measurements"]:
         if {sweep.name, sweep.run.id} & set(names or ()):
             why = "as named"
         console.print(f"{sweep.space}: using the sweep {sweep.name} ({why})", soft_wrap=True)
+    spaces = {sweep.space for sweep in sweeps}
+    for sweep in all_sweeps(reader):
+        if sweep.space not in spaces and not sweep.is_evaluation:
+            spaces.add(sweep.space)
+            warn(f"{sweep.name} is left out: no sweep of {sweep.space} has a finished trial.")
     return [Measurements(sweep) for sweep in sweeps]
 
 

@@ -232,3 +232,13 @@ def test_a_servers_password_stays_out_of_an_error():
 
     with pytest.raises(InputError, match=r"http://ann:\*\*\*@tracking"):
         Server(Away()).runs(store.KIND, "sweep")
+
+
+def test_a_space_with_no_finished_trial_is_not_left_out_in_silence(cli, monkeypatch):
+    runs = InventedStore()
+    for name in ("first", "second"):
+        sweep = runs.sweep(name, {"a": {}}, space="mine", status="FAILED")
+        runs.trial(sweep, "a", 0.5, status="FAILED")
+    monkeypatch.setattr("medcycle.harness.commands.results._reader", lambda *_: runs)
+    done = cli("tables", "--format", "markdown")
+    assert done.stderr == "Warning: second is left out: no sweep of mine has a finished trial.\n"
