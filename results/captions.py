@@ -37,7 +37,8 @@ def setup(sweep: Sweep, runs: Sequence[Record]) -> str:
         which = "Every run" if all(shares) else "Some rows"
         paired = f" {which} also trained on image-report pairs."
     return (
-        f"{data_of(sweep)}.{paired} Preset {tags[store.PRESET]}, recipe {tags[store.RECIPE]}{changed}, "
+        f"{data_of(sweep)}.{paired} "
+        f"Preset {tags[store.PRESET]}, recipe {tags[store.RECIPE]}{changed}, "
         f"protocol {' and '.join(protocols)}, labeller {' and '.join(labellers)}, "
         f"translator {' and '.join(translators) or 'none'}.{incomplete(sweep)}"
     )

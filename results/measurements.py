@@ -86,7 +86,9 @@ class Seeds:
             notes.append("Not tested: one seed cannot be held against several.")
         elif self.runs and full and not full._resampled:
             lacks = "per-report statistics" if full.runs else "run"
-            notes.append(f"Not tested on {self.set_name}: the row to hold it against has no {lacks}.")
+            notes.append(
+                f"Not tested on {self.set_name}: the row to hold it against has no {lacks}."
+            )
         return notes
 
     def _is_fair(self, other: "Seeds") -> bool:
