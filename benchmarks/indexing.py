@@ -5,6 +5,8 @@
 It generates CheXpert, PadChest and MIMIC-CXR in their real layouts, at their real sizes and at a
 tenth of them, with a file for every report and every image. The image files are a few bytes each,
 since indexing decodes none. Each start is a new process, timed from outside, imports included.
+A bare pass over the files comes first. It shows what the disk alone costs, and leaves them in the
+system's cache, so that the starts measure medcycle.
 FOLDER takes a million files and 4 GB, and is kept, so a second run skips the generating.
 """
 
@@ -137,6 +139,19 @@ def timed(root: Path, title: str) -> float:
     return seconds
 
 
+def bare(root: Path, title: str) -> None:
+    """The floor: list every folder, ask every file's size, and read every report."""
+    began = time.time()
+    for folder, _, names in os.walk(root):
+        for path in (f"{folder}/{name}" for name in names):
+            if path.endswith(".txt"):
+                with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+                    file.read()
+            else:
+                os.stat(path)  # noqa: PTH116
+    print(f"{title:14}{time.time() - began:6.1f} s", flush=True)
+
+
 def main(folder: Path) -> None:
     seconds = {}
     for divisor in (10, 1):
@@ -145,6 +160,7 @@ def main(folder: Path) -> None:
             generate(root, divisor)
             os.sync()
         shutil.rmtree(root / "cache", ignore_errors=True)
+        bare(root, f"disk, 1/{divisor}")
         seconds[divisor] = timed(root, f"first, 1/{divisor}")
     timed(root, "second start")
     print(f"Ten times the rows took {seconds[1] / seconds[10]:.1f} times as long.")

@@ -154,6 +154,7 @@ class Logbook:
         chosen = {store.CHOSEN + name: value for name, value in (entry.validation or {}).items()}
         tracker.log(run, chosen | {"chosen/epoch": entry.epoch})
         scorecards.log_cases(tracker, run, "val/reports.csv", corpus, corpus.val, reports.val)
+        data = self._plan.data_of(trial.config)
         for test in corpus.tests if trial.tested else ():
             scorecards.log_test(
                 tracker,
@@ -163,5 +164,5 @@ class Logbook:
                 test,
                 reports.tests[test.name],
                 attended=reports.attended.get(test.name),
-                trained_on=self._plan.data_of(trial.config).reports,
+                trained_on=[*data.reports, *data.pairs],
             )

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from medcycle.harness.tracking import Tracker
-from medcycle.model.data.records import Corpus, EvaluationSet, ReportRecord
+from medcycle.model.data.records import Corpus, EvaluationSet, PairRecord, ReportRecord
 from medcycle.model.scoring.controls import score_controls, score_shuffled
 from medcycle.model.scoring.scorecard import scorecard
 from medcycle.model.scoring.scorer import Scorer, Scores
@@ -69,7 +69,7 @@ def log_test(
     reports: list[str],
     *,
     attended: Sequence[str] | None = None,
-    trained_on: Sequence[ReportRecord] | None = None,
+    trained_on: Sequence[ReportRecord | PairRecord] | None = None,
 ) -> None:
     """`trained_on` is for a model whose training reports are not just the corpus's."""
     log_cases(tracker, run, store.reports_file(test.name), corpus, test, reports, attended)
@@ -94,5 +94,7 @@ def log_controls(
     )
     tracker.log(run, controls.constant.metrics, store.control_prefix(test.name, "constant"))
     tracker.log(run, controls.random.metrics, store.control_prefix(test.name, "random"))
-    text = json.dumps(asdict(controls), indent=2)
-    tracker.log_report_text(run, text, store.controls_file(test.name), corpus.synthetic)
+    figures = asdict(controls)
+    text, file = json.dumps(figures.pop("constant_reports"), indent=2), f"{test.name}.reports.json"
+    tracker.client.log_dict(run, figures, store.controls_file(test.name))
+    tracker.log_report_text(run, text, f"control/{file}", corpus.synthetic)

@@ -1,7 +1,6 @@
 """Writes to MLflow. The driver alone does, by run id, since SQLite prefers one writer."""
 
 import os
-import re
 import shlex
 import time
 from collections.abc import Iterator, Mapping
@@ -52,7 +51,7 @@ class Tracker:
         except InputError:
             raise
         except Exception as error:  # MLflow passes on its drivers' errors as they are
-            reason = _without_password(str(error).strip().partition("\n")[0])[:300]
+            reason = store.without_password(str(error).strip().partition("\n")[0])[:300]
             raise InputError(f"Cannot open the MLflow store: {reason}") from error
         if found and found.lifecycle_stage != "active":
             raise InputError(f"The MLflow experiment '{store.EXPERIMENT}' is deleted. Restore it.")
@@ -145,8 +144,12 @@ class Tracker:
 
     def how_to_open(self, sweep: str) -> str:
         if self._served:
-            return f"{_without_password(self.uri).rstrip('/')}/{self.trials_page(sweep)}"
-        other = [] if self.uri == self._default else ["--tracking-uri", _without_password(self.uri)]
+            return f"{store.without_password(self.uri).rstrip('/')}/{self.trials_page(sweep)}"
+        other = (
+            []
+            if self.uri == self._default
+            else ["--tracking-uri", store.without_password(self.uri)]
+        )
         return shlex.join(["medcycle", "ui", "--out", str(self._out), *other])
 
 
@@ -154,7 +157,3 @@ def _absolute(uri: str) -> str:
     if uri.startswith(SQLITE):
         return f"{SQLITE}{Path(uri.removeprefix(SQLITE)).expanduser().absolute()}"
     return uri
-
-
-def _without_password(uri: str) -> str:
-    return re.sub(r"(://[^:/@]*):[^@/]*@", r"\1:***@", uri)
