@@ -1,13 +1,14 @@
 """Locks that work on NFS: files that their holder keeps touching, and that lapse if it dies."""
 
 import os
-import socket
 import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psutil
 from filelock import SoftFileLease, Timeout
@@ -41,7 +42,7 @@ def driver_of(folder: Path) -> str | None:
         return None
     if owner is None or age > SECONDS:
         return None
-    is_dead = owner.hostname == socket.gethostname() and not psutil.pid_exists(owner.pid)
+    is_dead = owner.hostname == _this_host() and not psutil.pid_exists(owner.pid)
     return None if is_dead else _holder(lease)
 
 
@@ -58,7 +59,7 @@ def join_writers(database: Path) -> SoftFileLease:
         other = _lease(file)
         owner = other.owner
         holder = _acquire(other) if owner and file != Path(own.lock_file) else None
-        if owner and holder and owner.hostname != socket.gethostname():
+        if owner and holder and owner.hostname != _this_host():
             own.release()
             raise InputError(
                 f"Another machine is writing to {database}: {holder}. Wait for it, or use another "
@@ -85,13 +86,20 @@ def _acquire(lease: SoftFileLease) -> str | None:
         lease.acquire(timeout=0.2)
     except Timeout:
         owner = lease.owner
-        if owner is None or owner.hostname != socket.gethostname():
+        if owner is None or owner.hostname != _this_host():
             console.print(f"Waiting up to {SECONDS:.0f} s to see if {_holder(lease)} is alive")
             try:
                 lease.acquire(timeout=SECONDS * 1.1, poll_interval=SECONDS / 90)
             except Timeout:
                 return _holder(lease)
     return None if lease.is_locked else _holder(lease)
+
+
+@cache
+def _this_host() -> str:
+    """As a lease names it, which inside a container is more than the host name."""
+    with TemporaryDirectory() as folder, _lease(Path(folder, "own")) as lease:
+        return lease.owner.hostname if lease.owner else ""
 
 
 def _holder(lease: SoftFileLease) -> str:

@@ -20,6 +20,7 @@ from medcycle.harness.faults import can_pass, store_is_away
 from medcycle.harness.messages import MARK
 from medcycle.model.checkpoints import read_header
 from medcycle.results import store
+from tests.isolation import only_loopback
 
 pytestmark = pytest.mark.usefixtures("no_tables")
 ARMS = """
@@ -204,3 +205,15 @@ def test_another_nodes_locks_hold_while_it_lives_and_lapse_when_it_dies(tmp_path
     with leases.driving(tmp_path):
         first, second = (leases.join_writers(tmp_path / "mlflow.db") for _ in range(2))
         assert first.is_locked and second.is_locked, "one machine's writers share SQLite's locks"
+
+
+def test_two_writers_in_one_container_know_each_other(tmp_path):
+    if not only_loopback():
+        pytest.skip("needs namespaces")
+    script = (
+        "import sys, pathlib; from medcycle.harness import leases; leases.SECONDS = 1.5; "
+        "held = [leases.join_writers(pathlib.Path(sys.argv[1])) for _ in range(2)]"
+    )
+    container = [*only_loopback(), "unshare", "--pid", "--fork"]
+    done = subprocess.run([*container, sys.executable, "-c", script, tmp_path / "mlflow.db"])
+    assert done.returncode == 0
