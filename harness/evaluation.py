@@ -108,7 +108,9 @@ def _corpus(
     recorded = Sources.from_json(sweep.run.data.tags[store.SOURCES])
     sources = replace(recorded, **{flag: paths for flag, paths in vars(given).items() if paths})
     former = [path for path in recorded.test if given.test and path.exists()]
-    corpus = read_corpus(sources, cache_folder(cache, sources.paths), base.data, former)
+    corpus = read_corpus(
+        sources, cache_folder(cache, sources.paths), base.data, former, trained=True
+    )
     trained, tested, _ = corpus.fingerprint.split("-")
     then = sweep.run.data.tags[store.FINGERPRINT].split("-")
     if trained != then[0]:
@@ -151,6 +153,7 @@ def _record(
     shared = {
         store.SWEEP: name,
         store.DATA: corpus.description,
+        store.SYNTHETIC: store.parameter_text(corpus.synthetic),
         store.CHANGES: ", ".join(filter(None, described)),
     }
     tags = _inherited(sweep.run) | shared

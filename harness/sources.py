@@ -66,10 +66,13 @@ def read_corpus(
     cache: Path,
     settings: DataSettings | None = None,
     companions: Sequence[Path] = (),
+    *,
+    trained: bool = False,
 ) -> Corpus:
     """`companions` are former test sets: they may hold a part of MIMIC-CXR that another folder
-    lacks, or reports that `data.reports` asked for."""
-    _check_flags(sources)
+    lacks, or reports that `data.reports` asked for. A model that is `trained` already may be tested
+    on real data though it saw only the phantom set."""
+    _check_flags(sources, trained)
     settings = settings or DataSettings()
     named = (sources.data, *sources.images, sources.reports, sources.val, *sources.test)
     found = read_data_sets([*filter(None, named), *companions], settings, cache)
@@ -110,7 +113,7 @@ def training_reports(folder: Path | None, cache: Path | None) -> list[str]:
     return data.reports(rows)["report"].to_list()
 
 
-def _check_flags(sources: Sources) -> None:
+def _check_flags(sources: Sources, trained: bool) -> None:
     if sources.data and (sources.images or sources.reports):
         raise InputError(
             "--data gives both the images and the reports. Pass it alone, or pass --images and "
@@ -121,5 +124,5 @@ def _check_flags(sources: Sources) -> None:
         raise InputError(f"--{given} needs --{lacking}. For one paired set, pass --data instead.")
     if sources.val and not sources.reports:
         raise InputError("--val goes with --images and --reports. --data has its own validation.")
-    if sources.test and not (sources.data or sources.reports):
+    if sources.test and not (sources.data or sources.reports or trained):
         raise InputError("--test needs data to train on: pass --images and --reports, or --data.")

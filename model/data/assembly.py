@@ -63,7 +63,7 @@ def halved_corpus(
         description += f"; tested on {_named(tests, tested)}"
     return Corpus(
         description=description,
-        synthetic=paired.synthetic,
+        synthetic=all(source.synthetic for source in (paired, *tests)),
         image_sources={images.name: images},
         report_sources={reports.name: reports},
         pair_rows=pairs_of(paired, trained[0].rows, reports),

@@ -112,7 +112,7 @@ class Corpus:
     """All the data of a sweep. It is pickled to every trial, so its large parts are tables."""
 
     description: str  # for the plan and for captions
-    synthetic: bool
+    synthetic: bool  # all of it, test sets too, so that its text may go to any server
     image_sources: dict[str, "ImageSource"]
     # The first is that of --reports. The others are there for `data.reports` to ask for.
     report_sources: dict[str, "ReportSource"]

@@ -8,6 +8,8 @@ import polars as pl
 import pytest
 
 from medcycle.harness import evaluation
+from medcycle.harness.tracking import Tracker
+from medcycle.model.data import phantom
 from medcycle.model.labels.schema import OBSERVATIONS
 from medcycle.results import store
 
@@ -127,3 +129,19 @@ def test_a_searchs_finalists_are_evaluated_as_arms(sweep, cli, no_tables, runs_i
         assert scores(sweeps["mine-evaluation"][name]) == scores(run) != {}
     row = pl.read_csv("runs/tables/mine-evaluation.csv").row(0, named=True)
     assert (row["row"], row["n"]) == (run.data.tags[store.FINALIST_OF], 2)
+
+
+def test_a_phantom_model_tested_on_patients_is_not_synthetic(
+    cli, invented_iu, no_tables, runs_in, empty_database, monkeypatch
+):
+    monkeypatch.setattr(phantom, "SPLIT_SIZES", {"train": 32, "val": 3, "test": 3})
+    monkeypatch.setattr(evaluation, "publish_tables", lambda *_: None)
+    monkeypatch.setattr(Tracker, "withholds_text", lambda _, synthetic=False: not synthetic)
+    Path("runs").mkdir()
+    shutil.copy(empty_database, "runs")
+    assert cli("train", "--preset", "smoke", "--set", "train.batch_size=4").returncode == 0
+    for name, flags, synthetic in [("same", [], True), ("real", ["--test", invented_iu], False)]:
+        assert cli("evaluate", "train", "--name", name, *flags).returncode == 0
+        runs = runs_in(Path.cwd() / "runs")[1][name]
+        assert runs[name].data.tags[store.SYNTHETIC] == store.parameter_text(synthetic)
+        assert (store.WITHHELD in runs["model-seed0"].data.tags) != synthetic
