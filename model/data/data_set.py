@@ -70,7 +70,7 @@ class DataSet:
         """One row for each case of the split, complete or not, in order of id."""
         rows = self.table.filter(pl.col("split") == split)
         # Only another frontal view may stand in for one that is missing.
-        replaced = (pl.col("view") == "frontal") & ~ON_DISK
+        replaced = ~ON_DISK & self.frontal_only
         rows = rows.sort(~self.in_view | (pl.col("image") == ""), replaced, maintain_order=True)
         path = pl.when(self.in_view).then("path").otherwise(pl.lit(""))
         return first_of(rows, "id").with_columns(path=path).sort("id")

@@ -61,6 +61,11 @@ def read(layout: Layout, disk: Disk, settings: DataSettings) -> DataSet:
         disk.read += rows.filter(pl.col("split") != "train")["file"].drop_nulls().unique().to_list()
         case = "image" if settings.mimic_cases == "images" else "study"
         table = index_table(disk.locate(rows, image_key(pl.col("path"))), id=pl.col(case))
+        if case == "study" and views is None and (table["path"] != "").any():
+            raise InputError(
+                "data.mimic_cases=studies takes each study's frontal image, so it needs "
+                "mimic-cxr-2.0.0-metadata.csv.gz, from MIMIC-CXR-JPG, beside the split file."
+            )
         papers = case == "image" and (rows["split"] == "test").sum() == OFFICIAL_TEST_IMAGES
         unlisted = len(reports.join(rows, on="study", how="anti"))
         notes = left_out({"reports that the split file does not list": unlisted})

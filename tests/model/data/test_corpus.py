@@ -255,3 +255,14 @@ def test_translations_are_the_pseudo_reports_of_their_own_images(sets, corpus, s
     sets.table(tmp_path / "t.csv", rows[:-1])
     with pytest.raises(InputError, match="lacks the translation"):
         seen(found, **changes).fill()
+
+
+@pytest.mark.parametrize(
+    ("lost", "message"),
+    [("0000001c-00000002*", "lack an image: s50000028"), ("*metadata*", "needs .*metadata")],
+)
+def test_a_lateral_never_stands_in_for_a_studys_frontal_image(sets, corpus, copy, lost, message):
+    jpg = copy(sets.jpg)
+    next(jpg.rglob(lost)).unlink()
+    with pytest.raises(InputError, match=message):
+        corpus({"mimic_cases": "studies"}, test=(jpg,))
