@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from medcycle.errors import InputError, examples
+from medcycle.model.data.data_set import first_of, stamp
 
 IMAGE_SUFFIX = r"(?i)(\.(dcm|dicom|png|jpe?g))+$"
 
@@ -50,20 +51,29 @@ class Disk:
     def locate(self, rows: pl.DataFrame, key: pl.Expr) -> pl.DataFrame:
         """Adds `path` to rows, from the image file whose `key`, made of its path, is their `image`.
 
-        A picture is preferred to its DICOM, and an earlier folder to a later one.
+        A picture is preferred to its DICOM. Two of the given folders may each hold a copy, unless
+        the sizes show that they differ.
         """
         found = self.files.filter(pl.col("path").str.contains(IMAGE_SUFFIX))
-        rank = pl.col("path").str.contains(r"(?i)\.(dcm|dicom)$") * len(self.folders)
-        found = found.select("path", image=key, rank=rank + pl.col("folder"))
+        dicom = pl.col("path").str.contains(r"(?i)\.(dcm|dicom)$")
+        found = found.select("path", "folder", image=key, dicom=dicom)
         found = found.join(rows, on="image", how="semi")
         if found["image"].n_unique() < len(found):
-            found = found.filter(pl.col("rank") == pl.col("rank").min().over("image"))
-            if len(twice := found.filter(pl.col("image").is_duplicated()).sort("image", "path")):
-                name = twice["image"][0]
-                copies = examples(twice.filter(image=name)["path"])
-                raise InputError(f"Two files are the image {name}: {copies}. Keep one.")
-        located = rows.join(found.drop("rank"), on="image", how="left", maintain_order="left")
+            found = found.filter(~pl.col("dicom") | pl.col("dicom").all().over("image"))
+            _refuse_rivals(found.filter(pl.col("image").is_duplicated()))
+        found = first_of(found, "image").select("image", "path")
+        located = rows.join(found, on="image", how="left", maintain_order="left")
         return located.with_columns(pl.col("path").fill_null(""))
+
+
+def _refuse_rivals(files: pl.DataFrame) -> None:
+    sizes = pl.Series("size", [stamp(path)[0] for path in files["path"]], pl.Int64)
+    differ = pl.col("size").n_unique().over("image") > 1
+    rivals = files.with_columns(sizes).filter(differ | (pl.len().over("image", "folder") > 1))
+    if len(rivals):
+        name = rivals["image"].sort()[0]
+        copies = examples(rivals.filter(image=name)["path"].sort())
+        raise InputError(f"Two files are the image {name}: {copies}. Keep one.")
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:

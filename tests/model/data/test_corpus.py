@@ -266,3 +266,11 @@ def test_a_lateral_never_stands_in_for_a_studys_frontal_image(sets, corpus, copy
     next(jpg.rglob(lost)).unlink()
     with pytest.raises(InputError, match=message):
         corpus({"mimic_cases": "studies"}, test=(jpg,))
+
+
+def test_two_folders_of_mimic_may_share_an_image_but_not_differ_in_it(sets, corpus, copy):
+    jpg = copy(sets.jpg)
+    assert corpus(val=sets.jpg, test=(jpg,)).fingerprint == corpus().fingerprint
+    next(jpg.rglob("0000001f*")).write_bytes(b"resized")
+    with pytest.raises(InputError, match="Two files are the image 0000001f"):
+        corpus(val=sets.jpg, test=(jpg,))
