@@ -65,7 +65,7 @@ def evaluate_runs(
     new_images = bool(given.test) or base.data != _config(sweep.run, {}).data
     corpus = _corpus(sweep, source, given, base, cache, new_images)
     for trial in trials:
-        _trained_on(trial, corpus)
+        _check_further_reports(trial, corpus)
 
     with open_scorers(base, corpus) as scorers:
         # All that can fail on the user's input comes before anything is stored.
@@ -122,6 +122,19 @@ def _corpus(
             "now, name it with --test."
         )
     return corpus
+
+
+def _check_further_reports(trial: Run, corpus: Corpus) -> None:
+    """The leak checks see a test set's training reports as they are now, so those that a trial
+    trained on must not have changed."""
+    _trained_on(trial, corpus)
+    if (names := trial.data.tags[store.REPORTS_FROM]) != corpus.main_reports.name:
+        inputs = Inputs(corpus, _config(trial, {"data.reports": names}), corpus.cache)
+        if inputs.fingerprint != trial.data.tags[store.FINGERPRINT]:
+            raise InputError(
+                f"{trial.info.run_name} trained on the reports of {names}, and that data has "
+                "changed, so test reports may be among them. Give it as it was."
+            )
 
 
 def _trained_on(trial: Run, corpus: Corpus) -> Sequence[ReportRecord]:

@@ -138,7 +138,8 @@ def test_the_paper_comparison_runs_from_the_downloads(sets, cli, translator, mon
     sweep += ["--images", sets.padchest, "--reports", sets.reports, "--test", sets.jpg]
     sweep += ["--cache", "c"]
     assert cli("data", "translate", sets.padchest, "--cache", "c").returncode == 0
-    done = cli(*sweep, "--images", sets.chexpert, "--test", sets.kaggle)
+    iu = shutil.copytree(sets.kaggle, Path("iu"))
+    done = cli(*sweep, "--images", sets.chexpert, "--test", iu)
     assert done.returncode == 0, done.stdout + done.stderr
 
     def trials(name):
@@ -164,3 +165,5 @@ def test_the_paper_comparison_runs_from_the_downloads(sets, cli, translator, mon
     evaluated = trials("again")["kgae"]
     assert all(evaluated.metrics[name] == arms["kgae"].metrics[name] for name in names[8:])
     assert evaluated.tags[described[1]] == "false"
+    (iu / "annotation.json").unlink()
+    assert "that data has changed" in cli(*again[:4], "--test", iu).stderr
