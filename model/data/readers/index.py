@@ -10,7 +10,7 @@ import polars as pl
 from medcycle import tabular
 from medcycle.model.data import identity
 from medcycle.model.data.config import DataSettings
-from medcycle.model.data.data_set import ON_DISK, TRAINING, DataSet, stamp
+from medcycle.model.data.data_set import ON_DISK, REPORTED, TRAINING, DataSet, stamp
 from medcycle.model.data.disk import Disk
 from medcycle.model.data.readers import chexpert, iu_xray, mimic, nih, own, padchest, r2gen
 from medcycle.model.data.readers.layouts import Layout, recognise
@@ -59,7 +59,9 @@ def _indexed(layout: Layout, settings: DataSettings, cache: Path, afresh: bool) 
     else:
         data = READERS[layout.kind](layout, disk)
     if len(data.table) > identity.LARGE and not _half_there(data):
-        evaluated, trained = (data.table.filter(ON_DISK & rows) for rows in (~TRAINING, TRAINING))
+        evaluated, trained = (
+            data.table.filter(ON_DISK & rows) for rows in (_evaluable(data), ~_evaluable(data))
+        )
         folders = [*sorted(disk.walked, key=len)[:SAMPLE], *_sample(disk.walked)]
         beside = {str(Path(report).parent) for report in disk.read}
         files = [*evaluated["path"], *disk.read, *beside, *_sample(trained["path"].to_list())]
@@ -71,11 +73,16 @@ def _indexed(layout: Layout, settings: DataSettings, cache: Path, afresh: bool) 
     return data
 
 
+def _evaluable(data: DataSet) -> pl.Expr:
+    """A user's table of pairs that has no split may serve, whole, as a test set."""
+    return ~TRAINING | (REPORTED & (data.own and not data.split_kind))
+
+
 def _half_there(data: DataSet) -> bool:
-    """Whether some files of the test split are still to come, which no stamp could show."""
-    test = data.table.filter(split="test")
-    there = test.select(ON_DISK, pl.col("report").is_not_null())
-    return bool((test["report"] != "").any()) and any(part.n_unique() > 1 for part in there)
+    """Whether some files of an evaluated split are still to come, which no stamp could show."""
+    splits = data.table.filter(_evaluable(data)).group_by("split")
+    mixed = (ON_DISK.n_unique() > 1) | (pl.col("report").is_null().n_unique() > 1)
+    return splits.agg(half=REPORTED.any() & mixed)["half"].any()
 
 
 def _sample(paths: Sequence[str]) -> Sequence[str]:

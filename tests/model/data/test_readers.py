@@ -271,3 +271,21 @@ def test_a_large_set_is_indexed_once_and_again_when_it_changes(sets, copy, data_
     assert column(data_set(reports, jpg), "path", "study")["s50000031"] == ""
     sets.picture(lost)
     assert column(data_set(reports, jpg), "path", "study")["s50000031"] == str(lost)
+
+
+def test_a_large_index_follows_every_file_that_may_be_evaluated(
+    sets, tmp_path, data_set, monkeypatch
+):
+    monkeypatch.setattr(identity, "LARGE", 2)
+    monkeypatch.setattr(index, "SAMPLE", 1)
+    paths = [sets.picture(tmp_path / f"elsewhere/{number}.png") for number in range(4)]
+    whole = sets.table(tmp_path / "a/a.csv", [["image", "report"], *([p, "A."] for p in paths)])
+    data_set(whole)
+    paths[3].write_bytes(b"changed")
+    assert data_set(whole).table["size"][3] == 7
+
+    rows = [["image", "report", "split"], *([p, "A.", "val"] for p in paths)]
+    paths[3].unlink()
+    assert data_set(split := sets.table(tmp_path / "b/b.csv", rows)).table["path"][3] == ""
+    sets.picture(paths[3])
+    assert data_set(split).table["path"][3] == str(paths[3])
