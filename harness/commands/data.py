@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from medcycle.errors import InputError
+from medcycle.errors import InputError, examples
 from medcycle.harness.commands import options
 from medcycle.harness.console import console
 
@@ -236,10 +236,16 @@ def _reported(data: "DataSet", split: str) -> "pl.DataFrame":
     from medcycle.model.data.data_set import REPORTED
 
     require_reports(data, "This command")
-    cases = with_split(data, split).cases(split).filter(REPORTED)
-    if cases.is_empty():
+    cases = with_split(data, split).cases(split).filter(data.scored)
+    if len(lacking := cases.filter(~REPORTED)) == len(cases):
         raise InputError(f"The {split} split has no reports.")
-    return cases
+    if split == "test" and len(lacking):
+        raise InputError(
+            f"Test studies of {data.title} lack a report: "
+            f"{examples(lacking['study'].unique(maintain_order=True))}. "
+            "Leaving them out would change the scores, so restore them."
+        )
+    return cases.filter(REPORTED)
 
 
 def _said(data: "DataSet", rows: "pl.DataFrame", settings: "DataSettings", seed: str) -> list[str]:

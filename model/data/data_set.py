@@ -62,6 +62,11 @@ class DataSet:
     def imaged(self) -> pl.Expr:
         return ON_DISK & self.in_view
 
+    @property
+    def scored(self) -> pl.Expr:
+        """The cases that a split must have."""
+        return pl.col("report").ne_missing("") if self.sparse_reports else pl.lit(True)
+
     def reports(self, rows: pl.Expr) -> pl.DataFrame:
         """One row for each of these studies that has a report."""
         return first_of(self.table.filter(rows & REPORTED), "study")

@@ -82,7 +82,7 @@ def pairs_of(source: DataSet, rows: pl.DataFrame, reports: ReportSource) -> pl.D
 def complete_cases(source: DataSet, split: str) -> tuple[pl.DataFrame, tuple[str, ...]]:
     """The split's cases, and notes on those left out. A test split must be whole."""
     cases, word = source.cases(split), SPLIT_WORDS[split]
-    wanted = cases.filter(pl.col("report").ne_missing("")) if source.sparse_reports else cases
+    wanted = cases.filter(source.scored)
     whole = wanted.filter(ON_DISK & REPORTED)
     image = "a frontal image" if source.frontal_only else "an image"
     if split == "test" and len(whole) < len(wanted):

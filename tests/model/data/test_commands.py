@@ -46,6 +46,13 @@ def test_references_are_the_cases_that_a_sweep_scores(sets, corpus, cli):
     assert exported.rows() == [(c.id, c.reference, c.patient, str(c.path)) for c in cases]
 
 
+def test_references_are_never_a_part_of_the_test_split(sets, copy, cli):
+    reports = copy(sets.reports)
+    next(reports.rglob("s50000031.txt")).unlink()
+    done = cli("data", "references", reports, sets.jpg)
+    assert (done.returncode, "lack a report: s50000031" in done.stderr) == (2, True)
+
+
 def test_each_chexpert_label_is_read_back_from_its_pseudo_reports(sets, cli):
     rows = [
         [f"{name} {n}", *(int(name == f) for f in FINDINGS)] for name in FINDINGS for n in range(9)
