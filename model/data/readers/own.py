@@ -21,6 +21,7 @@ IDS = {
     "study": ("study", "study_id", "studyid"),
 }
 KNOWN = ("image", "report", "labels", "foreign_report", "id", "split", "view")
+EMPTY = ("nan", "na", "n/a", "null", "none")  # as programs write an empty cell
 NOT_LABELS = ("sex", "gender", "age", "index", "fold", "unnamed: 0")
 
 
@@ -118,11 +119,16 @@ def _labels(table: pl.DataFrame, others: list[str], path: Path) -> tuple[pl.Seri
     if "labels" in table:
         labels = cells.mapped(table["labels"], _listed)
         names = {finding.name for cell in labels.unique() for finding in unpack(cell)}
-    elif columns:
+        if names and all(re.match(cells.FLAG, name) for name in names):
+            raise InputError(
+                f"{path} has only flags such as 1 and 0 in the column 'labels', which must hold "
+                "names. Give each label a column of its own, named after it."
+            )
+    elif any(cells.plain(column) not in cells.NORMAL for column in columns):
         labels = cells.flagged_labels(table, columns, path)
         names = {cells.plain(column) for column in columns} - {*cells.NORMAL}
     else:
-        return pl.repeat(None, len(table), dtype=pl.String, eager=True), "", ignored
+        return pl.repeat(None, len(table), dtype=pl.String, eager=True), "", others
     least = {name.lower() for name in (*COMPETITION_FINDINGS, "Pneumothorax")}
     chexpert = least <= names <= {name.lower() for name in FINDINGS}
     return labels, "chexpert" if chexpert else f"own-{digest(sorted(names))[:8]}", ignored
@@ -137,7 +143,9 @@ def _holds_flags(column: pl.Series) -> bool:
 
 def _listed(cell: str) -> str:
     """ "a|b", "a; b", "a, b" or "['a', 'b']". An empty cell is a normal image."""
-    quoted = re.findall(r"""'([^']*)'|"([^"]*)\"""", cell) if cell.startswith("[") else []
+    quoted = (
+        re.findall(r"""'([^']*)'|"([^"]*)\"""", cell) if cell.startswith(("[", "(", "{")) else []
+    )
     separator = "[|;]" if re.search("[|;]", cell) else ","
     names = [single or double for single, double in quoted] or re.split(separator, cell.strip("[]"))
-    return cells.listed_labels(names) or ""
+    return cells.listed_labels(name for name in names if cells.plain(name) not in EMPTY) or ""

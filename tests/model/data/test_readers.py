@@ -184,6 +184,7 @@ def test_the_three_iu_forms_agree(sets, data_set):
         "image,Sex,Pleural_Effusion,Covid,note\na.png,1,1.0,yes,x\nb.png,0,-1,,y\n",
         'Image;Labels\nb;No Finding\nimages\\a.jpg;"covid| Pleural effusion"\n',
         "image,labels\na.png,\"['COVID', 'pleural effusion']\"\nb.png,\n",
+        "image,labels\na.png,\"('COVID', 'pleural effusion')\"\nb.png,NaN\n",
     ],
 )
 def test_own_labels_in_columns_or_lists(sets, tmp_path, data_set, table):
@@ -236,6 +237,7 @@ def test_a_bad_table_is_refused_by_name(sets, copy, data_set, name, file, old, n
         ("name,text\na,b\n", "is in no known layout"),
         ("report\n", "has no rows"),
         ("image,a\n1,1\n2,0\n3,l\n", "'l' in the column 'a'"),
+        ('image,labels\na,"[0, 1]"\nb,"[0, 0]"\n', "must hold names"),
         ("image,a\nx,1\nx,0\n", "repeats the id x"),
         ("report,PatientID\nA.,1.2E+37\n", "a spreadsheet has rounded"),
         ("report,patient\nA.,1\nB.,\n", "an id in every row"),
@@ -247,6 +249,11 @@ def test_a_bad_own_table_is_refused(tmp_path, data_set, table, message):
     (tmp_path / "a.csv").write_text(table)
     with pytest.raises(InputError, match=message):
         data_set(tmp_path / "a.csv")
+
+
+def test_a_column_of_normals_alone_is_no_label(tmp_path, data_set):
+    (tmp_path / "a.csv").write_text("image,normal\na,1\nb,0\n")
+    assert data_set(tmp_path / "a.csv").table["labels"].to_list() == [None, None]
 
 
 def test_a_folder_of_several_sets_is_refused(sets, data_set):
