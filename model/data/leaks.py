@@ -31,7 +31,10 @@ def refuse_leaks(parts: Sequence[Part], cache: Path) -> None:
         related = one.source.family == other.source.family
         for column in ("study", "patient") if related else ():
             if column in one.source.identifiers and column in other.source.identifiers:
-                shared = one.rows.join(other.rows, on=column, how="semi")[column].unique().sort()
+                key = pl.col(column)
+                if one.source.own:  # a spreadsheet may have changed one table's spelling
+                    key = key.str.to_lowercase().str.strip_chars_start("0")
+                shared = one.rows.join(other.rows, on=key, how="semi")[column].unique().sort()
                 if len(shared):
                     raise InputError(f"The same {column} is {both}: {examples(shared)}.{hint}")
         if same := same_files(one.rows, other.rows, cache):

@@ -274,3 +274,13 @@ def test_two_folders_of_mimic_may_share_an_image_but_not_differ_in_it(sets, corp
     next(jpg.rglob("0000001f*")).write_bytes(b"resized")
     with pytest.raises(InputError, match="Two files are the image 0000001f"):
         corpus(val=sets.jpg, test=(jpg,))
+
+
+@pytest.mark.parametrize(("trained", "tested"), [("007", "7"), ("P7", "p7")])
+def test_a_patient_spelled_another_way_is_still_a_leak(sets, corpus, tmp_path, trained, tested):
+    rows = [["patient", "report"], [trained, "Clear."], ["8", "Well."]]
+    reports = sets.table(tmp_path / "own/a.csv", rows)
+    rows = [[name, "Clear.", sets.picture(tmp_path / f"own/{name}.png")] for name in (tested, "9")]
+    test = sets.table(tmp_path / "own/b.csv", [["patient", "report", "image"], *rows])
+    with pytest.raises(InputError, match=f"same patient is in both.*{trained}"):
+        corpus(reports=reports, val=sets.kaggle, test=(test,))
