@@ -13,6 +13,7 @@ from medcycle.tabular import column_key, header_names, read_text
 
 DEPTH = 4  # wget leaves MIMIC-CXR-JPG in physionet.org/files/mimic-cxr-jpg/2.0.0
 WIDTH = 60  # a folder with more folders than this holds patients, not data sets
+SUBJECT = "p1" + "[0-9]" * 7  # a folder of MIMIC-CXR's
 TABLE = r"\.(csv|tsv)(\.gz)?"
 # Each layout's roles, and the names of the files that play them.
 NAMES = {
@@ -146,7 +147,7 @@ def _role(path: Path, *, named: bool = False) -> tuple[str, str] | None:
     name = path.name.lower()
     for kind, roles in NAMES.items():
         for role, pattern in roles.items():
-            if re.fullmatch(pattern, name) and (role != "files" or any(path.glob("p[0-9]*"))):
+            if re.fullmatch(pattern, name) and (role != "files" or any(path.glob(SUBJECT))):
                 return kind, role
     if name.endswith(".json") and (named or "annotation" in name) and path.is_file():
         indiana = re.search(r'"id"\s*:\s*"CXR[0-9]+_', read_text(path, 100_000))

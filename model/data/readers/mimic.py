@@ -47,7 +47,8 @@ def read(layout: Layout, disk: Disk, settings: DataSettings) -> DataSet:
     notes: tuple[str, ...] = ()
     if rows is None:
         if reports.is_empty():
-            raise InputError(f"{layout.folders[0]} has neither {TITLE}'s reports nor its split.")
+            place = [*layout.folders, *layout.files.get("zip", [])][0]
+            raise InputError(f"{place} has neither {TITLE}'s reports nor its split.")
         table, papers = index_table(reports.sort("study")), False
     else:
         rows = rows.join(reports, on="study", how="left")
@@ -186,3 +187,7 @@ def _read_zip(path: Path, known: set[str]) -> Iterator[tuple[str, bytes]]:
                         yield name[1], file.read(MAX_REPORT_CHARACTERS + 1)
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} is not a whole zip file ({error}). Download it again.") from error
+    except RuntimeError as error:  # a password, or a compression that Python lacks
+        raise InputError(
+            f"Cannot read {path} ({error}). Unpack it, and give the folder."
+        ) from error

@@ -1,6 +1,7 @@
 import gzip
 import json
 import shutil
+import zipfile
 
 import polars as pl
 import pytest
@@ -296,3 +297,18 @@ def test_a_large_index_follows_every_file_that_may_be_evaluated(
     assert data_set(split := sets.table(tmp_path / "b/b.csv", rows)).table["path"][3] == ""
     sets.picture(paths[3])
     assert data_set(split).table["path"][3] == str(paths[3])
+
+
+def test_a_users_patient_folders_are_not_mimics(sets, tmp_path, data_set):
+    sets.picture(tmp_path / "mine/p10/p10_frontal.png")
+    sets.table(tmp_path / "mine/a.csv", [["image", "labels"], ["p10/p10_frontal.png", "mass"]])
+    assert data_set(tmp_path / "mine").own
+
+
+@pytest.mark.parametrize(("member", "message"), [("a.txt", "neither"), ("s1.txt", "Unpack it")])
+def test_a_zip_without_readable_reports_is_refused(tmp_path, data_set, member, message):
+    with zipfile.ZipFile(file := tmp_path / "mimic-cxr-reports.zip", "w") as archive:
+        archive.writestr(member, " FINDINGS: Clear.")
+        archive.infolist()[0].compress_type = 9  # Deflate64, as Windows writes large archives
+    with pytest.raises(InputError, match=message):
+        data_set(file)
