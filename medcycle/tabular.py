@@ -37,11 +37,12 @@ def read_table(
     """The named columns as stripped text, "" where a cell is empty. Empty rows are dropped.
 
     Names match in any letter case, order and spacing, and come back spelled as asked for. The
-    header is the first row that holds every required name, so a title above it does no harm.
+    header is the first row with every required name and the most optional ones, so a title above
+    it does no harm.
     With `rest`, the other named columns follow, spelled as `column_key` gives them.
     """
     text = read_text(path)
-    separator, lines_above, header = _find_header(path, text, required)
+    separator, lines_above, header = _find_header(path, text, required, optional)
     names = [name for name in (*required, *optional) if column_key(name) in header]
     if rest:
         taken = {"", *map(column_key, names)}
@@ -91,14 +92,19 @@ def _possible_headers(text: str) -> Iterator[tuple[str, int, list[str]]]:
             yield separator, number, [column_key(cell) for cell in row]
 
 
-def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
+def _find_header(
+    path: Path, text: str, required: Sequence[str], optional: Sequence[str]
+) -> tuple[str, int, list[str]]:
     """The separator, the number of lines above the header, and the header's names."""
-    missing = list(required)
+    missing, headers = list(required), []
     for separator, number, header in _possible_headers(text):
         absent = [name for name in required if column_key(name) not in header]
         if not absent:
-            return separator, number, header
+            headers.append((separator, number, header))
         missing = min(missing, absent, key=len)
+    if headers:
+        wanted = {*map(column_key, optional)}
+        return max(headers, key=lambda found: len(wanted.intersection(found[2])))
     raise InputError(
         f"{path} has no column {', '.join(map(repr, missing))}. "
         f"Its header must name: {', '.join(required)}."

@@ -53,3 +53,8 @@ def test_what_is_written_is_read_back(tmp_path_factory, reports):
     path = tmp_path_factory.getbasetemp() / "round_trip.csv"
     path.write_text(csv_text(table), encoding="utf-8")
     assert read_table(path, ["id", "report"]).equals(table)
+
+
+def test_a_title_that_is_a_columns_name_is_not_the_header(tmp_path):
+    (tmp_path / "a.csv").write_text("Report,\nid,report\n1,Clear.\n")
+    assert read_table(tmp_path / "a.csv", ["report"], ["id"]).rows() == [("Clear.", "1")]
