@@ -23,7 +23,10 @@ def read_reports(path: Path) -> pl.DataFrame:
     if column is None:
         raise InputError(f"{path} has no column 'id'. Its header must name: id, report.")
     filled = [name for name in GROUP_COLUMNS if name in table and (table[name] != "").any()]
-    table = table.select(id=column, report="report", group=[*filled, column][0])
+    # Rows without a patient are not all one patient.
+    groups = (pl.col(name).replace("", None) for name in filled[:1])
+    alone = pl.format("id {}", column) if filled else pl.col(column)
+    table = table.select(id=column, report="report", group=pl.coalesce(*groups, alone))
     if table.is_empty():
         raise InputError(f"{path} holds no reports.")
     if unnamed := table.filter(pl.col("id") == "")["report"].str.head(40).to_list():

@@ -4,6 +4,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from medcycle.harness.report_files import read_reports
 from medcycle.model.labels.schema import OBSERVATIONS
 
 REFERENCES = [
@@ -116,3 +117,8 @@ def test_label_never_overwrites_its_input(cli, write_rows):
     before = write_rows(Path("r.csv"), REFERENCES).read_bytes()
     assert cli("label", "r.csv", "--out", "./r.csv").returncode == 2
     assert Path("r.csv").read_bytes() == before
+
+
+def test_reports_without_a_patient_are_each_their_own_group(write_rows, tmp_path):
+    rows = [["id", "report", "patient"], [1, "A.", 2], [2, "B.", ""], [3, "C.", ""], [4, "D.", 2]]
+    assert read_reports(write_rows(tmp_path / "a.csv", rows))["group"].n_unique() == 3
