@@ -146,7 +146,9 @@ def translate(
     else:
         journal = default.with_name(f"{digest([model, prompt])}.jsonl")
         translator, run = model, translations.load_translator(model, prompt)
-        done = translations.translate_reports(rows["foreign"], run, journal, batch_size)
+        texts = rows["foreign"].sort()  # they are matched in any letter case, so one serves all
+        texts = texts.filter(texts.str.to_lowercase().is_first_distinct())
+        done = translations.translate_reports(texts, run, journal, batch_size)
         table = pl.DataFrame({"report": list(done), "translation": list(done.values())})
     inputs = [*_inputs([folder]), *([given] if given else [])]
     write_csv(table.with_columns(translator=pl.lit(translator)), out or default, inputs)

@@ -127,6 +127,15 @@ def test_translating_continues_and_repeats_no_sentence(sets, cli, translator):
     assert table(cli(*preview, "--cache", "d")).equals(said)
 
 
+def test_reports_that_differ_in_case_alone_share_a_translation(sets, cli, monkeypatch):
+    monkeypatch.setattr(translations, "load_translator", lambda *_: list)
+    sets.table(Path("own/a.csv"), [["image", "foreign_report"], ["a", "normal."], ["b", "Normal."]])
+    assert cli("data", "translate", "own", "--cache", "c").returncode == 0
+    flags = ["--set", "data.pseudo_reports=translations", "--cache", "c"]
+    said = table(cli("data", "pseudo-reports", "own", *flags))
+    assert said["pseudo_report"].to_list() == ["Normal."] * 2
+
+
 def test_translations_are_not_matched_by_a_name_that_two_images_share(sets, cli):
     rows = [["image", "foreign_report"], ["a/0.png", "Uno."], ["b/0.png", "Dos."]]
     command = ["data", "translate", sets.table(Path("own/a.csv"), rows), "--cache", "c", "--from"]
