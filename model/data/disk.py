@@ -57,7 +57,7 @@ class Disk:
         found = self.files.filter(pl.col("path").str.contains(IMAGE_SUFFIX))
         dicom = pl.col("path").str.contains(r"(?i)\.(dcm|dicom)$")
         found = found.select("path", "folder", image=key, dicom=dicom)
-        found = found.join(rows, on="image", how="semi")
+        found = found.join(rows, on="image", how="semi", maintain_order="left")
         if found["image"].n_unique() < len(found):
             found = found.filter(~pl.col("dicom") | pl.col("dicom").all().over("image"))
             _refuse_rivals(found.filter(pl.col("image").is_duplicated()))
