@@ -59,7 +59,9 @@ def evaluate_runs(
     """`given` holds new test sets, and training data that has moved."""
     sweep, trials = find_trials(tracker.client, source)
     if sweep.definition.search and len(trials) > 1:
-        trials = [trial for trial in trials if trial.data.tags.get(store.ROLE) == "finalist"]
+        # Best first, and without those that dropped out when the search was extended.
+        order = [name for names in sweep.definition.finalists.values() for name in names]
+        trials = [t for name in order for t in trials if t.data.tags.get(store.FINALIST_OF) == name]
     _check(sweep, trials, source, changes)
     base = _config(sweep.run, changes)
     new_images = bool(given.test) or base.data != _config(sweep.run, {}).data

@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -145,3 +146,18 @@ def test_a_phantom_model_tested_on_patients_is_not_synthetic(
         runs = runs_in(Path.cwd() / "runs")[1][name]
         assert runs[name].data.tags[store.SYNTHETIC] == store.parameter_text(synthetic)
         assert (store.WITHHELD in runs["model-seed0"].data.tags) != synthetic
+
+
+def test_only_a_searchs_present_finalists_are_evaluated_best_first(monkeypatch):
+    def rerun(name):
+        return SimpleNamespace(data=SimpleNamespace(tags={store.FINALIST_OF: name}))
+
+    def stop(sweep, trials, *_):
+        raise LookupError(" ".join(trial.data.tags[store.FINALIST_OF] for trial in trials))
+
+    search = SimpleNamespace(definition=SimpleNamespace(search=True, finalists={"": ["c", "a"]}))
+    monkeypatch.setattr(evaluation, "find_trials", lambda *_: (search, [*map(rerun, "abcac")]))
+    monkeypatch.setattr(evaluation, "_check", stop)
+    unused = dict.fromkeys(["given", "out", "name", "cache"])
+    with pytest.raises(LookupError, match=r"^c c a a$"):
+        evaluation.evaluate_runs(SimpleNamespace(client=None), "search", {}, **unused)
