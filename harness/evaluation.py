@@ -8,7 +8,6 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-import polars as pl
 import torch
 from mlflow.entities import Run
 
@@ -26,9 +25,8 @@ from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.config import TrialConfig
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.records import Corpus, EvaluationSet, ReportRecord
-from medcycle.model.data.rows import Rows
 from medcycle.model.devices import default_device
-from medcycle.model.generation import generate
+from medcycle.model.generation import evidence, generate
 from medcycle.model.methods import build_config
 from medcycle.model.scoring.scorer import Scorer
 from medcycle.results import store
@@ -43,7 +41,8 @@ NOT_INHERITED = tuple(
         *("signature.", "sacrebleu.", "references.", "zero_shot.", "papers_split.", "conventions."),
     )
 )
-Reports = dict[tuple[str, str], list[str]]  # by run id and test set
+Written = tuple[list[str], list[str] | None]  # the reports, and what the method attended to
+Reports = dict[tuple[str, str], Written]  # by run id and test set
 
 
 def evaluate_runs(
@@ -67,14 +66,14 @@ def evaluate_runs(
     new_images = bool(given.test) or base.data != _config(sweep.run, {}).data
     corpus = _corpus(sweep, source, given, base, cache, new_images)
     for trial in trials:
-        _check_further_reports(trial, corpus)
+        _trained_on(trial, corpus)
 
     with open_scorers(base, corpus) as scorers:
         # All that can fail on the user's input comes before anything is stored.
         reports: Reports = {}
         for trial, part in product(trials, corpus.tests):
             written = _reports(tracker, trial, changes, corpus, part, new_images)
-            scorers[part.name].observations([*part.references, *written])
+            scorers[part.name].observations([*part.references, *written[0]])
             reports[trial.info.run_id, part.name] = written
         name = new_sweep_folder(out, name or f"{sweep.run.info.run_name}-evaluation").name
         parent = _record(tracker, name, sweep, trials, changes, corpus, scorers, reports)
@@ -126,28 +125,25 @@ def _corpus(
     return corpus
 
 
-def _check_further_reports(trial: Run, corpus: Corpus) -> None:
-    """The leak checks see a test set's training reports as they are now, so those that a trial
-    trained on must not have changed."""
-    _trained_on(trial, corpus)
-    if (names := trial.data.tags[store.REPORTS_FROM]) != corpus.main_reports.name:
-        inputs = Inputs(corpus, _config(trial, {"data.reports": names}), corpus.cache)
-        if inputs.fingerprint != trial.data.tags[store.FINGERPRINT]:
-            raise InputError(
-                f"{trial.info.run_name} trained on the reports of {names}, and that data has "
-                "changed, so test reports may be among them. Give it as it was."
-            )
-
-
 def _trained_on(trial: Run, corpus: Corpus) -> Sequence[ReportRecord]:
-    names = trial.data.tags[store.REPORTS_FROM].split(",")
-    for name in names:
+    """Every report that the trial saw. The sweep's fingerprint does not vouch for its pairs, or for
+    a test set's training reports, among which a new split would hide a leak."""
+    names = trial.data.tags[store.REPORTS_FROM]
+    for name in names.split(","):
         if name not in corpus.report_sources:
             raise InputError(
                 dict(corpus.refused_reports).get(name)
                 or f"{trial.info.run_name} trained on the {name} reports: pass them as --test."
             )
-    return Rows(pl.concat(corpus.report_sources[name].table for name in names), ReportRecord.rows)
+    inputs = Inputs(corpus, _config(trial, {"data.reports": names}), corpus.cache)
+    if names == corpus.main_reports.name and not inputs.config.pairs.share:
+        return corpus.reports
+    if inputs.fingerprint != trial.data.tags[store.FINGERPRINT]:
+        raise InputError(
+            f"{trial.info.run_name} trained on {names}, and that data has changed, so a leak into "
+            "test could not be found. Give it as it was."
+        )
+    return [*inputs.reports, *(ReportRecord(study=p.study, text=p.text) for p in inputs.pairs)]
 
 
 def _record(
@@ -190,11 +186,12 @@ def _record(
                 continue
             console.print(f"Scoring {trial.info.run_name}")
             with tracker.recording(trial.info.run_name, "trial", **details) as run:
+                seen = _trained_on(trial, corpus)
                 for part in corpus.tests:
-                    written, scorer = reports[trial.info.run_id, part.name], scorers[part.name]
-                    seen = _trained_on(trial, corpus)
+                    texts, nodes = reports[trial.info.run_id, part.name]
+                    scorer = scorers[part.name]
                     scorecards.log_test(
-                        tracker, run, scorer, corpus, part, written, trained_on=seen
+                        tracker, run, scorer, corpus, part, texts, attended=nodes, trained_on=seen
                     )
             tracker.client.set_tag(trial.info.run_id, f"medcycle.evaluation.{name}", run)
         if base.score.labeller.startswith("file:"):
@@ -236,20 +233,26 @@ def _reports(
     corpus: Corpus,
     part: EvaluationSet,
     new_images: bool,
-) -> list[str]:
+) -> Written:
     """The stored reports where they still hold, and else new ones from the checkpoint."""
     config = _config(trial, changes)
     if not new_images and config.generate == _config(trial, {}).generate:
         stored = stored_reports(tracker.client, trial, part.name)
         if stored is not None:
-            return in_order_of([case.id for case in part.cases], stored, trial.info.run_name)
+            ids, name = [case.id for case in part.cases], trial.info.run_name
+            nodes = None
+            if "attended" in stored:
+                nodes = in_order_of(ids, stored.select("id", report="attended"), name)
+            return in_order_of(ids, stored, name), nodes
     console.print(f"Generating with {trial.info.run_name}")
     with store.artifact(tracker.client, trial, store.CHECKPOINT) as folder:
         checkpoint = Checkpoint.load(folder)
     torch.set_num_threads(config.train.threads)
     # Pixels even for a frozen backbone: the checkpoint holds its weights, and a hub may not.
     pixels = Inputs(corpus, config, corpus.cache).case_column(part, pixels=True)
-    return generate(checkpoint.network.to(default_device()), pixels, checkpoint.vocabulary, config)
+    network = checkpoint.network.to(default_device())
+    written = generate(network, pixels, checkpoint.vocabulary, config)
+    return written, evidence(network, pixels, config)
 
 
 def _arm(sweep: Sweep, trial: Run, alone: bool) -> str:

@@ -48,11 +48,11 @@ def find_trial(client: MlflowClient, name: str) -> tuple[Sweep, Run]:
 
 
 def stored_reports(client: MlflowClient, run: Run, test_set: str) -> pl.DataFrame | None:
-    """The columns id, report and reference, if the run was scored on this test set."""
+    """The columns id, report, reference and any attended, if the run was scored on this set."""
     if store.signature_tag(test_set) not in run.data.tags:
         return None
     if store.WITHHELD in run.data.tags:
         file = Path(run.data.tags[store.WITHHELD], store.reports_file(test_set))
-        return read_table(file, COLUMNS) if file.exists() else None
+        return read_table(file, COLUMNS, ["attended"]) if file.exists() else None
     with store.artifact(client, run, store.reports_file(test_set)) as path:
-        return read_table(path, COLUMNS)
+        return read_table(path, COLUMNS, ["attended"])

@@ -161,3 +161,24 @@ def test_only_a_searchs_present_finalists_are_evaluated_best_first(monkeypatch):
     unused = dict.fromkeys(["given", "out", "name", "cache"])
     with pytest.raises(LookupError, match=r"^c c a a$"):
         evaluation.evaluate_runs(SimpleNamespace(client=None), "search", {}, **unused)
+
+
+def test_an_evaluation_keeps_what_was_attended_to_and_knows_the_pairs(
+    cli, iu_copy, no_tables, empty_database, monkeypatch
+):
+    def spy(*arguments, attended, trained_on):
+        seen.append((attended, [report.text for report in trained_on]))
+        log_test(*arguments, attended=attended, trained_on=trained_on)
+
+    seen, log_test = [], evaluation.scorecards.log_test
+    monkeypatch.setattr(evaluation.scorecards, "log_test", spy)
+    monkeypatch.setattr(evaluation, "publish_tables", lambda *_: None)
+    Path("runs").mkdir()
+    shutil.copy(empty_database, "runs")
+    flags = ["--preset", "smoke", "--set", "method=kgae", "--set", "pairs.share=1"]
+    assert cli("train", "--data", iu_copy, *flags).returncode == 0
+    for name, more in [("stored", []), ("anew", ["--test", iu_copy])]:
+        assert cli("evaluate", "train", "--name", name, *more).returncode == 0
+    assert [attended for attended, _ in seen] == [seen[0][0]] * 3
+    assert len(seen[0][0]) == 12
+    assert [len(texts) for _, texts in seen[1:]] == [22 + 41] * 2  # the report half, and all pairs
