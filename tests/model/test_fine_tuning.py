@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
@@ -54,6 +56,15 @@ def test_fine_tuning_learns_each_images_own_report(inputs, method):
     expected = [" ".join(clean_report(pair.text).split()[:11]) for pair in given.pairs]
     assert len(set(expected)) == 3
     assert generate(network, given.pair_column(), given.vocabulary, given.config) == expected
+
+
+def test_shares_are_nested_training_studies_and_the_same_for_any_seed_and_method(inputs):
+    few, more, every = ([p.study for p in inputs("kgae", share).pairs] for share in (0.2, 0.6, 1))
+    assert [len(set(studies)) for studies in (few, more, every)] == [9, 25, 41]
+    assert few == more[:9] and more == every[:25]
+    other = inputs("medcycle", 0.2)
+    assert [p.study for p in replace(other, config=other.config.updated({"seed": 7})).pairs] == few
+    assert set(every) == {f"CXR{uid}" for uid in (*range(1, 41), 63)}  # none of val or test
 
 
 def test_a_share_of_no_pairs_is_refused(inputs, monkeypatch):

@@ -4,13 +4,14 @@ from types import SimpleNamespace
 import pytest
 
 from medcycle.errors import InputError
+from medcycle.harness.sources import Sources, read_corpus
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.records import Finding
 from medcycle.model.kgae.config import LabelSettings
 from medcycle.model.kgae.graph import Graph
 from medcycle.model.kgae.labels import check_schemas, shared_labels
 from medcycle.model.labels.schema import OBSERVATIONS
-from medcycle.model.methods import check
+from medcycle.model.methods import build_network, check, prepare
 
 OWN = LabelSettings(reports="data")
 
@@ -82,6 +83,22 @@ def test_the_graph_comes_from_the_training_reports_alone(prepared, inputs):
     expected = Graph.from_reports([report.text for report in inputs().reports], 9)
     for share in (0, 1):
         assert prepared({"pairs.share": share})[0].nodes.graph.to_json() == expected.to_json()
+
+
+def test_no_phrase_of_a_validation_or_test_report_is_a_node(inputs, iu_copy, tmp_path):
+    table = iu_copy / "indiana_reports.csv"
+    rows = table.read_text().splitlines()
+    for uid in range(1, 61):
+        rows[uid] = f"{uid},normal,,{'Scoliosis' if uid <= 40 else 'Hernia'}.,Unread."
+    table.write_text("\n".join(rows))
+    config = inputs({"graph.nodes": 200, "data.reports": "all", "pairs.share": 1}).config
+    given = Inputs(
+        read_corpus(Sources(data=iu_copy), tmp_path / "cache"), config, tmp_path / "cache"
+    )
+    assert "Hernia." in given.corpus.val.references
+    prepare(given, network := build_network(config, len(given.vocabulary)))
+    phrases = [node.phrase for node in network.nodes.graph.nodes]
+    assert "scoliosis" in phrases and "hernia" not in phrases
 
 
 def test_a_graph_from_a_file_is_cut_to_size(prepared, tmp_path):
