@@ -84,10 +84,15 @@ def cli(capsys, monkeypatch, tmp_path, no_java):
 def run_sweep_py():
     """Runs run_sweep.py as a user does, with only `lo` for a network where the system allows."""
 
-    def start(*arguments, cwd, wrapper=()):
+    def start(*arguments, cwd, wrapper=(), cores=None):
         script = Path(__file__).parents[1] / "run_sweep.py"
+        pretend = (
+            f"import os, runpy, sys; os.sched_getaffinity = lambda _: set(range({cores})); "
+            "del sys.argv[0]; runpy.run_path(sys.argv[0], run_name='__main__')"
+        )
+        python = [sys.executable, *(["-c", pretend] if cores else [])]
         return subprocess.Popen(
-            [*only_loopback(), *wrapper, sys.executable, script, *arguments],
+            [*only_loopback(), *wrapper, *python, script, *arguments],
             cwd=cwd,
             env=as_a_user(),
             stdout=subprocess.PIPE,

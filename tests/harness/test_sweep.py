@@ -130,7 +130,9 @@ def test_a_search_starts_at_the_paper_and_only_its_finalists_see_test(
         invented_iu,
         *QUICK,
     ]
-    done = finish(run_sweep_py(*arguments, "--tracking-uri", "sqlite:///ml.db", cwd=tmp_path))
+    done = finish(
+        run_sweep_py(*arguments, "--tracking-uri", "sqlite:///ml.db", cwd=tmp_path, cores=4)
+    )
     assert (done.code, done.stderr) == (0, "")
     assert {path.name for path in tmp_path.glob("[!.]*")} == {"ml.db", "runs"}
     storage = f"sqlite:///{tmp_path}/runs/sweeps/hyperparameters/study.db"
@@ -138,6 +140,11 @@ def test_a_search_starts_at_the_paper_and_only_its_finalists_see_test(
     assert list(trials[0].params.values()) == [3, 1, 0.25, 1.5, 0.9, 0.1]
     assert len({trial.params["loss.cm"] for trial in trials}) == 4
     runs = runs_in(tmp_path, "ml.db")[1]["hyperparameters"]
+    parent = runs.pop("hyperparameters").info.run_id
+    assert "4 at a time" in done.stdout, "four workers and a new database"
+    assert {(r.info.status, r.data.tags[store.PARENT]) for r in runs.values()} == {
+        ("FINISHED", parent)
+    }
     for trial in trials:
         run = runs[f"trial-{trial.number}"].data
         assert trial.value == run.metrics["chosen/val/findings_lift"]

@@ -85,6 +85,17 @@ def test_the_same_command_twice_gives_the_same_numbers_and_overwrites_nothing(sw
     assert (done.returncode, "already holds a sweep" in done.stderr) == (2, True)
 
 
+@pytest.mark.usefixtures("no_tables")
+def test_after_prepare_a_sweep_adds_nothing_to_the_cache(cli, sweep, invented_iu):
+    space = "arms: {a: {}, b: {image.resize: 40}}"
+    Path("mine.yaml").write_text(space)
+    flags = ["--space", "mine.yaml", "--data", invented_iu, "--preset", "smoke", "--cache", "c"]
+    assert cli("prepare", *flags).returncode == 0
+    prepared = set(Path("c").rglob("*"))
+    assert sweep(space, "--cache", "c")[0].returncode == 0
+    assert set(Path("c").rglob("*")) == prepared != set()
+
+
 @pytest.mark.parametrize("fault", ["image", "weights"])
 def test_a_bad_file_stops_the_sweep_before_any_run(cli, iu_copy, runs_in, fault):
     flags = ["--preset", "cpu", "--set", "image.weights=./absent"]
