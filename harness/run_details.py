@@ -16,8 +16,8 @@ from medcycle.results import store
 DESCRIPTION = "mlflow.note.content"
 DEVICE = "medcycle.device"
 GUIDE = """\
-Each trial is a child run, named after its arm and seed. [Compare their curves]({}), and \
-search the charts for one of these:
+Each trial is a child run, named after its arm and seed. Search the charts \
+for one of these:
 
 | Metrics | Are |
 |---|---|
@@ -48,7 +48,9 @@ def sweep_tags(plan: Plan, name: str) -> dict[str, str]:
 
 def sweep_description(plan: Plan, trials_page: str) -> str:
     title = _plain(plan.space.title or plan.space_name)
-    return f"**{title}.** {_plain(plan.corpus.description)}.\n\n{GUIDE.format(trials_page)}"
+    # The link comes first: the UI fades a description out after two lines.
+    link = f"[Compare the trials' curves]({trials_page})"
+    return f"{link}. **{title}.** {_plain(plan.corpus.description)}.\n\n{GUIDE}"
 
 
 def definition(plan: Plan, finalists: Mapping[str, list[str]]) -> store.Definition:
