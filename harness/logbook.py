@@ -138,7 +138,7 @@ class Logbook:
         corpus, lines = self._plan.corpus, []
         for case, report in zip(corpus.val.cases, point.samples, strict=False):
             texts = (f"generated: {report}", f"reference: {case.reference}")
-            lines += [case.id, *(fill(text, 90, subsequent_indent=" " * 11) for text in texts), ""]
+            lines += [case.id, *(fill(text, 78, subsequent_indent=" " * 11) for text in texts), ""]
         file = f"val/epoch-{point.epoch:03}.txt"
         self._tracker.log_report_text(run, "\n".join(lines), file, corpus.synthetic)
 

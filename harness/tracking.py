@@ -134,10 +134,12 @@ class Tracker:
         self._born.pop(run, None)
 
     def trials_page(self, sweep: str) -> str:
-        """A link within the UI. Unfiltered, it folds the trials away and charts none of them."""
+        """A link within the UI. Sorted by date, it folds the trials away and charts none."""
         query = {
             "workflowType": "machine_learning",  # else it opens on traces of language models
             "compareRunsMode": "CHART",
+            "orderByKey": "tags.`mlflow.runName`",
+            "orderByAsc": "true",
             "searchFilter": f"tags.`{store.SWEEP}` = '{sweep}' and tags.`{store.KIND}` = 'trial'",
         }
         return f"#/experiments/{self._experiment}/runs?{urlencode(query, quote_via=quote)}"
