@@ -44,6 +44,7 @@ class Sweep:
     def __init__(self, scratch, space, label):
         self.scratch, self.space, self.out = scratch, space, scratch / label
         self.record = Record(self.out / "sweeps" / space)
+        self.orphans = []
         self.kept = []  # (trial's place, the points that it had saved, when it wrote its reports)
         (scratch / f"{space}.yaml").write_text(SPACES[space][0])
 
@@ -95,7 +96,8 @@ class Sweep:
                 victim.send_signal(number)
         if "worker" not in blow:
             self.process.wait(120)
-            _wait_for(family)
+            _wait_for([member for member in family if _is_worker(member)])
+            self.orphans += family  # Ray's agents take up to a minute to notice
             self.note_saved_work()
             self.start()
         return True
@@ -131,6 +133,7 @@ class Sweep:
             assert [(t.params, t.state.name) for t in drawn] == [
                 (entry.drawn, states[entry.state]) for entry in searched
             ]
+        _wait_for(self.orphans)
         self.runs = trials
         weights = {e.name: file_digest(self.place(e).local / BEST) for e in entries}
         return {name: (points, weights[name]) for name, (_, points) in trials.items()}
@@ -145,7 +148,7 @@ def _wait_for(processes):
     deadline = time.monotonic() + 90
     for process in processes:
         with suppress(psutil.NoSuchProcess):
-            while process.status() != psutil.STATUS_ZOMBIE:
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
                 assert time.monotonic() < deadline, f"{process.cmdline()} outlived its driver"
                 time.sleep(0.1)
 
