@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psutil
-from filelock import SoftFileLease, Timeout
+from filelock import OwnerRecord, SoftFileLease, Timeout
 
 from medcycle.errors import InputError
 from medcycle.harness.console import complain, console
@@ -42,8 +42,7 @@ def driver_of(folder: Path) -> str | None:
         return None
     if owner is None or age > SECONDS:
         return None
-    is_dead = owner.hostname == _this_host() and not psutil.pid_exists(owner.pid)
-    return None if is_dead else _holder(lease)
+    return None if _has_died_here(owner) else _holder(lease)
 
 
 def join_writers(database: Path) -> SoftFileLease:
@@ -82,6 +81,8 @@ def _lease(file: Path, on_compromise: Callable[[object], None] | None = None) ->
 def _acquire(lease: SoftFileLease) -> str | None:
     """Takes the lease, or says who holds it. A dead holder on this machine is seen at once; one on
     another, when its file has stayed untouched for a whole term."""
+    if (owner := lease.owner) and _has_died_here(owner):
+        lease.force_break()
     try:
         lease.acquire(timeout=0.2)
     except Timeout:
@@ -93,6 +94,16 @@ def _acquire(lease: SoftFileLease) -> str | None:
             except Timeout:
                 return _holder(lease)
     return None if lease.is_locked else _holder(lease)
+
+
+def _has_died_here(owner: OwnerRecord) -> bool:
+    """In a container that reaps no orphans, a killed process lingers as a zombie."""
+    if owner.hostname != _this_host():
+        return False
+    try:
+        return psutil.Process(owner.pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 @cache

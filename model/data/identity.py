@@ -60,7 +60,7 @@ def same_files(one: pl.DataFrame, other: pl.DataFrame, cache: Path) -> list[tupl
     )
     on = [pl.col("size")]
     if min(len(one), len(other)) > LARGE:
-        on.append(pl.col("path").str.extract(r"([^/]*)$"))
+        on.append(pl.col("path").str.split("/").list.last())
     one, other = (
         a.join(b, on=on, how="semi", maintain_order="left") for a, b in ((one, other), (other, one))
     )

@@ -1,6 +1,7 @@
 """Trials that fail, a store that is away, a full disk, and locks across machines."""
 
 import errno
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -217,3 +218,14 @@ def test_two_writers_in_one_container_know_each_other(tmp_path):
     container = [*only_loopback(), "unshare", "--pid", "--fork"]
     done = subprocess.run([*container, sys.executable, "-c", script, tmp_path / "mlflow.db"])
     assert done.returncode == 0
+
+
+def test_a_killed_driver_that_nobody_has_reaped_holds_no_lock(tmp_path):
+    here = HOLDER.replace('socket.gethostname = lambda: "another-node"', "")
+    with subprocess.Popen([sys.executable, "-c", here, tmp_path], stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        other.kill()
+        os.waitid(os.P_PID, other.pid, os.WEXITED | os.WNOWAIT)
+        assert leases.driver_of(tmp_path) is None
+        with leases.driving(tmp_path):
+            assert str(os.getpid()) in leases.driver_of(tmp_path)
