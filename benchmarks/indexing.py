@@ -5,8 +5,7 @@
 It generates CheXpert, PadChest and MIMIC-CXR in their real layouts, at their real sizes and at a
 tenth of them, with a file for every report and every image. The image files are a few bytes each,
 since indexing decodes none. Each start is a new process, timed from outside, imports included.
-A bare pass over the files comes first. It shows what the disk alone costs, and leaves them in the
-system's cache, so that the starts measure medcycle.
+What it read from the disk shows how little of it the system had cached.
 FOLDER takes a million files and 4 GB, and is kept, so a second run skips the generating.
 """
 
@@ -14,7 +13,6 @@ import csv
 import gzip
 import json
 import os
-import pickle
 import random
 import resource
 import shutil
@@ -108,7 +106,7 @@ def generate(root: Path, divisor: int) -> None:
     (root / "done").touch()
 
 
-def start(root: Path) -> None:
+def start(root: Path, pairs: bool) -> None:
     """What a sweep does with its data flags, leak checks included."""
     from medcycle.harness.sources import Sources, read_corpus
 
@@ -117,39 +115,26 @@ def start(root: Path) -> None:
         reports=root / "mimic-cxr",
         test=(root / "mimic-cxr-jpg",),
     )
-    corpus = read_corpus(sources, root / "cache")
+    corpus = read_corpus(sources, root / "cache", pairs=pairs)
     found = {"sizes": corpus.sizes, "fingerprint": corpus.fingerprint, "ready": time.time()}
-    usage = resource.getrusage(resource.RUSAGE_SELF)
-    began, pickled = time.perf_counter(), pickle.dumps(corpus)
-    pickle.loads(pickled)
-    found["pickle"] = f"{len(pickled) / 1e6:.0f} MB, {time.perf_counter() - began:.2f} s"
-    print(json.dumps(found | {"gb": usage.ru_maxrss / 1e6, "cpu": usage.ru_utime + usage.ru_stime}))
+    usage = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
+    found["gb"] = sum(each.ru_maxrss for each in usage) / 1e6  # as if both peaked at once
+    found["cpu"] = sum(each.ru_utime + each.ru_stime for each in usage)
+    found["read"] = sum(each.ru_inblock for each in usage) * 512 / 1e9
+    print(json.dumps(found))
 
 
-def timed(root: Path, title: str) -> float:
-    command = [sys.executable, "-m", "benchmarks.indexing", str(root), "--start"]
+def timed(root: Path, title: str, *flags: str) -> float:
+    command = [sys.executable, "-m", "benchmarks.indexing", str(root), "--start", *flags]
     began = time.time()
     found = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
     seconds = found["ready"] - began
     print(
-        f"{title:14}{seconds:6.1f} s ({found['cpu']:.1f} s of CPU), {found['gb']:.2f} GB; "
-        f"{found['sizes']}; pickled and back: {found['pickle']}",
+        f"{title:14}{seconds:6.1f} s ({found['cpu']:.1f} s of CPU), {found['gb']:.2f} GB of "
+        f"memory, {found['read']:.1f} GB from the disk; {found['sizes']}",
         flush=True,
     )
     return seconds
-
-
-def bare(root: Path, title: str) -> None:
-    """The floor: list every folder, ask every file's size, and read every report."""
-    began = time.time()
-    for folder, _, names in os.walk(root):
-        for path in (f"{folder}/{name}" for name in names):
-            if path.endswith(".txt"):
-                with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-                    file.read()
-            else:
-                os.stat(path)  # noqa: PTH116
-    print(f"{title:14}{time.time() - began:6.1f} s", flush=True)
 
 
 def main(folder: Path) -> None:
@@ -160,11 +145,12 @@ def main(folder: Path) -> None:
             generate(root, divisor)
             os.sync()
         shutil.rmtree(root / "cache", ignore_errors=True)
-        bare(root, f"disk, 1/{divisor}")
         seconds[divisor] = timed(root, f"first, 1/{divisor}")
     timed(root, "second start")
     print(f"Ten times the rows took {seconds[1] / seconds[10]:.1f} times as long.")
+    timed(root, "then, pairs", "--pairs")
 
 
 if __name__ == "__main__":
-    (start if "--start" in sys.argv else main)(Path(sys.argv[1]).resolve())
+    place = Path(sys.argv[1]).resolve()
+    start(place, "--pairs" in sys.argv) if "--start" in sys.argv else main(place)

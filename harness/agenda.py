@@ -4,10 +4,12 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from itertools import product
+from typing import Literal
 
 from medcycle.harness.finalists import best_few, by_mean_validation
 from medcycle.harness.messages import Failure, Outcome, Point
 from medcycle.harness.plan import Plan
+from medcycle.harness.protocol import rank
 from medcycle.harness.record import Entry, Manifest, Record
 from medcycle.harness.spaces import SEARCH_ARM
 from medcycle.harness.study import open_studies
@@ -108,6 +110,14 @@ class Agenda:
             for arm in self._studies
         }
 
+    def best(self) -> Entry | None:
+        """By validation alone. Of a search with finalists, the best seed of an arm's winner."""
+        winners = {names[0] for names in self.finalists().values() if names}
+        finished = [e for e in self.entries.values() if e.state == "finished" and e.validation]
+        among = [entry for entry in finished if entry.finalist_of in winners] or finished
+        objective = self._plan.objectives[0]
+        return max(among, key=lambda e: rank(e.validation or {}, objective), default=None)
+
     @property
     def seconds_left(self) -> float | None:
         hours = self._plan.space.hours
@@ -144,10 +154,11 @@ class Agenda:
         )
 
     def _fixed(self) -> Iterator[Entry]:
+        role: Literal["arm", "search"] = "arm" if self._plan.space.test else "search"
         # Seed by seed, so that a sweep cut short still has a whole table.
         for seed, arm in product(self._plan.seeds, self._plan.arms):
             if (name := f"{arm}-seed{seed}") not in self.entries:
-                entry = Entry(number=len(self.entries), name=name, arm=arm, role="arm", seed=seed)
+                entry = Entry(number=len(self.entries), name=name, arm=arm, role=role, seed=seed)
                 if self._can_start(entry):
                     yield entry
 

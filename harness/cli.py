@@ -11,6 +11,7 @@ from medcycle.errors import InputError
 from medcycle.harness.commands import (
     data,
     evaluate,
+    generate,
     graph,
     label,
     node,
@@ -30,7 +31,7 @@ app = typer.Typer(
 )
 COMMANDS: tuple[Callable[..., None], ...] = (
     *(sweep.sweep, sweep.train, sweep.prepare, status.status),
-    *(evaluate.evaluate, score.score, label.label),
+    *(evaluate.evaluate, generate.generate, score.score, label.label),
     *results.COMMANDS,
 )
 for command in COMMANDS:

@@ -40,6 +40,7 @@ OBJECT_STORE_BYTES = 2**30  # it holds only the corpus's records; images are mem
 def ray_session(hardware: Hardware, source: Path) -> Iterator[Path]:
     """Workers run the code under `source`. Yields a scratch folder that goes when Ray does."""
     variables = {} if hardware.gpus_per_trial else {"CUDA_VISIBLE_DEVICES": ""}
+    variables["POLARS_MAX_THREADS"] = "1"  # else each worker starts one for every core
     variables |= {k: v for k, v in os.environ.items() if k.startswith(("HF_HUB_", "HF_HOME"))}
     runtime = {"working_dir": str(source), "excludes": ["__pycache__"], "env_vars": variables}
     # Ray's sockets lie in this folder, and a socket's path is limited to 107 bytes: not $TMPDIR.

@@ -59,7 +59,9 @@ def _trials(plan: Plan) -> str:
     space = plan.space
     arms, seeds = examples(plan.arms, 12), f"{space.seeds} seed{'s' * (space.seeds > 1)}"
     if not space.search:
-        return f"{plan.trial_count}: {arms}, with {seeds}"
+        return f"{plan.trial_count}: {arms}, with {seeds}" + ", on validation only" * (
+            not space.test
+        )
     limits = [f"{space.hours:g} hours"] if space.hours else []
     if space.trials or space.sampler == "grid" or not limits:
         limits.insert(0, f"{sum(map(plan.search_trials, plan.arms))} trials")

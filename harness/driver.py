@@ -88,6 +88,11 @@ class Driver:
             if entry.state == "stopped" or (entry.state == "failed" and not entry.passing):
                 self._place_of(entry).remove(LAST)
 
+    def publish_best(self) -> None:
+        if entry := self._agenda.best():
+            package = self.source / "medcycle"
+            self._writer.add(partial(self._logbook.write_model, self._trial(entry), package))
+
     def _after_end(self, entry: Entry, trial: Trial) -> None:
         if entry.state == "finished":
             self._finished.add(entry.key, f"{self._name}/{entry.name}", trial.place)

@@ -15,9 +15,11 @@ from rich.filesize import decimal
 from medcycle.harness.console import duration
 from medcycle.harness.plan import Plan
 from medcycle.harness.preparation import check_inputs
+from medcycle.model.acceleration import accelerate
 from medcycle.model.config import TrialConfig
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.devices import default_device
+from medcycle.model.feeding import on_device
 from medcycle.model.generation import generate
 from medcycle.model.methods import build_network, prepare
 from medcycle.model.stages import Stage
@@ -98,7 +100,10 @@ def _measure(inputs: Inputs) -> Speed:
         network = build_network(config, len(few.vocabulary))
         streams = prepare(few, network)
         network.to(device).train()
-        stages = {s.name: _step_seconds(s, streams, config, batch) for s in network.stages()}
+        # Compiling would take longer than the estimate is worth.
+        timed = config.updated({"train.batch_size": batch, "train.compile": False})
+        accelerate(network, timed)
+        stages = {s.name: _step_seconds(s, streams, timed) for s in network.stages()}
         images, began = few.case_column(few.corpus.val), time.perf_counter()
         generate(network, images, few.vocabulary, config)
         per_report = (time.perf_counter() - began) / len(images)
@@ -107,15 +112,13 @@ def _measure(inputs: Inputs) -> Speed:
     return Speed(stages, per_report, weights, config.image.resize**2 + features)
 
 
-def _step_seconds(
-    stage: Stage, streams: dict[str, Stream], config: TrialConfig, size: int
-) -> float:
+def _step_seconds(stage: Stage, streams: dict[str, Stream], config: TrialConfig) -> float:
     sources, device = {name: streams[name] for name in stage.streams}, default_device()
     optimisers, times = [adam(objective, config.train) for objective in stage.objectives], []
     for epoch in range(STEPS + 1):
         began = time.perf_counter()
-        batch = next(epoch_batches(sources, size, config.seed, epoch))
-        losses = train_step(stage, optimisers, {name: x.to(device) for name, x in batch.items()})
+        batch = next(epoch_batches(sources, config, epoch))
+        losses = train_step(stage, optimisers, on_device(batch, device))
         next(iter(losses.values())).item()  # waits for the device
         times.append((time.perf_counter() - began) / max(map(len, batch.values())))
     return median(times[1:])

@@ -37,7 +37,7 @@ CHANGEABLE = ("score.", "generate.", "data.iu_")
 NOT_INHERITED = tuple(
     f"medcycle.{name}"
     for name in (
-        *("key", "controls", "withheld_text", "evaluation."),
+        *("key", "controls", "best_trial", "withheld_text", "evaluation."),
         *("signature.", "sacrebleu.", "references.", "zero_shot.", "papers_split.", "conventions."),
     )
 )
@@ -61,6 +61,8 @@ def evaluate_runs(
         # Best first, and without those that dropped out when the search was extended.
         order = [name for names in sweep.definition.finalists.values() for name in names]
         trials = [t for name in order for t in trials if t.data.tags.get(store.FINALIST_OF) == name]
+    elif not sweep.definition.test_sets and len(trials) > 1:
+        trials = []  # its arms were there to be chosen among
     _check(sweep, trials, source, changes)
     base = _config(sweep.run, changes)
     new_images = bool(given.test) or base.data != _config(sweep.run, {}).data
@@ -109,9 +111,9 @@ def _corpus(
     recorded = Sources.from_json(sweep.run.data.tags[store.SOURCES])
     sources = replace(recorded, **{flag: paths for flag, paths in vars(given).items() if paths})
     former = [path for path in recorded.test if given.test and path.exists()]
-    corpus = read_corpus(
-        sources, cache_folder(cache, sources.paths), base.data, former, trained=True
-    )
+    pairs = any(store.PAIRS_FROM in trial.data.tags for trial in sweep.trials)
+    cache = cache_folder(cache, sources.paths)
+    corpus = read_corpus(sources, cache, base.data, former, trained=True, pairs=pairs)
     trained, tested, _ = corpus.fingerprint.split("-")
     then = sweep.run.data.tags[store.FINGERPRINT].split("-")
     if trained != then[0]:
@@ -195,10 +197,10 @@ def _record(
                     )
             tracker.client.set_tag(trial.info.run_id, f"medcycle.evaluation.{name}", run)
         if base.score.labeller.startswith("file:"):
-            warn("The constant and random controls are left out: label files do not cover them.")
+            warn("The controls are left out: label files do not cover them.")
         else:
-            for part in corpus.tests:
-                scorecards.log_controls(tracker, parent, scorers[part.name], corpus, part)
+            first = Inputs(corpus, _config(trials[0], changes), corpus.cache)
+            scorecards.log_controls(tracker, parent, scorers, first)
     return parent
 
 

@@ -130,6 +130,8 @@ def identity(plan: "Plan") -> dict[str, Any]:
     for name, arm in plan.arms.items():
         own = by_content(plan.config(arm.changes)) | {"start_from": arm.start_from}
         values |= {f"{k} of {name}": v for k, v in own.items() if v != base.get(k)}
+    if not space.test:
+        values["test"] = False
     if space.search:
         keys = {"search", "sampler", "asha", "finalists"}
         values |= dotted(space.model_dump(mode="json", include=keys, exclude_defaults=True))

@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from medcycle.errors import InputError, unknown_name
 from medcycle.harness import yaml_files
 from medcycle.model.config import NO_WEIGHTS, TrialConfig
 from medcycle.model.data.config import PATH_SETTINGS, DataSettings
-from medcycle.model.files import file_digest
+from medcycle.model.files import steady_digest
 from medcycle.model.methods import build_config, method_names
 from medcycle.model.pretrained import weights_file
 from medcycle.model.settings import Value
@@ -88,14 +87,8 @@ def by_content(config: TrialConfig) -> dict[str, Value]:
     others = {"image.weights": weights_file(config.image), "score.labeller": _chexbert(config)}
     for name, file in (files | others).items():
         if file and file.is_file():
-            status = file.stat()
-            values[name] = f"content {_digest(file, status.st_mtime_ns, status.st_size)}"
+            values[name] = f"content {steady_digest(file)}"
     return values
-
-
-@cache
-def _digest(file: Path, *_state: int) -> str:
-    return file_digest(file)
 
 
 def _chexbert(config: TrialConfig) -> Path | None:

@@ -6,14 +6,18 @@ second run and no second point for a step.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from textwrap import fill
 
 from mlflow.entities import Metric, Run
 
 from medcycle.harness import run_details, scorecards
+from medcycle.harness.console import warn
 from medcycle.harness.messages import BEST, HISTORY, REPORTS, Point, Trial
 from medcycle.harness.plan import Plan
 from medcycle.harness.record import Entry, Manifest
+from medcycle.harness.serving import save_model
 from medcycle.harness.tracking import Tracker
 from medcycle.model.scoring.scorer import Scorer
 from medcycle.results import store
@@ -36,6 +40,7 @@ class Logbook:
         self._client, self._tags = tracker.client, run_details.sweep_tags(plan, name)
         self._open: dict[int, tuple[str, set[int]]] = {}  # trial -> its run, and the steps it has
         self._devices: dict[int, str] = {}
+        self.model = ""  # the best trial and its URI, once it is logged
         tracker.code = manifest.code_tags
         own = {
             run_details.DESCRIPTION: run_details.sweep_description(plan, tracker.trials_page(name)),
@@ -118,11 +123,23 @@ class Logbook:
 
     def write_controls(self) -> None:
         if CONTROLS_DONE not in self._client.get_run(self.run).data.tags:
-            corpus = self._plan.corpus
-            for test in corpus.tests:
-                scorer = self._scorers[test.name]
-                scorecards.log_controls(self._tracker, self.run, scorer, corpus, test)
-            self._client.set_tag(self.run, CONTROLS_DONE, "constant, random")
+            inputs = self._plan.inputs(self._plan.known_configs()[0])
+            scorecards.log_controls(self._tracker, self.run, self._scorers, inputs)
+            self._client.set_tag(self.run, CONTROLS_DONE, "done")
+
+    def write_model(self, trial: Trial, package: Path) -> None:
+        """The sweep's best trial, ready for `mlflow models serve`."""
+        run = self._tracker.find(f"{self._id}-{trial.number}")
+        assert run is not None, "`end` has come before"
+        run_id = run.info.run_id
+        if self._client.get_run(self.run).data.tags.get(store.BEST_TRIAL) != run_id:
+            with trial.place.reading(BEST) as file, TemporaryDirectory() as folder:
+                if not file:
+                    return warn(f"{trial.name} has lost its checkpoint, so no model is logged.")
+                save_model(Path(folder, store.MODEL), file, package)
+                self._client.log_artifacts(run_id, folder)
+            self._client.set_tag(self.run, store.BEST_TRIAL, run_id)
+        self.model = f"{trial.name}, as runs:/{run_id}/{store.MODEL}"
 
     def close(self, status: str) -> None:
         """Leaves no run RUNNING."""

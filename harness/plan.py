@@ -120,7 +120,9 @@ def make_plan(
     above_preset = [settings_in("recipe", recipe), space.set, flags]
     cache = cache_folder(cache, sources.paths)
     given = Layers([settings_in("preset", preset) if preset else {}, *above_preset])
-    corpus = read_corpus(sources, cache, given.data())
+    named = (*given.layers, *space.arms.values(), space.grid, space.search)
+    pairs = any(name.endswith("pairs.share") for layer in named for name in layer)
+    corpus = read_corpus(sources, cache, given.data(), pairs=pairs)
     preset = preset or _default_preset(corpus, hardware)
     plan = Plan(
         space_name=space_name,

@@ -1,5 +1,6 @@
 """Users' CSV files of reports, matched by id."""
 
+import os
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -55,19 +56,32 @@ def in_order_of(ids: Collection[str], table: pl.DataFrame, source: object) -> li
 
 
 def write_csv(table: pl.DataFrame, out: Path | None, inputs: Iterable[Path] = ()) -> None:
-    """To a file, or else to standard output."""
-    if out is None:
-        sys.stdout.write(csv_text(table))
-        return
+    if out:
+        check_out(out, inputs)
+    write_text(csv_text(table), out)
+
+
+def check_out(out: Path, inputs: Iterable[Path]) -> None:
     out = out.expanduser()
     if out.exists() and any(out.samefile(path.expanduser()) for path in inputs):
         raise InputError(f"--out {out} would overwrite the input. Choose another file.")
+    if out.is_dir():
+        raise InputError(f"Cannot write {out}: it is a folder.")
+    if not (out.exists() or os.access(out.parent, os.W_OK | os.X_OK)):
+        raise InputError(f"Cannot write {out}: its folder is missing or read-only.")
+
+
+def write_text(text: str, out: Path | None) -> None:
+    """To a file, or else to standard output."""
+    if out is None:
+        sys.stdout.write(text)
+        return
+    out = out.expanduser()
     try:
         if out.exists() and not out.is_file():  # such as /dev/stdout, which cannot be replaced
-            out.write_text(csv_text(table), encoding="utf-8")
+            out.write_text(text, encoding="utf-8")
         else:
-            out.parent.stat()
             with written_atomically(out.resolve()) as partial:
-                partial.write_text(csv_text(table), encoding="utf-8")
+                partial.write_text(text, encoding="utf-8")
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}.") from error

@@ -73,7 +73,7 @@ def definition(plan: Plan, finalists: Mapping[str, list[str]]) -> store.Definiti
         ticks=space.table.ticks,
         rows=space.table.rows,
         metrics=space.table.metrics,
-        test_sets=[test.name for test in plan.corpus.tests],
+        test_sets=[test.name for test in plan.corpus.tests if space.test],
     )
 
 
@@ -92,7 +92,7 @@ def trial_tags(plan: Plan, entry: Entry, inputs: Inputs) -> dict[str, str]:
         store.TRANSLATOR: origin.get("translator"),
         store.FINALIST_OF: entry.finalist_of,
         store.REUSED: entry.reused,
-        store.DRAWN: json.dumps(entry.drawn) if entry.role != "arm" else None,
+        store.DRAWN: json.dumps(entry.drawn) if entry.role != "arm" and plan.space.search else None,
         store.RECIPE_SETTINGS: json.dumps(plan.layers.above_preset(own)),
         DESCRIPTION: _describe(entry, own, arm.start_from),
     }

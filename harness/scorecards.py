@@ -1,18 +1,24 @@
 """Scores reports on a test set and puts everything about those scores into MLflow."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import polars as pl
 
+from medcycle.errors import InputError
+from medcycle.harness.console import warn
 from medcycle.harness.tracking import Tracker
+from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.records import Corpus, EvaluationSet, PairRecord, ReportRecord
-from medcycle.model.scoring.controls import score_controls, score_shuffled
+from medcycle.model.linear_rival import LinearRival
+from medcycle.model.scoring.controls import Control, score_controls, score_shuffled
+from medcycle.model.scoring.intervals import intervals
 from medcycle.model.scoring.scorecard import scorecard
 from medcycle.model.scoring.scorer import Scorer, Scores
+from medcycle.model.scoring.statistics import Statistics
 from medcycle.results import store
 from medcycle.tabular import csv_text
 
@@ -55,9 +61,7 @@ def log_scores(tracker: Tracker, run: str, test_set: str, scores: Scores) -> Non
     tracker.client.set_tag(run, f"medcycle.sacrebleu.{test_set}", scores.sacrebleu_signature)
     tracker.client.set_tag(run, store.references_tag(test_set), scores.statistics.references_digest)
     tracker.client.log_dict(run, scorecard(scores), store.scores_file(test_set))
-    with TemporaryDirectory() as folder:
-        scores.statistics.save(Path(folder) / store.STATISTICS)
-        tracker.client.log_artifacts(run, folder, store.test_prefix(test_set).rstrip("/"))
+    _log_statistics(tracker, run, scores.statistics, store.test_prefix(test_set) + store.STATISTICS)
 
 
 def log_test(
@@ -81,20 +85,50 @@ def log_test(
     tracker.log(run, shuffled.metrics, store.control_prefix(test.name, "shuffled"))
 
 
-def log_controls(
-    tracker: Tracker, run: str, scorer: Scorer, corpus: Corpus, test: EvaluationSet
-) -> None:
-    """The controls that depend on no model, for the sweep's own run."""
-    controls = score_controls(
-        scorer,
-        [report.text for report in corpus.reports],
-        corpus.val.references,
-        test.references,
-        [case.patient for case in test.cases],
-    )
-    tracker.log(run, controls.constant.metrics, store.control_prefix(test.name, "constant"))
-    tracker.log(run, controls.random.metrics, store.control_prefix(test.name, "random"))
-    figures = asdict(controls)
-    text, file = json.dumps(figures.pop("constant_reports"), indent=2), f"{test.name}.reports.json"
-    tracker.client.log_dict(run, figures, store.controls_file(test.name))
-    tracker.log_report_text(run, text, f"control/{file}", corpus.synthetic)
+def log_controls(tracker: Tracker, run: str, scorers: Mapping[str, Scorer], inputs: Inputs) -> None:
+    """The controls that depend on no trial, for the sweep's own run. The linear one has the images,
+    reports and backbone of `inputs`."""
+    corpus = inputs.corpus
+    rival = _rival(inputs, scorers[corpus.tests[0].name])
+    for test in corpus.tests:
+        scorer, patients = scorers[test.name], [case.patient for case in test.cases]
+        training = [report.text for report in corpus.reports]
+        controls = score_controls(
+            scorer, training, corpus.val.references, test.references, patients
+        )
+        figures = asdict(controls)
+        reports = figures.pop("constant_reports")
+        constant = [reports["findings_f1"]] * len(patients)
+        paired = {
+            "constant": scorer.statistics(constant, test.references, groups=patients, slow=())
+        }
+        if rival:
+            written = rival.reports(test)
+            paired["linear"] = found = scorer.statistics(written, test.references, groups=patients)
+            figures["linear"] = asdict(Control(found.metrics(), intervals(found)))
+            figures["linear"]["chosen"] = asdict(rival.choice)
+        for name in ("constant", "random", *(["linear"] if rival else [])):
+            tracker.log(run, figures[name]["metrics"], store.control_prefix(test.name, name))
+        for name, statistics in paired.items():
+            _log_statistics(
+                tracker, run, statistics, store.control_statistics_file(test.name, name)
+            )
+        tracker.client.log_dict(run, figures, store.controls_file(test.name))
+        text, file = json.dumps(reports, indent=2), f"control/{test.name}.reports.json"
+        tracker.log_report_text(run, text, file, corpus.synthetic)
+
+
+def _rival(inputs: Inputs, scorer: Scorer) -> LinearRival | None:
+    try:
+        wanted = inputs.config.score.linear_control and inputs.label_schema
+        return LinearRival(inputs, scorer) if wanted else None
+    except InputError as error:  # `evaluate` may run where the backbone's weights are not
+        warn(f"The linear control is left out. {error}")
+        return None
+
+
+def _log_statistics(tracker: Tracker, run: str, statistics: Statistics, path: str) -> None:
+    place, _, name = path.rpartition("/")
+    with TemporaryDirectory() as folder:
+        statistics.save(Path(folder) / name)
+        tracker.client.log_artifacts(run, folder, place)

@@ -102,6 +102,8 @@ def _rival_reports(
     from medcycle.harness.run_names import find_trial, stored_reports
 
     sweep, run = find_trial(tracker.client, name)
+    if not sweep.definition.test_sets:
+        raise InputError(f"{name} was scored on validation alone: see `medcycle evaluate`.")
     test_set = test_set or sweep.definition.test_sets[0]
     stored = stored_reports(tracker.client, run, test_set)
     if stored is None:

@@ -68,14 +68,16 @@ def read_corpus(
     companions: Sequence[Path] = (),
     *,
     trained: bool = False,
+    pairs: bool = True,
 ) -> Corpus:
     """`companions` are former test sets: they may hold a part of MIMIC-CXR that another folder
     lacks, or reports that `data.reports` asked for. A model that is `trained` already may be tested
-    on real data though it saw only the phantom set."""
+    on real data though it saw only the phantom set. Without `pairs` the corpus may lack them."""
     _check_flags(sources, trained)
     settings = settings or DataSettings()
     named = (sources.data, *sources.images, sources.reports, sources.val, *sources.test)
-    found = read_data_sets([*filter(None, named), *companions], settings, cache)
+    imaged = [*filter(None, (sources.data, *sources.images, sources.reports if pairs else None))]
+    found = read_data_sets([*filter(None, named), *companions], settings, cache, imaged=imaged)
 
     def each_once(paths: Sequence[Path]) -> list[DataSet]:
         return list(dict.fromkeys(found[path] for path in paths))

@@ -112,6 +112,7 @@ class Space(_Section):
     arms: dict[str, Changes] = {}
     grid: Annotated[dict[str, Values], _dotted] = {}
     seeds: int = Field(default=1, ge=1, le=MAX_TRIALS)
+    test: bool = True  # false keeps fixed arms away from the test split
     search: dict[str, Range] = {}
     sampler: Literal["tpe", "random", "grid"] = "tpe"
     objective: Annotated[list[str], _listed] = []  # default: what the protocol chooses by
@@ -129,6 +130,8 @@ class Space(_Section):
             raise ValueError("A search space needs 'arms', 'grid' or 'search'.")
         if not self.search and (given := [k for k in SEARCH_KEYS if k in self.model_fields_set]):
             raise ValueError(f"'{given[0]}' is for a search. Arms and grids always run whole.")
+        if self.search and not self.test:
+            raise ValueError("'test' is for arms and grids. For a search, set 'finalists: 0'.")
         for name, values in self.grid.items():
             _no_repeats(values)
             if name in self.search or any(name in arm for arm in self.arms.values()):

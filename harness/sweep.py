@@ -96,6 +96,7 @@ def _run(plan: Plan, launch: Launch, record: Record, manifest: Manifest, tracker
                 driver.catch_up()
                 launch.schedule(plan, driver)
                 driver.tidy()
+                driver.publish_best()
             succeeded = all(entry.state != "failed" for entry in entries)
             writer.add(partial(logbook.define, agenda.finalists()))
             if any(entry.role != "search" for entry in entries):
@@ -111,6 +112,8 @@ def _run(plan: Plan, launch: Launch, record: Record, manifest: Manifest, tracker
             raise
     agenda.close("finished")
     show_summary(list(entries))
+    if logbook.model:
+        console.print(f"Best on validation: {logbook.model}", soft_wrap=True)
     console.print(f"Open MLflow: {tracker.how_to_open(folder.name)}", soft_wrap=True)
     return succeeded
 

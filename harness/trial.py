@@ -106,6 +106,7 @@ def _copied(trial: Trial) -> bool:
 def _train(trial: Trial, inputs: Inputs, history: list[Point]) -> Iterator[Point]:
     config, place, val = trial.config, trial.place, inputs.corpus.val
     scorer = Scorer(conventions(config, inputs.vocabulary, val.name), meteor=False)
+    scorer.remember_labels(val.references, inputs.cache)
     torch.manual_seed(config.seed)
     network = build_network(config, len(inputs.vocabulary))
     streams, state = prepare(inputs, network), _load(trial, network)

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from medcycle.model.config import ImageSettings
+from medcycle.model.devices import full_precision
 
 
 def central_crop(pixels: Tensor, settings: ImageSettings) -> Tensor:
@@ -30,7 +31,7 @@ def random_view(pixels: Tensor, settings: ImageSettings) -> Tensor:
     matrix = torch.stack([cos, cos * shear - sin, shift_x, sin, sin * shear + cos, shift_y], dim=1)
     size = [count, 1, settings.crop, settings.crop]
     # bf16 cannot address single pixels, so the sampling grid stays in fp32.
-    with torch.autocast(pixels.device.type, enabled=False):
+    with full_precision(pixels.device):
         grid = F.affine_grid(matrix.view(count, 2, 3), size, align_corners=False)
         view = F.grid_sample(pixels[:, None] / 255, grid, align_corners=False)
     brightness, contrast = (1 + draws[4:] * settings.jitter)[:, :, None, None, None]

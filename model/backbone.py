@@ -1,4 +1,4 @@
-"""The convolutional backbone: grey images to a grid of patch features.
+"""The backbone: grey images to a grid of patch features.
 
 Shapes: B images, S = image.resize, P patches, F = `Backbone.channels`.
 """
@@ -12,10 +12,14 @@ import torch
 import torchvision
 from safetensors.torch import load_file
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from medcycle.errors import InputError, examples
 from medcycle.model.augmentation import central_crop, random_view
 from medcycle.model.config import ImageSettings
+from medcycle.model.devices import full_precision
+from medcycle.model.hub_backbones import Blueprint, HubModel, read_blueprint
+from medcycle.model.pretrained import weights_file
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 SMALL_CHANNELS = (3, 16, 32, 48, 64)
@@ -24,15 +28,24 @@ SMALL_CHANNELS = (3, 16, 32, 48, 64)
 class Backbone(nn.Module):
     mean: Tensor
     std: Tensor
+    layers: nn.Module
 
-    def __init__(self, settings: ImageSettings) -> None:
+    def __init__(self, settings: ImageSettings, blueprint: Blueprint | None = None) -> None:
+        """With random weights. A hub's model needs its blueprint, or else its files."""
         super().__init__()
-        self.settings = settings
-        small = settings.backbone == "small"
-        self.layers, self.channels = _small() if small else _resnet(settings.backbone)
-        self.layers.to(memory_format=torch.channels_last)
-        self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(3, 1, 1), persistent=False)
-        self.register_buffer("std", torch.tensor(IMAGENET_STD).view(3, 1, 1), persistent=False)
+        self.settings, self.blueprint = settings, blueprint or {}
+        if settings.from_hub:
+            if not blueprint and (weights := weights_file(settings)):
+                self.blueprint = read_blueprint(weights)
+            self.layers = HubModel(settings, self.blueprint)
+            self.channels = self.layers.channels
+        else:
+            small = settings.backbone == "small"
+            self.layers, self.channels = _small() if small else _resnet(settings.backbone)
+            self.layers.to(memory_format=torch.channels_last)
+        for name, usual in {"mean": IMAGENET_MEAN, "std": IMAGENET_STD}.items():
+            values = torch.tensor(self.blueprint.get(name) or usual).view(-1, 1, 1).expand(3, 1, 1)
+            self.register_buffer(name, values.clone(), persistent=False)
         self.requires_grad_(not settings.frozen)
         self.train()
 
@@ -46,13 +59,21 @@ class Backbone(nn.Module):
         grey = (random_view if self.training else central_crop)(images, self.settings)
         colour = ((grey - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
         if not self.settings.frozen:
-            return self.layers(colour).flatten(2).mT
+            return self._patches(colour)
         # Rounded as the cache stores them, so an image gives one report whichever way it comes.
-        with torch.autocast(images.device.type, enabled=False):
-            return self.layers(colour).flatten(2).mT.half().float()
+        with full_precision(images.device):
+            return self._patches(colour).half().float()
+
+    def _patches(self, colour: Tensor) -> Tensor:
+        grid, side = self.layers(colour), self.settings.grid
+        if 0 < side < grid.shape[-1]:
+            grid = F.adaptive_avg_pool2d(grid, side)
+        return grid.flatten(2).mT
 
     def load_pretrained(self, file: Path) -> None:
         """Loads torchvision's or timm's weights. Every tensor of the backbone must be there."""
+        if isinstance(self.layers, HubModel):
+            return self.layers.load_pretrained(file)
         try:
             if file.suffix == ".safetensors":
                 weights = load_file(file)

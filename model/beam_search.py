@@ -6,18 +6,21 @@ Shapes: B reports still being written, K beams, T tokens so far, V vocabulary.
 import torch
 from torch import Tensor
 
+from medcycle.model.buckets import Vectors
 from medcycle.model.decoder import Decoder
-from medcycle.model.layers import Vectors
 from medcycle.model.tokens import END, PAD, START
 
 
 @torch.no_grad()
-def beam_search(decoder: Decoder, memory: Vectors, beams: int, max_tokens: int) -> list[list[int]]:
-    """For each memory, the tokens with the highest summed log-probability that the beams find.
+def beam_search(
+    decoder: Decoder, memory: Vectors, beams: int, max_tokens: int, length_penalty: float = 0
+) -> list[list[int]]:
+    """For each memory, the tokens with the highest summed log-probability that the beams find,
+    divided by their number to the power `length_penalty`.
 
-    A beam that has ended keeps its place and its score. Scores only fall, so a report is final as
-    soon as its best beam has ended, and it then leaves the batch. As in training, a report holds
-    at most max_tokens - 1 words.
+    A beam that has ended keeps its place and its score. Without a penalty scores only fall, so a
+    report is final as soon as its best beam has ended; with one, when all have. It then leaves the
+    batch. As in training, a report holds at most max_tokens - 1 words.
     """
     count, device = len(memory.mask), memory.mask.device
     cache = decoder.start(memory)
@@ -31,12 +34,18 @@ def beam_search(decoder: Decoder, memory: Vectors, beams: int, max_tokens: int) 
         last = tokens[:, :, -1]
         logits = decoder(last.reshape(-1, 1), cache).view(len(origin), beams, -1)
         totals = scores[:, :, None] + _next_token_scores(logits, ended=last == END)  # [B, K, V]
-        scores, chosen = totals.flatten(1).topk(beams)
+        ranked = totals
+        if length_penalty:
+            sizes = (tokens != END).sum(dim=-1)  # START stands in for the next token, or for END
+            ranked = totals / sizes[:, :, None] ** length_penalty
+        chosen = ranked.flatten(1).topk(beams).indices
+        scores = totals.flatten(1).gather(1, chosen)
         parents, words = chosen // totals.shape[-1], chosen % totals.shape[-1]  # [B, K]
         rows = torch.arange(len(origin), device=device)[:, None] * beams + parents
         tokens = torch.cat([tokens.flatten(0, 1)[rows], words[:, :, None]], dim=-1)
 
-        done = (words[:, 0] == END) | (length == max_tokens - 1)
+        ended = (words == END).all(dim=1) if length_penalty else words[:, 0] == END
+        done = ended | (length == max_tokens - 1)
         if done.any():
             for i, best in zip(origin[done].tolist(), tokens[done, 0, 1:].tolist(), strict=True):
                 reports[i] = [token for token in best if token != END]

@@ -36,6 +36,7 @@ class Checkpoint:
         header = {
             "config": self.config.flat(),
             "words": self.vocabulary.words,
+            "backbone": self.network.backbone.blueprint,
             "position": {"stage": self.stage, "epoch": self.epoch, "step": self.step},
             "validation": self.validation,
         }
@@ -46,7 +47,7 @@ class Checkpoint:
         """The checkpoint, with its network on the CPU."""
         header = read_header(folder / FILE)
         config, vocabulary = build_config(header["config"]), Vocabulary(header["words"])
-        network = build_network(config, len(vocabulary))
+        network = build_network(config, len(vocabulary), header.get("backbone"))
         network.load_state_dict(load_file(folder / FILE))
         return cls(
             network=network,

@@ -2,7 +2,7 @@
 its authors' code's where the paper is silent."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from medcycle.errors import InputError
 from medcycle.model.data.config import DataSettings
@@ -10,26 +10,34 @@ from medcycle.model.pairs import PairSettings
 from medcycle.model.settings import Settings, setting
 
 NO_WEIGHTS = "none"
+ResNet = Literal["resnet18", "resnet34", "resnet50", "resnet101", "resnet152"]
+Library = Literal["timm", "transformers"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class ImageSettings(Settings):
-    backbone: Literal["small", "resnet18", "resnet34", "resnet50", "resnet101", "resnet152"] = (
-        setting(
-            "resnet101", "torchvision's ResNet, or `small`: a four-layer net trained from scratch"
-        )
+    backbone: Literal["small", ResNet, Library] = setting(
+        "resnet101",
+        "torchvision's ResNet; `timm` or `transformers` for any model of that library; or `small`, "
+        "a four-layer net trained from scratch",
     )
     weights: str = setting(
         "timm/resnet101.tv_in1k",
-        "ImageNet weights: a Hugging Face name, a folder or a file; `none` for backbone `small`",
+        "Pretrained weights: a Hugging Face name, a folder or a file; `none` for backbone `small`",
     )
     frozen: bool = setting(False, "Keep the backbone fixed and cache its features, unaugmented")
     resize: int = setting(256, "Pixels on the shorter edge after resizing", least=32, most=2048)
     crop: int = setting(224, "Side of the crop: random in training, central otherwise", least=32)
+    grid: int = setting(0, "Average the patches down to so many a side; 0 keeps all", least=0)
     rotation: float = setting(10.0, "Largest random rotation, in degrees", least=0, most=45)
     shear: float = setting(5.0, "Largest random shear, in degrees", least=0, most=45)
     jitter: float = setting(0.2, "Largest relative change of brightness, contrast", least=0, most=1)
     dropout: float = setting(0.5, "Dropout on the projected patches", least=0, below=1)
+
+    @property
+    def from_hub(self) -> bool:
+        """Whether the files beside the weights say what the model is."""
+        return self.backbone in get_args(Library)
 
     def __post_init__(self) -> None:
         if self.crop > self.resize:
@@ -42,7 +50,7 @@ class ImageSettings(Settings):
         if self.backbone != "small" and self.weights == NO_WEIGHTS:
             raise InputError(
                 f"Backbone {self.backbone} needs pretrained weights: set image.weights to a "
-                f"Hugging Face name such as timm/{self.backbone}.a1_in1k, or to a folder."
+                "Hugging Face name such as timm/resnet50.a1_in1k, or to a folder."
             )
 
 
@@ -66,6 +74,9 @@ class NetworkSettings(Settings):
     report_layers: int = setting(3, "Transformer layers of the report encoder", least=0)
     decoder_layers: int = setting(3, "Transformer layers of the decoder", least=1)
     dropout: float = setting(0.1, "Dropout inside the Transformers", least=0, below=1)
+    bucket_rows: int = setting(
+        64, "Texts of a batch that are padded together, by length. It changes no maths", least=2
+    )
 
     def __post_init__(self) -> None:
         if self.width % self.heads or self.width % 2:
@@ -89,6 +100,10 @@ class TrainSettings(Settings):
     weight_decay: float = setting(5e-5, "Adam's L2 penalty", least=0)
     amsgrad: bool = setting(True, "Use Adam's AMSGrad variant")
     threads: int = setting(1, "CPU threads of a trial; the count changes rounding", least=1)
+    compile: bool = setting(True, "On a GPU, use `torch.compile`")
+    recompute: Literal["auto", "always", "never"] = setting(
+        "auto", "Checkpoint the backbone's activations; `auto` does if the GPU is too small"
+    )
     validate_every: int = setting(1, "Epochs between validations; the last always has one", least=1)
     log_every: int = setting(10, "Steps whose mean losses make one recorded point", least=1)
 
@@ -96,6 +111,10 @@ class TrainSettings(Settings):
 @dataclass(frozen=True, kw_only=True)
 class GenerateSettings(Settings):
     beam_size: int = setting(3, "Beams of the beam search", least=1, most=64)
+    length_penalty: float = setting(
+        0.0, "Beams are ranked by log-probability over length to this power", least=0, most=3
+    )
+    drop_repeats: bool = setting(False, "Leave out a sentence that the report already holds")
     batch_size: int = setting(128, "Images decoded together", least=1)
 
 
@@ -109,6 +128,7 @@ class ScoreSettings(Settings):
     uncertain: Literal["negative", "positive"] = setting(
         "negative", "What an uncertain label counts as"
     )
+    linear_control: bool = setting(True, "Also score a linear classifier on frozen features")
 
 
 @dataclass(frozen=True, kw_only=True)

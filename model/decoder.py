@@ -9,13 +9,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from medcycle.model.buckets import Vectors, cut
 from medcycle.model.config import NetworkSettings
+from medcycle.model.devices import upload
 from medcycle.model.layers import (
     Attention,
     KeysValues,
-    Vectors,
     feed_forward,
     linear,
+    text_lengths,
     with_positions,
 )
 from medcycle.model.tokens import PAD, START
@@ -64,7 +66,7 @@ class DecoderLayer(nn.Module):
 class Decoder(nn.Module):
     def __init__(self, size: NetworkSettings, words: nn.Embedding) -> None:
         super().__init__()
-        self.words = words
+        self.words, self.bucket_rows = words, size.bucket_rows
         self.dropout = nn.Dropout(size.dropout)
         self.layers = nn.ModuleList(DecoderLayer(size) for _ in range(size.decoder_layers))
         self.norm = nn.LayerNorm(size.width)
@@ -75,7 +77,7 @@ class Decoder(nn.Module):
             layer.memory_attention.project(memory.values)  # type: ignore[union-attr, operator]
             for layer in self.layers
         ]
-        return Cache(projected, memory.mask, [None] * len(projected))
+        return Cache(projected, memory.mask.contiguous(), [None] * len(projected))
 
     def forward(self, tokens: Tensor, cache: Cache) -> Tensor:
         """Next-token logits [B * K, T, V]. After the first call on a cache, T must be 1."""
@@ -87,6 +89,11 @@ class Decoder(nn.Module):
 
     def surprise(self, memory: Vectors, reports: Tensor) -> Tensor:
         """-log p of each real token of reports [B, T], given those before it, all summed."""
+        rows, ids = self.bucket_rows, upload(reports, memory.values.device)
+        texts = cut(ids, text_lengths(reports), rows)
+        return torch.stack(list(map(self._surprise, memory.buckets(rows), texts))).sum()
+
+    def _surprise(self, memory: Vectors, reports: Tensor) -> Tensor:
         previous = F.pad(reports[:, :-1], (1, 0), value=START)
         logits = self(previous, self.start(memory))
         return F.cross_entropy(

@@ -6,6 +6,7 @@ import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 
@@ -36,3 +37,14 @@ def digest(value: object) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def steady_digest(path: Path) -> str:
+    """For a large file that is asked about often. It is read again only if it has changed."""
+    status = path.stat()
+    return _remembered_digest(path, status.st_mtime_ns, status.st_size)
+
+
+@cache
+def _remembered_digest(path: Path, *_state: int) -> str:
+    return file_digest(path)

@@ -17,7 +17,7 @@ def fine_tuning(network: Method, config: TrialConfig) -> list[Stage]:
     def losses(batch: Batch) -> dict[str, Tensor]:
         reports = batch["paired_reports"]
         total = network.decoder.surprise(network.memory(batch["paired_images"]), reports)
-        return {PAIRS: total / (reports != PAD).sum()}
+        return {PAIRS: total / int((reports != PAD).sum())}
 
     objective = Objective(
         parameters=[parameter for parameter in network.parameters() if parameter.requires_grad],

@@ -1,5 +1,6 @@
 """Images in, reports out."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -20,14 +21,29 @@ def generate(
 ) -> list[str]:
     """One report for each image, or for each row of a frozen backbone's features."""
     reports: list[str] = []
+    settings, limit = config.generate, config.text.max_tokens
     for batch in _batches(network.eval(), images, config):
         with precision(batch.device):
             memory = network.memory(batch)
             found = beam_search(
-                network.decoder, memory, config.generate.beam_size, config.text.max_tokens
+                network.decoder, memory, settings.beam_size, limit, settings.length_penalty
             )
         reports += map(vocabulary.decode, found)
-    return reports
+    return list(map(without_repeats, reports)) if settings.drop_repeats else reports
+
+
+def sentences_of(report: str) -> list[str]:
+    """Of a generated report, each with its full stop. The last may have been cut short."""
+    return re.split(r"(?<= \.) ", report) if report else []
+
+
+def without_repeats(report: str) -> str:
+    """A last sentence that was cut short goes too, if an earlier one begins with it."""
+    kept: list[str] = []
+    for sentence in sentences_of(report):
+        if not any(f"{earlier} ".startswith(f"{sentence} ") for earlier in kept):
+            kept.append(sentence)
+    return " ".join(kept)
 
 
 @torch.no_grad()

@@ -10,14 +10,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from medcycle.model.buckets import Vectors, by_bucket
 from medcycle.model.config import NetworkSettings
-
-
-class Vectors(NamedTuple):
-    """A padded batch of vector sequences."""
-
-    values: Tensor  # [B, N, D]
-    mask: Tensor  # [B, N]
+from medcycle.model.devices import upload
+from medcycle.model.tokens import PAD
 
 
 class KeysValues(NamedTuple):
@@ -108,12 +104,16 @@ class Encoder(nn.Module):
         self.dropout = nn.Dropout(size.dropout)
         self.layers = nn.ModuleList(EncoderLayer(size) for _ in range(layers))
         self.norm = nn.LayerNorm(size.width)
+        self.bucket_rows = size.bucket_rows
 
     def forward(self, x: Vectors) -> Vectors:
+        return by_bucket(self._encode, x, self.bucket_rows)
+
+    def _encode(self, x: Vectors) -> Tensor:
         values = self.dropout(with_positions(x.values))
         for layer in self.layers:
-            values = layer(values, x.mask)
-        return Vectors(self.norm(values), x.mask)
+            values = layer(values, x.mask.contiguous())
+        return self.norm(values)
 
 
 class WordEmbedding(nn.Embedding):
@@ -125,3 +125,12 @@ class WordEmbedding(nn.Embedding):
 
     def forward(self, input: Tensor) -> Tensor:
         return super().forward(input) * math.sqrt(self.embedding_dim)
+
+    def text(self, tokens: Tensor) -> Vectors:
+        """Of padded tokens [B, N], which are best left on the host."""
+        ids = upload(tokens, self.weight.device)
+        return Vectors(self(ids), ids != PAD, text_lengths(tokens))
+
+
+def text_lengths(tokens: Tensor) -> tuple[int, ...]:
+    return tuple((tokens != PAD).sum(dim=1).tolist())

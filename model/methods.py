@@ -13,6 +13,7 @@ from medcycle.model.config import TrialConfig
 
 if TYPE_CHECKING:
     from medcycle.model.data.inputs import Inputs
+    from medcycle.model.hub_backbones import Blueprint
     from medcycle.model.stages import Method
     from medcycle.model.streams import Stream
 
@@ -29,9 +30,14 @@ def build_config(values: Mapping[str, object]) -> TrialConfig:
     return _module(name, "config").Config().updated(values)
 
 
-def build_network(config: TrialConfig, vocabulary_size: int) -> "Method":
+def build_network(
+    config: TrialConfig, vocabulary_size: int, blueprint: "Blueprint | None" = None
+) -> "Method":
     """The method's networks with random weights, the backbone's too."""
-    return _module(config.method, "network").Network(config, vocabulary_size)
+    from medcycle.model.backbone import Backbone
+
+    backbone = Backbone(config.image, blueprint)
+    return _module(config.method, "network").Network(config, vocabulary_size, backbone)
 
 
 def check(inputs: "Inputs") -> None:

@@ -5,7 +5,9 @@ from pathlib import Path
 from medcycle.errors import InputError
 from medcycle.model.config import NO_WEIGHTS, ImageSettings
 
+WEIGHTS = "model.safetensors"
 SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
+BESIDE = {"timm": ("config.json",), "transformers": ("config.json", "preprocessor_config.json")}
 
 
 def weights_file(settings: ImageSettings) -> Path | None:
@@ -17,7 +19,7 @@ def weights_file(settings: ImageSettings) -> Path | None:
         return path.absolute()
     if path.is_dir():
         return _only_weights_in(path).absolute()
-    return _from_hub(settings.weights)
+    return _from_hub(settings.weights, BESIDE.get(settings.backbone, ()))
 
 
 def _only_weights_in(folder: Path) -> Path:
@@ -30,15 +32,17 @@ def _only_weights_in(folder: Path) -> Path:
     raise InputError(f"{folder} holds no weights ({', '.join(SUFFIXES)}).")
 
 
-def _from_hub(name: str) -> Path:
+def _from_hub(name: str, beside: tuple[str, ...]) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     try:
         # A copy on disk is used without asking the hub, so a later sweep contacts nothing.
-        cached = try_to_load_from_cache(name, "model.safetensors")
-        return Path(
-            cached if isinstance(cached, str) else hf_hub_download(name, "model.safetensors")
-        )
+        cached = try_to_load_from_cache(name, WEIGHTS)
+        weights = Path(cached if isinstance(cached, str) else hf_hub_download(name, WEIGHTS))
+        for file in beside:
+            if not weights.with_name(file).exists():
+                hf_hub_download(name, file, revision=weights.parent.name)
+        return weights
     except Exception as error:  # the hub client raises its HTTP library's errors too
         raise InputError(
             f"Cannot load the weights '{name}': no such file or folder, and the Hugging Face hub "

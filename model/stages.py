@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 
 from medcycle.model.backbone import Backbone
+from medcycle.model.buckets import Vectors
 from medcycle.model.decoder import Decoder
-from medcycle.model.layers import Vectors
 
 Batch = Mapping[str, Tensor]
 
@@ -41,6 +41,10 @@ class Method(nn.Module, ABC):
     @abstractmethod
     def memory(self, images: Tensor) -> Vectors:
         """What the decoder reads to report on these images."""
+
+    def patch_shares(self, images: Tensor) -> Tensor | None:
+        """[B, memory vectors, patches]: what each draws on. None if each is its own patch's."""
+        return None
 
     def evidence(self, images: Tensor) -> list[str] | None:
         """For each image, what the method attended to, if it can put that in words."""

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import islice
 from typing import Protocol
 
 import numpy as np
@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from medcycle.model.config import TrialConfig
 from medcycle.model.tokens import PAD
 
 
@@ -40,17 +41,28 @@ class Stream:
     """Named columns of equal length."""
 
     columns: Mapping[str, Column]
+    chances: NDArray[np.float64] | None = None  # of each row; else an epoch shows each once
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
 
-    def batches(self, size: int, seed: list[int], skip: int = 0) -> Iterator[dict[str, Tensor]]:
-        """Shuffled batches without end. None holds a row twice: it would be its own negative."""
-        generator = np.random.default_rng(seed)
-        size = min(size, len(self))
-        orders = (generator.permutation(len(self))[: len(self) // size * size] for _ in count())
-        for rows in islice((r for order in orders for r in order.reshape(-1, size)), skip, None):
-            yield {name: torch.from_numpy(data[rows]) for name, data in self.columns.items()}
+    def draws(self, size: int, seed: list[int]) -> Iterator[NDArray[np.int64]]:
+        """Batches of rows without end. None holds a row twice: it would be its own negative."""
+        generator, size = np.random.default_rng(seed), min(size, len(self))
+        while True:
+            if self.chances is None:
+                yield from generator.permutation(len(self))[: len(self) // size * size].reshape(
+                    -1, size
+                )
+            else:
+                yield generator.choice(len(self), size, replace=False, p=self.chances)
+
+    def batch(self, rows: NDArray[np.int64], bucket_rows: int) -> dict[str, Tensor]:
+        """If there are several buckets, in order of the first text's length."""
+        texts = [data for data in self.columns.values() if isinstance(data, PaddedTokens)]
+        if texts and len(rows) > bucket_rows:
+            rows = rows[np.argsort((texts[0][rows] != PAD).sum(axis=1), kind="stable")]
+        return {name: torch.from_numpy(data[rows]) for name, data in self.columns.items()}
 
 
 def steps_per_epoch(streams: Mapping[str, Stream], batch_size: int) -> int:
@@ -59,12 +71,16 @@ def steps_per_epoch(streams: Mapping[str, Stream], batch_size: int) -> int:
 
 
 def epoch_batches(
-    streams: Mapping[str, Stream], batch_size: int, seed: int, epoch: int, skip: int = 0
+    streams: Mapping[str, Stream], config: TrialConfig, epoch: int, skip: int = 0
 ) -> Iterator[dict[str, Tensor]]:
     """One epoch's batches but the first `skip`, in an order set by the seed and the epoch."""
-    sources = [
-        stream.batches(batch_size, [seed, epoch, zlib.crc32(name.encode())], skip)
+    size, bucket_rows = config.train.batch_size, config.network.bucket_rows
+    draws = [
+        stream.draws(size, [config.seed, epoch, zlib.crc32(name.encode())])
         for name, stream in streams.items()
     ]
-    for _ in range(skip, steps_per_epoch(streams, batch_size)):
-        yield {name: column for source in sources for name, column in next(source).items()}
+    for drawn in islice(zip(*draws, strict=True), skip, steps_per_epoch(streams, size)):
+        parts = (
+            s.batch(rows, bucket_rows) for s, rows in zip(streams.values(), drawn, strict=True)
+        )
+        yield {name: column for part in parts for name, column in part.items()}

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from medcycle.model.acceleration import accelerate
 from medcycle.model.config import TrainSettings, TrialConfig
-from medcycle.model.devices import precision
+from medcycle.model.devices import precision, without_subnormals
+from medcycle.model.feeding import fed
 from medcycle.model.loop_state import LoopState
 from medcycle.model.stages import Batch, Method, Objective, Stage
 from medcycle.model.streams import Stream, epoch_batches, steps_per_epoch
@@ -40,6 +42,7 @@ def train(
     """
     settings, device = config.train, next(network.parameters()).device
     state = state or LoopState()
+    accelerate(network, config)
     stages = state.remaining(network.stages())
     sources = [{name: streams[name] for name in stage.streams} for stage in stages]
     lengths = [steps_per_epoch(source, settings.batch_size) for source in sources]
@@ -53,11 +56,9 @@ def train(
         while (done := state.step - steps_before) < stage_steps:
             epoch = epochs_before + done // length + 1
             network.train()
-            batches = epoch_batches(source, settings.batch_size, config.seed, epoch, done % length)
-            for batch in batches:
+            for batch in fed(epoch_batches(source, config, epoch, done % length), device):
                 rate = _schedule(settings, done, stage_steps)
-                on_device = {name: x.to(device, non_blocking=True) for name, x in batch.items()}
-                recent.append(train_step(stage, state.optimisers, on_device, rate))
+                recent.append(train_step(stage, state.optimisers, batch, rate))
                 state.step, done = state.step + 1, done + 1
                 pause = done == stage_steps or done % (length * settings.validate_every) == 0
                 if pause or state.step % settings.log_every == 0:
@@ -73,11 +74,12 @@ def train(
         steps_before, epochs_before = steps_before + stage_steps, epochs_before + stage.epochs
 
 
+@without_subnormals()
 def train_step(
     stage: Stage, optimisers: list[torch.optim.Optimizer], batch: Batch, rate: float = 1.0
 ) -> dict[str, Tensor]:
     """One forward pass, then each objective's gradient for its own parameters alone."""
-    with precision(next(iter(batch.values())).device):
+    with precision(stage.objectives[0].parameters[0].device):
         losses = stage.losses(batch)
     for objective in stage.objectives:
         total = torch.stack([weight * losses[name] for name, weight in objective.weights.items()])
@@ -92,6 +94,7 @@ def train_step(
 
 
 def adam(objective: Objective, settings: TrainSettings) -> torch.optim.Optimizer:
+    fused = objective.parameters[0].is_cuda
     return torch.optim.Adam(
         objective.parameters,
         lr=objective.learning_rate,
@@ -99,7 +102,8 @@ def adam(objective: Objective, settings: TrainSettings) -> torch.optim.Optimizer
         eps=settings.epsilon,
         weight_decay=settings.weight_decay,
         amsgrad=settings.amsgrad,
-        foreach=True,
+        fused=fused,
+        foreach=not fused,
     )
 
 

@@ -51,19 +51,21 @@ def _labeller(run: Record) -> str:
     return run.params["score.labeller"].partition(":")[0]
 
 
+def seeds(runs: Sequence[Record]) -> str:
+    found = sorted({int(run.params["seed"]) for run in runs})
+    if len(found) > 1:
+        return f"Mean ± standard deviation over n of the seeds {examples(found, 10)}."
+    return f"One seed ({found[0]}), so nothing shows how another would do." if found else ""
+
+
 def measured(sweep: Sweep, runs: Sequence[Record], metrics: Sequence[str], full: str) -> str:
     """`full` names what the rows are tested against, if anything."""
-    seeds = sorted({int(run.params["seed"]) for run in runs})
-    if len(seeds) > 1:
-        over = f"Mean ± standard deviation over n of the seeds {examples(seeds, 10)}."
-    else:
-        over = f"One seed ({seeds[0]}), so nothing shows how another would do." if seeds else ""
     parts = [
         setup(sweep, runs),
         f"Test scores of the checkpoints with the best validation {sweep.definition.objective}.",
-        over,
+        seeds(runs),
         f"* The paired test separates it from {full} at 95%, uncorrected." if full else "",
         *(text for metric, text in DEFINITIONS.items() if metric in metrics),
-        "Each constant is chosen on validation.",
+        "The controls are chosen on validation.",
     ]
     return " ".join(filter(None, parts))

@@ -11,6 +11,7 @@ from tempfile import mkdtemp
 
 from medcycle.errors import InputError
 from medcycle.results import store
+from medcycle.results.measurements import CONTROL_NAMES
 from medcycle.results.readers import Point, Reader, Record
 from medcycle.results.sweeps import Sweep, all_sweeps
 
@@ -51,8 +52,9 @@ def _artifacts(owner: Sweep, run: Record) -> Iterator[tuple[str, bytes]]:
         paths.append(store.DEFINITION)
         for test_set in (owner.json(run, store.DEFINITION) or {}).get("test_sets", ()):
             if controls := owner.json(run, path := store.controls_file(test_set)):
-                figures = {name: controls[name] for name in ("constant", "random", "signature")}
-                yield path, json.dumps(figures).encode()
+                shown = (*CONTROL_NAMES, "signature")
+                yield path, json.dumps({k: controls[k] for k in shown if k in controls}).encode()
+            paths += [store.control_statistics_file(test_set, name) for name in CONTROL_NAMES]
     for path in paths:
         if (content := owner.reader.read(run, path)) is not None:
             yield path, content

@@ -24,7 +24,7 @@ SEEDS_DRAWN, TRIALS_DRAWN = 3, 5
 
 def sweep_plots(measurements: Measurements) -> list[Plot]:
     sweep, plots = measurements.sweep, list[Plot]()
-    for arm in sweep.arms:
+    for arm in sweep.arms if sweep.definition.search else ():
         draw_search(plots, sweep, arm)
     _draw_losses(plots, sweep)
     for test_set in sweep.definition.test_sets:
@@ -44,8 +44,10 @@ def _legend_name(name: str) -> str:
 def _draw_losses(plots: list[Plot], sweep: Sweep) -> None:
     lines: dict[str, list[Record]] = {}
     for arm in sweep.arms:
-        best = searches.ranked(sweep, arm)[: max(1, TRIALS_DRAWN // len(sweep.arms))]
-        lines |= {run.name: [run] for run in best} or {arm: finished(sweep.tested(arm))}
+        ranked = searches.ranked(sweep, arm) if sweep.definition.search else []
+        best = ranked[: max(1, TRIALS_DRAWN // len(sweep.arms))]
+        seeds = finished(sweep.tested(arm) or sweep.searched(arm))
+        lines |= {run.name: [run] for run in best} or {arm: seeds}
     lines = {name: runs[:SEEDS_DRAWN] for name, runs in lines.items() if runs}
     shown = list(zip(COLOURS, lines.items(), strict=False))
     keys = {key for _, (_, runs) in shown for run in runs for key in run.metrics}

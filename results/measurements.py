@@ -1,7 +1,7 @@
 """From a sweep's runs to cells: which runs a row may average, its tests, and the controls."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from statistics import mean, stdev
 
@@ -13,7 +13,11 @@ from medcycle.results.readers import Record
 from medcycle.results.sweeps import Sweep, as_file, finished
 from medcycle.results.tables import SET_NAMES, Cell, Column, Row
 
-CONTROL_NAMES = {"constant": "best constant, per metric", "random": "random training report"}
+CONTROL_NAMES = {
+    "constant": "best constant, per metric",
+    "random": "random training report",
+    "linear": "linear classifier",
+}
 MAX_FOOTNOTES = 5  # about one row's lost runs
 
 
@@ -73,6 +77,11 @@ class Seeds:
         if (other, metric) not in self._tests:
             self._tests[other, metric] = ours.against(theirs, [metric]).get(metric)
         return self._tests[other, metric]
+
+    def against_control(self, control: Statistics, metrics: Sequence[str]) -> dict[str, Comparison]:
+        if not self._resampled or control.signature != self.signature:
+            return {}
+        return self._resampled.against(Arm([control]), metrics, seedless=True)
 
     def footnotes(self, full: "Seeds | None") -> list[str]:
         notes = list(self.notes)
@@ -172,6 +181,18 @@ class Measurements:
             rows.append(Row(f"{external.name} (external)", cells, kind="control"))
         return [row for row in rows if any(row.cells.values())]
 
+    def against_controls(
+        self, seeds: Seeds, metrics: Sequence[str]
+    ) -> Iterator[tuple[str, str, Comparison]]:
+        """Each control's name, a metric, and the row minus it. Of the constants, only the best for
+        `findings_f1` is tested."""
+        for control, tested in (("constant", ["findings_f1"]), ("linear", metrics)):
+            path = store.control_statistics_file(seeds.test_set, control)
+            wanted = [metric for metric in tested if metric in metrics]
+            if wanted and (statistics := _statistics_at(self.sweep, self.sweep.run, path)):
+                for metric, test in seeds.against_control(statistics, wanted).items():
+                    yield CONTROL_NAMES[control], metric, test
+
     def remarks(self, rows: Sequence[Seeds]) -> list[str]:
         """The scorer's warnings about these rows, and the other systems that are not shown."""
         notes = []
@@ -240,7 +261,11 @@ def is_on(parameter: str) -> bool:
 
 
 def read_statistics(sweep: Sweep, run: Record, test_set: str) -> Statistics | None:
-    content = sweep.reader.read(run, store.test_prefix(test_set) + store.STATISTICS)
+    return _statistics_at(sweep, run, store.test_prefix(test_set) + store.STATISTICS)
+
+
+def _statistics_at(sweep: Sweep, run: Record, file: str) -> Statistics | None:
+    content = sweep.reader.read(run, file)
     if content is None:
         return None
     with as_file(content, f"{run.id}.{store.STATISTICS}") as path:

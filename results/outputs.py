@@ -21,7 +21,8 @@ def papers_tables(sweeps: Sequence[Measurements]) -> list[Table]:
     """Every view that these sweeps allow. Of two that could fill a table, the earlier does."""
     tables = []
     for paper in paper_tables():
-        own = next((one for one in sweeps if one.sweep.space in paper.spaces), None)
+        tested = (one for one in sweeps if one.sweep.definition.test_sets)
+        own = next((one for one in tested if one.sweep.space in paper.spaces), None)
         tables += [*(measured_views(paper, own) if own else ()), published_view(paper)]
     return tables
 
@@ -51,7 +52,7 @@ def winner_files(sweep: Sweep) -> Files:
     return {
         f"{sweep.stem}.{f'{file_stem(arm)}.' * (len(sweep.arms) > 1)}best.yaml": recipe.encode()
         for arm in sweep.arms
-        if (recipe := searches.winner_yaml(sweep, arm))
+        if sweep.definition.search and (recipe := searches.winner_yaml(sweep, arm))
     }
 
 

@@ -40,6 +40,7 @@ REPORTS_FROM = "medcycle.reports"  # of a trial: mimic_cxr, iu_xray, ...; severa
 PAIRS_FROM = "medcycle.pairs"  # of a trial that trained on pairs: their data set
 TRANSLATOR = "medcycle.translator"  # of a trial that trained on translated reports
 SPACE = "medcycle.space"
+BEST_TRIAL = "medcycle.best_trial"  # of a sweep: the id of the run that holds its MODEL
 CODE = "medcycle.code"  # a digest of the source that decides the numbers
 COMMIT = "mlflow.source.git.commit"  # the tag that MLflow's UI shows
 ROLE = "medcycle.role"  # of a trial: arm, search (never scored on test) or finalist
@@ -57,6 +58,7 @@ CHANGES = "medcycle.changes"  # what the space and the flags changed in the pres
 # Artifacts
 DEFINITION = "sweep.json"
 CHECKPOINT = "checkpoint"
+MODEL = "model"  # the checkpoint again, as an MLflow model
 STATISTICS = "statistics.npz"
 
 CHOSEN = "chosen/val/"  # metrics of the chosen checkpoint; val/ holds the curves
@@ -101,6 +103,10 @@ def controls_file(test_set: str) -> str:
     return f"control/{test_set}.json"
 
 
+def control_statistics_file(test_set: str, control: str) -> str:
+    return f"control/{test_set}/{control}.npz"
+
+
 def parameter_text(value: object) -> str:
     """As in YAML and --set."""
     return str(value).lower() if isinstance(value, bool) else str(value)
@@ -122,7 +128,7 @@ class Definition:
     objective: str  # the validation metric that chooses a trial's checkpoint
     ticks: dict[str, str]
     metrics: list[str]
-    test_sets: list[str]
+    test_sets: list[str]  # none if its arms were scored on validation alone
     objectives: list[str] = field(default_factory=list)  # of a search; all are maximised
     changes: dict[str, dict[str, object]] = field(default_factory=dict)  # by arm
     skipped: dict[str, str] = field(default_factory=dict)  # arm -> how to give its data

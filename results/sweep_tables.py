@@ -6,7 +6,7 @@ from medcycle.errors import examples
 from medcycle.results import captions, searches, store
 from medcycle.results.measurements import Measurements, Seeds, cause_of, is_on, mean_cell
 from medcycle.results.readers import Record
-from medcycle.results.sweeps import Sweep
+from medcycle.results.sweeps import Sweep, finished
 from medcycle.results.tables import Column, Difference, Label, Row, Table
 
 TRIALS_SHOWN = 20
@@ -15,6 +15,8 @@ TRIALS_SHOWN = 20
 def sweep_tables(measurements: Measurements) -> list[Table]:
     """The arms on each test set; or a search's ranking, then its finalists on each test set."""
     sweep, definition = measurements.sweep, measurements.sweep.definition
+    if not definition.test_sets:
+        return [_validation_table(sweep)]
     tables = [_ranking(sweep)] if definition.search else []
     if not definition.search or any(definition.finalists.values()):
         tables += [_test_table(measurements, test_set) for test_set in definition.test_sets]
@@ -74,7 +76,42 @@ def _test_table(measurements: Measurements, test_set: str) -> Table:
             for name, seeds, _ in entries
             for m in metrics
             if (test := seeds.against(full, m))
+        ]
+        + [
+            Difference(
+                name, control, m, test.difference, *test.interval, test.p, len(seeds.runs) > 1
+            )
+            for name, seeds, _ in entries
+            for control, m, test in measurements.against_controls(seeds, metrics)
         ],
+    )
+
+
+def _validation_table(sweep: Sweep) -> Table:
+    """Of fixed arms that never see the test split."""
+    definition, rows = sweep.definition, []
+    columns = [
+        Column("validation", m) for m in dict.fromkeys([*definition.metrics, "distinct_share"])
+    ]
+    for arm in sweep.arms:
+        trials = sweep.searched(arm)
+        runs = finished(trials)
+        cells = {c: mean_cell(runs, store.CHOSEN + c.metric, "validation") for c in columns}
+        notes = [f"{run.name} is left out. {cause_of(run)}" for run in trials if run not in runs]
+        notes += [] if trials else [f"Never ran. {definition.skipped.get(arm, '')}".strip()]
+        rows.append(Row(arm, cells, _labels(sweep, arm, trials), n=len(runs), notes=notes))
+    runs = finished(sweep.trials)
+    return Table(
+        stem=sweep.stem,
+        title=definition.title,
+        caption=(
+            f"{captions.setup(sweep, runs)} {captions.seeds(runs)} Scores on the validation split. "
+            "It also chose each run's checkpoint, so they flatter every row."
+        ),
+        columns=columns,
+        rows=rows,
+        labels=_headings(sweep),
+        sweep=sweep.name,
     )
 
 

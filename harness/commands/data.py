@@ -97,6 +97,8 @@ def pseudo_reports(
     if translated:
         file = Path(settings.translations or translations_file(data.name, cache)).expanduser()
         texts = read_translations(file, rows.with_columns(path="image")).texts
+    elif settings.pseudo_reports == "sentences":
+        texts = pl.Series(_from_sentences(data, rows, settings))
     else:
         texts = pl.Series(_said(data, rows, settings, " 0"))
     labels = pl.col("labels").str.replace_many(["\t", "\n"], ["/", "; "])
@@ -258,6 +260,22 @@ def _said(data: "DataSet", rows: "pl.DataFrame", settings: "DataSettings", seed:
     phrases = phrases_for(data.schema, data.table["labels"], settings.phrases)
     labelled = rows.select("study", "labels").iter_rows()
     return [pseudo_report(unpack(labels), study + seed, phrases) for study, labels in labelled]
+
+
+def _from_sentences(data: "DataSet", rows: "pl.DataFrame", settings: "DataSettings") -> list[str]:
+    """A sweep draws on its own training reports. A preview has only those of this data set."""
+    from medcycle.model.data.assembly import require_reports
+    from medcycle.model.data.data_set import TRAINING
+    from medcycle.model.data.observations import observed
+    from medcycle.model.data.phrases import phrases_for
+    from medcycle.model.data.real_sentences import SentenceBank
+    from medcycle.model.data.records import unpack
+
+    require_reports(data, "A preview of `sentences`")
+    phrases = phrases_for(data.schema, data.table["labels"], settings.phrases)
+    bank = SentenceBank(data.reports(TRAINING)["report"].to_list(), phrases)
+    flags = observed([*map(unpack, rows["labels"])], data.schema, phrases)
+    return [bank.say(row, f"{study} 0") for row, study in zip(flags, rows["study"], strict=True)]
 
 
 def _inputs(folders: list[Path] | None) -> list[Path]:

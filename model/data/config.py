@@ -18,8 +18,10 @@ class DataSettings(Settings):
         "Whose training reports to train on: data sets' names joined by commas, or `all` for those "
         "of --reports, --val and every --test. Default: --reports alone",
     )
-    pseudo_reports: Literal["labels", "translations"] = setting(
-        "labels", "An image's pseudo-report: its labels in words, or its own report translated"
+    pseudo_reports: Literal["labels", "translations", "sentences"] = setting(
+        "labels",
+        "An image's pseudo-report: its labels in words, its own report translated, or sentences "
+        "of the training reports that state its labels (not in the paper)",
     )
     phrases: str = setting("", "A YAML file of phrases for labels. Default: the built-in one")
     translations: str = setting(

@@ -1,7 +1,7 @@
 """The files under a data set's folders, listed once."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -28,6 +28,7 @@ def hidden(name: str) -> bool:
 class Disk:
     def __init__(self, folders: Sequence[Path]) -> None:
         self.folders = folders
+        self.unwanted: Collection[str] = ()  # names of folders that need no listing
         self.walked: list[str] = []  # every folder that was listed
         self.read: list[str] = []  # files, besides tables, on which evaluation depends
 
@@ -40,6 +41,8 @@ class Disk:
             while pending:
                 self.walked.append(folder := pending.pop())
                 for entry in _entries(folder):
+                    if entry.name in self.unwanted:
+                        continue
                     if not entry.is_dir():
                         if not entry.is_symlink() or Path(entry.path).exists():
                             paths.append(entry.path)

@@ -11,7 +11,8 @@ from medcycle.model.backbone import Backbone
 from medcycle.model.config import ImageSettings
 from medcycle.model.data.caches import cached_array
 from medcycle.model.devices import default_device
-from medcycle.model.files import digest, file_digest
+from medcycle.model.files import digest, steady_digest
+from medcycle.model.hub_backbones import read_blueprint
 
 CACHE_FORMAT = 1
 BATCH = 16
@@ -26,12 +27,15 @@ def cached_features(
         device = default_device()
         with torch.random.fork_rng(devices=[]):  # a cold cache must not shift a seeded run
             backbone = Backbone(settings)
-        backbone.load_pretrained(weights)
+            backbone.load_pretrained(weights)
         backbone.to(device)
         for start in range(0, len(pixels), BATCH):
             batch = torch.tensor(pixels[start : start + BATCH], device=device)
             yield backbone(batch).half().cpu().numpy()
 
     images = Path(str(pixels.filename)).parts[-2:]  # the pixel cache's format and key
-    key = digest([images, settings.backbone, file_digest(weights), settings.crop])
+    made_by: list[object] = [settings.backbone, steady_digest(weights), settings.crop]
+    if settings.grid or settings.from_hub:
+        made_by += [settings.grid, read_blueprint(weights) if settings.from_hub else None]
+    key = digest([images, *made_by])
     return cached_array(cache / f"features-v{CACHE_FORMAT}" / f"{key}.npy", len(pixels), compute)

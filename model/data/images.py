@@ -14,9 +14,7 @@ MAX_PIXELS = 50_000_000  # a large detector has 4,300 x 4,300
 def read_image(path: Path, size: int, contrast: float = 1.0) -> NDArray[np.uint8]:
     """[size, size]: the shorter edge resized to `size`, and the middle of the longer one."""
     try:
-        with path.open("rb") as file:
-            dicom = file.read(132)[128:] == b"DICM" or path.suffix.lower() in (".dcm", ".dicom")
-        grey = _from_dicom(path) if dicom else _from_picture(path)
+        grey = _from_dicom(path) if is_dicom(path) else _from_picture(path)
     except MemoryError:
         raise
     except Exception as error:  # decoders raise almost anything on a damaged file
@@ -25,6 +23,11 @@ def read_image(path: Path, size: int, contrast: float = 1.0) -> NDArray[np.uint8
     if contrast != 1:
         grey = ImageEnhance.Contrast(grey).enhance(contrast)
     return np.asarray(ImageOps.fit(grey, (size, size), Image.Resampling.BILINEAR))
+
+
+def is_dicom(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(132)[128:] == b"DICM" or path.suffix.lower() in (".dcm", ".dicom")
 
 
 def _from_picture(path: Path) -> Image.Image:

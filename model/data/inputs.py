@@ -16,9 +16,11 @@ from medcycle.model.config import TrialConfig
 from medcycle.model.data.caches import CORRUPT_SHARE, PixelCache, cached_array, unreadable
 from medcycle.model.data.features import cached_features
 from medcycle.model.data.identity import identified
+from medcycle.model.data.observations import Flags, observed
 from medcycle.model.data.parts import ImageSource, ReportSource, code_digest
 from medcycle.model.data.phrases import Phrases, phrases_for
 from medcycle.model.data.pseudo_reports import pseudo_report
+from medcycle.model.data.real_sentences import SentenceBank
 from medcycle.model.data.records import (
     Corpus,
     EvaluationSet,
@@ -33,12 +35,14 @@ from medcycle.model.data.rows import Rows, table_digest
 from medcycle.model.data.translations import Translations, read_translations, translations_file
 from medcycle.model.data.vocabulary import Vocabulary
 from medcycle.model.files import digest
+from medcycle.model.labels import load_labeller
+from medcycle.model.labels.remembering import remembered_labels
+from medcycle.model.labels.schema import POSITIVE
 from medcycle.model.pretrained import weights_file
 from medcycle.model.scoring.cleaning import clean_report
 from medcycle.model.streams import Column, PaddedTokens
 
 CACHE_FORMAT = 1
-CACHED_TEXTS = 20_000  # fewer are encoded faster than a cache would repay
 LISTED_FAULTS = 50
 
 
@@ -88,7 +92,7 @@ class Inputs:
                 f"It needs pairs, and no training image of {corpus.main_reports.name} is on disk: "
                 "put them in the folder given as --reports or --test."
             )
-        if data.pseudo_reports == "labels":
+        if data.pseudo_reports != "translations":
             if not source.schema:
                 return f"{source.name} has no labels: pass --set data.pseudo_reports=translations."
         elif (source.table["foreign"] == "").all():
@@ -103,7 +107,7 @@ class Inputs:
     @cached_property
     def fingerprint(self) -> str:
         """Of all the data that decides this configuration's checkpoint, test sets aside."""
-        parts = [self._source.digest, self._phrases.digest, self.corpus.parts["validation"]]
+        parts = [self._source.digest, self.phrases.digest, self.corpus.parts["validation"]]
         parts += [source.digest for source in self._report_sources]
         if self._translations:
             parts.append(table_digest(self._translations.texts.to_frame()))
@@ -162,6 +166,17 @@ class Inputs:
         return Rows(table[:count], PairRecord.rows)
 
     @cached_property
+    def image_observations(self) -> Flags:
+        """[images, 14]: their own labels as the CheXpert observations."""
+        return observed([image.findings for image in self.images], self.label_schema, self.phrases)
+
+    @cached_property
+    def report_observations(self) -> Flags:
+        """[reports, 14]: what the built-in labeller finds stated in each."""
+        texts = [report.text for report in self.reports]
+        return remembered_labels(load_labeller(), texts, self.cache) == POSITIVE
+
+    @cached_property
     def vocabulary(self) -> Vocabulary:
         return training_vocabulary(self.corpus, self.config)
 
@@ -173,6 +188,8 @@ class Inputs:
     def pseudo_reports(self) -> PaddedTokens:
         """Row for row with `images`. An image with no report to translate has its labels said."""
         table = self._image_table
+        if self.config.data.pseudo_reports == "sentences":
+            return self._from_sentences(self._readable(table, self._image_pixels))
         if self._translations:
             translated = dict(
                 zip(self._source.table["path"], self._translations.texts, strict=True)
@@ -204,7 +221,7 @@ class Inputs:
 
         Gives lines for the user on what was skipped.
         """
-        self._phrases, self._translations  # noqa: B018, a fault in these is found in a moment
+        self.phrases, self._translations  # noqa: B018, a fault in these is found in a moment
         for part in (self.corpus.val, *self.corpus.tests):
             self.case_column(part)
         caches = {f"training images of {self._source.name}": self._image_pixels}
@@ -234,14 +251,14 @@ class Inputs:
         return [self.corpus.report_sources[n] for n in _report_names(self.corpus, self.config)]
 
     @cached_property
-    def _phrases(self) -> Phrases:
+    def phrases(self) -> Phrases:
         source = self._source
         return phrases_for(source.schema, source.table["labels"], self.config.data.phrases)
 
     @cached_property
     def _translations(self) -> Translations | None:
         data, source = self.config.data, self._source
-        if data.pseudo_reports == "labels":
+        if data.pseudo_reports != "translations":
             return None
         file = data.translations or translations_file(source.name, self.corpus.cache)
         return read_translations(Path(file).expanduser(), source.table)
@@ -295,7 +312,7 @@ class Inputs:
         """Each row's `text` if it has one, and else its labels in words."""
         text = pl.col("text") if "text" in table else pl.lit("")
         table = table.select("study", pl.col("labels").fill_null(""), text.alias("text"))
-        phrases, count = self._phrases, self.config.text.pseudo_wordings
+        phrases, count = self.phrases, self.config.text.pseudo_wordings
 
         def words() -> list[list[str]]:
             return [
@@ -308,6 +325,19 @@ class Inputs:
 
         return self._encoded(table, words, phrases.digest, count)
 
+    def _from_sentences(self, table: pl.DataFrame) -> PaddedTokens:
+        flags, count = self.image_observations, self.config.text.pseudo_wordings
+
+        def words() -> list[list[str]]:
+            bank = SentenceBank([report.text for report in self.reports], self.phrases)
+            rows = list(zip(flags, table["study"], strict=True))
+            return [[bank.say(row, f"{study} {n}") for row, study in rows] for n in range(count)]
+
+        table = table.select("study", flags=np.packbits(flags, axis=1).view(np.uint16)[:, 0])
+        reports = [source.digest for source in self._report_sources]
+        makers = [load_labeller().signature, code_digest(SentenceBank.__module__)]
+        return self._encoded(table, words, self.phrases.digest, count, reports, self.rows, makers)
+
     def _encoded(
         self, table: pl.DataFrame, wordings: Callable[[], Sequence[Sequence[str]]], *more: object
     ) -> PaddedTokens:
@@ -317,8 +347,6 @@ class Inputs:
         def encode() -> NDArray[np.int32]:
             return np.stack([vocabulary.encode(texts, limit) for texts in wordings()], 1)
 
-        if len(table) < CACHED_TEXTS:
-            return PaddedTokens(encode())
         makers = (Inputs, Vocabulary, Phrases, pseudo_report, clean_report)
         code = code_digest(*(maker.__module__ for maker in makers))
         key = digest([table_digest(table), more, vocabulary.words, limit, code])

@@ -39,8 +39,11 @@ class Vocabulary:
         tokens = np.full((len(reports), max_tokens), PAD, dtype=np.int32)
         for row, report in zip(tokens, reports, strict=True):
             words = clean_report(report).split()[: max_tokens - 1]
-            row[: len(words) + 1] = [*(self._ids.get(word, UNKNOWN) for word in words), END]
+            row[: len(words) + 1] = [*self.ids(words), END]
         return tokens
+
+    def ids(self, words: Iterable[str]) -> list[int]:
+        return [self._ids.get(word, UNKNOWN) for word in words]
 
     def decode(self, tokens: Iterable[int]) -> str:
         return " ".join(self._tokens[token] for token in tokens)

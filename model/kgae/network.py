@@ -11,11 +11,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from medcycle.model.backbone import Backbone
+from medcycle.model.buckets import Vectors
 from medcycle.model.decoder import Decoder
 from medcycle.model.fine_tuning import fine_tuning
 from medcycle.model.kgae.config import Config
 from medcycle.model.kgae.modules import GraphEmbedding, KnowledgeBank, StructuredPooling, mapping
-from medcycle.model.layers import Attention, Encoder, Vectors, WordEmbedding, linear
+from medcycle.model.layers import Attention, Encoder, WordEmbedding, linear
 from medcycle.model.stages import Batch, Method, Objective, Stage
 from medcycle.model.tokens import PAD
 
@@ -25,11 +26,11 @@ SHOWN_NODES = 4  # Figure 3
 class Network(Method):
     positive_weights: Tensor  # [2, C]: of the image labels, and of the report labels
 
-    def __init__(self, config: Config, vocabulary_size: int) -> None:
+    def __init__(self, config: Config, vocabulary_size: int, backbone: Backbone) -> None:
         super().__init__()
         self.config, size, own = config, config.network, config.encoder
         width, classes = size.width, config.labels.classes
-        self.backbone = Backbone(config.image)
+        self.backbone = backbone
         self.backbone_classifier = linear(self.backbone.channels, classes)
         self.patches = nn.Sequential(
             linear(self.backbone.channels, width), nn.Dropout(config.image.dropout)
@@ -63,7 +64,7 @@ class Network(Method):
 
     def embed_reports(self, tokens: Tensor) -> Tensor:
         """R' [B, N, D]."""
-        return self.pooling(self.report_encoder(Vectors(self.words(tokens), tokens != PAD)))
+        return self.pooling(self.report_encoder(self.words.text(tokens)))
 
     def image_knowledge(self, embedded: Tensor) -> Tensor:
         """G_I of Eq. 4, from I'."""
@@ -108,7 +109,7 @@ class Network(Method):
         with torch.set_grad_enabled(joint):
             g_r = self.report_knowledge(self.embed_reports(tokens))
         total = self.decoder.surprise(_all_real(self.bank(g_r)), tokens)
-        return {"ce": total / (tokens != PAD).sum()} | (
+        return {"ce": total / int((tokens != PAD).sum())} | (
             self._label_losses(batch, g_r) if joint else {}
         )
 

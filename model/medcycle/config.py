@@ -19,6 +19,9 @@ class LossWeights(Settings):
     expand: float = setting(
         0.0, "Weight of writing a report from its own pseudo-report (not in the paper)", least=0
     )
+    label: float = setting(
+        0.0, "Weight of one classifier of findings on both modalities (not in the paper)", least=0
+    )
 
     def __post_init__(self) -> None:
         if not any(self.flat().values()):
@@ -29,7 +32,9 @@ class LossWeights(Settings):
 class ContrastSettings(Settings):
     temperature: float = setting(0.1, "Temperature of the contrastive terms", above=0)
     symmetric: bool = setting(False, "Contrast in both directions, and sum all terms")
-    mask_identical: bool = setting(False, "Pseudo-reports of the same labels are not negatives")
+    identical: Literal["negative", "masked", "positive"] = setting(
+        "negative", "What another image's pseudo-report of the same labels counts as in L_cm"
+    )
     train_report_encoder: bool = setting(True, "L_cm updates the report encoder")
 
 
@@ -66,9 +71,18 @@ class DiscriminatorSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class SamplingSettings(Settings):
+    """Not in the paper. At 0 an epoch shows each row once; at 1 the findings are about even."""
+
+    images: float = setting(0.0, "How much images of rare findings are favoured", least=0, most=1)
+    reports: float = setting(0.0, "How much reports of rare findings are favoured", least=0, most=1)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Config(TrialConfig):
     loss: LossWeights = LossWeights()
     contrast: ContrastSettings = ContrastSettings()
     cycle: CycleSettings = CycleSettings()
     decoder: DecoderSettings = DecoderSettings()
     discriminator: DiscriminatorSettings = DiscriminatorSettings()
+    sampling: SamplingSettings = SamplingSettings()

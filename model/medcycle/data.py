@@ -3,32 +3,27 @@
 import numpy as np
 
 from medcycle.model.data.inputs import Inputs
-from medcycle.model.data.records import Finding
-from medcycle.model.labels import load_labeller
-from medcycle.model.labels.schema import FINDINGS, OBSERVATIONS, POSITIVE
+from medcycle.model.data.observations import as_findings, chances
 from medcycle.model.medcycle.network import Network
 from medcycle.model.streams import Column, Stream
 
 
 def prepare(inputs: Inputs, network: Network) -> dict[str, Stream]:
+    loss, sampling = network.config.loss, network.config.sampling
     label_sets: dict[object, int] = {}
     numbers = [label_sets.setdefault(image.findings, len(label_sets)) for image in inputs.images]
-    images = {
+    images: dict[str, Column] = {
         "images": inputs.image_column(),
         "pseudo_reports": inputs.pseudo_reports(),
         "label_sets": np.array(numbers),
     }
     reports: dict[str, Column] = {"reports": inputs.tokens([r.text for r in inputs.reports])}
-    if network.config.loss.expand:
-        reports["summaries"] = _summaries(inputs)
-    return {"images": Stream(images), "reports": Stream(reports)}
-
-
-def _summaries(inputs: Inputs) -> Column:
-    """For each training report, the pseudo-report of what the built-in labeller finds in it."""
-    labels = load_labeller().label([report.text for report in inputs.reports])
-    labelled = []
-    for report, row in zip(inputs.reports, labels, strict=True):
-        found = [name for name, value in zip(OBSERVATIONS, row, strict=True) if value == POSITIVE]
-        labelled.append((report.study, [Finding(n.lower()) for n in found if n in FINDINGS]))
-    return inputs.said(labelled)
+    if loss.expand:
+        findings = zip(inputs.reports, map(as_findings, inputs.report_observations), strict=True)
+        reports["summaries"] = inputs.said([(report.study, found) for report, found in findings])
+    if loss.label:
+        images["image_labels"] = inputs.image_observations[:, 1:].astype(np.float32)
+        reports["report_labels"] = inputs.report_observations[:, 1:].astype(np.float32)
+    of_images = chances(inputs.image_observations, sampling.images) if sampling.images else None
+    of_reports = chances(inputs.report_observations, sampling.reports) if sampling.reports else None
+    return {"images": Stream(images, of_images), "reports": Stream(reports, of_reports)}

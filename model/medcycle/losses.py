@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from medcycle.model.layers import Vectors
+from medcycle.model.buckets import Vectors
+from medcycle.model.devices import full_precision
 from medcycle.model.medcycle.config import ContrastSettings
 from medcycle.model.medcycle.step import Step
 from medcycle.model.tokens import PAD
@@ -16,7 +17,7 @@ from medcycle.model.tokens import PAD
 def cm(step: Step) -> Tensor:
     """Eq. 1: an image and its pseudo-report meet in the report space, and in the image space."""
     settings = step.config.contrast
-    groups = step.batch["label_sets"] if settings.mask_identical else None
+    groups = step.batch["label_sets"] if settings.identical != "negative" else None
     report_space = _contrast(step.i2r_z_i, step.z_phi, settings, groups)
     image_space = _contrast(step.z_i, step.r2i_z_phi, settings, groups)
     # The authors' code, whose contrast is the symmetric one, has no factor of a half.
@@ -60,10 +61,22 @@ def expand(step: Step) -> Tensor:
     return _decoding(step, network.i2r(network.r2i(z)) if cycled else z)
 
 
+def label(step: Step) -> Tensor:
+    """Not in the paper, but in MedRAT (Hirsch et al., ECCV 2024): one classifier finds the 13
+    findings in the global vector that the decoder gets, whether of an image or of a report."""
+    cycled = step.config.decoder.trained_on == "cycled"
+    sides = {"image_labels": step.i2r_z_i, "report_labels": step.cycled_z_r if cycled else step.z_r}
+    terms = []
+    for name, z in sides.items():
+        logits = step.network.classifier(F.rms_norm(z.values[:, 0], z.values.shape[-1:]))
+        terms.append(F.binary_cross_entropy_with_logits(logits.float(), step.batch[name]))
+    return torch.stack(terms).sum()
+
+
 def _decoding(step: Step, z: Vectors) -> Tensor:
     settings, targets = step.config.decoder, step.batch["reports"]
     total = step.network.decoder.surprise(step.network.decoder_input(z), targets)
-    return total / ((targets != PAD).sum() if settings.reduction == "mean" else len(targets))
+    return total / (int((targets != PAD).sum()) if settings.reduction == "mean" else len(targets))
 
 
 def _contrast(
@@ -72,10 +85,13 @@ def _contrast(
     """InfoNCE on the global vectors. Rows of one group are not each other's negatives."""
     a, b = (F.normalize(z.values[:, 0].float(), dim=-1) for z in (anchors, candidates))
     # A cosine in bf16 has two digits, and the temperature multiplies its error.
-    with torch.autocast(a.device.type, enabled=False):
+    with full_precision(a.device):
         logits = a @ b.T / settings.temperature  # [B, B]
     own = torch.arange(len(logits), device=logits.device)
-    if groups is not None:
+    if groups is not None and settings.identical == "positive":
+        alike = (groups[:, None] == groups).float()
+        own = alike / alike.sum(dim=1, keepdim=True)  # each is the answer with an equal chance
+    elif groups is not None:
         logits = logits.masked_fill((groups[:, None] == groups) & (own[:, None] != own), -torch.inf)
     loss = F.cross_entropy(logits, own)
     return loss + F.cross_entropy(logits.T, own) if settings.symmetric else loss

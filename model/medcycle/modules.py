@@ -4,10 +4,12 @@ Shapes: B batch, N local vectors, D width. A representation z is [B, 1 + N, D], 
 """
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn import functional as F
 
-from medcycle.model.layers import Attention, Vectors, linear
+from medcycle.model.buckets import Vectors, by_bucket
+from medcycle.model.config import NetworkSettings
+from medcycle.model.layers import Attention, linear
 
 
 class SelfAttentivePooling(nn.Module):
@@ -17,25 +19,35 @@ class SelfAttentivePooling(nn.Module):
         super().__init__()
         self.importance = nn.Sequential(linear(width, width), nn.Tanh(), linear(width, 1))
 
-    def forward(self, local: Vectors) -> Vectors:
+    def shares(self, local: Vectors) -> Tensor:
+        """[B, N, 1]."""
         scores = self.importance(local.values).masked_fill(~local.mask[..., None], -torch.inf)
-        pooled = (scores.softmax(dim=1) * local.values).sum(dim=1, keepdim=True)  # [B, 1, D]
+        return scores.softmax(dim=1)
+
+    def forward(self, local: Vectors) -> Vectors:
+        pooled = (self.shares(local) * local.values).sum(dim=1, keepdim=True)  # [B, 1, D]
         values = torch.cat([F.normalize(pooled, dim=-1), local.values], dim=1)
-        return Vectors(values, F.pad(local.mask, (1, 0), value=True))
+        lengths = tuple(1 + length for length in local.lengths)
+        return Vectors(values, F.pad(local.mask, (1, 0), value=True), lengths)
 
 
 class SpaceMapping(nn.Module):
     """I2R or R2I: one self-attention layer over the global and local vectors, with no residual."""
 
-    def __init__(self, width: int, heads: int, dropout: float) -> None:
+    def __init__(self, size: NetworkSettings) -> None:
         super().__init__()
-        self.attention = Attention(width, heads, dropout)
+        self.attention = Attention(size.width, size.heads, size.dropout)
+        self.bucket_rows = size.bucket_rows
 
     def forward(self, z: Vectors, global_only: bool = False) -> Vectors:
         """With `global_only`, the mapped locals are not computed."""
-        wanted = slice(1 if global_only else None)
-        mapped = self.attention(z.values[:, wanted], self.attention.project(z.values), z.mask)
-        return Vectors(mapped, z.mask[:, wanted])
+        if not global_only:
+            return by_bucket(self._map, z, self.bucket_rows)
+        buckets = z.buckets(self.bucket_rows) if z.lengths else [z]
+        return Vectors(torch.cat([self._map(bucket, 1) for bucket in buckets]), z.mask[:, :1])
+
+    def _map(self, z: Vectors, wanted: int | None = None) -> Tensor:
+        return self.attention(z.values[:, :wanted], self.attention.project(z.values), z.mask)
 
 
 class Discriminator(nn.Sequential):

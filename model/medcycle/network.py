@@ -8,22 +8,24 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from medcycle.model.backbone import Backbone
+from medcycle.model.buckets import Vectors
 from medcycle.model.decoder import Decoder
+from medcycle.model.devices import upload
 from medcycle.model.fine_tuning import fine_tuning
-from medcycle.model.layers import Encoder, Vectors, WordEmbedding, linear
+from medcycle.model.labels.schema import FINDINGS
+from medcycle.model.layers import Encoder, WordEmbedding, linear
 from medcycle.model.medcycle import losses
 from medcycle.model.medcycle.config import Config
 from medcycle.model.medcycle.modules import Discriminator, SelfAttentivePooling, SpaceMapping
 from medcycle.model.medcycle.step import Step
 from medcycle.model.stages import Batch, Method, Objective, Stage
-from medcycle.model.tokens import PAD
 
 
 class Network(Method):
-    def __init__(self, config: Config, vocabulary_size: int) -> None:
+    def __init__(self, config: Config, vocabulary_size: int, backbone: Backbone) -> None:
         super().__init__()
         self.config, size = config, config.network
-        self.backbone = Backbone(config.image)
+        self.backbone = backbone
         self.patches = nn.Sequential(
             linear(self.backbone.channels, size.width), nn.ReLU(), nn.Dropout(config.image.dropout)
         )
@@ -32,11 +34,13 @@ class Network(Method):
         self.words = WordEmbedding(vocabulary_size, size.width)
         self.report_encoder = Encoder(size, size.report_layers)
         self.pooling = SelfAttentivePooling(size.width)
-        self.i2r = SpaceMapping(size.width, size.heads, size.dropout)
-        self.r2i = SpaceMapping(size.width, size.heads, size.dropout)
+        self.i2r = SpaceMapping(size)
+        self.r2i = SpaceMapping(size)
         self.kinds = nn.Parameter(nn.init.xavier_uniform_(torch.empty(2, size.width)))
         self.decoder = Decoder(size, self.words)
         self.discriminator = Discriminator(size.width, size.dropout)
+        if config.loss.label:
+            self.classifier = linear(size.width, len(FINDINGS))
 
     def encode_images(self, images: Tensor) -> Vectors:
         patches = self.patches(self.backbone(images))
@@ -44,7 +48,7 @@ class Network(Method):
         return self.pooling(self.image_encoder(Vectors(patches, real)))
 
     def encode_reports(self, tokens: Tensor) -> Vectors:
-        return self.pooling(self.report_encoder(Vectors(self.words(tokens), tokens != PAD)))
+        return self.pooling(self.report_encoder(self.words.text(tokens)))
 
     def decoder_input(self, z: Vectors) -> Vectors:
         """Marks each vector as global or local and in training hides most locals (Section 3.4)."""
@@ -52,17 +56,34 @@ class Network(Method):
         is_global = torch.arange(z.mask.shape[1], device=z.mask.device) == 0
         values = F.rms_norm(z.values, z.values.shape[-1:]) if settings.rescale else z.values
         values = values + torch.where(is_global[:, None], self.kinds[0], self.kinds[1])
-        mask = z.mask
+        kept = torch.ones(z.mask.shape, dtype=torch.bool)  # on the host, which must count them
         if self.training:
-            kept = torch.rand(mask.shape, device=mask.device) >= settings.local_dropout
-            mask = mask & (kept | is_global)
+            kept[:, 1:] = torch.rand(kept.shape)[:, 1:] >= settings.local_dropout
             if settings.noise:
                 # One draw for a whole report: a draw for each vector would average out.
                 values = values + settings.noise * torch.randn_like(values[:, :1])
-        read = slice(0 if settings.use_global else 1, None if settings.use_local else 1)
-        values, mask = values[:, read], mask[:, read]
+        if len(kept) > self.config.network.bucket_rows:  # hidden vectors go, as padding does
+            read = torch.zeros_like(kept)
+            read[:, self._read] = True
+            values, mask, lengths = z._replace(values=values).only(kept & read)
+        else:
+            mask = z.mask & upload(kept, z.mask.device)
+            values, mask, lengths = values[:, self._read], mask[:, self._read], ()
         # A report that lost every vector attends over zeros, as attention over nothing is NaN.
-        return Vectors(values * mask[..., None], mask | ~mask.any(dim=1, keepdim=True))
+        return Vectors(values * mask[..., None], mask | ~mask.any(dim=1, keepdim=True), lengths)
+
+    @property
+    def _read(self) -> slice:
+        """The vectors of z that the decoder is given."""
+        settings = self.config.decoder
+        return slice(0 if settings.use_global else 1, None if settings.use_local else 1)
+
+    def patch_shares(self, images: Tensor) -> Tensor:
+        """I2R has no residual, so each of its vectors is wholly a mixture of z_i's."""
+        z, attention = self.encode_images(images), self.i2r.attention
+        mixed = attention.weights(z.values, attention.project(z.values)).mean(dim=1)
+        pooled = self.pooling.shares(Vectors(z.values[:, 1:], z.mask[:, 1:])).mT  # [B, 1, N]
+        return (mixed[..., 1:] + mixed[..., :1] * pooled)[:, self._read]
 
     def memory(self, images: Tensor) -> Vectors:
         return self.decoder_input(self.i2r(self.encode_images(images)))

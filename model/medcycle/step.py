@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from medcycle.model.layers import Vectors
+from medcycle.model.buckets import Vectors
 from medcycle.model.stages import Batch
 
 if TYPE_CHECKING:
@@ -60,6 +60,6 @@ class Step:
 
         They pass as one batch: normalised apart, their differences in mean would be erased.
         """
-        groups = [z.values[z.mask] for z in (self.z_r, self.z_i, self.i2r_z_i, self.r2i_z_r)]
+        groups = [z.unpadded() for z in (self.z_r, self.z_i, self.i2r_z_i, self.r2i_z_r)]
         logits = self.network.discriminator(torch.cat(groups))[:, 0].float()
         return logits.split([len(group) for group in groups])

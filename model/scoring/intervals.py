@@ -57,9 +57,12 @@ class Arm:
             return None
         return _interval(draws + _seed_noise([self._values[metric]], len(draws), self._seed))
 
-    def against(self, other: "Arm", metrics: Sequence[str] | None = None) -> dict[str, Comparison]:
-        """This arm's mean minus the other's. Both have one seed, or both have several."""
-        if (len(self._seeds) == 1) != (len(other._seeds) == 1):
+    def against(
+        self, other: "Arm", metrics: Sequence[str] | None = None, *, seedless: bool = False
+    ) -> dict[str, Comparison]:
+        """This arm's mean minus the other's. Both have one seed, or both have several, or else the
+        other is `seedless`: a control that no seed would change."""
+        if (len(self._seeds) == 1) != (len(other._seeds) == 1) and not seedless:
             raise InputError(_FEW_SEEDS)
         _check_comparable([self._seeds[0], other._seeds[0]])
         comparisons = {}
@@ -68,7 +71,7 @@ class Arm:
                 continue
             a, b = self._values[name], other._values[name]
             draws = self._draws[name] - other._draws[name]
-            noise = _seed_noise([a, b], len(draws), self._seed)
+            noise = _seed_noise([a] if seedless else [a, b], len(draws), self._seed)
             comparisons[name] = _comparison(float(a.mean() - b.mean()), draws + noise)
         return comparisons
 

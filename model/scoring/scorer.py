@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from importlib.metadata import version
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from medcycle import __version__
 from medcycle.errors import InputError, unknown_name
 from medcycle.model.labels import load_labeller
+from medcycle.model.labels.remembering import remembered_labels
 from medcycle.model.labels.schema import FINDINGS, POSITIVE, UNCERTAIN
 from medcycle.model.scoring import language
 from medcycle.model.scoring.cleaning import UNKNOWN_WORD, clean_report
@@ -190,6 +192,12 @@ class Scorer:
             raise InputError("There is nothing to score against: no reference has any text.")
         cut = self.conventions.references
         return [cut.apply(text) for text in cleaned] if cut else cleaned
+
+    def remember_labels(self, references: Sequence[str], cache: Path) -> None:
+        """Takes their labels from a cache that all trials share, and fills it if need be."""
+        labels = remembered_labels(self._labeller, references, cache)
+        stated = UNCERTAIN_POLICIES[self.conventions.uncertain]
+        self._labels.update(zip(references, np.isin(labels, stated), strict=True))
 
     def observations(self, reports: Sequence[str]) -> Flags:
         """[N, 14]: which observations each report counts as stating."""

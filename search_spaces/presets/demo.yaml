@@ -3,7 +3,7 @@
 image: {backbone: small, weights: none, resize: 72, crop: 64, dropout: 0}
 text: {min_count: 3, max_tokens: 64, pseudo_wordings: 8}
 network: {width: 48, heads: 2, feed_forward: 96, image_layers: 1, report_layers: 1, decoder_layers: 1, dropout: 0}
-train: {epochs: 12, batch_size: 24, learning_rate: 0.003, schedule: cosine, amsgrad: false, validate_every: 3}
+train: {epochs: 12, batch_size: 24, learning_rate: 0.003, schedule: cosine, amsgrad: false, validate_every: 3, compile: false}
 pairs: {epochs: 6, rate_factor: 0.5}
 kgae:  # it keeps the image layer, as the small backbone shows each patch only part of the chest
   network: {width: 32, feed_forward: 64}

@@ -57,6 +57,7 @@ def no_tables(monkeypatch):
     """For tests of the record alone: the controls and tables take longer than the trials."""
     monkeypatch.setattr("medcycle.harness.sweep.publish_tables", lambda *_: None)
     monkeypatch.setattr("medcycle.harness.scorecards.log_controls", lambda *_: None)
+    monkeypatch.setattr("medcycle.harness.driver.Driver.publish_best", lambda *_: None)
 
 
 @pytest.fixture

@@ -1,8 +1,12 @@
 """Reads the data sets at some paths. A large one is indexed once, and kept in the cache."""
 
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import fields
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, suppress
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from io import StringIO
+from multiprocessing import get_context
 from pathlib import Path
 
 import polars as pl
@@ -18,6 +22,8 @@ from medcycle.model.files import digest, file_digest, written_atomically
 
 CACHE_FORMAT = 1
 SAMPLE = 2000  # folders, and as many images, whose sizes and times vouch for the others
+LARGE_TABLES = 1_000_000  # bytes; a data set with less is read faster than a process starts
+Stamps = dict[str, tuple[int, int]]
 READERS = {
     "chexpert": chexpert.read,
     "iu_xray": iu_xray.read,
@@ -29,48 +35,118 @@ READERS = {
 
 
 def read_data_sets(
-    paths: Iterable[Path], settings: DataSettings, cache: Path, *, afresh: bool = False
+    paths: Iterable[Path],
+    settings: DataSettings,
+    cache: Path,
+    *,
+    imaged: Collection[Path] | None = None,
+    afresh: bool = False,
 ) -> dict[Path, DataSet]:
-    """The data set at each path. All paths that hold parts of MIMIC-CXR give one and the same."""
+    """The data set at each path. All paths that hold parts of MIMIC-CXR give one and the same.
+
+    `imaged` are those whose training images will be used, by default all. If MIMIC-CXR's are not,
+    they are looked for only beside a table that might list copies of them, which would be a leak.
+    """
     given = {path: path.expanduser().resolve() for path in paths}
     layouts = {place: recognise(place) for place in dict.fromkeys(given.values())}
     pooled = sorted(place for place, layout in layouts.items() if layout.kind == mimic.NAME)
     for place in pooled[1:]:
         layouts[pooled[0]] = layouts[pooled[0]].joined(layouts.pop(place))
-    read = {place: _indexed(layout, settings, cache, afresh) for place, layout in layouts.items()}
+    used = imaged is None or any(given[path] in pooled for path in imaged)
+    used = used or any(layout.kind in ("own", "r2gen") for layout in layouts.values())
+    indexes = {place: _Index(layout, settings, cache, used) for place, layout in layouts.items()}
+    with _others_meanwhile([] if afresh else list(indexes.values())) as own:
+        first = {place: index.read() for place, index in indexes.items() if index is own}
+    read = first | {place: i.read(afresh) for place, i in indexes.items() if place not in first}
     return {path: read[place if place in read else pooled[0]] for path, place in given.items()}
 
 
-def _indexed(layout: Layout, settings: DataSettings, cache: Path, afresh: bool) -> DataSet:
-    named = [str(path) for paths in layout.files.values() for path in paths]
-    choices = [settings.mimic_text, settings.mimic_cases] if layout.kind == mimic.NAME else []
-    key = digest([layout.kind, [*map(str, layout.folders)], named, choices, _code()])
-    file = cache / f"index-v{CACHE_FORMAT}" / f"{key}.parquet"
-    if file.exists() and not afresh:
-        details = json.loads(pl.read_parquet_metadata(file)["medcycle"])
-        if all(stamp(path) == tuple(then) for path, then in details.pop("stamps").items()):
-            details = {k: tuple(v) if isinstance(v, list) else v for k, v in details.items()}
-            return DataSet(table=pl.read_parquet(file, glob=False), **details)
-    file.unlink(missing_ok=True)
+@dataclass(frozen=True)
+class _Index:
+    layout: Layout
+    settings: DataSettings
+    cache: Path
+    training_images: bool  # of MIMIC-CXR
 
-    stamps, disk = {path: stamp(path) for path in named}, Disk(layout.folders)
-    if layout.kind == mimic.NAME:
-        data = mimic.read(layout, disk, settings)
-    else:
-        data = READERS[layout.kind](layout, disk)
-    if len(data.table) > identity.LARGE and not _half_there(data):
-        evaluated, trained = (
-            data.table.filter(ON_DISK & rows) for rows in (_evaluable(data), ~_evaluable(data))
-        )
-        folders = [*sorted(disk.walked, key=len)[:SAMPLE], *_sample(disk.walked)]
-        beside = {str(Path(report).parent) for report in disk.read}
-        files = [*evaluated["path"], *disk.read, *beside, *_sample(trained["path"].to_list())]
-        stamps = {path: stamp(path) for path in (*folders, *files)} | stamps
-        details = {f.name: getattr(data, f.name) for f in fields(data) if f.name != "table"}
-        with written_atomically(file) as partial:
-            metadata = {"medcycle": json.dumps(details | {"stamps": stamps})}
-            data.table.write_parquet(partial, compression="lz4", metadata=metadata)
-    return data
+    @cached_property
+    def named(self) -> list[str]:
+        return [str(path) for paths in self.layout.files.values() for path in paths]
+
+    @cached_property
+    def file(self) -> Path:
+        kind, settings = self.layout.kind, self.settings
+        choices = [settings.mimic_text, settings.mimic_cases, self.training_images]
+        places = [[*map(str, self.layout.folders)], self.named]
+        key = digest([kind, places, choices if kind == mimic.NAME else [], _code()])
+        return self.cache / f"index-v{CACHE_FORMAT}" / f"{key}.parquet"
+
+    def read(self, afresh: bool = False) -> DataSet:
+        layout, file = self.layout, self.file
+        if file.exists() and not afresh:
+            details = json.loads(pl.read_parquet_metadata(file)["medcycle"])
+            if all(stamp(path) == tuple(then) for path, then in details.pop("stamps").items()):
+                details = {k: tuple(v) if isinstance(v, list) else v for k, v in details.items()}
+                return DataSet(table=pl.read_parquet(file, glob=False), **details)
+        file.unlink(missing_ok=True)
+        if afresh:  # else MIMIC-CXR's index without its training images would outlive this one
+            replace(self, training_images=False).file.unlink(missing_ok=True)
+
+        stamps, disk = {path: stamp(path) for path in self.named}, Disk(layout.folders)
+        if layout.kind == mimic.NAME:
+            data = mimic.read(layout, disk, self.settings, self.training_images)
+        else:
+            data = READERS[layout.kind](layout, disk)
+        if len(data.table) > identity.LARGE and not _half_there(data):
+            _keep(data, file, _vouching(data, disk) | stamps)
+        return data
+
+
+@contextmanager
+def _others_meanwhile(indexes: Sequence[_Index]) -> Iterator[_Index | None]:
+    """Of several large sets that are new, gives one to read while a process caches the others.
+
+    Threads would not do: each of a million system calls would queue for the interpreter's lock.
+    """
+    slow = [
+        index
+        for index in indexes
+        if sum(stamp(path)[0] for path in index.named) > LARGE_TABLES and not index.file.exists()
+    ]
+    if len(slow) < 2:
+        yield None
+        return
+    own, *others = sorted(slow, key=lambda index: index.layout.kind != mimic.NAME)
+    helper = get_context("spawn").Process(target=_cache_all, args=[others])
+    helper.start()
+    try:
+        yield own
+        helper.join()
+    finally:
+        helper.terminate()
+
+
+def _cache_all(indexes: Sequence[_Index]) -> None:
+    """Whatever goes wrong here is met again, and reported, by the process that needs the index."""
+    with suppress(Exception, KeyboardInterrupt), redirect_stderr(StringIO()):
+        for index in indexes:
+            index.read()
+
+
+def _vouching(data: DataSet, disk: Disk) -> Stamps:
+    evaluated, trained = (
+        data.table.filter(ON_DISK & rows) for rows in (_evaluable(data), ~_evaluable(data))
+    )
+    folders = [*sorted(disk.walked, key=len)[:SAMPLE], *_sample(disk.walked)]
+    beside = {str(Path(report).parent) for report in disk.read}
+    files = [*evaluated["path"], *disk.read, *beside, *_sample(trained["path"].to_list())]
+    return {path: stamp(path) for path in (*folders, *files)}
+
+
+def _keep(data: DataSet, file: Path, stamps: Stamps) -> None:
+    details = {f.name: getattr(data, f.name) for f in fields(data) if f.name != "table"}
+    with written_atomically(file) as partial:
+        metadata = {"medcycle": json.dumps(details | {"stamps": stamps})}
+        data.table.write_parquet(partial, compression="lz4", metadata=metadata)
 
 
 def _evaluable(data: DataSet) -> pl.Expr:

@@ -34,7 +34,9 @@ REPORT_FILE = r"(?:^|/)(s[0-9]+)\.txt$"
 BLOCK = 1000  # reports that one thread reads
 
 
-def read(layout: Layout, disk: Disk, settings: DataSettings) -> DataSet:
+def read(layout: Layout, disk: Disk, settings: DataSettings, training_images: bool) -> DataSet:
+    """Without `training_images` their folders, three quarters of all, are not opened."""
+
     def wanted(parts: Sections) -> str:
         if settings.mimic_text == "findings":
             return parts.findings
@@ -43,6 +45,9 @@ def read(layout: Layout, disk: Disk, settings: DataSettings) -> DataSet:
     rows = _table(layout, "split", _split, "image")
     views = _table(layout, "metadata", _views, "image")
     labels = _table(layout, "labels" if "labels" in layout.files else "negbio", _labels, "study")
+    if rows is not None and not training_images:
+        trained = rows.filter((pl.col("split") == "train").all().over("study"))
+        disk.unwanted = set(trained["study"])
     reports = _reports(layout, disk, wanted)
     notes: tuple[str, ...] = ()
     if rows is None:

@@ -1,0 +1,48 @@
+"""The model and the batches that the speed benchmarks share. Weights and pixels are random."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+
+from medcycle.model.config import TrialConfig
+from medcycle.model.methods import build_config, build_network
+from medcycle.model.stages import Method
+from medcycle.model.streams import PaddedTokens, Stream
+from medcycle.model.tokens import END, PAD, RESERVED
+
+VOCABULARY = 4000
+# Tokens of the reports and of the pseudo-reports, the end marker included.
+PADDED = ((100,), (40,))
+# The middles of 20 equal parts of IU X-ray's training reports and pseudo-reports, cut at 100.
+IU_XRAY = (
+    (15, 20, 22, 24, 26, 27, 29, 31, 33, 34, 36, 38, 39, 42, 45, 48, 51, 57, 64, 78),
+    (10, 13, 15, 16, 18, 19, 20, 21, 23, 24, 26, 27, 29, 31, 33, 36, 38, 42, 47, 58),
+)
+
+
+def paper_model(changes: Mapping[str, object] | None = None) -> tuple[TrialConfig, Method]:
+    """Preset `paper` with the default recipe, which costs a little more than recipe `paper`."""
+    config = build_config({"decoder.trained_on": "cycled", **(changes or {})})
+    torch.manual_seed(0)
+    return config, build_network(config, VOCABULARY)
+
+
+def invented_streams(
+    config: TrialConfig, rows: int, lengths: tuple[Sequence[int], Sequence[int]] = PADDED
+) -> dict[str, Stream]:
+    generator, side = np.random.default_rng(0), config.image.resize
+    reports, pseudo_reports = (_texts(np.resize(each, rows), generator) for each in lengths)
+    images = {
+        "images": generator.integers(256, size=(rows, side, side), dtype=np.uint8),
+        "pseudo_reports": pseudo_reports,
+        "label_sets": np.arange(rows),
+    }
+    return {"images": Stream(images), "reports": Stream({"reports": reports})}
+
+
+def _texts(lengths: np.ndarray, generator: np.random.Generator) -> PaddedTokens:
+    words = generator.integers(len(RESERVED), VOCABULARY, (len(lengths), lengths.max()))
+    after_end = np.arange(1, lengths.max() + 1) - lengths[:, None]
+    tokens = np.select([after_end < 0, after_end == 0], [words, END], PAD)
+    return PaddedTokens(tokens[:, None].astype(np.int32))

@@ -1,0 +1,132 @@
+"""A training step's time beside its bare backbone's, and on a GPU what only a GPU can show."""
+
+import time
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+from torch.profiler import ProfilerActivity, profile
+
+from benchmarks.paper_size import IU_XRAY, invented_streams, paper_model
+from medcycle.model.backbone import Backbone
+from medcycle.model.config import TrialConfig
+from medcycle.model.devices import precision
+from medcycle.model.feeding import on_device
+from medcycle.model.streams import Stream, epoch_batches
+from medcycle.model.training import adam, train, train_step
+
+CPU_BATCH, CPU_ROUNDS, GPU_ROUNDS = 4, 9, 7
+PAPERS_SAMPLES = 15 * 224_316
+
+
+def on_cpu() -> dict[str, float]:
+    """fp32 on one thread, as a trial runs."""
+    torch.set_num_threads(1)
+    config, network = paper_model({"train.batch_size": CPU_BATCH, "train.log_every": 1})
+    config = config.updated({"train.epochs": CPU_ROUNDS + 1})
+    steps = train(network, invented_streams(config, CPU_BATCH), config, dict)
+    return _in_turn(steps, _bare(config, torch.device("cpu"), 1), CPU_ROUNDS, 1)
+
+
+def on_gpu() -> dict[str, float]:
+    """The loop as a trial runs it, from images in a cache file. A round is `log_every` steps."""
+    device, (config, network) = torch.device("cuda"), paper_model({"train.epochs": 1000})
+    size, count = config.train.batch_size, config.train.log_every
+    network.to(device)
+    with TemporaryDirectory() as folder:
+        padded = _cached(invented_streams(config, size * count * 2), Path(folder, "padded.npy"))
+        steps, began = train(network, padded, config, dict), time.perf_counter()
+        deque(islice(steps, 2), maxlen=0)
+        found = {"compile_seconds": time.perf_counter() - began}
+        found["peak_gigabytes"] = torch.cuda.max_memory_reserved() / 1e9
+        found["gpu_busy"] = _busy_share(lambda: deque(islice(steps, 4), maxlen=0))
+        found |= _in_turn(steps, _bare(config, device, count), GPU_ROUNDS, count)
+    found["projected_hours"] = found["step_seconds"] * PAPERS_SAMPLES / size / 3600
+    (stage,) = network.stages()
+    optimisers = [adam(objective, config.train) for objective in stage.objectives]
+    *first, last = epoch_batches(invented_streams(config, size * count, IU_XRAY), config, 1)
+    for batch in first:
+        train_step(stage, optimisers, on_device(batch, device))
+    found["waits_per_step"] = _waits(lambda: train_step(stage, optimisers, on_device(last, device)))
+    return found
+
+
+def _cached(streams: dict[str, Stream], file: Path) -> dict[str, Stream]:
+    columns = streams["images"].columns
+    np.save(file, np.asarray(columns["images"]))
+    mapped = {**columns, "images": np.load(file, mmap_mode="r")}
+    return streams | {"images": replace(streams["images"], columns=mapped)}
+
+
+def _bare(config: TrialConfig, device: torch.device, count: int) -> Iterator[float]:
+    """The ResNet's forward and backward pass alone: in the same precision and layout, compiled if
+    the model's is, with no augmentation and no optimiser."""
+    layers, side = Backbone(config.image).layers.to(device), config.image.crop
+    pixels = torch.randn(config.train.batch_size, 3, side, side, device=device)
+    pixels = pixels.contiguous(memory_format=torch.channels_last)
+
+    def forward() -> torch.Tensor:
+        return layers(pixels)
+
+    run = torch.compile(forward) if device.type == "cuda" and config.train.compile else forward
+    while True:
+        for _ in range(count):
+            with precision(device):
+                loss = run().float().mean()
+            loss.backward()
+            layers.zero_grad()
+        yield loss.item()
+
+
+def _in_turn(steps: Iterator, bare: Iterator, rounds: int, count: int) -> dict[str, float]:
+    """Both wait for the device before they yield. Taking turns shares out the machine's moods."""
+
+    def seconds(work: Iterator) -> float:
+        began = time.perf_counter()
+        next(work)
+        return (time.perf_counter() - began) / count
+
+    _, *times = [(seconds(steps), seconds(bare)) for _ in range(1 + rounds)]
+    ratios = [step / backbone for step, backbone in times]
+    return {
+        "step_over_backbone": median(ratios),
+        "step_over_backbone_least": min(ratios),
+        "step_over_backbone_most": max(ratios),
+        "step_seconds": median(step for step, _ in times),
+        "backbone_seconds": median(backbone for _, backbone in times),
+    }
+
+
+def _busy_share(work: Callable[[], object]) -> float:
+    with profile(activities=[ProfilerActivity.CUDA]) as trace:
+        work()
+    kernels = (e for e in trace.events() if e.device_type == torch.autograd.DeviceType.CUDA)
+    return covered([(event.time_range.start, event.time_range.end) for event in kernels])
+
+
+def covered(spans: list[tuple[float, float]]) -> float:
+    """The share of the time from the first start to the last end that lies in some span."""
+    spans, busy = sorted(spans), 0.0
+    reached = first = spans[0][0]
+    for start, end in spans:
+        busy += max(0.0, end - max(start, reached))
+        reached = max(reached, end)
+    return busy / (reached - first)
+
+
+def _waits(step: Callable[[], object]) -> int:
+    torch.cuda.set_sync_debug_mode("warn")
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            step()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    return sum("synchronizing" in str(warning.message) for warning in caught)

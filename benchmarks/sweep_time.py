@@ -1,0 +1,110 @@
+"""A sweep of eight trials beside the same work in a plain process pool.
+
+Both start as new processes on full caches, and are timed from outside. Both train eight seeds on
+the phantom set at preset `demo`, score them on test, and score the controls. Only the sweep has
+Ray, MLflow, a record to resume from, tables and a logged model.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import mean
+from tempfile import TemporaryDirectory
+
+from medcycle.harness.messages import REPORTS, Outcome, Trial
+from medcycle.harness.plan import make_plan
+from medcycle.harness.protocol import open_scorers
+from medcycle.harness.spaces import load_space
+from medcycle.harness.storage import Place
+from medcycle.harness.trial import run_trial
+from medcycle.model.data.records import Corpus
+from medcycle.model.linear_rival import LinearRival
+from medcycle.model.scoring.controls import score_controls, score_shuffled
+
+TRIALS = 8
+SPACE = f"arms: {{full: {{}}}}\nseeds: {TRIALS}\n"
+
+
+def measure(preset: str = "demo") -> dict[str, float]:
+    import polars as pl
+
+    with TemporaryDirectory() as folder:
+        Path(folder, "eight.yaml").write_text(SPACE)
+        flags = ["--space", "eight.yaml", "--cache", "cache", "--preset", preset]
+        # From the scratch folder, but with the code that this runs from.
+        environment = os.environ | {"PYTHONPATH": str(Path(__file__).resolve().parents[1])}
+        run = partial(
+            subprocess.run, cwd=folder, env=environment, check=True, stdout=subprocess.PIPE
+        )
+
+        def seconds(*arguments: str) -> float:
+            began = time.perf_counter()
+            run([sys.executable, "-m", *arguments])
+            return time.perf_counter() - began
+
+        seconds("medcycle", "prepare", *flags)
+        pool, sweep = seconds(__name__, preset), seconds("medcycle", "sweep", *flags)
+        trials = json.loads(Path(folder, "pool.json").read_text())
+        swept = pl.read_csv(Path(folder, "runs/tables/eight.csv"))["bleu_4"][0]
+    if abs(swept - mean(trial["bleu_4"] for trial in trials)) > 1e-6 and not _on_gpu():
+        raise RuntimeError("The sweep and the pool gave different scores, so their work differed.")
+    return {
+        "sweep_over_pool": sweep / pool,
+        "sweep_seconds": sweep,
+        "pool_seconds": pool,
+        "trial_seconds": mean(trial["seconds"] for trial in trials),
+    }
+
+
+def _on_gpu() -> bool:
+    import torch
+
+    return torch.cuda.is_available()  # whose kernels do not round the same way twice
+
+
+def _train(trial: Trial, corpus: Corpus, cache: Path) -> tuple[list[str], float]:
+    began = time.perf_counter()
+    *_, outcome = run_trial(trial, corpus, cache)
+    if not (isinstance(outcome, Outcome) and (reports := REPORTS.read(trial.place))):
+        raise RuntimeError(outcome)
+    return reports.tests[corpus.tests[0].name], time.perf_counter() - began
+
+
+def pool(preset: str) -> None:
+    plan = make_plan(*load_space("eight.yaml"), preset=preset, cache=Path("cache"))
+    corpus, (test,), results = plan.corpus, plan.corpus.tests, []
+    trials = [
+        Trial(
+            number=seed,
+            name="",
+            config=plan.config({"seed": seed}),
+            place=Place(str(Path.cwd()), f"pool/{seed}"),
+            tested=True,
+        )
+        for seed in plan.seeds
+    ]
+    training = [report.text for report in corpus.reports]
+    with (
+        ProcessPoolExecutor(plan.slots, get_context("spawn")) as workers,
+        open_scorers(plan.base, corpus) as scorers,
+    ):
+        scorer = scorers[test.name]
+        for reports, seconds in workers.map(
+            partial(_train, corpus=corpus, cache=plan.cache), trials
+        ):
+            scores = scorer.score(reports, test.references, training_reports=training)
+            score_shuffled(scorer, reports, test.references)
+            results.append(scores.metrics | {"seconds": seconds})
+        score_controls(scorer, training, corpus.val.references, test.references)
+        scorer.score(LinearRival(plan.inputs(plan.base), scorer).reports(test), test.references)
+    Path("pool.json").write_text(json.dumps(results))
+
+
+if __name__ == "__main__":
+    pool(sys.argv[1])

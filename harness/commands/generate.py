@@ -1,0 +1,70 @@
+"""`medcycle generate`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from medcycle.errors import InputError
+from medcycle.harness.commands import options
+
+JSON_LINES = (".jsonl", ".ndjson")
+
+
+def generate(
+    model: Annotated[
+        str,
+        typer.Argument(help="A checkpoint's folder, an MLflow URI, SWEEP or SWEEP/TRIAL."),
+    ],
+    images: Annotated[list[Path], typer.Argument(help="JPEG, PNG or DICOM files, or folders.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The file to write. Default: print it.")
+    ] = None,
+    kind: Annotated[
+        Literal["csv", "jsonl"] | None,
+        typer.Option("--format", help="Default: JSON Lines if --out ends in .jsonl, else CSV."),
+    ] = None,
+    attention: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Draw where each sentence attended, a PNG an image."),
+    ] = None,
+    runs: Annotated[
+        Path, typer.Option(metavar="DIR", help="The --out of the sweep that trained it.")
+    ] = options.DEFAULT_OUT,
+    tracking_uri: options.TrackingUri = None,
+) -> None:
+    """Write reports for new images. They are for research only, not for diagnosis."""
+    import polars as pl
+
+    from medcycle.harness.console import complain, warn
+    from medcycle.harness.image_files import find_images, report_on
+    from medcycle.harness.publishing import write_files
+    from medcycle.harness.report_files import check_out, write_text
+    from medcycle.harness.sources import writable_folder
+    from medcycle.harness.trained_models import load_model
+    from medcycle.model.data.progress import tracked
+    from medcycle.model.reporter import NOTICE
+    from medcycle.tabular import csv_text
+
+    files = find_images(images)
+    if out:
+        check_out(out, files)
+    # Among the images, the drawings would be reported on the next time.
+    drawings = attention and writable_folder(attention, "--attention", images)
+    reporter, rows = load_model(model, runs, tracking_uri), []
+    warn(f"These reports are written by a model. {NOTICE}")
+    for number, one in enumerate(tracked(report_on(reporter, files), len(files), "Writing"), 1):
+        rows.append({"image": str(one.image), "report": one.report, "error": one.error})
+        if one.error:
+            complain(one.error)
+        elif drawings and one.pixels is not None:
+            from medcycle.results.attention_figure import attention_png
+
+            name = f"{number:0{len(str(len(files)))}}-{one.image.stem[:100]}.png"
+            drawn = attention_png(*reporter.attended(one.pixels, one.report or ""), NOTICE)
+            write_files(drawings, {name: drawn})
+    table = pl.DataFrame(rows, dict.fromkeys(rows[0], pl.String))
+    lines = kind == "jsonl" if kind else bool(out and out.suffix.lower() in JSON_LINES)
+    write_text(table.write_ndjson() if lines else csv_text(table), out)
+    if unread := table["error"].count():
+        raise InputError(f"{unread:,} of {len(files):,} images could not be read.")

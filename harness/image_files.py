@@ -1,0 +1,62 @@
+"""The images that a user names as files or folders, and a model's reports on them."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from medcycle.errors import InputError
+from medcycle.model.data.disk import IMAGE_SUFFIX, Disk
+from medcycle.model.data.images import is_dicom
+from medcycle.model.reporter import Pixels, Reporter
+
+
+@dataclass(frozen=True)
+class Reported:
+    image: Path
+    pixels: Pixels | None = None
+    report: str | None = None
+    error: str | None = None
+
+
+def find_images(given: Sequence[Path]) -> list[Path]:
+    """Each once. A folder gives the images at any depth below it, in order of name."""
+    found: list[Path] = []
+    for path in (path.expanduser() for path in given):
+        if path.is_dir():
+            files = Disk([path]).files["path"].sort()
+            named = files.to_frame().with_columns(known=pl.col("path").str.contains(IMAGE_SUFFIX))
+            inside = [Path(file) for file, known in named.rows() if known or _is_bare_dicom(file)]
+            if not inside:
+                raise InputError(f"{path} holds no JPEG, PNG or DICOM file.")
+            found += inside
+        elif path.is_file():
+            found.append(path)
+        else:
+            raise InputError(f"{path} is not a file or a folder.")
+    return list(dict.fromkeys(found))
+
+
+def _is_bare_dicom(file: str) -> bool:
+    """Scanners export files such as IM000001, beside an index that holds no image."""
+    path = Path(file)
+    return path.name.upper() != "DICOMDIR" and path.is_file() and is_dicom(path)
+
+
+def report_on(reporter: Reporter, images: Sequence[Path]) -> Iterator[Reported]:
+    """An image that cannot be read costs no other its report."""
+
+    def read(path: Path) -> Reported:
+        try:
+            return Reported(path, reporter.read(path))
+        except InputError as error:
+            return Reported(path, error=str(error))
+
+    with ThreadPoolExecutor() as pool:
+        for start in range(0, len(images), reporter.batch_size):
+            batch = list(pool.map(read, images[start : start + reporter.batch_size]))
+            reports = iter(reporter.write([one.pixels for one in batch if one.pixels is not None]))
+            for one in batch:
+                yield one if one.error else Reported(one.image, one.pixels, next(reports))

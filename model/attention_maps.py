@@ -1,0 +1,49 @@
+"""Where in the image the decoder attended while it wrote each sentence.
+
+Shapes: T tokens, M memory vectors, P = G * G patches, H heads.
+"""
+
+import math
+from contextlib import ExitStack
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.decoder import DecoderLayer
+from medcycle.model.generation import sentences_of
+from medcycle.model.layers import Attention
+from medcycle.model.stages import Method
+from medcycle.model.tokens import START
+
+
+@torch.no_grad()
+def attention_maps(
+    network: Method, image: Tensor, report: str, vocabulary: Vocabulary
+) -> list[tuple[str, NDArray[np.float32]]]:
+    """Each sentence of a report that the network wrote for this image, with [G, G] that sums to 1.
+
+    It is the decoder's attention over its memory, as a mean over layers, heads and the sentence's
+    words, passed back to the patches that each memory vector drew on.
+    """
+    if not (sentences := sentences_of(report)):
+        return []
+    seen: list[Tensor] = []
+
+    def watch(attention: Attention, inputs: tuple) -> None:
+        seen.append(attention.weights(*inputs[:2]))  # [1, H, T, M]
+
+    decoder, images = network.eval().decoder, image[None]
+    previous = torch.tensor([[START, *vocabulary.ids(report.split())[:-1]]], device=image.device)
+    with ExitStack() as hooks:
+        for layer in (module for module in decoder.modules() if isinstance(module, DecoderLayer)):
+            hooks.enter_context(layer.memory_attention.register_forward_pre_hook(watch))
+        decoder(previous, decoder.start(network.memory(images)))
+    by_word = torch.cat(seen).mean(dim=(0, 1))
+    if (drawn_on := network.patch_shares(images)) is not None:
+        by_word = by_word @ drawn_on[0]
+    side, parts = math.isqrt(by_word.shape[1]), by_word.split([len(s.split()) for s in sentences])
+    maps = (part.mean(dim=0).view(side, side).cpu().numpy() for part in parts)
+    return list(zip(sentences, maps, strict=True))
