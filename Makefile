@@ -1,13 +1,13 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: sweep test lint acceptance
+.PHONY: sweep test lint acceptance gpu
 
 sweep: .venv/.installed
 	$(BIN)/python run_sweep.py --space ablation_losses --seeds 1
 
 test: lint
-	$(BIN)/pytest tests
+	$(BIN)/pytest tests --numprocesses 2 --dist loadfile
 
 # mypy and import-linter read folders, not pyproject.toml's mapping, so they get the installed layout.
 lint: .venv/.installed
@@ -18,6 +18,11 @@ lint: .venv/.installed
 	cp -Rp harness model results search_spaces build/lint/medcycle
 	cd build/lint && $(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache .
 	cd build/lint && $(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+
+gpu: .venv/.installed
+	$(BIN)/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("torch finds no GPU.")'
+	$(BIN)/pytest tests/model -m gpu
+	$(BIN)/python -m benchmarks --quick
 
 acceptance: .venv/.installed
 	$(BIN)/pytest -s acceptance

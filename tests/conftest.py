@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 from medcycle.harness.cli import main
@@ -11,6 +12,7 @@ from medcycle.model.methods import build_config
 from tests.invented import write_iu, write_rows
 from tests.isolation import as_a_user, only_loopback
 
+torch.set_num_threads(1)  # on tiny tensors, threads only spin against the other test process
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -23,6 +25,11 @@ TINY = {
 NO_RANDOMNESS = dict.fromkeys(
     ["network.dropout", "image.dropout", "decoder.local_dropout", "image.jitter"], 0
 ) | {"image.rotation": 0, "image.shear": 0, "image.resize": 32}
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
 
 
 @pytest.fixture(scope="session", autouse=True)

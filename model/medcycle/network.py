@@ -12,13 +12,14 @@ from medcycle.model.buckets import Vectors
 from medcycle.model.decoder import Decoder
 from medcycle.model.devices import upload
 from medcycle.model.fine_tuning import fine_tuning
-from medcycle.model.labels.schema import FINDINGS
 from medcycle.model.layers import Encoder, WordEmbedding, linear
 from medcycle.model.medcycle import losses
 from medcycle.model.medcycle.config import Config
 from medcycle.model.medcycle.modules import Discriminator, SelfAttentivePooling, SpaceMapping
 from medcycle.model.medcycle.step import Step
 from medcycle.model.stages import Batch, Method, Objective, Stage
+
+FINDINGS = 13  # CheXpert's observations, less No Finding
 
 
 class Network(Method):
@@ -40,7 +41,7 @@ class Network(Method):
         self.decoder = Decoder(size, self.words)
         self.discriminator = Discriminator(size.width, size.dropout)
         if config.loss.label:
-            self.classifier = linear(size.width, len(FINDINGS))
+            self.classifier = linear(size.width, FINDINGS)
 
     def encode_images(self, images: Tensor) -> Vectors:
         patches = self.patches(self.backbone(images))

@@ -6,6 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import optuna
+import polars as pl
 import pytest
 import yaml
 from hypothesis import given
@@ -174,3 +175,17 @@ def test_only_finalists_see_test_and_the_searchs_own_seed_is_not_trained_again(s
     assert winner in [trial.params for trial in study.best_trials]
     assert study.metric_names == ["findings_lift", "bleu_1"]
     assert not list(Path("runs").rglob("last.safetensors"))
+
+
+def test_arms_can_be_kept_away_from_the_test_split(sweep, cli):
+    ideas = "loss.label: 1, sampling.images: 1, sampling.reports: 1, data.pseudo_reports: sentences"
+    done, sweeps = sweep(f"test: false\nseeds: 2\narms: {{plain: {{}}, ideas: {{{ideas}}}}}")
+    runs = sweeps["mine"]
+    assert done.returncode == 0 and "loss/label" in runs["ideas-seed1"].data.metrics
+    logged = {name.split("/")[0] for run in runs.values() for name in run.data.metrics}
+    assert not logged & {"test", "control"}
+    bleu = [runs[f"ideas-seed{seed}"].data.metrics["chosen/val/bleu_1"] for seed in (0, 1)]
+    row = pl.read_csv("runs/tables/mine.csv").row(1, named=True)
+    assert (row["row"], row["n"], row["bleu_1"]) == ("ideas", 2, pytest.approx(sum(bleu) / 2))
+    assert cli("report").returncode == 0
+    assert "would let the test split choose" in cli("evaluate", "mine").stderr

@@ -2,8 +2,9 @@ import pytest
 import torch
 
 from medcycle.model.beam_search import beam_search
+from medcycle.model.buckets import Vectors
 from medcycle.model.decoder import Decoder
-from medcycle.model.layers import Vectors, WordEmbedding
+from medcycle.model.layers import WordEmbedding
 from medcycle.model.tokens import END, PAD, START
 
 WORDS = 9
@@ -16,7 +17,7 @@ def setup(config, seed):
     return decoder, Vectors(4 * torch.randn(6, 5, 16), mask)
 
 
-def plain_search(decoder, vectors, beams, max_tokens):
+def plain_search(decoder, vectors, beams, max_tokens, penalty):
     """One report, no cache, no padding and no early stop."""
     memory = Vectors(vectors[None], torch.ones(1, len(vectors), dtype=torch.bool))
     kept = [(0.0, [START])]
@@ -30,18 +31,18 @@ def plain_search(decoder, vectors, beams, max_tokens):
                     for word, chance in enumerate(logits.log_softmax(0).tolist())
                     if word not in (PAD, START)
                 ]
-        kept = sorted(candidates, reverse=True)[:beams]
+        kept = sorted(candidates, key=lambda c: -c[0] / (len(c[1]) - 1) ** penalty)[:beams]
     return [token for token in kept[0][1][1:] if token != END]
 
 
-@pytest.mark.parametrize("beams", [1, 3, 10])
-def test_the_cached_search_equals_an_uncached_one(tiny_config, beams):
+@pytest.mark.parametrize(("beams", "penalty"), [(1, 0), (3, 0), (10, 0), (3, 0.7)])
+def test_the_cached_search_equals_an_uncached_one(tiny_config, beams, penalty):
     lengths = set()
     for seed in range(6):
         decoder, memory = setup(tiny_config(), seed)
-        found = beam_search(decoder, memory, beams, max_tokens=8)
-        unpadded = [values[mask] for values, mask in zip(*memory, strict=True)]
-        assert found == [plain_search(decoder, vectors, beams, 8) for vectors in unpadded]
+        found = beam_search(decoder, memory, beams, 8, penalty)
+        unpadded = [values[mask] for values, mask in zip(*memory[:2], strict=True)]
+        assert found == [plain_search(decoder, vectors, beams, 8, penalty) for vectors in unpadded]
         lengths |= set(map(len, found))
     assert len(lengths) >= 3, "reports must leave the batch at different times"
     assert max(lengths) == 7

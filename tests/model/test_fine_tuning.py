@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
@@ -49,7 +50,7 @@ def test_pairs_add_a_last_stage_and_its_stream_and_nothing_else(inputs, method):
 def test_fine_tuning_learns_each_images_own_report(inputs, method):
     given = inputs(method, 0.07)
     network, streams = prepared(given)
-    stage, batch = network.stages()[-1], next(streams["pairs"].batches(3, [0]))
+    stage, batch = network.stages()[-1], streams["pairs"].batch(np.arange(3), 64)
     optimisers = [adam(stage.objectives[0], given.config.train)]
     for _ in range(80):
         train_step(stage, optimisers, batch, rate=100)

@@ -9,9 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from medcycle.model.loop_state import LoopState
+from medcycle.model.methods import build_config
 from medcycle.model.stages import Objective, Stage
 from medcycle.model.streams import PaddedTokens, Stream, epoch_batches
 from medcycle.model.training import train
+
+
+def batches_of(streams, size, seed, epoch):
+    return epoch_batches(streams, build_config({"train.batch_size": size, "seed": seed}), epoch)
 
 
 def numbers(name, count):
@@ -108,7 +113,7 @@ def test_a_loss_that_is_not_finite_stops_training_before_validation(tiny_config)
 @given(st.integers(2, 40), st.integers(2, 40), st.integers(2, 16))
 def test_an_epoch_covers_the_larger_stream_and_no_batch_repeats_a_row(x, y, size):
     streams = {"x": numbers("x", x), "y": numbers("y", y)}
-    batches = list(epoch_batches(streams, size, seed=0, epoch=1))
+    batches = list(batches_of(streams, size, seed=0, epoch=1))
     larger = torch.cat([batch["x" if x >= y else "y"] for batch in batches])
     assert max(x, y) - size < len(larger.unique()) == len(larger)
     assert all(len(rows.unique()) == len(rows) for batch in batches for rows in batch.values())
@@ -119,7 +124,7 @@ def test_streams_of_one_length_are_still_shuffled_apart():
     orders = [
         tuple(rows.tolist())
         for seed, epoch in [(0, 1), (0, 2), (1, 1)]
-        for rows in next(epoch_batches(streams, 50, seed, epoch)).values()
+        for rows in next(batches_of(streams, 50, seed, epoch)).values()
     ]
     assert len(set(orders)) == 6
 
@@ -133,7 +138,7 @@ def test_over_the_epochs_a_row_is_seen_in_each_of_its_own_wordings():
     stream = {
         "x": Stream({"x": PaddedTokens(np.arange(1, 61).reshape(20, 3, 1)), "row": np.arange(20)})
     }
-    batches = [batch for epoch in range(40) for batch in epoch_batches(stream, 5, 0, epoch)]
+    batches = [batch for epoch in range(40) for batch in batches_of(stream, 5, 0, epoch)]
     assert all(((batch["x"][:, 0] - 1) // 3).equal(batch["row"]) for batch in batches)
     assert len(torch.cat([batch["x"] for batch in batches]).unique()) == 60
 
@@ -143,5 +148,6 @@ def test_networks_loop_and_search_import_on_a_bare_torch_image():
     modules = ["training", "generation", "checkpoints", "medcycle.network"]
     script = f"import sys; sys.modules.update(dict.fromkeys({absent}))"
     script += "".join(f"; import medcycle.model.{name}" for name in modules)
+    script += "; import medcycle.model.reporter, benchmarks.__main__"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

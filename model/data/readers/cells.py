@@ -11,8 +11,9 @@ from medcycle.model.data.records import Finding, pack
 
 NORMAL = ("no finding", "no findings", "normal")
 # Uncertain and unmentioned labels count as absent, as in the authors' code.
-PRESENT = r"(?i)^(\+?1([.,]0+)?|true|yes)$"
-FLAG = r"(?i)^([-+\u2212]?[01]([.,]0+)?|true|false|yes|no|nan|n/?a|null|)$"
+_ZEROS = r"([.,]0+)?(e\+?0+)?"  # 1.0, or numpy's 1.000e+00
+PRESENT = rf"(?i)^(\+?1{_ZEROS}|true|yes)$"
+FLAG = rf"(?i)^([-+\u2212]?[01]{_ZEROS}|true|false|yes|no|nan|n/?a|null|)$"
 VIEWS = {
     **dict.fromkeys(["frontal", "pa", "ap", "ap horizontal", "ap axial"], "frontal"),
     **dict.fromkeys(["lateral", "l", "ll", "rl", "xtable lateral"], "lateral"),

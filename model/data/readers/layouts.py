@@ -52,6 +52,8 @@ HEADERS = {
     "nih": ("Image Index",),
     "own": ("image", "report"),
 }
+# Known by their content, so a damaged one would be passed over as if it were not there.
+BESIDE = {"chexpert": ("valid", "valid.csv"), "iu_xray": ("annotation", "annotation.json")}
 KNOWN = (
     "CheXpert, PadChest, MIMIC-CXR, MIMIC-CXR-JPG, IU X-ray, NIH ChestX-ray14, R2Gen's "
     "annotation.json, or a CSV file with a column 'image' or 'report'"
@@ -138,6 +140,10 @@ def _roles(folder: Path, depth: int) -> dict[str, dict[str, list[Path]]]:
             folders.clear()
     helpers = ("unused", "test list")  # which make no data set on their own
     found = {kind: roles for kind, roles in found.items() if roles.keys() - {*helpers}}
+    for kind in found.keys() & BESIDE.keys():
+        role, name = BESIDE[kind]
+        if (path := next(iter(found[kind].values()))[0].with_name(name)).is_file():
+            found[kind].setdefault(role, [path])
     if unreadable and not found:
         raise unreadable[0]
     return found

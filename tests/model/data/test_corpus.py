@@ -3,14 +3,20 @@
 import gzip
 import pickle
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from medcycle.errors import InputError
+from medcycle.harness.plan import make_plan
+from medcycle.harness.sources import Sources, read_corpus
+from medcycle.harness.spaces import SINGLE_RUN
 from medcycle.model.data import caches, identity, inputs
 from medcycle.model.data.images import read_image
 from medcycle.model.data.inputs import Inputs
+from medcycle.model.data.readers import index
+from medcycle.model.labels.builtin import BuiltinLabeller
 from medcycle.model.scoring.cleaning import clean_report
 from medcycle.model.tokens import END, PAD
 
@@ -224,9 +230,8 @@ def test_a_corrupt_test_image_is_always_an_error(sets, corpus, seen, copy, monke
         seen(corpus(test=(jpg,))).fill()
 
 
-def test_many_texts_are_encoded_once(corpus, seen, monkeypatch):
+def test_texts_are_encoded_once(corpus, seen, monkeypatch):
     fresh = seen(corpus(), text_pseudo_wordings=2).pseudo_reports().tokens
-    monkeypatch.setattr(inputs, "CACHED_TEXTS", 1)
     assert seen(corpus()).pseudo_reports().tokens.shape[1] == 1
     seen(corpus(), text_pseudo_wordings=2).pseudo_reports()
     monkeypatch.setattr(inputs, "pseudo_report", lambda *_: pytest.fail("worded again"))
@@ -284,3 +289,34 @@ def test_a_patient_spelled_another_way_is_still_a_leak(sets, corpus, tmp_path, t
     test = sets.table(tmp_path / "own/b.csv", [["patient", "report", "image"], *rows])
     with pytest.raises(InputError, match=f"same patient is in both.*{trained}"):
         corpus(reports=reports, val=sets.kaggle, test=(test,))
+
+
+def test_mimics_training_images_are_looked_for_only_if_they_matter(sets, corpus, tmp_path):
+    paper = Sources(images=(sets.chexpert,), reports=sets.reports, test=(sets.jpg,))
+    lean, whole = read_corpus(paper, tmp_path, pairs=False), corpus()
+    assert (len(lean.pairs), len(whole.pairs)) == (0, 16)
+    assert lean.fingerprint.split("-")[:2] == whole.fingerprint.split("-")[:2]
+    for changes, count in (([], 0), (["medcycle.pairs.share=0.5"], 16)):
+        flags = {"sources": paper, "preset": "smoke", "assignments": changes, "cache": tmp_path}
+        assert len(make_plan("train", SINGLE_RUN, **flags).corpus.pairs) == count
+    rows = [["image", "labels"], *([pair.path, "Edema"] for pair in whole.pairs[:2])]
+    copies = replace(paper, images=(sets.table(tmp_path / "own/copies.csv", rows),))
+    with pytest.raises(InputError, match="same image is in both"):
+        read_corpus(copies, tmp_path, pairs=False)
+
+
+def test_large_sets_read_side_by_side_give_the_same_corpus_and_errors(
+    sets, corpus, copy, monkeypatch
+):
+    expected, images = corpus().fingerprint, copy(sets.chexpert)
+    monkeypatch.setattr(index, "LARGE_TABLES", 0)
+    assert corpus(images=(images,)).fingerprint == expected
+    (images / "train.csv").write_text("Path,Frontal/Lateral\n")
+    with pytest.raises(InputError, match="has no column"):
+        corpus(images=(images,))
+
+
+def test_reports_are_labelled_once_for_all_trials(corpus, seen, monkeypatch):
+    first = seen(corpus()).report_observations
+    monkeypatch.setattr(BuiltinLabeller, "label", lambda *_: pytest.fail("labelled again"))
+    assert first.any() and (seen(corpus(), train_epochs=3).report_observations == first).all()

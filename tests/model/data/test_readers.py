@@ -312,3 +312,19 @@ def test_a_zip_without_readable_reports_is_refused(tmp_path, data_set, member, m
         archive.infolist()[0].compress_type = 9  # Deflate64, as Windows writes large archives
     with pytest.raises(InputError, match=message):
         data_set(file)
+
+
+@pytest.mark.parametrize(
+    ("name", "file"), [("chexpert", "valid.csv"), ("kaggle", "annotation.json")]
+)
+def test_an_emptied_optional_file_is_refused_and_not_passed_over(sets, copy, data_set, name, file):
+    folder = copy(getattr(sets, name))
+    (folder / file).write_text("")
+    with pytest.raises(InputError, match=file):
+        data_set(folder)
+
+
+def test_flags_as_numpy_writes_them_are_labels(sets, data_set, tmp_path):
+    rows = [["image", "Edema"], *([f"{n}.png", f"{n - 1:.18e}"] for n in range(3))]
+    table = data_set(sets.table(tmp_path / "own/ward.csv", rows)).table
+    assert table["labels"].to_list() == ["", "", "edema"]

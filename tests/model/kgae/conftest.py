@@ -39,4 +39,5 @@ def prepared(inputs):
 
 @pytest.fixture(scope="session")
 def batch(prepared):
-    return next(epoch_batches(prepared({"pairs.share": 1})[1], 4, 0, 1))
+    network, streams = prepared({"pairs.share": 1, "train.batch_size": 4})
+    return next(epoch_batches(streams, network.config, 1))

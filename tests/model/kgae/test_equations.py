@@ -6,7 +6,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from medcycle.model.layers import Vectors, with_positions
+from medcycle.model.buckets import Vectors
+from medcycle.model.layers import with_positions
 from medcycle.model.tokens import PAD, START
 
 

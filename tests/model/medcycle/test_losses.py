@@ -5,7 +5,7 @@ import math
 import pytest
 import torch
 
-from medcycle.model.layers import Vectors
+from medcycle.model.buckets import Vectors
 from medcycle.model.medcycle import losses
 from medcycle.model.medcycle.step import Step
 from medcycle.model.tokens import PAD, START
@@ -50,12 +50,40 @@ def measured(name, net, batch):
 
 @pytest.mark.parametrize("masked", [False, True])
 def test_cm_is_equation_1(network, batch, masked):
-    net = network({"contrast.mask_identical": masked, "contrast.temperature": 0.2}).eval()
+    net = network(
+        {"contrast.identical": "masked" if masked else "negative", "contrast.temperature": 0.2}
+    ).eval()
     z_i, z_phi = images(net, batch), texts(net, batch["pseudo_reports"])
     groups = batch["label_sets"].tolist() if masked else None
     d_rs = mean_contrast([net.i2r(z) for z in z_i], z_phi, 0.2, groups)
     d_is = mean_contrast(z_i, [net.r2i(z) for z in z_phi], 0.2, groups)
     assert (d_rs + d_is) / 2 == measured("cm", net, batch)
+
+
+def test_identical_pseudo_reports_as_positives_share_the_right_answer(network, batch):
+    net, groups = network({"contrast.identical": "positive"}).eval(), batch["label_sets"].tolist()
+    z_i, z_phi = images(net, batch), texts(net, batch["pseudo_reports"])
+    terms = [
+        contrast(anchors[i], others[j], others[:j] + others[j + 1 :], 0.1) / groups.count(groups[i])
+        for anchors, others in (([*map(net.i2r, z_i)], z_phi), (z_i, [*map(net.r2i, z_phi)]))
+        for i in range(4)
+        for j in range(4)
+        if groups[i] == groups[j]
+    ]
+    assert sum(terms) / 8 == measured("cm", net, batch)
+
+
+@pytest.mark.parametrize("trained_on", ["encoded", "cycled"])
+def test_label_is_one_classifier_on_both_modalities(network, batch, trained_on):
+    net, expected = network({"loss.label": 1, "decoder.trained_on": trained_on}).eval(), 0
+    batch |= {"image_labels": torch.eye(4, 13), "report_labels": 1 - torch.eye(5, 13)}
+    z_r = texts(net, batch["reports"])
+    z_r = [net.i2r(net.r2i(z)) for z in z_r] if trained_on == "cycled" else z_r
+    for name, zs in (("image_labels", map(net.i2r, images(net, batch))), ("report_labels", z_r)):
+        for z, labels in zip(zs, batch[name], strict=True):
+            p = net.classifier(4 * z.values[0, 0] / z.values[0, 0].norm()).sigmoid()
+            expected -= float(torch.where(labels == 1, p, 1 - p).log().mean()) / len(batch[name])
+    assert expected == measured("label", net, batch)
 
 
 def test_the_symmetric_cm_sums_four_terms(network, batch):

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from medcycle.model.layers import Vectors
+from medcycle.model.buckets import Vectors
 from medcycle.model.training import adam, train_step
 
 IMAGE = {"backbone", "patches", "image_encoder", "pooling"}
@@ -71,12 +71,13 @@ def test_a_loss_with_weight_0_is_not_computed(network, batch, changes, losses, c
     assert tuple(map(seen.count, parts)) == calls
 
 
-def test_dropout_hides_locals_alone_and_only_in_training(network):
-    net = network({"decoder.local_dropout": 0.9})
+@pytest.mark.parametrize("bucket_rows", [8, 200])
+def test_dropout_hides_locals_alone_and_only_in_training(network, bucket_rows):
+    net = network({"decoder.local_dropout": 0.9, "network.bucket_rows": bucket_rows})
     z = Vectors(torch.randn(200, 51, 16), torch.ones(200, 51, dtype=torch.bool))
     mask = net.decoder_input(z).mask
     assert mask[:, 0].all()
-    assert float(mask[:, 1:].float().mean()) == pytest.approx(0.1, abs=0.02)
+    assert int(mask[:, 1:].sum()) / (200 * 50) == pytest.approx(0.1, abs=0.02)
     assert net.eval().decoder_input(z).mask.all()
 
 
@@ -106,11 +107,3 @@ def test_an_image_is_reported_on_through_i2r(network, batch):
     net = network().eval()
     expected = net.i2r(net.encode_images(batch["images"])).values + net.kinds[[0, 1, 1, 1, 1]]
     torch.testing.assert_close(net.memory(batch["images"]).values, expected)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_gpu_in_bf16_gives_the_losses_of_the_cpu(network, batch):
-    on_gpu = step(network().cuda(), {name: x.cuda() for name, x in batch.items()})
-    torch.testing.assert_close(
-        on_gpu, step(network(), batch), rtol=0.1, atol=0.05, check_device=False
-    )

@@ -1,0 +1,171 @@
+"""A trained model in use: the command, the Python API and the MLflow model."""
+
+import io
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import polars as pl
+import pydicom
+import pytest
+import torch
+from PIL import Image
+
+import medcycle
+from medcycle.harness import scheduling
+from medcycle.harness.cli import main
+from medcycle.model.attention_maps import attention_maps
+from medcycle.model.checkpoints import Checkpoint
+from medcycle.model.generation import without_repeats
+from medcycle.results import store
+
+SPACE = """
+set: {train.epochs: 50, train.validate_every: 50, train.batch_size: 8, train.learning_rate: 0.01,
+  text.min_count: 1, image.dropout: 0, network.dropout: 0, decoder.local_dropout: 0}
+arms: {blind: {loss.ae: 0, train.epochs: 1}, full: {}}
+"""
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory, invented_iu, empty_database, runs_in):
+    folder = tmp_path_factory.mktemp("trained")
+    (folder / "two.yaml").write_text(SPACE)
+    shutil.copy(empty_database, folder)
+    flags = ["--space", folder / "two.yaml", "--data", invented_iu, "--out", folder]
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match="0"):
+        patch.setattr(scheduling, "run_on_ray", scheduling.run_here)
+        patch.setattr("signal.signal", lambda *_: None)
+        patch.setattr(shutil, "which", lambda _: None)
+        main(["sweep", "--preset", "smoke", "--protocol", "paper", *map(str, flags)])
+    client, sweeps = runs_in(folder)
+    run = sweeps["two"]["full-seed0"]
+    with store.artifact(client, run, "test/iu_xray/reports.csv") as file:
+        images, reports = pl.read_csv(file).select("image", "report")
+    assert reports.n_unique() > 1
+    return SimpleNamespace(
+        folder=folder,
+        client=client,
+        runs=sweeps["two"],
+        uri=f"runs:/{run.info.run_id}/model",
+        checkpoint=folder / "sweeps/two/trials/0001/checkpoint",
+        images=images.to_list(),
+        reports=reports.to_list(),
+    )
+
+
+def test_every_name_of_the_model_gives_the_evaluations_reports(trained, cli):
+    for model in (
+        trained.checkpoint,
+        trained.checkpoint.parent,
+        trained.uri,
+        "two",
+        "two/full-seed0",
+    ):
+        done = cli("generate", model, *trained.images, "--runs", trained.folder)
+        assert pl.read_csv(io.StringIO(done.stdout))["report"].to_list() == trained.reports
+        assert (done.returncode, "not for diagnosis" in done.stderr) == (0, True)
+    model = medcycle.load(trained.checkpoint)
+    assert [model.report(image) for image in trained.images] == trained.reports
+    assert model.reports(map(Path, trained.images)) == trained.reports
+
+
+def test_the_mlflow_model_runs_its_own_code_on_images_bytes(trained, tmp_path):
+    script = f"""
+import json, pathlib, mlflow, pandas
+mlflow.set_tracking_uri("sqlite:///{trained.folder}/mlflow.db")
+model = mlflow.pyfunc.load_model({trained.uri!r})
+images = [pathlib.Path(image).read_bytes() for image in {trained.images!r}]
+import medcycle
+try:
+    model.predict(pandas.DataFrame({{"image": [images[0], {trained.images[0]!r}.encode()]}}))
+except medcycle.InputError as error:
+    reports = model.predict(pandas.DataFrame({{"image": images}}))["report"].to_list()
+    print(json.dumps([medcycle.__file__, str(error), reports]))
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
+    )
+    code, error, reports = json.loads(done.stdout or pytest.fail(done.stderr))
+    assert code.endswith("code/medcycle/__init__.py")
+    assert error.startswith("Cannot read the image in row 1")
+    assert reports == trained.reports
+
+
+def test_a_folder_of_pictures_and_dicom_with_one_bad_file(trained, cli):
+    Path("ward/a").mkdir(parents=True)
+    grey = Image.open(trained.images[0])
+    grey.save("ward/a/=1.PNG")
+    dicom = pydicom.Dataset()
+    dicom.set_pixel_data(255 - np.asarray(grey), "MONOCHROME1", 8)
+    dicom.SOPClassUID = pydicom.uid.SecondaryCaptureImageStorage
+    dicom.save_as("ward/IM0001", enforce_file_format=True)
+    for other in ("broken.jpg", "notes.txt", "._hidden.png"):
+        Path("ward", other).write_text("not an image")
+    done = cli("generate", trained.checkpoint, "ward", "--out", "r.jsonl", "--attention", "drawn")
+    rows = [json.loads(line) for line in Path("r.jsonl").read_text().splitlines()]
+    assert [(row["image"], row["report"]) for row in rows] == [
+        ("ward/IM0001", trained.reports[0]),
+        ("ward/a/=1.PNG", trained.reports[0]),
+        ("ward/broken.jpg", None),
+    ]
+    assert (done.returncode, "1 of 3 images" in done.stderr) == (2, True)
+    assert "broken.jpg" in rows[2]["error"]
+    assert sorted(path.name for path in Path("drawn").iterdir()) == ["1-IM0001.png", "2-=1.png"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("MODEL absent.png", "not a file or a folder"),
+        ("MODEL .", "holds no JPEG"),
+        ("absent IMAGE", "no folder absent"),
+        (". IMAGE", "no medcycle checkpoint"),
+        ("tow IMAGE --runs RUNS", "two"),
+        ("runs:/0123/model IMAGE --runs RUNS", "Cannot fetch"),
+        ("MODEL IMAGE --out IMAGE", "would overwrite"),
+        ("MODEL IMAGE --out no/such/file.csv", "Cannot write"),
+    ],
+)
+def test_bad_input_is_refused_before_any_report(trained, cli, arguments, message):
+    known = {"MODEL": trained.checkpoint, "IMAGE": trained.images[0], "RUNS": trained.folder}
+    done = cli("generate", *(known.get(word, word) for word in arguments.split()))
+    assert (done.returncode, done.stdout) == (2, "") and message in done.stderr
+    assert "diagnosis" not in done.stderr
+
+
+def test_a_sentences_attention_follows_the_patch_that_i2r_reads(trained, monkeypatch):
+    checkpoint, report = Checkpoint.load(trained.checkpoint), trained.reports[0]
+    network, image = checkpoint.network, torch.zeros(36, 36, dtype=torch.uint8)
+    maps = attention_maps(network, image, report, checkpoint.vocabulary)
+    assert " ".join(sentence for sentence, _ in maps) == report
+    assert [weights.sum() for _, weights in maps] == pytest.approx([1] * len(maps), abs=1e-5)
+    second_patch = torch.eye(5)[2].expand(1, 2, 5, 5)
+    monkeypatch.setattr(network.i2r.attention, "weights", lambda *_: second_patch)
+    for _, weights in attention_maps(network, image, report, checkpoint.vocabulary):
+        np.testing.assert_allclose(weights, [[0, 1], [0, 0]], atol=1e-5)
+
+
+def test_the_linear_control_is_in_the_table_and_each_arm_is_tested_against_it(trained):
+    table = pl.read_csv(trained.folder / "tables/two.csv")
+    f1 = dict(table.select("row", "findings_f1").rows())
+    differences = pl.read_csv(trained.folder / "tables/two.differences.csv")
+    found = {row[:2]: row[3] for row in differences.filter(metric="findings_f1").rows()}
+    for control in ("linear classifier", "best constant, per metric"):
+        assert found["full", control] == pytest.approx(f1["full"] - f1[control])
+
+
+@pytest.mark.parametrize(
+    ("report", "left"),
+    [
+        ("a b . c . a b . a", "a b . c ."),
+        ("a b . a .", "a b . a ."),
+        ("ab . a", "ab . a"),
+        ("", ""),
+    ],
+)
+def test_repeated_sentences_go(report, left):
+    assert without_repeats(report) == left

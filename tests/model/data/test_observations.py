@@ -1,0 +1,68 @@
+"""Labels as observations: for sampling, for real sentences and for the linear control."""
+
+from itertools import islice
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
+
+from medcycle.model.data.observations import chances, observed
+from medcycle.model.data.phantom import phantom_findings
+from medcycle.model.data.phantom_reports import describe
+from medcycle.model.data.phrases import phrases_for
+from medcycle.model.data.real_sentences import SentenceBank
+from medcycle.model.data.records import Finding
+from medcycle.model.labels import load_labeller
+from medcycle.model.labels.schema import OBSERVATIONS, POSITIVE
+from medcycle.model.linear_rival import fit_logistic
+from medcycle.model.streams import Stream
+
+REPORTS = [describe(phantom_findings(f"r {n}"), str(n)) for n in range(80)]
+PHRASES = phrases_for("chexpert", None)
+BANK = SentenceBank(REPORTS, PHRASES)
+
+
+def flags(*rows):
+    return np.array([[name in row for name in OBSERVATIONS] for row in rows])
+
+
+def test_a_schema_without_a_map_is_read_from_its_pseudo_report():
+    rows = [[Finding("cardiomegaly"), Finding("hernia")], [Finding("nodule")]]
+    expected = flags(["Cardiomegaly"], ["Lung Lesion"])
+    np.testing.assert_array_equal(observed(rows, "nih", PHRASES)[:, 1:], expected[:, 1:])
+
+
+def test_a_row_is_drawn_by_its_rarest_finding_and_never_twice_in_a_batch():
+    rows = flags(*[["No Finding"]] * 16, *[["Edema"]] * 3, ["Edema", "Fracture"])
+    weights = chances(rows, 0.5)
+    np.testing.assert_allclose(weights / weights[0], [1] * 16 + [2] * 3 + [4])
+    batches = np.array(list(islice(Stream({"x": rows}, weights).draws(2, [0]), 2000)))
+    assert (batches[:, 0] != batches[:, 1]).all()
+    assert (batches == 19).sum() > 3 * (batches < 16).sum() / 16
+
+
+@given(st.sets(st.sampled_from(OBSERVATIONS[1:]), max_size=4), st.text(max_size=3))
+def test_real_sentences_state_the_findings_and_no_others(present, seed):
+    (wanted,) = flags(present)
+    (labels,) = load_labeller().label([BANK.say(wanted, seed)])
+    np.testing.assert_array_equal(labels[1:] == POSITIVE, wanted[1:])
+
+
+def test_their_words_are_the_training_reports_own():
+    said = {BANK.say(flags(["Pneumothorax"])[0], str(seed)) for seed in range(10)}
+    assert len(said) > 5
+    assert all(part in " ".join(REPORTS) for text in said for part in text.split(". "))
+
+
+def test_the_logistic_fit_is_scikit_learns():
+    generator = np.random.default_rng(0)
+    x = generator.normal(3, 2, (200, 6))
+    labels = x[:, :2] + generator.normal(size=(200, 2)) > 4
+    standard = (x - x.mean(axis=0)) / x.std(axis=0, ddof=1)
+    for penalty, ours in fit_logistic(torch.tensor(x), torch.tensor(labels))[::3]:
+        fitted = LogisticRegression(C=1 / (penalty * 200), tol=1e-8).fit(standard, labels[:, 1])
+        theirs = fitted.predict_proba(standard)[:, 1]
+        assert ours(torch.tensor(x))[:, 1].numpy() == pytest.approx(theirs, abs=2e-3)
