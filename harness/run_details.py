@@ -15,6 +15,7 @@ from medcycle.results import store
 
 DESCRIPTION = "mlflow.note.content"
 DEVICE = "medcycle.device"
+LOSS = "loss."
 GUIDE = """\
 Each trial is a child run, named after its arm and seed. Search the charts \
 for one of these:
@@ -70,11 +71,21 @@ def definition(plan: Plan, finalists: Mapping[str, list[str]]) -> store.Definiti
         changes={name: arm.changes for name, arm in arms.items()},
         skipped=dict(plan.skipped),
         finalists=dict(finalists),
-        ticks=space.table.ticks,
+        ticks=_ticks(plan),
         rows=space.table.rows,
         metrics=space.table.metrics,
         test_sets=[test.name for test in plan.corpus.tests if space.test],
     )
+
+
+def _ticks(plan: Plan) -> dict[str, str]:
+    """A table that ticks losses ticks every one that is trained with."""
+    ticks = plan.space.table.ticks
+    if not any(name.startswith(LOSS) for name in ticks):
+        return ticks
+    values = (item for config in plan.known_configs() for item in config.flat().items())
+    used = (name for name, value in values if name.startswith(LOSS) and value and name not in ticks)
+    return ticks | {name: f"L_{name.removeprefix(LOSS)}" for name in used}
 
 
 def trial_tags(plan: Plan, entry: Entry, inputs: Inputs) -> dict[str, str]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.fx.experimental import _config as shapes
 from torch.utils.checkpoint import checkpoint
 
 from medcycle.model.backbone import Backbone
@@ -39,6 +40,7 @@ def compile_network(network: Method, *, backbone: bool = True, backend: Any = "i
     """One graph for the backbone, and a few for all the Transformer layers at all lengths."""
     torch.compiler.reset()  # a reused worker's earlier sizes would use up the limit on recompiling
     torch._dynamo.config.suppress_errors = True  # a node without a C compiler warns and runs eager
+    shapes.use_duck_shape = False  # a length that happens to equal another size is not tied to it
     if backbone:
         _in_training(network.backbone.layers, torch.compile(_run, dynamic=False, backend=backend))
     for module in network.modules():

@@ -23,7 +23,8 @@ class Vectors(NamedTuple):
 
     def buckets(self, rows: int) -> list["Vectors"]:
         values, masks = (cut(x, self.lengths, rows) for x in (self.values, self.mask))
-        return [Vectors(*bucket) for bucket in zip(values, masks, strict=True)]
+        # A compiled layer would be compiled again for a mask that is a view of another.
+        return [Vectors(part, mask.clone()) for part, mask in zip(values, masks, strict=True)]
 
     def unpadded(self) -> Tensor:
         """[real vectors, D]. Indexing by the mask would wait for the device to count them."""

@@ -77,7 +77,7 @@ class Decoder(nn.Module):
             layer.memory_attention.project(memory.values)  # type: ignore[union-attr, operator]
             for layer in self.layers
         ]
-        return Cache(projected, memory.mask.contiguous(), [None] * len(projected))
+        return Cache(projected, memory.mask, [None] * len(projected))
 
     def forward(self, tokens: Tensor, cache: Cache) -> Tensor:
         """Next-token logits [B * K, T, V]. After the first call on a cache, T must be 1."""

@@ -112,7 +112,7 @@ class Encoder(nn.Module):
     def _encode(self, x: Vectors) -> Tensor:
         values = self.dropout(with_positions(x.values))
         for layer in self.layers:
-            values = layer(values, x.mask.contiguous())
+            values = layer(values, x.mask)
         return self.norm(values)
 
 

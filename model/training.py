@@ -16,6 +16,7 @@ from medcycle.model.stages import Batch, Method, Objective, Stage
 from medcycle.model.streams import Stream, epoch_batches, steps_per_epoch
 
 WARMUP_SHARE = 0.05
+CACHED_WEIGHTS = 5_000_000  # more do not stay in a CPU's caches, so fusing Adam pays there too
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,7 +95,8 @@ def train_step(
 
 
 def adam(objective: Objective, settings: TrainSettings) -> torch.optim.Optimizer:
-    fused = objective.parameters[0].is_cuda
+    first, size = objective.parameters[0], sum(x.numel() for x in objective.parameters)
+    fused = first.is_cuda or (first.is_cpu and size > CACHED_WEIGHTS)
     return torch.optim.Adam(
         objective.parameters,
         lr=objective.learning_rate,

@@ -10,7 +10,8 @@ from medcycle.model.data.records import Finding
 from medcycle.model.kgae.config import LabelSettings
 from medcycle.model.kgae.graph import Graph
 from medcycle.model.kgae.labels import check_schemas, shared_labels
-from medcycle.model.labels.schema import OBSERVATIONS
+from medcycle.model.labels import load_labeller
+from medcycle.model.labels.schema import OBSERVATIONS, POSITIVE
 from medcycle.model.methods import build_network, check, prepare
 
 OWN = LabelSettings(reports="data")
@@ -29,6 +30,7 @@ def labelled(image_schema, images, report_schema="", reports=(None,), text=""):
         images=[*map(record, images)],
         report_schemas={"one": report_schema},
         reports=[*map(record, reports)],
+        report_observations=load_labeller().label([text] * len(reports)) == POSITIVE,
     )
 
 

@@ -1,0 +1,30 @@
+"""docs/generate.md's server, started and asked as the page says."""
+
+import json
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import polars as pl
+
+BIN = Path(sys.executable).parent
+PAGE = (Path(__file__).parents[1] / "docs/generate.md").read_text()
+WAIT = "curl -s --fail --retry 90 --retry-delay 1 --retry-connrefused 127.0.0.1:5001/ping"
+
+
+def test_the_served_model_writes_what_the_evaluation_did(run, tmp_path):
+    shown = run(BIN / "medcycle", "train", "--preset", "smoke", cwd=tmp_path)
+    run_id = re.search(r"runs:/(\w+)/model", shown)[1]
+    (file,) = tmp_path.glob(f"runs/artifacts/{run_id}/artifacts/test/phantom/reports.csv")
+    cases = pl.read_csv(file).unique("report", keep="first", maintain_order=True)[:5]
+    for number, image in enumerate(cases["image"]):
+        shutil.copy(image, tmp_path / f"{number}.png")
+    *_, serve, ask = re.findall(r"```sh\n(.*?)\n```", PAGE, re.DOTALL)
+    script = [f'export PATH="{BIN}:$PATH"', serve.replace("RUN_ID", run_id) + " >log 2>&1 &", WAIT]
+    script += [ask.replace("chest", str(number)) + "; echo" for number in range(len(cases))]
+    # The server's workers outlive a killed parent; a PID namespace of their own ends them too.
+    alone = ["unshare", "--pid", "--fork", "--mount-proc"]
+    answers = run(*alone, "sh", "-ec", "\n".join(script), cwd=tmp_path).strip().splitlines()
+    served = [json.loads(answer)["predictions"][0]["report"] for answer in answers]
+    assert served == cases["report"].to_list() and len(served) > 1
