@@ -32,7 +32,7 @@ def on_cpu() -> dict[str, float]:
     config, network = paper_model({"train.batch_size": CPU_BATCH, "train.log_every": 1})
     config = config.updated({"train.epochs": CPU_ROUNDS + 1})
     steps = train(network, invented_streams(config, CPU_BATCH), config, dict)
-    return _in_turn(steps, _bare(config, torch.device("cpu"), 1), CPU_ROUNDS, 1)
+    return _in_turn(steps, _bare(network.backbone, config, 1), CPU_ROUNDS, 1)
 
 
 def on_gpu() -> dict[str, float]:
@@ -45,9 +45,12 @@ def on_gpu() -> dict[str, float]:
         steps, began = train(network, padded, config, dict), time.perf_counter()
         deque(islice(steps, 2), maxlen=0)
         found = {"compile_seconds": time.perf_counter() - began}
+        torch.cuda.empty_cache()  # of what cuDNN and the compiler tried out
+        torch.cuda.reset_peak_memory_stats()
+        next(steps)
         found["peak_gigabytes"] = torch.cuda.max_memory_reserved() / 1e9
-        found["gpu_busy"] = _busy_share(lambda: deque(islice(steps, 4), maxlen=0))
-        found |= _in_turn(steps, _bare(config, device, count), GPU_ROUNDS, count)
+        found["gpu_busy"] = _busy_share(lambda: deque(islice(steps, 2), maxlen=0))
+        found |= _in_turn(steps, _bare(network.backbone, config, count), GPU_ROUNDS, count)
     found["projected_hours"] = found["step_seconds"] * PAPERS_SAMPLES / size / 3600
     (stage,) = network.stages()
     optimisers = [adam(objective, config.train) for objective in stage.objectives]
@@ -65,21 +68,16 @@ def _cached(streams: dict[str, Stream], file: Path) -> dict[str, Stream]:
     return streams | {"images": replace(streams["images"], columns=mapped)}
 
 
-def _bare(config: TrialConfig, device: torch.device, count: int) -> Iterator[float]:
-    """The ResNet's forward and backward pass alone: in the same precision and layout, compiled if
-    the model's is, with no augmentation and no optimiser."""
-    layers, side = Backbone(config.image).layers.to(device), config.image.crop
+def _bare(backbone: Backbone, config: TrialConfig, count: int) -> Iterator[float]:
+    """The model's own ResNet, forward and backward: so in the same precision and layout, and
+    compiled if that is, but with no augmentation and no optimiser."""
+    layers, side, device = backbone.layers, config.image.crop, backbone.mean.device
     pixels = torch.randn(config.train.batch_size, 3, side, side, device=device)
     pixels = pixels.contiguous(memory_format=torch.channels_last)
-
-    def forward() -> torch.Tensor:
-        return layers(pixels)
-
-    run = torch.compile(forward) if device.type == "cuda" and config.train.compile else forward
     while True:
         for _ in range(count):
             with precision(device):
-                loss = run().float().mean()
+                loss = layers(pixels).float().mean()
             loss.backward()
             layers.zero_grad()
         yield loss.item()

@@ -1,5 +1,6 @@
 """The images that a user names as files or folders, and a model's reports on them."""
 
+import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -42,7 +43,8 @@ def find_images(given: Sequence[Path]) -> list[Path]:
 def _is_bare_dicom(file: str) -> bool:
     """Scanners export files such as IM000001, beside an index that holds no image."""
     path = Path(file)
-    return path.name.upper() != "DICOMDIR" and path.is_file() and is_dicom(path)
+    readable = path.is_file() and os.access(path, os.R_OK)
+    return readable and path.name.upper() != "DICOMDIR" and is_dicom(path)
 
 
 def report_on(reporter: Reporter, images: Sequence[Path]) -> Iterator[Reported]:

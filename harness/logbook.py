@@ -19,6 +19,7 @@ from medcycle.harness.plan import Plan
 from medcycle.harness.record import Entry, Manifest
 from medcycle.harness.serving import save_model
 from medcycle.harness.tracking import Tracker
+from medcycle.model.config import TrialConfig
 from medcycle.model.scoring.scorer import Scorer
 from medcycle.results import store
 
@@ -121,9 +122,10 @@ class Logbook:
         del self._open[trial.number]
         self._devices.pop(trial.number, None)
 
-    def write_controls(self) -> None:
+    def write_controls(self, like: TrialConfig) -> None:
+        """The linear control gets the data and the backbone of `like`."""
         if CONTROLS_DONE not in self._client.get_run(self.run).data.tags:
-            inputs = self._plan.inputs(self._plan.known_configs()[0])
+            inputs = self._plan.inputs(like)
             scorecards.log_controls(self._tracker, self.run, self._scorers, inputs)
             self._client.set_tag(self.run, CONTROLS_DONE, "done")
 
@@ -134,9 +136,12 @@ class Logbook:
         run_id = run.info.run_id
         if self._client.get_run(self.run).data.tags.get(store.BEST_TRIAL) != run_id:
             with trial.place.reading(BEST) as file, TemporaryDirectory() as folder:
-                if not file:
-                    return warn(f"{trial.name} has lost its checkpoint, so no model is logged.")
-                save_model(Path(folder, store.MODEL), file, package)
+                try:
+                    if not file:
+                        raise FileNotFoundError(f"{trial.name} has lost its checkpoint.")
+                    save_model(Path(folder, store.MODEL), file, package)
+                except Exception as error:  # it must not cost the sweep its tables
+                    return warn(f"No MLflow model is logged. {type(error).__name__}: {error}")
                 self._client.log_artifacts(run_id, folder)
             self._client.set_tag(self.run, store.BEST_TRIAL, run_id)
         self.model = f"{trial.name}, as runs:/{run_id}/{store.MODEL}"

@@ -7,15 +7,17 @@ from medcycle.harness.layering import by_content
 from medcycle.harness.messages import BEST, KEY
 from medcycle.harness.storage import Place
 from medcycle.model.config import TrialConfig
+from medcycle.model.data.config import PATH_SETTINGS, SWEEP_SETTINGS
 from medcycle.model.files import digest, write_json
 
 FORMAT = 1
+# These only name things whose content is in the fingerprint, or change nothing in a trial.
+LEFT_OUT = {"data.images", "data.reports", *PATH_SETTINGS, *SWEEP_SETTINGS, "score.linear_control"}
 
 
 def trial_key(config: TrialConfig, fingerprint: str, code: str, start: str = "") -> str:
     """`start` is the key of the trial whose checkpoint this one goes on from."""
-    # The data settings only name things, whose content is in the fingerprint.
-    settings = {k: v for k, v in by_content(config).items() if not k.startswith("data.")}
+    settings = {k: v for k, v in by_content(config).items() if k not in LEFT_OUT}
     return digest([settings, fingerprint, code, start])
 
 

@@ -3,13 +3,14 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from medcycle.errors import InputError
 from medcycle.harness.console import warn
+from medcycle.harness.protocol import conventions
 from medcycle.harness.tracking import Tracker
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.records import Corpus, EvaluationSet, PairRecord, ReportRecord
@@ -88,43 +89,42 @@ def log_test(
 def log_controls(tracker: Tracker, run: str, scorers: Mapping[str, Scorer], inputs: Inputs) -> None:
     """The controls that depend on no trial, for the sweep's own run. The linear one has the images,
     reports and backbone of `inputs`."""
-    corpus = inputs.corpus
-    rival = _rival(inputs, scorers[corpus.tests[0].name])
+    corpus, (linear, details) = inputs.corpus, _linear_reports(inputs)
+    training = [report.text for report in corpus.reports]
     for test in corpus.tests:
         scorer, patients = scorers[test.name], [case.patient for case in test.cases]
-        training = [report.text for report in corpus.reports]
-        controls = score_controls(
-            scorer, training, corpus.val.references, test.references, patients
+        figures = asdict(
+            score_controls(scorer, training, corpus.val.references, test.references, patients)
         )
-        figures = asdict(controls)
         reports = figures.pop("constant_reports")
-        constant = [reports["findings_f1"]] * len(patients)
-        paired = {
-            "constant": scorer.statistics(constant, test.references, groups=patients, slow=())
-        }
-        if rival:
-            written = rival.reports(test)
-            paired["linear"] = found = scorer.statistics(written, test.references, groups=patients)
-            figures["linear"] = asdict(Control(found.metrics(), intervals(found)))
-            figures["linear"]["chosen"] = asdict(rival.choice)
-        for name in ("constant", "random", *(["linear"] if rival else [])):
+        score = partial(scorer.statistics, references=test.references, groups=patients)
+        paired = {"constant": score([reports["findings_f1"]] * len(patients), slow=())}
+        if linear:
+            paired["linear"] = found = score(linear[test.name])
+            figures["linear"] = asdict(Control(found.metrics(), intervals(found))) | details
+        for name in dict.fromkeys(["random", *paired]):
             tracker.log(run, figures[name]["metrics"], store.control_prefix(test.name, name))
         for name, statistics in paired.items():
-            _log_statistics(
-                tracker, run, statistics, store.control_statistics_file(test.name, name)
-            )
+            path = store.control_statistics_file(test.name, name)
+            _log_statistics(tracker, run, statistics, path)
         tracker.client.log_dict(run, figures, store.controls_file(test.name))
         text, file = json.dumps(reports, indent=2), f"control/{test.name}.reports.json"
         tracker.log_report_text(run, text, file, corpus.synthetic)
 
 
-def _rival(inputs: Inputs, scorer: Scorer) -> LinearRival | None:
+def _linear_reports(inputs: Inputs) -> tuple[dict[str, list[str]], dict[str, object]]:
+    """By test set; and what was chosen, and a footnote. Nothing, if it cannot be had."""
+    config, corpus = inputs.config, inputs.corpus
     try:
-        wanted = inputs.config.score.linear_control and inputs.label_schema
-        return LinearRival(inputs, scorer) if wanted else None
-    except InputError as error:  # `evaluate` may run where the backbone's weights are not
-        warn(f"The linear control is left out. {error}")
-        return None
+        if not (config.score.linear_control and inputs.label_schema):
+            return {}, {}
+        scorer = Scorer(conventions(config, inputs.vocabulary, corpus.val.name), meteor=False)
+        rival = LinearRival(inputs, scorer)
+        reports = {test.name: rival.reports(test) for test in corpus.tests}
+        return reports, {"chosen": asdict(rival.choice), "note": rival.description}
+    except Exception as error:  # absent weights or a full GPU must not cost a sweep its tables
+        warn(f"The linear control is left out. {type(error).__name__}: {error}")
+        return {}, {}
 
 
 def _log_statistics(tracker: Tracker, run: str, statistics: Statistics, path: str) -> None:

@@ -100,7 +100,9 @@ def _run(plan: Plan, launch: Launch, record: Record, manifest: Manifest, tracker
             succeeded = all(entry.state != "failed" for entry in entries)
             writer.add(partial(logbook.define, agenda.finalists()))
             if any(entry.role != "search" for entry in entries):
-                writer.add(logbook.write_controls)
+                winner = agenda.best() if plan.space.search else None
+                like = plan.config(agenda.changes(winner)) if winner else plan.known_configs()[0]
+                writer.add(partial(logbook.write_controls, like))
             writer.add(partial(logbook.close, "FINISHED" if succeeded else "FAILED"))
             writer.add(
                 partial(publish_tables, tracker.client, logbook.run, launch.out, folder.name)

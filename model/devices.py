@@ -14,7 +14,7 @@ def default_device() -> torch.device:
 def upload(x: Tensor, device: torch.device) -> Tensor:
     """x on the device. An ordinary copy would first wait for all that the GPU has still to do."""
     if device.type == "cuda" and x.is_cpu:
-        x = x.pin_memory()
+        x = x.contiguous().pin_memory()
     return x.to(device, non_blocking=True)
 
 

@@ -7,6 +7,7 @@ Shapes: N images, G cells a side, F channels, 13 findings.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -65,6 +66,12 @@ class LinearRival:
             return scorer.quick(self._said(val_features, wording), val.references)["bleu_4"]
 
         self._wording = max(range(WORDINGS), key=bleu)
+
+    @property
+    def description(self) -> str:
+        image, origin = self._inputs.config.image, self._inputs.origin
+        features = "pixels" if image.backbone == "small" else f"frozen {Path(image.weights).name}"
+        return f"On {features}, from {origin['images']} images and {origin['reports']} sentences."
 
     def reports(self, part: EvaluationSet) -> list[str]:
         return self._said(self._features_of(part), self._wording)

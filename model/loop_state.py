@@ -35,7 +35,13 @@ class LoopState:
             moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
             for name, value in _under(f"optimiser/{number}/", loaded).items():
                 parameter, moment = name.split("/")
-                moments[int(parameter)][moment] = value.clone()
+                # Fused Adam reads a moment in its weight's layout, which may be channels-last.
+                like = (
+                    value
+                    if moment == "step"
+                    else optimiser.param_groups[0]["params"][int(parameter)]
+                )
+                moments[int(parameter)][moment] = torch.empty_like(like).copy_(value)
             optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
         if "random/cpu" in loaded:
             torch.set_rng_state(loaded["random/cpu"])

@@ -165,7 +165,8 @@ class Measurements:
                 bounds = stored[column.group].get(control, {}).get("intervals", {})
                 interval = tuple(bounds.get(column.metric, ())) or None
                 cells[column] = None if value is None else Cell(value, None, interval, runs=[run])
-            rows.append(Row(heading, cells, kind="control"))
+            notes = {figures.get(control, {}).get("note") for figures in stored.values()} - {None}
+            rows.append(Row(heading, cells, kind="control", notes=sorted(notes)))
         cells = {
             c: mean_cell(full[c.group].runs, store.control_prefix(c.group, "shuffled") + c.metric)
             for c in columns

@@ -53,18 +53,21 @@ def generate(
     drawings = attention and writable_folder(attention, "--attention", images)
     reporter, rows = load_model(model, runs, tracking_uri), []
     warn(f"These reports are written by a model. {NOTICE}")
-    for number, one in enumerate(tracked(report_on(reporter, files), len(files), "Writing"), 1):
-        rows.append({"image": str(one.image), "report": one.report, "error": one.error})
-        if one.error:
-            complain(one.error)
-        elif drawings and one.pixels is not None:
-            from medcycle.results.attention_figure import attention_png
-
-            name = f"{number:0{len(str(len(files)))}}-{one.image.stem[:100]}.png"
-            drawn = attention_png(*reporter.attended(one.pixels, one.report or ""), NOTICE)
-            write_files(drawings, {name: drawn})
-    table = pl.DataFrame(rows, dict.fromkeys(rows[0], pl.String))
     lines = kind == "jsonl" if kind else bool(out and out.suffix.lower() in JSON_LINES)
-    write_text(table.write_ndjson() if lines else csv_text(table), out)
+    try:
+        for one in tracked(report_on(reporter, files), len(files), "Writing"):
+            rows.append({"image": str(one.image), "report": one.report, "error": one.error})
+            if one.error:
+                complain(one.error)
+            elif drawings and one.pixels is not None:
+                from medcycle.results.attention_figure import attention_png
+
+                name = f"{len(rows):0{len(str(len(files)))}}-{one.image.stem[:100]}.png"
+                drawn = attention_png(*reporter.attended(one.pixels, one.report or ""), NOTICE)
+                write_files(drawings, {name: drawn})
+    finally:  # Ctrl-C or a full disk loses no report that is written already
+        table = pl.DataFrame(rows, dict.fromkeys(["image", "report", "error"], pl.String))
+        if rows:
+            write_text(table.write_ndjson() if lines else csv_text(table), out)
     if unread := table["error"].count():
         raise InputError(f"{unread:,} of {len(files):,} images could not be read.")

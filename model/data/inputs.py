@@ -109,6 +109,8 @@ class Inputs:
         """Of all the data that decides this configuration's checkpoint, test sets aside."""
         parts = [self._source.digest, self.phrases.digest, self.corpus.parts["validation"]]
         parts += [source.digest for source in self._report_sources]
+        if self.config.data.pseudo_reports == "sentences":
+            parts.append("sentences")
         if self._translations:
             parts.append(table_digest(self._translations.texts.to_frame()))
         if self.config.pairs.share:

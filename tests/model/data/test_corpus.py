@@ -93,6 +93,7 @@ def test_a_fingerprint_covers_what_decides_the_checkpoint_and_no_more(
     others = [
         seen(alone),
         seen(alone, pairs_share=1),
+        seen(alone, data_pseudo_reports="sentences"),
         seen(alone, data_phrases=str(tmp_path / "mine.yaml")),
         seen(full, data_images="padchest"),
         seen(full, data_images="chexpert", data_reports="all"),

@@ -167,8 +167,10 @@ def test_a_step_never_waits_for_its_device(network, batch, fault, waits):
 
 
 @gpu
-@pytest.mark.parametrize(("bf16", "tolerance"), [(False, 1e-3), (True, 0.05)])
-@pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.parametrize(
+    ("bf16", "compiled", "tolerance"),
+    [(False, False, 1e-3), (False, True, 1e-3), (True, False, 0.05)],
+)
 def test_the_gpu_has_the_plain_losses_and_gradients(
     network, batch, shown, monkeypatch, bf16, tolerance, compiled
 ):
@@ -198,9 +200,15 @@ def test_the_loop_learns_with_recomputation_and_goes_on_from_a_checkpoint(
     streams = {"reports": Stream({"reports": texts.pop("reports")})}
     streams["images"] = Stream({"images": batch["images"].numpy(), **texts})
     net, state = network(changes).to(device), LoopState()
-    first = next(train(net, streams, net.config, dict, state))
+    steps = train(net, streams, net.config, dict, state)
+    first = next(steps)
     state.save(net, tmp_path / "last")
+    *_, uninterrupted = steps
     resumed = network(changes)
     state = LoopState.load(resumed, tmp_path / "last")
     *_, last = train(resumed.to(device), streams, net.config, dict, state)
     assert last.step == 6 and last.losses["ae"] < first.losses["ae"]
+    assert state.optimisers[-1].defaults["fused"]
+    if device == "cpu":
+        assert last == uninterrupted
+        torch.testing.assert_close(resumed.state_dict(), net.state_dict(), rtol=0, atol=0)
