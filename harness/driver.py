@@ -9,7 +9,7 @@ from medcycle.harness import snapshot
 from medcycle.harness.agenda import Agenda
 from medcycle.harness.display import SweepProgress
 from medcycle.harness.logbook import Logbook
-from medcycle.harness.messages import LAST, MARK, Failure, Message, Outcome, Trial
+from medcycle.harness.messages import LAST, MARK, Failure, Message, Outcome, Point, Trial
 from medcycle.harness.plan import Plan
 from medcycle.harness.record import Entry, Manifest
 from medcycle.harness.reuse import FinishedTrials, trial_key
@@ -65,14 +65,15 @@ class Driver:
             return trial
         return None
 
-    def receive(self, trial: Trial, message: Message) -> bool:
-        entry = self._agenda.entries[trial.name]
+    def receive(self, trial: Trial, *messages: Message) -> bool:
+        entry, message = self._agenda.entries[trial.name], messages[-1]
+        if points := [each for each in messages if isinstance(each, Point)]:
+            self._writer.add(partial(self._logbook.write, trial, points))
         if isinstance(message, Outcome):
             self._agenda.finish(entry, message)
         elif isinstance(message, Failure):
             self._agenda.fail(entry, message)
         else:
-            self._writer.add(partial(self._logbook.write, trial, [message]))
             self._agenda.advance(entry, message)
             self._progress.advance(entry, message, self._agenda.seconds_left)
         if entry.name in self._agenda.active:

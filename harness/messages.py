@@ -1,6 +1,7 @@
 """What the driver hands to a worker, what comes back, and the files that both can read."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -13,6 +14,7 @@ from medcycle.model.files import written_atomically
 T = TypeVar("T")
 BEST = "checkpoint/model.safetensors"
 LAST = "last.safetensors"
+BUNDLE_SECONDS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +65,18 @@ class Failure:
 
 
 Message = Point | Outcome | Failure
+
+
+def bundled(messages: Iterable[Message]) -> Iterator[list[Message]]:
+    """Holds points of losses back for some seconds. What the driver must act on goes at once, and
+    so does the first point, which shows that the trial has got further."""
+    held: list[Message] = []
+    due = 0.0
+    for message in messages:
+        held.append(message)
+        if not isinstance(message, Point) or message.validation or time.monotonic() >= due:
+            yield held
+            held, due = [], time.monotonic() + BUNDLE_SECONDS
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,8 +15,8 @@ class Driver(Protocol):
     def next_trial(self) -> Trial | None:
         """None if nothing can start until a running trial ends, or at all."""
 
-    def receive(self, trial: Trial, message: Message) -> bool:
-        """True if that trial is to go on."""
+    def receive(self, trial: Trial, *messages: Message) -> bool:
+        """True if that trial is to go on. All but the last message are points of losses alone."""
 
 
 def run_here(plan: Plan, driver: Driver) -> None:

@@ -14,7 +14,7 @@ import ray
 from ray import tune
 
 from medcycle.harness.console import warn
-from medcycle.harness.messages import Failure, Message, Trial
+from medcycle.harness.messages import Failure, Message, Trial, bundled
 from medcycle.harness.plan import Plan
 from medcycle.harness.trial import run_trial
 from medcycle.model.data.records import Corpus
@@ -54,8 +54,8 @@ def tune_trials(plan: Plan, driver: "Driver", first: Trial, scratch: Path) -> No
 
 
 def _work(config: dict[str, Trial], corpus: Corpus, cache: Path) -> None:
-    for message in run_trial(config["trial"], corpus, cache):
-        tune.report({"message": message})
+    for messages in bundled(run_trial(config["trial"], corpus, cache)):
+        tune.report({"messages": messages})  # which stops the trial until the driver has answered
 
 
 class _Unsaved:
@@ -92,11 +92,11 @@ class _Relay(_Unsaved, tune.search.Searcher):
             return {"trial": trial}
         return None if self._running else self.FINISHED
 
-    def pass_on(self, trial_id: str, message: Message) -> bool:
+    def pass_on(self, trial_id: str, *messages: Message) -> bool:
         """True if the trial is to go on."""
         with self.keeping_errors():
             trial = self._running.get(trial_id)
-            if trial and not self._driver.receive(trial, message):
+            if trial and not self._driver.receive(trial, *messages):
                 del self._running[trial_id]
         return trial_id in self._running
 
@@ -128,8 +128,8 @@ class _Stopper(_Unsaved, tune.Stopper):
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
         self._heard = time.monotonic()
         # Taken out, since Tune keeps each trial's last result for as long as it runs.
-        message = result.pop("message", None) or Failure(DIED, passing=True)
-        return not self._relay.pass_on(trial_id, message)
+        messages = result.pop("messages", None) or [Failure(DIED, passing=True)]
+        return not self._relay.pass_on(trial_id, *messages)
 
     def stop_all(self) -> bool:
         """Never, but Tune asks at each turn of its loop, and itself would wait in silence."""

@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from medcycle.harness.messages import Failure, Point, bundled
 from medcycle.harness.tracking import Tracker
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.scoring.scorer import Scorer
@@ -139,3 +140,13 @@ def test_report_text_reaches_a_server_only_when_asked(sweep, monkeypatch, cli, s
     assert bool(with_text) == shared
     done = cli("evaluate", "mine", "--uncertain", "positive")
     assert (done.returncode, "Generating" in done.stdout) == (0, False)
+
+
+def test_losses_are_bundled_but_a_validation_or_an_end_goes_at_once():
+    def point(step, validation=None):
+        return Point(
+            stage="", epoch=1, step=step, total_steps=9, time=0, losses={}, validation=validation
+        )
+
+    sent = [point(1), point(2), point(3, {"bleu_4": 0}), point(4), Failure("NaN")]
+    assert list(bundled(sent)) == [sent[:1], sent[1:3], sent[3:]]

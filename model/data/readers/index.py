@@ -22,7 +22,7 @@ from medcycle.model.files import digest, file_digest, written_atomically
 
 CACHE_FORMAT = 1
 SAMPLE = 2000  # folders, and as many images, whose sizes and times vouch for the others
-LARGE_TABLES = 3_000_000  # bytes; above IU X-ray's and below MIMIC-CXR's, which are gzipped
+LARGE_TABLES = 4_000_000  # bytes; above IU X-ray's and below MIMIC-CXR's, which are gzipped
 Stamps = dict[str, tuple[int, int]]
 READERS = {
     "chexpert": chexpert.read,
