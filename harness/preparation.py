@@ -5,6 +5,7 @@ from medcycle.harness.plan import Plan
 from medcycle.model import methods
 from medcycle.model.backbone import Backbone
 from medcycle.model.labels import load_labeller
+from medcycle.model.labels.remembering import remembered_labels
 from medcycle.model.pretrained import weights_file
 
 
@@ -27,3 +28,11 @@ def prepare(plan: Plan) -> None:
     configs = {(c.image, c.data, c.pairs.share > 0): c for c in plan.known_configs()}.values()
     for line in dict.fromkeys(line for config in configs for line in plan.inputs(config).fill()):
         console.print(line)
+    # Here, or the first trial would hold a GPU while it words and labels texts.
+    for config in {
+        (c.method, c.data, c.text, c.pairs.share): c for c in plan.known_configs()
+    }.values():
+        inputs = plan.inputs(config)
+        methods.prepare(inputs, methods.build_network(config, len(inputs.vocabulary)))
+    labeller = load_labeller(plan.base.score.labeller)
+    remembered_labels(labeller, plan.corpus.val.references, plan.cache)

@@ -141,9 +141,9 @@ def _roles(folder: Path, depth: int) -> dict[str, dict[str, list[Path]]]:
     helpers = ("unused", "test list")  # which make no data set on their own
     found = {kind: roles for kind, roles in found.items() if roles.keys() - {*helpers}}
     for kind in found.keys() & BESIDE.keys():
-        role, name = BESIDE[kind]
+        part, name = BESIDE[kind]
         if (path := next(iter(found[kind].values()))[0].with_name(name)).is_file():
-            found[kind].setdefault(role, [path])
+            found[kind].setdefault(part, [path])
     if unreadable and not found:
         raise unreadable[0]
     return found

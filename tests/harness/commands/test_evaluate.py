@@ -38,7 +38,7 @@ def test_a_checkpoint_evaluated_twice_gives_the_same_scores_and_is_untouched(
     cli, recorded, iu_copy
 ):
     files = {path: path.read_bytes() for path in Path("runs").rglob("model.safetensors")}
-    assert len(files) == 2
+    assert len(files) == 3  # the trial's, the run's, and the MLflow model's
     original = recorded()["train"]["model-seed0"]
     for name, target in [("again", "train"), ("once-more", original.info.run_id)]:
         done = cli("evaluate", target, "--test", iu_copy, "--name", name)
