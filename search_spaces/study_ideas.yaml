@@ -12,12 +12,6 @@ arms:
   shared_labels: {loss.label: 10}
   dinov2: {image: {backbone: transformers, weights: facebook/dinov2-small, grid: 7}}
   normalised_beams: {generate: {length_penalty: 1, drop_repeats: true}}
-  together:
-    contrast.identical: positive
-    sampling: {images: 0.5, reports: 0.5}
-    loss: {expand: 1.5, label: 10}
-    data.pseudo_reports: sentences
-    generate: {length_penalty: 1, drop_repeats: true}
 
 table:
   metrics: [bleu_1, bleu_4, findings_f1, findings_lift]

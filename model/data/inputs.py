@@ -2,25 +2,22 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from medcycle.errors import InputError
 from medcycle.model.config import TrialConfig
-from medcycle.model.data.caches import CORRUPT_SHARE, PixelCache, cached_array, unreadable
+from medcycle.model.data.caches import CORRUPT_SHARE, PixelCache, unreadable
 from medcycle.model.data.features import cached_features
 from medcycle.model.data.identity import identified
 from medcycle.model.data.observations import Flags, observed
-from medcycle.model.data.parts import ImageSource, ReportSource, code_digest
+from medcycle.model.data.parts import ImageSource, ReportSource
 from medcycle.model.data.phrases import Phrases, phrases_for
-from medcycle.model.data.pseudo_reports import pseudo_report
-from medcycle.model.data.real_sentences import SentenceBank
 from medcycle.model.data.records import (
     Corpus,
     EvaluationSet,
@@ -29,9 +26,9 @@ from medcycle.model.data.records import (
     PairRecord,
     ReportRecord,
     pack,
-    unpack,
 )
 from medcycle.model.data.rows import Rows, table_digest
+from medcycle.model.data.texts import Texts
 from medcycle.model.data.translations import Translations, read_translations, translations_file
 from medcycle.model.data.vocabulary import Vocabulary
 from medcycle.model.files import digest
@@ -39,10 +36,8 @@ from medcycle.model.labels import load_labeller
 from medcycle.model.labels.remembering import remembered_labels
 from medcycle.model.labels.schema import POSITIVE
 from medcycle.model.pretrained import weights_file
-from medcycle.model.scoring.cleaning import clean_report
 from medcycle.model.streams import Column, PaddedTokens
 
-CACHE_FORMAT = 1
 LISTED_FAULTS = 50
 
 
@@ -184,25 +179,29 @@ class Inputs:
 
     def tokens(self, *wordings: Sequence[str]) -> PaddedTokens:
         """A column of texts. Each argument words the same rows in another way."""
-        table = pl.DataFrame([pl.Series(f"{i}", w, pl.String) for i, w in enumerate(wordings)])
-        return self._encoded(table, lambda: wordings)
+        return self._texts.given(*wordings)
 
     def pseudo_reports(self) -> PaddedTokens:
         """Row for row with `images`. An image with no report to translate has its labels said."""
         table = self._image_table
         if self.config.data.pseudo_reports == "sentences":
-            return self._from_sentences(self._readable(table, self._image_pixels))
+            studies = self._readable(table, self._image_pixels)["study"]
+            reports = [report.text for report in self.reports]
+            return self._texts.from_sentences(
+                studies, self.image_observations, reports, self.phrases
+            )
         if self._translations:
             translated = dict(
                 zip(self._source.table["path"], self._translations.texts, strict=True)
             )
             table = table.with_columns(text=pl.col("path").replace_strict(translated))
-        return self._said(self._readable(table, self._image_pixels))
+        return self._texts.from_phrases(self._readable(table, self._image_pixels), self.phrases)
 
     def said(self, labelled: Sequence[tuple[str, Sequence[Finding]]]) -> PaddedTokens:
         """Each study's findings as a pseudo-report."""
         rows = [(study, pack(findings)) for study, findings in labelled]
-        return self._said(pl.DataFrame(rows, ["study", "labels"], orient="row"))
+        table = pl.DataFrame(rows, ["study", "labels"], orient="row")
+        return self._texts.from_phrases(table, self.phrases)
 
     def image_column(self) -> Column:
         """`images` as the backbone takes them: pixels, or its own frozen features."""
@@ -310,47 +309,6 @@ class Inputs:
             return cached_features(pixels.array(), settings, weights, self.cache)
         return pixels.array()
 
-    def _said(self, table: pl.DataFrame) -> PaddedTokens:
-        """Each row's `text` if it has one, and else its labels in words."""
-        text = pl.col("text") if "text" in table else pl.lit("")
-        table = table.select("study", pl.col("labels").fill_null(""), text.alias("text"))
-        phrases, count = self.phrases, self.config.text.pseudo_wordings
-
-        def words() -> list[list[str]]:
-            return [
-                [
-                    text or pseudo_report(unpack(labels), f"{study} {wording}", phrases)
-                    for study, labels, text in table.iter_rows()
-                ]
-                for wording in range(count)
-            ]
-
-        return self._encoded(table, words, phrases.digest, count)
-
-    def _from_sentences(self, table: pl.DataFrame) -> PaddedTokens:
-        flags, count = self.image_observations, self.config.text.pseudo_wordings
-
-        def words() -> list[list[str]]:
-            bank = SentenceBank([report.text for report in self.reports], self.phrases)
-            rows = list(zip(flags, table["study"], strict=True))
-            return [[bank.say(row, f"{study} {n}") for row, study in rows] for n in range(count)]
-
-        table = table.select("study", flags=np.packbits(flags, axis=1).view(np.uint16)[:, 0])
-        reports = [source.digest for source in self._report_sources]
-        makers = [load_labeller().signature, code_digest(SentenceBank.__module__)]
-        return self._encoded(table, words, self.phrases.digest, count, reports, self.rows, makers)
-
-    def _encoded(
-        self, table: pl.DataFrame, wordings: Callable[[], Sequence[Sequence[str]]], *more: object
-    ) -> PaddedTokens:
-        """`table` and `more` are all that decides the wordings."""
-        vocabulary, limit = self.vocabulary, self.config.text.max_tokens
-
-        def encode() -> NDArray[np.int32]:
-            return np.stack([vocabulary.encode(texts, limit) for texts in wordings()], 1)
-
-        makers = (Inputs, Vocabulary, Phrases, pseudo_report, clean_report)
-        code = code_digest(*(maker.__module__ for maker in makers))
-        key = digest([table_digest(table), more, vocabulary.words, limit, code])
-        file = self.cache / f"tokens-v{CACHE_FORMAT}" / f"{key}.npy"
-        return PaddedTokens(np.asarray(cached_array(file, len(table), lambda: [encode()])))
+    @property
+    def _texts(self) -> Texts:
+        return Texts(self.vocabulary, self.config.text, self.cache)

@@ -12,7 +12,7 @@ from medcycle.errors import InputError
 from medcycle.harness.plan import make_plan
 from medcycle.harness.sources import Sources, read_corpus
 from medcycle.harness.spaces import SINGLE_RUN
-from medcycle.model.data import caches, identity, inputs
+from medcycle.model.data import caches, identity, inputs, texts
 from medcycle.model.data.images import read_image
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.readers import index
@@ -34,9 +34,9 @@ def test_the_papers_set_up(sets, corpus, seen):
     found = pickle.loads(pickle.dumps(corpus(test=(sets.jpg, sets.kaggle))))
     assert found.sizes.startswith("18 images and 16 reports to train on; 6 validation and 10 + 12")
     assert [(t.name, t.zero_shot) for t in found.tests] == [("mimic_cxr", False), ("iu_xray", True)]
-    texts = [sets.mimic_text(number) for number in range(20) if number % 5]
-    assert [report.text for report in found.reports] == texts
-    assert set(seen(found).vocabulary.words) == set(clean_report(" ".join(texts)).split())
+    trained = [sets.mimic_text(number) for number in range(20) if number % 5]
+    assert [report.text for report in found.reports] == trained
+    assert set(seen(found).vocabulary.words) == set(clean_report(" ".join(trained)).split())
     assert seen(found).origin == {"images": "chexpert", "reports": "mimic_cxr"}
     both = seen(found, data_reports="all")
     assert both.report_schemas == {"mimic_cxr": "chexpert", "iu_xray": "mesh"}
@@ -235,8 +235,8 @@ def test_texts_are_encoded_once(corpus, seen, monkeypatch):
     fresh = seen(corpus(), text_pseudo_wordings=2).pseudo_reports().tokens
     assert seen(corpus()).pseudo_reports().tokens.shape[1] == 1
     seen(corpus(), text_pseudo_wordings=2).pseudo_reports()
-    monkeypatch.setattr(inputs, "pseudo_report", lambda *_: pytest.fail("worded again"))
-    monkeypatch.setattr(inputs.pseudo_report, "__module__", "medcycle.model.data.pseudo_reports")
+    monkeypatch.setattr(texts, "pseudo_report", lambda *_: pytest.fail("worded again"))
+    monkeypatch.setattr(texts.pseudo_report, "__module__", "medcycle.model.data.pseudo_reports")
     cached = seen(corpus(), text_pseudo_wordings=2).pseudo_reports().tokens
     np.testing.assert_array_equal(cached, fresh)
 

@@ -1,0 +1,83 @@
+"""Reports and pseudo-reports as tokens. Each array is worded and encoded once for all trials."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from medcycle.model.config import TextSettings
+from medcycle.model.data.caches import cached_array
+from medcycle.model.data.observations import Flags
+from medcycle.model.data.parts import code_digest
+from medcycle.model.data.phrases import Phrases
+from medcycle.model.data.pseudo_reports import pseudo_report
+from medcycle.model.data.real_sentences import SentenceBank
+from medcycle.model.data.records import unpack
+from medcycle.model.data.rows import table_digest
+from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.files import digest
+from medcycle.model.labels import load_labeller
+from medcycle.model.scoring.cleaning import clean_report
+from medcycle.model.streams import PaddedTokens
+
+CACHE_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Texts:
+    vocabulary: Vocabulary
+    settings: TextSettings
+    cache: Path
+
+    def given(self, *wordings: Sequence[str]) -> PaddedTokens:
+        table = pl.DataFrame([pl.Series(f"{i}", w, pl.String) for i, w in enumerate(wordings)])
+        return self._encoded(table, lambda: wordings)
+
+    def from_phrases(self, table: pl.DataFrame, phrases: Phrases) -> PaddedTokens:
+        """Each row's `text` if it has one, and else its `labels` in words."""
+        text = pl.col("text") if "text" in table else pl.lit("")
+        table = table.select("study", pl.col("labels").fill_null(""), text.alias("text"))
+        count = self.settings.pseudo_wordings
+
+        def words() -> list[list[str]]:
+            return [
+                [
+                    text or pseudo_report(unpack(labels), f"{study} {wording}", phrases)
+                    for study, labels, text in table.iter_rows()
+                ]
+                for wording in range(count)
+            ]
+
+        return self._encoded(table, words, phrases.digest, count)
+
+    def from_sentences(
+        self, studies: pl.Series, flags: Flags, reports: list[str], phrases: Phrases
+    ) -> PaddedTokens:
+        """Each study's observations, in sentences of these reports."""
+        count = self.settings.pseudo_wordings
+
+        def words() -> list[list[str]]:
+            bank, rows = SentenceBank(reports, phrases), list(zip(flags, studies, strict=True))
+            return [[bank.say(row, f"{study} {n}") for row, study in rows] for n in range(count)]
+
+        table = pl.DataFrame(flags, orient="row").with_columns(studies)
+        sources = [digest(reports), load_labeller().signature, phrases.digest]
+        return self._encoded(table, words, sources, count)
+
+    def _encoded(
+        self, table: pl.DataFrame, wordings: Callable[[], Sequence[Sequence[str]]], *more: object
+    ) -> PaddedTokens:
+        """`table` and `more` are all that decides the wordings."""
+        vocabulary, limit = self.vocabulary, self.settings.max_tokens
+
+        def encode() -> NDArray[np.int32]:
+            return np.stack([vocabulary.encode(texts, limit) for texts in wordings()], 1)
+
+        makers = (Texts, Vocabulary, Phrases, SentenceBank, pseudo_report, clean_report)
+        code = code_digest(*(maker.__module__ for maker in makers))
+        key = digest([table_digest(table), more, vocabulary.words, limit, code])
+        file = self.cache / f"tokens-v{CACHE_FORMAT}" / f"{key}.npy"
+        return PaddedTokens(np.asarray(cached_array(file, len(table), lambda: [encode()])))
