@@ -29,9 +29,8 @@ def prepare(plan: Plan) -> None:
     for line in dict.fromkeys(line for config in configs for line in plan.inputs(config).fill()):
         console.print(line)
     # Here, or the first trial would hold a GPU while it words and labels texts.
-    for config in {
-        (c.method, c.data, c.text, c.pairs.share): c for c in plan.known_configs()
-    }.values():
+    texts = {(c.method, c.data, c.text, c.pairs.share): c for c in plan.known_configs()}
+    for config in texts.values():
         inputs = plan.inputs(config)
         methods.prepare(inputs, methods.build_network(config, len(inputs.vocabulary)))
     labeller = load_labeller(plan.base.score.labeller)

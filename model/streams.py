@@ -51,9 +51,8 @@ class Stream:
         generator, size = np.random.default_rng(seed), min(size, len(self))
         while True:
             if self.chances is None:
-                yield from generator.permutation(len(self))[: len(self) // size * size].reshape(
-                    -1, size
-                )
+                order = generator.permutation(len(self))
+                yield from order[: len(self) // size * size].reshape(-1, size)
             else:
                 yield generator.choice(len(self), size, replace=False, p=self.chances)
 
@@ -80,7 +79,6 @@ def epoch_batches(
         for name, stream in streams.items()
     ]
     for drawn in islice(zip(*draws, strict=True), skip, steps_per_epoch(streams, size)):
-        parts = (
-            s.batch(rows, bucket_rows) for s, rows in zip(streams.values(), drawn, strict=True)
-        )
+        rows_of = zip(streams.values(), drawn, strict=True)
+        parts = (stream.batch(rows, bucket_rows) for stream, rows in rows_of)
         yield {name: column for part in parts for name, column in part.items()}
