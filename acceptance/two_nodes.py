@@ -151,8 +151,9 @@ def main():
         assert_matches_a_lone_run(run, points, "cache")
         assert "test/iu_xray/bleu_4" in points and run.data.tags[store.ROLE] == "arm"
     stored = [file for file in Path("mlartifacts").rglob("*.*") if file.suffix != ".safetensors"]
+    stored = [file for file in stored if "model/code/medcycle/" not in str(file)]  # our phrases
     assert stored and not [file for file in stored if b"no pneumoth" in file.read_bytes().lower()]
-    assert len(list(Path("mlartifacts").rglob("model.safetensors"))) == 10
+    assert len(list(Path("mlartifacts").rglob("model.safetensors"))) == 11  # one as a model
     print(f"All 10 trials match lone runs; {len(retried)} of them lost their node.")
 
 
