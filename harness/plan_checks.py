@@ -73,11 +73,8 @@ def _check_table(plan: "Plan", configs: dict[str, TrialConfig]) -> None:
     for name in (*plan.space.table.ticks, *plan.space.table.rows):
         if name not in settings:
             raise unknown_name("setting under 'table'", name, settings)
-    known, tested = (
-        set(QUICK_METRICS),
-        plan.space.finalists if plan.space.search else plan.space.test,
-    )
-    if tested:
+    known = set(QUICK_METRICS)
+    if tested := plan.space.finalists if plan.space.search else plan.space.test:
         texts = plan.corpus.val.references[:2]
         scores = Scorer(meteor=False).score(texts, texts, training_reports=texts)
         known |= {"meteor", *scores.metrics, *(f"val/{name}" for name in QUICK_METRICS)}

@@ -49,9 +49,8 @@ class HubModel(nn.Module):
         try:
             self.model = self._built()
             with torch.no_grad():
-                self.channels = self.eval()(torch.zeros(1, 3, settings.crop, settings.crop)).shape[
-                    1
-                ]
+                blank = torch.zeros(1, 3, settings.crop, settings.crop)
+                self.channels = self.eval()(blank).shape[1]
         except Exception as error:  # of many kinds, from any model's own code
             raise InputError(
                 f"'{settings.weights}' is not an image model of {settings.backbone} that takes "

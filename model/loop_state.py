@@ -36,11 +36,8 @@ class LoopState:
             for name, value in _under(f"optimiser/{number}/", loaded).items():
                 parameter, moment = name.split("/")
                 # Fused Adam reads a moment in its weight's layout, which may be channels-last.
-                like = (
-                    value
-                    if moment == "step"
-                    else optimiser.param_groups[0]["params"][int(parameter)]
-                )
+                weight = optimiser.param_groups[0]["params"][int(parameter)]
+                like = value if moment == "step" else weight
                 moments[int(parameter)][moment] = torch.empty_like(like).copy_(value)
             optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
         if "random/cpu" in loaded:

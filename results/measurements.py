@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from statistics import mean, stdev
 
@@ -78,10 +79,10 @@ class Seeds:
             self._tests[other, metric] = ours.against(theirs, [metric]).get(metric)
         return self._tests[other, metric]
 
-    def against_control(self, control: Statistics, metrics: Sequence[str]) -> dict[str, Comparison]:
-        if not self._resampled or control.signature != self.signature:
+    def against_control(self, control: "Control", metrics: Sequence[str]) -> dict[str, Comparison]:
+        if not self._resampled or control.statistics.signature != self.signature:
             return {}
-        return self._resampled.against(Arm([control]), metrics, seedless=True)
+        return self._resampled.against(control.resampled, metrics, seedless=True)
 
     def footnotes(self, full: "Seeds | None") -> list[str]:
         notes = list(self.notes)
@@ -133,12 +134,22 @@ class Seeds:
         return "A later run has the same seed."
 
 
+@dataclass(frozen=True)
+class Control:
+    statistics: Statistics
+
+    @cached_property
+    def resampled(self) -> Arm:
+        return Arm([self.statistics])
+
+
 class Measurements:
     """A sweep's rows of runs. Each is resampled once, however many tables show it."""
 
     def __init__(self, sweep: Sweep) -> None:
         self.sweep = sweep
         self._known: dict[tuple[str, str | None, str], Seeds] = {}
+        self._controls: dict[str, Control | None] = {}  # by the path of their statistics
 
     def of(self, arm: str, test_set: str, finalist: str | None = None) -> Seeds:
         definition = self.sweep.definition
@@ -190,9 +201,15 @@ class Measurements:
         for control, tested in (("constant", ["findings_f1"]), ("linear", metrics)):
             path = store.control_statistics_file(seeds.test_set, control)
             wanted = [metric for metric in tested if metric in metrics]
-            if wanted and (statistics := _statistics_at(self.sweep, self.sweep.run, path)):
-                for metric, test in seeds.against_control(statistics, wanted).items():
+            if wanted and (found := self._control_at(path)):
+                for metric, test in seeds.against_control(found, wanted).items():
                     yield CONTROL_NAMES[control], metric, test
+
+    def _control_at(self, path: str) -> Control | None:
+        if path not in self._controls:
+            statistics = _statistics_at(self.sweep, self.sweep.run, path)
+            self._controls[path] = Control(statistics) if statistics else None
+        return self._controls[path]
 
     def remarks(self, rows: Sequence[Seeds]) -> list[str]:
         """The scorer's warnings about these rows, and the other systems that are not shown."""

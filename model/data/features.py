@@ -34,8 +34,7 @@ def cached_features(
             yield backbone(batch).half().cpu().numpy()
 
     images = Path(str(pixels.filename)).parts[-2:]  # the pixel cache's format and key
-    made_by: list[object] = [settings.backbone, steady_digest(weights), settings.crop]
-    if settings.grid or settings.from_hub:
-        made_by += [settings.grid, read_blueprint(weights) if settings.from_hub else None]
+    blueprint = read_blueprint(weights) if settings.from_hub else None
+    made_by = [settings.backbone, steady_digest(weights), settings.crop, settings.grid, blueprint]
     key = digest([images, *made_by])
     return cached_array(cache / f"features-v{CACHE_FORMAT}" / f"{key}.npy", len(pixels), compute)

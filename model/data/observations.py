@@ -11,11 +11,11 @@ from medcycle.model.data.records import Finding
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.mesh import mesh_labels
 from medcycle.model.labels.schema import OBSERVATIONS, POSITIVE
+from medcycle.model.scoring.clinical import Flags
 
 CHEXPERT = "chexpert"
 MAPPED = {CHEXPERT, "mesh", "phantom"}  # the schemas with a known map to the observations
 Labelled = Sequence[Sequence[Finding]]
-Flags = NDArray[np.bool_]
 
 
 def observed(rows: Labelled, schema: str, phrases: Phrases | None = None) -> Flags:
