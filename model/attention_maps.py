@@ -11,9 +11,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.config import TrialConfig
+from medcycle.model.data.vocabulary import Vocabulary, sentences_of
 from medcycle.model.decoder import DecoderLayer
-from medcycle.model.generation import sentences_of
+from medcycle.model.generation import read
 from medcycle.model.layers import Attention
 from medcycle.model.stages import Method
 from medcycle.model.tokens import START
@@ -21,7 +22,7 @@ from medcycle.model.tokens import START
 
 @torch.no_grad()
 def attention_maps(
-    network: Method, image: Tensor, report: str, vocabulary: Vocabulary
+    network: Method, image: Tensor, report: str, vocabulary: Vocabulary, config: TrialConfig
 ) -> list[tuple[str, NDArray[np.float32]]]:
     """Each sentence of a report that the network wrote for this image, with [G, G] that sums to 1.
 
@@ -36,12 +37,16 @@ def attention_maps(
         seen.append(attention.weights(*inputs[:2]))  # [1, H, T, M]
 
     decoder, images = network.eval().decoder, image[None]
-    previous = torch.tensor([[START, *vocabulary.ids(report.split())[:-1]]], device=image.device)
+    memory, outlines = read(network, images, vocabulary, config)
+    cues, tokens = outlines.cues(0) if outlines else [], [START]
+    for number, sentence in enumerate(sentences):
+        tokens += [*cues[number : number + 1], *vocabulary.ids(sentence.split())]
+    written = torch.tensor(tokens, device=image.device)
     with ExitStack() as hooks:
         for layer in (module for module in decoder.modules() if isinstance(module, DecoderLayer)):
             hooks.enter_context(layer.memory_attention.register_forward_pre_hook(watch))
-        decoder(previous, decoder.start(network.memory(images)))
-    by_word = torch.cat(seen).mean(dim=(0, 1))
+        decoder(written[None, :-1], decoder.start(memory))
+    by_word = torch.cat(seen).mean(dim=(0, 1))[written[1:] < len(vocabulary)]
     if (drawn_on := network.patch_shares(images)) is not None:
         by_word = by_word @ drawn_on[0]
     side, parts = math.isqrt(by_word.shape[1]), by_word.split([len(s.split()) for s in sentences])

@@ -8,12 +8,18 @@ from torch import Tensor
 
 from medcycle.model.buckets import Vectors
 from medcycle.model.decoder import Decoder
+from medcycle.model.outlines import Outlines
 from medcycle.model.tokens import END, PAD, START
 
 
 @torch.no_grad()
 def beam_search(
-    decoder: Decoder, memory: Vectors, beams: int, max_tokens: int, length_penalty: float = 0
+    decoder: Decoder,
+    memory: Vectors,
+    beams: int,
+    max_tokens: int,
+    length_penalty: float = 0,
+    outlines: Outlines | None = None,
 ) -> list[list[int]]:
     """For each memory, the tokens with the highest summed log-probability that the beams find,
     divided by their number to the power `length_penalty`.
@@ -33,6 +39,8 @@ def beam_search(
     for length in range(1, max_tokens):
         last = tokens[:, :, -1]
         logits = decoder(last.reshape(-1, 1), cache).view(len(origin), beams, -1)
+        if outlines:
+            logits = outlines.enforce(logits, tokens, origin)
         totals = scores[:, :, None] + _next_token_scores(logits, ended=last == END)  # [B, K, V]
         ranked = totals
         if length_penalty:

@@ -60,6 +60,9 @@ class TextSettings(Settings):
     pseudo_wordings: int = setting(
         1, "Wordings of each image's pseudo-report, of which a step sees one", least=1, most=64
     )
+    cues: bool = setting(
+        False, "A classifier chooses the findings, and the decoder words them (not in the paper)"
+    )
     max_tokens: int = setting(
         100, "Longest report trained on or generated, its end marker included", least=2, most=1024
     )
@@ -115,6 +118,9 @@ class GenerateSettings(Settings):
         0.0, "Beams are ranked by log-probability over length to this power", least=0, most=3
     )
     drop_repeats: bool = setting(False, "Leave out a sentence that the report already holds")
+    threshold: float = setting(
+        0.25, "With `text.cues`, the chance above which a finding is stated", least=0, most=1
+    )
     batch_size: int = setting(128, "Images decoded together", least=1)
 
 
@@ -145,3 +151,17 @@ class TrialConfig(Settings):
     train: TrainSettings = TrainSettings()
     generate: GenerateSettings = GenerateSettings()
     score: ScoreSettings = ScoreSettings()
+
+    @property
+    def classifies(self) -> bool:
+        """Whether the network learns to give an image's findings their chances."""
+        return False
+
+    def __post_init__(self) -> None:
+        if self.text.cues and not self.classifies:
+            raise InputError("text.cues needs a classifier: MedCycle with loss.label above 0.")
+        if self.text.cues and self.pairs.share:
+            raise InputError(
+                "text.cues goes without pairs.share: fine-tuning on pairs does not train its "
+                "classifier."
+            )

@@ -1,6 +1,5 @@
 """Images in, reports out."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,9 +7,11 @@ import torch
 from torch import Tensor
 
 from medcycle.model.beam_search import beam_search
+from medcycle.model.buckets import Vectors
 from medcycle.model.config import TrialConfig
-from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.data.vocabulary import Vocabulary, sentences_of
 from medcycle.model.devices import precision
+from medcycle.model.outlines import Outlines
 from medcycle.model.stages import Method
 from medcycle.model.streams import Column
 
@@ -21,20 +22,26 @@ def generate(
 ) -> list[str]:
     """One report for each image, or for each row of a frozen backbone's features."""
     reports: list[str] = []
-    settings, limit = config.generate, config.text.max_tokens
+    settings, beams, limit = config.generate, config.generate.beam_size, config.text.max_tokens
     for batch in _batches(network.eval(), images, config):
         with precision(batch.device):
-            memory = network.memory(batch)
+            memory, outlines = read(network, batch, vocabulary, config)
             found = beam_search(
-                network.decoder, memory, settings.beam_size, limit, settings.length_penalty
+                network.decoder, memory, beams, limit, settings.length_penalty, outlines
             )
-        reports += map(vocabulary.decode, found)
+        reports += [vocabulary.decode(t for t in ids if t < len(vocabulary)) for ids in found]
     return list(map(without_repeats, reports)) if settings.drop_repeats else reports
 
 
-def sentences_of(report: str) -> list[str]:
-    """Of a generated report, each with its full stop. The last may have been cut short."""
-    return re.split(r"(?<= \.) ", report) if report else []
+def read(
+    network: Method, images: Tensor, vocabulary: Vocabulary, config: TrialConfig
+) -> tuple[Vectors, Outlines | None]:
+    """All that the decoder gets of these images."""
+    if not config.text.cues:
+        return network.memory(images), None
+    features = network.backbone(images)  # once, for both
+    wanted = network.chances(features) > config.generate.threshold
+    return network.memory(features), Outlines(wanted, vocabulary)
 
 
 def without_repeats(report: str) -> str:

@@ -52,4 +52,4 @@ class Reporter:
         """The crop that the model saw, and each sentence with its attention over that."""
         image = torch.tensor(pixels, device=default_device())
         seen = central_crop(image[None], self._config.image)[0, 0].cpu().numpy()
-        return seen, attention_maps(self._network, image, report, self._vocabulary)
+        return seen, attention_maps(self._network, image, report, self._vocabulary, self._config)

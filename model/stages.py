@@ -42,6 +42,10 @@ class Method(nn.Module, ABC):
     def memory(self, images: Tensor) -> Vectors:
         """What the decoder reads to report on these images."""
 
+    def chances(self, images: Tensor) -> Tensor:
+        """[B, 13]: of each finding. Only asked for if the configuration `classifies`."""
+        raise NotImplementedError
+
     def patch_shares(self, images: Tensor) -> Tensor | None:
         """[B, memory vectors, patches]: what each draws on. None if each is its own patch's."""
         return None

@@ -1,4 +1,4 @@
-# Ideas that stay unpaired and are not in the paper, each alone on the default recipe.
+# Ideas that stay unpaired and are not in the paper, on the default recipe. For --preset study.
 title: Unpaired ideas
 test: false
 seeds: 3
@@ -10,8 +10,18 @@ arms:
   expand: {loss.expand: 1.5}
   real_sentences: {data.pseudo_reports: sentences}
   shared_labels: {loss.label: 10}
-  dinov2: {image: {backbone: transformers, weights: facebook/dinov2-small, grid: 7}}
   normalised_beams: {generate: {length_penalty: 1, drop_repeats: true}}
+  all_six:
+    contrast.identical: positive
+    sampling: {images: 0.5, reports: 0.5}
+    loss: {expand: 1.5, label: 10}
+    data.pseudo_reports: sentences
+    generate: {length_penalty: 1, drop_repeats: true}
+  cues: {text.cues: true, loss.label: 10}
+  cues_on_resnet18:  # what the preset's stronger backbone is worth, where the image is read at all
+    text.cues: true
+    loss.label: 10
+    image: {backbone: resnet18, weights: timm/resnet18.a1_in1k, grid: 0}
 
 table:
   metrics: [bleu_1, bleu_4, findings_f1, findings_lift]

@@ -178,7 +178,8 @@ class Inputs:
         return training_vocabulary(self.corpus, self.config)
 
     def tokens(self, *wordings: Sequence[str]) -> PaddedTokens:
-        """A column of texts. Each argument words the same rows in another way."""
+        """A column of texts. Each argument words the same rows in another way. With `text.cues`
+        they are cued, as pseudo-reports never are."""
         return self._texts.given(*wordings)
 
     def pseudo_reports(self) -> PaddedTokens:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from medcycle.model.config import TextSettings
 from medcycle.model.data.caches import cached_array
+from medcycle.model.data.cues import encode_cued
 from medcycle.model.data.observations import Flags
 from medcycle.model.data.parts import code_digest
 from medcycle.model.data.phrases import Phrases
@@ -34,7 +35,7 @@ class Texts:
 
     def given(self, *wordings: Sequence[str]) -> PaddedTokens:
         table = pl.DataFrame([pl.Series(f"{i}", w, pl.String) for i, w in enumerate(wordings)])
-        return self._encoded(table, lambda: wordings)
+        return self._encoded(table, lambda: wordings, cued=self.settings.cues)
 
     def from_phrases(self, table: pl.DataFrame, phrases: Phrases) -> PaddedTokens:
         """Each row's `text` if it has one, and else its `labels` in words."""
@@ -68,16 +69,30 @@ class Texts:
         return self._encoded(table, words, sources, count)
 
     def _encoded(
-        self, table: pl.DataFrame, wordings: Callable[[], Sequence[Sequence[str]]], *more: object
+        self,
+        table: pl.DataFrame,
+        wordings: Callable[[], Sequence[Sequence[str]]],
+        *more: object,
+        cued: bool = False,
     ) -> PaddedTokens:
         """`table` and `more` are all that decides the wordings."""
         vocabulary, limit = self.vocabulary, self.settings.max_tokens
 
         def encode() -> NDArray[np.int32]:
-            return np.stack([vocabulary.encode(texts, limit) for texts in wordings()], 1)
+            encoder = encode_cued if cued else Vocabulary.encode
+            return np.stack([encoder(vocabulary, texts, limit) for texts in wordings()], 1)
 
-        makers = (Texts, Vocabulary, Phrases, SentenceBank, pseudo_report, clean_report)
+        makers = (
+            Texts,
+            Vocabulary,
+            Phrases,
+            SentenceBank,
+            pseudo_report,
+            clean_report,
+            encode_cued,
+        )
         code = code_digest(*(maker.__module__ for maker in makers))
-        key = digest([table_digest(table), more, vocabulary.words, limit, code])
+        labeller = load_labeller().signature if cued else None
+        key = digest([table_digest(table), more, labeller, vocabulary.words, limit, code])
         file = self.cache / f"tokens-v{CACHE_FORMAT}" / f"{key}.npy"
         return PaddedTokens(np.asarray(cached_array(file, len(table), lambda: [encode()])))

@@ -1,5 +1,6 @@
 """Words to token ids and back."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -36,14 +37,24 @@ class Vocabulary:
 
     def encode(self, reports: Sequence[str], max_tokens: int) -> NDArray[np.int32]:
         """[reports, max_tokens]: each report's words, cut if need be, the end marker, padding."""
-        tokens = np.full((len(reports), max_tokens), PAD, dtype=np.int32)
-        for row, report in zip(tokens, reports, strict=True):
-            words = clean_report(report).split()[: max_tokens - 1]
-            row[: len(words) + 1] = [*self.ids(words), END]
-        return tokens
+        rows = (self.ids(clean_report(report).split()) for report in reports)
+        return padded(rows, len(reports), max_tokens)
 
     def ids(self, words: Iterable[str]) -> list[int]:
         return [self._ids.get(word, UNKNOWN) for word in words]
 
     def decode(self, tokens: Iterable[int]) -> str:
         return " ".join(self._tokens[token] for token in tokens)
+
+
+def padded(rows: Iterable[list[int]], count: int, max_tokens: int) -> NDArray[np.int32]:
+    tokens = np.full((count, max_tokens), PAD, dtype=np.int32)
+    for row, ids in zip(tokens, rows, strict=True):
+        kept = ids[: max_tokens - 1]
+        row[: len(kept) + 1] = [*kept, END]
+    return tokens
+
+
+def sentences_of(report: str) -> list[str]:
+    """Of a cleaned or generated report, each with its full stop. The last may be cut short."""
+    return re.split(r"(?<= \.) ", report) if report else []

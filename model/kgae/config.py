@@ -88,6 +88,7 @@ class Config(TrialConfig):
     stages: StageSettings = StageSettings()
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not (self.stages.encoder_epochs or self.stages.joint):
             raise InputError(
                 "Nothing would train the encoders: raise stages.encoder_epochs or set stages.joint."

@@ -86,3 +86,7 @@ class Config(TrialConfig):
     decoder: DecoderSettings = DecoderSettings()
     discriminator: DiscriminatorSettings = DiscriminatorSettings()
     sampling: SamplingSettings = SamplingSettings()
+
+    @property
+    def classifies(self) -> bool:
+        return self.loss.label > 0

@@ -66,10 +66,10 @@ def label(step: Step) -> Tensor:
     findings in the global vector that the decoder gets, whether of an image or of a report."""
     cycled = step.config.decoder.trained_on == "cycled"
     sides = {"image_labels": step.i2r_z_i, "report_labels": step.cycled_z_r if cycled else step.z_r}
-    terms = []
-    for name, z in sides.items():
-        logits = step.network.classifier(F.rms_norm(z.values[:, 0], z.values.shape[-1:]))
-        terms.append(F.binary_cross_entropy_with_logits(logits.float(), step.batch[name]))
+    terms = [
+        F.binary_cross_entropy_with_logits(step.network.classify(z), step.batch[name])
+        for name, z in sides.items()
+    ]
     return torch.stack(terms).sum()
 
 

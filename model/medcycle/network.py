@@ -12,14 +12,13 @@ from medcycle.model.buckets import Vectors
 from medcycle.model.decoder import Decoder
 from medcycle.model.devices import upload
 from medcycle.model.fine_tuning import fine_tuning
+from medcycle.model.labels.schema import FINDINGS
 from medcycle.model.layers import Encoder, WordEmbedding, linear
 from medcycle.model.medcycle import losses
 from medcycle.model.medcycle.config import Config
 from medcycle.model.medcycle.modules import Discriminator, SelfAttentivePooling, SpaceMapping
 from medcycle.model.medcycle.step import Step
 from medcycle.model.stages import Batch, Method, Objective, Stage
-
-FINDINGS = 13  # CheXpert's observations, less No Finding
 
 
 class Network(Method):
@@ -32,7 +31,8 @@ class Network(Method):
         )
         self.image_encoder = Encoder(size, size.image_layers)
         # The paper is silent; the authors' code shares the words with the decoder.
-        self.words = WordEmbedding(vocabulary_size, size.width)
+        cues = len(FINDINGS) if config.text.cues else 0
+        self.words = WordEmbedding(vocabulary_size + cues, size.width)
         self.report_encoder = Encoder(size, size.report_layers)
         self.pooling = SelfAttentivePooling(size.width)
         self.i2r = SpaceMapping(size)
@@ -41,7 +41,7 @@ class Network(Method):
         self.decoder = Decoder(size, self.words)
         self.discriminator = Discriminator(size.width, size.dropout)
         if config.loss.label:
-            self.classifier = linear(size.width, FINDINGS)
+            self.classifier = linear(size.width, len(FINDINGS))
 
     def encode_images(self, images: Tensor) -> Vectors:
         patches = self.patches(self.backbone(images))
@@ -50,6 +50,13 @@ class Network(Method):
 
     def encode_reports(self, tokens: Tensor) -> Vectors:
         return self.pooling(self.report_encoder(self.words.text(tokens)))
+
+    def classify(self, z: Vectors) -> Tensor:
+        """[B, 13]: the findings' logits, from the global vector."""
+        return self.classifier(F.rms_norm(z.values[:, 0], z.values.shape[-1:])).float()
+
+    def chances(self, images: Tensor) -> Tensor:
+        return self.classify(self.i2r(self.encode_images(images), global_only=True)).sigmoid()
 
     def decoder_input(self, z: Vectors) -> Vectors:
         """Marks each vector as global or local and in training hides most locals (Section 3.4)."""

@@ -140,12 +140,14 @@ def test_bad_input_is_refused_before_any_report(trained, cli, arguments, message
 def test_a_sentences_attention_follows_the_patch_that_i2r_reads(trained, monkeypatch):
     checkpoint, report = Checkpoint.load(trained.checkpoint), trained.reports[0]
     network, image = checkpoint.network, torch.zeros(36, 36, dtype=torch.uint8)
-    maps = attention_maps(network, image, report, checkpoint.vocabulary)
+    maps = attention_maps(network, image, report, checkpoint.vocabulary, checkpoint.config)
     assert " ".join(sentence for sentence, _ in maps) == report
     assert [weights.sum() for _, weights in maps] == pytest.approx([1] * len(maps), abs=1e-5)
     second_patch = torch.eye(5)[2].expand(1, 2, 5, 5)
     monkeypatch.setattr(network.i2r.attention, "weights", lambda *_: second_patch)
-    for _, weights in attention_maps(network, image, report, checkpoint.vocabulary):
+    for _, weights in attention_maps(
+        network, image, report, checkpoint.vocabulary, checkpoint.config
+    ):
         np.testing.assert_allclose(weights, [[0, 1], [0, 0]], atol=1e-5)
 
 
@@ -169,3 +171,13 @@ def test_the_linear_control_is_in_the_table_and_each_arm_is_tested_against_it(tr
 )
 def test_repeated_sentences_go(report, left):
     assert without_repeats(report) == left
+
+
+def test_a_cued_model_gives_the_evaluations_reports(cli, invented_iu, runs_in, no_java):
+    settings = ["text.cues=true", "loss.label=5", "text.min_count=1", "generate.threshold=0"]
+    flags = [part for setting in settings for part in ("--set", setting)]
+    assert cli("train", "--preset", "smoke", "--data", invented_iu, *flags).returncode == 0
+    client, sweeps = runs_in(Path("runs"))
+    with store.artifact(client, sweeps["train"]["model-seed0"], "test/iu_xray/reports.csv") as file:
+        images, reports = pl.read_csv(file).select("image", "report")
+    assert medcycle.load("train").reports(images) == reports.to_list()
