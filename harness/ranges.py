@@ -56,11 +56,15 @@ class Ranges:
 
     def extremes(self) -> Iterator[Changes]:
         """The arm with one setting at an end of its range, under each condition that draws it."""
+        config = self.layers.config(self.fixed)
         for name, bounds in self.searched.items():
-            met = {key: values[0] for key, values in bounds.when.items()}
-            for key, values in bounds.when.items():
-                yield from ({**self.fixed, key: value} for value in values)
-            yield from ({**self.fixed, **met, name: value} for value in bounds.extremes)
+            conditions = [{key: value} for key, values in bounds.when.items() for value in values]
+            for changes in (*conditions, *({name: value} for value in bounds.extremes)):
+                config.checked(changes)
+            met = {key: values[0] for key, values in bounds.when.items() if key in self.searched}
+            if self._applies(bounds, met):  # else the arm's other settings rule the range out
+                yield from ({**self.fixed, **one} for one in conditions if one.keys() <= met.keys())
+                yield from ({**self.fixed, **met, name: value} for value in bounds.extremes)
 
     @cached_property
     def grid(self) -> list[Point]:

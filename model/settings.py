@@ -44,13 +44,17 @@ class Settings:
 
     def updated(self, changes: Mapping[str, object]) -> Self:
         """A copy with some settings changed. Values may be text, as on a command line."""
+        return self._replaced(self.checked(changes), "")
+
+    def checked(self, changes: Mapping[str, object]) -> dict[str, Value]:
+        """Each value as its setting's type. Whether they fit together is not asked."""
         declarations = {name: declared for name, declared, _ in self.walk()}
         checked = {}
         for name, value in changes.items():
             if name not in declarations:
                 raise unknown_name("setting", name, declarations)
             checked[name] = _checked(name, declarations[name], value)
-        return self._replaced(checked, "")
+        return checked
 
     def _replaced(self, values: Mapping[str, Value], prefix: str) -> Self:
         changes: dict[str, Any] = {}

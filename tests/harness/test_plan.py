@@ -24,12 +24,21 @@ def built_in(kind, name):
 @pytest.mark.parametrize("preset", ["smoke", "demo", "cpu", "paper"])
 @pytest.mark.parametrize(
     ("space", "trials"),
-    [("ablation_losses", 15), ("ablation_representations", 9), ("hyperparameters", 39)],
+    [
+        *[("ablation_losses", 15), ("ablation_representations", 9), ("hyperparameters", 39)],
+        *[("study_switches", 24), ("study_search", 60)],
+    ],
 )
 def test_every_built_in_space_plans_at_every_preset(invented_iu, space, trials, preset):
     plan = make_plan(*load_space(space), sources=Sources(data=invented_iu), preset=preset)
     assert plan.trial_count == trials
     assert (plan.base.image.weights == "none") == (preset in ("smoke", "demo"))
+
+
+def test_a_range_that_an_arm_rules_out_is_not_tried_on_that_arm(invented_iu):
+    plan = make_plan(*load_space("study_search"), sources=Sources(data=invented_iu), preset="smoke")
+    tried = {(c.text.cues, c.generate.threshold) for c in plan.known_configs()}
+    assert tried == {(False, 0.25), (True, 0.15), (True, 0.25), (True, 0.3)}
 
 
 def test_preset_and_recipe_paper_are_the_defaults():
@@ -146,6 +155,7 @@ def test_a_dry_run_shows_the_plan_and_writes_no_runs(cli, invented_iu):
         ("search: {loss.cm: {low: 0, high: 1, step: 0.3}}", [], "whole number of steps"),
         ("search: {train.epochs: {low: 1, high: 2, step: 0.5}}", [], "is a whole number"),
         ("search: {loss.cm: {low: 1, high: 2, when: {los.ae: 1}}}", [], "Did you mean 'loss.ae'"),
+        ("search: {loss.cm: {low: 1, high: 2, when: {text.cues: ture}}}", [], "true or false"),
         ("search: {loss.cm: {low: 1, high: 2, when: {loss.cm: 1}}}", [], "must stand above"),
         ("arms: {a: {medcycle.seed: 7}}", [], "name medcycle.seed without it"),
         ("ablation_losses", ["--set", "medcycle.seed=7"], "cannot be set for one method"),
