@@ -55,15 +55,14 @@ class Ranges:
         return point
 
     def extremes(self) -> Iterator[Changes]:
-        """The arm with one setting at an end of its range, under each condition that draws it."""
+        """The arm with one setting at an end of its range, under a condition that draws it."""
         config = self.layers.config(self.fixed)
         for name, bounds in self.searched.items():
-            conditions = [{key: value} for key, values in bounds.when.items() for value in values]
-            for changes in (*conditions, *({name: value} for value in bounds.extremes)):
-                config.checked(changes)
+            for key, values in {**bounds.when, name: bounds.extremes}.items():
+                for value in values:
+                    config.checked({key: value})
             met = {key: values[0] for key, values in bounds.when.items() if key in self.searched}
             if self._applies(bounds, met):  # else the arm's other settings rule the range out
-                yield from ({**self.fixed, **one} for one in conditions if one.keys() <= met.keys())
                 yield from ({**self.fixed, **met, name: value} for value in bounds.extremes)
 
     @cached_property

@@ -1,5 +1,5 @@
 # One budget each for the paper's method and for the method with our ideas. For --preset study.
-title: The paper's recipe and our ideas, each searched alike
+title: The paper's recipe and our ideas, with as many trials each
 trials: 24
 finalists: 2
 seeds: 3
@@ -14,10 +14,12 @@ search:
   loss.adv: {choices: [0, 0.05, 0.25, 1], first: 0.25}
   loss.ae: {choices: [0.5, 1.5, 5], first: 1.5}
   contrast.temperature: {choices: [0.05, 0.1, 0.2, 0.3], first: 0.1}
-  decoder.local_dropout: {choices: [0.7, 0.9, 1], first: 0.9}
+  decoder.use_local: {choices: [true, false], first: true}
+  decoder.local_dropout: {choices: [0.7, 0.9], first: 0.9, when: {decoder.use_local: true}}
   generate.beam_size: {choices: [3, 6], first: 3}
   # The preset's step size was set with the ideas on, so the paper's method may find its own.
-  train.learning_rate: {choices: [0.0005, 0.001, 0.002, 0.003], first: 0.001, when: {text.cues: false}}
+  train.learning_rate: {choices: [0.0005, 0.001, 0.002, 0.003], first: 0.001, when: &paper {text.cues: false}}
+  decoder.trained_on: {choices: [encoded, cycled], first: encoded, when: *paper}
   generate.threshold: {low: 0.15, high: 0.3, step: 0.025, first: 0.25, when: &ideas {text.cues: true}}
   sampling.images: {low: 0, high: 0.4, step: 0.1, first: 0.2, when: *ideas}
   sampling.reports: {low: 0, high: 0.8, step: 0.2, first: 0.4, when: *ideas}

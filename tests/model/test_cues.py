@@ -10,12 +10,15 @@ from medcycle.errors import InputError
 from medcycle.model.attention_maps import attention_maps
 from medcycle.model.beam_search import beam_search
 from medcycle.model.buckets import Vectors
+from medcycle.model.config import TextSettings
 from medcycle.model.data.cues import encode_cued
+from medcycle.model.data.texts import Texts
 from medcycle.model.data.vocabulary import Vocabulary
 from medcycle.model.decoder import Decoder
 from medcycle.model.generation import generate
 from medcycle.model.labels.schema import FINDINGS
 from medcycle.model.layers import WordEmbedding
+from medcycle.model.medcycle.step import Step
 from medcycle.model.methods import build_config, build_network
 from medcycle.model.outlines import Outlines
 from medcycle.model.tokens import END, PAD, RESERVED, START, UNKNOWN
@@ -48,7 +51,22 @@ def test_cueing_loses_and_adds_no_word(reports):
     np.testing.assert_array_equal(np.sort(words), np.sort(plain))
 
 
-def plain_search(decoder, vectors, cues, words, beams, max_tokens):
+def test_cued_and_plain_reports_are_cached_apart(tmp_path):
+    for cues, encoder in [(False, Vocabulary.encode), (True, encode_cued)]:
+        texts = Texts(VOCABULARY, TextSettings(cues=cues, max_tokens=12), tmp_path)
+        expected = encoder(VOCABULARY, SENTENCES, 12)
+        np.testing.assert_array_equal(texts.given(SENTENCES).tokens[:, 0], expected)
+
+
+def test_the_chances_are_those_that_the_label_loss_trains(tiny_config):
+    network = build_network(tiny_config(CUED), len(VOCABULARY)).eval()
+    images = torch.randint(256, (3, 32, 32), dtype=torch.uint8)
+    trained = network.classify(Step(network, {"images": images}).i2r_z_i).sigmoid()
+    torch.testing.assert_close(network.chances(images), trained)
+
+
+@torch.no_grad()
+def plain_search(decoder, vectors, cues, words, beams, max_tokens, penalty):
     """One report, no cache and no early stop."""
     memory = Vectors(vectors[None], torch.ones(1, len(vectors), dtype=torch.bool))
     kept, (stop,) = [(0.0, [START])], words.ids(["."])
@@ -66,22 +84,22 @@ def plain_search(decoder, vectors, cues, words, beams, max_tokens):
                 for word, chance in zip(allowed, logits.log_softmax(0).tolist(), strict=True)
                 if word not in (PAD, START)
             ]
-        kept = sorted(candidates, key=lambda candidate: -candidate[0])[:beams]
+        kept = sorted(candidates, key=lambda c: -c[0] / (len(c[1]) - 1) ** penalty)[:beams]
     return [token for token in kept[0][1][1:] if token != END]
 
 
-@pytest.mark.parametrize("beams", [1, 3, 8])
-def test_the_search_follows_each_reports_own_outline(tiny_config, beams):
+@pytest.mark.parametrize(("beams", "penalty"), [(1, 0), (3, 0.5), (6, 0)])
+def test_the_search_follows_each_reports_own_outline(tiny_config, beams, penalty):
     words, counts, lengths = Vocabulary([".", "a"]), set(), set()
     for seed in range(4):
         torch.manual_seed(seed)
         decoder = Decoder(tiny_config().network, WordEmbedding(len(words) + 13, 16)).eval()
         memory = Vectors(4 * torch.randn(6, 2, 16), torch.ones(6, 2, dtype=torch.bool))
         outlines = Outlines(torch.rand(6, 13) < 0.1, words)
-        found = beam_search(decoder, memory, beams, 10, outlines=outlines)
+        found = beam_search(decoder, memory, beams, 10, penalty, outlines)
         for row, tokens in enumerate(found):
-            cues = outlines.cues(row)
-            assert tokens == plain_search(decoder, memory.values[row], cues, words, beams, 10)
+            cues, vectors = outlines.cues(row), memory.values[row]
+            assert tokens == plain_search(decoder, vectors, cues, words, beams, 10, penalty)
             counts.add(sum(token >= len(words) for token in tokens))
             lengths.add(len(tokens))
     assert {0, 1, 2} <= counts and len(lengths) > 2
