@@ -24,14 +24,14 @@ Preset = Annotated[
     str | None,
     Option(
         metavar="NAME|FILE",
-        help="Size and schedule: smoke, demo, cpu or paper. The default suits data and hardware.",
+        help="Size and schedule: smoke, demo, cpu, study or paper. The default suits the data.",
     ),
 ]
 Recipe = Annotated[
     str | None,
     Option(
         metavar="NAME|FILE",
-        help="The method's settings: paper_cycled (default), paper or authors_code.",
+        help="The method's settings: paper_cycled (default), paper, authors_code or tuned.",
     ),
 ]
 Protocol = Annotated[
