@@ -51,7 +51,8 @@ class Ranges:
         point: Point = {}
         for name, bounds in self.searched.items():
             if self._applies(bounds, point):
-                point[name] = suggest(name, bounds)
+                value = suggest(name, bounds)
+                point[name] = self._stepped(name, float(value)) if bounds.step else value
         return point
 
     def extremes(self) -> Iterator[Changes]:
@@ -91,7 +92,11 @@ class Ranges:
             raise InputError(f"The grid sampler needs choices for {name}, or a step without log.")
         low, high = map(float, bounds.extremes)
         places = range(round((high - low) / step) + 1)
-        return (self._typed(name, float(f"{low + place * step:.12g}")) for place in places)
+        return (self._stepped(name, low + place * step) for place in places)
+
+    def _stepped(self, name: str, number: float) -> Value:
+        """Three steps of 0.1 are 0.3, as a user would write it, and not 0.30000000000000004."""
+        return self._typed(name, float(f"{number:.12g}"))
 
     def _typed(self, name: str, number: float) -> Value:
         return round(number) if self.is_whole(name) else number

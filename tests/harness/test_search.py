@@ -72,7 +72,7 @@ def test_each_kind_of_range_is_drawn_within_its_bounds(agenda_of, sampler):
       network.decoder_layers: {{low: 1, high: 2}}
       network.width: {{low: 16, high: 18}}
       decoder.rescale: {{choices: [true, false]}}
-      decoder.noise: {{low: 0, high: 1, step: 0.5, when: {{decoder.rescale: true}}}}
+      decoder.noise: {{low: 0.1, high: 0.7, step: 0.2, when: {{decoder.rescale: true}}}}
     """
     drawn = [entry.drawn for entry in play(agenda_of(space))]
     values = {
@@ -83,7 +83,7 @@ def test_each_kind_of_range_is_drawn_within_its_bounds(agenda_of, sampler):
     assert sum(value < 0.01 for value in values["train.learning_rate"]) > 5
     assert set(values["network.decoder_layers"]) == {1, 2}
     assert set(values["network.width"]) == {16, 18}, "17 is drawn again"
-    assert set(values["decoder.noise"]) <= {0, 0.5, 1}
+    assert set(values["decoder.noise"]) <= {0.1, 0.3, 0.5, 0.7} and 0.3 in values["decoder.noise"]
     assert {(p["decoder.rescale"], "decoder.noise" in p) for p in drawn} == {(1, 1), (0, 0)}
 
 
