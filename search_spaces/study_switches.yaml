@@ -1,5 +1,5 @@
 # Each point where the authors' code differs from their paper, switched alone. All arms but `paper`
-# train the decoder on the cycled vectors, without which it writes fragments whatever else is set.
+# train the decoder on the cycled vectors, as the default recipe does. For --preset study.
 title: The paper against its authors' code, switch by switch
 test: false
 seeds: 3
