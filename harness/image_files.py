@@ -11,13 +11,14 @@ import polars as pl
 from medcycle.errors import InputError
 from medcycle.model.data.disk import IMAGE_SUFFIX, Disk
 from medcycle.model.data.images import is_dicom
-from medcycle.model.reporter import Pixels, Reporter
+from medcycle.model.reporter import Pixels, Reporter, Tokens
 
 
 @dataclass(frozen=True)
 class Reported:
     image: Path
     pixels: Pixels | None = None
+    tokens: Tokens | None = None
     report: str | None = None
     error: str | None = None
 
@@ -59,6 +60,10 @@ def report_on(reporter: Reporter, images: Sequence[Path]) -> Iterator[Reported]:
     with ThreadPoolExecutor() as pool:
         for start in range(0, len(images), reporter.batch_size):
             batch = list(pool.map(read, images[start : start + reporter.batch_size]))
-            reports = iter(reporter.write([one.pixels for one in batch if one.pixels is not None]))
+            written = iter(reporter.write([one.pixels for one in batch if one.pixels is not None]))
             for one in batch:
-                yield one if one.error else Reported(one.image, one.pixels, next(reports))
+                if one.error:
+                    yield one
+                else:
+                    tokens = next(written)
+                    yield Reported(one.image, one.pixels, tokens, reporter.printed(tokens))

@@ -14,7 +14,7 @@ from torch import Tensor
 from medcycle.model.config import TrialConfig
 from medcycle.model.data.vocabulary import Vocabulary, sentences_of
 from medcycle.model.decoder import DecoderLayer
-from medcycle.model.generation import read
+from medcycle.model.generation import printed
 from medcycle.model.layers import Attention
 from medcycle.model.stages import Method
 from medcycle.model.tokens import START
@@ -22,14 +22,15 @@ from medcycle.model.tokens import START
 
 @torch.no_grad()
 def attention_maps(
-    network: Method, image: Tensor, report: str, vocabulary: Vocabulary, config: TrialConfig
+    network: Method, image: Tensor, tokens: list[int], vocabulary: Vocabulary, config: TrialConfig
 ) -> list[tuple[str, NDArray[np.float32]]]:
-    """Each sentence of a report that the network wrote for this image, with [G, G] that sums to 1.
+    """Each printed sentence of what the network wrote for this image, with [G, G] that sums to 1.
 
     It is the decoder's attention over its memory, as a mean over layers, heads and the sentence's
     words, passed back to the patches that each memory vector drew on.
     """
-    if not (sentences := sentences_of(report)):
+    words = [token for token in tokens if token < len(vocabulary)]
+    if not (sentences := sentences_of(vocabulary.decode(words))):
         return []
     seen: list[Tensor] = []
 
@@ -37,18 +38,16 @@ def attention_maps(
         seen.append(attention.weights(*inputs[:2]))  # [1, H, T, M]
 
     decoder, images = network.eval().decoder, image[None]
-    memory, outlines = read(network, images, vocabulary, config)
-    cues, tokens = outlines.cues(0) if outlines else [], [START]
-    for number, sentence in enumerate(sentences):
-        tokens += [*cues[number : number + 1], *vocabulary.ids(sentence.split())]
-    written = torch.tensor(tokens, device=image.device)
+    written = torch.tensor([START, *tokens], device=image.device)
     with ExitStack() as hooks:
         for layer in (module for module in decoder.modules() if isinstance(module, DecoderLayer)):
             hooks.enter_context(layer.memory_attention.register_forward_pre_hook(watch))
-        decoder(written[None, :-1], decoder.start(memory))
+        decoder(written[None, :-1], decoder.start(network.memory(images)))
     by_word = torch.cat(seen).mean(dim=(0, 1))[written[1:] < len(vocabulary)]
     if (drawn_on := network.patch_shares(images)) is not None:
         by_word = by_word @ drawn_on[0]
     side, parts = math.isqrt(by_word.shape[1]), by_word.split([len(s.split()) for s in sentences])
     maps = (part.mean(dim=0).view(side, side).cpu().numpy() for part in parts)
-    return list(zip(sentences, maps, strict=True))
+    panels = zip(sentences, maps, strict=True)  # an iterator: dropped repeats are passed over
+    kept = sentences_of(printed(tokens, vocabulary, config))
+    return [next(panel for panel in panels if panel[0] == sentence) for sentence in kept]

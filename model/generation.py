@@ -16,24 +16,36 @@ from medcycle.model.stages import Method
 from medcycle.model.streams import Column
 
 
-@torch.no_grad()
 def generate(
     network: Method, images: Column, vocabulary: Vocabulary, config: TrialConfig
 ) -> list[str]:
     """One report for each image, or for each row of a frozen backbone's features."""
-    reports: list[str] = []
+    written = write(network, images, vocabulary, config)
+    return [printed(tokens, vocabulary, config) for tokens in written]
+
+
+@torch.no_grad()
+def write(
+    network: Method, images: Column, vocabulary: Vocabulary, config: TrialConfig
+) -> list[list[int]]:
+    """Each report's tokens as the decoder wrote them, with any cues and repeats."""
+    written: list[list[int]] = []
     settings, beams, limit = config.generate, config.generate.beam_size, config.text.max_tokens
     for batch in _batches(network.eval(), images, config):
         with precision(batch.device):
-            memory, outlines = read(network, batch, vocabulary, config)
-            found = beam_search(
+            memory, outlines = _read(network, batch, vocabulary, config)
+            written += beam_search(
                 network.decoder, memory, beams, limit, settings.length_penalty, outlines
             )
-        reports += [vocabulary.decode(t for t in ids if t < len(vocabulary)) for ids in found]
-    return list(map(without_repeats, reports)) if settings.drop_repeats else reports
+    return written
 
 
-def read(
+def printed(tokens: list[int], vocabulary: Vocabulary, config: TrialConfig) -> str:
+    report = vocabulary.decode(token for token in tokens if token < len(vocabulary))
+    return without_repeats(report) if config.generate.drop_repeats else report
+
+
+def _read(
     network: Method, images: Tensor, vocabulary: Vocabulary, config: TrialConfig
 ) -> tuple[Vectors, Outlines | None]:
     """All that the decoder gets of these images."""

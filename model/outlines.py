@@ -21,9 +21,6 @@ class Outlines:
     wanted: Tensor  # [B, 13], True for the findings to state
     vocabulary: Vocabulary
 
-    def cues(self, row: int) -> list[int]:
-        return (len(self.vocabulary) + self.wanted[row].nonzero()[:, 0]).tolist()
-
     def enforce(self, logits: Tensor, tokens: Tensor, rows: Tensor) -> Tensor:
         """logits [B, K, V] for what follows tokens [B, K, T], which are these rows' beams.
 

@@ -14,11 +14,12 @@ from medcycle.model.augmentation import central_crop
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.data.images import read_image
 from medcycle.model.devices import default_device
-from medcycle.model.generation import generate
+from medcycle.model.generation import printed, write
 
 NOTICE = "For research only, not for diagnosis."
 Image = str | PathLike[str]
 Pixels = NDArray[np.uint8]  # [S, S]
+Tokens = list[int]
 
 
 class Reporter:
@@ -37,19 +38,23 @@ class Reporter:
         """Of many files, in their order. It is faster than one at a time."""
         if isinstance(images, str):
             raise TypeError("reports takes a list of files. For one file, call report.")
-        pixels, written = map(self.read, images), []
+        pixels = map(self.read, images)
+        written: list[str] = []
         while batch := list(islice(pixels, self.batch_size)):
-            written += self.write(batch)
+            written += map(self.printed, self.write(batch))
         return written
 
     def read(self, image: Image) -> Pixels:
         return read_image(Path(image).expanduser(), self._config.image.resize)
 
-    def write(self, pixels: Sequence[Pixels]) -> list[str]:
-        return generate(self._network, np.array(pixels), self._vocabulary, self._config)
+    def write(self, pixels: Sequence[Pixels]) -> list[Tokens]:
+        return write(self._network, np.array(pixels), self._vocabulary, self._config)
 
-    def attended(self, pixels: Pixels, report: str) -> tuple[NDArray, list[tuple[str, NDArray]]]:
+    def printed(self, tokens: Tokens) -> str:
+        return printed(tokens, self._vocabulary, self._config)
+
+    def attended(self, pixels: Pixels, tokens: Tokens) -> tuple[NDArray, list[tuple[str, NDArray]]]:
         """The crop that the model saw, and each sentence with its attention over that."""
         image = torch.tensor(pixels, device=default_device())
         seen = central_crop(image[None], self._config.image)[0, 0].cpu().numpy()
-        return seen, attention_maps(self._network, image, report, self._vocabulary, self._config)
+        return seen, attention_maps(self._network, image, tokens, self._vocabulary, self._config)

@@ -63,7 +63,7 @@ def generate(
                 from medcycle.results.attention_figure import attention_png
 
                 name = f"{len(rows):0{len(str(len(files)))}}-{one.image.stem[:100]}.png"
-                drawn = attention_png(*reporter.attended(one.pixels, one.report or ""), NOTICE)
+                drawn = attention_png(*reporter.attended(one.pixels, one.tokens or []), NOTICE)
                 write_files(drawings, {name: drawn})
     finally:  # Ctrl-C or a full disk loses no report that is written already
         table = pl.DataFrame(rows, dict.fromkeys(["image", "report", "error"], pl.String))

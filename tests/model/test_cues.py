@@ -21,7 +21,7 @@ from medcycle.model.layers import WordEmbedding
 from medcycle.model.medcycle.step import Step
 from medcycle.model.methods import build_config, build_network
 from medcycle.model.outlines import Outlines
-from medcycle.model.tokens import END, PAD, RESERVED, START, UNKNOWN
+from medcycle.model.tokens import END, PAD, RESERVED, START
 
 SENTENCES = [
     "No pneumothorax.",
@@ -98,7 +98,8 @@ def test_the_search_follows_each_reports_own_outline(tiny_config, beams, penalty
         outlines = Outlines(torch.rand(6, 13) < 0.1, words)
         found = beam_search(decoder, memory, beams, 10, penalty, outlines)
         for row, tokens in enumerate(found):
-            cues, vectors = outlines.cues(row), memory.values[row]
+            cues = (len(words) + outlines.wanted[row].nonzero()[:, 0]).tolist()
+            vectors = memory.values[row]
             assert tokens == plain_search(decoder, vectors, cues, words, beams, 10, penalty)
             counts.add(sum(token >= len(words) for token in tokens))
             lengths.add(len(tokens))
@@ -127,14 +128,19 @@ def test_findings_above_the_threshold_are_cued_and_no_cue_is_printed(cued, thres
     assert report.split() == ["."] * (11 - len(columns))
 
 
-def test_attention_is_taken_with_the_cues_that_the_report_was_written_after(cued):
+def test_attention_is_taken_with_the_cues_and_repeats_that_are_not_printed(cued):
     fed, first = [], len(VOCABULARY)
     cued.decoder.register_forward_pre_hook(lambda _, inputs: fed.extend(inputs[0][0].tolist()))
     image = torch.zeros(32, 32, dtype=torch.uint8)
-    maps = attention_maps(cued, image, "x . x . x .", VOCABULARY, cued.config)
-    sentence = [UNKNOWN, *VOCABULARY.ids(["."])]
-    assert fed == [START, first + 1, *sentence, first + 4, *sentence, UNKNOWN]
-    assert [weights.sum() for _, weights in maps] == pytest.approx([1] * 3)
+    edema, heart = (VOCABULARY.ids([word, "."]) for word in ("edema", "heart"))
+    tokens = [first + 1, *edema, first + 4, *edema, *heart]
+    whole = attention_maps(cued, image, tokens, VOCABULARY, cued.config)
+    assert fed == [START, *tokens[:-1]]
+    assert [weights.sum() for _, weights in whole] == pytest.approx([1] * 3)
+    dropping = cued.config.updated({"generate.drop_repeats": True})
+    kept = attention_maps(cued, image, tokens, VOCABULARY, dropping)
+    assert [sentence for sentence, _ in kept] == ["edema .", "heart ."]
+    np.testing.assert_equal(kept, [whole[0], whole[2]])
 
 
 @pytest.mark.parametrize(

@@ -140,14 +140,13 @@ def test_bad_input_is_refused_before_any_report(trained, cli, arguments, message
 def test_a_sentences_attention_follows_the_patch_that_i2r_reads(trained, monkeypatch):
     checkpoint, report = Checkpoint.load(trained.checkpoint), trained.reports[0]
     network, image = checkpoint.network, torch.zeros(36, 36, dtype=torch.uint8)
-    maps = attention_maps(network, image, report, checkpoint.vocabulary, checkpoint.config)
+    written = checkpoint.vocabulary.ids(report.split()), checkpoint.vocabulary, checkpoint.config
+    maps = attention_maps(network, image, *written)
     assert " ".join(sentence for sentence, _ in maps) == report
     assert [weights.sum() for _, weights in maps] == pytest.approx([1] * len(maps), abs=1e-5)
     second_patch = torch.eye(5)[2].expand(1, 2, 5, 5)
     monkeypatch.setattr(network.i2r.attention, "weights", lambda *_: second_patch)
-    for _, weights in attention_maps(
-        network, image, report, checkpoint.vocabulary, checkpoint.config
-    ):
+    for _, weights in attention_maps(network, image, *written):
         np.testing.assert_allclose(weights, [[0, 1], [0, 0]], atol=1e-5)
 
 
