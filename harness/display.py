@@ -30,7 +30,7 @@ def show_plan(plan: Plan) -> None:
         {
             "Space": plan.space_name,
             "Data": "\n".join([corpus.description, corpus.sizes, *corpus.notes]),
-            "Preset": f"{plan.preset}: " + examples(sizes, 3),
+            "Preset": f"{plan.preset}: " + examples(sizes, 3, "\n"),
             "Recipe": " with ".join(filter(None, [plan.recipe, describe_changes(plan.changes)])),
             "Protocol": (
                 f"{plan.base.score.protocol}: chosen by validation {selection_metric(plan.base)}"

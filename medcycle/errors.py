@@ -16,8 +16,8 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     return InputError(f"Unknown {kind} '{name}'. {hint}")
 
 
-def examples(items: Iterable[object], shown: int = 5) -> str:
+def examples(items: Iterable[object], shown: int = 5, between: str = ", ") -> str:
     """The first few items, and how many more there are."""
     names = [str(item) for item in items]
     rest = f" and {len(names) - shown} more" if len(names) > shown else ""
-    return ", ".join(names[:shown]) + rest
+    return between.join(names[:shown]) + rest
