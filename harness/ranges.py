@@ -62,9 +62,14 @@ class Ranges:
             for key, values in {**bounds.when, name: bounds.extremes}.items():
                 for value in values:
                     config.checked({key: value})
-            met = {key: values[0] for key, values in bounds.when.items() if key in self.searched}
+            met = self._met(bounds)
             if self._applies(bounds, met):  # else the arm's other settings rule the range out
                 yield from ({**self.fixed, **met, name: value} for value in bounds.extremes)
+
+    def _met(self, bounds: Range) -> Point:
+        """Searched values under which a range is drawn, and under which those are drawn."""
+        own = {key: values[0] for key, values in bounds.when.items() if key in self.searched}
+        return {k: v for key in own for k, v in self._met(self.searched[key]).items()} | own
 
     @cached_property
     def grid(self) -> list[Point]:
