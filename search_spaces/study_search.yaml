@@ -1,4 +1,5 @@
-# One budget each for the paper's method and for the method with our ideas. For --preset study.
+# One budget each for the paper's method and for the method with our ideas. For --preset study and
+# the default recipe: under --recipe tuned, the arm `paper` would inherit our ideas.
 title: The paper's recipe and our ideas, with as many trials each
 trials: 24
 finalists: 2

@@ -7,3 +7,6 @@ medcycle:
   decoder: {trained_on: cycled, local_dropout: 0.7}
   sampling: {images: 0.3, reports: 0.6}
   generate: {threshold: 0.25, beam_size: 3, length_penalty: 1, drop_repeats: true}
+kgae:  # as in paper.yaml
+  data: {reports: all}
+  graph: {reports: main}

@@ -24,10 +24,7 @@ def built_in(kind, name):
 @pytest.mark.parametrize("preset", ["smoke", "demo", "cpu", "paper"])
 @pytest.mark.parametrize(
     ("space", "trials"),
-    [
-        *[("ablation_losses", 15), ("ablation_representations", 9), ("hyperparameters", 39)],
-        *[("study_switches", 24), ("study_search", 60)],
-    ],
+    [("ablation_losses", 15), ("ablation_representations", 9), ("hyperparameters", 39)],
 )
 def test_every_built_in_space_plans_at_every_preset(invented_iu, space, trials, preset):
     plan = make_plan(*load_space(space), sources=Sources(data=invented_iu), preset=preset)
@@ -35,10 +32,46 @@ def test_every_built_in_space_plans_at_every_preset(invented_iu, space, trials, 
     assert (plan.base.image.weights == "none") == (preset in ("smoke", "demo"))
 
 
+@pytest.mark.parametrize(("space", "trials"), [("switches", 24), ("ideas", 30), ("search", 60)])
+def test_the_studys_spaces_plan_at_its_preset(invented_iu, space, trials):
+    sources = Sources(data=invented_iu)
+    plan = make_plan(*load_space(f"study_{space}"), sources=sources, preset="study")
+    assert plan.trial_count == trials
+
+
 def test_a_range_that_an_arm_rules_out_is_not_tried_on_that_arm(invented_iu):
     plan = make_plan(*load_space("study_search"), sources=Sources(data=invented_iu), preset="smoke")
     tried = {(c.text.cues, c.generate.threshold) for c in plan.known_configs()}
     assert tried == {(False, 0.25), (True, 0.15), (True, 0.25), (True, 0.3)}
+
+
+def test_a_range_may_depend_on_one_that_depends_on_another(invented_iu, tmp_path):
+    (tmp_path / "chain.yaml").write_text(
+        """search:
+        loss.label: {choices: [0, 10]}
+        text.cues: {choices: [true, false], when: {loss.label: 10}}
+        generate.threshold: {low: 0.1, high: 0.4, when: {text.cues: true}}"""
+    )
+    space = load_space(str(tmp_path / "chain.yaml"))
+    plan = make_plan(*space, sources=Sources(data=invented_iu), preset="smoke")
+    assert {c.generate.threshold for c in plan.known_configs() if c.text.cues} == {0.1, 0.25, 0.4}
+
+
+def test_recipe_tuned_is_the_model_that_the_study_scored(invented_iu):
+    def configs(space, **recipe):
+        sources = Sources(data=invented_iu)
+        return make_plan(
+            *load_space(space), sources=sources, preset="study", **recipe
+        ).known_configs()
+
+    tuned, *changed = configs("study_tuned", recipe="tuned")
+    assert tuned == configs("study_winners")[0] and tuned not in changed
+
+
+@pytest.mark.parametrize("recipe", ["paper_cycled", "authors_code", "tuned"])
+def test_a_recipe_for_medcycle_leaves_kgae_as_its_paper_has_it(recipe):
+    paper = {k: v for k, v in settings_in("recipe", "paper").items() if k.startswith("kgae.")}
+    assert paper and paper.items() <= settings_in("recipe", recipe).items()
 
 
 def test_preset_and_recipe_paper_are_the_defaults():
