@@ -12,13 +12,15 @@ from medcycle.model.buckets import Vectors
 from medcycle.model.decoder import Decoder
 from medcycle.model.devices import upload
 from medcycle.model.fine_tuning import fine_tuning
-from medcycle.model.labels.schema import FINDINGS
 from medcycle.model.layers import Encoder, WordEmbedding, linear
 from medcycle.model.medcycle import losses
 from medcycle.model.medcycle.config import Config
 from medcycle.model.medcycle.modules import Discriminator, SelfAttentivePooling, SpaceMapping
 from medcycle.model.medcycle.step import Step
 from medcycle.model.stages import Batch, Method, Objective, Stage
+
+# CheXpert's observations, less No Finding. Importing the labels package would need YAML.
+FINDINGS = 13
 
 
 class Network(Method):
@@ -31,7 +33,7 @@ class Network(Method):
         )
         self.image_encoder = Encoder(size, size.image_layers)
         # The paper is silent; the authors' code shares the words with the decoder.
-        cues = len(FINDINGS) if config.text.cues else 0
+        cues = FINDINGS if config.text.cues else 0
         self.words = WordEmbedding(vocabulary_size + cues, size.width)
         self.report_encoder = Encoder(size, size.report_layers)
         self.pooling = SelfAttentivePooling(size.width)
@@ -41,7 +43,7 @@ class Network(Method):
         self.decoder = Decoder(size, self.words)
         self.discriminator = Discriminator(size.width, size.dropout)
         if config.loss.label:
-            self.classifier = linear(size.width, len(FINDINGS))
+            self.classifier = linear(size.width, FINDINGS)
 
     def encode_images(self, images: Tensor) -> Vectors:
         patches = self.patches(self.backbone(images))
