@@ -24,7 +24,10 @@ def built_in(kind, name):
 @pytest.mark.parametrize("preset", ["smoke", "demo", "cpu", "paper"])
 @pytest.mark.parametrize(
     ("space", "trials"),
-    [("ablation_losses", 15), ("ablation_representations", 9), ("hyperparameters", 39)],
+    [
+        *[("ablation_losses", 15), ("ablation_representations", 9), ("hyperparameters", 39)],
+        *[("study_switches", 24), ("study_search", 60)],
+    ],
 )
 def test_every_built_in_space_plans_at_every_preset(invented_iu, space, trials, preset):
     plan = make_plan(*load_space(space), sources=Sources(data=invented_iu), preset=preset)
