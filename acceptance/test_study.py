@@ -1,8 +1,6 @@
-"""The answers of docs/study.md, from retraining its two winners on IU X-ray. About ten minutes."""
+"""The answers of docs/study.md, from retraining its two winners on IU X-ray. About five minutes."""
 
 import subprocess
-
-import polars as pl
 
 from acceptance.test_learning import MEDCYCLE, rows
 from acceptance.test_scores import shared
@@ -24,7 +22,7 @@ def test_tuned_reads_the_image_and_finds_more_than_the_papers_winner(run, tmp_pa
     flags = ["--space", "study_winners", "--preset", "study", "--data", shared("iu_xray")]
     subprocess.run([MEDCYCLE, "prepare", *flags], cwd=tmp_path, check=True)  # it may download
     run(MEDCYCLE, "sweep", *flags, cwd=tmp_path)
-    print(pl.read_csv(tmp_path / "runs/tables/study_winners.differences.csv").write_csv())
+    print((tmp_path / "runs/tables/study_winners.differences.csv").read_text())
     table = rows(tmp_path / "runs/tables/study_winners.csv")
     assert table["tuned"]["findings_lift_low"] > 0
     assert table["tuned"]["findings_f1"] > table["best constant, per metric"]["findings_f1"]
