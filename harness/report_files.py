@@ -8,26 +8,20 @@ from pathlib import Path
 
 import polars as pl
 
+from medcycle.columns import PATIENT, REPORT_ID, STUDY, id_column, plain_ids, same_id
 from medcycle.errors import InputError, examples
 from medcycle.model.data.data_set import MAX_REPORT_CHARACTERS
 from medcycle.model.files import written_atomically
 from medcycle.tabular import csv_text, read_table
 
-ID_COLUMNS = ("id", "dicom_id", "study_id")  # the first of these that a file has
-GROUP_COLUMNS = ("patient", "patient_id", "subject_id", "study_id")  # likewise
-
 
 def read_reports(path: Path) -> pl.DataFrame:
     """The columns id, report, and group: the patient where the file names one, else the study."""
-    table = read_table(path.expanduser(), ["report"], sorted({*ID_COLUMNS, *GROUP_COLUMNS}))
-    column = next((name for name in ID_COLUMNS if name in table.columns), None)
+    table = read_table(path.expanduser(), ["report"], sorted({*REPORT_ID, *PATIENT, *STUDY}))
+    column = next((name for name in REPORT_ID if name in table.columns), None)
     if column is None:
         raise InputError(f"{path} has no column 'id'. Its header must name: id, report.")
-    filled = [name for name in GROUP_COLUMNS if name in table and (table[name] != "").any()]
-    # Rows without a patient are not all one patient.
-    groups = (pl.col(name).replace("", None) for name in filled[:1])
-    alone = pl.format("id {}", column) if filled else pl.col(column)
-    table = table.select(id=column, report="report", group=pl.coalesce(*groups, alone))
+    table = table.select(id=column, report="report", group=_group(table, column))
     if table.is_empty():
         raise InputError(f"{path} holds no reports.")
     if unnamed := table.filter(pl.col("id") == "")["report"].str.head(40).to_list():
@@ -41,6 +35,16 @@ def read_reports(path: Path) -> pl.DataFrame:
             f"{path} has reports of over {MAX_REPORT_CHARACTERS:,} characters: {examples(long)}."
         )
     return table
+
+
+def _group(table: pl.DataFrame, column: str) -> pl.Expr:
+    """Rows without a patient are not all one patient: they go by study, or else stand alone."""
+    groups = []
+    for unit, names in {"patient": PATIENT, "study": STUDY}.items():
+        if (cells := id_column(table, names)) is not None:
+            ids = same_id(pl.lit(plain_ids(cells).replace("", None)))
+            groups.append(pl.format(f"{unit} {{}}", ids))
+    return pl.coalesce(*groups, pl.format("id {}", column))
 
 
 def in_order_of(ids: Collection[str], table: pl.DataFrame, source: object) -> list[str]:

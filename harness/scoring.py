@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from medcycle.columns import ROUNDED_ID
 from medcycle.errors import InputError, examples
 from medcycle.harness.report_files import in_order_of, read_reports
 from medcycle.model.scoring.cleaning import clean_report
@@ -82,8 +83,12 @@ def score_files(
 
 
 def _groups(truth: pl.DataFrame, path: Path) -> list[str]:
-    if unknown := truth.filter(pl.col("group") == "")["id"].to_list():
-        raise InputError(f"{path} names patients or studies, but none for {examples(unknown)}.")
+    names = pl.col("group").str.extract("^(?:patient|study) (.*)")
+    if rounded := truth.filter(names.str.contains(ROUNDED_ID))["group"].unique().sort().to_list():
+        raise InputError(
+            f"{path} has ids that a spreadsheet has rounded, so they may stand for several "
+            f"people: {examples(rounded, 3)}. Export that column as text."
+        )
     return truth["group"].to_list()
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 import re
 import zlib
 from collections.abc import Iterator, Sequence
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
+from medcycle.columns import FREE_TEXT
 from medcycle.errors import InputError
 
 SEPARATORS = (",", ";", "\t", "|")
@@ -60,10 +62,12 @@ def read_table(
             f"{path} is not a well-formed table: a row has more cells than the header, or a "
             f"quote is unbalanced. Text that holds {separator!r} or a quote must be in quotes."
         ) from error
-    cells = [
-        pl.nth(header.index(column_key(name))).fill_null("").str.strip_chars().alias(name)
-        for name in names
-    ]
+    places = {name: header.index(column_key(name)) for name in names}
+    if table.to_series(last := max(places.values())).has_nulls():  # an empty cell, or no cell
+        _refuse_short_rows(path, body, separator, lines_above, last)
+    for name in places.keys() & FREE_TEXT:
+        _refuse_cut_text(path, body, separator, table[:, places[name] : places[name] + 2])
+    cells = [pl.nth(i).fill_null("").str.strip_chars().alias(name) for name, i in places.items()]
     table = table.select(cells).filter(pl.any_horizontal(pl.all() != ""))
     return table.select(pl.all().str.replace(f"^'{FORMULA}", "$1"))
 
@@ -82,6 +86,35 @@ def header_names(path: Path) -> set[str]:
 
 def column_key(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", name).strip().casefold()
+
+
+def _refuse_short_rows(path: Path, body: bytes, separator: str, above: int, last: int) -> None:
+    """Polars fills a short row with empty cells, though any of its cells may be the missing one."""
+    csv.field_size_limit(max(csv.field_size_limit(), len(body)))
+    rows = csv.reader(io.TextIOWrapper(io.BytesIO(body), "utf-8"), delimiter=separator)
+    header = next(rows)
+    for row in rows:
+        if len(row) <= last and "".join(row).strip():
+            raise InputError(
+                f"Line {above + rows.line_num} of {path} has cells for only {len(row)} of the "
+                f"header's {len(header)} columns. An empty cell needs its {separator!r}, and text "
+                "with a line break must be in quotes. Or was the file cut short?"
+            )
+
+
+def _refuse_cut_text(path: Path, body: bytes, separator: str, pair: pl.DataFrame) -> None:
+    """A row that lacks its last cell and has a comma in unquoted text is as long as the others.
+    It shows by an unfinished sentence that goes on, after a space, in the next column."""
+    if pair.width < 2 or pair.columns[1].startswith(" "):  # a file typed with spaces throughout
+        return
+    unfinished, goes_on = pl.nth(0).str.contains(r"[^.!?\s]$"), pl.nth(1).str.contains(r"^ .*\pL")
+    for text, rest in pair.filter(unfinished & goes_on).head(100).iter_rows():
+        if f"{text}{separator}{rest}".encode() in body:  # so neither was in quotes
+            raise InputError(
+                f"{path} has a row that can be read in two ways: {rest[:60]!r} may be its "
+                f"'{pair.columns[1]}', or the rest of {text[-60:]!r}. Put the text in quotes, "
+                "and give the row a cell for each column."
+            )
 
 
 def _possible_headers(text: str) -> Iterator[tuple[str, int, list[str]]]:

@@ -58,3 +58,42 @@ def test_what_is_written_is_read_back(tmp_path_factory, reports):
 def test_a_title_that_is_a_columns_name_is_not_the_header(tmp_path):
     (tmp_path / "a.csv").write_text("Report,\nid,report\n1,Clear.\n")
     assert read_table(tmp_path / "a.csv", ["report"], ["id"]).rows() == [("Clear.", "1")]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("1,Lungs clear, small nodule.\n2,Edema.,7\n", "' small nodule.' may be its 'ward'"),
+        ("1,Edema.,7\n\n2,Clear.\n", "Line 5 .* only 2 of the header's 3"),
+        ('1,"A\nB",7\n2,No edema\nBig heart,8\n', "Line 5 .* line break must be in quotes"),
+    ],
+)
+def test_a_row_whose_cells_may_have_shifted_is_refused(tmp_path, rows, message):
+    (tmp_path / "a.csv").write_text(f"Title\nid,report,ward\n{rows}")
+    with pytest.raises(InputError, match=message):
+        read_table(tmp_path / "a.csv", ["id", "report", "ward"])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id, report, ward\n1, Clear, east\n",
+        'id,report,ward\n1,"Clear", east\n',
+        "id,report,ward,note,\n1,Clear,east\n \n",
+    ],
+)
+def test_spaces_and_unread_columns_leave_no_doubt(tmp_path, content):
+    (tmp_path / "a.csv").write_text(content)
+    table = read_table(tmp_path / "a.csv", ["id", "report", "ward"])
+    assert table.rows() == [("1", "Clear", "east")]
+
+
+WORDS = st.lists(st.text("abc", min_size=1, max_size=3), min_size=1, max_size=3).map(" ".join)
+
+
+@given(WORDS, WORDS, st.sampled_from(",;"))
+def test_an_unquoted_separator_never_cuts_a_report(tmp_path_factory, start, end, separator):
+    path = tmp_path_factory.getbasetemp() / "cut.csv"
+    path.write_text(f"id,report,ward\n1,{start}, {end}\n".replace(",", separator))
+    with pytest.raises(InputError, match="two ways"):
+        read_table(path, ["id", "report"])

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from medcycle.columns import same_id
 from medcycle.errors import InputError, examples
 from medcycle.model.data.data_set import DataSet
 from medcycle.model.data.identity import same_files
@@ -33,7 +34,7 @@ def refuse_leaks(parts: Sequence[Part], cache: Path) -> None:
             if column in one.source.identifiers and column in other.source.identifiers:
                 key = pl.col(column)
                 if one.source.own:  # a spreadsheet may have changed one table's spelling
-                    key = key.str.to_lowercase().str.strip_chars_start("0")
+                    key = same_id(key)
                 shared = one.rows.join(other.rows, on=key, how="semi")[column].unique().sort()
                 if len(shared):
                     raise InputError(f"The same {column} is {both}: {examples(shared)}.{hint}")

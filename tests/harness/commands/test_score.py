@@ -54,7 +54,7 @@ def test_the_terminal_shows_intervals_observations_and_signatures(score):
         assert text in shown
 
 
-@pytest.mark.parametrize("column", ["patient", "Patient ID", "subject_id", "study_id"])
+@pytest.mark.parametrize("column", ["patient", "PatientID", "subject", "study_id"])
 def test_one_patient_for_all_reports_leaves_nothing_to_resample(score, column):
     grouped = [[*row, "p" if i else column] for i, row in enumerate(REFERENCES)]
     assert json.loads(score("--json", references=grouped).stdout)["intervals"] == {}
@@ -122,3 +122,29 @@ def test_label_never_overwrites_its_input(cli, write_rows):
 def test_reports_without_a_patient_are_each_their_own_group(write_rows, tmp_path):
     rows = [["id", "report", "patient"], [1, "A.", 2], [2, "B.", ""], [3, "C.", ""], [4, "D.", 2]]
     assert read_reports(write_rows(tmp_path / "a.csv", rows))["group"].n_unique() == 3
+
+
+@pytest.mark.parametrize(
+    "column", ["Patient ID", "PatientID", "subject", "subject_id", "SubjectID", "study", "StudyID"]
+)
+def test_one_id_in_several_spellings_is_one_group(write_rows, tmp_path, column):
+    names = ["007", "7.0", "P8", "p8", "nan", "nan"]
+    rows = [["id", "report", column], *([i, "A.", name] for i, name in enumerate(names))]
+    groups = read_reports(write_rows(tmp_path / "a.csv", rows)).select(pl.len().over("group"))
+    assert groups["len"].to_list() == [2, 2, 2, 2, 1, 1]
+
+
+def test_reports_without_a_patient_go_by_their_study(write_rows, tmp_path):
+    rows = [
+        ["id", "report", "patient", "study"],
+        [1, "A.", 5, 4],
+        [2, "B.", "", 5],
+        [3, "B.", "", 5],
+    ]
+    groups = read_reports(write_rows(tmp_path / "a.csv", rows)).select(pl.len().over("group"))
+    assert groups["len"].to_list() == [1, 2, 2]
+
+
+def test_patients_that_a_spreadsheet_rounded_are_refused(score):
+    done = score(references=[[*r, "1.2E+37" if i else "patient"] for i, r in enumerate(REFERENCES)])
+    assert (done.returncode, "has rounded" in done.stderr) == (2, True)

@@ -1,0 +1,36 @@
+"""The names that users give their columns. Of several for one thing, the first is preferred."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+PATIENT = ("patient", "patient_id", "patientid", "subject", "subject_id", "subjectid")
+STUDY = ("study", "study_id", "studyid")
+# What names a report in a file to score or label. A data set's table has `id`, else `image`.
+REPORT_ID = ("id", "dicom_id", "study_id", "image", "study", "studyid")
+FREE_TEXT = ("report", "foreign_report", "translation", "labels")  # which may hold commas
+
+EMPTY = ("", "nan", "na", "n/a", "#n/a", "<na>", "null", "none")  # as programs write an empty cell
+ROUNDED_ID = r"^[0-9]([.,][0-9]+)?[eE]\+[0-9]+$"  # a long number, after a spreadsheet saved it
+
+
+def id_column(table: pl.DataFrame, names: Sequence[str]) -> pl.Series | None:
+    """The first of these columns that holds any id, with "" where a row has none."""
+    for cells in (table[name] for name in names if name in table):
+        # Among other pairs of letters, "NA" is someone's initials.
+        empty = cells.str.to_lowercase().is_in(EMPTY)
+        if not cells.filter(~empty).str.contains(r"^\p{L}{2}$").any():
+            cells = cells.set(empty, "")
+        if (cells != "").any():
+            return cells
+    return None
+
+
+def plain_ids(cells: pl.Series) -> pl.Series:
+    """A spreadsheet may have turned 12 into 12.0."""
+    return cells.str.normalize("NFKC").str.replace(r"^([0-9]+)\.0+$", "$1")
+
+
+def same_id(column: pl.Expr) -> pl.Expr:
+    """Equal for ids that differ only in letter case or leading zeros."""
+    return column.str.to_lowercase().str.strip_chars_start("0")
