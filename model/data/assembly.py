@@ -164,7 +164,10 @@ def _training_images(source: DataSet, val: DataSet) -> tuple[pl.DataFrame, tuple
             source.table.filter(~chosen & source.imaged)
         ),
     }
-    return rows, (*source.image_notes(chosen), *left_out(counts))
+    notes = (*source.image_notes(chosen), *left_out(counts))
+    if joined := len(rows.filter(spare)):
+        notes += (f"Its {joined} validation images are trained on, as in the authors' code.",)
+    return rows, notes
 
 
 def _report_part(source: DataSet) -> Part:
@@ -198,6 +201,8 @@ def _evaluated(
         papers = source.papers and split == "test"
         sets.append(replace(part, zero_shot=zero_shot, papers=papers, contrast=contrast))
         parts.append(Part(f"{SPLIT_WORDS[split]} ({source.title})", split, source, cases))
+        if not in_training and all(source.title != other.source.title for other in parts[:-1]):
+            dropped = (*source.notes, *dropped)
         notes += dropped if trained[0].source is source else _about(source, dropped)
     return sets[0], tuple(sets[1:]), parts, notes
 

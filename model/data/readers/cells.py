@@ -6,19 +6,27 @@ from pathlib import Path
 
 import polars as pl
 
+from medcycle.columns import EMPTY, ROUNDED_ID, plain_ids
 from medcycle.errors import InputError, examples
 from medcycle.model.data.records import Finding, pack
+from medcycle.model.labels import lines
 
 NORMAL = ("no finding", "no findings", "normal")
 # Uncertain and unmentioned labels count as absent, as in the authors' code.
 _ZEROS = r"([.,]0+)?(e\+?0+)?"  # 1.0, or numpy's 1.000e+00
 PRESENT = rf"(?i)^(\+?1{_ZEROS}|true|yes)$"
+STATED = rf"(?i)^([-+\u2212]?[01]{_ZEROS}|true|false|yes|no)$"
 FLAG = rf"(?i)^([-+\u2212]?[01]{_ZEROS}|true|false|yes|no|nan|n/?a|null|)$"
 VIEWS = {
     **dict.fromkeys(["frontal", "pa", "ap", "ap horizontal", "ap axial"], "frontal"),
+    **dict.fromkeys(["postero-anterior", "posteroanterior"], "frontal"),
+    **dict.fromkeys(["antero-posterior", "anteroposterior"], "frontal"),
     **dict.fromkeys(["lateral", "l", "ll", "rl", "xtable lateral"], "lateral"),
-    **dict.fromkeys(["", "unk", "nan"], ""),
+    **dict.fromkeys(["lat", "left lateral", "right lateral"], "lateral"),
+    **dict.fromkeys([*EMPTY, "unk", "unknown"], ""),
 }
+# Sorts a study's images. One whose view is not known may be frontal, and the others are not.
+FRONTAL_FIRST = pl.col("view").fill_null("").replace_strict({"frontal": 0, "": 1}, default=2)
 SPLIT_NAMES = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validate", "validation", "dev"], "val"),
@@ -33,6 +41,16 @@ def plain(text: str) -> str:
 
 def one_line(column: str) -> pl.Expr:
     return pl.col(column).str.replace_all(r"\s+", " ").str.strip_chars()
+
+
+def reports(cells: pl.Series) -> pl.Series:
+    """Each on one line, with a full stop where a line break ended a sentence."""
+    return mapped(cells, report)
+
+
+def report(text: str) -> str:
+    line = lines.one_line(text)
+    return "" if line.lower() in EMPTY and line.lower() != "none" else line
 
 
 def mapped(cells: pl.Series, convert: Callable[[str], str | None]) -> pl.Series:
@@ -67,9 +85,9 @@ def whole_numbers(cells: pl.Series, source: object, prefix: str = "") -> pl.Seri
 def ids(cells: pl.Series, source: object) -> pl.Series:
     """Ids of any kind, by which leaks are found: so 12.0 is 12, and a rounded one is refused."""
     refuse(cells.filter(cells == ""), "an id in every row", source)
-    rounded = cells.filter(cells.str.contains(r"^[0-9]([.,][0-9]+)?[eE]\+[0-9]+$"))
+    rounded = cells.filter(cells.str.contains(ROUNDED_ID))
     refuse(rounded, "a whole id, not one that a spreadsheet has rounded", source)
-    return cells.str.normalize("NFKC").str.replace(r"^([0-9]+)\.0+$", "$1")
+    return plain_ids(cells)
 
 
 def refuse(cells: pl.Series, expected: str, source: object) -> None:

@@ -1,4 +1,5 @@
-"""CheXpert (Irvin et al., 2019): full, small, Stanford AIMI's batches, and CheXpert Plus."""
+"""CheXpert (Irvin et al., 2019): full, small, Stanford AIMI's batches, CheXlocalize's
+validation and test sets, and CheXpert Plus."""
 
 from pathlib import Path
 
@@ -15,19 +16,29 @@ from medcycle.tabular import read_table
 # Users rename the root folder, and the batches have no train/ level, so match from the patient on.
 KEY = image_key(pl.col("path"), 3)
 VIEWS = {"frontal": "frontal", "lateral": "lateral"}
+LABELLED_TEXT = {
+    "impression_fixed.json": "section_impression",
+    "findings_fixed.json": "section_findings",
+}
 
 
 def read(layout: Layout, disk: Disk) -> DataSet:
     train = layout.one("table") or (None if "plus" in layout.files else layout.one("relabelled"))
-    if train:
-        valid = layout.one("valid")
-        parts = [_labelled(train, "train"), *([_labelled(valid, "val")] if valid else [])]
-        rows, form = pl.concat(parts), f"CheXpert, labels from {train.name}"
-    elif train := layout.one("plus"):
-        rows, form = _plus(train, layout.one("plus labels")), "CheXpert Plus"
+    if not train and (plus := layout.one("plus")):
+        labels = layout.one("plus labels", "impression", "report")
+        used, rows = [plus, *([labels] if labels else [])], _plus(plus, labels)
+        form = "CheXpert Plus" + (f", labels from {labels.name}" if labels else "")
     else:
-        raise InputError(f"{layout.folders[0]} has no train.csv with CheXpert's columns.")
-    rows = disk.locate(cells.distinct_rows(rows, "image", train).sort("image"), KEY)
+        valid, test = layout.one("valid", "valid.csv"), layout.one("test", "test_labels")
+        tables = {s: p for s, p in {"train": train, "val": valid, "test": test}.items() if p}
+        # CheXlocalize has no training table, but valid.csv comes with one.
+        if not (train or test or (valid and not valid.name.lower().startswith("valid"))):
+            raise InputError(f"{layout.folders[0]} has no train.csv with CheXpert's columns.")
+        used, rows = [*tables.values()], pl.concat(_labelled(p, s) for s, p in tables.items())
+        form = f"CheXpert, labels from {used[0].name}"
+    rows = cells.distinct_rows(rows, "image", " with ".join(map(str, used)))
+    rows = disk.locate(rows.sort("image"), KEY)
+    unused = {p.name for paths in layout.files.values() for p in paths} - {p.name for p in used}
     image = pl.col("image")
     return DataSet(
         name="chexpert",
@@ -42,6 +53,7 @@ def read(layout: Layout, disk: Disk) -> DataSet:
             patient=image.str.extract("^([^/]+)"),
             study=image.str.extract("^(.+)/"),
         ),
+        notes=(f"Not read: {', '.join(sorted(unused))}.",) if unused else (),
     )
 
 
@@ -52,25 +64,31 @@ def _images(paths: pl.Series, source: Path) -> pl.Series:
 
 
 def _labelled(path: Path, split: str) -> pl.DataFrame:
-    table = read_table(path, ["Path", "Frontal/Lateral", *FINDINGS])
+    table = read_table(path, ["Path", *FINDINGS], ["Frontal/Lateral"])
     if table.is_empty():
         raise InputError(f"{path} has no rows.")
+    images = _images(table["Path"], path)
+    named = images.str.extract("_(frontal|lateral)$").fill_null("")
     return pl.DataFrame(
         {
-            "image": _images(table["Path"], path),
-            "view": cells.chosen(table["Frontal/Lateral"], VIEWS, path),
+            "image": images,
+            "view": cells.chosen(table["Frontal/Lateral"], VIEWS, path)
+            if "Frontal/Lateral" in table
+            else named,
             "labels": cells.flagged_labels(table, FINDINGS, path),
         }
     ).with_columns(split=pl.lit(split))
 
 
 def _plus(path: Path, labels: Path | None) -> pl.DataFrame:
-    table = read_table(path, ["path_to_image", "frontal_lateral", "section_findings", "split"])
+    columns = ["path_to_image", "frontal_lateral", "section_findings", "split"]
+    labelled = LABELLED_TEXT.get(labels.name.lower(), "") if labels else ""
+    table = read_table(path, columns, [*{labelled} - {"", *columns}])
     rows = table.select(
         image=_images(table["path_to_image"], path),
         view=cells.chosen(table["frontal_lateral"], VIEWS, path),
         split=cells.chosen(table["split"], cells.SPLIT_NAMES, path),
-        report=cells.one_line("section_findings"),
+        report=cells.reports(table["section_findings"]),
     )
     if labels is None:
         return rows
@@ -85,4 +103,10 @@ def _plus(path: Path, labels: Path | None) -> pl.DataFrame:
         image=_images(lines["path_to_image"], labels),
         labels=cells.flagged_labels(lines, FINDINGS, labels),
     )
-    return rows.join(cells.distinct_rows(known, "image", labels), on="image", how="left")
+    known = cells.distinct_rows(known, "image", labels)
+    rows = rows.join(known, on="image", how="left", maintain_order="left")
+    if labelled not in table:
+        return rows
+    # The labeller wrote No Finding where it had no text to read.
+    unread = (table[labelled] == "") & rows["labels"].eq_missing("")
+    return rows.with_columns(labels=rows["labels"].set(unread, None))

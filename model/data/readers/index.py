@@ -11,12 +11,13 @@ from pathlib import Path
 
 import polars as pl
 
-from medcycle import tabular
+from medcycle import columns, tabular
 from medcycle.model.data import identity
 from medcycle.model.data.config import DataSettings
 from medcycle.model.data.data_set import ON_DISK, REPORTED, TRAINING, DataSet, stamp
 from medcycle.model.data.disk import Disk
 from medcycle.model.data.readers import chexpert, iu_xray, mimic, nih, own, padchest, r2gen
+from medcycle.model.data.readers.doubled import UndoubledDisk
 from medcycle.model.data.readers.layouts import Layout, recognise
 from medcycle.model.files import digest, file_digest, written_atomically
 
@@ -91,7 +92,7 @@ class _Index:
         if afresh:  # else MIMIC-CXR's index without its training images would outlive this one
             replace(self, training_images=False).file.unlink(missing_ok=True)
 
-        stamps, disk = {path: stamp(path) for path in self.named}, Disk(layout.folders)
+        stamps, disk = {path: stamp(path) for path in self.named}, UndoubledDisk(layout.folders)
         if layout.kind == mimic.NAME:
             data = mimic.read(layout, disk, self.settings, self.training_images)
         else:
@@ -169,6 +170,7 @@ def _code() -> list[str]:
     """An index that other code made is not trusted."""
     here = Path(__file__).parent
     shared = [here.parent / f"{name}.py" for name in ("data_set", "disk", "records")]
-    return [
-        file_digest(path) for path in (*sorted(here.glob("*.py")), *shared, Path(tabular.__file__))
-    ]
+    shared += [Path(module.__file__ or "") for module in (columns, tabular)]
+    labels = here.parents[1] / "labels"  # for the sections and lines of reports
+    rules = sorted(path for path in labels.iterdir() if path.suffix in (".py", ".yaml"))
+    return [file_digest(path) for path in (*sorted(here.glob("*.py")), *shared, *rules)]

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 
 import polars as pl
 
+from medcycle.columns import EMPTY
 from medcycle.errors import InputError, examples
 from medcycle.model.data.data_set import (
     ON_DISK,
@@ -104,7 +105,7 @@ def mesh_findings(cell: str) -> tuple[Finding, ...] | None:
         for term in unicodedata.normalize("NFKC", cell).lower().split(";")
     ]
     findings = [Finding(term[0], tuple(term[1:])) for term in terms if term]
-    if not findings or Finding("no indexing") in findings:
+    if cells.plain(cell) in EMPTY or not findings or Finding("no indexing") in findings:
         return None
     return tuple(finding for finding in findings if finding.name != "normal")
 
@@ -118,7 +119,7 @@ def _studies(table: pl.DataFrame, source: Path) -> pl.DataFrame:
     studies = table.select(
         uid=cells.whole_numbers(table["uid"], source, "CXR"),
         labels=cells.mapped(table["MeSH"], lambda cell: pack(mesh_findings(cell))),
-        report=cells.one_line("findings"),
+        report=cells.reports(table["findings"]),
     )
     return cells.distinct_rows(studies, "uid", source)
 

@@ -1,5 +1,6 @@
 """Recognises what a folder or file holds, from names and headers near its top."""
 
+import filecmp
 import os
 import re
 from collections import defaultdict
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from medcycle.errors import InputError, examples
 from medcycle.model.data.disk import hidden
+from medcycle.model.labels.schema import FINDINGS
 from medcycle.tabular import column_key, header_names, read_text
 
 DEPTH = 4  # wget leaves MIMIC-CXR-JPG in physionet.org/files/mimic-cxr-jpg/2.0.0
@@ -35,7 +37,7 @@ NAMES = {
     },
     "chexpert": {
         "plus": rf"df_chexpert_plus.*{TABLE}",
-        "plus labels": r"impression_fixed\.json",
+        "plus labels": r"(impression|report|findings)_fixed\.json",
         "relabelled": rf"train_(visual)?chexbert{TABLE}",
     },
     "padchest": {"table": rf"padchest_chest_x_ray_images_labels.*{TABLE}"},
@@ -53,7 +55,16 @@ HEADERS = {
     "own": ("image", "report"),
 }
 # Known by their content, so a damaged one would be passed over as if it were not there.
-BESIDE = {"chexpert": ("valid", "valid.csv"), "iu_xray": ("annotation", "annotation.json")}
+BESIDE = {
+    "chexpert": (("valid", "valid.csv"), ("valid", "val_labels.csv"), ("test", "test_labels.csv")),
+    "iu_xray": (("annotation", "annotation.json"),),
+}
+# Only its name tells which split one of CheXpert's tables holds.
+HELD_OUT = {
+    "valid": r"valid|(?!.*train)(.*[^a-z])?(val|valid|validation|dev)([^a-z]|$)",
+    "test": r"(?!.*train)(.*[^a-z])?test(ing)?([^a-z]|$)",
+}
+COMPANIONS = r"valid|(val|test)_labels\.|.*_fixed\.json"  # of a training table that was named
 KNOWN = (
     "CheXpert, PadChest, MIMIC-CXR, MIMIC-CXR-JPG, IU X-ray, NIH ChestX-ray14, R2Gen's "
     "annotation.json, or a CSV file with a column 'image' or 'report'"
@@ -66,9 +77,16 @@ class Layout:
     folders: tuple[Path, ...]  # under which its images and reports lie
     files: dict[str, list[Path]]  # by role
 
-    def one(self, role: str) -> Path | None:
+    def one(self, role: str, *preferred: str) -> Path | None:
+        """Of several files, one whose name holds the first of `preferred` that any does."""
         files = self.files.get(role, [])
-        if len(files) > 1:
+        named = ([path for path in files if part in path.name.lower()] for part in preferred)
+        files = next(filter(None, named), files)
+        # A user's table is about the images beside it, so its copy elsewhere is another data set.
+        copies = self.kind not in ("own", "r2gen") and all(
+            filecmp.cmp(files[0], path, shallow=False) for path in files[1:]
+        )
+        if len(files) > 1 and not copies:
             raise InputError(f"Several files could be meant: {examples(files)}. Name one of them.")
         return files[0] if files else None
 
@@ -93,7 +111,10 @@ def recognise(path: Path) -> Layout:
     if kind not in ("own", "r2gen"):
         beside = _roles(path.parent, depth=0).get(kind, {})
         if role in ("table", "relabelled", "plus") and kind == "chexpert":
-            beside = {r: beside[r] for r in ("valid", "plus labels") if r in beside}
+            beside = {
+                part: [file for file in paths if re.match(COMPANIONS, file.name.lower())]
+                for part, paths in beside.items()
+            }
         files = beside | files
     # An archive of reports may lie anywhere, and the folder around it is then not the data set's.
     alone = role in ("zip", "archive", "sectioned", "xml") and len(files) == 1
@@ -141,9 +162,9 @@ def _roles(folder: Path, depth: int) -> dict[str, dict[str, list[Path]]]:
     helpers = ("unused", "test list")  # which make no data set on their own
     found = {kind: roles for kind, roles in found.items() if roles.keys() - {*helpers}}
     for kind in found.keys() & BESIDE.keys():
-        part, name = BESIDE[kind]
-        if (path := next(iter(found[kind].values()))[0].with_name(name)).is_file():
-            found[kind].setdefault(part, [path])
+        for part, name in BESIDE[kind]:
+            if (path := next(iter(found[kind].values()))[0].with_name(name)).is_file():
+                found[kind].setdefault(part, [path])
     if unreadable and not found:
         raise unreadable[0]
     return found
@@ -160,10 +181,12 @@ def _role(path: Path, *, named: bool = False) -> tuple[str, str] | None:
         return ("iu_xray" if indiana else "r2gen"), "annotation"
     if (named or re.search(f"{TABLE}$", name)) and path.is_file():
         header = header_names(path)
+        held_out = next((role for role, words in HELD_OUT.items() if re.match(words, name)), None)
         for kind, columns in HEADERS.items():
             if any(column_key(column) in header for column in columns) and (
                 kind == "own" or "image" not in header
             ):
-                valid = kind == "chexpert" and name.startswith("valid")
-                return kind, "valid" if valid else "table"
+                return kind, held_out if kind == "chexpert" and held_out else "table"
+        if held_out and header >= {*map(column_key, ("Path", *FINDINGS))}:
+            return "chexpert", held_out  # the test table has no column of views
     return None

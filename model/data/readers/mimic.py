@@ -31,6 +31,7 @@ from medcycle.tabular import read_table
 NAME, TITLE = "mimic_cxr", "MIMIC-CXR"
 OFFICIAL_TEST_IMAGES = 5159
 REPORT_FILE = r"(?:^|/)(s[0-9]+)\.txt$"
+VIEW_CODE = "ViewCodeSequence_CodeMeaning"
 BLOCK = 1000  # reports that one thread reads
 
 
@@ -63,7 +64,7 @@ def read(layout: Layout, disk: Disk, settings: DataSettings, training_images: bo
             else rows.join(views, "image", "left")
         )
         rows = rows if labels is None else rows.join(labels, "study", "left")
-        rows = rows.sort("study", pl.col("view").ne_missing("frontal"), "image")
+        rows = rows.sort("study", cells.FRONTAL_FIRST, "image")
         disk.read += rows.filter(pl.col("split") != "train")["file"].drop_nulls().unique().to_list()
         case = "image" if settings.mimic_cases == "images" else "study"
         table = index_table(disk.locate(rows, image_key(pl.col("path"))), id=pl.col(case))
@@ -118,10 +119,11 @@ def _split(path: Path) -> pl.DataFrame:
 
 
 def _views(path: Path) -> pl.DataFrame:
-    table = read_table(path, ["dicom_id", "ViewPosition"])
-    return table.select(
-        image=pl.col("dicom_id").str.to_lowercase(), view=cells.views(table["ViewPosition"])
-    )
+    table = read_table(path, ["dicom_id", "ViewPosition"], [VIEW_CODE])
+    view = cells.views(table["ViewPosition"])
+    if VIEW_CODE in table:  # some codes, such as "Erect", say nothing of the view
+        view = view.zip_with(view != "", cells.views(table[VIEW_CODE]).replace("other", ""))
+    return table.select(image=pl.col("dicom_id").str.to_lowercase(), view=view)
 
 
 def _labels(path: Path) -> pl.DataFrame:

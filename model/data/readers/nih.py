@@ -17,9 +17,7 @@ LABELS = (
 
 
 def read(layout: Layout, disk: Disk) -> DataSet:
-    tables = layout.files["table"]
-    revised = [path for path in tables if "v2020" in path.name]
-    path = revised[0] if len(revised) == 1 else layout.one("table")
+    path = layout.one("table", "v2020")
     assert path is not None
     table = read_table(path, ["Image Index", "Finding Labels", "Patient ID"])
 

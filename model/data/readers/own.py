@@ -6,23 +6,19 @@ from pathlib import Path
 
 import polars as pl
 
+from medcycle.columns import PATIENT, STUDY, id_column
 from medcycle.errors import InputError
 from medcycle.model.data.data_set import DataSet, index_table
 from medcycle.model.data.disk import Disk, image_key
 from medcycle.model.data.readers import cells
 from medcycle.model.data.readers.layouts import NAMES, Layout
-from medcycle.model.data.records import unpack
+from medcycle.model.data.readers.own_labels import own_labels
+from medcycle.model.data.readers.patients import patients_in_paths
 from medcycle.model.files import digest
-from medcycle.model.labels.schema import COMPETITION_FINDINGS, FINDINGS
 from medcycle.tabular import header_names, read_table
 
-IDS = {
-    "patient": ("patient", "patient_id", "patientid", "subject", "subject_id", "subjectid"),
-    "study": ("study", "study_id", "studyid"),
-}
+IDS = {"patient": PATIENT, "study": STUDY}
 KNOWN = ("image", "report", "labels", "foreign_report", "id", "split", "view")
-EMPTY = ("nan", "na", "n/a", "null", "none")  # as programs write an empty cell
-NOT_LABELS = ("sex", "gender", "age", "index", "fold", "unnamed: 0")
 
 
 def read(layout: Layout, disk: Disk) -> DataSet:
@@ -33,20 +29,15 @@ def read(layout: Layout, disk: Disk) -> DataSet:
     table = read_table(path, [main], optional, rest=True)
     if table.is_empty():
         raise InputError(f"{path} has no rows.")
-    labels, schema, ignored = _labels(
-        table, [c for c in table.columns[1:] if c not in optional], path
-    )
-
-    def column(name: str) -> pl.Expr:
-        return cells.one_line(name) if name in table else pl.lit("")
-
+    others = [name for name in table.columns[1:] if name not in optional]
+    labels, schema, notes = own_labels(table, others, path)
     rows = table.select(
         labels=labels,
         image=pl.col("image").str.replace_all("\\", "/", literal=True)
         if main == "image"
         else pl.lit(""),
-        report=column("report"),
-        foreign=column("foreign_report"),
+        report=cells.reports(table["report"]) if "report" in table else pl.lit(""),
+        foreign=cells.one_line("foreign_report") if "foreign_report" in table else pl.lit(""),
         view=cells.views(table["view"]) if "view" in table else pl.lit(""),
         split=cells.chosen(table["split"], cells.SPLIT_NAMES, path)
         if "split" in table
@@ -60,14 +51,19 @@ def read(layout: Layout, disk: Disk) -> DataSet:
     )
     name = pl.when(pl.col("image") != "").then("image").otherwise(worded)
     given = {
-        unit: cells.ids(table[found[0]], path)
+        unit: cells.ids(found, path)
         for unit, names in {"id": ("id",), **IDS}.items()
-        if (found := [n for n in names if n in table and (table[n] != "").any()])
+        if (found := id_column(table, names)) is not None
     }
+    if "patient" not in given:
+        patients, said = patients_in_paths(rows["image"])
+        notes += said
+        if patients is not None:
+            given["patient"] = patients
     rows = rows.with_columns(id=given.get("id", name))
     rows = rows.with_columns(study=given.get("study", pl.col("id")))
     rows = rows.with_columns(patient=given.get("patient", pl.col("study")))
-    rows = cells.distinct_rows(rows, "id", path).sort("study", pl.col("view") != "frontal", "id")
+    rows = cells.distinct_rows(rows, "id", path).sort("study", cells.FRONTAL_FIRST, "id")
     if len(reported := rows.filter(pl.col("report") != "")):
         cells.distinct_rows(reported.select("study", "report"), "study", path)
     stem = path.name.partition(".")[0] if layout.folders[0] == path.parent else path.parent.name
@@ -80,7 +76,7 @@ def read(layout: Layout, disk: Disk) -> DataSet:
         own=True,
         identifiers=tuple(unit for unit in IDS if unit in given),
         table=index_table(locate_paths(rows, path.parent, disk)),
-        notes=(f"Not read as labels: the columns {', '.join(ignored)}.",) if ignored else (),
+        notes=notes,
     )
 
 
@@ -110,42 +106,3 @@ def locate_paths(rows: pl.DataFrame, folder: Path, disk: Disk) -> pl.DataFrame:
         )
         rows = rows.with_columns(path=path)
     return rows
-
-
-def _labels(table: pl.DataFrame, others: list[str], path: Path) -> tuple[pl.Series, str, list[str]]:
-    """The packed labels, their schema, and the columns that were passed over."""
-    columns = [] if "labels" in table else [c for c in others if _holds_flags(table[c])]
-    ignored = [name for name in others if name not in columns]
-    if "labels" in table:
-        labels = cells.mapped(table["labels"], _listed)
-        names = {finding.name for cell in labels.unique() for finding in unpack(cell)}
-        if names and all(re.match(cells.FLAG, name) for name in names):
-            raise InputError(
-                f"{path} has only flags such as 1 and 0 in the column 'labels', which must hold "
-                "names. Give each label a column of its own, named after it."
-            )
-    elif any(cells.plain(column) not in cells.NORMAL for column in columns):
-        labels = cells.flagged_labels(table, columns, path)
-        names = {cells.plain(column) for column in columns} - {*cells.NORMAL}
-    else:
-        return pl.repeat(None, len(table), dtype=pl.String, eager=True), "", others
-    least = {name.lower() for name in (*COMPETITION_FINDINGS, "Pneumothorax")}
-    chexpert = least <= names <= {name.lower() for name in FINDINGS}
-    return labels, "chexpert" if chexpert else f"own-{digest(sorted(names))[:8]}", ignored
-
-
-def _holds_flags(column: pl.Series) -> bool:
-    """A column that is mostly flags is a label, so that a slip in it is refused, not ignored."""
-    filled = column.filter(column != "")
-    odd = filled.filter(~filled.str.contains(cells.FLAG))
-    return column.name not in NOT_LABELS and 2 * len(odd) < max(len(filled), 1)
-
-
-def _listed(cell: str) -> str:
-    """ "a|b", "a; b", "a, b" or "['a', 'b']". An empty cell is a normal image."""
-    quoted = (
-        re.findall(r"""'([^']*)'|"([^"]*)\"""", cell) if cell.startswith(("[", "(", "{")) else []
-    )
-    separator = "[|;]" if re.search("[|;]", cell) else ","
-    names = [single or double for single, double in quoted] or re.split(separator, cell.strip("[]"))
-    return cells.listed_labels(name for name in names if cells.plain(name) not in EMPTY) or ""

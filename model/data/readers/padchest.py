@@ -14,9 +14,9 @@ from medcycle.tabular import read_table
 
 BY_SENTENCE, POLARITY = "LabelsLocalizationsBySentence", "PhotometricInterpretation_DICOM"
 COLUMNS = ("ImageID", "StudyID", "PatientID", "Projection", "Labels", BY_SENTENCE)
-NOT_FINDINGS = ("normal", "unchanged", "exclude")  # skipped, as in the authors' code
+UNINFORMATIVE = ("unchanged", "exclude")  # they do not say whether the image is normal
 LIST = r"(?is)^(\[.*\]|nan|none|)$"
-SENTENCE = re.compile(r"\[([^\[\]]*)\]")
+BRACKET = re.compile(r"[\[\]]")
 
 
 def read(layout: Layout, disk: Disk) -> DataSet:
@@ -30,13 +30,19 @@ def read(layout: Layout, disk: Disk) -> DataSet:
     if POLARITY in table:  # the makers' own code excludes these, whose polarity is not known
         table = table.filter(pl.col(POLARITY).str.to_uppercase() != "MONOCHROME1")
     by_sentence = cells.mapped(table[BY_SENTENCE], _labels)
-    whole = cells.mapped(table["Labels"].set(by_sentence.is_not_null(), ""), _labels)
+    # One normal sentence does not make an image normal, so `Labels` decides where none is abnormal.
+    whole = table["Labels"].set(by_sentence.fill_null("") != "", "")
+    summed_up = whole.str.contains(r"\pL") & whole.str.starts_with("[")
+    labels = cells.mapped(whole, _labels).zip_with(summed_up, by_sentence)
+    notes = left_out({"MONOCHROME1 images": listed - len(table)})
+    if silent := (labels.is_null() & table["Labels"].str.contains("(?i)exclude|unchanged")).sum():
+        notes += (f"Not labelled: {silent} images that have only 'exclude' or 'unchanged'.",)
     rows = table.select(
         image=image_key(pl.col("ImageID")),
         study="StudyID",
         patient="PatientID",
         view=cells.views(table["Projection"]),
-        labels=pl.coalesce(by_sentence, whole),
+        labels=labels,
         foreign=cells.one_line("Report") if "Report" in table else pl.lit(""),
     )
     rows = cells.distinct_rows(rows, "image", path).sort("image")
@@ -47,13 +53,13 @@ def read(layout: Layout, disk: Disk) -> DataSet:
         layout="PadChest",
         schema="padchest",
         table=index_table(rows, id=pl.col("image"), split=pl.lit("train")),
-        notes=left_out({"MONOCHROME1 images": listed - len(table)}),
+        notes=notes,
     )
 
 
 def padchest_findings(cell: str) -> list[Finding] | None:
     """ "[['nodule', 'loc left'], ['normal']]": each label takes the places of its own sentence."""
-    sentences = [s for s in map(_sentence, SENTENCE.findall(cell)) if s is not None]
+    sentences = [s for s in map(_sentence, BRACKET.split(cell)) if s is not None]
     return [finding for sentence in sentences for finding in sentence] if sentences else None
 
 
@@ -62,8 +68,8 @@ def _sentence(terms: str) -> list[Finding] | None:
     quoted = re.findall(r"""'([^']*)'|"([^"]*)\"""", re.sub("[\u2018\u2019]", "'", terms))
     plain = [term for single, double in quoted if (term := cells.plain(single or double))]
     places = tuple(dict.fromkeys(term[4:] for term in plain if term.startswith("loc ")))
-    names = [term for term in plain if not term.startswith("loc ")]
-    return [Finding(name, places) for name in names if name not in NOT_FINDINGS] if names else None
+    names = [term for term in plain if not term.startswith("loc ") and term not in UNINFORMATIVE]
+    return [Finding(name, places) for name in names if name != "normal"] if names else None
 
 
 def _labels(cell: str) -> str | None:

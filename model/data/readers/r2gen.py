@@ -2,18 +2,21 @@
 
 import json
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from medcycle.columns import PATIENT
 from medcycle.errors import InputError
 from medcycle.model.data.data_set import SPLITS, DataSet, index_table
 from medcycle.model.data.disk import Disk
 from medcycle.model.data.readers import cells
 from medcycle.model.data.readers.layouts import Layout
 from medcycle.model.data.readers.own import locate_paths, own_name
-from medcycle.tabular import read_text
+from medcycle.model.data.readers.patients import patients_in_paths
+from medcycle.tabular import column_key, read_text
 
 MIMIC_PATH = r"p1[0-9]/p1[0-9]{7}/s[0-9]{8}/"
 MIMIC_TEST_IMAGES = 3858
@@ -37,15 +40,22 @@ def read_annotation(path: Path) -> pl.DataFrame:
 
 def _rows(entry: dict[str, Any], split: str) -> list[tuple[str, ...]]:
     paths = entry.get("image_path") or [""]
-    ids = [entry.get(key) for key in ("study_id", "subject_id")]
+    patients = (v for key, v in entry.items() if _names_patient(key) and v is not None)
+    ids = [entry.get("study_id"), entry.get("subject_id", next(patients, None))]
     name, *units = (
         re.sub(r"\.0$", "", str(v)) if v is not None else "" for v in (entry["id"], *ids)
     )
     if not name:
         raise ValueError("an id is empty")
-    report = " ".join((entry.get("report") or "").split())
-    images = [paths] if isinstance(paths, str) else paths
+    text, images = entry.get("report") or "", [paths] if isinstance(paths, str) else paths
+    # Published scores on MIMIC-CXR rest on these very words, list numbers included.
+    report = " ".join(text.split()) if re.search(MIMIC_PATH, images[0]) else cells.report(text)
     return [(name, split, report, *units, image.strip()) for image in images]
+
+
+@lru_cache
+def _names_patient(key: str) -> bool:
+    return column_key(key) in map(column_key, PATIENT)
 
 
 def read(layout: Layout, disk: Disk) -> DataSet:
@@ -70,6 +80,10 @@ def read(layout: Layout, disk: Disk) -> DataSet:
             conventions="R2Gen's reports",
             **common,
         )
+    notes: tuple[str, ...] = ()
+    if (rows["patient"] == "").any():
+        patients, notes = patients_in_paths(rows["image"])
+        rows = rows if patients is None else rows.with_columns(patient=patients)
     given = tuple(column for column in ("patient", "study") if (rows[column] != "").all())
     study = pl.col("study" if "study" in given else "id")
     return DataSet(
@@ -80,5 +94,6 @@ def read(layout: Layout, disk: Disk) -> DataSet:
         ),
         own=True,
         identifiers=given,
+        notes=notes,
         **common,
     )
