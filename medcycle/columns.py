@@ -12,6 +12,7 @@ FREE_TEXT = ("report", "foreign_report", "translation", "labels")  # which may h
 
 EMPTY = ("", "nan", "na", "n/a", "#n/a", "<na>", "null", "none")  # as programs write an empty cell
 ROUNDED_ID = r"^[0-9]([.,][0-9]+)?[eE]\+[0-9]+$"  # a long number, after a spreadsheet saved it
+_GROUPED = r"^[0-9]{1,3}([,. ][0-9]{3})+$"  # 12,345, or as other countries write it
 
 
 def id_column(table: pl.DataFrame, names: Sequence[str]) -> pl.Series | None:
@@ -28,9 +29,14 @@ def id_column(table: pl.DataFrame, names: Sequence[str]) -> pl.Series | None:
 
 def plain_ids(cells: pl.Series) -> pl.Series:
     """A spreadsheet may have turned 12 into 12.0."""
-    return cells.str.normalize("NFKC").str.replace(r"^([0-9]+)\.0+$", "$1")
+    cells = cells.str.normalize("NFKC")
+    if (cells.str.contains(_GROUPED) & ~cells.str.ends_with(".000")).any():  # 1.000 is a thousand
+        return cells
+    return cells.str.replace(r"^([0-9]+)\.0+$", "$1")
 
 
 def same_id(column: pl.Expr) -> pl.Expr:
-    """Equal for ids that differ only in letter case or leading zeros."""
+    """Equal for ids that differ only in letter case, leading zeros or thousands separators."""
+    digits = column.str.replace_all("[,. ]", "")
+    column = pl.when(column.str.contains(_GROUPED)).then(digits).otherwise(column)
     return column.str.to_lowercase().str.strip_chars_start("0")

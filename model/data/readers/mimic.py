@@ -76,6 +76,8 @@ def read(layout: Layout, disk: Disk, settings: DataSettings, training_images: bo
         papers = case == "image" and (rows["split"] == "test").sum() == OFFICIAL_TEST_IMAGES
         unlisted = len(reports.join(rows, on="study", how="anti"))
         notes = left_out({"reports that the split file does not list": unlisted})
+        if viewless := rows["view"].null_count():
+            notes += (f"The metadata table lacks {viewless} images, so their views are not known.",)
     found = {
         "reports": len(reports),
         "split": rows is not None,

@@ -282,7 +282,7 @@ def test_two_folders_of_mimic_may_share_an_image_but_not_differ_in_it(sets, corp
         corpus(val=sets.jpg, test=(jpg,))
 
 
-@pytest.mark.parametrize(("trained", "tested"), [("007", "7"), ("P7", "p7")])
+@pytest.mark.parametrize(("trained", "tested"), [("007", "7"), ("P7", "p7"), ("1,207", "1207")])
 def test_a_patient_spelled_another_way_is_still_a_leak(sets, corpus, tmp_path, trained, tested):
     rows = [["patient", "report"], [trained, "Clear."], ["8", "Well."]]
     reports = sets.table(tmp_path / "own/a.csv", rows)

@@ -198,3 +198,15 @@ def test_chexpert_plus_takes_the_labels_of_its_findings_if_it_has_no_others(
 def test_the_index_is_keyed_on_the_code_that_reads_reports_and_columns(monkeypatch):
     monkeypatch.setattr(index, "file_digest", lambda path: Path(path).name)
     assert {"lines.py", "sections.py", "columns.py", "tabular.py", "disk.py"} <= {*index._code()}
+
+
+@pytest.mark.parametrize(("other", "first"), [("1.001", "1.000"), ("2.000", "1")])
+def test_a_thousand_with_a_point_is_not_patient_one(sets, tmp_path, data_set, other, first):
+    rows = [["id", "report", "patient"], [1, "A.", "1.000"], [2, "B.", other]]
+    assert data_set(sets.table(tmp_path / "a.csv", rows)).table["patient"][0] == first
+
+
+def test_images_that_mimics_metadata_lacks_are_counted(sets, copy, data_set):
+    table = next((jpg := copy(sets.jpg)).rglob("*metadata*"))
+    sets.table(table, [["dicom_id", "ViewPosition"], ["another", "PA"]])
+    assert "lacks 51 images" in data_set(jpg).notes[0]
