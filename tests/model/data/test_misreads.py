@@ -12,7 +12,7 @@ from medcycle.model.data.survey import survey
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import FINDINGS, OBSERVATIONS, POSITIVE
 
-LISTED = "- No edema\n- Small right pneumothorax\n- Atelectasis"
+LISTED = "No edema\nRight pneumothorax\n- Atelectasis"
 PLUS = ["path_to_image", "frontal_lateral", "section_findings", "split"]
 
 
