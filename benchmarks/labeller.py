@@ -1,6 +1,7 @@
 """Agreement of the built-in labeller with CheXbert's labels and IU's MeSH terms, and its speed.
 
 python -m benchmarks.labeller --labels iu_train_chexbert_labels.csv --iu-xray DIR
+python -m benchmarks.labeller --sentences FILE
 """
 
 import argparse
@@ -15,10 +16,11 @@ from medcycle.errors import InputError, examples
 from medcycle.model.labels import Labeller, load_labeller
 from medcycle.model.labels.label_file import read_labels
 from medcycle.model.labels.mesh import mesh_labels
-from medcycle.model.labels.schema import OBSERVATIONS, POSITIVE, UNCERTAIN
+from medcycle.model.labels.schema import NEGATIVE, OBSERVATIONS, POSITIVE, UNCERTAIN, UNMENTIONED
 from medcycle.tabular import read_table
 
 HALVES = ("development", "held-out")
+ANSWERS = {"1": POSITIVE, "0": NEGATIVE, "-1": UNCERTAIN, "": UNMENTIONED}
 
 
 def half(report: str) -> str:
@@ -102,14 +104,42 @@ def measure(labels: Path, iu_xray: Path, side: str) -> None:
     print(f"\n{reports_per_second(labeller, reports):,.0f} distinct reports a second on one core")
 
 
+def measure_sentences(path: Path) -> None:
+    """Accuracy on sentences that each ask for one observation."""
+    table = read_table(path, ["id", "style", "report", "observation", "right"])
+    if table.is_empty():
+        raise InputError(f"{path} holds no sentences.")
+    for column, allowed in (("observation", OBSERVATIONS), ("right", ANSWERS)):
+        if unknown := sorted(set(table[column]) - set(allowed)):
+            raise InputError(f"{path} has unknown values in '{column}': {examples(unknown)}.")
+    labeller = load_labeller()
+    columns = [OBSERVATIONS.index(name) for name in table["observation"]]
+    ours = labeller.label(table["report"].to_list())[np.arange(len(table)), columns]
+    right = np.array([ANSWERS[answer] for answer in table["right"]])
+    agreements = ours == right, (ours == POSITIVE) == (right == POSITIVE)
+    styles = table["style"].to_numpy()
+    groups = [(style, styles == style) for style in sorted(set(styles))]
+    print(f"{labeller.signature}\n\n| Style | Sentences | Exact | Positive or not |")
+    print("|---|--:|--:|--:|")
+    for name, rows in [*groups, ("All", np.ones(len(table), dtype=bool))]:
+        cells = (f"{same[rows].sum()} ({same[rows].mean():.1%})" for same in agreements)
+        print(f"| {name} | {rows.sum()} | {' | '.join(cells)} |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure the built-in labeller.")
-    parser.add_argument("--labels", type=Path, required=True, help="CSV: id, report, 14 labels")
-    parser.add_argument("--iu-xray", type=Path, required=True, help="holds indiana_reports.csv")
+    parser.add_argument("--labels", type=Path, help="CSV: id, report, 14 labels")
+    parser.add_argument("--iu-xray", type=Path, help="holds indiana_reports.csv")
     parser.add_argument("--half", choices=HALVES, default="held-out")
+    parser.add_argument("--sentences", type=Path, help="CSV: id, style, report, observation, right")
     arguments = parser.parse_args()
     try:
-        measure(arguments.labels, arguments.iu_xray, arguments.half)
+        if arguments.sentences:
+            measure_sentences(arguments.sentences)
+        elif arguments.labels and arguments.iu_xray:
+            measure(arguments.labels, arguments.iu_xray, arguments.half)
+        else:
+            parser.error("Give --sentences, or both --labels and --iu-xray.")
     except InputError as error:
         parser.error(str(error))
 

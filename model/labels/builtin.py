@@ -22,7 +22,10 @@ from medcycle.model.labels.sentences import sentences
 from medcycle.model.labels.sizes import read_sizes
 
 # Everything that decides a label. The signature is their hash, so it cannot be left stale.
-RULES = ("builtin.py", "phrases.py", "phrases.yaml", "scope.py", "sentences.py", "sizes.py")
+RULES = (
+    *("anatomy.py", "builtin.py", "lines.py", "phrases.py", "phrases.yaml", "schema.py"),
+    *("scope.py", "sections.py", "sentences.py", "sizes.py"),
+)
 # When mentions disagree, the later in this order wins, as in the CheXpert labeller.
 PRECEDENCE = (UNMENTIONED, NEGATIVE, UNCERTAIN, POSITIVE)
 ABNORMALITIES = (*(name for name in FINDINGS if name != DEVICES), "other abnormality")
@@ -52,6 +55,7 @@ def _label(report: str) -> list[int]:
         terms, length = _phrases().find(sentence)
         terms, labels = read_sizes(terms, length)
         labels += [(mention.name, mention.value) for mention in read_mentions(terms, length)]
+        labels += [(DEVICES, NEGATIVE) for term in terms if term.name == "extubated"]
         for names, value in labels:
             for name in names.split(" + "):
                 values[name] = max(values.get(name, UNMENTIONED), value, key=PRECEDENCE.index)

@@ -96,7 +96,7 @@ def _ends(before: _Line, line: _Line, width: int, *, closed: bool) -> bool:
     if line.listed:
         return True
     if _UNFINISHED.search(before.text[-20:]):
-        return False
+        return not closed and before.text.lower().endswith(" no") and line.text[0].isupper()
     if _FIELD.match(line.text):
         return True
     word = line.text.partition(" ")[0]

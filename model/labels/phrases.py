@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from itertools import product
+from functools import lru_cache
+from itertools import chain, product
 from pathlib import Path
 from typing import NamedTuple
 
 import yaml
+
+from medcycle.model.labels.anatomy import lying_elsewhere
 
 PHRASES = Path(__file__).with_name("phrases.yaml")
 LONGEST_JOINED_WORD = 40
@@ -20,6 +23,8 @@ class Term(NamedTuple):
     name: str
     start: int
     end: int
+    words: tuple[str, ...] = ()
+    gap: tuple[str, ...] = ()  # the words between the term before and this one
 
 
 class Phrases:
@@ -35,11 +40,12 @@ class Phrases:
         self._prefixes = {phrase[:n] for phrase in self._roles for n in range(1, len(phrase) + 1)}
         self._known = {word for phrase in self._roles for word in phrase}
         self._heads = {phrase[-1] for phrase, role in self._roles.items() if role[0] == "finding"}
+        self._parts = lru_cache(maxsize=2**14)(self._split)
 
     def find(self, sentence: list[str]) -> tuple[list[Term], int]:
         """The terms in order, and the number of words that their positions count."""
-        words = tuple(part for word in sentence for part in self._parts(word))
-        terms = []
+        words = tuple(chain.from_iterable(map(self._parts, sentence)))
+        terms: list[Term] = []
         start = 0
         while start < len(words):
             end, longest = start + 1, 0
@@ -48,11 +54,15 @@ class Phrases:
                     longest = end
                 end += 1
             if longest:
-                terms.append(Term(*self._roles[words[start:longest]], start, longest))
+                phrase, gap = words[start:longest], words[terms[-1].end if terms else 0 : start]
+                kind, name = self._roles[phrase]
+                if kind == "finding":
+                    name = lying_elsewhere(words, start, longest) or name
+                terms.append(Term(kind, name, start, longest, phrase, gap))
             start = longest or start + 1
         return terms, len(words)
 
-    def _parts(self, word: str) -> tuple[str, ...]:
+    def _split(self, word: str) -> tuple[str, ...]:
         """Undoes R2Gen's cleaning, which joins "atelectasis/scarring" into one word."""
         stem = _stem(word)
         if stem not in self._known and len(word) <= LONGEST_JOINED_WORD:
@@ -65,7 +75,7 @@ class Phrases:
 
 def _stem(word: str) -> str:
     """Folds regular plurals. The result need not be a word, as phrases are folded alike."""
-    if len(word) <= 3 or word[-1] != "s":
+    if len(word) <= 3 or word[-1] != "s" or word[-2] == "s":
         return word
     return word[:-3] + "y" if word.endswith("ies") else word[:-1]
 

@@ -1,46 +1,97 @@
 """Cuts a report into the sentences that describe the image, each a list of words.
 
-Commas and colons are dropped, because R2Gen's cleaning drops them too: rules that never see
-them give a raw report and its cleaned form the same labels.
+Punctuation is dropped, because R2Gen's cleaning drops it too: rules that never see it give a raw
+report and its cleaned form the same labels. Only shorthand, such as "?effusion", and the colon of
+a template's field are first spelt out.
 """
 
 import re
 import unicodedata
 
-# Sections that say why the image was taken, or what to do next, name diseases that are not seen.
-_ASIDE = (
-    r"(?:clinical |patient )?(?:indications?|history)|clinical (?:information|data|question)"
-    r"|reason for (?:exam|examination|study)|recommendations?(?:\(s\))?|notification"
+from medcycle.model.labels.lines import one_line
+from medcycle.model.labels.sections import DESCRIPTIVE, sections
+
+NORMAL_RATIO = 0.5  # the largest cardiothoracic ratio of a normal heart
+
+_ANSWER = r"(?:no|nil|none|yes|absent|present|negative|positive|neg|pos)"
+_END = r"(?= ?(?:[.,;|]|$))"
+# Each is tried only on a text that has one of its signs, as most reports have none.
+_SHORTHAND = [
+    (re.compile(pattern), signs, words)
+    for signs, pattern, words in (
+        ("+\u00b1", r"\+ ?/ ?-|\u00b1", " possibly "),
+        ("[", rf":? ?\[({_ANSWER})\]", r": \1."),
+        ("+", r"(^|[.,;] )-(?=[a-z])", r"\1. no "),  # "-PTX, +edema"
+        ("+", r"(^|[.,;] )\+(?=[a-z])", r"\1. "),
+        ("+", rf"(?<=[a-z]):? ?-(?:{_END}|(?= [a-z]{{1,20}}:))", " none."),
+        ("[\u2610", r"(?:\[ ?\]|\u2610) ?(?=[a-z])", ". no "),
+        ("[\u2611\u2612", r"(?:\[x\]|[\u2611\u2612]) ?(?=[a-z])", ". "),
+        ("(", r"(^|[.,;:] )\(-\) ?(?=[a-z])", r"\1. no "),
+        ("(", r"(^|[.,;:] )\(\+\) ?(?=[a-z])", r"\1. "),
+        ("(", r"\(-\)", " none. "),
+        ("(", r"\(\++\)", ". "),
+        ("-", r"(?<![a-z])-ve\b", " negative"),
+        ("+", r"\+ve\b", " positive"),
+        (":=", rf"[:=] ?(?:n|0|-|false){_END}", " none"),
+        (":=", rf"[:=] ?(?:\?|indeterminate){_END}", " equivocal"),
+        (":=", rf"[:=] ?(?:n/a|not (?:assessed|applicable|evaluated)){_END}", " not assessed"),
+        ("?", rf"\? ?(?={_ANSWER}{_END})", " "),
+        ("?", r"\(\?\)", " questioned "),
+        ("?", r"(?<![a-z?])\?{1,3} ?(?=[a-z#])|\?(?=[a-z])", " query "),
+        ("?", r"(?<=[a-z]) ?\?", " questioned."),
+        ("#", r"#(?! ?\d+\b)", " fracture "),
+        ("&", "&", " and "),
+        ("\u2191", "\u2191", " increased "),
+        (":", r"(:[^:.,]{1,60}),(?= [a-z /]{1,30}:)", r"\1."),  # the next field of a template
+        (":", rf"(: {_ANSWER}) (?=(?:(?:pleural|pulmonary) )?[a-z]{{1,20}}:)", r"\1. "),
+        (",", r"\b(no|nil|none|yes|neg|pos|negative|possible|absent|resolved),(?! as )", r"\1."),
+        (":", r"(?<=[a-z)]) ?:(?!\d\d\b)", " fieldcolon "),
+        ("\u00f8\u2205", "[\u00f8\u2205]", " no "),
+        (")", r"(?<![\w.])\(?\d\)(?= [a-z])", "."),  # a list on one line
+        ("0123456789", r"(?<=\d )may\b", ""),  # the month
+    )
+]
+_RATIO = re.compile(
+    r"\b(ctr|cardio-?thoracic ratio)[a-z :=(]{1,25}?(\d{0,3}\.?\d{1,2})(?: ?[/:] ?(\d{2,3}\.?\d?))?"
 )
-_DESCRIPTION = r"findings?|impressions?|conclusions?|comparisons?|technique|addendum"
-_SECTION = re.compile(
-    rf"(?i:\b(?P<aside>{_ASIDE}):|\b(?:{_DESCRIPTION}):)|\n[ \t]*\n"
-    r"|^(?= ?[A-Z][A-Za-z ()/,-]{1,40}:)",  # Other headers are kept: "Heart: enlarged".
-    re.MULTILINE,
+_NEXT_FIELD = re.compile(
+    r"( (?!and |or |of )[a-z]{2,20}) (?=[A-Z][A-Za-z/]{2,20}(?: [A-Za-z]{2,20})?:)"
 )
-_STOP = re.compile(r"[.;!?](?!\d)|\n[ \t]*[-*\u2022] ")
-_ABBREVIATION = re.compile(r"\b(vs|approx|dr|e\.?g|i\.?e) ?\.")
+_STOP = re.compile(r"[.;!?](?!\d)|[|\u2022]")
+_ABBREVIATION = re.compile(
+    r"\b(vs|approx|dr|e\.?g|i\.?e|pulm|pl|rt|lt|sm|poss|prob|susp|evid|sig|neg(?=\. for)) ?\."
+)
 _WORD = re.compile(r"[a-z]+")
+# They change no label, and would part the words of a cue: "cannot be reliably excluded".
+_ADVERBS = {
+    *("absolutely", "also", "categorically", "certainly", "clearly", "conclusively"),
+    *("confidently", "convincingly", "currently", "definitely", "definitively", "radiographically"),
+    *("radiologically", "readily", "really", "reliably", "safely", "unequivocally"),
+}
 
 
 def sentences(report: str) -> list[list[str]]:
     """Lower-case words, without numbers or punctuation."""
-    report = unicodedata.normalize("NFKC", report).replace("\r\n", "\n")
-    text = _ABBREVIATION.sub(r"\1 ", ". ".join(_descriptive_parts(report)).lower())
-    found = (_WORD.findall(sentence) for sentence in _STOP.split(text))
+    report = unicodedata.normalize("NFKC", report)
+    parts = (one_line(text) for kind, text in sections(report) if kind in DESCRIPTIVE)
+    text = ". ".join(parts)
+    if ":" in text:
+        text = _NEXT_FIELD.sub(r"\1. ", text)
+    text = _ABBREVIATION.sub(r"\1 ", text.lower())
+    characters = set(text)
+    for pattern, signs, words in _SHORTHAND:
+        if not characters.isdisjoint(signs):
+            text = pattern.sub(words, text)
+    if "ctr" in text or "ratio" in text:
+        text = _RATIO.sub(_ratio_in_words, text)
+    found = ([w for w in _WORD.findall(part) if w not in _ADVERBS] for part in _STOP.split(text))
     return [words for words in found if words]
 
 
-def _descriptive_parts(report: str) -> list[str]:
-    parts = []
-    start, aside = 0, False
-    for header in _SECTION.finditer(report):
-        body = report[start : header.start()]
-        start = header.end()
-        if aside and not body.strip() and header[0].isspace():
-            continue  # A blank line straight after a header does not end its section.
-        if not aside:
-            parts.append(body)
-        aside = header["aside"] is not None
-    # Nothing marks the end of a last aside, so only its first sentence is taken to belong to it.
-    return [*parts, report[start:].partition(".")[2] if aside else report[start:]]
+def _ratio_in_words(match: re.Match[str]) -> str:
+    """Reads 0.6, 60% and 18/30 alike, unless the report gives its own verdict first."""
+    if re.search("normal|than|under|below|above|over|exceed", match[0]):
+        return match[0].replace("less than", "normal").replace("greater than", "enlarged")
+    size = float(match[2])
+    ratio = size / (float(match[3] or 0) or (100 if size > 1 else 1))
+    return f"{match[1]} {'enlarged' if ratio > NORMAL_RATIO else 'normal'} "

@@ -7,6 +7,8 @@ from medcycle.model.labels.schema import NEGATIVE, OBSERVATIONS, UNCERTAIN
 
 # CheXpert counts "stable heart size" as uncertain: it does not say whether the heart is large.
 VERDICTS = {"normal": NEGATIVE, "borderline": UNCERTAIN, "stable": UNCERTAIN}
+GRADED = ("engorgement", "marking", "pattern")  # findings that a report may call normal
+LINKS = ("verb", "place", "field")
 REACH_BEFORE = 2  # words between a size and the site after it
 REACH_AFTER = 8  # terms between a site and the size after it
 
@@ -18,6 +20,10 @@ def read_sizes(terms: list[Term], length: int) -> tuple[list[Term], list[tuple[s
     """
     findings: dict[int, list[Term]] = {}
     labels = []
+    for i, term in enumerate(terms):
+        if term.kind == "finding" and (verdict := _graded(terms, i, length)) is not None:
+            findings[i] = []
+            labels.append((term.name, verdict))
     taken = -1  # terms up to here describe an earlier site
     for sites in _site_lists(terms):
         before = _size_before(terms, sites[0], taken)
@@ -40,6 +46,22 @@ def read_sizes(terms: list[Term], length: int) -> tuple[list[Term], list[tuple[s
                     terms[last]._replace(kind="finding", name=name)
                 )
     return [new for i, term in enumerate(terms) for new in findings.get(i, [term])], labels
+
+
+def _graded(terms: list[Term], i: int, length: int) -> int | None:
+    """A size word's verdict on a finding: "borderline cardiomegaly", "markings are normal"."""
+    term = terms[i]
+    if term.name != "Cardiomegaly" and term.words[-1] not in GRADED:
+        return None
+    before = terms[i - 1].name if i and not term.gap else ""
+    after = next((j for j in range(i + 1, len(terms))[:4] if terms[j].name not in LINKS), None)
+    said = ""
+    if after is not None and len(terms[after].gap) <= 1:
+        has_noun = _describes_next(terms, after, length)
+        said = "" if has_noun else terms[after].name
+    if term.name == "Cardiomegaly" and "borderline" in (before, said):
+        return UNCERTAIN
+    return NEGATIVE if term.words[-1] in GRADED and "normal" in (before, said) else None
 
 
 def _site_lists(terms: list[Term]) -> list[list[int]]:
@@ -80,14 +102,18 @@ def _size_after(terms: list[Term], site: int, length: int, *, described: bool) -
     found = None
     for i in range(site + 1, min(site + 1 + REACH_AFTER, len(terms))):
         term = terms[i]
+        if term.words[-1] in GRADED and terms[i - 1].name == "and":
+            continue  # "heart size and vascular engorgement are normal"
         if term.kind in ("site", "finding") or term.name in ("with", "there is"):
             break
         if term.name == "stop" and not any(later.name == "verb" for later in terms[i + 1 : i + 2]):
             break  # "... but remains enlarged" has the same subject.
-        if term.name == "verb" and found is None:
+        if term.name in ("verb", "field") and found is None:
             described = False
         if term.kind != "size":
             continue
+        if "by" in term.gap[-2:]:
+            break  # "is hidden by a large effusion"
         if (described or found is not None) and _describes_next(terms, i, length):
             break
         found = i

@@ -24,8 +24,8 @@ from medcycle.model.data.disk import Disk, image_key
 from medcycle.model.data.progress import tracked
 from medcycle.model.data.readers import cells
 from medcycle.model.data.readers.layouts import Layout
-from medcycle.model.data.readers.sections import Sections, sections
 from medcycle.model.labels.schema import FINDINGS
+from medcycle.model.labels.sections import MimicSections, mimic_sections
 from medcycle.tabular import read_table
 
 NAME, TITLE = "mimic_cxr", "MIMIC-CXR"
@@ -38,7 +38,7 @@ BLOCK = 1000  # reports that one thread reads
 def read(layout: Layout, disk: Disk, settings: DataSettings, training_images: bool) -> DataSet:
     """Without `training_images` their folders, three quarters of all, are not opened."""
 
-    def wanted(parts: Sections) -> str:
+    def wanted(parts: MimicSections) -> str:
         if settings.mimic_text == "findings":
             return parts.findings
         return parts.findings or parts.last_paragraph or parts.impression
@@ -135,7 +135,7 @@ def _labels(path: Path) -> pl.DataFrame:
     )
 
 
-def _reports(layout: Layout, disk: Disk, wanted: Callable[[Sections], str]) -> pl.DataFrame:
+def _reports(layout: Layout, disk: Disk, wanted: Callable[[MimicSections], str]) -> pl.DataFrame:
     """study, report and file: from text files, then for the rest from a zip or a table."""
     files = disk.files.select(study=pl.col("path").str.extract(REPORT_FILE), file="path")
     files = first_of(files.drop_nulls(), "study")
@@ -148,19 +148,19 @@ def _reports(layout: Layout, disk: Disk, wanted: Callable[[Sections], str]) -> p
         ]
         tables.append(pl.DataFrame(rows, tables[0].schema, orient="row"))
     for path in layout.files.get("sectioned", []):
-        table = read_table(path, ["study", *Sections._fields])
-        parts = table.select(map(cells.one_line, Sections._fields)).iter_rows()
-        report = pl.Series([wanted(Sections(*row)) for row in parts], dtype=pl.String)
+        table = read_table(path, ["study", *MimicSections._fields])
+        parts = table.select(map(cells.one_line, MimicSections._fields)).iter_rows()
+        report = pl.Series([wanted(MimicSections(*row)) for row in parts], dtype=pl.String)
         table = table.select(study=_study(table["study"], path), report=report)
         tables.append(cells.distinct_rows(table, "study", path))
     return first_of(pl.concat(tables, how="diagonal"), "study")
 
 
-def _parsed(study: str, data: bytes) -> Sections:
+def _parsed(study: str, data: bytes) -> MimicSections:
     if len(data) > MAX_REPORT_CHARACTERS:
         raise too_long([study])
     try:
-        return sections(data.decode("utf-8-sig"))
+        return mimic_sections(data.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise InputError(f"The report {study}.txt is not UTF-8 text.") from error
 

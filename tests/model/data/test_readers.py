@@ -12,7 +12,6 @@ from medcycle.errors import InputError
 from medcycle.model.data import identity
 from medcycle.model.data.readers import index, mimic
 from medcycle.model.data.readers.padchest import padchest_findings
-from medcycle.model.data.readers.sections import sections
 from medcycle.model.data.records import Finding, pack, unpack
 from medcycle.model.labels.schema import OBSERVATIONS
 
@@ -98,31 +97,6 @@ def test_nih_in_kaggles_folders_with_its_test_list(sets, data_set):
     assert table["labels"][:3].to_list() == ["effusion\npleural thickening", "mass", ""]
     assert table["split"].to_list() == ["train"] * 5 + ["test"]
     assert (table["path"] != "").all()
-
-
-@pytest.mark.parametrize(
-    ("report", "expected"),
-    [
-        (" FINDINGS:  Clear\n lungs.\n \n IMPRESSION:  Well.\n", ("Clear lungs.", "Well.", "")),
-        (" FINDINGS:\r\n \r\n IMPRESSON: Well.\r\n NOTIFICATION: ___", ("", "Well.", "")),
-        (" FINDINGS AND IMPRESSION: Clear.", ("", "Clear.", "")),
-        (" PA AND LATERAL VIEWS OF THE CHEST: Clear.\n CONCLUSION: Well.", ("Clear.", "Well.", "")),
-        (" FINIDNGS: At 10:30 clear. NOTE: none.", ("At 10:30 clear. NOTE: none.", "", "")),
-        (" REASON FOR CHEST EXAM: Pain.\n \n Clear.\n \n Well.", ("", "", "Clear. Well.")),
-        ("    FINAL REPORT\n Chest radiograph\n \n Clear.", ("", "", "Clear.")),
-        (f" IMPRESSION: Late.\n {'_' * 78}\n    FINAL REPORT\n FINDINGS: A.", ("A.", "Late.", "")),
-        (" FINDINGS: Old.\n FINDINGS: New.\n FINDINGS:\n", ("New.", "", "")),
-        (" COMPARISON: None.\n", ("", "", "")),
-    ],
-)
-def test_report_sections(report, expected):
-    assert sections(report) == expected
-
-
-@given(st.lists(st.text("ab._", min_size=1, max_size=5), min_size=1), st.sampled_from([" ", "\n "]))
-def test_findings_survive_any_wrapping(words, gap):
-    report = f" HISTORY: x\n \n FINDINGS:{gap}{gap.join(words)}\n \n IMPRESSION: y"
-    assert sections(report).findings == " ".join(words)
 
 
 def test_mimic_is_one_set_from_a_folder_or_a_zip(sets, data_set):

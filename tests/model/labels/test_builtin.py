@@ -21,7 +21,8 @@ quick = settings(max_examples=100, derandomize=True, deadline=None, database=Non
 
 
 def table(text: str) -> list[tuple[str, ...]]:
-    return [tuple(map(str.strip, line.split("|"))) for line in text.strip().splitlines()]
+    rows = (line.replace("\\n", "\n") for line in text.splitlines() if "|" in line)
+    return [tuple(map(str.strip, row.split("|"))) for row in rows]
 
 
 NEGATION = """
@@ -125,7 +126,7 @@ Following removal of the drain, a small pneumothorax. | +pneumothorax -device
 Compared with ___, the port-a-cath is unchanged. | +device
 The tip of the feeding tube is not seen. | +device
 Removal of the drain, the PICC is in place. | +device
-Kerley B lines. |
+Kerley B lines. | +edema
 """
 VOCABULARY = """
 Large pericardial effusion. |
@@ -139,7 +140,8 @@ Subcutaneous edema. |
 Interstitial oedema. | +edema
 No XXXX effusion or XXXX pneumothorax. | -effusion -pneumothorax
 """
-KNOWN = [row for text in (NEGATION, UNCERTAINTY, SIZES, DEVICES, VOCABULARY) for row in table(text)]
+STYLES, SHORTHAND = Path(__file__).with_name("styles.txt").read_text("utf-8").split("=" * 10)
+KNOWN = table(NEGATION + UNCERTAINTY + SIZES + DEVICES + VOCABULARY + STYLES)
 
 
 def read(report: str) -> set[str]:
@@ -156,10 +158,17 @@ def cleaned(report: str) -> str:
     )
 
 
-@pytest.mark.parametrize(("report", "expected"), KNOWN)
-def test_known_values_raw_and_cleaned(report: str, expected: str) -> None:
-    assert read(report) == set(expected.split())
-    assert read(cleaned(report)) == set(expected.split())
+def misread(rows: list[tuple[str, ...]]) -> dict[str, set[str]]:
+    return {report: read(report) for report, right in rows if read(report) != set(right.split())}
+
+
+def test_known_values_raw_and_cleaned() -> None:
+    assert misread(KNOWN) == {}
+    assert misread([(cleaned(report), expected) for report, expected in KNOWN]) == {}
+
+
+def test_signs_and_layouts_that_cleaning_drops() -> None:
+    assert misread(table(SHORTHAND)) == {}
 
 
 @pytest.mark.parametrize(
@@ -206,7 +215,7 @@ WORDS = sorted(set(re.findall(r"[a-z]+", PHRASES.read_text(encoding="utf-8"))))
 
 
 @quick
-@given(st.text() | st.lists(st.sampled_from([*WORDS, ".", "\n"]), max_size=40).map(" ".join))
+@given(st.text() | st.lists(st.sampled_from([*WORDS, *".:?,\n"]), max_size=40).map(" ".join))
 def test_any_text_gets_valid_labels(report: str) -> None:
     labels = LABELLER.label([report])
     assert (labels.shape, labels.dtype) == ((1, 14), np.int8)
@@ -233,6 +242,14 @@ def test_no_cue_crosses_a_full_stop(reports: list[str]) -> None:
         "effusion or ",
         "tube removed ",
         "History: ",
+        "A\n",
+        "A: ",
+        "LUNGS:\n",
+        "A. ",
+        "?",
+        "1",
+        "no tube, ",
+        "edema, ",
     ],
 )
 def test_time_grows_in_proportion_to_length(unit: str) -> None:
@@ -253,3 +270,10 @@ def test_signature_follows_the_rules(tmp_path: Path, monkeypatch: pytest.MonkeyP
     (tmp_path / PHRASES.name).write_text("finding: {}")
     assert load_labeller().signature != LABELLER.signature
     assert re.fullmatch(r"builtin-[0-9a-f]{8}", LABELLER.signature)
+
+
+def test_signature_covers_every_module_that_the_labeller_imports() -> None:
+    for name in builtin.RULES:
+        source = PHRASES.with_name(name).read_text("utf-8")
+        for module in re.findall(r"^(?:from|import) medcycle\.(\S+)", source, re.MULTILINE):
+            assert module.removeprefix("model.labels.") + ".py" in builtin.RULES
