@@ -12,6 +12,7 @@ from medcycle.model.files import steady_digest
 from medcycle.model.methods import build_config, method_names
 from medcycle.model.pretrained import weights_file
 from medcycle.model.settings import Value
+from medcycle.yaml_text import read_yaml
 
 Changes = Mapping[str, object]
 FILE_SETTINGS = ("image.weights", "graph.file", *PATH_SETTINGS)
@@ -67,7 +68,7 @@ class Layers:
 
 
 def settings_in(kind: str, name: str) -> dict[str, object]:
-    return yaml_files.dotted(yaml_files.read(yaml_files.find(kind, name)))
+    return yaml_files.dotted(read_yaml(yaml_files.find(kind, name)))
 
 
 def parse_assignments(assignments: Sequence[str] | None, protocol: str | None) -> dict[str, str]:

@@ -18,6 +18,7 @@ from medcycle.harness import yaml_files
 from medcycle.model.scoring.scorer import QUICK_METRICS
 from medcycle.model.settings import Value
 from medcycle.results.store import parameter_text
+from medcycle.yaml_text import read_yaml
 
 MAX_TRIALS = 10_000
 DEFAULT_TRIALS = 20
@@ -200,7 +201,7 @@ def load_space(name: str) -> tuple[str, Space]:
     """The space's short name, and the space."""
     path = yaml_files.find("search space", name)
     try:
-        return path.stem, Space.model_validate(yaml_files.read(path))
+        return path.stem, Space.model_validate(read_yaml(path))
     except ValidationError as error:
         first = error.errors()[0]
         where = "".join(f"{part}: " for part in first["loc"])

@@ -4,16 +4,15 @@ from collections.abc import Collection, Iterable
 from functools import cache
 from pathlib import Path
 from string import Formatter
-from typing import Annotated, Any
+from typing import Annotated
 
 import polars as pl
-import yaml
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from medcycle.errors import InputError
 from medcycle.model.data.records import unpack
 from medcycle.model.files import digest
-from medcycle.tabular import read_text
+from medcycle.yaml_text import read_yaml
 
 BUILT_IN = Path(__file__).with_name("pseudo_reports.yaml")
 MESH_SCHEMAS = ("mesh", "phantom")
@@ -91,14 +90,10 @@ def _names(cells: Iterable[str]) -> set[str]:
 
 
 def _read(path: Path, *, mesh: bool) -> Phrases:
+    given = read_yaml(path)
     try:
-        given: Any = yaml.safe_load(read_text(path))
-        if not isinstance(given, dict):
-            raise InputError(f"{path} must hold lines of the form 'name: value'.")
         beyond = Phrases.model_validate(given.pop("beyond_mesh", {}))
         phrases = Phrases.model_validate(given)
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not YAML: {' '.join(str(error).split())}") from error
     except ValidationError as error:
         first = error.errors()[0]
         where = "".join(f"{part}: " for part in first["loc"])

@@ -87,7 +87,7 @@ def test_an_own_schema_denies_only_what_it_records_in_the_users_phrases(sets, cl
     assert table(cli(*mine))["pseudo_report"].to_list() == ["Viral pneumonia."]
     for text, fault in [
         ("other: ['{nome}']", "only the slots"),
-        ("a: [", "not YAML"),
+        ("a: [", "line 1: expected"),
         ("b: 1", "b: "),
     ]:
         Path("mine.yaml").write_text(text)

@@ -1,0 +1,94 @@
+"""Reads the YAML files that users write, as they meant them."""
+
+import re
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from medcycle.errors import InputError
+from medcycle.tabular import read_text
+
+MAX_CHARACTERS, MAX_DEPTH, MAX_VALUES = 1_000_000, 20, 200_000
+NAMING_KEYS = ("start_from", "title")  # their values are names too
+TAG = "tag:yaml.org,2002:"
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    if len(text := read_text(path, MAX_CHARACTERS + 1)) > MAX_CHARACTERS:
+        raise InputError(f"{path} is longer than {MAX_CHARACTERS:,} characters.")
+    try:
+        content = yaml.load(text, _Loader)
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:  # from !!bool x
+        mark = getattr(error, "problem_mark", None)
+        where = f", line {mark.line + 1}" if mark else ""
+        raise InputError(f"{path}{where}: {getattr(error, 'problem', error)}.") from error
+    if not isinstance(content, dict):
+        raise InputError(f"{path} must hold lines of the form 'name: value'.")
+    return content
+
+
+class _Loader(yaml.SafeLoader):
+    """Plain YAML would read the names 1.10 and off as 1.1 and false, 010 as 8 and 1:30 as 90, keep
+    the last of a repeated key, and let a few aliases stand for a billion values."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._depth = 0
+        # Of each whole node, its values and its depth with every alias written out.
+        self._extents: dict[yaml.Node, tuple[int, int]] = {}
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event, self._depth = self.peek_event(), self._depth + 1
+        if self._depth > MAX_DEPTH:
+            raise _fault(f"it is nested more than {MAX_DEPTH} deep", event)
+        node: Any = super().compose_node(parent, index)
+        self._depth -= 1
+        if not isinstance(event, yaml.AliasEvent):
+            inside = [self._extents[child] for child in _children(node)]
+            count, depth = sum(n for n, _ in inside), max((d for _, d in inside), default=0)
+            self._extents[node] = count + 1, depth + 1
+        elif node not in self._extents:
+            raise _fault(f"*{event.anchor} stands inside itself", event)
+        count, depth = self._extents[node]
+        if count > MAX_VALUES or depth > MAX_DEPTH:
+            limits = f"{MAX_VALUES:,} values or {MAX_DEPTH} levels"
+            raise _fault(f"with its aliases written out, it has more than {limits}", event)
+        return node
+
+    def compose_mapping_node(self, anchor: Any) -> Any:
+        node, seen = super().compose_mapping_node(anchor), set[Hashable]()
+        for place, (key, value) in enumerate(node.value):
+            if not isinstance(key, yaml.ScalarNode):
+                raise _fault("a name must be plain text", key)
+            if key.value in seen:
+                raise _fault(f"'{key.value}' is repeated", key)
+            seen.add(key.value)
+            if key.tag != f"{TAG}merge":
+                named = key.value in NAMING_KEYS and isinstance(value, yaml.ScalarNode)
+                node.value[place] = self._as_typed(key), self._as_typed(value) if named else value
+        return node
+
+    def _as_typed(self, node: yaml.ScalarNode) -> yaml.ScalarNode:
+        text = yaml.ScalarNode(f"{TAG}str", node.value, node.start_mark, node.end_mark)
+        self._extents[text] = 1, 1
+        return text
+
+    def construct_object(self, node: Any, deep: bool = False) -> Any:
+        is_number = node.tag in (f"{TAG}int", f"{TAG}float")
+        if node.tag == f"{TAG}timestamp" or (is_number and ":" in node.value):
+            return node.value
+        if node.tag == f"{TAG}int" and re.fullmatch(r"[-+]?0[0-9_]+", node.value):
+            return int(node.value.replace("_", ""))
+        return super().construct_object(node, deep)
+
+
+def _children(node: yaml.Node) -> list[yaml.Node]:
+    if isinstance(node, yaml.MappingNode):
+        return [child for pair in node.value for child in pair]
+    return node.value if isinstance(node, yaml.SequenceNode) else []
+
+
+def _fault(problem: str, where: Any) -> yaml.YAMLError:
+    return yaml.MarkedYAMLError(None, None, problem, where.start_mark)
