@@ -26,6 +26,18 @@ def clean_report(text: str) -> str:
     return " ".join(" ".join(f"{_without_punctuation(part)} ." for part in sentences).split())
 
 
+def spaced_as(given: str, scored: str) -> str:
+    """`scored` with the runs of spaces that `given` has, if that came cleaned already.
+
+    pycocoevalcap's ROUGE-L finds an empty word in each. Raw text keeps none: R2Gen rejoins its
+    tokens before it scores them, and published figures depend on that.
+    """
+    if "  " not in given or not _is_clean(given.split()):
+        return scored
+    gaps = (gap if not gap.strip(" ") else " " for gap in re.findall(r"\s+", given.strip()))
+    return re.sub(" ", lambda _: next(gaps), scored)
+
+
 def _is_clean(tokens: list[str]) -> bool:
     """Cleaned text that a length limit cut in mid-sentence must not gain a final full stop."""
     if "." not in tokens:

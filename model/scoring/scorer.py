@@ -18,7 +18,7 @@ from medcycle.model.labels import load_labeller
 from medcycle.model.labels.remembering import remembered_labels
 from medcycle.model.labels.schema import FINDINGS, POSITIVE, UNCERTAIN
 from medcycle.model.scoring import language
-from medcycle.model.scoring.cleaning import UNKNOWN_WORD, clean_report
+from medcycle.model.scoring.cleaning import UNKNOWN_WORD, clean_report, spaced_as
 from medcycle.model.scoring.clinical import COLUMNS, Flags
 from medcycle.model.scoring.corpus import Floats
 from medcycle.model.scoring.meteor import Meteor, MeteorUnavailable
@@ -164,6 +164,9 @@ class Scorer:
         _check(predictions, references, groups)
         cleaned = [self._clean(text) for text in predictions]
         targets = self.scored_references(references)
+        spaced = cleaned, targets
+        if self.conventions.references:
+            spaced = [*map(spaced_as, predictions, cleaned)], [*map(spaced_as, references, targets)]
         copied = None
         if training_reports is not None:
             training = self._cleaned_set(tuple(training_reports))
@@ -177,7 +180,7 @@ class Scorer:
             expected=self.observations(references),
             bleu=language.bleu_counts(cleaned, targets),
             meteor=self._meteor_counts(cleaned, targets) if "meteor" in slow else None,
-            rouge_l=language.rouge_scores(cleaned, targets) if "rouge_l" in slow else None,
+            rouge_l=language.rouge_scores(*spaced) if "rouge_l" in slow else None,
             cider=language.cider_scores(cleaned, targets) if "cider" in slow else None,
             sacrebleu=(
                 language.sacrebleu_counts(predictions, references) if "sacrebleu" in slow else None

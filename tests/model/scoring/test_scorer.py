@@ -80,6 +80,23 @@ def test_a_long_reference_is_scored_whole_unless_it_is_cut(scorer: Scorer) -> No
     assert "|references:cut59-words148-" in scores.signature
 
 
+@pytest.mark.parametrize(
+    ("prediction", "reference", "paper", "strict"),
+    [
+        ("no effusion .", "no effusion .  .", 0.7176, 0.8356),
+        ("no  effusion .", "no effusion .", 0.8798, 1),
+        ("No effusion.", "No effusion. .", 0.8356, 0.8356),  # R2Gen's tokenizer rejoins raw text
+    ],
+)
+def test_only_the_papers_protocol_lets_rouge_count_a_double_space(
+    scorer, prediction, reference, paper, strict
+):
+    words = frozenset(["no", "effusion", "."])
+    cut = Scorer(Conventions(references=ReferenceCut(words, 59)), meteor=False)
+    found = [one.score([prediction], [reference]).metrics["rouge_l"] for one in (cut, scorer)]
+    assert found == pytest.approx([paper, strict], abs=1e-4)
+
+
 def test_the_cut_keeps_words_seen_often_enough() -> None:
     cut = ReferenceCut.from_training(["Clear lungs.", "CLEAR"], min_count=2, max_tokens=59)
     assert cut.words == {"clear", "."}
