@@ -70,10 +70,13 @@ class InventedStore:
     def __init__(self, cases: Mapping[str, int] | None = None) -> None:
         self.cases = cases or {"iu_xray": 60}  # by test set
         self.records: list[Record] = []
+        self.deleted: list[Record] = []
+        self.out: Path | None = None
         self.files: dict[tuple[str, str], bytes] = {}
 
-    def runs(self, tag: str, value: str) -> list[Record]:
-        return [run for run in self.records if run.tags.get(tag) == value]
+    def runs(self, tag: str, value: str, *, deleted: bool = False) -> list[Record]:
+        chosen = self.deleted if deleted else self.records
+        return [run for run in chosen if run.tags.get(tag) == value]
 
     def history(self, run: Record, metrics: Sequence[str]) -> dict[str, list[Point]]:
         return {

@@ -53,8 +53,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(2)
     except RunSnapshot as snapshot:
         _restart(snapshot, sys.argv[1:] if arguments is None else arguments)
-    except OSError as error:  # a full disk, or a tracking server that stays away
-        complain(f"Error: {error}")
+    except Exception as error:
+        from medcycle.harness.faults import disk_is_full
+
+        if disk_is_full(error):
+            complain("Error: No space left on the disk. Make room, and run this again.")
+        elif isinstance(error, OSError):  # such as a tracking server that stays away
+            complain(f"Error: {error}")
+        else:
+            raise
         sys.exit(1)
     except SystemExit as stop:
         if stop.code != INTERRUPTED:

@@ -37,8 +37,8 @@ class Driver:
         self._finished = FinishedTrials(folder.parents[1])
         self.source = folder / snapshot.FOLDER
         self._place = Place(str(folder), "trials")
-        if manifest.storage:  # the id, because sweeps under other --out folders may share it
-            self._place = Place(manifest.storage, f"{folder.name}-{manifest.id[:8]}")
+        if manifest.storage:
+            self._place = Place(manifest.storage, manifest.storage_name(folder))
         MARK.write(self._place, manifest.id)
 
     def catch_up(self) -> None:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from mlflow.entities import Run
 
 from medcycle.errors import InputError, examples
 from medcycle.harness import scorecards
@@ -17,20 +16,23 @@ from medcycle.harness.console import console, warn
 from medcycle.harness.output import new_sweep_folder
 from medcycle.harness.protocol import describe_changes, open_scorers
 from medcycle.harness.publishing import publish_tables
+from medcycle.harness.released_readers import ReleasedReaders
 from medcycle.harness.report_files import in_order_of
-from medcycle.harness.run_names import find_trials, stored_reports
+from medcycle.harness.run_names import checkpoint_of, find_trials
 from medcycle.harness.sources import Sources, cache_folder, read_corpus
 from medcycle.harness.tracking import Tracker
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.config import TrialConfig
 from medcycle.model.data.inputs import Inputs
+from medcycle.model.data.readers.index import read_data_sets
 from medcycle.model.data.records import Corpus, EvaluationSet, ReportRecord
 from medcycle.model.devices import default_device
 from medcycle.model.generation import evidence, generate
 from medcycle.model.methods import build_config
 from medcycle.model.scoring.scorer import Scorer
 from medcycle.results import store
-from medcycle.results.store import Sweep
+from medcycle.results.readers import Record
+from medcycle.results.sweeps import Sweep
 
 CHANGEABLE = ("score.", "generate.", "data.iu_")
 # An evaluation's runs inherit every tag of ours from their sources, but for these.
@@ -56,34 +58,48 @@ def evaluate_runs(
     cache: Path | None,
 ) -> None:
     """`given` holds new test sets, and training data that has moved."""
-    sweep, trials = find_trials(tracker.client, source)
+    sweep, trials = find_trials(tracker.reader, source)
     if sweep.definition.search and len(trials) > 1:
         # Best first, and without those that dropped out when the search was extended.
         order = [name for names in sweep.definition.finalists.values() for name in names]
-        trials = [t for name in order for t in trials if t.data.tags.get(store.FINALIST_OF) == name]
+        trials = [t for name in order for t in trials if t.tags.get(store.FINALIST_OF) == name]
     elif not sweep.definition.test_sets and len(trials) > 1:
         trials = []  # its arms were there to be chosen among
     _check(sweep, trials, source, changes)
     base = _config(sweep.run, changes)
     new_images = bool(given.test) or base.data != _config(sweep.run, {}).data
-    corpus = _corpus(sweep, source, given, base, cache, new_images)
-    for trial in trials:
-        _trained_on(trial, corpus)
 
-    with open_scorers(base, corpus) as scorers:
+    def corpus_by(**readers: Any) -> Corpus:
+        corpus = _corpus(sweep, source, given, base, cache, new_images, readers)
+        for trial in trials:
+            _trained_on(trial, corpus)
+        return corpus
+
+    try:
+        corpus = corpus_by()
+    except InputError as refusal:
+        if not (released := ReleasedReaders.of(out / "sweeps" / sweep.name)):
+            raise
+        corpus = corpus_by(read=released, read_tests=read_data_sets if given.test else None)
+        warn(
+            f"The files are those that {sweep.name} used, but a reader has been mended since. They "
+            f"are taken as they were read then. By today's readers: {refusal}"
+        )
+
+    with open_scorers(_first_arm(sweep, base), corpus) as scorers:
         # All that can fail on the user's input comes before anything is stored.
         reports: Reports = {}
         for trial, part in product(trials, corpus.tests):
-            written = _reports(tracker, trial, changes, corpus, part, new_images)
+            written = _reports(sweep, trial, changes, corpus, part, new_images)
             scorers[part.name].observations([*part.references, *written[0]])
-            reports[trial.info.run_id, part.name] = written
-        name = new_sweep_folder(out, name or f"{sweep.run.info.run_name}-evaluation").name
+            reports[trial.id, part.name] = written
+        name = new_sweep_folder(out, name or f"{sweep.run.name}-evaluation").name
         parent = _record(tracker, name, sweep, trials, changes, corpus, scorers, reports)
-    publish_tables(tracker.client, parent, out, name)
+    publish_tables(tracker, parent, out, name)
 
 
-def _check(sweep: Sweep, trials: list[Run], source: str, changes: Mapping[str, str]) -> None:
-    if store.SOURCE in sweep.run.data.tags:
+def _check(sweep: Sweep, trials: list[Record], source: str, changes: Mapping[str, str]) -> None:
+    if store.SOURCE in sweep.run.tags:
         raise InputError(f"{source} is itself an evaluation. Name the sweep that trained it.")
     if not trials:
         raise InputError(
@@ -95,8 +111,20 @@ def _check(sweep: Sweep, trials: list[Run], source: str, changes: Mapping[str, s
             raise InputError(
                 f"{key} cannot change after training; score.*, generate.* and data.iu_* can."
             )
-        if len({trial.data.params.get(key) for trial in trials}) > 1:
+        if len({trial.params.get(key) for trial in trials}) > 1:
             raise InputError(f"{key} is what tells the arms of {source} apart, so it must stay.")
+
+
+def _first_arm(sweep: Sweep, base: TrialConfig) -> TrialConfig:
+    """With the vocabulary that cut the sweep's references, whichever trials are scored now."""
+    definition = sweep.definition
+    arm = next(arm for arm in definition.arms if arm not in definition.skipped)
+    values = {**sweep.run.params, **definition.changes.get(arm, {})}
+    for run in (run for run in (*sweep.trials, *sweep.deleted) if run.tags[store.ARM] == arm):
+        own = {**run.params, "data.reports": run.tags[store.REPORTS_FROM]}
+        drawn = json.loads(run.tags.get(store.DRAWN, "{}"))
+        values |= {name: value for name, value in own.items() if name not in drawn}
+    return base.updated({name: values[name] for name in ("data.reports", "text.min_count")})
 
 
 def _corpus(
@@ -106,16 +134,17 @@ def _corpus(
     base: TrialConfig,
     cache: Path | None,
     new_images: bool,
+    readers: Mapping[str, Any],
 ) -> Corpus:
     """The sweep's own training data, which new test sets are checked against for leaks."""
-    recorded = Sources.from_json(sweep.run.data.tags[store.SOURCES])
+    recorded = Sources.from_json(sweep.run.tags[store.SOURCES])
     sources = replace(recorded, **{flag: paths for flag, paths in vars(given).items() if paths})
     former = [path for path in recorded.test if given.test and path.exists()]
-    pairs = any(store.PAIRS_FROM in trial.data.tags for trial in sweep.trials)
+    pairs = any(store.PAIRS_FROM in trial.tags for trial in sweep.trials)
     cache = cache_folder(cache, sources.paths)
-    corpus = read_corpus(sources, cache, base.data, former, trained=True, pairs=pairs)
+    corpus = read_corpus(sources, cache, base.data, former, trained=True, pairs=pairs, **readers)
     trained, tested, _ = corpus.fingerprint.split("-")
-    then = sweep.run.data.tags[store.FINGERPRINT].split("-")
+    then = sweep.run.tags[store.FINGERPRINT].split("-")
     if trained != then[0]:
         places = examples(replace(sources, test=()).paths) or "The phantom set"
         raise InputError(f"{places} is not the data that {source} trained on.")
@@ -127,22 +156,22 @@ def _corpus(
     return corpus
 
 
-def _trained_on(trial: Run, corpus: Corpus) -> Sequence[ReportRecord]:
+def _trained_on(trial: Record, corpus: Corpus) -> Sequence[ReportRecord]:
     """Every report that the trial saw. The sweep's fingerprint does not vouch for its pairs, or for
     a test set's training reports, among which a new split would hide a leak."""
-    names = trial.data.tags[store.REPORTS_FROM]
+    names = trial.tags[store.REPORTS_FROM]
     for name in names.split(","):
         if name not in corpus.report_sources:
             raise InputError(
                 dict(corpus.refused_reports).get(name)
-                or f"{trial.info.run_name} trained on the {name} reports: pass them as --test."
+                or f"{trial.name} trained on the {name} reports: pass them as --test."
             )
     inputs = Inputs(corpus, _config(trial, {"data.reports": names}), corpus.cache)
     if names == corpus.main_reports.name and not inputs.config.pairs.share:
         return corpus.reports
-    if inputs.fingerprint != trial.data.tags[store.FINGERPRINT]:
+    if inputs.fingerprint != trial.tags[store.FINGERPRINT]:
         raise InputError(
-            f"{trial.info.run_name} trained on {names}, and that data has changed, so a leak into "
+            f"{trial.name} trained on {names}, and that data has changed, so a leak into "
             "test could not be found. Give it as it was."
         )
     return [*inputs.reports, *(ReportRecord(study=p.study, text=p.text) for p in inputs.pairs)]
@@ -152,7 +181,7 @@ def _record(
     tracker: Tracker,
     name: str,
     sweep: Sweep,
-    trials: list[Run],
+    trials: list[Record],
     changes: Mapping[str, str],
     corpus: Corpus,
     scorers: Mapping[str, Scorer],
@@ -160,9 +189,9 @@ def _record(
 ) -> str:
     """Writes the evaluation as a sweep of its own, and gives that run's id."""
     base, alone = _config(sweep.run, changes), len(trials) == 1
-    drawn = json.loads(trials[0].data.tags.get(store.DRAWN, "{}")) if alone else {}
+    drawn = json.loads(trials[0].tags.get(store.DRAWN, "{}")) if alone else {}
     drawn = {k: f"{v:.4g}" if isinstance(v, float) else v for k, v in drawn.items()}
-    described = [sweep.run.data.tags.get(store.CHANGES), describe_changes({**drawn, **changes})]
+    described = [sweep.run.tags.get(store.CHANGES), describe_changes({**drawn, **changes})]
     shared = {
         store.SWEEP: name,
         store.DATA: corpus.description,
@@ -172,8 +201,8 @@ def _record(
     tags = _inherited(sweep.run) | shared
     with tracker.recording(name, "sweep", parameters=base.flat(), tags=tags) as parent:
         tracker.client.log_dict(parent, _definition(sweep, trials, corpus), store.DEFINITION)
-        tested = [run for run in sweep.trials if run.data.tags.get(store.ROLE) != "search"]
-        failed = [run for run in tested if run.info.status != "FINISHED"]
+        tested = [run for run in sweep.trials if run.tags.get(store.ROLE) != "search"]
+        failed = [run for run in tested if run.status != "FINISHED"]
         for trial in trials if alone else trials + failed:
             tags = _inherited(trial) | shared | _test_tags(trial, corpus)
             tags |= {store.ARM: _arm(sweep, trial, alone), store.ROLE: "arm"}
@@ -182,20 +211,20 @@ def _record(
                 "parameters": _config(trial, changes).flat(),
                 "tags": tags,
             }
-            if trial.info.status != "FINISHED":
-                run = tracker.start(trial.info.run_name, "trial", **details)
+            if trial.status != "FINISHED":
+                run = tracker.start(trial.name, "trial", **details)
                 tracker.end(run, "FAILED", "Its training did not finish.")
                 continue
-            console.print(f"Scoring {trial.info.run_name}")
-            with tracker.recording(trial.info.run_name, "trial", **details) as run:
+            console.print(f"Scoring {trial.name}")
+            with tracker.recording(trial.name, "trial", **details) as run:
                 seen = _trained_on(trial, corpus)
                 for part in corpus.tests:
-                    texts, nodes = reports[trial.info.run_id, part.name]
+                    texts, nodes = reports[trial.id, part.name]
                     scorer = scorers[part.name]
                     scorecards.log_test(
                         tracker, run, scorer, corpus, part, texts, attended=nodes, trained_on=seen
                     )
-            tracker.client.set_tag(trial.info.run_id, f"medcycle.evaluation.{name}", run)
+            tracker.client.set_tag(trial.id, f"medcycle.evaluation.{name}", run)
         if base.score.labeller.startswith("file:"):
             warn("The controls are left out: label files do not cover them.")
         else:
@@ -204,17 +233,17 @@ def _record(
     return parent
 
 
-def _inherited(run: Run) -> dict[str, str]:
+def _inherited(run: Record) -> dict[str, str]:
     tags = {
         name: value
-        for name, value in run.data.tags.items()
+        for name, value in run.tags.items()
         if name.startswith("medcycle.") and not name.startswith(NOT_INHERITED)
     }
-    return tags | {store.SOURCE: run.info.run_id}
+    return tags | {store.SOURCE: run.id}
 
 
-def _test_tags(trial: Run, corpus: Corpus) -> dict[str, str]:
-    seen, tags = trial.data.tags.get(store.REPORTS_FROM, "").split(","), {}
+def _test_tags(trial: Record, corpus: Corpus) -> dict[str, str]:
+    seen, tags = trial.tags.get(store.REPORTS_FROM, "").split(","), {}
     for part in corpus.tests:
         zero_shot = part.zero_shot and part.name not in seen
         tags[store.zero_shot_tag(part.name)] = store.parameter_text(zero_shot)
@@ -224,13 +253,13 @@ def _test_tags(trial: Run, corpus: Corpus) -> dict[str, str]:
     return tags
 
 
-def _config(trial: Run, changes: Mapping[str, str]) -> TrialConfig:
-    return build_config({**trial.data.params, **changes})
+def _config(trial: Record, changes: Mapping[str, str]) -> TrialConfig:
+    return build_config({**trial.params, **changes})
 
 
 def _reports(
-    tracker: Tracker,
-    trial: Run,
+    sweep: Sweep,
+    trial: Record,
     changes: Mapping[str, str],
     corpus: Corpus,
     part: EvaluationSet,
@@ -239,15 +268,15 @@ def _reports(
     """The stored reports where they still hold, and else new ones from the checkpoint."""
     config = _config(trial, changes)
     if not new_images and config.generate == _config(trial, {}).generate:
-        stored = stored_reports(tracker.client, trial, part.name)
+        stored = sweep.reports(trial, part.name)
         if stored is not None:
-            ids, name = [case.id for case in part.cases], trial.info.run_name
+            ids, name = [case.id for case in part.cases], trial.name
             nodes = None
             if "attended" in stored:
                 nodes = in_order_of(ids, stored.select("id", report="attended"), name)
             return in_order_of(ids, stored, name), nodes
-    console.print(f"Generating with {trial.info.run_name}")
-    with store.artifact(tracker.client, trial, store.CHECKPOINT) as folder:
+    console.print(f"Generating with {trial.name}")
+    with checkpoint_of(sweep.reader, trial) as folder:
         checkpoint = Checkpoint.load(folder)
     torch.set_num_threads(config.train.threads)
     # Pixels even for a frozen backbone: the checkpoint holds its weights, and a hub may not.
@@ -257,14 +286,14 @@ def _reports(
     return written, evidence(network, pixels, config)
 
 
-def _arm(sweep: Sweep, trial: Run, alone: bool) -> str:
+def _arm(sweep: Sweep, trial: Record, alone: bool) -> str:
     """A search's finalists become arms, each named after the trial whose settings it reruns."""
     if not sweep.definition.search:
-        return trial.data.tags[store.ARM]
-    return trial.info.run_name if alone else trial.data.tags[store.FINALIST_OF]
+        return trial.tags[store.ARM]
+    return trial.name if alone else trial.tags[store.FINALIST_OF]
 
 
-def _definition(sweep: Sweep, trials: list[Run], corpus: Corpus) -> dict[str, object]:
+def _definition(sweep: Sweep, trials: list[Record], corpus: Corpus) -> dict[str, object]:
     definition = replace(sweep.definition, test_sets=[part.name for part in corpus.tests])
     if (alone := len(trials) == 1) or definition.search:
         arms = list(dict.fromkeys(_arm(sweep, trial, alone) for trial in trials))

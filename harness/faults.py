@@ -1,5 +1,6 @@
 """Tells the faults that can pass, and are worth another try, from those that would only recur."""
 
+import errno
 import sqlite3
 
 import requests
@@ -30,6 +31,17 @@ def store_is_away(error: BaseException | None) -> bool:
         ):
             return True
         if getattr(error, "error_code", "") in ("TEMPORARILY_UNAVAILABLE", "INTERNAL_ERROR"):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
+
+
+def disk_is_full(error: BaseException | None) -> bool:
+    """MLflow and Optuna wrap SQLite's word of it in errors of their own."""
+    while error:
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+            return True
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             return True
         error = error.__cause__ or error.__context__
     return False

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from medcycle.errors import InputError, examples
 from medcycle.harness import leases, snapshot
 from medcycle.harness.console import console
+from medcycle.harness.moved import repair_storage
 from medcycle.harness.output import folder_name, new_sweep_folder
 from medcycle.harness.provenance import code_tags
 from medcycle.harness.record import Manifest, Record
@@ -29,7 +30,9 @@ def to_resume(out: Path, name: str | None, space_name: str) -> Path:
     return out / "sweeps" / (name or (_series(out, space_name) or [folder_name(space_name)])[-1])
 
 
-def use_snapshot(folder: Path, source: Source, flags: list[str]) -> None:
+def use_snapshot(
+    folder: Path, source: Source, flags: list[str], tracking_uri: str | None, *, dry_run: bool
+) -> None:
     """Returns only if this process already runs the code that the sweep began with."""
     record = Record(folder)
     if not record.exists or (expected := record.manifest().source) == source.digest:
@@ -39,6 +42,11 @@ def use_snapshot(folder: Path, source: Source, flags: list[str]) -> None:
             f"{folder / snapshot.FOLDER} has been changed, and other code would give other "
             "numbers. Restore it, or start a new sweep without --resume."
         )
+    if not dry_run:
+        from medcycle.harness.tracking import repair_before_handover
+
+        with holding(folder):
+            repair_before_handover(folder.parents[1], tracking_uri)
     console.print(f"medcycle has changed since {folder.name} began, so its snapshot runs instead.")
     raise RunSnapshot(folder / snapshot.FOLDER, ["--name", folder.name, *flags])
 
@@ -74,7 +82,9 @@ def new_folder(plan: "Plan", out: Path, name: str | None, recorded: set[str]) ->
 def holding(folder: Path) -> Iterator[Record]:
     folder.mkdir(parents=True, exist_ok=True)
     with leases.driving(folder):
-        yield Record(folder)
+        if (record := Record(folder)).exists:
+            repair_storage(record)
+        yield record
 
 
 def begin(record: Record, plan: "Plan", source: Source, storage: str | None) -> Manifest:

@@ -8,17 +8,16 @@ from medcycle.errors import InputError
 from medcycle.harness.console import console
 from medcycle.results import formats, outputs
 from medcycle.results.measurements import Measurements, set_name
-from medcycle.results.readers import Server
 from medcycle.results.sweep_tables import sweep_tables
 from medcycle.results.sweeps import all_sweeps, named_sweep
 
 if TYPE_CHECKING:
-    from mlflow import MlflowClient
+    from medcycle.harness.tracking import Tracker
 
 
-def publish_tables(client: "MlflowClient", run: str, out: Path, name: str) -> None:
+def publish_tables(tracker: "Tracker", run: str, out: Path, name: str) -> None:
     """The sweep's own tables, printed, under `out` and on its run."""
-    sweep = named_sweep(all_sweeps(Server(client)), run)
+    sweep = named_sweep(all_sweeps(tracker.reader), run)
     sweep.stem = name
     measurements = Measurements(sweep)
     tables = sweep_tables(measurements)
@@ -34,7 +33,7 @@ def publish_tables(client: "MlflowClient", run: str, out: Path, name: str) -> No
     files[f"{name}.cells.csv"] = formats.cells_csv(tables).encode()
     written = write_files(out / "tables", files)
     for path in written:
-        client.log_artifact(run, str(path), "tables")
+        tracker.client.log_artifact(run, str(path), "tables")
     console.print("", *(f"Wrote {path}" for path in written), sep="\n", soft_wrap=True)
     console.print("`medcycle tables` adds the papers' layouts and the figures.")
 

@@ -31,6 +31,10 @@ class Manifest(BaseModel):
     seconds: float = 0  # that its drivers have run, for the budget in hours
     state: Literal["running", "finished", "interrupted"] = "running"
 
+    def storage_name(self, folder: Path) -> str:
+        """With the id, because sweeps under other --out folders may share the storage."""
+        return f"{folder.name}-{self.id[:8]}"
+
 
 class Entry(BaseModel):
     """One trial."""

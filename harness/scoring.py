@@ -104,13 +104,13 @@ def _cut(training: list[str] | None, test_set: str | None) -> ReferenceCut:
 def _rival_reports(
     tracker: "Tracker", name: str, test_set: str | None, ids: list[str], expected: list[str]
 ) -> tuple[str, list[str]]:
-    from medcycle.harness.run_names import find_trial, stored_reports
+    from medcycle.harness.run_names import find_trial
 
-    sweep, run = find_trial(tracker.client, name)
+    sweep, run = find_trial(tracker.reader, name)
     if not sweep.definition.test_sets:
         raise InputError(f"{name} was scored on validation alone: see `medcycle evaluate`.")
     test_set = test_set or sweep.definition.test_sets[0]
-    stored = stored_reports(tracker.client, run, test_set)
+    stored = sweep.reports(run, test_set)
     if stored is None:
         raise InputError(
             f"{name} was not scored on the {test_set} test set: see `medcycle evaluate`."

@@ -104,9 +104,7 @@ def _run(plan: Plan, launch: Launch, record: Record, manifest: Manifest, tracker
                 like = plan.config(agenda.changes(winner)) if winner else plan.known_configs()[0]
                 writer.add(partial(logbook.write_controls, like))
             writer.add(partial(logbook.close, "FINISHED" if succeeded else "FAILED"))
-            writer.add(
-                partial(publish_tables, tracker.client, logbook.run, launch.out, folder.name)
-            )
+            writer.add(partial(publish_tables, tracker, logbook.run, launch.out, folder.name))
             writer.finish()
         except BaseException:
             _wind_up(agenda, logbook, writer)

@@ -9,15 +9,17 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from filelock import FileLock
+from filelock import FileLock, SoftFileLease
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run
 
 from medcycle.errors import InputError
 from medcycle.harness.leases import join_writers
+from medcycle.harness.moved import repair_store
 from medcycle.harness.provenance import code_tags
 from medcycle.model.files import written_atomically
 from medcycle.results import store
+from medcycle.results.readers import Database, Reader, Server
 
 SQLITE = "sqlite:///"
 KEY = "medcycle.key"  # finds a run again after a restart
@@ -32,6 +34,7 @@ class Tracker:
         self.uri = _absolute(uri or os.environ.get("MLFLOW_TRACKING_URI") or self._default)
         self.code, self._born = code_tags(), dict[str, int]()
         self._share_reports = share_reports
+        self._lease: SoftFileLease | None = None
         self._served = self.uri.startswith(("http", "databricks"))
         # By default a dead server holds each call for four minutes, and a lost answer to
         # "create a run" makes two. A sweep's writer tries again by itself.
@@ -53,11 +56,19 @@ class Tracker:
         except Exception as error:  # MLflow passes on its drivers' errors as they are
             reason = store.without_password(str(error).strip().partition("\n")[0])[:300]
             raise InputError(f"Cannot open the MLflow store: {reason}") from error
+        self.reader: Reader = Server(self.client, out)
+        if self.uri.startswith(SQLITE):
+            self.reader = Database(Path(self.uri.removeprefix(SQLITE)), out)
         if found and found.lifecycle_stage != "active":
             raise InputError(f"The MLflow experiment '{store.EXPERIMENT}' is deleted. Restore it.")
         location = found.artifact_location if found else artifacts or ""
         # A database of one's own may still keep its artifacts in someone else's bucket.
         self._remote = self._served or not location.startswith(("file:", "/"))
+
+    def close(self) -> None:
+        """Lets another machine write to a SQLite store."""
+        if self._lease:
+            self._lease.release()
 
     def _open_database(self, file: Path) -> None:
         self._lease = join_writers(file)
@@ -65,6 +76,8 @@ class Tracker:
             if not file.exists():
                 with written_atomically(file) as partial:  # nor could it open half of one
                     MlflowClient(f"{SQLITE}{partial}").search_experiments(max_results=1)
+            elif file.stat().st_size:
+                repair_store(file, self._out)
 
     def withholds_text(self, synthetic: bool = False) -> bool:
         return self._remote and not (self._share_reports or synthetic)
@@ -122,7 +135,7 @@ class Tracker:
         if not self.withholds_text(synthetic):
             self.client.log_text(run, text, file)
             return
-        folder = self._out / "withheld" / run
+        folder = self._out / store.WITHHELD_FOLDER / run
         with written_atomically(folder / file) as partial:
             partial.write_text(text, encoding="utf-8")
         self.client.set_tag(run, store.WITHHELD, str(folder))
@@ -153,6 +166,12 @@ class Tracker:
             else ["--tracking-uri", store.without_password(self.uri)]
         )
         return shlex.join(["medcycle", "ui", "--out", str(self._out), *other])
+
+
+def repair_before_handover(out: Path, uri: str | None) -> None:
+    """For a sweep whose snapshot is about to run, and may know nothing of moved folders."""
+    if (uri or os.environ.get("MLFLOW_TRACKING_URI") or SQLITE).startswith(SQLITE):
+        Tracker(out, uri).close()
 
 
 def _absolute(uri: str) -> str:

@@ -26,15 +26,15 @@ def load_model(model: str | os.PathLike[str], runs: Path, tracking_uri: str | No
     from mlflow import MlflowException, artifacts
 
     from medcycle.harness.output import open_store
-    from medcycle.harness.run_names import find_trial, find_trials
+    from medcycle.harness.run_names import checkpoint_of, find_trial, find_trials
 
     tracker = open_store(runs, tracking_uri)[1]
     if not name.startswith(URIS):
-        sweep, _ = find_trials(tracker.client, name)
-        best = sweep.run.data.tags.get(store.BEST_TRIAL)
-        is_sweep = name in (sweep.run.info.run_name, sweep.run.info.run_id)
-        run = find_trial(tracker.client, best if best and is_sweep else name)[1]
-        with store.artifact(tracker.client, run, store.CHECKPOINT) as checkpoint:
+        sweep, _ = find_trials(tracker.reader, name)
+        best = sweep.run.tags.get(store.BEST_TRIAL)
+        is_sweep = name in (sweep.name, sweep.run.id)
+        run = find_trial(tracker.reader, best if best and is_sweep else name)[1]
+        with checkpoint_of(tracker.reader, run) as checkpoint:
             return _from_folder(checkpoint, name)
     with TemporaryDirectory() as folder:
         try:

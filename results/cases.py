@@ -2,23 +2,18 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
-import polars as pl
 
 from medcycle.errors import InputError
 from medcycle.model.labels.builtin import BuiltinLabeller
 from medcycle.model.labels.schema import FINDINGS, NEGATIVE, OBSERVATIONS
 from medcycle.model.scoring.scorer import UNCERTAIN_POLICIES
-from medcycle.results import store
 from medcycle.results.measurements import read_statistics
 from medcycle.results.readers import Record
-from medcycle.results.sweeps import Sweep, as_file
-from medcycle.tabular import read_table
+from medcycle.results.sweeps import Sweep
 
-REPORT_COLUMNS = ("id", "report", "reference")
 EACH = 2  # cases of each kind
 _SENTENCE = re.compile(r"(?s).+?(?:[.;!?](?!\d)\s*|$)")
 
@@ -45,20 +40,9 @@ class Case:
     report: list[Sentence]
 
 
-def stored_reports(sweep: Sweep, run: Record, test_set: str) -> pl.DataFrame | None:
-    """None where neither the store nor this machine holds the run's report text."""
-    name, columns = store.reports_file(test_set), (REPORT_COLUMNS, ["image", "attended"])
-    if (content := sweep.reader.read(run, name)) is not None:
-        with as_file(content, f"{run.id}.reports.csv") as path:
-            return read_table(path, *columns)
-    if (folder := run.tags.get(store.WITHHELD)) and (path := Path(folder) / name).is_file():
-        return read_table(path, *columns)
-    return None
-
-
 def choose_cases(sweep: Sweep, run: Record, test_set: str) -> list[Case]:
     """By findings hit less those missed or invented, then by ROUGE-L: both ends and the median."""
-    reports = stored_reports(sweep, run, test_set)
+    reports = sweep.reports(run, test_set)
     statistics = read_statistics(sweep, run, test_set)
     if reports is None or statistics is None:
         return []

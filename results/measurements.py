@@ -19,6 +19,7 @@ CONTROL_NAMES = {
     "random": "random training report",
     "linear": "linear classifier",
 }
+NOT_RANKED = "The mean is of the other seeds, and is not ranked."
 MAX_FOOTNOTES = 5  # about one row's lost runs
 
 
@@ -26,11 +27,19 @@ class Seeds:
     """The runs that one row averages on one test set, and why the others are left out."""
 
     def __init__(
-        self, sweep: Sweep, trials: Sequence[Record], test_set: str, why_none: str
+        self,
+        sweep: Sweep,
+        trials: Sequence[Record],
+        test_set: str,
+        why_none: str,
+        missing: Sequence[str] = (),
     ) -> None:
         self.sweep, self.test_set, self.set_name = sweep, test_set, set_name(test_set)
         self._tests: dict[tuple[Seeds, str], Comparison | None] = {}
-        self.notes = [] if trials else [why_none]
+        # Deleting its worst seed must not win a row its bold type.
+        self._is_whole = not missing
+        self.notes = [*missing, *([NOT_RANKED] if trials else [])] if missing else []
+        self.notes += [] if trials or missing else [why_none]
         scored = [run for run in finished(trials) if store.signature_tag(test_set) in run.tags]
         if finished(trials) and not scored:
             self.notes.append(f"Not scored on {self.set_name}.")
@@ -60,15 +69,16 @@ class Seeds:
         return bool(self.runs) and all(run.tags.get(tag) == "true" for run in self.runs)
 
     def cell(self, metric: str, full: "Seeds | None" = None) -> Cell | None:
+        scale = self.scale if self._is_whole else ""
         if metric.startswith("val/"):
-            return mean_cell(self.runs, store.CHOSEN + metric.removeprefix("val/"), self.scale)
+            return mean_cell(self.runs, store.CHOSEN + metric.removeprefix("val/"), scale)
         if not (cell := mean_cell(self.runs, store.test_prefix(self.test_set) + metric)):
             return None
         interval = self._resampled.interval(metric) if self._resampled else None
         if interval and metric != "findings_lift":  # Student's t knows no bounds
             interval = max(interval[0], 0), min(interval[1], 10 if metric == "cider" else 1)
         separated = full is not None and side(self.against(full, metric)) != 0
-        return Cell(cell.mean, cell.spread, interval, separated, self.scale, self.runs)
+        return Cell(cell.mean, cell.spread, interval, separated, scale, self.runs)
 
     def against(self, other: "Seeds", metric: str) -> Comparison | None:
         """This row minus the other. One run against several has no fair test, so gets none."""
@@ -161,7 +171,8 @@ class Measurements:
                 why_none = "Its search has no finalist that was scored on test."
             elif self.sweep.is_evaluation and arm not in definition.skipped:
                 why_none = "Not part of this evaluation."
-            self._known[key] = Seeds(self.sweep, trials, test_set, why_none)
+            missing = self.sweep.missing(arm, finalist) if arm in definition.arms else []
+            self._known[key] = Seeds(self.sweep, trials, test_set, why_none, missing)
         return self._known[key]
 
     def controls(self, name: str, full: Mapping[str, Seeds], metrics: Sequence[str]) -> list[Row]:

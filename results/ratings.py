@@ -13,7 +13,6 @@ import polars as pl
 
 from medcycle.errors import InputError, examples, unknown_name
 from medcycle.results import captions, store
-from medcycle.results.cases import stored_reports
 from medcycle.results.readers import Reader, Record
 from medcycle.results.sweeps import Sweep, all_sweeps, finished, named_sweep
 from medcycle.results.tables import Cell, Column, Row, Table
@@ -66,7 +65,7 @@ def blind_sheet(
     if test_set not in shared and (test_set or len(shared) > 1):
         raise InputError(f"Choose --test-set from those that both runs share: {examples(shared)}.")
     test_set = test_set or shared[0]
-    ours, theirs = (stored_reports(sweep, run, test_set) for sweep, run in found)
+    ours, theirs = (sweep.reports(run, test_set) for sweep, run in found)
     if ours is None or theirs is None:
         raise InputError("The store holds no report text for these runs. An export never does.")
 

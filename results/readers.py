@@ -44,7 +44,9 @@ class Point(NamedTuple):
 
 
 class Reader(Protocol):
-    def runs(self, tag: str, value: str) -> list[Record]:
+    out: Path | None  # the --out that goes with the store
+
+    def runs(self, tag: str, value: str, *, deleted: bool = False) -> list[Record]:
         """The runs with this tag, oldest first. The value is ours or a run id, never a user's."""
 
     def history(self, run: Record, metrics: Sequence[str]) -> dict[str, list[Point]]:
@@ -55,8 +57,9 @@ class Reader(Protocol):
 
 
 class Database:
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, out: Path | None = None) -> None:
         self.file = file.expanduser().resolve()
+        self.out: Path | None = out or self.file.parent
         if not self.file.is_file():
             raise InputError(f"There are no runs in {file}. Name their folder with --out.")
 
@@ -76,16 +79,17 @@ class Database:
                 f"Cannot read the MLflow store {self.file}: {error}.{advice}"
             ) from error
 
-    def runs(self, tag: str, value: str) -> list[Record]:
+    def runs(self, tag: str, value: str, *, deleted: bool = False) -> list[Record]:
         chosen = (
             "SELECT run_uuid FROM tags JOIN runs USING (run_uuid) JOIN experiments e "
             "USING (experiment_id) WHERE key = ? AND value = ? AND e.name = ? "
-            "AND runs.lifecycle_stage = 'active'"
+            "AND runs.lifecycle_stage = ?"
         )
+        stage = "deleted" if deleted else "active"
 
         def select(query: str) -> sqlite3.Cursor:
             query = f"SELECT run_uuid, {query} run_uuid IN ({chosen})"
-            return connection.execute(query, (tag, value, store.EXPERIMENT))
+            return connection.execute(query, (tag, value, store.EXPERIMENT, stage))
 
         def by_run(query: str) -> dict[str, dict]:
             found: dict[str, dict] = defaultdict(dict)
@@ -131,6 +135,8 @@ class Database:
                         return None
                     return Path(repository.download_artifacts(path, copies)).read_bytes()
             folder = Path(unquote(recorded.path))
+            if self.out and not folder.is_dir():  # --out has moved away from its database
+                folder = self.out / store.ARTIFACTS / run.id / "artifacts"
         try:
             return (folder / path).read_bytes()
         except FileNotFoundError:
@@ -140,12 +146,12 @@ class Database:
 
 
 class Server:
-    def __init__(self, client: "MlflowClient") -> None:
-        self._client = client
+    def __init__(self, client: "MlflowClient", out: Path | None = None) -> None:
+        self._client, self.out = client, out
 
-    def runs(self, tag: str, value: str) -> list[Record]:
+    def runs(self, tag: str, value: str, *, deleted: bool = False) -> list[Record]:
         with _served():
-            found = store.find_runs(self._client, f"tags.`{tag}` = '{value}'")
+            found = store.find_runs(self._client, f"tags.`{tag}` = '{value}'", deleted=deleted)
         records = {
             run.info.run_id: Record(  # by id: a run that starts meanwhile shifts the pages
                 *(run.info.run_id, run.info.run_name, run.info.status),
@@ -185,15 +191,15 @@ def _served() -> Iterator[None]:
         raise InputError(f"Cannot read the MLflow store: {reason}") from error
 
 
-def connect(uri: str) -> Reader:
+def connect(uri: str, out: Path | None = None) -> Reader:
     if uri.startswith("sqlite:///"):
-        return Database(Path(uri.removeprefix("sqlite:///")))
+        return Database(Path(uri.removeprefix("sqlite:///")), out)
     if "://" not in uri and uri != "databricks":
         raise InputError(f"'{uri}' is not the URI of a store. Name a folder with --out.")
     from mlflow import MlflowClient
 
     with _served():
-        return Server(MlflowClient(uri))
+        return Server(MlflowClient(uri), out)
 
 
 def _parent(path: str) -> str | None:

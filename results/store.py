@@ -1,18 +1,10 @@
-"""How a sweep lies in MLflow, and reading one back. The harness writes under these same names."""
+"""How a sweep lies in MLflow. The harness writes under these names, and `results` reads them."""
 
 from __future__ import annotations
 
-import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
-
-from medcycle.errors import InputError
-from medcycle.model.scoring.statistics import Statistics
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # MLflow takes longer to import than a folder's tables take to build
     from mlflow import MlflowClient
@@ -22,6 +14,7 @@ FORMAT = 1
 EXPERIMENT = "medcycle"
 DATABASE = "mlflow.db"  # in --out, beside the folder ARTIFACTS
 ARTIFACTS = "artifacts"
+WITHHELD_FOLDER = "withheld"  # in --out: by run, the report text that a server was not sent
 
 # Tags
 FORMAT_TAG = "medcycle.format"
@@ -58,6 +51,7 @@ CHANGES = "medcycle.changes"  # what the space and the flags changed in the pres
 # Artifacts
 DEFINITION = "sweep.json"
 CHECKPOINT = "checkpoint"
+CHECKPOINT_FILE = f"{CHECKPOINT}/model.safetensors"
 MODEL = "model"  # the checkpoint again, as an MLflow model
 STATISTICS = "statistics.npz"
 
@@ -137,70 +131,15 @@ class Definition:
     rows: list[str] = field(default_factory=list)  # settings whose values label the table's rows
 
 
-@dataclass(frozen=True)
-class Sweep:
-    client: MlflowClient
-    run: Run
-    definition: Definition
-    trials: list[Run]
-
-    def warnings(self, trial: Run, test_set: str) -> list[str]:
-        return read_json(self.client, trial, scores_file(test_set))["warnings"]
-
-    def externals(self, like: Run, test_set: str) -> list[Run]:
-        """Other systems' recorded scores on this run's references, oldest first."""
-        runs = find_runs(self.client, f"tags.`{KIND}` = 'external' and status = 'FINISHED'")
-        tag = references_tag(test_set)
-        return [run for run in runs[::-1] if run.data.tags.get(tag) == like.data.tags[tag]]
-
-
-def read_sweep(client: MlflowClient, run_id: str) -> Sweep:
-    run = checked(client.get_run(run_id))
-    definition = Definition(**read_json(client, run, DEFINITION))
-    trials = find_runs(client, f"tags.`{PARENT}` = '{run.info.run_id}' and tags.`{KIND}` = 'trial'")
-    return Sweep(client, run, definition, sorted(trials, key=lambda t: int(t.data.tags[NUMBER])))
-
-
-def checked(run: Run) -> Run:
-    if int(run.data.tags.get(FORMAT_TAG, FORMAT)) > FORMAT:
-        raise InputError(
-            f"{run.info.run_name} was recorded by a newer medcycle. Upgrade to read it."
-        )
-    return run
-
-
-def find_runs(client: MlflowClient, query: str) -> list[Run]:
+def find_runs(client: MlflowClient, query: str, *, deleted: bool = False) -> list[Run]:
     """Every page of the runs that match, newest first. Users' text never goes into a query."""
+    from mlflow.entities import ViewType
+
+    view = ViewType.DELETED_ONLY if deleted else ViewType.ACTIVE_ONLY
     experiment, runs, token = client.get_experiment_by_name(EXPERIMENT), [], None
     while experiment:
-        page = client.search_runs([experiment.experiment_id], query, page_token=token)
+        page = client.search_runs([experiment.experiment_id], query, view, page_token=token)
         runs += page
         if not (token := page.token):
             break
     return runs
-
-
-@contextmanager
-def artifact(client: MlflowClient, run: Run, path: str) -> Iterator[Path]:
-    """A temporary copy, so that nothing done with it touches the stored file."""
-    from mlflow import MlflowException
-
-    with TemporaryDirectory() as folder:
-        try:
-            copy = client.download_artifacts(run.info.run_id, path, folder)
-        except (OSError, MlflowException) as error:
-            raise InputError(
-                f"Cannot read {path} of {run.info.run_name}, which MLflow keeps under "
-                f"{run.info.artifact_uri}. Was that folder moved?"
-            ) from error
-        yield Path(copy)
-
-
-def read_json(client: MlflowClient, run: Run, path: str) -> Any:
-    with artifact(client, run, path) as file:
-        return json.loads(file.read_bytes())
-
-
-def read_statistics(client: MlflowClient, run: Run, test_set: str) -> Statistics:
-    with artifact(client, run, test_prefix(test_set) + STATISTICS) as file:
-        return Statistics.load(file)

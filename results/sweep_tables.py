@@ -4,7 +4,14 @@ from collections.abc import Mapping, Sequence
 
 from medcycle.errors import examples
 from medcycle.results import captions, searches, store
-from medcycle.results.measurements import Measurements, Seeds, cause_of, is_on, mean_cell
+from medcycle.results.measurements import (
+    NOT_RANKED,
+    Measurements,
+    Seeds,
+    cause_of,
+    is_on,
+    mean_cell,
+)
 from medcycle.results.readers import Record
 from medcycle.results.sweeps import Sweep, finished
 from medcycle.results.tables import Column, Difference, Label, Row, Table
@@ -95,10 +102,13 @@ def _validation_table(sweep: Sweep) -> Table:
     ]
     for arm in sweep.arms:
         trials = sweep.searched(arm)
-        runs = finished(trials)
-        cells = {c: mean_cell(runs, store.CHOSEN + c.metric, "validation") for c in columns}
+        runs, missing = finished(trials), sweep.missing(arm)
+        scale = "" if missing else "validation"
+        cells = {c: mean_cell(runs, store.CHOSEN + c.metric, scale) for c in columns}
         notes = [f"{run.name} is left out. {cause_of(run)}" for run in trials if run not in runs]
-        notes += [] if trials else [f"Never ran. {definition.skipped.get(arm, '')}".strip()]
+        notes += [*missing, NOT_RANKED] if missing and runs else missing
+        if not (trials or missing):
+            notes.append(f"Never ran. {definition.skipped.get(arm, '')}".strip())
         rows.append(Row(arm, cells, _labels(sweep, arm, trials), n=len(runs), notes=notes))
     runs = finished(sweep.trials)
     return Table(
@@ -143,6 +153,7 @@ def _ranking(sweep: Sweep) -> Table:
     notes += [f"{run.name} is left out. {cause_of(run)}" for run in lost[:3]]
     notes += [f"Also left out: {examples(run.name for run in lost[3:])}."] if lost[3:] else []
     notes += [f"Trials that were stopped early are not listed: {len(stopped)}."] if stopped else []
+    notes += sweep.missing_from_search()
     seeds = examples(sorted({int(run.params["seed"]) for run in trials})) or "none"
     order = "first, arm by arm in turn" if len(sweep.arms) > 1 else "first"
     return Table(

@@ -12,9 +12,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import polars as pl
+
 from medcycle.errors import InputError, examples, unknown_name
 from medcycle.results import store
 from medcycle.results.readers import Reader, Record
+from medcycle.tabular import read_table
+
+REPORT_COLUMNS = ("id", "report", "reference")
 
 
 class Sweep:
@@ -46,6 +51,39 @@ class Sweep:
         return sorted(trials, key=lambda run: int(run.tags[store.NUMBER]))
 
     @cached_property
+    def deleted(self) -> list[Record]:
+        """The trials that were deleted in MLflow, and not recorded again since."""
+        there = {run.tags[store.NUMBER] for run in self.trials}
+        children = self.reader.runs(store.PARENT, self.run.id, deleted=True)
+        trials = {run.tags[store.NUMBER]: run for run in children if store.NUMBER in run.tags}
+        return [run for number, run in trials.items() if number not in there]
+
+    def missing(self, arm: str, finalist: str | None = None) -> list[str]:
+        """A sentence for each run that a row of seeds should have, and the store lacks."""
+
+        def belongs(run: Record) -> bool:
+            reruns = None if self.is_evaluation else run.tags.get(store.FINALIST_OF)
+            return (run.tags[store.ARM], reruns) == (arm, finalist)
+
+        if self.definition.search and not finalist:
+            return []
+        deleted = [f"{run.name} was deleted in MLflow." for run in self.deleted if belongs(run)]
+        known, planned = len(deleted) + sum(map(belongs, self.trials)), self.definition.seeds
+        was_to_run = bool(known) if self.is_evaluation else arm not in self.definition.skipped
+        if known < planned and self.ran_to_its_end and was_to_run:
+            return [*deleted, f"The store lacks {planned - known} of its {planned} seeds."]
+        return deleted
+
+    def missing_from_search(self) -> list[str]:
+        names = [run.name for run in self.deleted if self._role(run) == "search"]
+        numbers = {int(run.tags[store.NUMBER]) for run in (*self.trials, *self.deleted)}
+        gaps = len(set(range(max(numbers, default=0))) - numbers) * self.ran_to_its_end
+        return [
+            *([f"Deleted in MLflow, so not ranked: {examples(names)}."] if names else []),
+            *([f"The store lacks {gaps} of the sweep's trials."] if gaps else []),
+        ]
+
+    @cached_property
     def externals(self) -> list[Record]:
         """Other systems' recorded scores, which belong to no sweep."""
         return finished(self.reader.runs(store.KIND, "external"))
@@ -65,7 +103,7 @@ class Sweep:
         if self.run.status != "FAILED":
             return self.run.status == "FINISHED"
         waited_for = [run for run in self.trials if store.STOPPED not in run.tags]
-        started = {run.tags[store.ARM] for run in self.trials}
+        started = {run.tags[store.ARM] for run in (*self.trials, *self.deleted)}
         return (
             bool(finished(waited_for))
             and all(run.status in ("FINISHED", "FAILED") for run in waited_for)
@@ -90,6 +128,19 @@ class Sweep:
             return None if content is None else json.loads(content)
         except ValueError as error:
             raise InputError(f"{path} of {run.name} is damaged: {error}.") from error
+
+    def reports(self, run: Record, test_set: str) -> pl.DataFrame | None:
+        """The columns id, report, reference, and any image and attended. None where neither the
+        store nor this machine holds the run's report text."""
+        name, columns = store.reports_file(test_set), (REPORT_COLUMNS, ["image", "attended"])
+        if (content := self.reader.read(run, name)) is not None:
+            with as_file(content, f"{run.id}.reports.csv") as path:
+                return read_table(path, *columns)
+        here = self.reader.out / store.WITHHELD_FOLDER / run.id if self.reader.out else None
+        for folder in (here, run.tags.get(store.WITHHELD)):  # --out may have moved
+            if folder and (path := Path(folder, name)).is_file():
+                return read_table(path, *columns)
+        return None
 
     @cached_property
     def _by_arm(self) -> dict[str, list[Record]]:

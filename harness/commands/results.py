@@ -203,7 +203,7 @@ def _reader(out: Path, tracking_uri: str | None) -> "Reader":
 
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # a dead server: not 4 minutes
     uri = _uri(tracking_uri)
-    return readers.connect(uri) if uri else readers.Database(out / store.DATABASE)
+    return readers.connect(uri, out.expanduser()) if uri else readers.Database(out / store.DATABASE)
 
 
 def _chosen(reader: "Reader", names: list[str] | None) -> list["Measurements"]:

@@ -138,7 +138,8 @@ def _run(
         # By its path, so that an edit to a built-in space is refused, and not passed over.
         file = yaml_files.find("search space", space) if space else None
         folder = folders.to_resume(out.expanduser().resolve(), name, file.stem if file else "train")
-        folders.use_snapshot(folder, source, ["--space", str(file)] if file else [])
+        flags = ["--space", str(file)] if file else []
+        folders.use_snapshot(folder, source, flags, tracking_uri, dry_run=dry_run)
     plan = _plan(space, **choices)
     if dry_run:
         return _dry_run(plan, out, folder)

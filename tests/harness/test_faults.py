@@ -82,6 +82,36 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole_and_resume_goes_on(sweep, 
     assert {run.info.status for run in sweeps["mine"].values()} == {"FINISHED"}
 
 
+def test_a_disk_that_fills_under_the_databases_gives_one_message(
+    invented_iu, tmp_path, empty_database
+):
+    if not only_loopback():
+        pytest.skip("needs namespaces")
+    script = """
+import contextlib, pathlib, shutil, sys
+from medcycle.harness import cli, trial
+def fill(*_):
+    with contextlib.suppress(OSError):
+        pathlib.Path("disk/filler").write_bytes(bytes(2**25))
+    raise OSError(28, "No space left on device")
+trial.train = fill
+shutil.copy(sys.argv[1], "disk")
+cli.main(["train", "--data", sys.argv[2], "--preset", "smoke", "--out", "disk"])
+"""
+    small = [
+        "unshare",
+        "-m",
+        "sh",
+        "-c",
+        'mkdir disk; mount -t tmpfs -o size=16m x disk; "$@"',
+        "sh",
+    ]
+    command = [*only_loopback(), *small, sys.executable, "-c", script, empty_database, invented_iu]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, "Traceback" in done.stderr) == (1, False), done.stderr
+    assert done.stderr.splitlines()[-1].startswith("Error: No space left on the disk.")
+
+
 def test_a_checkpoint_that_cannot_be_opened_just_now_is_a_fault_that_can_pass(monkeypatch):
     monkeypatch.setattr(Path, "open", raising(OSError(errno.EIO, "Input/output error")))
     with pytest.raises(InputError) as refusal:

@@ -83,10 +83,10 @@ def test_a_child_holds_its_settings_losses_scores_checkpoint_and_reports(ablatio
     names = ["bleu_1", "bleu_4", "rouge_l", "cider", "sacrebleu", "ce_f1", "findings_lift"]
     assert {"val/findings_lift", *(f"test/iu_xray/{n}" for n in names)} <= run.data.metrics.keys()
     assert ("test/iu_xray/meteor" in run.data.metrics) == bool(shutil.which("java"))
-    with store.artifact(client, run, "checkpoint") as folder:
-        assert Checkpoint.load(folder).config.flat()["loss.cyc"] == 0
-    with store.artifact(client, run, "test/iu_xray/reports.csv") as file:
-        reports = pl.read_csv(file)
+    folder = Path(client.download_artifacts(run.info.run_id, "checkpoint"))
+    assert Checkpoint.load(folder).config.flat()["loss.cyc"] == 0
+    file = Path(client.download_artifacts(run.info.run_id, "test/iu_xray/reports.csv"))
+    reports = pl.read_csv(file)
     assert (reports.columns, len(reports)) == (["id", "report", "reference", "image"], 12)
 
 

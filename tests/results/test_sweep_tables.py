@@ -1,4 +1,5 @@
 import json
+import shlex
 from dataclasses import replace
 from statistics import mean, stdev
 
@@ -213,3 +214,36 @@ def test_an_arm_without_runs_claims_nothing_unknown(runs, tables_of):
 def test_long_names_that_differ_only_at_the_end_get_their_own_files():
     stems = {file_stem(f"{'network.width=8,' * 7}loss.cm={x}") for x in (1, 2)}
     assert [len(stem) for stem in stems] == [100, 100]
+
+
+@pytest.mark.parametrize(
+    ("kept", "note"),
+    [(True, "b-seed0 was deleted in MLflow."), (False, "The store lacks 1 of its 2 seeds.")],
+)
+def test_deleting_a_rows_worst_seed_is_said_and_wins_it_nothing(runs, tables_of, kept, note):
+    sweep = runs.sweep("s", {"a": {}, "b": {}, "c": {}}, seeds=2)
+    for arm, skills in {"a": (0.7, 0.7), "b": (0.1, 1), "c": (0.2, 0.2)}.items():
+        for seed, skill in enumerate(skills):
+            runs.trial(sweep, arm, skill, seed=seed)
+    gone = runs.records.pop(3)
+    runs.deleted += [gone] if kept else []  # `mlflow gc` and `export` keep no trace of it
+    table = tables_of(runs)["s"]
+    assert (table.rows[1].notes[0], emphasis(table, F1)[0]) == (note, {0})
+
+
+def test_a_deleted_search_trial_is_named_in_the_ranking_and_the_recipe(runs, tables_of):
+    runs.search("s", 4, {})
+    runs.deleted.append(runs.records.pop(2))
+    note = "Deleted in MLflow, so not ranked: trial-1."
+    assert note in tables_of(runs)["s"].notes
+    assert note in searches.winner_yaml(choose_sweeps(runs)[0], "search")
+
+
+def test_the_winners_command_names_the_sweeps_data(runs):
+    sources = {"data": None, "images": ["/a  b", "/$c"], "reports": "/it's", "test": []}
+    runs.search("s", 2, {}, tags={store.SOURCES: json.dumps(sources)})
+    recipe = searches.winner_yaml(choose_sweeps(runs)[0], "search")
+    assert shlex.split(recipe.partition("Run it with:")[2].splitlines()[0]) == [
+        *("medcycle", "train", "--images", "/a  b", "--images", "/$c", "--reports", "/it's"),
+        *("--preset", "smoke", "--recipe", "THIS_FILE"),
+    ]

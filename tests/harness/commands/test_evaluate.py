@@ -3,7 +3,6 @@
 import json
 import shutil
 from pathlib import Path
-from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -14,6 +13,7 @@ from medcycle.model.data import phantom
 from medcycle.model.labels.schema import OBSERVATIONS
 from medcycle.results import store
 
+SMOKE = Path(__file__).parents[3] / "search_spaces/presets/smoke.yaml"
 SIGNATURE = store.signature_tag("iu_xray")
 
 
@@ -148,19 +148,27 @@ def test_a_phantom_model_tested_on_patients_is_not_synthetic(
         assert (store.WITHHELD in runs["model-seed0"].data.tags) != synthetic
 
 
-def test_only_a_searchs_present_finalists_are_evaluated_best_first(monkeypatch):
-    def rerun(name):
-        return SimpleNamespace(data=SimpleNamespace(tags={store.FINALIST_OF: name}))
+def test_only_a_searchs_present_finalists_are_evaluated_best_first(sweep, cli, no_tables, runs_in):
+    space = "search: {loss.cm: {choices: [1, 2, 3]}}\nsampler: grid\nfinalists: 3"
+    parent = sweep(space)[1]["mine"]["mine"]
+    file = next(Path("runs").rglob(f"{parent.info.run_id}/artifacts/{store.DEFINITION}"))
+    # As after an extended search, in which a finalist has lost its place.
+    present = {"finalists": {"search": ["trial-2", "trial-0"]}}
+    file.write_text(json.dumps(json.loads(file.read_text()) | present))
+    assert cli("evaluate", "mine").returncode == 0
+    table = pl.read_csv("runs/tables/mine-evaluation.csv").filter(kind="measured")
+    assert table["row"].to_list() == ["trial-2", "trial-0"]
 
-    def stop(sweep, trials, *_):
-        raise LookupError(" ".join(trial.data.tags[store.FINALIST_OF] for trial in trials))
 
-    search = SimpleNamespace(definition=SimpleNamespace(search=True, finalists={"": ["c", "a"]}))
-    monkeypatch.setattr(evaluation, "find_trials", lambda *_: (search, [*map(rerun, "abcac")]))
-    monkeypatch.setattr(evaluation, "_check", stop)
-    unused = dict.fromkeys(["given", "out", "name", "cache"])
-    with pytest.raises(LookupError, match=r"^c c a a$"):
-        evaluation.evaluate_runs(SimpleNamespace(client=None), "search", {}, **unused)
+def test_the_papers_protocol_cuts_references_as_the_sweep_did(sweep, cli, no_tables, runs_in):
+    space = "arms: {a: {method: kgae}, b: {}}"
+    Path("preset.yaml").write_text(SMOKE.read_text() + "  text: {min_count: 12}\n")  # KGAE's alone
+    before = sweep(space, "--protocol", "paper", "--preset", "preset.yaml")[1]["mine"]
+    for name, target in [("whole", "mine"), ("one", "mine/b-seed0")]:
+        assert cli("evaluate", target, "--protocol", "paper", "--name", name).returncode == 0
+        again = runs_in(Path.cwd() / "runs")[1][name]["b-seed0"]
+        assert again.data.tags[SIGNATURE] == before["b-seed0"].data.tags[SIGNATURE]
+        assert scores(again) == scores(before["b-seed0"])
 
 
 def test_an_evaluation_keeps_what_was_attended_to_and_knows_the_pairs(

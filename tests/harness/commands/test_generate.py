@@ -21,7 +21,6 @@ from medcycle.harness.cli import main
 from medcycle.model.attention_maps import attention_maps
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.generation import without_repeats
-from medcycle.results import store
 
 SPACE = """
 set: {train.epochs: 50, train.validate_every: 50, train.batch_size: 8, train.learning_rate: 0.01,
@@ -43,8 +42,8 @@ def trained(tmp_path_factory, invented_iu, empty_database, runs_in):
         main(["sweep", "--preset", "smoke", "--protocol", "paper", *map(str, flags)])
     client, sweeps = runs_in(folder)
     run = sweeps["two"]["full-seed0"]
-    with store.artifact(client, run, "test/iu_xray/reports.csv") as file:
-        images, reports = pl.read_csv(file).select("image", "report")
+    file = Path(client.download_artifacts(run.info.run_id, "test/iu_xray/reports.csv"))
+    images, reports = pl.read_csv(file).select("image", "report")
     assert reports.n_unique() > 1
     return SimpleNamespace(
         folder=folder,
@@ -177,6 +176,10 @@ def test_a_cued_model_gives_the_evaluations_reports(cli, invented_iu, runs_in, n
     flags = [part for setting in settings for part in ("--set", setting)]
     assert cli("train", "--preset", "smoke", "--data", invented_iu, *flags).returncode == 0
     client, sweeps = runs_in(Path("runs"))
-    with store.artifact(client, sweeps["train"]["model-seed0"], "test/iu_xray/reports.csv") as file:
-        images, reports = pl.read_csv(file).select("image", "report")
+    file = Path(
+        client.download_artifacts(
+            sweeps["train"]["model-seed0"].info.run_id, "test/iu_xray/reports.csv"
+        )
+    )
+    images, reports = pl.read_csv(file).select("image", "report")
     assert medcycle.load("train").reports(images) == reports.to_list()
