@@ -53,10 +53,11 @@ finding:
     - (heart|cardiac|congestive) failure
     - chf
     - (fluid|volume) overload
-    - (ccf|lvf|apo|edematous|oedematous|congested|engorged|overloaded|decompensation)
+    - (ccf|lvf|apo|edematous|oedematous|congested|congestive|engorged|overloaded|decompensation)
     - (ventricular|lv) failure
     - failure
     - interstitial fluid
+    - vascular prominence
     - (cephalization|cephalisation)
     - (lobe|zone|venous|blood|vascular) (diversion|redistribution)
     - (kerley|b|kerley a|septal) line
@@ -187,7 +188,7 @@ finding:
     - (ecg|ekg|telemetry|monitor|monitoring|cardiac monitor|cardiac monitoring) (lead|wire|electrode)
     - oxygen (tube|cannula|line)
     - nasal cannula
-    - (pleural|suture|staple|paraspinal|paravertebral|paratracheal|junction|junctional|axillary|midaxillary|clavicular|midclavicular|mid|lucent|fissural|skin|fold|white|thin|fine|tram|mach|base|first|curvilinear|dense|sclerotic|fissure|lung) line
+    - (pleural|suture|staple|paraspinal|paravertebral|paratracheal|junction|junctional|axillary|midaxillary|clavicular|midclavicular|mid|lucent|fissural|skin|fold|white|thin|fine|tram|mach|base|first|vertical|horizontal|curvilinear|dense|sclerotic|fissure|lung) line
     - (nipple shadow|skin fold|artefact|artifact|summation|confluence|fat pad|contusion|hemorrhage|haemorrhage|ards|inflammation)
     - (from|to|of) (a|an|) (prior|previous|old|remote|past|earlier) (pneumonia|infection|empyema)
     - post (infectious|infective|pneumonic)
@@ -266,7 +267,8 @@ cue:
     - (complete|full|successful) (evacuation|drainage|reexpansion|re expansion) of
   maybe:
     - there (may|might|could)
-    - (possibly|perhaps|maybe|potentially|potential|poss|conceivably|doubtful|uncertain|unclear)
+    - (possibly|perhaps|maybe|potentially|potential|poss|conceivably|doubtful)
+    - (little|trace|minimal) (or|to) no
     - (question|questionable|questionably|query|queried|equivocal|borderline for|suspect|susp|doubt)
     - (indeterminate|inconclusive) for
     - it (is|would be|remains) (difficult|hard|impossible|not possible) to (exclude|rule out)
@@ -372,7 +374,7 @@ cue:
     - (but|however|although|though|yet|whereas|while|except|despite|otherwise)
     - (apart|aside) from
     - other than
-    - (after|following|status post|s p|sp|post|save for|except for|allowing for)
+    - (after|following|status post|s p|sp|save for|except for|allowing for)
     - (none|nil|absent) on the (left|right|other)
     - nil else
     - (no doubt|without doubt|no question)
@@ -381,6 +383,9 @@ cue:
     - (no|without) (prior|previous) (available|for)
     - not (rotated|available|included|diagnostic)
     - excluded from
+    - (cannot|can not|can t) be (accurately|adequately|fully|) (assessed|evaluated)
+    - until (resolved|cleared)
+    - (check|ensure|confirm) (that|) (it has|this has|they have) (resolved|cleared)
     - (placement|insertion) of
     - replaced (by|with)
   with:
@@ -409,7 +414,8 @@ cue:
     - not (seen|visualized|visualised|visible) (distally|beyond|below|inferiorly|in its entirety)
     - (no|not) (larger|smaller|bigger|worse|better|different|progressed)
     - not (seen|identified|visualized|visible|present|evident|apparent|appreciated) (on|in) (the|) (prior|previous|earlier|comparison|lateral|frontal)
-    - not (seen|identified|visualized|visible|present|evident) (previously|before)
+    - not (seen|identified|visualized|visible|present|evident) (previously|before|yesterday)
+    - previously absent
     - not (previously|well|as well|only|fully|completely)
     - if anything
     - no (more|greater|larger|worse) than

@@ -1,6 +1,6 @@
 """Decides how far each negation or hedge reaches within a sentence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from medcycle.model.labels.phrases import Term
 from medcycle.model.labels.schema import NEGATIVE, POSITIVE, UNCERTAIN, UNMENTIONED
@@ -20,6 +20,8 @@ EITHER_WAY = {
 ANSWERS = FORWARD | BACKWARD | {"possible": UNCERTAIN, "if any": UNCERTAIN}
 ANSWERS |= dict.fromkeys(("resolved", "negative", "removal of"), NEGATIVE)
 VAGUE = (("abnormality",), ("disease",), ("process",))
+PRONOUNS = ((), ("it",), ("they",), ("thi",), ("these",))  # "this" is folded like a plural
+QUALIFYING = ("with", "after", "following")
 OPINIONS = {"think", "believe", "feel", "convinced"}
 ADJECTIVE = ("ic", "ive", "ou")  # endings, without a last "s"
 CLAUSE_ENDS = ("stop", "there is", "with", "which")
@@ -45,91 +47,147 @@ class Mention:
 
 
 def read_mentions(terms: list[Term], length: int) -> list[Mention]:
+    """The findings of a sentence, each with its value."""
+    if not any(term.kind == "finding" for term in terms):
+        return []
+    reading = _Reading(terms, length)
+    for i in range(len(terms)):
+        reading.step(i)
+    for topic, colon, start in reading.fields:
+        _answer(topic, terms[colon + 1 : colon + FAR], reading.mentions[start : start + FAR])
+    return reading.mentions
+
+
+class _Reading:
     """One pass from left to right, carrying the value that the next finding will get."""
-    mentions: list[Mention] = []
-    clause: list[Mention] = []  # those that a cue after them can still reach
-    value: int = POSITIVE
-    lapsed = False  # a negation ended at its verb, and "to suggest" would resume it
-    removal = asserted = False
-    link = opener = ""  # the opener is the cue that set the value
-    topics: list[tuple[list[Mention], int, int]] = []  # a field's findings, colon and next mention
-    or_ahead = _or_ahead(terms)
-    governs = False  # a cue has yet to meet its finding
-    for i, term in enumerate(terms):
-        cue = _directed(terms, i, length, has_subject=bool(clause))
-        if governs and cue in ("there is", "which", "verb") and _is_reported(term, value):
-            continue
-        governs = cue in FORWARD
-        gap = term.start - clause[-1].end if clause else FAR
-        # "No pneumothorax, small effusion" is two statements, while "no pneumothorax, small
-        # effusion or edema" is one list.
-        follows_item = gap <= 1 and terms[i - 1].kind in ("finding", "site")
-        if (follows_item or link == "and") and not or_ahead[i] and _opens_statement(terms, i):
-            ended = value == NEGATIVE or (value == UNCERTAIN and not link)
-            value, removal = POSITIVE if ended else value, False
+
+    def __init__(self, terms: list[Term], length: int) -> None:
+        self.terms, self.length, self.or_ahead = terms, length, _or_ahead(terms)
+        self.mentions: list[Mention] = []
+        self.clause: list[Mention] = []  # those that a cue after them can still reach
+        # Those that wait for their verb: "the edema after surgery has resolved".
+        self.subject: list[Mention] = []
+        self.fields: list[tuple[list[Mention], int, int]] = []  # findings, colon, next mention
+        self.value: int = POSITIVE
+        self.opener = ""  # the cue that set the value
+        self.link = ""
+        self.lapsed = False  # a negation ended at its verb, and "to suggest" would resume it
+        self.governs = False  # the last term was a cue for the findings after it
+        self.removal = self.asserted = self.has_verb = self.subject_with = False
+
+    def step(self, i: int) -> None:
+        term = self.terms[i]
+        cue = _directed(self.terms, i, self.length, has_subject=bool(self.clause))
+        if self.governs and cue in ("there is", "which", "verb") and _is_reported(term, self.value):
+            return
+        self.governs = cue in FORWARD
+        gap = term.start - self.clause[-1].end if self.clause else FAR
+        self._end_list(i, gap)
         if term.kind == "finding":
-            if gap == 0 and terms[i - 1].words[-1].endswith(ADJECTIVE):
-                link = "and"  # "infective consolidation" is one subject
-            link = link or ("comma" if gap <= 1 else "")
-            mention = Mention(term.name, value, term.end, link, asserted)
-            if removal and term.name == DEVICES:
-                mention.value = NEGATIVE
-            elif link == "or":
-                _doubt(mention)
-            elif opener == "no" and value == NEGATIVE and not or_ahead[i]:
-                mention.value = POSITIVE if _is_presupposed(terms, i, clause) else value
-            mentions.append(mention)
-            clause.append(mention)
-            link = ""
-        elif cue in ("concern", "implies") and (lapsed or value == NEGATIVE):
-            value = NEGATIVE  # "no opacity is seen to suggest pneumonia"
-        elif cue in FORWARD and (value != UNMENTIONED or cue == "no"):
-            value, opener = FORWARD[cue], cue
-        elif cue == "the other" and mentions and mentions[-1].value == NEGATIVE:
-            if terms[i - 1].kind != "finding" or term.words[0] in SIDES:
-                mentions.append(Mention(mentions[-1].name, POSITIVE, mentions[-1].end, "", True))
-        elif cue == "not excluded" and not clause:
-            if mentions and (not term.gap or "one" in term.gap):  # "a small one may be present"
-                mentions.append(Mention(mentions[-1].name, UNCERTAIN, mentions[-1].end, "", True))
-        elif cue == "field":
-            if value == POSITIVE and clause:
-                topics.append((clause, i, len(mentions)))
-                clause, link = [], ""
-        elif cue == "likewise" and mentions:
-            value = mentions[-1].value
-        elif cue == "than" and gap == 0 and mentions[-1].name in CAUSES and _leads(terms, i, 0):
-            value = UNCERTAIN  # "more likely atelectasis than pneumonia"
+            self._finding(i, gap)
+        elif cue in ("concern", "implies") and (self.lapsed or self.value == NEGATIVE):
+            self.value = NEGATIVE  # "no opacity is seen to suggest pneumonia"
+        elif cue in FORWARD and (self.value != UNMENTIONED or cue == "no"):
+            self.value, self.opener = FORWARD[cue], cue
+        elif cue in ("the other", "likewise", "than") or (
+            cue == "not excluded" and not self.clause
+        ):
+            self._refer_back(i, cue, gap)
+        elif cue == "field" and self.value == POSITIVE and self.clause:
+            self.fields.append((self.clause, i, len(self.mentions)))
+            self.clause, self.link = [], ""
         elif cue in BACKWARD:
-            _reach_back(clause, cue)
-            clause, lapsed = [], cue == "absent"
+            _reach_back(self.clause, cue)
+            self.clause, self.lapsed = [], cue == "absent"
         elif cue == "removal of":
-            removal = True
+            self.removal = True
         elif cue in ("or", "versus"):
-            if gap <= 1 or cue == "versus" or (clause and _leads(terms, i, reach=0)):
-                link = "or"
-                _doubt_list(clause)
-            if lapsed and gap <= REACH:
-                value = NEGATIVE
+            self._alternative(i, gap)
         elif cue == "and":
-            link, lapsed = "and", False
-            if clause and clause[-1].asserted and _name(terms, i + 1) != "verb":
-                clause = []
+            self.link, self.lapsed = "and", False
+            if self.clause and self.clause[-1].asserted and _name(self.terms, i + 1) != "verb":
+                self.clause = []
         elif cue == "verb":
-            if link == "and" and term.gap and term.words[0] in ("is", "has", "was"):
-                clause = []  # "an effusion, and the diaphragm is not seen"
-            lapsed, value, removal, link = lapsed or value == NEGATIVE, POSITIVE, False, ""
-            if clause:
-                clause[-1].asserted = True
+            self._verb(i)
         elif cue in CLAUSE_ENDS:
-            lapsed = cue == "which" and (lapsed or value == NEGATIVE)
-            value, removal, asserted, link = POSITIVE, False, cue == "there is", ""
-            if cue != "which":
-                clause = []
+            self._end_clause(term)
         elif cue in ASSERTIONS:
-            asserted = True
-    for topic, colon, start in topics:
-        _answer(topic, terms[colon + 1 : colon + FAR], mentions[start : start + FAR])
-    return mentions
+            self.asserted = True
+
+    def _end_list(self, i: int, gap: int) -> None:
+        """Two statements in "no edema, small effusion", but one list if "or mass" follows."""
+        follows = self.link == "and" or (gap <= 1 and self.terms[i - 1].kind in ("finding", "site"))
+        if follows and not self.or_ahead[i] and _opens_statement(self.terms, i):
+            hedged = self.value == UNCERTAIN and (not self.link or self.opener == "maybe")
+            self.value = POSITIVE if hedged or self.value == NEGATIVE else self.value
+            self.removal = False
+
+    def _finding(self, i: int, gap: int) -> None:
+        term = self.terms[i]
+        if gap == 0 and self.terms[i - 1].words[-1].endswith(ADJECTIVE):
+            self.link = "and"  # "infective consolidation" is one subject
+        link = self.link or ("comma" if gap <= 1 else "")
+        mention = Mention(term.name, self.value, term.end, link, self.asserted)
+        questioned = self.opener in ("no", "maybe") and self.value == FORWARD[self.opener]
+        if self.removal and term.name == DEVICES:
+            mention.value = NEGATIVE
+        elif link == "or":
+            _doubt(mention)
+        elif questioned and not self.or_ahead[i] and _is_presupposed(self.terms, i, self.clause):
+            mention.value = POSITIVE
+        self.mentions.append(mention)
+        self.clause.append(mention)
+        self.link = ""
+
+    def _refer_back(self, i: int, cue: str, gap: int) -> None:
+        """Words that lean on the last finding: "a small one may be present", "as has the edema"."""
+        if not self.mentions:
+            return
+        term, last = self.terms[i], self.mentions[-1]
+        if cue == "likewise":
+            self.value = last.value
+        elif cue == "than" and gap == 0 and last.name in CAUSES and _leads(self.terms, i, 0):
+            self.value = UNCERTAIN  # "more likely atelectasis than pneumonia"
+        elif cue == "not excluded" and (not term.gap or "one" in term.gap):
+            self.mentions.append(replace(last, value=UNCERTAIN))
+        elif cue == "the other" and last.value == NEGATIVE:
+            opens = self.terms[i - 1].kind != "finding" or term.words[0] in SIDES
+            self.mentions.append(replace(last, value=POSITIVE if opens else NEGATIVE))
+
+    def _alternative(self, i: int, gap: int) -> None:
+        """Neither "acute or old" nor "upper or lower lobe" offers another finding."""
+        near = gap <= 1 or self.terms[i].name == "versus"
+        if gap == 0 or ((near or self.clause) and _leads(self.terms, i, REACH if near else 0)):
+            self.link = "or"
+            _doubt_list(self.clause)
+        if self.lapsed and gap <= REACH:
+            self.value = NEGATIVE
+
+    def _verb(self, i: int) -> None:
+        term = self.terms[i]
+        if self.link == "and" and term.gap and term.words[0] in ("is", "has", "was"):
+            self.clause = []  # "an effusion, and the diaphragm is not seen"
+        elif _name(self.terms, i - 1) == "stop" and not self.clause and term.gap in PRONOUNS:
+            self.clause = self.mentions[-1:]  # "there was an effusion, but it has resolved"
+        elif self.subject and self.subject_with:
+            self.clause = self.subject + self.clause
+            self.clause[-1].link = "and"
+        elif self.subject:
+            self.clause = self.subject
+        self.lapsed = self.lapsed or self.value == NEGATIVE
+        self.value, self.removal, self.link = POSITIVE, False, ""
+        self.subject, self.has_verb = [], True
+        if self.clause:
+            self.clause[-1].asserted = True
+
+    def _end_clause(self, term: Term) -> None:
+        self.lapsed = term.name == "which" and (self.lapsed or self.value == NEGATIVE)
+        self.value, self.removal, self.link = POSITIVE, False, ""
+        self.asserted = term.name == "there is"
+        if self.terms[0].name == "the" and not self.has_verb and term.words[0] in QUALIFYING:
+            self.subject, self.subject_with = self.subject or self.clause, term.name == "with"
+        if term.name != "which":
+            self.clause = []
 
 
 def _answer(topic: list[Mention], answer: list[Term], named: list[Mention]) -> None:
@@ -150,7 +208,7 @@ def _is_reported(term: Term, value: int) -> bool:
     """Whether a clause is the object of the cue before it: "I do not think there is ..."."""
     if value == NEGATIVE:
         return not OPINIONS.isdisjoint(term.gap)
-    return value == UNCERTAIN and term.gap in ((), ("thi",), ("these",), ("it",))  # "this", folded
+    return value == UNCERTAIN and term.gap in PRONOUNS
 
 
 def _name(terms: list[Term], i: int) -> str:
@@ -191,7 +249,7 @@ def _is_telegraphic(terms: list[Term], i: int) -> bool:
 
 
 def _is_presupposed(terms: list[Term], i: int, clause: list[Mention]) -> bool:
-    """Whether a negation denies only something about this finding: "no kink in the tube"."""
+    """Whether a cue questions only something about this finding: "no kink in the tube"."""
     is_device = terms[i].name == DEVICES
     if is_device and clause and clause[-1].name != DEVICES and terms[i - 1].name != "and":
         return True  # "no pneumothorax, chest drain at the apex"
@@ -199,6 +257,8 @@ def _is_presupposed(terms: list[Term], i: int, clause: list[Mention]) -> bool:
     if the < 2 or terms[the].name != "the" or not (is_device or MODIFIERS.issuperset(terms[i].gap)):
         return False
     preposition = terms[the - 1]
+    if terms[the - 2].kind == "size":
+        return False  # "no widening of the mediastinum"
     if preposition.name == "of":
         noun = (*terms[the - 2].words, *preposition.gap)[-1]
         return noun not in ("evidence", "sign", "trace", "recurrence", "reaccumulation")
@@ -218,7 +278,7 @@ def _directed(terms: list[Term], i: int, length: int, *, has_subject: bool) -> s
     term = terms[i]
     if term.name == "no" and term.end == length:
         return "absent"  # "Pneumothorax: no."
-    if term.name == "maybe" and term.end == length:
+    if term.name == "maybe" and term.end == length and terms[i - 1].kind != "size":
         return "not excluded"  # "Pneumothorax: equivocal."
     if term.words == ("excluded",) and term.gap:
         return ""  # "an effusion, with the apices excluded"

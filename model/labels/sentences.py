@@ -33,7 +33,7 @@ _SHORTHAND = [
         ("-", r"(?<![a-z])-ve\b", " negative"),
         ("+", r"\+ve\b", " positive"),
         (":=", rf"[:=] ?(?:n|0|-|false){_END}", " none"),
-        (":=", rf"[:=] ?(?:\?|indeterminate){_END}", " equivocal"),
+        (":=", rf"[:=] ?(?:\?|indeterminate|uncertain|unclear){_END}", " equivocal"),
         (":=", rf"[:=] ?(?:n/a|not (?:assessed|applicable|evaluated)){_END}", " not assessed"),
         ("?", rf"\? ?(?={_ANSWER}{_END})", " "),
         ("?", r"\(\?\)", " questioned "),

@@ -112,7 +112,7 @@ def _size_after(terms: list[Term], site: int, length: int, *, described: bool) -
             described = False
         if term.kind != "size":
             continue
-        if "by" in term.gap[-2:]:
+        if term.name == "enlarged" and ("by" in term.gap[-2:] or terms[i - 1].name == "the"):
             break  # "is hidden by a large effusion"
         if (described or found is not None) and _describes_next(terms, i, length):
             break

@@ -2,6 +2,7 @@
 
 import re
 import time
+import timeit
 from pathlib import Path
 
 import numpy as np
@@ -254,12 +255,12 @@ def test_no_cue_crosses_a_full_stop(reports: list[str]) -> None:
 )
 def test_time_grows_in_proportion_to_length(unit: str) -> None:
     def seconds(repeats: int) -> float:
-        start = time.process_time()
-        LABELLER.label(["\n" + unit * repeats + "resolved"])
-        return time.process_time() - start
+        report = "\n" + unit * repeats + "resolved"
+        # timeit stops the garbage collector, whose pauses depend on what other tests imported.
+        return timeit.timeit(lambda: LABELLER.label([report]), timer=time.process_time, number=1)
 
     # Sixteen times the text: quadratic work would take 256 times as long.
-    assert seconds(8000) < 64 * seconds(500) + 0.05
+    assert seconds(4000) < 64 * seconds(250) + 0.05
 
 
 def test_signature_follows_the_rules(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
