@@ -54,7 +54,8 @@ class Driver:
                 self._progress.end(entry)
                 continue
             source = self._agenda.source_of(entry)
-            data = self._plan.data_of(trial.config).fingerprint
+            inputs = self._plan.data_of(trial.config)
+            data = f"{inputs.fingerprint} without {inputs.skipped_rows}"
             entry.key = trial_key(trial.config, data, self._code, source.key if source else "")
             trial = replace(trial, key=entry.key)
             if not entry.done and (twin := self._finished.find(entry.key)):

@@ -67,7 +67,7 @@ def estimate(plan: Plan, out: Path) -> dict[str, str]:
         seconds.append(_seconds(inputs, speed, last_stage_only=bool(plan.arms[name].start_from)))
         weights.append(speed.weight_bytes)
         cases = sum(len(part.cases) for part in (plan.corpus.val, *plan.corpus.tests))
-        rows = len(inputs.images) + len(inputs.pairs) + cases
+        rows = inputs.image_count + inputs.pair_count + cases
         cached[config.image, config.data.images] = rows * speed.image_bytes
     each, trials = float(np.mean(seconds)), plan.trial_count
     total = duration(max(max(seconds), each * trials / plan.slots))
@@ -127,9 +127,9 @@ def _step_seconds(stage: Stage, streams: dict[str, Stream], config: TrialConfig)
 def _seconds(inputs: Inputs, speed: Speed, last_stage_only: bool) -> float:
     config, corpus = inputs.config, inputs.corpus
     rows = {
-        "images": len(inputs.images),
+        "images": inputs.image_count,
         "reports": len(inputs.reports),
-        "pairs": len(inputs.pairs),
+        "pairs": inputs.pair_count,
     }
     with torch.device("meta"):
         stages = build_network(config, len(inputs.vocabulary)).stages()

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
-from medcycle.errors import InputError
+from medcycle.errors import InputError, examples
 from medcycle.model.data.disk import IMAGE_SUFFIX, Disk
 from medcycle.model.data.images import is_dicom
 from medcycle.model.reporter import Pixels, Reporter, Tokens
@@ -21,24 +21,28 @@ class Reported:
     tokens: Tokens | None = None
     report: str | None = None
     error: str | None = None
+    doubt: str = ""
 
 
-def find_images(given: Sequence[Path]) -> list[Path]:
-    """Each once. A folder gives the images at any depth below it, in order of name."""
-    found: list[Path] = []
+def find_images(given: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+    """Each image once, and the other files in the folders. A folder gives the images at any depth
+    below it, in order of name."""
+    found, others = list[Path](), list[Path]()
     for path in (path.expanduser() for path in given):
         if path.is_dir():
             files = Disk([path]).files["path"].sort()
             named = files.to_frame().with_columns(known=pl.col("path").str.contains(IMAGE_SUFFIX))
             inside = [Path(file) for file, known in named.rows() if known or _is_bare_dicom(file)]
             if not inside:
-                raise InputError(f"{path} holds no JPEG, PNG or DICOM file.")
+                held = f", only {examples(files, 3)}" if len(files) else ""
+                raise InputError(f"{path} holds no picture or DICOM file{held}.")
             found += inside
+            others += map(Path, files)
         elif path.is_file():
             found.append(path)
         else:
             raise InputError(f"{path} is not a file or a folder.")
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(found)), sorted({*others} - {*found})
 
 
 def _is_bare_dicom(file: str) -> bool:
@@ -53,7 +57,8 @@ def report_on(reporter: Reporter, images: Sequence[Path]) -> Iterator[Reported]:
 
     def read(path: Path) -> Reported:
         try:
-            return Reported(path, reporter.read(path))
+            pixels, doubt = reporter.decode(path)
+            return Reported(path, pixels, doubt=doubt)
         except InputError as error:
             return Reported(path, error=str(error))
 
@@ -66,4 +71,4 @@ def report_on(reporter: Reporter, images: Sequence[Path]) -> Iterator[Reported]:
                     yield one
                 else:
                     tokens = next(written)
-                    yield Reported(one.image, one.pixels, tokens, reporter.printed(tokens))
+                    yield replace(one, tokens=tokens, report=reporter.printed(tokens))

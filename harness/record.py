@@ -4,16 +4,18 @@ MLflow and the Optuna study follow it, and catch up from it after a crash. Tune 
 says.
 """
 
+import json
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
 from medcycle.errors import InputError
-from medcycle.model.files import written_atomically
+from medcycle.model.files import write_json, written_atomically
 
 FORMAT = 1
 MANIFEST = "sweep.json"
+SKIPPED = "record/skipped.json"
 
 
 class Manifest(BaseModel):
@@ -76,6 +78,14 @@ class Record:
     def entries(self) -> list[Entry]:
         entries = [_read(Entry, file) for file in self.folder.glob("record/[0-9]*.json")]
         return sorted(entries, key=lambda entry: entry.number)
+
+    def skipped(self) -> dict[str, Any]:
+        """The images that its trials go without, even if they can be read by now."""
+        file = self.folder / SKIPPED
+        return json.loads(file.read_bytes()) if file.exists() else {}
+
+    def save_skipped(self, skipped: dict[str, Any]) -> None:
+        write_json(self.folder / SKIPPED, skipped)
 
     def save(self, part: Manifest | Entry) -> None:
         name = MANIFEST if isinstance(part, Manifest) else f"record/{part.number:04}.json"

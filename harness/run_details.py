@@ -99,7 +99,7 @@ def trial_tags(plan: Plan, entry: Entry, inputs: Inputs) -> dict[str, str]:
         store.FINGERPRINT: inputs.fingerprint,
         store.IMAGES_FROM: origin["images"],
         store.REPORTS_FROM: origin["reports"],
-        store.PAIRS_FROM: origin.get("pairs", plan.corpus.val.name) if inputs.pairs else None,
+        store.PAIRS_FROM: origin.get("pairs", plan.corpus.val.name) if inputs.pair_count else None,
         store.TRANSLATOR: origin.get("translator"),
         store.FINALIST_OF: entry.finalist_of,
         store.REUSED: entry.reused,
@@ -118,9 +118,9 @@ def trial_tags(plan: Plan, entry: Entry, inputs: Inputs) -> dict[str, str]:
 def datasets(inputs: Inputs, tested: bool) -> list[DatasetInput]:
     corpus, origin = inputs.corpus, inputs.origin
     parts: list[tuple[str, str, int, str]] = [
-        (f"{origin['images']} images", "training", len(inputs.images), inputs.fingerprint),
+        (f"{origin['images']} images", "training", inputs.image_count, inputs.fingerprint),
         (f"{origin['reports']} reports", "training", len(inputs.reports), inputs.fingerprint),
-        ("pairs", "training", len(inputs.pairs), inputs.fingerprint),
+        ("pairs", "training", inputs.pair_count, inputs.fingerprint),
     ]
     evaluated: Iterable = [
         ("validation", corpus.val),

@@ -12,7 +12,10 @@ from medcycle.model.checkpoints import Checkpoint, read_header
 from medcycle.model.methods import build_config
 from medcycle.model.reporter import NOTICE, Reporter
 
-NEEDED = ("mlflow", "numpy", "pillow", "polars", "pydicom", "safetensors", "torch", "torchvision")
+NEEDED = (
+    *("imagecodecs", "mlflow", "numpy", "pillow", "polars", "pydicom", "safetensors"),
+    *("torch", "torchvision"),
+)
 
 
 def save_model(folder: Path, checkpoint: Path, package: Path) -> None:

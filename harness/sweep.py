@@ -50,6 +50,7 @@ def run_sweep(plan: Plan, launch: Launch) -> bool:
             if record.exists:
                 folders.check_unchanged(record, plan, storage)
                 plan = folders.extended(plan, record.manifest())
+                plan.corpus.skipped.update(record.skipped())
         show_plan(plan)
         connect = partial(
             Tracker, launch.out, launch.tracking_uri, share_reports=launch.share_reports
@@ -69,6 +70,7 @@ def run_sweep(plan: Plan, launch: Launch) -> bool:
             if record.exists:  # another driver began it while this one prepared
                 folders.check_unchanged(record, plan, storage)
         manifest = folders.begin(record, plan, launch.source, storage)
+        record.save_skipped(plan.corpus.skipped)
         return _run(plan, launch, record, manifest, tracker)
 
 

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from medcycle.errors import InputError
 from medcycle.model.backbone import Backbone
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.real_sentences import SentenceBank
@@ -48,8 +49,12 @@ class LinearRival:
     def __init__(self, inputs: Inputs, scorer: Scorer) -> None:
         self._inputs, self._embed = inputs, _embedding(inputs)
         val, images = inputs.corpus.val, inputs.image_column()
-        rows = np.arange(0, len(images), len(images) // MOST_IMAGES + 1)
-        features, labels = self._features(images, rows), inputs.image_observations[rows, 1:]
+        rows = np.flatnonzero(~np.isnan(inputs.image_labels[:, 1:]).all(axis=1))
+        if not len(rows):
+            raise InputError("No training image has a label that is one of the 13 findings.")
+        rows = rows[:: len(rows) // MOST_IMAGES + 1]
+        # Each finding is fitted apart, so one that the labels never record is just never said.
+        features, labels = self._features(images, rows), inputs.image_labels[rows, 1:] == 1
         val_features = self._features_of(val)
         expected = scorer.observations(val.references)[:, 1:]
         fits = []

@@ -42,7 +42,7 @@ def build_network(
 
 def check(inputs: "Inputs") -> None:
     """Raises InputError if the configuration cannot train on this data. It builds no network."""
-    if inputs.config.pairs.share and not inputs.pairs:
+    if inputs.config.pairs.share and not inputs.pair_count:
         raise InputError(
             "pairs.share is above 0, but no training study has both an image and a report. "
             "Give a paired data set, or set pairs.share=0."

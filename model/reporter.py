@@ -1,5 +1,6 @@
 """A trained model in use: image files in, reports out, prepared exactly as in evaluation."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from os import PathLike
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from medcycle.model.attention_maps import attention_maps
 from medcycle.model.augmentation import central_crop
 from medcycle.model.checkpoints import Checkpoint
-from medcycle.model.data.images import read_image
+from medcycle.model.data.images import Decoded, decode, doubt_line
 from medcycle.model.devices import default_device
 from medcycle.model.generation import printed, write
 
@@ -31,7 +32,7 @@ class Reporter:
         self.batch_size = self._config.generate.batch_size
 
     def report(self, image: Image) -> str:
-        """Of one JPEG, PNG or DICOM file."""
+        """Of one picture or DICOM file."""
         return self.reports([image])[0]
 
     def reports(self, images: Iterable[Image]) -> list[str]:
@@ -45,7 +46,14 @@ class Reporter:
         return written
 
     def read(self, image: Image) -> Pixels:
-        return read_image(Path(image).expanduser(), self._config.image.resize)
+        """It warns of an image that is in doubt, such as a nearly flat one."""
+        pixels, doubt = self.decode(image)
+        if doubt:
+            warnings.warn(doubt_line(image, doubt), stacklevel=2)
+        return pixels
+
+    def decode(self, image: Image) -> Decoded:
+        return decode(Path(image).expanduser(), self._config.image.resize)
 
     def write(self, pixels: Sequence[Pixels]) -> list[Tokens]:
         return write(self._network, np.array(pixels), self._vocabulary, self._config)

@@ -43,6 +43,13 @@ class Stream:
     columns: Mapping[str, Column]
     chances: NDArray[np.float64] | None = None  # of each row; else an epoch shows each once
 
+    def __post_init__(self) -> None:
+        lengths = {name: len(column) for name, column in self.columns.items()}
+        if self.chances is not None:
+            lengths["chances"] = len(self.chances)
+        if len(set(lengths.values())) != 1:
+            raise ValueError(f"A stream's columns must be equally long, and they are {lengths}.")
+
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
 

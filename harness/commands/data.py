@@ -264,9 +264,11 @@ def _said(data: "DataSet", rows: "pl.DataFrame", settings: "DataSettings", seed:
 
 def _from_sentences(data: "DataSet", rows: "pl.DataFrame", settings: "DataSettings") -> list[str]:
     """A sweep draws on its own training reports. A preview has only those of this data set."""
+    import polars as pl
+
     from medcycle.model.data.assembly import require_reports
     from medcycle.model.data.data_set import TRAINING
-    from medcycle.model.data.observations import observed
+    from medcycle.model.data.observations import known_labels
     from medcycle.model.data.phrases import phrases_for
     from medcycle.model.data.real_sentences import SentenceBank
     from medcycle.model.data.records import unpack
@@ -274,8 +276,10 @@ def _from_sentences(data: "DataSet", rows: "pl.DataFrame", settings: "DataSettin
     require_reports(data, "A preview of `sentences`")
     phrases = phrases_for(data.schema, data.table["labels"], settings.phrases)
     bank = SentenceBank(data.reports(TRAINING)["report"].to_list(), phrases)
-    flags = observed([*map(unpack, rows["labels"])], data.schema, phrases)
-    return [bank.say(row, f"{study} 0") for row, study in zip(flags, rows["study"], strict=True)]
+    # All rows' labels, which show what the data set records.
+    every = pl.concat([rows.select("labels"), data.table.select("labels").drop_nulls().unique()])
+    flags = known_labels([*map(unpack, every["labels"])], data.schema, phrases, own=data.own)
+    return [bank.say(row, f"{study} 0") for row, study in zip(flags, rows["study"], strict=False)]
 
 
 def _inputs(folders: list[Path] | None) -> list[Path]:

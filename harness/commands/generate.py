@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from medcycle.errors import InputError
+from medcycle.errors import InputError, examples
 from medcycle.harness.commands import options
 
 JSON_LINES = (".jsonl", ".ndjson")
@@ -16,7 +16,7 @@ def generate(
         str,
         typer.Argument(help="A checkpoint's folder, an MLflow URI, SWEEP or SWEEP/TRIAL."),
     ],
-    images: Annotated[list[Path], typer.Argument(help="JPEG, PNG or DICOM files, or folders.")],
+    images: Annotated[list[Path], typer.Argument(help="Pictures or DICOM files, or folders.")],
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The file to write. Default: print it.")
     ] = None,
@@ -42,11 +42,14 @@ def generate(
     from medcycle.harness.report_files import check_out, write_text
     from medcycle.harness.sources import writable_folder
     from medcycle.harness.trained_models import load_model
+    from medcycle.model.data.images import doubt_line
     from medcycle.model.data.progress import tracked
     from medcycle.model.reporter import NOTICE
     from medcycle.tabular import csv_text
 
-    files = find_images(images)
+    files, others = find_images(images)
+    if others:
+        warn(f"Passed over, as not pictures or DICOM images: {examples(others)}.")
     if out:
         check_out(out, files)
     # Among the images, the drawings would be reported on the next time.
@@ -57,6 +60,8 @@ def generate(
     try:
         for one in tracked(report_on(reporter, files), len(files), "Writing"):
             rows.append({"image": str(one.image), "report": one.report, "error": one.error})
+            if one.doubt:
+                warn(doubt_line(one.image, one.doubt))
             if one.error:
                 complain(one.error)
             elif drawings and one.pixels is not None:

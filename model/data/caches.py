@@ -3,30 +3,35 @@
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from filelock import FileLock
 from numpy.typing import DTypeLike, NDArray
 
 from medcycle.errors import InputError
-from medcycle.model.data.images import read_image
+from medcycle.model.data.images import Decoded, decode, doubt_line
+from medcycle.model.data.parts import code_digest
 from medcycle.model.data.progress import tracked
-from medcycle.model.files import digest, written_atomically
+from medcycle.model.files import digest, write_json, written_atomically
 
-CACHE_FORMAT = 1
+CACHE_FORMAT = 2
 BLOCK = 256  # images; an interruption loses at most so many
 CORRUPT_SHARE = 0.01  # of training images; more is an error
 
 
 @dataclass(frozen=True)
 class PixelCache:
-    """Images resized once. The file's name is a key of the images and of what is done to them."""
+    """Images resized once. The file's name is a key of the images and of what is done to them.
+
+    A full file never changes, since other sweeps may be reading it.
+    """
 
     paths: Sequence[str]
     keys: Sequence[str]  # each changes when its file does
@@ -34,34 +39,68 @@ class PixelCache:
     cache: Path
     contrast: float = 1.0
     tolerated: int | None = None  # how many unreadable images may be skipped; None in evaluation
+    without: Collection[int] | None = None  # the rows to skip, if that is settled already
 
     @cached_property
     def file(self) -> Path:
         changes = [] if self.contrast == 1 else [self.contrast]
-        key = digest([self.size, list(self.keys), *changes])
+        key = digest([self.size, list(self.keys), *changes, _decoding_code()])
         return self.cache / f"images-v{CACHE_FORMAT}" / f"{key}.npy"
 
     def skipped(self) -> dict[int, str]:
-        """The rows that could not be read, and why. None are known until the cache is full."""
-        return self._state()[1] if self.file.exists() else {}
+        """The rows that cannot be read now, and why. It fills the cache to find out."""
+        faults = {row: image for row, image in self._retried.items() if isinstance(image, str)}
+        self._refuse_too_many(faults)
+        return faults
+
+    def doubts(self) -> list[str]:
+        """A line on each image that was read, but perhaps not as it was meant."""
+        late = {row: i.doubt for row, i in self._retried.items() if not isinstance(i, str)}
+        found = sorted((self._state().doubts | late).items())
+        kept = ((row, why) for row, why in found if why and row not in (self.without or ()))
+        return [doubt_line(self.paths[row], why) for row, why in kept]
 
     def array(self) -> np.memmap:
         """uint8 [images, size, size], without the skipped ones."""
-        pixels = _filled_once(self.file, self._fill)
-        self._refuse_too_many(self.skipped())
-        return pixels
+        pixels, lacking = _filled_once(self.file, self._fill), set(self._state().skipped)
+        without = set(self.skipped() if self.without is None else self.without)
+        if without == lacking:
+            return pixels
 
-    def _state(self) -> tuple[int, dict[int, str]]:
+        def rows() -> Iterator[NDArray[np.uint8]]:
+            held = iter(pixels)
+            for row in range(len(self.paths)):
+                image = None if row in lacking else next(held)
+                if row not in without:
+                    yield (self._mended(row) if image is None else image)[None]
+
+        file = self.file.with_stem(f"{self.file.stem}-{digest(sorted(without))}")
+        return cached_array(file, len(self.paths) - len(without), rows)
+
+    @cached_property
+    def _retried(self) -> dict[int, Decoded | str]:
+        """No key shows that a permission was granted, or that a disk is back."""
+        _filled_once(self.file, self._fill)
+        rows = list(self._state().skipped)
+        with ThreadPoolExecutor() as pool:
+            return dict(zip(rows, pool.map(self._read, rows), strict=True))
+
+    def _mended(self, row: int) -> NDArray[np.uint8]:
+        if isinstance(image := self._retried[row], str):
+            raise InputError(f"An image that this sweep trains on was readable before. {image}")
+        return image.pixels
+
+    def _state(self) -> "_Progress":
         record = self.file.with_suffix(".json")
-        done, skipped = json.loads(record.read_text()) if record.exists() else (0, [])
-        return done, dict(skipped)
+        done, skipped, doubts = json.loads(record.read_text()) if record.exists() else (0, [], [])
+        return _Progress(done, dict(skipped), dict(doubts))
 
     def _fill(self) -> None:
         partial, record = self.file.with_suffix(".partial"), self.file.with_suffix(".json")
         if not partial.exists():
             record.unlink(missing_ok=True)
             partial.touch()
-        (done, skipped), side, count = self._state(), self.size, len(self.paths)
+        (done, skipped, doubts), side, count = self._state(), self.size, len(self.paths)
         require_space(self.file.parent, (count - done) * side**2)
         with partial.open("r+b") as out, ThreadPoolExecutor() as pool:
             _write_header(out, np.uint8, (count, side, side))
@@ -69,11 +108,12 @@ class PixelCache:
             starts = range(done, count, BLOCK)
             for start in tracked(starts, len(starts), "Decoding images"):
                 end = min(start + BLOCK, count)
-                for row, image in enumerate(pool.map(self._read, self.paths[start:end]), start):
+                for row, image in enumerate(pool.map(self._read, range(start, end)), start):
                     if isinstance(image, str):
                         skipped[row] = image
                     else:
-                        out.write(image.tobytes())
+                        out.write(image.pixels.tobytes())
+                        doubts |= {row: image.doubt} if image.doubt else {}
                 try:
                     self._refuse_too_many(skipped)
                 except InputError:
@@ -81,14 +121,13 @@ class PixelCache:
                     raise
                 out.flush()
                 os.fsync(out.fileno())
-                with written_atomically(record) as next_record:
-                    next_record.write_text(json.dumps([end, list(skipped.items())]))
+                write_json(record, [end, list(skipped.items()), list(doubts.items())])
             out.seek(0)  # numpy pads a header so that any number of rows gives the same length
             _write_header(out, np.uint8, (count - len(skipped), side, side))
         partial.replace(self.file)
 
-    def _read(self, path: str) -> NDArray[np.uint8] | str:
-        return _image_or_fault(path, self.size, self.contrast)
+    def _read(self, row: int) -> Decoded | str:
+        return _image_or_fault(self.paths[row], self.size, self.contrast)
 
     def _refuse_too_many(self, skipped: dict[int, str]) -> None:
         if len(skipped) > (self.tolerated or 0):
@@ -101,19 +140,36 @@ class PixelCache:
             raise InputError(f"{rule} `medcycle data check` lists all such files.\n{faults}")
 
 
-def unreadable(paths: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Decodes each image, and yields the path and the fault of those that fail."""
+class _Progress(NamedTuple):
+    done: int
+    skipped: dict[int, str]
+    doubts: dict[int, str]
+
+
+def _decoding_code() -> list[str]:
+    modules = (f"{__package__}.{name}" for name in ("caches", "dicom", "greys", "images"))
+    return [code_digest(*modules), *map(version, ("imagecodecs", "pillow", "pydicom"))]
+
+
+def examined(paths: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """Decodes each image. By path, a line on each that fails, and on each that is in doubt."""
+    faults, doubts = {}, {}
     with ThreadPoolExecutor() as pool:
         starts = range(0, len(paths), BLOCK)
         for start in tracked(starts, len(starts), "Decoding images"):
             block = paths[start : start + BLOCK]
             images = pool.map(lambda path: _image_or_fault(path, 8), block)
-            yield from ((p, i) for p, i in zip(block, images, strict=True) if isinstance(i, str))
+            for path, image in zip(block, images, strict=True):
+                if isinstance(image, str):
+                    faults[path] = image
+                elif image.doubt:
+                    doubts[path] = doubt_line(path, image.doubt)
+    return faults, doubts
 
 
-def _image_or_fault(path: str, size: int, contrast: float = 1.0) -> NDArray[np.uint8] | str:
+def _image_or_fault(path: str, size: int, contrast: float = 1.0) -> Decoded | str:
     try:
-        return read_image(Path(path), size, contrast)
+        return decode(Path(path), size, contrast)
     except InputError as fault:
         return str(fault)
 

@@ -10,7 +10,9 @@ import polars as pl
 from medcycle.errors import InputError, examples
 from medcycle.model.data.data_set import first_of, stamp
 
-IMAGE_SUFFIX = r"(?i)(\.(dcm|dicom|png|jpe?g))+$"
+# Of several files of one image, that of the earliest kind is read.
+KINDS = ("png|jpe?g", "dcm|dicom", "tiff?|bmp|webp|jp2|j2k|jfif|p[gpn]m|gif|avif")
+IMAGE_SUFFIX = rf"(?i)(\.({'|'.join(KINDS)}))+$"
 
 
 def image_key(path: pl.Expr, parts: int = 1) -> pl.Expr:
@@ -54,15 +56,17 @@ class Disk:
     def locate(self, rows: pl.DataFrame, key: pl.Expr) -> pl.DataFrame:
         """Adds `path` to rows, from the image file whose `key`, made of its path, is their `image`.
 
-        A picture is preferred to its DICOM. Two of the given folders may each hold a copy, unless
-        the sizes show that they differ.
+        Two of the given folders may each hold a copy, unless the sizes show that they differ.
         """
         found = self.files.filter(pl.col("path").str.contains(IMAGE_SUFFIX))
-        dicom = pl.col("path").str.contains(r"(?i)\.(dcm|dicom)$")
-        found = found.select("path", "folder", image=key, dicom=dicom)
+        kind = pl.coalesce(
+            pl.when(pl.col("path").str.contains(rf"(?i)\.({endings})$")).then(number)
+            for number, endings in enumerate(KINDS)
+        )
+        found = found.select("path", "folder", image=key, kind=kind)
         found = found.join(rows, on="image", how="semi", maintain_order="left")
         if found["image"].n_unique() < len(found):
-            found = found.filter(~pl.col("dicom") | pl.col("dicom").all().over("image"))
+            found = found.filter(pl.col("kind") == pl.col("kind").min().over("image"))
             _refuse_rivals(found.filter(pl.col("image").is_duplicated()))
         found = first_of(found, "image").select("image", "path")
         located = rows.join(found, on="image", how="left", maintain_order="left")

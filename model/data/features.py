@@ -1,6 +1,7 @@
 """A frozen backbone's features, computed once for all trials."""
 
 from collections.abc import Iterable
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -10,18 +11,20 @@ from numpy.typing import NDArray
 from medcycle.model.backbone import Backbone
 from medcycle.model.config import ImageSettings
 from medcycle.model.data.caches import cached_array
+from medcycle.model.data.parts import code_digest
 from medcycle.model.devices import default_device
 from medcycle.model.files import digest, steady_digest
 from medcycle.model.hub_backbones import read_blueprint
 
 CACHE_FORMAT = 1
 BATCH = 16
+MAKERS = ("augmentation", "backbone", "data.features", "devices", "hub_backbones")
 
 
 def cached_features(
     pixels: np.memmap, settings: ImageSettings, weights: Path, cache: Path
 ) -> np.memmap:
-    """float16 [images, patches, channels], keyed on the images, the weights and the transform."""
+    """float16 [images, patches, channels], keyed on the images, weights, settings and code."""
 
     def compute() -> Iterable[NDArray]:
         device = default_device()
@@ -36,5 +39,7 @@ def cached_features(
     images = Path(str(pixels.filename)).parts[-2:]  # the pixel cache's format and key
     blueprint = read_blueprint(weights) if settings.from_hub else None
     made_by = [settings.backbone, steady_digest(weights), settings.crop, settings.grid, blueprint]
-    key = digest([images, *made_by])
+    code = code_digest(*(f"medcycle.model.{name}" for name in MAKERS))
+    library = version(settings.backbone if settings.from_hub else "torchvision").partition("+")[0]
+    key = digest([images, *made_by, code, library])
     return cached_array(cache / f"features-v{CACHE_FORMAT}" / f"{key}.npy", len(pixels), compute)

@@ -1,81 +1,130 @@
 """One image file to grey bytes."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageEnhance, ImageOps
+from PIL import ExifTags, Image, ImageEnhance, ImageOps, UnidentifiedImageError
+from PIL.TiffImagePlugin import TiffImageFile
 
 from medcycle.errors import InputError
+from medcycle.model.data.greys import CUT_SHORT, check_size, held_range, scaled
 
-MAX_PIXELS = 50_000_000  # a large detector has 4,300 x 4,300
+FLAT = 32  # greys, between the 1st and the 99th percentile
+MIDDLE = 128
+TAGS = ExifTags.Base
+
+
+class Decoded(NamedTuple):
+    pixels: NDArray[np.uint8]
+    doubt: str  # why they may not be what was meant, or ""
 
 
 def read_image(path: Path, size: int, contrast: float = 1.0) -> NDArray[np.uint8]:
+    return decode(path, size, contrast).pixels
+
+
+def decode(path: Path, size: int, contrast: float = 1.0) -> Decoded:
     """[size, size]: the shorter edge resized to `size`, and the middle of the longer one."""
     try:
-        grey = _from_dicom(path) if is_dicom(path) else _from_picture(path)
+        if is_dicom(path):
+            from medcycle.model.data.dicom import read_dicom  # pydicom is slow to import
+
+            grey, doubts = read_dicom(path)
+        else:
+            grey, doubts = _read_picture(path)
     except MemoryError:
         raise
     except Exception as error:  # decoders raise almost anything on a damaged file
         reason = " ".join(str(error).split()) or type(error).__name__
+        if "truncated" in reason.replace(str(path), "").lower():
+            reason = CUT_SHORT
+        elif isinstance(error, UnidentifiedImageError):
+            reason = f"{CUT_SHORT}, or is of an unknown kind"
         raise InputError(f"Cannot read the image {path}: {reason}") from error
+    doubts += _poor_greys(grey)
     if contrast != 1:
         grey = ImageEnhance.Contrast(grey).enhance(contrast)
-    return np.asarray(ImageOps.fit(grey, (size, size), Image.Resampling.BILINEAR))
+    pixels = np.asarray(ImageOps.fit(grey, (size, size), Image.Resampling.BILINEAR))
+    return Decoded(pixels, "; ".join(doubts))
+
+
+def doubt_line(path: object, doubt: str) -> str:
+    return f"Check the image {path}: {doubt}."
 
 
 def is_dicom(path: Path) -> bool:
+    """By its content. Without the preamble, a file begins with a tag of group 2 or 8."""
     with path.open("rb") as file:
-        return file.read(132)[128:] == b"DICM" or path.suffix.lower() in (".dcm", ".dicom")
+        head = file.read(1024)
+    if b"DICM" in (head[:4], head[128:132]):
+        return True
+    named = path.suffix.lower() in (".dcm", ".dicom") or b"1.2.840.10008." in head
+    return named and head[:2] in (b"\2\0", b"\10\0", b"\0\10")
 
 
-def _from_picture(path: Path) -> Image.Image:
-    with Image.open(path) as image:
-        _check_size(*image.size)
+def _poor_greys(grey: Image.Image) -> list[str]:
+    """Percentiles, since a burnt-in letter must not vouch for a blank image."""
+    counts = np.cumsum(histogram := grey.histogram())
+    low, high = np.searchsorted(counts, counts[-1] * np.array([0.01, 0.99]))
+    if high - low < FLAT:
+        return [f"it is nearly flat, with greys from {low} to {high} of 255"]
+    used = np.flatnonzero(histogram)
+    if used[-1] < MIDDLE or used[0] >= MIDDLE:  # as when 15 bits lie in a file of 16
+        return [f"it uses only the greys from {used[0]} to {used[-1]} of 255"]
+    return []
+
+
+def _read_picture(path: Path) -> tuple[Image.Image, list[str]]:
+    # Not by name: Pillow would map a TIFF into memory, and a file that shrinks then kills us.
+    with path.open("rb") as file, Image.open(file) as image:
+        check_size(*image.size)
+        # A TIFF's tags often come last. If they are cut off, Pillow warns and stays at them.
+        if isinstance(image, TiffImageFile) and image.tag_v2.next == image.tag_v2.offset:
+            raise ValueError(CUT_SHORT)
+        # A camera's JPEG may carry a preview as a second frame.
+        several = image.format != "MPO" and getattr(image, "is_animated", False)
+        tags = dict(getattr(image, "tag_v2", {}))
+        deep = 16 in tags.get(TAGS.BitsPerSample, ()) or (
+            image.format == "PNG" and ";16" in str(image.tile[0].args)
+        )
+        turn = image.getexif().get(TAGS.Orientation, 1)
+        if image.mode == "L" and 2 in tags.get(TAGS.SampleFormat, ()):
+            raise ValueError("its pixels are signed bytes")
         ImageOps.exif_transpose(image, in_place=True)
-        if not image.mode.startswith(("I", "F")):
-            return image.convert("L")
-        values = np.asarray(image)  # 16 bits, which Pillow would clip and not scale
-        if image.mode == "F" or values.min() < 0 or values.max() > 65535:
-            raise ValueError("its pixels are neither 8 nor 16 bits")
-        return _scaled(values, 0, 65535)
+        if image.mode.startswith(("I", "F")):  # which Pillow would clip and not scale
+            grey = _from_values(np.asarray(image))
+            if tags.get(TAGS.PhotometricInterpretation) == 0:  # Pillow inverts only 8 bits
+                grey = ImageOps.invert(grey)
+        else:
+            grey = image.convert("L")
+            planar = tags.get(TAGS.PlanarConfiguration) == 2
+            # Of 16-bit colours Pillow keeps only the high byte, and it garbles separate planes.
+            if deep and (planar or np.asarray(grey).max() < 64):
+                grey = _from_deep_colour(path, planar)
+                grey.getexif()[TAGS.Orientation] = turn
+                ImageOps.exif_transpose(grey, in_place=True)
+    return grey, ["it has several pages, and only the first was read"] if several else []
 
 
-def _from_dicom(path: Path) -> Image.Image:
-    from pydicom import dcmread
-    from pydicom.pixels import apply_modality_lut, apply_voi, apply_windowing
-
-    data = dcmread(path, defer_size="1 MB", force=True)
-    _check_size(data.Columns, data.Rows)
-    if int(data.get("NumberOfFrames") or 1) > 1:
-        raise ValueError("it has several frames")
-    if data.SamplesPerPixel == 3 and data.BitsAllocated == 8:
-        return Image.fromarray(data.pixel_array).convert("L")
-    if not data.PhotometricInterpretation.startswith("MONOCHROME"):
-        raise ValueError(f"its pixels are {data.PhotometricInterpretation}")
-    values = apply_modality_lut(data.pixel_array, data)
-    if data.get("WindowWidth") and data.get("WindowCenter") is not None:
-        # pydicom's output range depends on the header: values far outside the window show it.
-        with np.errstate(over="ignore"):
-            ends = apply_windowing(np.array([-1e12, 1e12]), data)
-            values = apply_windowing(values, data)
-    elif data.get("VOILUTSequence"):
-        ends = np.array([0, 2 ** data.VOILUTSequence[0].LUTDescriptor[2] - 1])
-        values = apply_voi(values.round().astype(np.int64), data)
-    else:
-        stored = np.array([0, 2**data.BitsStored - 1])
-        stored -= data.PixelRepresentation * 2 ** (data.BitsStored - 1)
-        ends = np.sort(apply_modality_lut(stored, data))
-    black, white = ends[::-1] if data.PhotometricInterpretation == "MONOCHROME1" else ends
-    return _scaled(values, float(black), float(white))
+def _from_values(values: NDArray) -> Image.Image:
+    least, most = values.min(), values.max()
+    if values.dtype.kind == "f":
+        if least >= 0 and most <= 1:
+            return scaled(values, 0, 1)
+        if not (least >= 0 and most >= MIDDLE):  # standardised, say, or with NaN
+            raise ValueError(f"its values run from {least:g} to {most:g}, which is no known scale")
+    if least < -(2**15) or most >= 2 ** (15 if least < 0 else 16):
+        raise ValueError("its pixels have more than 16 bits")
+    return scaled(values, *held_range(values, 16))
 
 
-def _check_size(width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        raise ValueError(f"{width} x {height} is over the limit of {MAX_PIXELS:,} pixels")
+def _from_deep_colour(path: Path, planar: bool) -> Image.Image:
+    from imagecodecs import png_check, png_decode, tiff_decode
 
-
-def _scaled(values: NDArray, black: float, white: float) -> Image.Image:
-    grey = (values.astype(np.float32) - black) * (255 / (white - black))
-    return Image.fromarray(grey.round().clip(0, 255).astype(np.uint8))
+    content = path.read_bytes()
+    values = (png_decode if png_check(content) else tiff_decode)(content)
+    values = np.moveaxis(values, 0, -1) if planar else values
+    colours = values[..., : 3 if values.shape[-1] > 2 else 1]  # without alpha
+    return scaled(colours.squeeze(), *held_range(colours, 16)).convert("L")

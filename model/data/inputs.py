@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,10 @@ import polars as pl
 
 from medcycle.errors import InputError
 from medcycle.model.config import TrialConfig
-from medcycle.model.data.caches import CORRUPT_SHARE, PixelCache, unreadable
+from medcycle.model.data.caches import PixelCache, examined
 from medcycle.model.data.features import cached_features
 from medcycle.model.data.identity import identified
-from medcycle.model.data.observations import Flags, observed
+from medcycle.model.data.observations import Flags, Labels, known_labels
 from medcycle.model.data.parts import ImageSource, ReportSource
 from medcycle.model.data.phrases import Phrases, phrases_for
 from medcycle.model.data.records import (
@@ -26,9 +27,11 @@ from medcycle.model.data.records import (
     PairRecord,
     ReportRecord,
     pack,
+    unpack,
 )
 from medcycle.model.data.rows import Rows, table_digest
 from medcycle.model.data.texts import Texts
+from medcycle.model.data.training_images import TrainingImages
 from medcycle.model.data.translations import Translations, read_translations, translations_file
 from medcycle.model.data.vocabulary import Vocabulary
 from medcycle.model.files import digest
@@ -55,6 +58,11 @@ def _report_names(corpus: Corpus, config: TrialConfig) -> list[str]:
     if asked == {"all"}:
         return given
     return [name for name in given if name in asked] + sorted(asked - {*given}) or given[:1]
+
+
+def _listed(title: str, lines: list[str]) -> list[str]:
+    more = ["`medcycle data check` lists them all."] if len(lines) > LISTED_FAULTS else []
+    return [title, *lines[:LISTED_FAULTS], *more] if lines else []
 
 
 @dataclass(frozen=True)
@@ -144,9 +152,31 @@ class Inputs:
         return replace(self, corpus=replace(self.corpus, val=val, tests=()), rows=rows)
 
     @property
+    def label_names(self) -> set[str]:
+        """Of the findings of all the listed images. It decodes none."""
+        cells = self._source.table["labels"].drop_nulls().unique()
+        return {finding.name for cell in cells for finding in unpack(cell)}
+
+    @property
+    def image_count(self) -> int:
+        """For plans, as it decodes nothing: until `fill` has run, unreadable images count too."""
+        return self._images.count
+
+    @property
+    def pair_count(self) -> int:
+        """Likewise."""
+        share = self.config.pairs.share
+        return math.ceil(round(share * self._pairs.count, 6)) if share else 0
+
+    @property
+    def skipped_rows(self) -> list[list[int]]:
+        """Of the images and any pairs, once `fill` has run. No fingerprint holds them."""
+        return [[row for row, _ in part.noted] for part in self._training_images.values()]
+
+    @property
     def images(self) -> Sequence[ImageRecord]:
-        """Once `fill` has run, without those that cannot be read."""
-        return Rows(self._readable(self._image_table, self._image_pixels), ImageRecord.rows)
+        """Those that can be read. The first use decodes them all, unless the cache is full."""
+        return Rows(self._images.table, ImageRecord.rows)
 
     @property
     def reports(self) -> Sequence[ReportRecord]:
@@ -155,17 +185,26 @@ class Inputs:
 
     @property
     def pairs(self) -> Sequence[PairRecord]:
-        """None unless the settings ask. A smaller share is part of every larger one."""
+        """None unless the settings ask; else as `images`. A share is part of every larger one."""
         if not self.config.pairs.share:
             return ()
-        table = self._readable(self._pair_table, self._pair_pixels)
-        count = math.ceil(round(self.config.pairs.share * len(table), 6))
-        return Rows(table[:count], PairRecord.rows)
+        table = self._pairs.table  # first, as it settles the count
+        return Rows(table[: self.pair_count], PairRecord.rows)
 
     @cached_property
-    def image_observations(self) -> Flags:
-        """[images, 14]: their own labels as the CheXpert observations."""
-        return observed([image.findings for image in self.images], self.label_schema, self.phrases)
+    def image_labels(self) -> Labels:
+        """[images, 14]: their own labels as the CheXpert observations, with NaN for unknown."""
+        rows, source = [image.findings for image in self.images], self._source
+        return known_labels(rows, source.schema, self.phrases, own=source.own)
+
+    @cached_property
+    def report_labels(self) -> Labels:
+        """[reports, 14]: likewise, the labels that their data sets give them."""
+        own, parts = {source.name for source in self._report_sources if source.own}, []
+        for name, reports in groupby(self.reports, key=lambda report: report.source):
+            rows = [report.findings for report in reports]
+            parts.append(known_labels(rows, self.report_schemas[name], own=name in own))
+        return np.concatenate(parts)
 
     @cached_property
     def report_observations(self) -> Flags:
@@ -184,19 +223,18 @@ class Inputs:
 
     def pseudo_reports(self) -> PaddedTokens:
         """Row for row with `images`. An image with no report to translate has its labels said."""
-        table = self._image_table
+        table = self._images.table
         if self.config.data.pseudo_reports == "sentences":
-            studies = self._readable(table, self._image_pixels)["study"]
             reports = [report.text for report in self.reports]
             return self._texts.from_sentences(
-                studies, self.image_observations, reports, self.phrases
+                table["study"], self.image_labels, reports, self.phrases
             )
         if self._translations:
             translated = dict(
                 zip(self._source.table["path"], self._translations.texts, strict=True)
             )
             table = table.with_columns(text=pl.col("path").replace_strict(translated))
-        return self._texts.from_phrases(self._readable(table, self._image_pixels), self.phrases)
+        return self._texts.from_phrases(table, self.phrases)
 
     def said(self, labelled: Sequence[tuple[str, Sequence[Finding]]]) -> PaddedTokens:
         """Each study's findings as a pseudo-report."""
@@ -206,38 +244,39 @@ class Inputs:
 
     def image_column(self) -> Column:
         """`images` as the backbone takes them: pixels, or its own frozen features."""
-        return self._for_backbone(self._image_pixels)
+        return self._for_backbone(self._images.pixels)
 
     def pair_column(self) -> Column:
         """The images of `pairs`, likewise. All shares read one cache file."""
-        return self._for_backbone(self._pair_pixels)[: len(self.pairs)]
+        return self._for_backbone(self._pairs.pixels)[: len(self.pairs)]
 
     def case_column(self, part: EvaluationSet, *, pixels: bool = False) -> Column:
         """With `pixels`, even for a frozen backbone."""
-        paths, keys = [str(case.path) for case in part.cases], [case.digest for case in part.cases]
-        cached = PixelCache(paths, keys, self.config.image.resize, self.cache, part.contrast)
+        cached = self._case_pixels(part)
         return cached.array() if pixels else self._for_backbone(cached)
 
     def fill(self) -> list[str]:
         """Decodes every image now, so that a bad one is found before any training.
 
-        Gives lines for the user on what was skipped.
+        Gives lines for the user on what was skipped, and on what is in doubt.
         """
         self.phrases, self._translations  # noqa: B018, a fault in these is found in a moment
+        lines, doubts = [], []
+        if not self.label_schema:
+            lines += [
+                f"{self._source.name} has no labels, so any classifier of findings learns from the "
+                "reports alone, and its images are drawn evenly."
+            ]
         for part in (self.corpus.val, *self.corpus.tests):
-            self.case_column(part)
-        caches = {f"training images of {self._source.name}": self._image_pixels}
-        if self.config.pairs.share:
-            caches["images of pairs"] = self._pair_pixels
-        lines = []
-        for what, cached in caches.items():
-            self._for_backbone(cached)
-            if faults := list(cached.skipped().values()):
-                lines += [f"Skipped: {len(faults)} {what} that cannot be read."]
-                lines += faults[:LISTED_FAULTS]
-                if len(faults) > LISTED_FAULTS:
-                    lines += [f"All are listed in {cached.file.with_suffix('.json')}."]
-        return lines
+            self._for_backbone(pixels := self._case_pixels(part))
+            doubts += pixels.doubts()
+        for what, images in self._training_images.items():
+            self._for_backbone(images.pixels)
+            faults = [fault for _, fault in images.noted]
+            lines += _listed(f"Skipped: {len(faults)} {what} that cannot be read.", faults)
+            doubts += images.pixels.doubts()
+        doubts = list(dict.fromkeys(doubts))
+        return lines + _listed(f"Used, but in doubt: {len(doubts)} images.", doubts)
 
     @cached_property
     def _source(self) -> ImageSource:
@@ -270,39 +309,36 @@ class Inputs:
         return identified(self.corpus.pair_table, self.corpus.cache)
 
     @cached_property
-    def _image_table(self) -> pl.DataFrame:
-        return self._first_rows(self._source.table)
+    def _images(self) -> TrainingImages:
+        return self._training(self._source.table, self._source.digest)
 
     @cached_property
-    def _pair_table(self) -> pl.DataFrame:
-        return self._first_rows(self._all_pairs)
+    def _pairs(self) -> TrainingImages:
+        table = self._all_pairs
+        return self._training(table, table_digest(table.select("study", "content")))
 
-    @cached_property
-    def _image_pixels(self) -> PixelCache:
-        return self._training_pixels(self._image_table)
+    @property
+    def _training_images(self) -> dict[str, TrainingImages]:
+        images = {f"training images of {self._source.name}": self._images}
+        return images | ({"images of pairs": self._pairs} if self.config.pairs.share else {})
 
-    @cached_property
-    def _pair_pixels(self) -> PixelCache:
-        return self._training_pixels(self._pair_table)
+    def _training(self, table: pl.DataFrame, name: str) -> TrainingImages:
+        skipped = self.corpus.skipped if self.rows is None else {}
+        size = self.config.image.resize
+        return TrainingImages(self._first_rows(table), name, skipped, size, self.cache)
 
     def _first_rows(self, table: pl.DataFrame) -> pl.DataFrame:
         if self.rows is None:
             return table
         table = table[: self.rows]
-        faults = dict(unreadable(table["path"].to_list()))
+        faults = examined(table["path"].to_list())[0]
         if len(faults) > len(table) - 2:
             raise InputError(next(iter(faults.values()), "Too few images to time a step."))
         return table.filter(~pl.col("path").is_in(list(faults)))
 
-    def _training_pixels(self, table: pl.DataFrame) -> PixelCache:
-        paths, keys = table["path"].to_list(), table["key"].to_list()
-        tolerated = int(CORRUPT_SHARE * len(table))
-        return PixelCache(paths, keys, self.config.image.resize, self.cache, tolerated=tolerated)
-
-    @staticmethod
-    def _readable(table: pl.DataFrame, pixels: PixelCache) -> pl.DataFrame:
-        skipped = list(pixels.skipped())
-        return table.filter(~pl.int_range(pl.len()).is_in(skipped)) if skipped else table
+    def _case_pixels(self, part: EvaluationSet) -> PixelCache:
+        paths, keys = [str(case.path) for case in part.cases], [case.digest for case in part.cases]
+        return PixelCache(paths, keys, self.config.image.resize, self.cache, part.contrast)
 
     def _for_backbone(self, pixels: PixelCache) -> np.memmap:
         settings = self.config.image

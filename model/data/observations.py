@@ -15,7 +15,29 @@ from medcycle.model.scoring.clinical import Flags
 
 CHEXPERT = "chexpert"
 MAPPED = {CHEXPERT, "mesh", "phantom"}  # the schemas with a known map to the observations
+EXHAUSTIVE = {*MAPPED, "padchest"}  # those that can record every observation
 Labelled = Sequence[Sequence[Finding]]
+Labels = NDArray[np.float32]  # 1, 0, or NaN for unknown
+
+
+def known_labels(
+    rows: Sequence[Sequence[Finding] | None],
+    schema: str,
+    phrases: Phrases | None = None,
+    *,
+    own: bool = False,
+) -> Labels:
+    """[rows, 14]. Unknown are the rows that were never labelled, and what the labels never record.
+
+    A user's own table may hold only some of a schema's columns. There, and in a narrow schema such
+    as NIH's, a finding counts as recorded if some row has it.
+    """
+    labels = np.full((len(rows), len(OBSERVATIONS)), np.nan, np.float32)
+    if given := [findings for findings in rows if findings is not None]:
+        flags = observed(given, schema, phrases)
+        recorded = flags.any(axis=0) | (schema in EXHAUSTIVE and not own)
+        labels[[findings is not None for findings in rows]] = np.where(recorded, flags, np.nan)
+    return labels
 
 
 def observed(rows: Labelled, schema: str, phrases: Phrases | None = None) -> Flags:
@@ -40,11 +62,17 @@ def as_findings(flags: Flags) -> tuple[Finding, ...]:
     return tuple(Finding(name.lower()) for name, stated in pairs if stated)
 
 
-def chances(flags: Flags, power: float) -> NDArray[np.float64]:
-    """Of drawing each row, if rare findings are to come more often.
+def chances(labels: Flags | Labels, power: float) -> NDArray[np.float64] | None:
+    """Of drawing each row, if rare findings are to come more often. None if no label is known.
 
     A row weighs 1 / (the count of its rarest finding) to that power. Having none is a finding too.
+    A row of unknown labels is drawn as often as it would be without this.
     """
-    kinds = np.column_stack([~flags[:, 1:].any(axis=1), flags[:, 1:]])
+    known = ~np.isnan(labels[:, 1:]).all(axis=1)
+    if not known.any():
+        return None
+    found = labels[:, 1:] == 1
+    kinds = np.column_stack([known & ~found.any(axis=1), found])
     weights = (kinds / kinds.sum(axis=0).clip(min=1)).max(axis=1) ** power
+    weights[~known] = weights[known].mean()
     return weights / weights.sum()

@@ -1,9 +1,9 @@
 """The parts of a corpus, each made from some rows of a data set."""
 
-import sys
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
@@ -26,7 +26,8 @@ SPLIT_WORDS = {"val": "validation", "test": "test"}
 @cache
 def code_digest(*modules: str) -> str:
     """Of these modules' source. In a cache's key, it retires what other code computed."""
-    return digest([file_digest(Path(str(sys.modules[name].__file__))) for name in modules])
+    files = (getattr(find_spec(name), "origin", name) for name in modules)
+    return digest([file_digest(Path(file)) for file in files])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -35,6 +36,7 @@ class ImageSource:
     schema: str
     table: pl.DataFrame  # study, path, labels, foreign, key
     digest: str
+    own: bool = False  # a user's table
 
     @classmethod
     def of(cls, source: DataSet, rows: pl.DataFrame, cache: Path) -> Self:
@@ -45,6 +47,7 @@ class ImageSource:
             schema=source.schema,
             table=rows.select("study", "path", "labels", "foreign", "key"),
             digest=table_digest(rows.select("study", "content", "labels")),
+            own=source.own,
         )
 
 
@@ -54,20 +57,27 @@ class ReportSource:
     schema: str
     table: pl.DataFrame  # study, report, labels, source
     digest: str
+    own: bool = False
 
     @classmethod
     def of(cls, source: DataSet, rows: pl.DataFrame) -> Self:
         require_two(len(rows), "training reports", source)
         rows = rows.select("study", "report", "labels")
         table = rows.with_columns(source=pl.lit(source.name))
-        return cls(name=source.name, schema=source.schema, table=table, digest=table_digest(rows))
+        return cls(
+            name=source.name,
+            schema=source.schema,
+            table=table,
+            digest=table_digest(rows),
+            own=source.own,
+        )
 
     def word_counts(self, cache: Path) -> Counter[str]:
         def count() -> Counter[str]:
             texts = self.table["report"]
             return Counter(word for text in texts for word in clean_report(text).split())
 
-        key = digest([self.digest, code_digest(clean_report.__module__)])
+        key = digest([self.digest, code_digest(__name__, clean_report.__module__)])
         return Counter(remembered(cache, "words", key, count))
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medcycle.model.data.observations import Flags, as_findings
+from medcycle.model.data.observations import Flags, Labels, as_findings
 from medcycle.model.data.phrases import Phrases
 from medcycle.model.data.pseudo_reports import pseudo_report
 from medcycle.model.labels import load_labeller
@@ -45,24 +45,26 @@ class SentenceBank:
         self._normal = [n for n, own in self._reports.items() if not any(s.stated for s in own)]
         self._phrases = phrases.model_copy(update={"absent": []})
 
-    def say(self, flags: Flags, seed: str) -> str:
+    def say(self, flags: Flags | Labels, seed: str) -> str:
         """A sentence for each finding, among the other sentences of a report that had one of them.
 
-        A finding that no sentence states alone is said from the phrases.
+        A finding that no sentence states alone is said from the phrases. One that is unknown is
+        never denied.
         """
-        generator, present = random.Random(seed), _columns(flags)
+        generator, present = random.Random(seed), _columns(flags == 1)
+        undenied = present | _columns(np.isnan(flags))
         said, hosts = [], []
         for column in sorted(present):
             fitting = self._stating.get(frozenset([column]), [])
             drawn = generator.sample(fitting, min(len(fitting), 8))
-            if sentence := next((s for s in drawn if not s.excluded & present), None):
+            if sentence := next((s for s in drawn if not s.excluded & undenied), None):
                 said.append(sentence.text)
                 hosts.append(sentence.report)
             else:
                 alone = as_findings(np.arange(len(flags)) == column)
                 said.append(pseudo_report(alone, seed, self._phrases))
         host = self._reports[generator.choice(hosts)] if (hosts := hosts or self._normal) else []
-        rest = [s.text for s in host if not s.stated and not s.excluded & present]
+        rest = [s.text for s in host if not s.stated and not s.excluded & undenied]
         for text in said:
             rest.insert(generator.randint(0, len(rest)), text)
         return " ".join(f"{text.rstrip('.')}." for text in rest or self._phrases.normal[:1])

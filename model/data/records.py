@@ -2,7 +2,7 @@
 types with no link between them; only pairs and evaluation cases hold both."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -45,12 +45,13 @@ def unpack(cell: str) -> tuple[Finding, ...]:
 class ImageRecord:
     study: str
     path: Path
-    findings: tuple[Finding, ...]
+    findings: tuple[Finding, ...] | None  # None if it was never labelled
 
     @classmethod
     def rows(cls, table: pl.DataFrame) -> Iterator[Self]:
         for study, path, labels in table.select("study", "path", "labels").iter_rows():
-            yield cls(study=study, path=Path(path), findings=unpack(labels or ""))
+            findings = None if labels is None else unpack(labels)
+            yield cls(study=study, path=Path(path), findings=findings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,6 +126,9 @@ class Corpus:
     refused_reports: tuple[
         tuple[str, str], ...
     ] = ()  # other sets' reports that would leak, and how
+    # The rows of unreadable images and their faults, by a digest of their table. Inputs notes them
+    # when it first decodes that table, so all trials of a sweep train on the same rows.
+    skipped: dict[str, list[tuple[int, str]]] = field(default_factory=dict)
 
     @property
     def main_reports(self) -> "ReportSource":

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from medcycle.errors import InputError
-from medcycle.model.data.caches import CORRUPT_SHARE, unreadable
+from medcycle.model.data.caches import CORRUPT_SHARE, examined
 from medcycle.model.data.data_set import LABELLED, ON_DISK, REPORTED, TRAINING, DataSet, left_out
 from medcycle.model.data.leaks import Part, refuse_leaks
 from medcycle.model.data.parts import complete_cases
@@ -25,7 +25,7 @@ def survey(data: DataSet, cache: Path, *, decode: bool) -> dict[str, Any]:
     words = reports["report"].str.count_matches(r"\S+")
     listed = table.filter(pl.col("image") != "")
     labelled = (listed if len(listed) else table).filter(LABELLED)["labels"]
-    corrupt = dict(unreadable(images["path"].to_list())) if decode else None
+    corrupt, doubts = examined(images["path"].to_list()) if decode else (None, None)
     dropped = {
         "studies without a report, or its wanted section": table["study"].n_unique() - len(reports)
         if len(reports)
@@ -56,6 +56,7 @@ def survey(data: DataSet, cache: Path, *, decode: bool) -> dict[str, Any]:
         "notes": notes,
         "missing_images": listed.filter(~ON_DISK)["image"].to_list(),
         "corrupt_images": corrupt,
+        "doubtful_images": doubts,
         "problems": _problems(data, corrupt or {}, cache),
         "table_digest": table_digest(content),
     }
@@ -77,13 +78,14 @@ def survey_text(found: dict[str, Any]) -> str:
         lines.append(f"{split:8}{cells}  {views}".rstrip())
     if lengths := found["report_words"]:
         lines += ["", "Words in a report: " + ", ".join(f"{k} {v:g}" for k, v in lengths.items())]
-    corrupt = found["corrupt_images"]
+    corrupt, doubts = found["corrupt_images"], found["doubtful_images"] or {}
     lists = {
         f"Labels (schema {found['schema']}), in {found['labelled']:,} labelled rows": [
             f"{share:6.1%}  {name}" for name, share in found["prevalence"].items()
         ],
         "Notes": found["notes"],
         f"Missing images: {len(found['missing_images']):,}": found["missing_images"],
+        f"Images in doubt: {len(doubts):,}": [*doubts.values()],
     }
     for title, items in lists.items():
         lines += ["", title, *_first(items)] if items else []

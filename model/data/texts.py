@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from medcycle.model.config import TextSettings
 from medcycle.model.data.caches import cached_array
 from medcycle.model.data.cues import encode_cued
-from medcycle.model.data.observations import Flags
+from medcycle.model.data.observations import Labels
 from medcycle.model.data.parts import code_digest
 from medcycle.model.data.phrases import Phrases
 from medcycle.model.data.pseudo_reports import pseudo_report
@@ -21,10 +21,14 @@ from medcycle.model.data.rows import table_digest
 from medcycle.model.data.vocabulary import Vocabulary
 from medcycle.model.files import digest
 from medcycle.model.labels import load_labeller
-from medcycle.model.scoring.cleaning import clean_report
 from medcycle.model.streams import PaddedTokens
 
 CACHE_FORMAT = 1
+MAKERS = (
+    *("data.cues", "data.observations", "data.phrases", "data.pseudo_reports"),
+    *("data.real_sentences", "data.records", "data.texts", "data.vocabulary"),
+    *("labels.schema", "scoring.cleaning", "tokens"),
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Texts:
     def from_phrases(self, table: pl.DataFrame, phrases: Phrases) -> PaddedTokens:
         """Each row's `text` if it has one, and else its `labels` in words."""
         text = pl.col("text") if "text" in table else pl.lit("")
-        table = table.select("study", pl.col("labels").fill_null(""), text.alias("text"))
+        table = table.select("study", "labels", text.alias("text"))
         count = self.settings.pseudo_wordings
 
         def words() -> list[list[str]]:
@@ -55,16 +59,16 @@ class Texts:
         return self._encoded(table, words, phrases.digest, count)
 
     def from_sentences(
-        self, studies: pl.Series, flags: Flags, reports: list[str], phrases: Phrases
+        self, studies: pl.Series, labels: Labels, reports: list[str], phrases: Phrases
     ) -> PaddedTokens:
         """Each study's observations, in sentences of these reports."""
         count = self.settings.pseudo_wordings
 
         def words() -> list[list[str]]:
-            bank, rows = SentenceBank(reports, phrases), list(zip(flags, studies, strict=True))
+            bank, rows = SentenceBank(reports, phrases), list(zip(labels, studies, strict=True))
             return [[bank.say(row, f"{study} {n}") for row, study in rows] for n in range(count)]
 
-        table = pl.DataFrame(flags, orient="row").with_columns(studies)
+        table = pl.DataFrame(labels, orient="row").with_columns(studies)
         sources = [digest(reports), load_labeller().signature, phrases.digest]
         return self._encoded(table, words, sources, count)
 
@@ -82,16 +86,7 @@ class Texts:
             encoder = encode_cued if cued else Vocabulary.encode
             return np.stack([encoder(vocabulary, texts, limit) for texts in wordings()], 1)
 
-        makers = (
-            Texts,
-            Vocabulary,
-            Phrases,
-            SentenceBank,
-            pseudo_report,
-            clean_report,
-            encode_cued,
-        )
-        code = code_digest(*(maker.__module__ for maker in makers))
+        code = code_digest(*(f"medcycle.model.{name}" for name in MAKERS))
         labeller = load_labeller().signature if cued else None
         key = digest([table_digest(table), more, labeller, vocabulary.words, limit, code])
         file = self.cache / f"tokens-v{CACHE_FORMAT}" / f"{key}.npy"

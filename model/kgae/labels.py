@@ -1,13 +1,14 @@
 """The labels of the one classifier that images and reports share (Section 3.3)."""
 
-from itertools import groupby
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from medcycle.errors import InputError
 from medcycle.model.data.inputs import Inputs
-from medcycle.model.data.observations import CHEXPERT, MAPPED, Labelled, named, observed
+from medcycle.model.data.observations import CHEXPERT, MAPPED, Labels, named
+from medcycle.model.data.records import ImageRecord, ReportRecord
 from medcycle.model.kgae.config import LabelSettings
 
 
@@ -30,49 +31,38 @@ def check_schemas(inputs: Inputs, settings: LabelSettings) -> None:
             f"schema '{images}' and the reports in '{', '.join(sorted(reports))}'. MedCycle takes "
             f"any labels: set method=medcycle.{own}"
         )
-    if (count := len(_names(_image_findings(inputs), _report_findings(inputs)))) > settings.classes:
+    if (count := len(_names(inputs))) > settings.classes:
         raise InputError(f"The schema '{images}' has {count} labels. Set labels.classes={count}.")
 
 
-def shared_labels(
-    inputs: Inputs, settings: LabelSettings
-) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """0 or 1, [images, labels.classes] and [reports, labels.classes]. Uncertain counts as 0."""
-    of_images = _image_findings(inputs)
+def shared_labels(inputs: Inputs, settings: LabelSettings) -> tuple[Labels, Labels]:
+    """[images, labels.classes] and [reports, labels.classes]. Uncertain counts as 0."""
     if inputs.label_schema not in MAPPED:
-        names = _names(of_images, of_reports := _report_findings(inputs))
-        images, reports = named(of_images, names), named(of_reports, names)
+        names = _names(inputs)
+        images, reports = _named(inputs.images, names), _named(inputs.reports, names)
     else:
-        images = observed(of_images, inputs.label_schema)
-        if settings.reports == "data":
-            runs = groupby(inputs.reports, key=lambda report: report.source)
-            reports = np.concatenate(
-                [
-                    observed([r.findings or () for r in run], inputs.report_schemas[source])
-                    for source, run in runs
-                ]
-            )
-        else:
-            reports = inputs.report_observations.copy()
+        given = inputs.report_labels if settings.reports == "data" else inputs.report_observations
+        images, reports = inputs.image_labels.copy(), given.astype(np.float32)
         for labels in (images, reports):
             # CheXpert's rule, since each source has one of its own: a device is no finding.
-            labels[:, 0] = ~labels[:, 1:-1].any(axis=1)
+            findings = labels[:, 1:-1]
+            labels[:, 0] = np.where((findings == 1).any(axis=1), 0, 1 - findings.max(axis=1))
     spare = ((0, 0), (0, settings.classes - images.shape[1]))
-    return np.pad(images, spare).astype(np.float32), np.pad(reports, spare).astype(np.float32)
+    return np.pad(images, spare), np.pad(reports, spare)
 
 
-def positive_weights(labels: NDArray[np.float32], balance: float) -> NDArray[np.float32]:
-    positives = labels.sum(axis=0)
-    return ((len(labels) - positives).clip(min=1) / positives.clip(min=1)) ** balance
+def positive_weights(labels: Labels, balance: float) -> NDArray[np.float32]:
+    positives, negatives = ((labels == y).sum(axis=0, dtype=np.float32) for y in (1, 0))
+    return (negatives.clip(min=1) / positives.clip(min=1)) ** balance
 
 
-def _image_findings(inputs: Inputs) -> Labelled:
-    return [image.findings for image in inputs.images]
+def _named(records: Sequence[ImageRecord | ReportRecord], names: list[str]) -> Labels:
+    rows = [record.findings for record in records]
+    labels = named([findings or () for findings in rows], names).astype(np.float32)
+    labels[[findings is None for findings in rows]] = np.nan
+    return labels
 
 
-def _report_findings(inputs: Inputs) -> Labelled:
-    return [report.findings or () for report in inputs.reports]
-
-
-def _names(*sources: Labelled) -> list[str]:
-    return sorted({f.name.casefold() for rows in sources for findings in rows for f in findings})
+def _names(inputs: Inputs) -> list[str]:
+    reported = {finding.name for report in inputs.reports for finding in report.findings or ()}
+    return sorted({name.casefold() for name in inputs.label_names | reported})

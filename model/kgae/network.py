@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from medcycle.model.backbone import Backbone
 from medcycle.model.buckets import Vectors
@@ -16,6 +15,7 @@ from medcycle.model.decoder import Decoder
 from medcycle.model.fine_tuning import fine_tuning
 from medcycle.model.kgae.config import Config
 from medcycle.model.kgae.modules import GraphEmbedding, KnowledgeBank, StructuredPooling, mapping
+from medcycle.model.label_loss import label_loss
 from medcycle.model.layers import Attention, Encoder, WordEmbedding, linear
 from medcycle.model.stages import Batch, Method, Objective, Stage
 from medcycle.model.tokens import PAD
@@ -174,4 +174,4 @@ def _bce(logits: Tensor, labels: Tensor, positive_weights: Tensor) -> Tensor:
     """Of logits [B, C] or [B, N, C], against labels [B, C]."""
     scores = logits.float().reshape(len(labels), -1, labels.shape[1])
     targets = labels[:, None].expand_as(scores)
-    return F.binary_cross_entropy_with_logits(scores, targets, pos_weight=positive_weights)
+    return label_loss(scores, targets, positive_weights)

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from medcycle.model.buckets import Vectors
 from medcycle.model.devices import full_precision
+from medcycle.model.label_loss import label_loss
 from medcycle.model.medcycle.config import ContrastSettings
 from medcycle.model.medcycle.step import Step
 from medcycle.model.tokens import PAD
@@ -66,10 +67,7 @@ def label(step: Step) -> Tensor:
     findings in the global vector that the decoder gets, whether of an image or of a report."""
     cycled = step.config.decoder.trained_on == "cycled"
     sides = {"image_labels": step.i2r_z_i, "report_labels": step.cycled_z_r if cycled else step.z_r}
-    terms = [
-        F.binary_cross_entropy_with_logits(step.network.classify(z), step.batch[name])
-        for name, z in sides.items()
-    ]
+    terms = [label_loss(step.network.classify(z), step.batch[name]) for name, z in sides.items()]
     return torch.stack(terms).sum()
 
 

@@ -9,8 +9,11 @@ import optuna
 import pytest
 from safetensors.torch import load_file
 
+from medcycle.errors import InputError
 from medcycle.harness import leases, logbook, record, study
 from medcycle.harness.snapshot import Source
+from medcycle.model.data import caches, training_images
+from medcycle.model.methods import prepare
 from medcycle.results import store
 
 pytestmark = pytest.mark.usefixtures("no_tables")
@@ -228,3 +231,31 @@ def test_a_newer_record_is_refused(sweep, cli, monkeypatch):
     sweep("arms: {a: {}}")
     monkeypatch.setattr(record, "FORMAT", 0)
     assert "newer medcycle" in cli("status").stderr
+
+
+def test_an_image_that_comes_back_joins_new_sweeps_only(sweep, steps, monkeypatch):
+    decode, lost, seen = caches.decode, [], []
+
+    def failing(path, *rest):
+        if path in lost:
+            raise InputError(f"Cannot read the image {path}: Permission denied")
+        return decode(path, *rest)
+
+    def watched(inputs, network):
+        seen.append(len(inputs.images))
+        return prepare(inputs, network)
+
+    def losing(paths, *rest, **named):
+        lost[:] = lost or [Path(paths[0])]
+        return caches.PixelCache(paths, *rest, **named)
+
+    monkeypatch.setattr(caches, "decode", failing)
+    monkeypatch.setattr("medcycle.harness.trial.prepare", watched)
+    monkeypatch.setattr(training_images, "PixelCache", losing)
+    monkeypatch.setattr(training_images, "CORRUPT_SHARE", 0.1)
+    steps.before(5, interrupt)
+    sweep(ARMS, "--cache", "cache")
+    lost[:] = [None]
+    assert sweep(ARMS, "--cache", "cache", "--name", "mine", "--resume")[0].returncode == 0
+    sweep(ARMS, "--cache", "cache")  # and it reuses no trial that went without the image
+    assert [count - seen[0] for count in seen] == [0, 0, 0, 1, 1]

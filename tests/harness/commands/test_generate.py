@@ -98,6 +98,8 @@ def test_a_folder_of_pictures_and_dicom_with_one_bad_file(trained, cli):
     Path("ward/a").mkdir(parents=True)
     grey = Image.open(trained.images[0])
     grey.save("ward/a/=1.PNG")
+    grey.save("ward/scan.tif")
+    Image.new("L", (40, 40), 9).save("ward/white.bmp")
     dicom = pydicom.Dataset()
     dicom.set_pixel_data(255 - np.asarray(grey), "MONOCHROME1", 8)
     dicom.SOPClassUID = pydicom.uid.SecondaryCaptureImageStorage
@@ -106,21 +108,25 @@ def test_a_folder_of_pictures_and_dicom_with_one_bad_file(trained, cli):
         Path("ward", other).write_text("not an image")
     done = cli("generate", trained.checkpoint, "ward", "--out", "r.jsonl", "--attention", "drawn")
     rows = [json.loads(line) for line in Path("r.jsonl").read_text().splitlines()]
-    assert [(row["image"], row["report"]) for row in rows] == [
+    assert [(row["image"], row["report"]) for row in rows[:4]] == [
         ("ward/IM0001", trained.reports[0]),
         ("ward/a/=1.PNG", trained.reports[0]),
         ("ward/broken.jpg", None),
+        ("ward/scan.tif", trained.reports[0]),
     ]
-    assert (done.returncode, "1 of 3 images" in done.stderr) == (2, True)
+    said = " ".join(done.stderr.split())
+    assert "not pictures or DICOM images: ward/notes.txt." in said
+    assert "ward/white.bmp: it is nearly flat" in said
+    assert (done.returncode, "1 of 5 images" in done.stderr) == (2, True)
     assert "broken.jpg" in rows[2]["error"]
-    assert sorted(path.name for path in Path("drawn").iterdir()) == ["1-IM0001.png", "2-=1.png"]
+    assert sorted(path.name for path in Path("drawn").iterdir())[:2] == ["1-IM0001.png", "2-=1.png"]
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ("MODEL absent.png", "not a file or a folder"),
-        ("MODEL .", "holds no JPEG"),
+        ("MODEL .", "holds no picture"),
         ("absent IMAGE", "no folder absent"),
         (". IMAGE", "no medcycle checkpoint"),
         ("tow IMAGE --runs RUNS", "two"),

@@ -12,7 +12,7 @@ from medcycle.errors import InputError
 from medcycle.harness.plan import make_plan
 from medcycle.harness.sources import Sources, read_corpus
 from medcycle.harness.spaces import SINGLE_RUN
-from medcycle.model.data import caches, identity, inputs, texts
+from medcycle.model.data import caches, identity, texts, training_images
 from medcycle.model.data.images import read_image
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.readers import index
@@ -209,14 +209,17 @@ def test_corrupt_training_images_are_skipped_row_for_row(sets, corpus, seen, cop
     with pytest.raises(InputError, match=r"(?s)Over 1% .*patient00002"):
         seen(corpus(images=(images,))).fill()
     assert len(seen(corpus(images=(images,))).trimmed(4).image_column()) == 3
-    monkeypatch.setattr(inputs, "CORRUPT_SHARE", 0.1)
+    monkeypatch.setattr(training_images, "CORRUPT_SHARE", 0.1)
     count, fault = seen(corpus(images=(images,))).fill()
     assert (count[:10], "patient00002" in fault) == ("Skipped: 1", True)
 
     worker = seen(corpus(images=(images,)))
     expected = [read_image(image.path, 32) for image in worker.images]
-    for module, name in ((caches, "read_image"), (identity, "file_digest")):
-        monkeypatch.setattr(module, name, pytest.fail)
+    decode = caches.decode
+    monkeypatch.setattr(identity, "file_digest", pytest.fail)
+    monkeypatch.setattr(
+        caches, "decode", lambda p, *r: pytest.fail(str(p)) if p.stat().st_size else decode(p, *r)
+    )
     assert seen(corpus(images=(images,))).fill() == [count, fault]
     np.testing.assert_array_equal(worker.image_column(), expected)
     said = worker.said([(image.study, image.findings) for image in worker.images])
@@ -224,7 +227,7 @@ def test_corrupt_training_images_are_skipped_row_for_row(sets, corpus, seen, cop
 
 
 def test_a_corrupt_test_image_is_always_an_error(sets, corpus, seen, copy, monkeypatch):
-    monkeypatch.setattr(inputs, "CORRUPT_SHARE", 1)
+    monkeypatch.setattr(training_images, "CORRUPT_SHARE", 1)
     jpg = copy(sets.jpg)
     next(jpg.rglob("0000001f*")).write_bytes(b"\xff\xd8")
     with pytest.raises(InputError, match=r"(?s)never skipped.*0000001f"):

@@ -9,9 +9,9 @@ from pydicom import Dataset
 from pydicom.uid import ComputedRadiographyImageStorage
 
 from medcycle.errors import InputError
-from medcycle.model.data import caches, images
+from medcycle.model.data import caches, greys
 from medcycle.model.data.caches import PixelCache
-from medcycle.model.data.images import read_image
+from medcycle.model.data.images import decode, read_image
 
 RAMP = np.tile(np.arange(0, 256, 4, dtype=np.uint8), (64, 1))
 TWELVE_BITS = (RAMP / 255 * 4095).round().astype(np.uint16)
@@ -72,7 +72,7 @@ def test_and_so_does_its_dicom(tmp_path, pixels, polarity, header):
 def test_too_many_pixels_are_refused_from_the_header(tmp_path, monkeypatch):
     Image.fromarray(RAMP).save(file := tmp_path / "a.png")
     file.write_bytes(file.read_bytes()[:50])
-    monkeypatch.setattr(images, "MAX_PIXELS", 4000)
+    monkeypatch.setattr(greys, "MAX_PIXELS", 4000)
     with pytest.raises(InputError, match="64 x 64 is over the limit"):
         read_image(file, 8)
 
@@ -89,12 +89,12 @@ def cache(sets, tmp_path, monkeypatch):
         decoded.append(int(path.stem))
         if int(path.stem) == made.stop_at:
             raise KeyboardInterrupt
-        return read_image(path, *rest)
+        return decode(path, *rest)
 
     def array(tolerated=1):
         return PixelCache([*map(str, paths)], "abcdefg", 16, tmp_path, tolerated=tolerated).array()
 
-    monkeypatch.setattr(caches, "read_image", read)
+    monkeypatch.setattr(caches, "decode", read)
     made = SimpleNamespace(array=array, expected=expected, decoded=decoded, stop_at=None)
     return made
 
@@ -105,14 +105,14 @@ def test_an_interrupted_cache_continues_where_it_was(cache):
         cache.array()
     cache.stop_at, cache.decoded[:] = None, []
     np.testing.assert_array_equal(cache.array(), cache.expected)
-    assert sorted(cache.decoded) == [4, 5, 6]
+    assert sorted(cache.decoded) == [1, 4, 5, 6]  # a skipped image is always tried again
 
 
 def test_two_writers_decode_each_image_once(cache):
     with ThreadPoolExecutor() as pool:
         for array in pool.map(cache.array, [1, 1]):
             np.testing.assert_array_equal(array, cache.expected)
-    assert sorted(cache.decoded) == [*range(7)]
+    assert sorted(row for row in cache.decoded if row != 1) == [0, *range(2, 7)]
 
 
 def test_a_cache_that_skipped_an_image_never_serves_evaluation(cache):

@@ -1,15 +1,17 @@
 from dataclasses import replace
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from medcycle.errors import InputError
 from medcycle.harness.sources import Sources, read_corpus
 from medcycle.model.data.inputs import Inputs
+from medcycle.model.data.observations import known_labels
 from medcycle.model.data.records import Finding
 from medcycle.model.kgae.config import LabelSettings
 from medcycle.model.kgae.graph import Graph
-from medcycle.model.kgae.labels import check_schemas, shared_labels
+from medcycle.model.kgae.labels import check_schemas, positive_weights, shared_labels
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import OBSERVATIONS, POSITIVE
 from medcycle.model.methods import build_network, check, prepare
@@ -17,7 +19,7 @@ from medcycle.model.methods import build_network, check, prepare
 OWN = LabelSettings(reports="data")
 
 
-def labelled(image_schema, images, report_schema="", reports=(None,), text=""):
+def labelled(image_schema, images, report_schema="", reports=(None,), text="", own=False):
     """The part of Inputs that labels are read from. A row is terms such as "mass/lung;edema"."""
 
     def record(row):
@@ -25,11 +27,15 @@ def labelled(image_schema, images, report_schema="", reports=(None,), text=""):
         findings = None if row is None else [Finding(name, tuple(rest)) for name, *rest in terms]
         return SimpleNamespace(findings=findings, text=text, source="one")
 
+    images, reports = [*map(record, images)], [*map(record, reports)]
     return SimpleNamespace(
         label_schema=image_schema,
-        images=[*map(record, images)],
+        label_names={finding.name for image in images for finding in image.findings or ()},
+        image_labels=known_labels([i.findings for i in images], image_schema, own=own),
+        report_labels=known_labels([r.findings for r in reports], report_schema),
+        images=images,
         report_schemas={"one": report_schema},
-        reports=[*map(record, reports)],
+        reports=reports,
         report_observations=load_labeller().label([text] * len(reports)) == POSITIVE,
     )
 
@@ -55,6 +61,14 @@ def test_the_data_sets_labels_are_used_when_asked_for():
         [{"Lung Lesion"}, {"No Finding"}],
         [{"Edema"}],
     ]
+
+
+def test_what_is_unknown_is_neither_normal_nor_a_negative():
+    given = labelled("chexpert", ["edema", "", None], own=True)
+    images, edema = shared_labels(given, LabelSettings())[0], OBSERVATIONS.index("Edema")
+    np.testing.assert_array_equal(images[:, [0, edema]], [[0, 1], [np.nan, 0], [np.nan] * 2])
+    assert np.isnan(np.delete(images, [0, edema], axis=1)).all()
+    assert positive_weights(images, 1)[edema] == 1
 
 
 def test_any_schema_serves_if_both_sides_have_it():
