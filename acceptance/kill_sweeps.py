@@ -22,9 +22,9 @@ import optuna
 import psutil
 
 from acceptance.recorded import assert_matches_a_lone_run, trial_runs
-from medcycle.harness.messages import BEST, HISTORY, LAST, REPORTS
-from medcycle.harness.record import Record
-from medcycle.harness.storage import Place
+from medcycle.harness.disk.record import Record
+from medcycle.harness.disk.storage import Place
+from medcycle.harness.trial.messages import BEST, HISTORY, LAST, REPORTS
 from medcycle.model.checkpoints import read_header
 from medcycle.model.files import file_digest
 from tests.invented import write_iu

@@ -6,10 +6,10 @@ from tempfile import TemporaryDirectory
 
 from mlflow import MlflowClient
 
-from medcycle.harness.messages import Outcome, Point, Trial
-from medcycle.harness.sources import Sources, read_corpus
-from medcycle.harness.storage import Place
-from medcycle.harness.trial import run_trial
+from medcycle.harness.disk.storage import Place
+from medcycle.harness.plan.data_flags import Sources, read_corpus
+from medcycle.harness.trial.messages import Outcome, Point, Trial
+from medcycle.harness.trial.run import run_trial
 from medcycle.model.methods import build_config
 from medcycle.results import store
 

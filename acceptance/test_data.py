@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from medcycle.harness.sources import read_data_set
+from medcycle.harness.plan.data_flags import read_data_set
 from medcycle.model.data.translations import load_translator, translate_reports
 
 SHARED = Path(os.environ.get("MEDCYCLE_SHARED", Path(__file__).parents[2] / "shared"))

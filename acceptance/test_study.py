@@ -6,9 +6,9 @@ from acceptance.test_learning import MEDCYCLE, rows
 from acceptance.test_scores import shared
 from medcycle.model.scoring.intervals import Arm
 from medcycle.model.scoring.statistics import Statistics
-from medcycle.results.measurements import read_statistics
-from medcycle.results.readers import connect
-from medcycle.results.sweeps import all_sweeps
+from medcycle.results.recorded.readers import connect
+from medcycle.results.recorded.sweeps import all_sweeps
+from medcycle.results.tables.measurements import read_statistics
 
 
 class QuarterMore(Statistics):

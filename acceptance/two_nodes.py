@@ -15,7 +15,7 @@ import psutil
 import requests
 
 from acceptance.recorded import assert_matches_a_lone_run, trial_runs
-from medcycle.harness.record import Record
+from medcycle.harness.disk.record import Record
 from medcycle.results import store
 from tests.invented import write_iu
 

@@ -17,13 +17,13 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from medcycle.harness.messages import Outcome, Trial
-from medcycle.harness.plan import make_plan
-from medcycle.harness.record import Record
-from medcycle.harness.sources import Sources
-from medcycle.harness.spaces import load_space
-from medcycle.harness.storage import Place
-from medcycle.harness.trial import run_trial
+from medcycle.harness.disk.record import Record
+from medcycle.harness.disk.storage import Place
+from medcycle.harness.plan.data_flags import Sources
+from medcycle.harness.plan.plan import make_plan
+from medcycle.harness.plan.space import load_space
+from medcycle.harness.trial.messages import Outcome, Trial
+from medcycle.harness.trial.run import run_trial
 from tests.invented import write_iu
 
 SPACE = """

@@ -108,7 +108,7 @@ def generate(root: Path, divisor: int) -> None:
 
 def start(root: Path, pairs: bool) -> None:
     """What a sweep does with its data flags, leak checks included."""
-    from medcycle.harness.sources import Sources, read_corpus
+    from medcycle.harness.plan.data_flags import Sources, read_corpus
 
     sources = Sources(
         images=(root / "chexpert", root / "padchest"),

@@ -23,7 +23,7 @@ from medcycle.model.scoring.scorer import Scorer
 from medcycle.model.scoring.statistics import Statistics
 from medcycle.results import store
 from medcycle.results.published import paper_tables
-from medcycle.results.readers import Point, Record
+from medcycle.results.recorded.readers import Point, Record
 from medcycle.tabular import csv_text
 
 PATIENTS = 300  # in a large test set, as in MIMIC-CXR's; in a small one each case is its own

@@ -17,12 +17,12 @@ from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
 
-from medcycle.harness.messages import REPORTS, Outcome, Trial
-from medcycle.harness.plan import make_plan
-from medcycle.harness.protocol import open_scorers
-from medcycle.harness.spaces import load_space
-from medcycle.harness.storage import Place
-from medcycle.harness.trial import run_trial
+from medcycle.harness.disk.storage import Place
+from medcycle.harness.plan.plan import make_plan
+from medcycle.harness.plan.space import load_space
+from medcycle.harness.trial.messages import REPORTS, Outcome, Trial
+from medcycle.harness.trial.protocol import open_scorers
+from medcycle.harness.trial.run import run_trial
 from medcycle.model.data.records import Corpus
 from medcycle.model.linear_rival import LinearRival
 from medcycle.model.scoring.controls import score_controls, score_shuffled

@@ -21,7 +21,7 @@ from medcycle.harness.commands import (
     sweep,
 )
 from medcycle.harness.console import complain
-from medcycle.harness.snapshot import RunSnapshot
+from medcycle.harness.disk.source import RunSnapshot
 
 app = typer.Typer(
     help="Train, tune and evaluate chest X-ray report generators without image-report pairs.",
@@ -54,7 +54,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except RunSnapshot as snapshot:
         _restart(snapshot, sys.argv[1:] if arguments is None else arguments)
     except Exception as error:
-        from medcycle.harness.faults import disk_is_full
+        from medcycle.harness.trial.faults import disk_is_full
 
         if disk_is_full(error):
             complain("Error: No space left on the disk. Make room, and run this again.")

@@ -30,6 +30,6 @@ def load(
     `model` is a checkpoint's folder, an MLflow URI, SWEEP for its best trial, or SWEEP/TRIAL.
     All but the first are looked for under `runs`, a sweep's --out, or at `tracking_uri`.
     """
-    from medcycle.harness.trained_models import load_model
+    from medcycle.harness.reporting.trained_models import load_model
 
     return load_model(model, _Path(runs), tracking_uri)

@@ -11,9 +11,9 @@ from tempfile import mkdtemp
 
 from medcycle.errors import InputError
 from medcycle.results import store
-from medcycle.results.measurements import CONTROL_NAMES
-from medcycle.results.readers import Point, Reader, Record
-from medcycle.results.sweeps import Sweep, all_sweeps
+from medcycle.results.recorded.readers import Point, Reader, Record
+from medcycle.results.recorded.sweeps import Sweep, all_sweeps
+from medcycle.results.tables.measurements import CONTROL_NAMES
 
 LOGGED_ONCE = ("test/", "control/", "chosen/")  # metrics that have no curve to fetch
 

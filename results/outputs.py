@@ -2,17 +2,18 @@
 
 from collections.abc import Collection, Sequence
 
-from medcycle.results import formats, latex, searches
-from medcycle.results.measurements import Measurements
-from medcycle.results.paper_views import measured_views, published_view
+from medcycle.results.formats import latex, plain
 from medcycle.results.published import paper_tables
-from medcycle.results.sweeps import Sweep, file_stem
-from medcycle.results.tables import Table
+from medcycle.results.recorded.sweeps import Sweep, file_stem
+from medcycle.results.tables.measurements import Measurements
+from medcycle.results.tables.paper_views import measured_views, published_view
+from medcycle.results.tables.table import Table
+from medcycle.results.tables.winner import winner_yaml
 
 WRITERS = {
-    "csv": (".csv", formats.csv),
+    "csv": (".csv", plain.csv),
     "latex": (".tex", latex.latex),
-    "markdown": (".md", formats.markdown),
+    "markdown": (".md", plain.markdown),
 }
 Files = dict[str, bytes]
 
@@ -32,19 +33,19 @@ def table_files(tables: Sequence[Table], kinds: Collection[str] = WRITERS) -> Fi
     for table in tables:
         texts |= {table.stem + WRITERS[kind][0]: WRITERS[kind][1](table) for kind in kinds}
         if table.differences and "csv" in kinds:
-            texts[f"{table.stem}.differences.csv"] = formats.differences_csv(table)
+            texts[f"{table.stem}.differences.csv"] = plain.differences_csv(table)
     return {path: text.encode() for path, text in texts.items()}
 
 
 def combined_files(tables: Sequence[Table], kinds: Collection[str]) -> Files:
     texts = {}
     if "csv" in kinds:
-        texts["all/cells.csv"] = formats.cells_csv(tables)
-        texts["all/claims.csv"] = formats.claims_csv(tables)
+        texts["all/cells.csv"] = plain.cells_csv(tables)
+        texts["all/claims.csv"] = plain.claims_csv(tables)
     if "latex" in kinds:
         texts["all/tables.tex"] = latex.document(tables)
     if "markdown" in kinds:
-        texts["all/tables.md"] = "\n".join(map(formats.markdown, tables))
+        texts["all/tables.md"] = "\n".join(map(plain.markdown, tables))
     return {path: text.encode() for path, text in texts.items()}
 
 
@@ -52,12 +53,12 @@ def winner_files(sweep: Sweep) -> Files:
     return {
         f"{sweep.stem}.{f'{file_stem(arm)}.' * (len(sweep.arms) > 1)}best.yaml": recipe.encode()
         for arm in sweep.arms
-        if sweep.definition.search and (recipe := searches.winner_yaml(sweep, arm))
+        if sweep.definition.search and (recipe := winner_yaml(sweep, arm))
     }
 
 
 def figure_files(measurements: Measurements) -> Files:
-    from medcycle.results.figures import sweep_plots  # matplotlib is slow to import
+    from medcycle.results.figures.arms import sweep_plots  # matplotlib is slow to import
 
     return {
         f"{plot.stem}.{ending}": plot.render(ending)

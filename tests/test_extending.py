@@ -10,15 +10,16 @@ from pathlib import Path
 import polars as pl
 from mlflow import MlflowClient
 
-from medcycle.harness.snapshot import Source
+from medcycle.harness.disk.source import Source
 from medcycle.results import store
 
 PAGE = (Path(__file__).parents[1] / "docs/extending.md").read_text()
 WITHOUT_RAY_OR_JAVA = """
 import contextlib, shutil, sys
 sys.path.insert(0, "source")
-from medcycle.harness import cli, scheduling
-scheduling.run_on_ray, shutil.which = scheduling.run_here, lambda _: None
+from medcycle.harness import cli
+from medcycle.harness.sweep import workers
+workers.run_on_ray, shutil.which = workers.run_here, lambda _: None
 for command in {commands}:
     with contextlib.suppress(SystemExit):
         cli.main(command)

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from medcycle import InputError
-from medcycle.harness.layering import Layers
-from medcycle.harness.spaces import load_space
+from medcycle.harness.plan.settings import Layers
+from medcycle.harness.plan.space import load_space
 from medcycle.yaml_text import read_yaml
 
 LAUGHS = "a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12))

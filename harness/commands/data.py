@@ -58,7 +58,7 @@ def fetch(
     url: Annotated[str, typer.Option(help="Where the two archives lie.")] = OPEN_I,
 ) -> None:
     """Download IU X-ray from Open-i (1.4 GB) and unpack it. Run it again to continue."""
-    from medcycle.harness.sources import writable_folder
+    from medcycle.harness.disk.out import writable_folder
     from medcycle.model.data.fetch import fetch_iu_xray
 
     folder = writable_folder(folder, "the folder")
@@ -82,7 +82,7 @@ def pseudo_reports(
     """Preview some images' labels and pseudo-reports, as CSV."""
     import polars as pl
 
-    from medcycle.harness.report_files import write_csv
+    from medcycle.harness.disk.report_csv import write_csv
     from medcycle.model.data.data_set import LABELLED
     from medcycle.model.data.translations import read_translations, translations_file
 
@@ -123,8 +123,8 @@ def translate(
     """Translate a data set's reports into English on this machine. Run it again to continue."""
     import polars as pl
 
-    from medcycle.harness.report_files import write_csv
-    from medcycle.harness.sources import writable_folder
+    from medcycle.harness.disk.out import writable_folder
+    from medcycle.harness.disk.report_csv import write_csv
     from medcycle.model.data import translations
     from medcycle.model.data.data_set import ON_DISK
     from medcycle.model.files import digest
@@ -173,7 +173,7 @@ def references(
     """Export a split's ids and reports, with the image to report on, for `medcycle score`."""
     import polars as pl
 
-    from medcycle.harness.report_files import write_csv
+    from medcycle.harness.disk.report_csv import write_csv
 
     cases = _reported(_read(folders, assignments, cache)[0], split)
     table = cases.select("id", "report", "patient", image=pl.col("path").replace("", None))
@@ -224,7 +224,7 @@ def _read(
     cache: Path | None,
     afresh: bool = False,
 ) -> tuple["DataSet", "DataSettings", Path]:
-    from medcycle.harness.sources import cache_folder, read_data_set
+    from medcycle.harness.plan.data_flags import cache_folder, read_data_set
     from medcycle.model.data.config import DataSettings
 
     changes = dict(assignment.partition("=")[::2] for assignment in assignments or ())

@@ -31,10 +31,11 @@ def evaluate(
     tracking_uri: options.TrackingUri = None,
 ) -> None:
     """Score finished runs again, without training. Their earlier scores stay as they are."""
-    from medcycle.harness.evaluation import evaluate_runs
-    from medcycle.harness.layering import parse_assignments
-    from medcycle.harness.output import check_name, open_store
-    from medcycle.harness.sources import Sources
+    from medcycle.harness.disk.out import check_name
+    from medcycle.harness.plan.data_flags import Sources
+    from medcycle.harness.plan.settings import parse_assignments
+    from medcycle.harness.rescoring.runs import evaluate_runs
+    from medcycle.harness.tracking.client import open_store
 
     flags = {"score.labeller": labeller, "score.uncertain": uncertain}
     changes = {key: value for key, value in flags.items() if value}

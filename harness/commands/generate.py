@@ -37,11 +37,10 @@ def generate(
     import polars as pl
 
     from medcycle.harness.console import complain, warn
-    from medcycle.harness.image_files import find_images, report_on
-    from medcycle.harness.publishing import write_files
-    from medcycle.harness.report_files import check_out, write_text
-    from medcycle.harness.sources import writable_folder
-    from medcycle.harness.trained_models import load_model
+    from medcycle.harness.disk.out import writable_folder, write_files
+    from medcycle.harness.disk.report_csv import check_out, write_text
+    from medcycle.harness.reporting.image_files import find_images, report_on
+    from medcycle.harness.reporting.trained_models import load_model
     from medcycle.model.data.images import doubt_line
     from medcycle.model.data.progress import tracked
     from medcycle.model.reporter import NOTICE
@@ -65,7 +64,7 @@ def generate(
             if one.error:
                 complain(one.error)
             elif drawings and one.pixels is not None:
-                from medcycle.results.attention_figure import attention_png
+                from medcycle.results.figures.attention import attention_png
 
                 name = f"{len(rows):0{len(str(len(files)))}}-{one.image.stem[:100]}.png"
                 drawn = attention_png(*reporter.attended(one.pixels, one.tokens or []), NOTICE)

@@ -70,7 +70,7 @@ def show(source: Source = None, nodes: Nodes = None, cache: options.Cache = None
 
 
 def _graph(source: Path | None, nodes: int | None, cache: Path | None) -> "Graph":
-    from medcycle.harness.sources import training_reports
+    from medcycle.harness.plan.data_flags import training_reports
     from medcycle.model.kgae.config import Config
     from medcycle.model.kgae.graph import Graph
     from medcycle.tabular import read_table

@@ -16,7 +16,7 @@ def label(
     """Label reports with the 14 CheXpert observations: 1, 0, -1 (uncertain) or blank."""
     import polars as pl
 
-    from medcycle.harness.report_files import read_reports, write_csv
+    from medcycle.harness.disk.report_csv import read_reports, write_csv
     from medcycle.model.labels import load_labeller
     from medcycle.model.labels.schema import OBSERVATIONS, UNMENTIONED
 

@@ -13,8 +13,8 @@ from medcycle.harness.commands import options
 from medcycle.harness.console import console, warn
 
 if TYPE_CHECKING:
-    from medcycle.results.measurements import Measurements
-    from medcycle.results.readers import Reader
+    from medcycle.results.recorded.readers import Reader
+    from medcycle.results.tables.measurements import Measurements
 
 Sweeps = Annotated[
     list[str] | None,
@@ -40,9 +40,9 @@ def tables(
     """Rebuild every table and figure that the recorded runs allow."""
     # Before numpy loads: the matrices are small, and on a busy node threads only wait for a core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from medcycle.harness.publishing import write_files
+    from medcycle.harness.disk.out import write_files
     from medcycle.results import outputs
-    from medcycle.results.sweep_tables import sweep_tables
+    from medcycle.results.tables.sweep_tables import sweep_tables
 
     kinds = _kinds(formats)
     if published and sweeps:
@@ -76,9 +76,9 @@ def report(
     tracking_uri: options.TrackingUri = None,
 ) -> None:
     """Write one HTML page with the tables, the figures and example cases."""
-    from medcycle.harness.publishing import write_files
+    from medcycle.harness.disk.out import write_files
     from medcycle.model.data.images import read_image
-    from medcycle.results.page import build_page
+    from medcycle.results.report.page import build_page
 
     to = (to or out / "report.html").expanduser()
     if to.suffix.lower() not in (".html", ".htm"):
@@ -117,8 +117,8 @@ def ui(
     tracking_uri: options.TrackingUri = None,
 ) -> None:
     """Open MLflow's UI on the store, for this machine alone."""
-    from medcycle.harness.ui import serve
-    from medcycle.results.readers import Database
+    from medcycle.harness.tracking.ui import serve
+    from medcycle.results.recorded.readers import Database
 
     uri = _uri(tracking_uri)
     if uri.startswith(("http", "databricks")):
@@ -143,8 +143,8 @@ def rating_sheet(
     tracking_uri: options.TrackingUri = None,
 ) -> None:
     """Write a shuffled, blinded sheet on which people compare two runs' reports."""
-    from medcycle.harness.publishing import write_files
-    from medcycle.results.ratings import blind_sheet
+    from medcycle.harness.disk.out import write_files
+    from medcycle.results.tables.ratings import blind_sheet
 
     to = to.expanduser()
     key_file = to.parent / f"{to.stem}.key.json"
@@ -174,10 +174,10 @@ def rating_table(
     out: options.Out = options.DEFAULT_OUT,
 ) -> None:
     """Build the win, tie and loss table from filled rating sheets."""
-    from medcycle.harness.publishing import write_files
-    from medcycle.results import ratings
-    from medcycle.results.formats import terminal
+    from medcycle.harness.disk.out import write_files
+    from medcycle.results.formats.plain import terminal
     from medcycle.results.outputs import table_files
+    from medcycle.results.tables import ratings
 
     table = ratings.rating_table(sheets, keys, "papers/kgae_table3.measured")
     files = table_files([table], _kinds(formats))
@@ -199,7 +199,8 @@ def _uri(given: str | None) -> str:
 
 
 def _reader(out: Path, tracking_uri: str | None) -> "Reader":
-    from medcycle.results import readers, store
+    from medcycle.results import store
+    from medcycle.results.recorded import readers
 
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # a dead server: not 4 minutes
     uri = _uri(tracking_uri)
@@ -207,8 +208,8 @@ def _reader(out: Path, tracking_uri: str | None) -> "Reader":
 
 
 def _chosen(reader: "Reader", names: list[str] | None) -> list["Measurements"]:
-    from medcycle.results.measurements import Measurements
-    from medcycle.results.sweeps import all_sweeps, choose_sweeps
+    from medcycle.results.recorded.sweeps import all_sweeps, choose_sweeps
+    from medcycle.results.tables.measurements import Measurements
 
     sweeps = choose_sweeps(reader, names or ())
     for sweep in sweeps:

@@ -39,8 +39,8 @@ def score(
     as_json: options.Json = False,
 ) -> None:
     """Score any system's reports, with intervals and a signature."""
-    from medcycle.harness.score_view import show_scores
-    from medcycle.harness.scoring import score_files
+    from medcycle.harness.rescoring.display import show_scores
+    from medcycle.harness.rescoring.files import score_files
 
     card = score_files(
         predictions,

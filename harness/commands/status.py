@@ -22,7 +22,7 @@ def status(
     as_json: options.Json = False,
 ) -> None:
     """Show how far sweeps have come, and why trials failed."""
-    from medcycle.harness.record import Record
+    from medcycle.harness.disk.record import Record
 
     folders = {f.name: f for f in sorted(out.expanduser().glob("sweeps/*")) if Record(f).exists}
     if not folders:
@@ -41,8 +41,8 @@ def status(
 
 
 def _read(folder: Path) -> dict[str, Any]:
-    from medcycle.harness.leases import driver_of
-    from medcycle.harness.record import Record
+    from medcycle.harness.disk.locks import driver_of
+    from medcycle.harness.disk.record import Record
 
     record, driver = Record(folder), driver_of(folder)
     manifest = record.manifest()

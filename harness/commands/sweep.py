@@ -9,7 +9,7 @@ import typer
 from medcycle.harness.commands import options
 
 if TYPE_CHECKING:
-    from medcycle.harness.plan import Plan
+    from medcycle.harness.plan.plan import Plan
 
 Space = Annotated[
     str,
@@ -105,12 +105,12 @@ def prepare(
 ) -> None:
     """Fetch weights and fill the caches, so that a sweep with these flags needs no internet."""
     plan = _plan(**locals())
-    from medcycle.harness import preparation
     from medcycle.harness.console import console
-    from medcycle.harness.display import show_plan
+    from medcycle.harness.plan.prepare import fill_caches
+    from medcycle.harness.sweep.display import show_plan
 
     show_plan(plan)
-    preparation.prepare(plan)
+    fill_caches(plan)
     console.print(f"Ready. Give the sweep the same flags, and --preset {plan.preset}.")
 
 
@@ -127,9 +127,10 @@ def _run(
     checkpoint_seconds: float,
     **choices: Any,
 ) -> None:
-    from medcycle.harness import folders, yaml_files
-    from medcycle.harness.output import check_name, out_folder
-    from medcycle.harness.snapshot import Source
+    from medcycle.harness.disk.out import check_name, out_folder
+    from medcycle.harness.disk.source import Source
+    from medcycle.harness.plan import yaml_files
+    from medcycle.harness.sweep.resume import to_resume, use_snapshot
 
     source, folder = Source.running(), None
     if name is not None:
@@ -137,21 +138,21 @@ def _run(
     if resume:
         # By its path, so that an edit to a built-in space is refused, and not passed over.
         file = yaml_files.find("search space", space) if space else None
-        folder = folders.to_resume(out.expanduser().resolve(), name, file.stem if file else "train")
+        folder = to_resume(out.expanduser().resolve(), name, file.stem if file else "train")
         flags = ["--space", str(file)] if file else []
-        folders.use_snapshot(folder, source, flags, tracking_uri, dry_run=dry_run)
+        use_snapshot(folder, source, flags, tracking_uri, dry_run=dry_run)
     plan = _plan(space, **choices)
     if dry_run:
         return _dry_run(plan, out, folder)
-    from medcycle.harness import scheduling
-    from medcycle.harness.sweep import Launch, run_sweep
+    from medcycle.harness.sweep import workers
+    from medcycle.harness.sweep.run import Launch, run_sweep
 
     launch = Launch(
         out=out_folder(out, plan.sources.paths),
         name=name,
         resume=folder,
         source=source,
-        schedule=scheduling.run_here if space is None else scheduling.run_on_ray,
+        schedule=workers.run_here if space is None else workers.run_on_ray,
         storage=storage,
         tracking_uri=tracking_uri,
         share_reports=share_reports,
@@ -173,11 +174,11 @@ def _plan(
     gpus_per_trial: float | None = None,
     **choices: Any,
 ) -> "Plan":
-    from medcycle.harness.cluster import cluster_hardware
-    from medcycle.harness.hardware import detect
-    from medcycle.harness.plan import make_plan
-    from medcycle.harness.sources import Sources
-    from medcycle.harness.spaces import SINGLE_RUN, load_space
+    from medcycle.harness.cluster.session import cluster_hardware
+    from medcycle.harness.plan.data_flags import Sources
+    from medcycle.harness.plan.hardware import detect
+    from medcycle.harness.plan.plan import make_plan
+    from medcycle.harness.plan.space import SINGLE_RUN, load_space
 
     named = ("train", SINGLE_RUN) if space is None else load_space(space)
     if address and address != "local":
@@ -192,14 +193,15 @@ def _plan(
 
 
 def _dry_run(plan: "Plan", out: Path, resumed: Path | None) -> None:
-    from medcycle.harness import estimate, folders
-    from medcycle.harness.display import show_plan, show_rows
-    from medcycle.harness.record import Record
+    from medcycle.harness.disk.record import Record
+    from medcycle.harness.plan import estimate
+    from medcycle.harness.sweep.display import show_plan, show_rows
+    from medcycle.harness.sweep.resume import check_unchanged, extended
 
     rows = estimate.checks()
     if resumed and (record := Record(resumed)).exists:
-        folders.check_unchanged(record, plan, None)
-        plan = folders.extended(plan, record.manifest())
+        check_unchanged(record, plan, None)
+        plan = extended(plan, record.manifest())
         ended = sum(entry.state != "running" for entry in record.entries())
         rows["Resumes"] = f"{resumed.name}, with {ended} trials ended; the estimate is for all"
     show_plan(plan)

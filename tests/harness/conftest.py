@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 from mlflow import MlflowClient
 
-from medcycle.harness import scheduling, trial
+from medcycle.harness.sweep import workers
+from medcycle.harness.trial import run as trial
 from medcycle.results import store
 
 
@@ -34,8 +35,8 @@ def empty_database(tmp_path_factory):
 @pytest.fixture
 def sweep(cli, invented_iu, monkeypatch, runs_in, empty_database, capsys):
     """Runs a space's text in this process, without Ray. Gives the result and the runs."""
-    monkeypatch.setattr(scheduling, "run_on_ray", scheduling.run_here)
-    monkeypatch.setattr("medcycle.harness.agenda.PAUSES", (0, 0))
+    monkeypatch.setattr(workers, "run_on_ray", workers.run_here)
+    monkeypatch.setattr("medcycle.harness.sweep.scheduler.PAUSES", (0, 0))
 
     def run(space, *flags, out="runs"):
         Path("mine.yaml").write_text(space)
@@ -55,9 +56,9 @@ def sweep(cli, invented_iu, monkeypatch, runs_in, empty_database, capsys):
 @pytest.fixture
 def no_tables(monkeypatch):
     """For tests of the record alone: the controls and tables take longer than the trials."""
-    monkeypatch.setattr("medcycle.harness.sweep.publish_tables", lambda *_: None)
-    monkeypatch.setattr("medcycle.harness.scorecards.log_controls", lambda *_: None)
-    monkeypatch.setattr("medcycle.harness.driver.Driver.publish_best", lambda *_: None)
+    monkeypatch.setattr("medcycle.harness.sweep.run.publish_tables", lambda *_: None)
+    monkeypatch.setattr("medcycle.harness.tracking.scores.log_controls", lambda *_: None)
+    monkeypatch.setattr("medcycle.harness.sweep.driver.Driver.publish_best", lambda *_: None)
 
 
 @pytest.fixture

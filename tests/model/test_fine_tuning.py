@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from medcycle.errors import InputError
-from medcycle.harness.sources import Sources, read_corpus
+from medcycle.harness.plan.data_flags import Sources, read_corpus
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.generation import evidence, generate
 from medcycle.model.methods import build_config, build_network, check, method_names, prepare

@@ -7,8 +7,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from medcycle.harness import evaluation
-from medcycle.harness.tracking import Tracker
+from medcycle.harness.rescoring import runs as evaluation
+from medcycle.harness.tracking.client import Tracker
 from medcycle.model.data import phantom
 from medcycle.model.labels.schema import OBSERVATIONS
 from medcycle.results import store
@@ -28,8 +28,8 @@ def recorded(cli, iu_copy, runs_in, empty_database, monkeypatch):
     Path("runs").mkdir()
     shutil.copy(empty_database, "runs")
     with monkeypatch.context() as patch:  # these take longer than the training
-        patch.setattr("medcycle.harness.sweep.publish_tables", lambda *_: None)
-        patch.setattr("medcycle.harness.scorecards.log_controls", lambda *_: None)
+        patch.setattr("medcycle.harness.sweep.run.publish_tables", lambda *_: None)
+        patch.setattr("medcycle.harness.tracking.scores.log_controls", lambda *_: None)
         assert cli("train", "--data", iu_copy, *flags).returncode == 0
     return lambda: runs_in(Path.cwd() / "runs")[1]
 

@@ -16,8 +16,8 @@ import torch
 from PIL import Image
 
 import medcycle
-from medcycle.harness import scheduling
 from medcycle.harness.cli import main
+from medcycle.harness.sweep import workers
 from medcycle.model.attention_maps import attention_maps
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.generation import without_repeats
@@ -36,7 +36,7 @@ def trained(tmp_path_factory, invented_iu, empty_database, runs_in):
     shutil.copy(empty_database, folder)
     flags = ["--space", folder / "two.yaml", "--data", invented_iu, "--out", folder]
     with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match="0"):
-        patch.setattr(scheduling, "run_on_ray", scheduling.run_here)
+        patch.setattr(workers, "run_on_ray", workers.run_here)
         patch.setattr("signal.signal", lambda *_: None)
         patch.setattr(shutil, "which", lambda _: None)
         main(["sweep", "--preset", "smoke", "--protocol", "paper", *map(str, flags)])

@@ -13,13 +13,13 @@ from PIL import Image
 
 from benchmarks.invented_runs import InventedStore
 from medcycle.errors import InputError
-from medcycle.harness.publishing import publish_tables
-from medcycle.harness.ui import backend
+from medcycle.harness.tracking.tables import publish_tables
+from medcycle.harness.tracking.ui import backend
 from medcycle.results import store
-from medcycle.results.figures import sweep_plots
-from medcycle.results.measurements import Measurements
-from medcycle.results.readers import Database, Server
-from medcycle.results.sweeps import choose_sweeps
+from medcycle.results.figures.arms import sweep_plots
+from medcycle.results.recorded.readers import Database, Server
+from medcycle.results.recorded.sweeps import choose_sweeps
+from medcycle.results.tables.measurements import Measurements
 from medcycle.tabular import csv_text, read_table
 
 NAME = "ablation_representations"
@@ -28,7 +28,7 @@ SCRIPT = "<script>alert(1)</script>"
 WITHOUT_TORCH = """
 import sys
 sys.modules.update(torch=None, torchvision=None, ray=None)
-import medcycle.harness.ui, medcycle.model.data.images, medcycle.results.page
+import medcycle.harness.tracking.ui, medcycle.model.data.images, medcycle.results.report.page
 from medcycle.harness.cli import main
 main(sys.argv[1:])
 """
@@ -118,7 +118,9 @@ def test_the_ui_cannot_write_to_a_store_and_finds_a_moved_ones_artifacts(
     recorded, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)  # MLflow makes a folder there from the URI
-    monkeypatch.setattr("medcycle.harness.ui.MLFLOW", ["true"])  # its migration takes seconds
+    monkeypatch.setattr(
+        "medcycle.harness.tracking.ui.MLFLOW", ["true"]
+    )  # its migration takes seconds
     client = MlflowClient(backend(Database(recorded / "mlflow.db"), tmp_path))
     run = store.find_runs(client, f"tags.`{store.KIND}` = 'sweep'")[0].info.run_id
     with pytest.raises(Exception, match="readonly"):

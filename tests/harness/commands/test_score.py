@@ -4,7 +4,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from medcycle.harness.report_files import read_reports
+from medcycle.harness.disk.report_csv import read_reports
 from medcycle.model.labels.schema import OBSERVATIONS
 
 REFERENCES = [

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from medcycle.harness.sources import Sources, read_corpus, read_data_set
+from medcycle.harness.plan.data_flags import Sources, read_corpus, read_data_set
 from medcycle.model.data.config import DataSettings
 from medcycle.model.data.phantom import phantom_findings
 from medcycle.model.data.phantom_reports import describe

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from mlflow import MlflowClient
 
-from medcycle.harness import scheduling
+from medcycle.harness.sweep import workers
 from medcycle.model.data import translations
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import FINDINGS, OBSERVATIONS, POSITIVE
@@ -149,7 +149,7 @@ def test_translations_are_not_matched_by_a_name_that_two_images_share(sets, cli)
 
 
 def test_the_paper_comparison_runs_from_the_downloads(sets, cli, translator, monkeypatch):
-    monkeypatch.setattr(scheduling, "run_on_ray", scheduling.run_here)
+    monkeypatch.setattr(workers, "run_on_ray", workers.run_here)
     sweep = ["sweep", "--space", "paper_comparison", "--preset", "smoke", "--seeds", 1]
     sweep += ["--images", sets.padchest, "--reports", sets.reports, "--test", sets.jpg]
     sweep += ["--cache", "c"]

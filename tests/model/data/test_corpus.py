@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from medcycle.errors import InputError
-from medcycle.harness.plan import make_plan
-from medcycle.harness.sources import Sources, read_corpus
-from medcycle.harness.spaces import SINGLE_RUN
+from medcycle.harness.plan.data_flags import Sources, read_corpus
+from medcycle.harness.plan.plan import make_plan
+from medcycle.harness.plan.space import SINGLE_RUN
 from medcycle.model.data import caches, identity, texts, training_images
 from medcycle.model.data.images import read_image
 from medcycle.model.data.inputs import Inputs

@@ -7,7 +7,7 @@ from itertools import combinations
 import pytest
 
 from medcycle.errors import InputError
-from medcycle.harness.sources import Sources, read_corpus
+from medcycle.harness.plan.data_flags import Sources, read_corpus
 from medcycle.model.data.readers.iu_xray import mesh_findings
 from medcycle.model.data.records import Finding, ImageRecord, ReportRecord
 

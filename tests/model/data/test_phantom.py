@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from medcycle.harness.sources import Sources, read_corpus
+from medcycle.harness.plan.data_flags import Sources, read_corpus
 from medcycle.model.data import phantom
 from medcycle.model.data.phantom import FINDINGS, SPLIT_SIZES, phantom_findings
 from medcycle.model.data.phantom_images import draw

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from medcycle.harness.sources import Sources, read_corpus
+from medcycle.harness.plan.data_flags import Sources, read_corpus
 from medcycle.model.data.inputs import training_vocabulary
 from medcycle.model.data.pseudo_reports import pseudo_report
 from medcycle.model.data.readers.iu_xray import mesh_findings

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from medcycle.harness.sources import Sources, read_corpus
+from medcycle.harness.plan.data_flags import Sources, read_corpus
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.methods import build_config, build_network, prepare
 from medcycle.model.streams import epoch_batches

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from medcycle.errors import InputError
-from medcycle.harness.sources import Sources, read_corpus
+from medcycle.harness.plan.data_flags import Sources, read_corpus
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.observations import known_labels
 from medcycle.model.data.records import Finding

@@ -1,0 +1,1 @@
+"""Ray: its session, and Tune."""

@@ -1,0 +1,135 @@
+"""Starts a Ray of our own that contacts nothing and listens on loopback alone, or joins a cluster.
+
+This leans on private parts of Ray, which is why pyproject.toml pins its version. The sweep test
+traces every socket call to show that it still holds.
+"""
+
+import logging
+import os
+import secrets
+import signal
+import socket
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from unittest.mock import patch
+
+from medcycle.errors import InputError
+from medcycle.harness.plan.hardware import Hardware, Node
+
+TUNE = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints a banner even when told to be silent
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # the sweep closes its own records when interrupted
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",  # Tune's own state is never restored
+}
+NODE = {
+    "RAY_worker_niceness": "0",  # else any other job on the machine starves the trials
+    "RAY_enable_worker_prestart": "0",  # such workers lack the sweep's source, and are never used
+    "RAY_prestart_worker_first_driver": "0",
+}
+# Otherwise Ray finds its address by a socket towards public DNS, and binds every interface.
+LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+OBJECT_STORE_BYTES = 2**30  # it holds only the corpus's records; images are memory-mapped files
+
+
+@contextmanager
+def ray_session(hardware: Hardware, source: Path) -> Iterator[Path]:
+    """Workers run the code under `source`. Yields a scratch folder that goes when Ray does."""
+    variables = {} if hardware.gpus_per_trial else {"CUDA_VISIBLE_DEVICES": ""}
+    variables["POLARS_MAX_THREADS"] = "1"  # else each worker starts one for every core
+    variables |= {k: v for k, v in os.environ.items() if k.startswith(("HF_HUB_", "HF_HOME"))}
+    runtime = {"working_dir": str(source), "excludes": ["__pycache__"], "env_vars": variables}
+    # Ray's sockets lie in this folder, and a socket's path is limited to 107 bytes: not $TMPDIR.
+    with TemporaryDirectory(prefix="medcycle-", dir="/tmp", ignore_cleanup_errors=True) as scratch:
+        if hardware.address:
+            session = _joined(hardware.address, runtime_env=runtime)
+        else:
+            session = _local(hardware.nodes[0], runtime_env=runtime, _temp_dir=scratch)
+        with session:
+            yield Path(scratch)
+
+
+def cluster_hardware(address: str, asked: float | None) -> Hardware:
+    with _joined(address) as ray:
+        resources = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    nodes = [Node(int(each.get("CPU", 0)), int(each.get("GPU", 0))) for each in resources]
+    cores, gpus = map(sum, zip(*nodes, strict=True))
+    description = f"Ray cluster at {address}: {len(nodes)} nodes, {gpus} GPUs, {cores} cores"
+    return Hardware(nodes, description, asked, address)
+
+
+def start_node(arguments: Sequence[str]) -> None:
+    """`ray start`, without the process that asks cloud metadata addresses and reports usage."""
+    os.environ.update(NODE)
+    from ray._private.node import Node as RayNode
+    from ray.scripts.scripts import start
+
+    with patch.object(RayNode, "start_api_server"):
+        start.main([*arguments, "--disable-usage-stats"], prog_name="medcycle node")
+
+
+@contextmanager
+def _local(machine: Node, **options: Any) -> Iterator[None]:
+    # The token keeps other users of this machine out. One of our own leaves ~/.ray alone.
+    token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    with patch.dict(os.environ, NODE | LOOPBACK | token):
+        from ray._private import node, ray_constants
+
+        with (
+            patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # if imported earlier
+            # This process asks cloud metadata addresses, even with usage statistics off.
+            patch.object(node.Node, "start_api_server"),
+            _connected(
+                address="local",
+                num_cpus=machine.cores,
+                num_gpus=machine.gpus,
+                object_store_memory=OBJECT_STORE_BYTES,
+                include_dashboard=False,
+                **options,
+            ),
+        ):
+            yield
+
+
+@contextmanager
+def _joined(address: str, **options: Any) -> Iterator[Any]:
+    if address != "auto":
+        host, _, port = address.rpartition(":")
+        if "://" in address or not port.isdigit():
+            raise InputError(f"--address takes HOST:PORT or auto, not '{address}'.")
+        try:  # Ray itself would keep trying for minutes
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        except (OSError, OverflowError) as error:
+            raise InputError(f"No Ray cluster answers at {address}: {error}.") from error
+    with _connected(address=address, **options) as ray:
+        yield ray
+
+
+@contextmanager
+def _connected(**options: Any) -> Iterator[Any]:
+    with patch.dict(os.environ, TUNE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="ray")
+        import ray
+
+        on_terminate = signal.getsignal(signal.SIGTERM)
+        try:
+            try:
+                # It prints each worker's death, which the sweep reports in words of its own.
+                with patch.object(ray._private.worker, "listen_error_messages"):
+                    ray.init(log_to_driver=False, logging_level=logging.CRITICAL, **options)
+            except Exception as error:  # Ray raises errors of many kinds
+                if options["address"] == "local":
+                    raise
+                reason = " ".join(str(error).split())[:300]
+                raise InputError(
+                    f"Cannot join the Ray cluster at {options['address']}. Run this on one of its "
+                    f"nodes, with its RAY_AUTH_TOKEN. Ray says: {reason}"
+                ) from error
+            signal.signal(signal.SIGTERM, on_terminate)  # Ray's own handler aborts the driver
+            yield ray
+        finally:
+            ray.shutdown()

@@ -1,0 +1,143 @@
+"""A fresh Tuner that asks the driver for each trial and passes on what the trial says.
+
+Tune's own state is scratch: its restore cannot extend a sweep, and can fall behind the record.
+"""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray import tune
+
+from medcycle.harness.console import warn
+from medcycle.harness.plan.plan import Plan
+from medcycle.harness.trial.messages import Failure, Message, Trial, TrialQueue, bundled
+from medcycle.harness.trial.run import run_trial
+from medcycle.model.data.records import Corpus
+
+DIED = "The worker died: it crashed, its node was lost, or it was killed for lack of memory."
+SILENCE_SECONDS = 600
+
+
+def tune_trials(plan: Plan, driver: "TrialQueue", first: Trial, scratch: Path) -> None:
+    work = tune.with_parameters(_work, corpus=plan.corpus, cache=plan.cache)
+    relay, resources = _Relay(driver, first), plan.hardware.resources(plan.base.train.threads)
+    tuner = tune.Tuner(
+        tune.with_resources(work, resources),
+        tune_config=tune.TuneConfig(
+            search_alg=relay,
+            num_samples=-1,
+            max_concurrent_trials=plan.slots,
+            reuse_actors=True,  # saves importing torch again; a trial seeds all that it uses
+            trial_dirname_creator=lambda trial: trial.trial_id,
+        ),
+        run_config=tune.RunConfig(
+            name="tune",
+            storage_path=str(scratch),
+            verbose=0,
+            stop=_Stopper(relay, resources),
+            callbacks=[_Deaths(relay)],
+        ),
+    )
+    try:
+        tuner.fit()
+    finally:
+        if relay.error:
+            raise relay.error from None
+
+
+def _work(config: dict[str, Trial], corpus: Corpus, cache: Path) -> None:
+    for messages in bundled(run_trial(config["trial"], corpus, cache)):
+        tune.report({"messages": messages})  # which stops the trial until the driver has answered
+
+
+class _Unsaved:
+    """Tune copies its parts, and pickles them for a restore that we never use."""
+
+    def __getstate__(self) -> dict[str, object]:
+        return {}
+
+    def __deepcopy__(self, memo: object) -> "_Unsaved":
+        return self
+
+
+class _Relay(_Unsaved, tune.search.Searcher):
+    def __init__(self, driver: "TrialQueue", first: Trial) -> None:
+        super().__init__()
+        self._driver, self._ready = driver, [first]
+        self._running: dict[str, Trial] = {}
+        self.error: Exception | None = None
+
+    @contextmanager
+    def keeping_errors(self) -> Iterator[None]:
+        """Tune would turn the driver's errors into the text of their tracebacks."""
+        try:
+            yield
+        except Exception as error:
+            self.error = error
+            raise
+
+    def suggest(self, trial_id: str) -> dict[str, Trial] | str | None:
+        with self.keeping_errors():
+            trial = self._ready.pop() if self._ready else self._driver.next_trial()
+        if trial:
+            self._running[trial_id] = trial
+            return {"trial": trial}
+        return None if self._running else self.FINISHED
+
+    def pass_on(self, trial_id: str, *messages: Message) -> bool:
+        """True if the trial is to go on."""
+        with self.keeping_errors():
+            trial = self._running.get(trial_id)
+            if trial and not self._driver.receive(trial, *messages):
+                del self._running[trial_id]
+        return trial_id in self._running
+
+    def on_trial_complete(self, trial_id: str, result: object = None, error: bool = False) -> None:
+        """The stopper, or else `_Deaths`, has passed on how it ended."""
+
+    def save(self, checkpoint_path: str) -> None:
+        Path(checkpoint_path).touch()
+
+
+class _Deaths(_Unsaved, tune.Callback):
+    def __init__(self, relay: _Relay) -> None:
+        self._relay = relay
+
+    def on_trial_error(self, iteration: int, trials: list, trial: Any, **_: object) -> None:
+        details = Path(trial.error_file).read_text() if trial.error_file else ""
+        # An error that Python raised, such as a package missing on that node, says more than ours.
+        raised = re.findall(r"^(?!ray\.)[\w.]+Error: .*", details, re.MULTILINE)
+        cause = f"The worker failed. {raised[-1]}" if raised else DIED
+        self._relay.pass_on(trial.trial_id, Failure(cause, details, passing=True))
+
+
+class _Stopper(_Unsaved, tune.Stopper):
+    """Tune shows each result to its stopper first, so ASHA's verdict costs no further step."""
+
+    def __init__(self, relay: _Relay, resources: dict[str, float]) -> None:
+        self._relay, self._resources, self._heard = relay, resources, time.monotonic()
+
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        self._heard = time.monotonic()
+        # Taken out, since Tune keeps each trial's last result for as long as it runs.
+        messages = result.pop("messages", None) or [Failure(DIED, passing=True)]
+        return not self._relay.pass_on(trial_id, *messages)
+
+    def stop_all(self) -> bool:
+        """Never, but Tune asks at each turn of its loop, and itself would wait in silence."""
+        if time.monotonic() - self._heard < SILENCE_SECONDS:
+            return False
+        self._heard, there = time.monotonic(), ray.cluster_resources()
+        if any(there.get(name.upper(), 0) < need for name, need in self._resources.items()):
+            with self._relay.keeping_errors():
+                raise ConnectionError("The cluster has lost every node that could run a trial.")
+        warn(
+            f"No trial has reported for {SILENCE_SECONDS // 60} minutes. Ray may be waiting for "
+            "resources that another job holds, or be unable to start a worker."
+        )
+        return False

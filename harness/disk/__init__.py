@@ -1,0 +1,1 @@
+"""What lies under --out, and the other files that commands write."""

@@ -1,0 +1,79 @@
+"""Puts right the absolute paths in an --out folder that was moved or copied."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import unquote, urlparse
+
+from medcycle.errors import InputError
+from medcycle.harness.disk.record import Record
+from medcycle.results import store
+
+# Where MLflow's schema names a place under an experiment's folder of artifacts.
+LOCATIONS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
+
+
+def repair_store(database: Path, out: Path) -> None:
+    """Points MLflow at the artifacts that came along. The caller holds the store's locks."""
+    from mlflow.tracking._tracking_service import utils as mlflow_caches
+
+    try:
+        with closing(sqlite3.connect(database, timeout=30)) as connection, connection:
+            query = "SELECT experiment_id, artifact_location FROM experiments WHERE name = ?"
+            found = connection.execute(query, [store.EXPERIMENT]).fetchone()
+            if not found or not found[1].startswith("file:"):
+                return
+            query = "SELECT run_uuid FROM runs WHERE experiment_id = ?"
+            runs = {run for (run,) in connection.execute(query, found[:1])}
+            old = Path(unquote(urlparse(found[1]).path))
+            if (new := _present_place(old, runs, database.resolve(), out)) == old:
+                return
+            _take_strays(old, new, runs)
+            for table, column in LOCATIONS:
+                connection.execute(
+                    f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                    f"WHERE instr({column} || '/', :old || '/') = 1",
+                    {"old": found[1], "new": new.as_uri()},
+                )
+        # A process that used the store in its old place, such as a notebook's, remembers that.
+        mlflow_caches._artifact_repos_cache.clear()
+    except sqlite3.Error as error:
+        raise InputError(f"Cannot open the MLflow store {database}: {error}.") from error
+
+
+def _present_place(old: Path, runs: set[str], database: Path, out: Path) -> Path:
+    def holds_runs(folder: Path) -> bool:
+        return any((folder / run).is_dir() for run in runs)
+
+    beside, under_out = database.parent / store.ARTIFACTS, out / store.ARTIFACTS
+    # A database that lies outside --out keeps its artifacts for as long as they are there.
+    holding = filter(holds_runs, (beside, old, under_out))
+    return next(holding, under_out if beside == under_out else old)
+
+
+def _take_strays(old: Path, new: Path, runs: set[str]) -> None:
+    """What an earlier medcycle wrote to the old place after a move. A copy's original keeps its."""
+    if not any(old.parent.glob("*.db")):
+        for run in runs:
+            if (old / run).is_dir():
+                shutil.copytree(old / run, new / run, dirs_exist_ok=True)
+
+
+def repair_storage(record: Record) -> None:
+    """A --storage inside --out has come along too. The caller is the sweep's driver."""
+    manifest, out = record.manifest(), record.folder.parents[1]
+    if not manifest.storage or "://" in manifest.storage:
+        return
+    parts = Path(manifest.storage).parts[1:]
+    for inside in (out.joinpath(*parts[start:]) for start in range(len(parts) + 1)):
+        if (inside / manifest.storage_name(record.folder)).is_dir():
+            if str(inside) != manifest.storage:
+                record.save(manifest.model_copy(update={"storage": str(inside)}))
+            return

@@ -1,0 +1,1 @@
+"""From flags and a search space to checked settings, data and hardware."""

@@ -1,0 +1,83 @@
+"""Refuses a plan whose arms, ranges or table cannot work together."""
+
+from typing import TYPE_CHECKING
+
+from medcycle.errors import InputError, unknown_name
+from medcycle.harness.plan.space import MAX_TRIALS, START_FROM
+from medcycle.model.config import TrialConfig
+from medcycle.model.data.config import SWEEP_SETTINGS
+from medcycle.model.methods import method_names
+from medcycle.model.scoring.scorer import QUICK_METRICS, Scorer
+
+if TYPE_CHECKING:
+    from medcycle.harness.plan.plan import Plan
+
+SWEEP_WIDE = ("score.", "seed", "train.threads", *SWEEP_SETTINGS)
+# Any other setting would be recorded for a model whose earlier stages never had it.
+AFTER_A_CHECKPOINT = ("pairs.", "generate.", "train.validate_every")
+
+
+def check_plan(plan: "Plan") -> None:
+    space = plan.space
+    _check_names(plan)
+    each = map(plan.search_trials, plan.arms) if space.search else ()
+    if max(sum(each), len(plan.arms) * space.seeds) > MAX_TRIALS:
+        raise InputError(f"A sweep holds at most {MAX_TRIALS:,} trials.")
+    plan.config({"seed": plan.seeds[-1]})
+    if plan.base.score.labeller.startswith("file:"):
+        raise InputError("A label file cannot label reports that are yet to be generated.")
+    configs = dict(zip(plan.arms, plan.known_configs(), strict=False))
+    _check_arms(plan, configs)
+    _check_table(plan, configs)
+    plan.hardware.check(plan.base.train.threads)
+
+
+def _check_names(plan: "Plan") -> None:
+    sections = tuple(f"{method}." for method in method_names())
+    for name in (name for layer in plan.layers.layers for name in layer):
+        if name.startswith(sections) and name.partition(".")[2].startswith((*SWEEP_WIDE, "method")):
+            raise InputError(f"{name} cannot be set for one method: drop '{name.split('.')[0]}.'")
+    for name in (*plan.space.search, *(name for arm in plan.arms.values() for name in arm.changes)):
+        if name.startswith(sections):
+            raise InputError(f"An arm has one method, so name {name} without it.")
+        cuts_references = name == "text.min_count" and plan.base.score.protocol == "paper"
+        if name.startswith(SWEEP_WIDE) or cuts_references:
+            raise InputError(f"{name} must be the same for a whole sweep: give it under 'set'.")
+
+
+def _check_arms(plan: "Plan", configs: dict[str, TrialConfig]) -> None:
+    first_arm: dict[object, str] = {}
+    for name, arm in plan.arms.items():
+        searched = tuple(plan.ranges[name].searched) if plan.space.search else ()
+        twin = first_arm.setdefault((configs[name], arm.start_from, searched), name)
+        if twin != name:
+            raise InputError(f"The arms {twin} and {name} have the same settings.")
+        if arm.start_from:
+            _check_start(name, configs[name], arm.start_from, configs[arm.start_from])
+
+
+def _check_start(name: str, config: TrialConfig, source: str, earlier: TrialConfig) -> None:
+    before = earlier.flat()
+    for key, value in config.flat().items():
+        if before.get(key) != value and not key.startswith(AFTER_A_CHECKPOINT):
+            raise InputError(f"{name} starts from {source}, so its {key} must be the same.")
+    if earlier.pairs.share or not config.pairs.share:
+        raise InputError(
+            f"{name}: {START_FROM} goes on from an unpaired arm with pairs. Give {name} a "
+            f"pairs.share above 0, and {source} none."
+        )
+
+
+def _check_table(plan: "Plan", configs: dict[str, TrialConfig]) -> None:
+    settings = {name for config in (plan.base, *configs.values()) for name in config.flat()}
+    for name in (*plan.space.table.ticks, *plan.space.table.rows):
+        if name not in settings:
+            raise unknown_name("setting under 'table'", name, settings)
+    known = set(QUICK_METRICS)
+    if tested := plan.space.finalists if plan.space.search else plan.space.test:
+        texts = plan.corpus.val.references[:2]
+        scores = Scorer(meteor=False).score(texts, texts, training_reports=texts)
+        known |= {"meteor", *scores.metrics, *(f"val/{name}" for name in QUICK_METRICS)}
+    for metric in plan.space.table.metrics:
+        if metric not in known:
+            raise unknown_name("metric" if tested else "validation metric", metric, known)

@@ -1,0 +1,123 @@
+"""Chooses the data that a command works on, and where caches live."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+from platformdirs import user_cache_path
+from pydantic import TypeAdapter
+
+from medcycle.errors import InputError
+from medcycle.harness.disk.out import writable_folder
+from medcycle.model.data.assembly import halved_corpus, require_reports, separate_corpus, with_split
+from medcycle.model.data.config import DataSettings
+from medcycle.model.data.data_set import TRAINING, DataSet
+from medcycle.model.data.phantom import read_phantom
+from medcycle.model.data.readers.index import read_data_sets
+from medcycle.model.data.records import Corpus
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sources:
+    """The data flags. With none, the phantom set."""
+
+    data: Path | None = None
+    images: tuple[Path, ...] = ()
+    reports: Path | None = None
+    val: Path | None = None
+    test: tuple[Path, ...] = ()
+
+    @property
+    def paths(self) -> list[Path]:
+        given = (self.data, *self.images, self.reports, self.val, *self.test)
+        return [path.expanduser().resolve() for path in given if path]
+
+    def to_json(self) -> str:
+        """With absolute paths, for a record that `evaluate` reads from another folder."""
+        return json.dumps(vars(self), default=lambda path: str(path.expanduser().resolve()))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Sources":
+        return TypeAdapter(cls).validate_json(text)
+
+
+def cache_folder(given: Path | None, data: Sequence[Path]) -> Path:
+    return writable_folder(given or user_cache_path("medcycle"), "--cache", data)
+
+
+def read_corpus(
+    sources: Sources,
+    cache: Path,
+    settings: DataSettings | None = None,
+    companions: Sequence[Path] = (),
+    *,
+    trained: bool = False,
+    pairs: bool = True,
+    read: Callable[..., dict[Path, DataSet]] = read_data_sets,
+    read_tests: Callable[..., dict[Path, DataSet]] | None = None,
+) -> Corpus:
+    """`companions` are former test sets: they may hold a part of MIMIC-CXR that another folder
+    lacks, or reports that `data.reports` asked for. A model that is `trained` already may be tested
+    on real data though it saw only the phantom set. Without `pairs` the corpus may lack them.
+    `read_tests` is for test sets that need other readers than the training data."""
+    _check_flags(sources, trained)
+    settings = settings or DataSettings()
+    named = [*filter(None, (sources.data, *sources.images, sources.reports, sources.val))]
+    imaged = [*filter(None, (sources.data, *sources.images, sources.reports if pairs else None))]
+    everything = [*named, *sources.test, *companions]
+    found = read(
+        [*named, *companions] if read_tests else everything, settings, cache, imaged=imaged
+    )
+    tested = read_tests(everything, settings, cache, imaged=imaged) if read_tests else found
+
+    def each_once(paths: Sequence[Path]) -> list[DataSet]:
+        return list(dict.fromkeys(found[path] for path in paths))
+
+    tests = list(dict.fromkeys(tested[path] for path in sources.test))
+    if not sources.reports:
+        paired = found[sources.data] if sources.data else read_phantom(cache)
+        return halved_corpus(paired, tests, settings, cache)
+    reports = found[sources.reports]
+    val = found[sources.val] if sources.val else reports
+    images = each_once(sources.images)
+    tests = tests or [reports]
+    return separate_corpus(images, reports, val, tests, each_once(companions), settings, cache)
+
+
+def read_data_set(
+    paths: Sequence[Path], cache: Path, settings: DataSettings | None = None, afresh: bool = False
+) -> DataSet:
+    """The one data set at these paths, several for MIMIC-CXR; at none, the phantom set."""
+    if not paths:
+        return read_phantom(cache)
+    found = read_data_sets(paths, settings or DataSettings(), cache, afresh=afresh)
+    first, *others = dict.fromkeys(found.values())
+    if others:
+        raise InputError("Name one data set. Only MIMIC-CXR may lie in several folders.")
+    return first
+
+
+def training_reports(folder: Path | None, cache: Path | None) -> list[str]:
+    """The texts of a data set's training split."""
+    paths = [folder] if folder else []
+    data = with_split(read_data_set(paths, cache_folder(cache, paths)), "train")
+    require_reports(data, "This command")
+    rows = TRAINING & ~data.imaged if data.synthetic else pl.col("split") == "train"
+    return data.reports(rows)["report"].to_list()
+
+
+def _check_flags(sources: Sources, trained: bool) -> None:
+    if sources.data and (sources.images or sources.reports):
+        raise InputError(
+            "--data gives both the images and the reports. Pass it alone, or pass --images and "
+            "--reports in its place."
+        )
+    if bool(sources.images) != bool(sources.reports):
+        given, lacking = ("images", "reports") if sources.images else ("reports", "images")
+        raise InputError(f"--{given} needs --{lacking}. For one paired set, pass --data instead.")
+    if sources.val and not sources.reports:
+        raise InputError("--val goes with --images and --reports. --data has its own validation.")
+    if sources.test and not (sources.data or sources.reports or trained):
+        raise InputError("--test needs data to train on: pass --images and --reports, or --data.")

@@ -1,0 +1,153 @@
+"""A dry run's checks, and its estimate of time and disk from a few real steps on this machine."""
+
+import shutil
+import subprocess
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+from rich.filesize import decimal
+
+from medcycle.harness.console import duration
+from medcycle.harness.plan.plan import Plan
+from medcycle.harness.plan.prepare import check_inputs
+from medcycle.model.acceleration import accelerate
+from medcycle.model.config import TrialConfig
+from medcycle.model.data.inputs import Inputs
+from medcycle.model.devices import default_device
+from medcycle.model.feeding import on_device
+from medcycle.model.generation import generate
+from medcycle.model.methods import build_network, prepare
+from medcycle.model.stages import Stage
+from medcycle.model.streams import Stream, epoch_batches
+from medcycle.model.training import adam, train_step
+
+STEPS = 3  # after one that warms up
+CPU_BATCH = 8  # of a fine-tuned ResNet; a whole batch may not fit a login node
+
+
+@dataclass(frozen=True)
+class Speed:
+    """Of one size of one method."""
+
+    seconds_per_row: dict[str, float]  # by stage
+    seconds_per_report: float
+    weight_bytes: int
+    image_bytes: int  # of one image in the caches
+
+
+def checks() -> dict[str, str]:
+    java = shutil.which("java")
+    driver = "no NVIDIA driver on this machine"
+    if shutil.which("nvidia-smi"):
+        query = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
+        found = subprocess.run(query, capture_output=True, text=True, timeout=60).stdout.split()
+        usable = "can" if torch.cuda.is_available() else "CANNOT"
+        driver = f"driver {found[0] if found else 'without a card'}, which torch {usable} use"
+    return {
+        "Java": java or "absent, so METEOR will be left out",
+        "GPU": f"{driver} (torch {torch.__version__}, built for CUDA {torch.version.cuda})",
+    }
+
+
+def estimate(plan: Plan, out: Path) -> dict[str, str]:
+    check_inputs(plan)
+    configs = dict(zip(plan.arms, plan.known_configs(), strict=False))
+    speeds: dict[object, Speed] = {}
+    seconds, weights, cached = [], [], {}
+    for name, config in configs.items():
+        size = (config.method, config.image, config.network, config.pairs.share > 0)
+        if size not in speeds:
+            speeds[size] = _measure(plan.inputs(config))
+        inputs, speed = plan.inputs(config), speeds[size]
+        seconds.append(_seconds(inputs, speed, last_stage_only=bool(plan.arms[name].start_from)))
+        weights.append(speed.weight_bytes)
+        cases = sum(len(part.cases) for part in (plan.corpus.val, *plan.corpus.tests))
+        rows = inputs.image_count + inputs.pair_count + cases
+        cached[config.image, config.data.images] = rows * speed.image_bytes
+    each, trials = float(np.mean(seconds)), plan.trial_count
+    total = duration(max(max(seconds), each * trials / plan.slots))
+    if plan.space.hours and each * trials / plan.slots > plan.space.hours * 3600:
+        trials = max(1, round(plan.space.hours * 3600 * plan.slots / each))
+        total = f"{plan.space.hours:g} h for about {trials} trials, then the finalists"
+    # Each best checkpoint lies in the sweep and in MLflow; a last one also holds Adam's moments.
+    disk = 2 * np.mean(weights) * trials + 4 * max(weights) * plan.slots
+    return {
+        "Time": (
+            f"about {duration(each)} a trial and {total} in all, from {STEPS} steps on this "
+            f"machine's {default_device().type.upper()}; filling the cache and scoring come on top"
+        ),
+        "Disk": (
+            f"about {_size(disk)} of checkpoints ({_free(out)} free), and "
+            f"{_size(sum(cached.values()))} of cache ({_free(plan.cache)} free)"
+        ),
+    }
+
+
+def _measure(inputs: Inputs) -> Speed:
+    config, device = inputs.config, default_device()
+    batch = config.train.batch_size
+    if device.type == "cpu" and config.image.backbone != "small" and not config.image.frozen:
+        batch = min(batch, CPU_BATCH)
+    torch.set_num_threads(config.train.threads)
+    with TemporaryDirectory() as scratch:
+        whole = config.updated({"pairs.share": 1}) if config.pairs.share else config
+        few = replace(inputs, config=whole, cache=Path(scratch)).trimmed(batch)
+        network = build_network(config, len(few.vocabulary))
+        streams = prepare(few, network)
+        network.to(device).train()
+        # Compiling would take longer than the estimate is worth.
+        timed = config.updated({"train.batch_size": batch, "train.compile": False})
+        accelerate(network, timed)
+        stages = {s.name: _step_seconds(s, streams, timed) for s in network.stages()}
+        images, began = few.case_column(few.corpus.val), time.perf_counter()
+        generate(network, images, few.vocabulary, config)
+        per_report = (time.perf_counter() - began) / len(images)
+        features = images[np.arange(1)].nbytes if config.image.frozen else 0
+    weights = sum(x.numel() * x.element_size() for x in network.state_dict().values())
+    return Speed(stages, per_report, weights, config.image.resize**2 + features)
+
+
+def _step_seconds(stage: Stage, streams: dict[str, Stream], config: TrialConfig) -> float:
+    sources, device = {name: streams[name] for name in stage.streams}, default_device()
+    optimisers, times = [adam(objective, config.train) for objective in stage.objectives], []
+    for epoch in range(STEPS + 1):
+        began = time.perf_counter()
+        batch = next(epoch_batches(sources, config, epoch))
+        losses = train_step(stage, optimisers, on_device(batch, device))
+        next(iter(losses.values())).item()  # waits for the device
+        times.append((time.perf_counter() - began) / max(map(len, batch.values())))
+    return median(times[1:])
+
+
+def _seconds(inputs: Inputs, speed: Speed, last_stage_only: bool) -> float:
+    config, corpus = inputs.config, inputs.corpus
+    rows = {
+        "images": inputs.image_count,
+        "reports": len(inputs.reports),
+        "pairs": inputs.pair_count,
+    }
+    with torch.device("meta"):
+        stages = build_network(config, len(inputs.vocabulary)).stages()
+    training = sum(
+        stage.epochs
+        * max(rows.get(name, rows["images"]) for name in stage.streams)
+        * speed.seconds_per_row.get(stage.name, max(speed.seconds_per_row.values()))
+        for stage in stages[-1 if last_stage_only else 0 :]
+    )
+    validations = -(-stages[-1].epochs // config.train.validate_every) + 1
+    reports = validations * len(corpus.val.cases) + sum(len(test.cases) for test in corpus.tests)
+    return training + reports * speed.seconds_per_report
+
+
+def _free(folder: Path) -> str:
+    folder = folder.expanduser().absolute()
+    return _size(shutil.disk_usage(next(f for f in (folder, *folder.parents) if f.exists())).free)
+
+
+def _size(count: float) -> str:
+    return decimal(int(count))

@@ -1,0 +1,172 @@
+"""Turns a request into a plan: the data, the hardware, and the settings of every arm."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from medcycle.errors import InputError
+from medcycle.harness.plan.checks import check_plan
+from medcycle.harness.plan.data_flags import Sources, cache_folder, read_corpus
+from medcycle.harness.plan.hardware import Hardware, detect
+from medcycle.harness.plan.ranges import Ranges
+from medcycle.harness.plan.settings import Changes, Layers, parse_assignments, settings_in
+from medcycle.harness.plan.space import DEFAULT_TRIALS, MAX_TRIALS, Arm, Space
+from medcycle.harness.trial.protocol import selection_metric
+from medcycle.model.config import TrialConfig
+from medcycle.model.data.inputs import Inputs
+from medcycle.model.data.records import Corpus
+
+DEFAULT_RECIPE = "paper_cycled"
+# With fewer, the paper's 15 epochs of batch 128 are too few steps to train anything.
+IMAGES_FOR_PAPER_PRESET = 20_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    space_name: str
+    space: Space
+    preset: str
+    recipe: str
+    changes: Changes  # what the space and the flags change in those two
+    layers: Layers
+    arms: Mapping[str, Arm]  # those that will run
+    skipped: Mapping[str, str]  # arm -> how to give the data that it lacks
+    sources: Sources
+    corpus: Corpus
+    cache: Path
+    hardware: Hardware
+    _data: dict[object, Inputs] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def base(self) -> TrialConfig:
+        return self.config({})
+
+    @property
+    def seeds(self) -> range:
+        return range(self.base.seed, self.base.seed + self.space.seeds)
+
+    @property
+    def objectives(self) -> list[str]:
+        return self.space.objective or [selection_metric(self.base)]
+
+    @cached_property
+    def ranges(self) -> dict[str, Ranges]:
+        """What each arm searches. A setting that the arm fixes is not searched there."""
+        return {
+            name: Ranges(self.layers, arm.changes, self.space.search)
+            for name, arm in self.arms.items()
+            if self.space.search
+        }
+
+    def search_trials(self, arm: str) -> int:
+        """The most that an arm's search runs. A budget in hours may end it sooner."""
+        space, ranges = self.space, self.ranges[arm]
+        if not ranges.searched:
+            return 1
+        if space.sampler == "grid":
+            return min(len(ranges.grid), space.trials or MAX_TRIALS)
+        return space.trials or (MAX_TRIALS // len(self.arms) if space.hours else DEFAULT_TRIALS)
+
+    @property
+    def trial_count(self) -> int:
+        """Finalists included."""
+        if not self.space.search:
+            return len(self.arms) * self.space.seeds
+        counts = map(self.search_trials, self.arms)
+        return sum(n + min(n, self.space.finalists) * self.space.seeds for n in counts)
+
+    @property
+    def slots(self) -> int:
+        return min(self.trial_count, self.hardware.slots(self.base.train.threads))
+
+    def config(self, changes: Changes) -> TrialConfig:
+        return self.layers.config(changes)
+
+    def inputs(self, config: TrialConfig) -> Inputs:
+        return Inputs(self.corpus, config, self.cache)
+
+    def data_of(self, config: TrialConfig) -> Inputs:
+        """For a trial's records, sizes and fingerprint, worked out once for all that share them."""
+        shared = (config.data, config.pairs.share, config.image.resize)
+        return self._data.setdefault(shared, self.inputs(config))
+
+    def known_configs(self) -> list[TrialConfig]:
+        """Each arm's configuration, then those at the extremes of each searched range."""
+        extremes = (changes for ranges in self.ranges.values() for changes in ranges.extremes())
+        return [self.config(c) for c in (*(arm.changes for arm in self.arms.values()), *extremes)]
+
+
+def make_plan(
+    space_name: str,
+    space: Space,
+    *,
+    sources: Sources | None = None,
+    preset: str | None = None,
+    recipe: str | None = None,
+    protocol: str | None = None,
+    assignments: Sequence[str] | None = None,
+    seeds: int | None = None,
+    trials: int | None = None,
+    hours: float | None = None,
+    cache: Path | None = None,
+    hardware: Hardware | None = None,
+) -> Plan:
+    """Every mistake that can be found without opening an image is refused here."""
+    space, flags = _resized(space, seeds, trials, hours), parse_assignments(assignments, protocol)
+    if both := sorted(flags.keys() & (space.search.keys() | space.grid.keys())):
+        raise InputError(f"{both[0]} is searched by {space_name}, so --set cannot fix it.")
+    recipe, sources, hardware = recipe or DEFAULT_RECIPE, sources or Sources(), hardware or detect()
+    above_preset = [settings_in("recipe", recipe), space.set, flags]
+    cache = cache_folder(cache, sources.paths)
+    given = Layers([settings_in("preset", preset) if preset else {}, *above_preset])
+    named = (*given.layers, *space.arms.values(), space.grid, space.search)
+    pairs = any(name.endswith("pairs.share") for layer in named for name in layer)
+    corpus = read_corpus(sources, cache, given.data(), pairs=pairs)
+    preset = preset or _default_preset(corpus, hardware)
+    plan = Plan(
+        space_name=space_name,
+        space=space,
+        preset=preset,
+        recipe=recipe,
+        changes=space.set | flags,
+        layers=Layers([settings_in("preset", preset), *above_preset]),
+        arms=space.all_arms(),
+        skipped={},
+        sources=sources,
+        corpus=corpus,
+        cache=cache,
+        hardware=hardware,
+    )
+    plan = _without_arms_that_lack_data(plan)
+    check_plan(plan)
+    return plan
+
+
+def _resized(space: Space, seeds: int | None, trials: int | None, hours: float | None) -> Space:
+    if not space.search and (trials or hours):
+        flag = "--trials" if trials else "--hours"
+        raise InputError(f"{flag} is for searches. Fixed arms are repeated with --seeds.")
+    if hours is not None and not 0 < hours < float("inf"):
+        raise InputError("--hours must be above 0.")
+    sizes = {"seeds": seeds, "trials": trials, "hours": hours}
+    return space.model_copy(update={name: size for name, size in sizes.items() if size})
+
+
+def _default_preset(corpus: Corpus, hardware: Hardware) -> str:
+    if corpus.synthetic:
+        return "demo"
+    large = corpus.image_count >= IMAGES_FOR_PAPER_PRESET
+    return "paper" if hardware.gpus_per_trial and large else "cpu"
+
+
+def _without_arms_that_lack_data(plan: Plan) -> Plan:
+    skipped: dict[str, str] = {}
+    for name, arm in plan.arms.items():
+        reason = plan.inputs(plan.config(arm.changes)).missing or skipped.get(arm.start_from or "")
+        if reason:
+            skipped[name] = reason
+    if len(skipped) == len(plan.arms):
+        raise InputError(" ".join(dict.fromkeys(skipped.values())))
+    arms = {name: arm for name, arm in plan.arms.items() if name not in skipped}
+    return replace(plan, arms=arms, skipped=skipped)

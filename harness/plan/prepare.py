@@ -1,0 +1,37 @@
+"""Fetches and fills, once, all that a plan's trials share. After it they need no network."""
+
+from medcycle.harness.console import console
+from medcycle.harness.plan.plan import Plan
+from medcycle.model import methods
+from medcycle.model.backbone import Backbone
+from medcycle.model.labels import load_labeller
+from medcycle.model.labels.remembering import remembered_labels
+from medcycle.model.pretrained import weights_file
+
+
+def check_inputs(plan: Plan) -> None:
+    """What can be refused without opening an image."""
+    load_labeller(plan.base.score.labeller)
+    configs = plan.known_configs()
+    for config in {(c.data, c.text.min_count): c for c in configs}.values():
+        len(plan.inputs(config).vocabulary)
+    for config in configs:
+        methods.check(plan.inputs(config))
+    for settings in {(c.image.backbone, c.image.weights): c.image for c in configs}.values():
+        if weights := weights_file(settings):
+            Backbone(settings).load_pretrained(weights)
+
+
+def fill_caches(plan: Plan) -> None:
+    check_inputs(plan)
+    console.print("Preparing images (slow only the first time)")
+    configs = {(c.image, c.data, c.pairs.share > 0): c for c in plan.known_configs()}.values()
+    for line in dict.fromkeys(line for config in configs for line in plan.inputs(config).fill()):
+        console.print(line)
+    # Here, or the first trial would hold a GPU while it words and labels texts.
+    texts = {(c.method, c.data, c.text, c.pairs.share): c for c in plan.known_configs()}
+    for config in texts.values():
+        inputs = plan.inputs(config)
+        methods.prepare(inputs, methods.build_network(config, len(inputs.vocabulary)))
+    labeller = load_labeller(plan.base.score.labeller)
+    remembered_labels(labeller, plan.corpus.val.references, plan.cache)

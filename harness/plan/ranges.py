@@ -1,0 +1,122 @@
+"""The ranges that one arm searches: their types, their conditions, and their grid."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+from medcycle.errors import InputError, unknown_name
+from medcycle.harness.plan.settings import Changes, Layers
+from medcycle.harness.plan.space import MAX_TRIALS, Range
+from medcycle.model.settings import Value
+from medcycle.results.store import parameter_text
+
+Point = dict[str, Value]
+
+
+@dataclass(frozen=True)
+class Ranges:
+    layers: Layers
+    fixed: Changes  # the arm's
+    search: Mapping[str, Range]
+
+    @cached_property
+    def searched(self) -> dict[str, Range]:
+        searched = {name: bounds for name, bounds in self.search.items() if name not in self.fixed}
+        for name, bounds in searched.items():
+            for setting in (name, *bounds.when):
+                if setting not in self._defaults:
+                    raise unknown_name("setting", setting, self._defaults)
+            fractions = [x for x in (bounds.step, bounds.first) if x and not bounds.choices]
+            if self.is_whole(name) and not all(float(x).is_integer() for x in fractions):
+                raise InputError(f"{name} is a whole number, so its step and first must be too.")
+        return searched
+
+    @cached_property
+    def _defaults(self) -> Point:
+        return self.layers.config(self.fixed).flat()
+
+    def is_whole(self, name: str) -> bool:
+        return type(self._defaults[name]) is int
+
+    @property
+    def first(self) -> Point:
+        return {
+            name: bounds.first if bounds.choices else self._typed(name, float(bounds.first))
+            for name, bounds in self.searched.items()
+            if bounds.first is not None
+        }
+
+    def draw(self, suggest: Callable[[str, Range], Value]) -> Point:
+        point: Point = {}
+        for name, bounds in self.searched.items():
+            if self._applies(bounds, point):
+                value = suggest(name, bounds)
+                point[name] = self._stepped(name, float(value)) if bounds.step else value
+        return point
+
+    def extremes(self) -> Iterator[Changes]:
+        """The arm with one setting at an end of its range, under a condition that draws it."""
+        config = self.layers.config(self.fixed)
+        for name, bounds in self.searched.items():
+            for key, values in {**bounds.when, name: bounds.extremes}.items():
+                for value in values:
+                    config.checked({key: value})
+            met = self._met(bounds)
+            if self._applies(bounds, met):  # else the arm's other settings rule the range out
+                yield from ({**self.fixed, **met, name: value} for value in bounds.extremes)
+
+    def _met(self, bounds: Range) -> Point:
+        """Searched values under which a range is drawn, and under which those are drawn."""
+        own = {key: values[0] for key, values in bounds.when.items() if key in self.searched}
+        return {k: v for key in own for k, v in self._met(self.searched[key]).items()} | own
+
+    @cached_property
+    def grid(self) -> list[Point]:
+        points = list(islice(self._grid({}, list(self.searched)), MAX_TRIALS + 1))
+        if len(points) > MAX_TRIALS:
+            raise InputError(f"The grid is too fine: a sweep holds at most {MAX_TRIALS:,} trials.")
+        first = self.first
+        return sorted(points, key=lambda point: any(point.get(k, v) != v for k, v in first.items()))
+
+    def _grid(self, point: Point, names: list[str]) -> Iterator[Point]:
+        if not names:
+            yield point
+        elif not self._applies(self.searched[names[0]], point):
+            yield from self._grid(point, names[1:])
+        else:
+            for value in self._values(names[0]):
+                yield from self._grid(point | {names[0]: value}, names[1:])
+
+    def _values(self, name: str) -> Iterator[Value]:
+        bounds = self.searched[name]
+        if bounds.choices:
+            return iter(bounds.choices)
+        step = bounds.step or int(self.is_whole(name))
+        if bounds.log or not step:
+            raise InputError(f"The grid sampler needs choices for {name}, or a step without log.")
+        low, high = map(float, bounds.extremes)
+        places = range(round((high - low) / step) + 1)
+        return (self._stepped(name, low + place * step) for place in places)
+
+    def _stepped(self, name: str, number: float) -> Value:
+        """Three steps of 0.1 are 0.3, as a user would write it, and not 0.30000000000000004."""
+        return self._typed(name, float(f"{number:.12g}"))
+
+    def _typed(self, name: str, number: float) -> Value:
+        return round(number) if self.is_whole(name) else number
+
+    def _applies(self, bounds: Range, point: Point) -> bool:
+        current = self._defaults | point
+        return all(
+            _plain(current[name]) in map(_plain, values) for name, values in bounds.when.items()
+        )
+
+
+def _plain(value: Value) -> float | str:
+    """YAML reads 1e-3 as text, and 1 is 1.0."""
+    text = parameter_text(value)
+    try:
+        return float(text)
+    except ValueError:
+        return text

@@ -1,0 +1,102 @@
+"""Builds a trial's configuration from the preset, the recipe, the space, the flags and its arm."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from medcycle.errors import InputError, unknown_name
+from medcycle.harness.plan import yaml_files
+from medcycle.model.config import NO_WEIGHTS, TrialConfig
+from medcycle.model.data.config import PATH_SETTINGS, DataSettings
+from medcycle.model.files import steady_digest
+from medcycle.model.methods import build_config, method_names
+from medcycle.model.pretrained import weights_file
+from medcycle.model.settings import Value
+from medcycle.yaml_text import read_yaml
+
+Changes = Mapping[str, object]
+FILE_SETTINGS = ("image.weights", "graph.file", *PATH_SETTINGS)
+CHEXBERT = "chexbert:"
+
+
+@dataclass(frozen=True)
+class Layers:
+    """Later layers win. In each, `kgae.x` sets x for that method alone, and wins over `x`."""
+
+    layers: Sequence[Changes]  # the preset first
+
+    def __post_init__(self) -> None:
+        for method in method_names():
+            known = build_config({"method": method}).flat()
+            for name in (name for layer in self.layers for name in _section(layer, method)):
+                if name not in known:
+                    raise unknown_name(f"setting of {method}", name, known)
+
+    def config(self, changes: Changes) -> TrialConfig:
+        """With absolute paths, since Ray's trials change directory."""
+        config = build_config(self._merged(self.layers, changes))
+        values, paths = config.flat(), {}
+        for name in FILE_SETTINGS:
+            path = Path(str(values.get(name, ""))).expanduser()
+            if values.get(name, "") not in ("", NO_WEIGHTS) and path.exists():
+                paths[name] = str(path.absolute())
+        if checkpoint := _chexbert(config):
+            paths["score.labeller"] = f"{CHEXBERT}{checkpoint.expanduser().absolute()}"
+        return config.updated(paths)
+
+    def data(self) -> DataSettings:
+        """These are needed to read the data, whose size may yet decide the preset."""
+        values = self._merged(self.layers, {})
+        return build_config({k: v for k, v in values.items() if k.startswith("data.")}).data
+
+    def above_preset(self, changes: Changes) -> dict[str, Value]:
+        """What a recipe file must hold to give this configuration on the same preset."""
+        values = self.config(changes).flat()
+        return {
+            name: values[name] for name in self._merged(self.layers[1:], changes) if name != "seed"
+        }
+
+    def _merged(self, layers: Sequence[Changes], changes: Changes) -> dict[str, object]:
+        named = [layer["method"] for layer in (*self.layers, changes) if "method" in layer]
+        method = str(named[-1]).strip() if named else TrialConfig.method
+        values: dict[str, object] = {}
+        sections = tuple(f"{name}." for name in method_names())
+        for layer in (*layers, changes):
+            values |= {k: value for k, value in layer.items() if not k.startswith(sections)}
+            values |= _section(layer, method)
+        return values
+
+
+def settings_in(kind: str, name: str) -> dict[str, object]:
+    return yaml_files.dotted(read_yaml(yaml_files.find(kind, name)))
+
+
+def parse_assignments(assignments: Sequence[str] | None, protocol: str | None) -> dict[str, str]:
+    values = {"score.protocol": protocol} if protocol else {}
+    for assignment in assignments or ():
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, not '{assignment}'.")
+        values[name.strip()] = value
+    return values
+
+
+def by_content(config: TrialConfig) -> dict[str, Value]:
+    """The settings, with each file named by its bytes: a path can come to hold something else."""
+    values = config.flat()
+    files = {name: Path(str(values[name])) for name in FILE_SETTINGS if values.get(name)}
+    others = {"image.weights": weights_file(config.image), "score.labeller": _chexbert(config)}
+    for name, file in (files | others).items():
+        if file and file.is_file():
+            values[name] = f"content {steady_digest(file)}"
+    return values
+
+
+def _chexbert(config: TrialConfig) -> Path | None:
+    before, _, checkpoint = config.score.labeller.partition(CHEXBERT)
+    return Path(checkpoint) if checkpoint and not before else None
+
+
+def _section(layer: Changes, method: str) -> dict[str, object]:
+    prefix = f"{method}."
+    return {k.removeprefix(prefix): value for k, value in layer.items() if k.startswith(prefix)}

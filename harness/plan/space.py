@@ -1,0 +1,208 @@
+"""A search space: arms to run over seeds, ranges to search inside each, and the table to make."""
+
+from itertools import product
+from math import prod
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from medcycle.errors import InputError, unknown_name
+from medcycle.harness.plan import yaml_files
+from medcycle.model.scoring.scorer import QUICK_METRICS
+from medcycle.model.settings import Value
+from medcycle.results.store import parameter_text
+from medcycle.yaml_text import read_yaml
+
+MAX_TRIALS = 10_000
+DEFAULT_TRIALS = 20
+SEARCH_ARM = "search"  # the one arm of a search that names none
+START_FROM = "start_from"
+SEARCH_KEYS = ("sampler", "objective", "trials", "hours", "asha", "finalists")
+
+_dotted = BeforeValidator(lambda x: yaml_files.dotted(x) if isinstance(x, dict) else x or {})
+_listed = BeforeValidator(lambda x: x if isinstance(x, list) else [x])
+Changes = Annotated[dict[str, Any], _dotted]
+Values = Annotated[list[Value], _listed, Field(min_length=1)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: object) -> object:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(unknown_name("key", str(key), cls.model_fields))
+        return given
+
+
+class Range(_Section):
+    """From low to high, both included, or else one of the choices."""
+
+    low: float | None = None
+    high: float | None = None
+    log: bool = False
+    step: float | None = Field(default=None, gt=0)
+    choices: Values | None = None
+    first: Value | None = None  # the value in the first trial
+    when: Annotated[dict[str, Values], _dotted] = {}  # drawn only if these settings are so
+
+    @model_validator(mode="after")
+    def _sound(self) -> Self:
+        if self.choices:
+            if self.log or (self.low, self.high, self.step) != (None, None, None):
+                raise ValueError("choices goes without low, high, log and step.")
+            if self.first is not None and self.first not in self.choices:
+                raise ValueError("first must be one of the choices.")
+            _no_repeats(self.choices)
+        elif self.low is None or self.high is None:
+            raise ValueError("A range needs low and high, or else choices.")
+        else:
+            self._check_bounds(self.low, self.high)
+        return self
+
+    def _check_bounds(self, low: float, high: float) -> None:
+        if low >= high:
+            raise ValueError("low must be less than high.")
+        if self.log and (low <= 0 or self.step):
+            raise ValueError("A log range must start above 0, and takes no step.")
+        first = low if self.first is None else float(self.first)
+        if not low <= first <= high:
+            raise ValueError("first must lie between low and high.")
+        for value in (first, high) if self.step else ():
+            steps = (value - low) / (self.step or 1)
+            if abs(steps - round(steps)) > 1e-8:
+                raise ValueError(f"{value:g} is not a whole number of steps from low.")
+
+    @property
+    def extremes(self) -> list[Value]:
+        """If a setting takes these, it takes every value of the range."""
+        ends = [end for end in (self.low, self.high) if end is not None]
+        return self.choices or [int(end) if end.is_integer() else end for end in ends]
+
+
+class Asha(_Section):
+    first_epoch: int = Field(default=1, ge=1)  # of the first rung
+    reduction: int = Field(default=3, ge=2)  # one trial in so many passes each rung
+
+
+class TableLayout(_Section):
+    ticks: dict[str, str] = {}  # setting -> heading; ticked where it is neither 0 nor false
+    rows: list[str] = []  # settings whose values label the rows
+    metrics: list[str] = Field(
+        default=["bleu_1", "bleu_4", "ce_f1", "findings_f1", "findings_lift"], min_length=1
+    )
+
+
+class Arm(BaseModel):
+    changes: dict[str, Any]
+    start_from: str | None = None
+
+
+class Space(_Section):
+    title: str = ""
+    set: Changes = {}
+    arms: dict[str, Changes] = {}
+    grid: Annotated[dict[str, Values], _dotted] = {}
+    seeds: int = Field(default=1, ge=1, le=MAX_TRIALS)
+    test: bool = True  # false keeps fixed arms away from the test split
+    search: dict[str, Range] = {}
+    sampler: Literal["tpe", "random", "grid"] = "tpe"
+    objective: Annotated[list[str], _listed] = []  # default: what the protocol chooses by
+    trials: int | None = Field(default=None, ge=1, le=MAX_TRIALS)  # in each arm
+    hours: float | None = Field(default=None, gt=0)
+    asha: Annotated[
+        Asha | None, BeforeValidator(lambda x: ({} if x else None) if isinstance(x, bool) else x)
+    ] = None
+    finalists: int = Field(default=3, ge=0, le=100)
+    table: TableLayout = TableLayout()
+
+    @model_validator(mode="after")
+    def _sound(self) -> Self:
+        if not (self.arms or self.grid or self.search):
+            raise ValueError("A search space needs 'arms', 'grid' or 'search'.")
+        if not self.search and (given := [k for k in SEARCH_KEYS if k in self.model_fields_set]):
+            raise ValueError(f"'{given[0]}' is for a search. Arms and grids always run whole.")
+        if self.search and not self.test:
+            raise ValueError("'test' is for arms and grids. For a search, set 'finalists: 0'.")
+        for name, values in self.grid.items():
+            _no_repeats(values)
+            if name in self.search or any(name in arm for arm in self.arms.values()):
+                raise ValueError(f"{name} is in 'grid', so no arm or search can set it too.")
+        if max(1, len(self.arms)) * prod(map(len, self.grid.values())) > MAX_TRIALS:
+            raise ValueError(f"A sweep holds at most {MAX_TRIALS:,} trials.")
+        self._check_objective()
+        self._check_order()
+        return self
+
+    def _check_objective(self) -> None:
+        _no_repeats(self.objective)
+        for metric in self.objective:
+            if metric.lower().startswith("test"):
+                raise ValueError(
+                    f"The objective {metric} would let the test split choose. Objectives are "
+                    "measured on validation: name the metric alone, such as findings_lift."
+                )
+            if metric not in QUICK_METRICS:
+                raise ValueError(unknown_name("validation metric", metric, QUICK_METRICS))
+        if self.asha and len(self.objective) > 1:
+            raise ValueError("ASHA ranks trials by one objective. Drop 'asha', or keep one.")
+
+    def _check_order(self) -> None:
+        arms, searched = list(self.arms), list(self.search)
+        for place, (arm, changes) in enumerate(self.arms.items()):
+            if START_FROM in changes and self.search:
+                raise ValueError(f"{arm}: {START_FROM} is for fixed arms, not for a search.")
+            if START_FROM in changes and str(changes[START_FROM]) not in arms[:place]:
+                raise ValueError(f"{arm}: {START_FROM} must name an arm that stands above it.")
+        for place, (name, bounds) in enumerate(self.search.items()):
+            if late := bounds.when.keys() & searched[place:]:
+                raise ValueError(f"{name} depends on {min(late)}, which must stand above it.")
+
+    def all_arms(self) -> dict[str, Arm]:
+        """Each arm at each point of the grid."""
+        arms = {}
+        for name, given in (self.arms or {"": {}}).items():
+            for values in product(*self.grid.values()):
+                point = dict(zip(self.grid, values, strict=True))
+                labels = [f"{key}={parameter_text(value)}" for key, value in point.items()]
+                changes = given | point
+                source = changes.pop(START_FROM, None)
+                arms[",".join(filter(None, [name, *labels])) or SEARCH_ARM] = Arm(
+                    changes=changes,
+                    start_from=None if source is None else ",".join([str(source), *labels]),
+                )
+        return arms
+
+
+def _no_repeats(values: list) -> None:
+    if len(set(values)) < len(values):
+        raise ValueError(f"A value is repeated in {values}.")
+
+
+SINGLE_RUN = Space(
+    title="One model",
+    arms={"model": {}},
+    table=TableLayout(
+        metrics=["bleu_1", "bleu_4", "meteor", "rouge_l", "ce_f1", "findings_f1", "findings_lift"]
+    ),
+)
+
+
+def load_space(name: str) -> tuple[str, Space]:
+    """The space's short name, and the space."""
+    path = yaml_files.find("search space", name)
+    try:
+        return path.stem, Space.model_validate(read_yaml(path))
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = "".join(f"{part}: " for part in first["loc"])
+        raise InputError(f"{path}: {where}{first['msg'].removeprefix('Value error, ')}") from error

@@ -1,0 +1,1 @@
+"""Reports on new images with a trained model, for `generate`."""

@@ -1,0 +1,55 @@
+"""Finds a trained model by its folder, its MLflow URI, or the name of its sweep or trial."""
+
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from medcycle.errors import InputError
+from medcycle.model.checkpoints import FILE, Checkpoint
+from medcycle.model.reporter import Reporter
+from medcycle.results import store
+
+URIS = ("runs:/", "models:/")
+INSIDE = ("", store.CHECKPOINT, "data")  # a checkpoint's folder, a trial's, or an MLflow model's
+
+
+def load_model(model: str | os.PathLike[str], runs: Path, tracking_uri: str | None) -> Reporter:
+    name, path = os.fspath(model), Path(model).expanduser()
+    if path.exists():
+        return _from_folder(path.parent if path.name == FILE else path, name)
+    given = tracking_uri or os.environ.get("MLFLOW_TRACKING_URI")
+    if not (given or (runs.expanduser() / store.DATABASE).exists()):
+        raise InputError(
+            f"There is no folder {name}, and no MLflow store under {runs} to look for it in. "
+            "Name the store with --runs or --tracking-uri."
+        )
+    from mlflow import MlflowException, artifacts
+
+    from medcycle.harness.tracking.client import open_store
+    from medcycle.results.recorded.lookup import checkpoint_of, find_trial, find_trials
+
+    tracker = open_store(runs, tracking_uri)[1]
+    if not name.startswith(URIS):
+        sweep, _ = find_trials(tracker.reader, name)
+        best = sweep.run.tags.get(store.BEST_TRIAL)
+        is_sweep = name in (sweep.name, sweep.run.id)
+        run = find_trial(tracker.reader, best if best and is_sweep else name)[1]
+        with checkpoint_of(tracker.reader, run) as checkpoint:
+            return _from_folder(checkpoint, name)
+    with TemporaryDirectory() as folder:
+        try:
+            copy = artifacts.download_artifacts(
+                name, dst_path=folder, tracking_uri=tracker.uri, registry_uri=tracker.uri
+            )
+        except (OSError, MlflowException) as error:
+            reason = store.without_password(str(error).partition("\n")[0])[:300]
+            raise InputError(f"Cannot fetch {name}: {reason}") from error
+        return _from_folder(Path(copy), name)
+
+
+def _from_folder(folder: Path, name: str) -> Reporter:
+    """Only the weights are read: the code that an MLflow model carries is not run."""
+    for place in (folder / inside for inside in INSIDE):
+        if (place / FILE).is_file():
+            return Reporter(Checkpoint.load(place))
+    raise InputError(f"{name} holds no medcycle checkpoint ({FILE}).")

@@ -1,0 +1,129 @@
+"""Scores a file of anyone's reports, tests it against a recorded run, and records it."""
+
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from medcycle.columns import ROUNDED_ID
+from medcycle.errors import InputError, examples
+from medcycle.harness.disk.report_csv import in_order_of, read_reports
+from medcycle.model.scoring.cleaning import clean_report
+from medcycle.model.scoring.intervals import paired_test
+from medcycle.model.scoring.scorecard import scorecard
+from medcycle.model.scoring.scorer import R2GEN_LIMITS, Conventions, ReferenceCut, Scorer
+
+if TYPE_CHECKING:
+    from medcycle.harness.tracking.client import Tracker
+
+
+def score_files(
+    predictions: Path,
+    references: Path,
+    *,
+    labeller: str,
+    uncertain: str,
+    protocol: str,
+    training_reports: Path | None,
+    test_set: str | None,
+    against: str | None,
+    record: str | None,
+    out: Path,
+    tracking_uri: str | None,
+) -> dict[str, Any]:
+    # In order of id, so that the order of a file's rows changes no interval.
+    truth = read_reports(references).sort("id")
+    ids, expected = truth["id"].to_list(), truth["report"].to_list()
+    reports = in_order_of(ids, read_reports(predictions), predictions)
+    groups = _groups(truth, references)
+    training = read_reports(training_reports)["report"].to_list() if training_reports else None
+    if test_set is not None and not re.fullmatch(r"[A-Za-z0-9_]{1,50}", test_set):
+        raise InputError(f"--test-set takes letters, digits and _ but not '{test_set}'.")
+    if record is not None and not (0 < len(record.strip()) <= 100 and (test_set or against)):
+        raise InputError(
+            "--record needs a name of up to 100 characters, and --test-set or --against."
+        )
+
+    tracker = rival = None
+    if against or record:
+        # Only these two flags need MLflow, which is slow to import.
+        from medcycle.harness.disk.out import out_folder
+        from medcycle.harness.tracking.client import Tracker, open_store
+
+        tracker = (
+            open_store(out, tracking_uri)[1] if against else Tracker(out_folder(out), tracking_uri)
+        )
+        if against:
+            test_set, rival = _rival_reports(tracker, against, test_set, ids, expected)
+
+    cut = _cut(training, test_set) if protocol == "paper" else None
+    with Scorer(Conventions(labeller, uncertain, cut)) as scorer:
+        scores = scorer.score(reports, expected, groups=groups, training_reports=training)
+        card = scorecard(scores)
+        if rival is not None:
+            # Scored anew, so that both sides stand under this call's conventions.
+            theirs = scorer.score(rival, expected, groups=groups)
+            tests = paired_test(scores.statistics, theirs.statistics)
+            card["against"] = {
+                "run": against,
+                "metrics": theirs.metrics,
+                "tests": {name: asdict(test) for name, test in tests.items()},
+            }
+    if tracker and record and test_set:
+        from medcycle.harness.tracking.scores import log_reports, log_scores
+        from medcycle.results.store import reports_file
+
+        with tracker.recording(record.strip(), "external", parameters={}, tags={}) as run:
+            log_reports(tracker, run, reports_file(test_set), ids, reports, expected)
+            log_scores(tracker, run, test_set, scores)
+        card["recorded"] = run
+    return card
+
+
+def _groups(truth: pl.DataFrame, path: Path) -> list[str]:
+    names = pl.col("group").str.extract("^(?:patient|study) (.*)")
+    if rounded := truth.filter(names.str.contains(ROUNDED_ID))["group"].unique().sort().to_list():
+        raise InputError(
+            f"{path} has ids that a spreadsheet has rounded, so they may stand for several "
+            f"people: {examples(rounded, 3)}. Export that column as text."
+        )
+    return truth["group"].to_list()
+
+
+def _cut(training: list[str] | None, test_set: str | None) -> ReferenceCut:
+    if training is None or test_set not in R2GEN_LIMITS:
+        raise InputError(
+            "--protocol paper needs --training-reports FILE for its vocabulary, and "
+            f"--test-set {' or '.join(R2GEN_LIMITS)} for its limits."
+        )
+    return ReferenceCut.from_training(training, **R2GEN_LIMITS[test_set])
+
+
+def _rival_reports(
+    tracker: "Tracker", name: str, test_set: str | None, ids: list[str], expected: list[str]
+) -> tuple[str, list[str]]:
+    from medcycle.results.recorded.lookup import find_trial
+
+    sweep, run = find_trial(tracker.reader, name)
+    if not sweep.definition.test_sets:
+        raise InputError(f"{name} was scored on validation alone: see `medcycle evaluate`.")
+    test_set = test_set or sweep.definition.test_sets[0]
+    stored = sweep.reports(run, test_set)
+    if stored is None:
+        raise InputError(
+            f"{name} was not scored on the {test_set} test set: see `medcycle evaluate`."
+        )
+    reports, theirs = in_order_of(ids, stored, name), dict(stored.select("id", "reference").rows())
+    differing = [
+        i
+        for i, text in zip(ids, expected, strict=True)
+        if clean_report(text) != clean_report(theirs[i])
+    ]
+    if differing:
+        raise InputError(
+            f"{name} was scored on other references for {examples(differing)}. "
+            "`medcycle data references` exports the ones that it used."
+        )
+    return test_set, reports

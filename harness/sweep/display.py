@@ -1,0 +1,167 @@
+"""What the user sees of a sweep around its table: the plan, progress, and what went wrong."""
+
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+from rich.progress import BarColumn, Progress, TaskID, TextColumn
+from rich.table import Table
+
+from medcycle.errors import examples
+from medcycle.harness.console import console, duration, warn
+from medcycle.harness.disk.record import Entry
+from medcycle.harness.plan.plan import Plan
+from medcycle.harness.trial.messages import Point
+from medcycle.harness.trial.protocol import describe_changes, selection_metric
+
+LOG_LINE_SECONDS = 30  # a log file gets a line this often, in place of moving bars
+
+
+def show_plan(plan: Plan) -> None:
+    corpus, share = plan.corpus, plan.hardware.gpus_per_trial
+    sizes = {
+        f"{c.method} with {'frozen ' * c.image.frozen}{c.image.backbone} backbone, "
+        f"width {c.network.width}, batch {c.train.batch_size}, epochs {c.train.epochs}": None
+        for c in plan.known_configs()[: len(plan.arms)]
+    }
+    each = f", {share:g} GPU each" if share else ""
+    show_rows(
+        {
+            "Space": plan.space_name,
+            "Data": "\n".join([corpus.description, corpus.sizes, *corpus.notes]),
+            "Preset": f"{plan.preset}: " + examples(sizes, 3, "\n"),
+            "Recipe": " with ".join(filter(None, [plan.recipe, describe_changes(plan.changes)])),
+            "Protocol": (
+                f"{plan.base.score.protocol}: chosen by validation {selection_metric(plan.base)}"
+            ),
+            "Trials": _trials(plan),
+            "Skipped": "\n".join(f"{arm}: {why}" for arm, why in plan.skipped.items()),
+            "Device": f"{plan.hardware.description}; {plan.slots} at a time{each}",
+            "Cache": str(plan.cache),
+        }
+    )
+    if plan.hardware.warning:
+        warn(plan.hardware.warning)
+
+
+def show_rows(rows: Mapping[str, str]) -> None:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="bold")
+    grid.add_column(overflow="fold")
+    for name, text in rows.items():
+        if text:
+            grid.add_row(name, text)
+    console.print(grid, "")
+
+
+def _trials(plan: Plan) -> str:
+    space = plan.space
+    arms, seeds = examples(plan.arms, 12), f"{space.seeds} seed{'s' * (space.seeds > 1)}"
+    if not space.search:
+        return f"{plan.trial_count}: {arms}, with {seeds}" + ", on validation only" * (
+            not space.test
+        )
+    limits = [f"{space.hours:g} hours"] if space.hours else []
+    if space.trials or space.sampler == "grid" or not limits:
+        limits.insert(0, f"{sum(map(plan.search_trials, plan.arms))} trials")
+    parts = [
+        f"{' or '.join(limits)} of {space.sampler} search over {', '.join(space.search)}",
+        f"in each of {arms}" * bool(space.arms or space.grid),
+        f"for validation {' and '.join(plan.objectives)}",
+        "with ASHA" * bool(space.asha),
+        f"then the best {space.finalists} with {seeds}, on test" * bool(space.finalists),
+    ]
+    return "; ".join(filter(None, parts))
+
+
+def show_summary(entries: Sequence[Entry]) -> None:
+    counts = Counter(entry.state for entry in entries)
+    reused = sum(bool(entry.reused) for entry in entries)
+    parts = [f"{count} {state}" for state, count in counts.items()]
+    console.print(f"Trials: {', '.join(parts)}" + f" ({reused} trained before)" * bool(reused))
+    for entry in entries:
+        if entry.state == "failed":
+            hint = " (--resume tries it again)" * entry.passing
+            console.print(f"{entry.name} failed. {entry.cause}{hint}", style="red", soft_wrap=True)
+
+
+class SweepProgress:
+    """A bar for the sweep, with its time left, and one for each running trial."""
+
+    def __init__(self, plan: Plan, total: int | None, ended: int) -> None:
+        self._total, self._ended, self._slots = total, ended, plan.slots
+        self._metric, self._expects_gpu = plan.objectives[0], bool(plan.hardware.gpus_per_trial)
+        self._bars = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(bar_width=24),
+            TextColumn("{task.fields[status]}", markup=False),
+            console=console,
+            transient=True,
+            refresh_per_second=2,
+            disable=not console.is_terminal,
+        )
+        self._sweep = self._bars.add_task("sweep", total=total, completed=ended, status="starting")
+        self._tasks: dict[int, TaskID] = {}
+        self._shares: dict[int, float] = {}  # how much of each running trial is done
+        self._trained = 0.0  # in trials, since `_began`
+        self._began: float | None = None
+        self._last_line = time.monotonic()
+
+    def __enter__(self) -> Self:
+        self._bars.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._bars.stop()
+
+    def start(self, entry: Entry) -> None:
+        self._tasks[entry.number] = self._bars.add_task(entry.name, total=1, status="starting")
+
+    def advance(self, entry: Entry, point: Point, budget: float | None) -> None:
+        """`budget` is the seconds that a search has left, if it counts them."""
+        if self._expects_gpu and point.device.startswith("CPU"):
+            self._expects_gpu = False
+            warn(f"{entry.name} has a GPU that torch cannot use, so runs on the {point.device}.")
+        now, share = time.monotonic(), point.step / point.total_steps
+        self._began = self._began or now
+        self._trained += share - self._shares.get(entry.number, share)
+        self._shares[entry.number] = share
+        status = f"epoch {point.epoch}" + f", best {self._score(entry)}" * bool(entry.validation)
+        self._bars.update(self._tasks[entry.number], completed=share, status=status)
+        status = f"{self._ended}{f' of {self._total}' if self._total else ''} trials ended"
+        if left := [s for s in (self._seconds_left(now - self._began), budget or None) if s]:
+            status += f", about {duration(min(left))} left"
+        done = self._ended + sum(self._shares.values())
+        self._bars.update(self._sweep, completed=done, status=status)
+        if not console.is_terminal and now - self._last_line >= LOG_LINE_SECONDS:
+            self._last_line = now
+            console.print(f"{done / self._total:4.0%}  {status}" if self._total else status)
+
+    def end(self, entry: Entry) -> None:
+        """Of one attempt at a trial."""
+        self._ended += entry.state != "running"
+        self._shares.pop(entry.number, None)
+        if entry.number in self._tasks:
+            self._bars.remove_task(self._tasks.pop(entry.number))
+        if entry.state == "failed":
+            console.print(f"{entry.name} failed. {entry.cause}", style="red", soft_wrap=True)
+        elif entry.state == "running":
+            console.print(f"{entry.name} is tried again. {entry.faults[-1]}", soft_wrap=True)
+        else:
+            line = f"{entry.name}: {self._score(entry)} at epoch {entry.epoch}"
+            line += ", stopped by ASHA" * (entry.state == "stopped")
+            console.print(line + f", as trained for {entry.reused}" * bool(entry.reused))
+
+    def _score(self, entry: Entry) -> str:
+        return f"validation {self._metric} {(entry.validation or {}).get(self._metric, 0):.3f}"
+
+    def _seconds_left(self, elapsed: float) -> float | None:
+        if elapsed < 5 or self._trained <= 0 or not self._total:
+            return None
+        # Trials run in rounds, and a last round that is not full takes as long as the others.
+        free_at = [1 - share for share in self._shares.values()]
+        rounds, rest = divmod(max(0, self._total - self._ended - len(free_at)), self._slots)
+        free_at = sorted(free_at + [0.0] * (self._slots - len(free_at)))
+        last = max(at + rounds + (place < rest) for place, at in enumerate(free_at))
+        return last * self._slots * elapsed / self._trained

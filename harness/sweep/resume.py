@@ -1,0 +1,157 @@
+"""Finds the sweep that --resume means, or makes a new one, and holds it while it runs."""
+
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from medcycle.errors import InputError, examples
+from medcycle.harness.console import console
+from medcycle.harness.disk import locks
+from medcycle.harness.disk.moved import repair_storage
+from medcycle.harness.disk.out import folder_name, new_sweep_folder
+from medcycle.harness.disk.record import Manifest, Record
+from medcycle.harness.disk.source import FOLDER, RunSnapshot, Source, code_tags
+from medcycle.harness.plan.yaml_files import dotted
+from medcycle.model.files import digest
+
+if TYPE_CHECKING:
+    from medcycle.harness.plan.plan import Plan
+
+
+def to_resume(out: Path, name: str | None, space_name: str) -> Path:
+    """The named sweep, else the space's latest. It need not exist: a job script can always say
+    --resume."""
+    return out / "sweeps" / (name or (_series(out, space_name) or [folder_name(space_name)])[-1])
+
+
+def use_snapshot(
+    folder: Path, source: Source, flags: list[str], tracking_uri: str | None, *, dry_run: bool
+) -> None:
+    """Returns only if this process already runs the code that the sweep began with."""
+    record = Record(folder)
+    if not record.exists or (expected := record.manifest().source) == source.digest:
+        return
+    if Source.saved(folder).digest != expected:
+        raise InputError(
+            f"{folder / FOLDER} has been changed, and other code would give other "
+            "numbers. Restore it, or start a new sweep without --resume."
+        )
+    if not dry_run:
+        from medcycle.harness.tracking.client import repair_before_handover
+
+        with holding(folder):
+            repair_before_handover(folder.parents[1], tracking_uri)
+    console.print(f"medcycle has changed since {folder.name} began, so its snapshot runs instead.")
+    raise RunSnapshot(folder / FOLDER, ["--name", folder.name, *flags])
+
+
+def extended(plan: "Plan", manifest: Manifest) -> "Plan":
+    """Each limit is the higher of the sweep's and the request's."""
+    from medcycle.harness.plan.space import DEFAULT_TRIALS
+
+    sizes: dict[str, Any] = {}
+    for name in ("seeds", "trials", "hours"):
+        if given := [size for part in (plan.space, manifest) if (size := getattr(part, name))]:
+            sizes[name] = max(given)
+    if plan.space.trials and not manifest.trials:
+        unlimited = manifest.hours or plan.space.sampler == "grid"
+        sizes["trials"] = None if unlimited else max(plan.space.trials, DEFAULT_TRIALS)
+    return replace(plan, space=plan.space.model_copy(update=sizes))
+
+
+def new_folder(plan: "Plan", out: Path, name: str | None, recorded: set[str]) -> Path:
+    """`recorded` are the names in MLflow, whose folders may have been deleted."""
+    same = identity(plan)
+    for earlier in (out / "sweeps" / each for each in _series(out, plan.space_name)):
+        manifest = Record(earlier).manifest()
+        if manifest.identity != same or manifest.state == "finished":
+            continue
+        if driver := locks.driver_of(earlier):
+            raise InputError(f"This sweep is running already, as {earlier.name}: {driver}.")
+        console.print(f"{earlier.name} is this same sweep, unfinished. --resume would continue it.")
+    return new_sweep_folder(out, name or plan.space_name, () if name else recorded)
+
+
+@contextmanager
+def holding(folder: Path) -> Iterator[Record]:
+    folder.mkdir(parents=True, exist_ok=True)
+    with locks.driving(folder):
+        if (record := Record(folder)).exists:
+            repair_storage(record)
+        yield record
+
+
+def begin(record: Record, plan: "Plan", source: Source, storage: str | None) -> Manifest:
+    """Writes the manifest, last: until it is there, the folder holds nothing to keep."""
+    unbounded = plan.space.hours and not plan.space.trials and plan.space.sampler != "grid"
+    sizes: dict[str, Any] = {
+        "seeds": plan.space.seeds,
+        "trials": plan.space.trials,
+        "hours": plan.space.hours,
+        "planned": None if unbounded else plan.trial_count,
+    }
+    if record.exists:
+        manifest = record.manifest().model_copy(update=sizes | {"state": "running"})
+    else:
+        shutil.rmtree(record.folder / FOLDER, ignore_errors=True)
+        source.save(record.folder)
+        manifest = Manifest(
+            id=uuid.uuid4().hex,
+            identity=identity(plan),
+            source=source.digest,
+            code_tags=code_tags(source),
+            storage=storage,
+            objective=plan.objectives[0],
+            **sizes,
+        )
+    record.save(manifest)
+    return manifest
+
+
+def check_unchanged(record: Record, plan: "Plan", storage: str | None) -> None:
+    manifest = record.manifest()
+    before, now = dict(manifest.identity), identity(plan)
+    if storage:
+        before["--storage"], now["--storage"] = manifest.storage, storage
+    changes = [
+        f"{name} was {before.get(name, 'absent')} and is now {now.get(name, 'absent')}"
+        for name in before | now
+        if before.get(name) != now.get(name)
+    ]
+    if changes:
+        raise InputError(
+            f"{record.folder.name} cannot be resumed with other settings or data: "
+            f"{examples(changes, 8)}. Undo that, or start a new sweep without --resume."
+        )
+
+
+def identity(plan: "Plan") -> dict[str, Any]:
+    """All that must not change when a sweep is resumed, under names that a user knows."""
+    from medcycle.harness.plan.settings import by_content
+
+    space, base = plan.space, plan.base.flat()
+    values: dict[str, Any] = {"the list of arms": list(plan.arms), **base}
+    for name, arm in plan.arms.items():
+        own = by_content(plan.config(arm.changes)) | {"start_from": arm.start_from}
+        values |= {f"{k} of {name}": v for k, v in own.items() if v != base.get(k)}
+    if not space.test:
+        values["test"] = False
+    if space.search:
+        keys = {"search", "sampler", "asha", "finalists"}
+        values |= dotted(space.model_dump(mode="json", include=keys, exclude_defaults=True))
+        values |= {"objective": plan.objectives, "asha": bool(space.asha)}
+    values |= {f"the data's {part}": text for part, text in plan.corpus.parts.items()}
+    trained_on = sorted({plan.data_of(config).fingerprint for config in plan.known_configs()})
+    return values | {"the data's fingerprint": digest([plan.corpus.fingerprint, trained_on])}
+
+
+def _series(out: Path, space_name: str) -> list[str]:
+    """NAME, NAME-2, NAME-3 and so on, as far as they are sweeps."""
+    pattern = re.compile(re.escape(folder_name(space_name)) + r"(?:-([0-9]+))?")
+    found = (pattern.fullmatch(f.name) for f in out.glob("sweeps/*") if Record(f).exists)
+    return [match[0] for match in sorted(filter(None, found), key=lambda m: int(m[1] or 1))]

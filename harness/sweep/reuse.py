@@ -1,0 +1,44 @@
+"""Finds a finished trial that already trained the model that a new one would."""
+
+import json
+from pathlib import Path
+
+from medcycle.harness.disk.storage import Place
+from medcycle.harness.plan.settings import by_content
+from medcycle.harness.trial.messages import BEST, KEY
+from medcycle.model.config import TrialConfig
+from medcycle.model.data.config import PATH_SETTINGS, SWEEP_SETTINGS
+from medcycle.model.files import digest, write_json
+
+FORMAT = 1
+# These only name things whose content is in the fingerprint, or change nothing in a trial.
+LEFT_OUT = {"data.images", "data.reports", *PATH_SETTINGS, *SWEEP_SETTINGS, "score.linear_control"}
+
+
+def trial_key(config: TrialConfig, fingerprint: str, code: str, start: str = "") -> str:
+    """`start` is the key of the trial whose checkpoint this one goes on from."""
+    settings = {k: v for k, v in by_content(config).items() if k not in LEFT_OUT}
+    return digest([settings, fingerprint, code, start])
+
+
+class FinishedTrials:
+    """An index under --out, with a file for each key, so that two sweeps never share one write."""
+
+    def __init__(self, out: Path) -> None:
+        self._out, self._folder = out, out / f"finished-v{FORMAT}"
+
+    def add(self, key: str, name: str, place: Place) -> None:
+        if not self.find(key):
+            root = place.root
+            if place.local and Path(root).is_relative_to(self._out):
+                root = str(Path(root).relative_to(self._out))
+            write_json(self._folder / f"{key}.json", [name, root, place.path])
+
+    def find(self, key: str) -> tuple[str, Place] | None:
+        """SWEEP/TRIAL and its place, unless that is gone, or now holds another trial."""
+        try:
+            name, root, path = json.loads((self._folder / f"{key}.json").read_bytes())
+            place = Place(root if "://" in root else str(self._out / root), path)
+            return (name, place) if KEY.read(place) == key and place.has(BEST) else None
+        except OSError:
+            return None

@@ -1,0 +1,130 @@
+"""Runs a plan to its end, from the start or from wherever its record stands."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from medcycle.harness.console import console
+from medcycle.harness.disk.record import Manifest, Record
+from medcycle.harness.disk.source import Source
+from medcycle.harness.disk.storage import storage_root
+from medcycle.harness.plan.plan import Plan
+from medcycle.harness.plan.prepare import fill_caches
+from medcycle.harness.sweep.display import SweepProgress, show_plan, show_summary
+from medcycle.harness.sweep.driver import Driver
+from medcycle.harness.sweep.resume import begin, check_unchanged, extended, holding, new_folder
+from medcycle.harness.sweep.scheduler import Agenda
+from medcycle.harness.tracking.background import Writer, patiently
+from medcycle.harness.tracking.client import Tracker
+from medcycle.harness.tracking.sweep_runs import Logbook
+from medcycle.harness.tracking.tables import publish_tables
+from medcycle.harness.trial.messages import TrialQueue
+from medcycle.harness.trial.protocol import open_scorers
+
+GRACE_SECONDS = 10  # SLURM allows 30 between SIGTERM and SIGKILL
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    """Where and how a plan runs. None of it changes a number."""
+
+    out: Path
+    name: str | None
+    resume: Path | None  # the sweep's folder
+    source: Source
+    schedule: Callable[[Plan, TrialQueue], None]
+    storage: str | None
+    tracking_uri: str | None
+    share_reports: bool
+    checkpoint_seconds: float
+
+
+def run_sweep(plan: Plan, launch: Launch) -> bool:
+    """True if no trial failed."""
+    storage = storage_root(launch.storage, plan.sources.paths) if launch.storage else None
+    with ExitStack() as stack:
+        record = None
+        if launch.resume and launch.resume.exists():
+            record = stack.enter_context(holding(launch.resume))
+            if record.exists:
+                check_unchanged(record, plan, storage)
+                plan = extended(plan, record.manifest())
+                plan.corpus.skipped.update(record.skipped())
+        show_plan(plan)
+        connect = partial(
+            Tracker, launch.out, launch.tracking_uri, share_reports=launch.share_reports
+        )
+        # A new sweep's address may be mistyped. A requeued job's has worked before.
+        tracker = patiently(connect) if record and record.exists else connect()
+        if tracker.withholds_text(plan.corpus.synthetic):
+            console.print(
+                f"Report text stays under {launch.out}, and is not sent to the tracking server. "
+                "If your data's licence allows it, add --share-reports."
+            )
+        fill_caches(plan)
+        if record is None:
+            recorded = patiently(tracker.sweep_names)
+            folder = launch.resume or new_folder(plan, launch.out, launch.name, recorded)
+            record = stack.enter_context(holding(folder))
+            if record.exists:  # another driver began it while this one prepared
+                check_unchanged(record, plan, storage)
+        manifest = begin(record, plan, launch.source, storage)
+        record.save_skipped(plan.corpus.skipped)
+        return _run(plan, launch, record, manifest, tracker)
+
+
+def _run(plan: Plan, launch: Launch, record: Record, manifest: Manifest, tracker: Tracker) -> bool:
+    folder, agenda = record.folder, Agenda(plan, record, manifest)
+    entries = agenda.entries.values()
+    if ended := sum(entry.state != "running" for entry in entries):
+        console.print(f"Resuming {folder.name}: {ended} trials have ended already")
+    with open_scorers(plan.known_configs()[0], plan.corpus) as scorers:
+        logbook = patiently(partial(Logbook, plan, folder.name, manifest, tracker, scorers))
+        writer = Writer()
+        try:
+            with SweepProgress(plan, manifest.planned, ended) as progress:
+                driver = Driver(
+                    plan,
+                    folder,
+                    manifest,
+                    agenda=agenda,
+                    logbook=logbook,
+                    writer=writer,
+                    progress=progress,
+                    checkpoint_seconds=launch.checkpoint_seconds,
+                )
+                writer.add(partial(logbook.define, agenda.finalists()))
+                driver.catch_up()
+                launch.schedule(plan, driver)
+                driver.tidy()
+                driver.publish_best()
+            succeeded = all(entry.state != "failed" for entry in entries)
+            writer.add(partial(logbook.define, agenda.finalists()))
+            if any(entry.role != "search" for entry in entries):
+                winner = agenda.best() if plan.space.search else None
+                like = plan.config(agenda.changes(winner)) if winner else plan.known_configs()[0]
+                writer.add(partial(logbook.write_controls, like))
+            writer.add(partial(logbook.close, "FINISHED" if succeeded else "FAILED"))
+            writer.add(partial(publish_tables, tracker, logbook.run, launch.out, folder.name))
+            writer.finish()
+        except BaseException:
+            _wind_up(agenda, logbook, writer)
+            console.print(f"{folder.name} is unfinished. The same command with --resume goes on.")
+            raise
+    agenda.close("finished")
+    show_summary(list(entries))
+    if logbook.model:
+        console.print(f"Best on validation: {logbook.model}", soft_wrap=True)
+    console.print(f"Open MLflow: {tracker.how_to_open(folder.name)}", soft_wrap=True)
+    return succeeded
+
+
+def _wind_up(agenda: Agenda, logbook: Logbook, writer: Writer) -> None:
+    """As much as a full disk or an absent server allows. --resume needs none of it."""
+    with suppress(OSError):
+        agenda.close("interrupted")
+    if writer.abandon(GRACE_SECONDS):
+        with suppress(Exception):
+            logbook.close("KILLED")

@@ -1,0 +1,191 @@
+"""Writes to MLflow. The driver alone does, by run id, since SQLite prefers one writer."""
+
+import os
+import shlex
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from filelock import FileLock, SoftFileLease
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, Run
+
+from medcycle.errors import InputError
+from medcycle.harness.disk.locks import join_writers
+from medcycle.harness.disk.moved import repair_store
+from medcycle.harness.disk.out import out_folder
+from medcycle.harness.disk.source import code_tags
+from medcycle.model.files import written_atomically
+from medcycle.results import store
+from medcycle.results.recorded.readers import Database, Reader, Server
+
+SQLITE = "sqlite:///"
+KEY = "medcycle.key"  # finds a run again after a restart
+TRAINING = {"mlflow.experimentKind": "custom_model_development"}
+
+
+class Tracker:
+    """With `share_reports`, report text may go to a server."""
+
+    def __init__(self, out: Path, uri: str | None, *, share_reports: bool = False) -> None:
+        self._out, self._default = out, f"{SQLITE}{out / store.DATABASE}"
+        self.uri = _absolute(uri or os.environ.get("MLFLOW_TRACKING_URI") or self._default)
+        self.code, self._born = code_tags(), dict[str, int]()
+        self._share_reports = share_reports
+        self._lease: SoftFileLease | None = None
+        self._served = self.uri.startswith(("http", "databricks"))
+        # By default a dead server holds each call for four minutes, and a lost answer to
+        # "create a run" makes two. A sweep's writer tries again by itself.
+        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+        try:
+            if self.uri.startswith(SQLITE):
+                self._open_database(Path(self.uri.removeprefix(SQLITE)))
+            with FileLock(out / ".mlflow.lock"):
+                self.client = MlflowClient(self.uri)
+                found = self.client.get_experiment_by_name(store.EXPERIMENT)
+                artifacts = None if self._served else (out / store.ARTIFACTS).as_uri()
+                self._experiment = (
+                    found.experiment_id
+                    if found
+                    else self.client.create_experiment(store.EXPERIMENT, artifacts, TRAINING)
+                )
+        except InputError:
+            raise
+        except Exception as error:  # MLflow passes on its drivers' errors as they are
+            reason = store.without_password(str(error).strip().partition("\n")[0])[:300]
+            raise InputError(f"Cannot open the MLflow store: {reason}") from error
+        self.reader: Reader = Server(self.client, out)
+        if self.uri.startswith(SQLITE):
+            self.reader = Database(Path(self.uri.removeprefix(SQLITE)), out)
+        if found and found.lifecycle_stage != "active":
+            raise InputError(f"The MLflow experiment '{store.EXPERIMENT}' is deleted. Restore it.")
+        location = found.artifact_location if found else artifacts or ""
+        # A database of one's own may still keep its artifacts in someone else's bucket.
+        self._remote = self._served or not location.startswith(("file:", "/"))
+
+    def close(self) -> None:
+        """Lets another machine write to a SQLite store."""
+        if self._lease:
+            self._lease.release()
+
+    def _open_database(self, file: Path) -> None:
+        self._lease = join_writers(file)
+        with FileLock(self._out / ".mlflow.lock"):  # MLflow does not lock its making of the schema
+            if not file.exists():
+                with written_atomically(file) as partial:  # nor could it open half of one
+                    MlflowClient(f"{SQLITE}{partial}").search_experiments(max_results=1)
+            elif file.stat().st_size:
+                repair_store(file, self._out)
+
+    def withholds_text(self, synthetic: bool = False) -> bool:
+        return self._remote and not (self._share_reports or synthetic)
+
+    def start(
+        self,
+        name: str,
+        kind: str,
+        *,
+        parent: str | None = None,
+        parameters: Mapping[str, object],
+        tags: Mapping[str, str],
+        key: str | None = None,
+    ) -> str:
+        """A new run or, if one has this key already, that run reopened."""
+        tags = {**self.code, **tags, store.KIND: kind, store.FORMAT_TAG: str(store.FORMAT)}
+        tags |= ({store.PARENT: parent} if parent else {}) | ({KEY: key} if key else {})
+        if run := self.find(key) if key else None:
+            self.client.update_run(run.info.run_id, "RUNNING")
+            if store.CAUSE in run.data.tags:
+                self.client.delete_tag(run.info.run_id, store.CAUSE)
+        else:
+            run = self.client.create_run(self._experiment, run_name=name, tags=tags)
+        self._born[run.info.run_id] = run.info.start_time
+        params = [Param(key, store.parameter_text(value)) for key, value in parameters.items()]
+        self.client.log_batch(run.info.run_id, params=params)
+        return run.info.run_id
+
+    def find(self, key: str) -> Run | None:
+        runs = self.client.search_runs([self._experiment], f"tags.`{KEY}` = '{key}'", max_results=1)
+        return runs[0] if runs else None
+
+    def sweep_names(self) -> set[str]:
+        sweeps = store.find_runs(self.client, f"tags.`{store.KIND}` = 'sweep'")
+        return {run.info.run_name for run in sweeps}
+
+    @contextmanager
+    def recording(self, name: str, kind: str, **details: Any) -> Iterator[str]:
+        """A run that ends with the block, as FAILED if the block does."""
+        run, status = self.start(name, kind, **details), "FAILED"
+        try:
+            yield run
+            status = "FINISHED"
+        finally:
+            self.end(run, status)
+
+    def log(self, run: str, metrics: Mapping[str, float], prefix: str = "") -> None:
+        """Scores that a run has once. They bear its start time, so MLflow drops a repeat."""
+        when = self._born.get(run) or int(time.time() * 1000)
+        batch = [Metric(prefix + name, value, when, 0) for name, value in metrics.items()]
+        self.client.log_batch(run, metrics=batch)
+
+    def log_report_text(self, run: str, text: str, file: str, synthetic: bool = False) -> None:
+        """Licences such as MIMIC-CXR's forbid passing reports on, so by default they stay here."""
+        if not self.withholds_text(synthetic):
+            self.client.log_text(run, text, file)
+            return
+        folder = self._out / store.WITHHELD_FOLDER / run
+        with written_atomically(folder / file) as partial:
+            partial.write_text(text, encoding="utf-8")
+        self.client.set_tag(run, store.WITHHELD, str(folder))
+
+    def end(self, run: str, status: str, cause: str = "") -> None:
+        if cause:
+            self.client.set_tag(run, store.CAUSE, cause[:2000])
+        self.client.set_terminated(run, status)
+        self._born.pop(run, None)
+
+    def trials_page(self, sweep: str) -> str:
+        """A link within the UI. Sorted by date, it folds the trials away and charts none."""
+        query = {
+            "workflowType": "machine_learning",  # else it opens on traces of language models
+            "compareRunsMode": "CHART",
+            "orderByKey": "tags.`mlflow.runName`",
+            "orderByAsc": "true",
+            "searchFilter": f"tags.`{store.SWEEP}` = '{sweep}' and tags.`{store.KIND}` = 'trial'",
+        }
+        return f"#/experiments/{self._experiment}/runs?{urlencode(query, quote_via=quote)}"
+
+    def how_to_open(self, sweep: str) -> str:
+        if self._served:
+            return f"{store.without_password(self.uri).rstrip('/')}/{self.trials_page(sweep)}"
+        other = (
+            []
+            if self.uri == self._default
+            else ["--tracking-uri", store.without_password(self.uri)]
+        )
+        return shlex.join(["medcycle", "ui", "--out", str(self._out), *other])
+
+
+def open_store(out: Path, uri: str | None) -> tuple[Path, Tracker]:
+    """The store of earlier runs. A mistyped --out must not become a new, empty one."""
+    if not (
+        uri or os.environ.get("MLFLOW_TRACKING_URI") or (out.expanduser() / store.DATABASE).exists()
+    ):
+        raise InputError(f"{out} holds no runs ({store.DATABASE}). Name their folder with --out.")
+    out = out_folder(out)
+    return out, Tracker(out, uri)
+
+
+def repair_before_handover(out: Path, uri: str | None) -> None:
+    """For a sweep whose snapshot is about to run, and may know nothing of moved folders."""
+    if (uri or os.environ.get("MLFLOW_TRACKING_URI") or SQLITE).startswith(SQLITE):
+        Tracker(out, uri).close()
+
+
+def _absolute(uri: str) -> str:
+    if uri.startswith(SQLITE):
+        return f"{SQLITE}{Path(uri.removeprefix(SQLITE)).expanduser().absolute()}"
+    return uri

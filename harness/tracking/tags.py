@@ -1,0 +1,158 @@
+"""What a run says of itself in MLflow: its tags, its description and its inputs."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+
+from mlflow.entities import Dataset, DatasetInput, InputTag
+
+from medcycle.harness.disk.record import Entry
+from medcycle.harness.plan.plan import Plan
+from medcycle.harness.trial.protocol import describe_changes, selection_metric
+from medcycle.model.data.inputs import Inputs
+from medcycle.model.files import digest
+from medcycle.results import store
+
+DESCRIPTION = "mlflow.note.content"
+DEVICE = "medcycle.device"
+LOSS = "loss."
+GUIDE = """\
+Each trial is a child run, named after its arm and seed. Search the charts \
+for one of these:
+
+| Metrics | Are |
+|---|---|
+| `loss/` | unweighted losses by step |
+| `val/` | validation by step |
+| `chosen/` | validation of the checkpoint that was kept |
+| `test/` | that checkpoint's test scores |
+| `control/` | what reports that ignore the image score |
+
+The tables are in this run's artifacts, under `tables`. A trial's reports by epoch are in its \
+artifacts, under `val`."""
+
+
+def sweep_tags(plan: Plan, name: str) -> dict[str, str]:
+    return {
+        "mlflow.source.name": f"medcycle {plan.space_name}",  # else the UI hides the commit
+        store.SWEEP: name,
+        store.SPACE: plan.space_name,
+        store.PRESET: plan.preset,
+        store.RECIPE: plan.recipe,
+        store.CHANGES: describe_changes(plan.changes),
+        store.DATA: plan.corpus.description,
+        store.SOURCES: plan.sources.to_json(),
+        store.FINGERPRINT: plan.corpus.fingerprint,
+        store.SYNTHETIC: store.parameter_text(plan.corpus.synthetic),
+    }
+
+
+def sweep_description(plan: Plan, trials_page: str) -> str:
+    title = _plain(plan.space.title or plan.space_name)
+    # The link comes first: the UI fades a description out after two lines.
+    link = f"[Compare the trials' curves]({trials_page})"
+    return f"{link}. **{title}.** {_plain(plan.corpus.description)}.\n\n{GUIDE}"
+
+
+def definition(plan: Plan, finalists: Mapping[str, list[str]]) -> store.Definition:
+    space, arms = plan.space, plan.space.all_arms()
+    return store.Definition(
+        title=space.title or plan.space_name,
+        arms=list(arms),
+        seeds=space.seeds,
+        search={
+            name: {
+                key: value for key, value in bounds.model_dump().items() if value not in (None, {})
+            }
+            for name, bounds in space.search.items()
+        },
+        objective=selection_metric(plan.base),
+        objectives=plan.objectives if space.search else [],
+        changes={name: arm.changes for name, arm in arms.items()},
+        skipped=dict(plan.skipped),
+        finalists=dict(finalists),
+        ticks=_ticks(plan),
+        rows=space.table.rows,
+        metrics=space.table.metrics,
+        test_sets=[test.name for test in plan.corpus.tests if space.test],
+    )
+
+
+def _ticks(plan: Plan) -> dict[str, str]:
+    """A table that ticks losses ticks every one that is trained with."""
+    ticks = plan.space.table.ticks
+    if not any(name.startswith(LOSS) for name in ticks):
+        return ticks
+    values = (item for config in plan.known_configs() for item in config.flat().items())
+    used = (name for name, value in values if name.startswith(LOSS) and value and name not in ticks)
+    return ticks | {name: f"L_{name.removeprefix(LOSS)}" for name in used}
+
+
+def trial_tags(plan: Plan, entry: Entry, inputs: Inputs) -> dict[str, str]:
+    arm, origin = plan.arms[entry.arm], inputs.origin
+    own = {**arm.changes, **entry.drawn}
+    trained_on = {name for names in origin.values() for name in names.split(",")}
+    tags = {
+        store.ARM: entry.arm,
+        store.NUMBER: str(entry.number),
+        store.ROLE: entry.role,
+        store.FINGERPRINT: inputs.fingerprint,
+        store.IMAGES_FROM: origin["images"],
+        store.REPORTS_FROM: origin["reports"],
+        store.PAIRS_FROM: origin.get("pairs", plan.corpus.val.name) if inputs.pair_count else None,
+        store.TRANSLATOR: origin.get("translator"),
+        store.FINALIST_OF: entry.finalist_of,
+        store.REUSED: entry.reused,
+        store.DRAWN: json.dumps(entry.drawn) if entry.role != "arm" and plan.space.search else None,
+        store.RECIPE_SETTINGS: json.dumps(plan.layers.above_preset(own)),
+        DESCRIPTION: _describe(entry, own, arm.start_from),
+    }
+    for test in plan.corpus.tests if entry.role != "search" else ():
+        zero_shot = test.zero_shot and test.name not in trained_on
+        tags[store.zero_shot_tag(test.name)] = store.parameter_text(zero_shot)
+        tags[store.papers_split_tag(test.name)] = store.parameter_text(test.papers)
+        tags[f"medcycle.conventions.{test.name}"] = test.conventions
+    return {name: value for name, value in tags.items() if value}
+
+
+def datasets(inputs: Inputs, tested: bool) -> list[DatasetInput]:
+    corpus, origin = inputs.corpus, inputs.origin
+    parts: list[tuple[str, str, int, str]] = [
+        (f"{origin['images']} images", "training", inputs.image_count, inputs.fingerprint),
+        (f"{origin['reports']} reports", "training", len(inputs.reports), inputs.fingerprint),
+        ("pairs", "training", inputs.pair_count, inputs.fingerprint),
+    ]
+    evaluated: Iterable = [
+        ("validation", corpus.val),
+        *(("test", t) for t in corpus.tests if tested),
+    ]
+    for use, part in evaluated:
+        content = digest([[case.id, case.reference] for case in part.cases])
+        parts.append((f"{part.name} {use}", use, len(part.cases), content))
+    return [
+        DatasetInput(
+            Dataset(name, content, "local", "{}", profile=json.dumps({"num_rows": rows})),
+            [InputTag("mlflow.data.context", use)],
+        )
+        for name, use, rows, content in parts
+        if rows
+    ]
+
+
+def _describe(entry: Entry, changes: Mapping[str, object], start_from: str | None) -> str:
+    differences = [
+        f"{name} = {value:.4g}" if isinstance(value, float) else f"{name} = {value}"
+        for name, value in changes.items()
+    ]
+    lines = [
+        f"Sets {', '.join(differences)}." if changes else "Has the sweep's own settings.",
+        start_from and f"Goes on from {start_from}-seed{entry.seed}.",
+        entry.finalist_of and f"Reruns {entry.finalist_of}, to be scored on test.",
+        entry.reused and f"Trained once already, as {entry.reused}: the curves are from then.",
+    ]
+    return _plain(" ".join(filter(None, lines)))
+
+
+def _plain(text: str) -> str:
+    """MLflow shows a description as Markdown."""
+    return re.sub(r"([\\`*_\[\]#|!])", r"\\\1", text).replace("&", "&amp;").replace("<", "&lt;")

@@ -1,0 +1,74 @@
+"""MLflow's UI on loopback, on a store that it cannot change."""
+
+import os
+import socket
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from medcycle.errors import InputError
+from medcycle.harness.console import console
+from medcycle.results import store
+from medcycle.results.recorded.readers import Database
+
+HOST = "127.0.0.1"
+MLFLOW = (sys.executable, "-m", "mlflow")
+SWITCHES = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+
+
+def serve(source: Database | str, port: int) -> int:
+    """Until Ctrl-C. The source is a SQLite store, or the URI of another database."""
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind((HOST, port))
+        except OSError as error:
+            raise InputError(f"Port {port}: {error.strerror}. Choose another --port.") from error
+    # MLflow makes folders where it is started, and would import a user's mlflow.py from there.
+    with TemporaryDirectory() as folder:
+        uri = source if isinstance(source, str) else backend(source, Path(folder))
+        link = f"http://{HOST}:{port}/{runs_page(source)}"
+        console.print(f"Ctrl-C stops MLflow. In a moment it will be at {link}", soft_wrap=True)
+        options = ["--host", HOST, "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
+        options += ["--uvicorn-opts", "--log-level warning"]
+        environment = {**os.environ, **SWITCHES, "MLFLOW_BACKEND_STORE_URI": uri}
+        with subprocess.Popen([*MLFLOW, "server", *options], cwd=folder, env=environment) as server:
+            with suppress(KeyboardInterrupt):
+                return server.wait()
+            server.terminate()
+    return 0
+
+
+def runs_page(source: Database | str) -> str:
+    """MLflow would open on its pages for traces, which hide the runs."""
+    found = None
+    if isinstance(source, Database):
+        with source.connected() as connection:
+            query = "SELECT experiment_id FROM experiments WHERE name = ?"
+            found = connection.execute(query, (store.EXPERIMENT,)).fetchone()
+    return f"#/experiments{f'/{found[0]}/runs' if found else ''}?workflowType=machine_learning"
+
+
+def backend(database: Database, folder: Path) -> str:
+    """The store itself, read-only. If it was moved, a copy with its paths put right."""
+    with database.connected() as connection:
+        moved = {
+            run: database.folder_of(run).as_uri()
+            for run, uri in connection.execute("SELECT run_uuid, artifact_uri FROM runs")
+            if uri != database.folder_of(run).as_uri() and database.folder_of(run).is_dir()
+        }
+        if not moved:
+            return f"sqlite:///{database.file.as_uri()}?mode=ro&uri=true"
+        with closing(sqlite3.connect(folder / store.DATABASE)) as copy:
+            connection.backup(copy)
+            update = "UPDATE runs SET artifact_uri = ? WHERE run_uuid = ?"
+            copy.executemany(update, [(uri, run) for run, uri in moved.items()])
+            copy.commit()
+    console.print("This store was moved, so MLflow shows it as it is now, without later runs.")
+    uri = f"sqlite:///{folder / store.DATABASE}"
+    # The MLflow here may be newer than the one that wrote the store.
+    subprocess.run([*MLFLOW, "db", "upgrade", uri], cwd=folder, check=False)
+    return uri

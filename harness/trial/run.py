@@ -1,0 +1,190 @@
+"""One trial, from wherever it stands to its end: train, keep the checkpoint that validates best,
+write its reports. It runs in a Ray worker or, for `medcycle train`, in the driver.
+
+Its files are written in this order, each atomically: the best checkpoint, the history, the last
+checkpoint. So whichever exist after a crash, the history covers the last checkpoint, and the best
+checkpoint is at least as good as any in the history.
+"""
+
+import shutil
+import socket
+import time
+import traceback
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from medcycle.harness.disk.storage import Place
+from medcycle.harness.trial.faults import can_pass
+from medcycle.harness.trial.messages import (
+    BEST,
+    HISTORY,
+    KEY,
+    LAST,
+    MARK,
+    REPORTS,
+    Failure,
+    Message,
+    Outcome,
+    Point,
+    Reports,
+    Trial,
+    is_trained,
+)
+from medcycle.harness.trial.protocol import conventions, rank, selection_metric
+from medcycle.harness.trial.system_metrics import SystemMetrics
+from medcycle.model.checkpoints import Checkpoint, read_header
+from medcycle.model.data.inputs import Inputs
+from medcycle.model.data.records import Corpus
+from medcycle.model.devices import default_device
+from medcycle.model.files import written_atomically
+from medcycle.model.generation import evidence, generate
+from medcycle.model.loop_state import LoopState
+from medcycle.model.methods import build_network, prepare
+from medcycle.model.pretrained import weights_file
+from medcycle.model.scoring.scorer import Scorer
+from medcycle.model.stages import Method
+from medcycle.model.training import train
+
+SAMPLES = 12
+
+
+def run_trial(trial: Trial, corpus: Corpus, cache: Path) -> Iterator[Message]:
+    """Yields progress, and last the outcome or the failure."""
+    try:
+        inputs = Inputs(corpus, trial.config, cache)
+        _check_storage(trial)
+        _claim_resources(trial)
+        _remove_partial_files(trial.place)
+        history = HISTORY.read(trial.place) or []
+        if not is_trained(history) and not _copied(trial):
+            yield from _train(trial, inputs, history)
+        trial.place.remove(LAST)
+        yield _write_reports(trial, inputs)
+    except Exception as error:
+        yield Failure(f"{type(error).__name__}: {error}", traceback.format_exc(), can_pass(error))
+
+
+def _check_storage(trial: Trial) -> None:
+    if trial.shared and not MARK.read(trial.shared):
+        raise OSError(
+            f"{socket.gethostname()} does not see the driver's {trial.shared.root}. Mount it on "
+            "every node, or start a new sweep with a shared --storage."
+        )
+
+
+def _claim_resources(trial: Trial) -> None:
+    torch.set_num_threads(trial.config.train.threads)
+    if trial.gpu_share and torch.cuda.is_available():
+        torch.cuda.empty_cache()  # of the worker's previous trial
+        # Ray's fractions limit nothing. With this, a greedy trial fails and its neighbours do not.
+        torch.cuda.set_per_process_memory_fraction(float(trial.gpu_share))
+
+
+def _remove_partial_files(place: Place) -> None:
+    for partial in place.local.rglob(".*.*") if place.local else ():
+        partial.unlink(missing_ok=True)
+
+
+def _copied(trial: Trial) -> bool:
+    """A copy, so that deleting one sweep never harms another."""
+    twin, place = trial.twin, trial.place
+    if not twin or KEY.read(twin) != trial.key:
+        return False
+    history = HISTORY.read(twin)
+    with twin.reading(BEST) as file:
+        if not (file and history and is_trained(history)):
+            return False
+        with place.writing() as folder, written_atomically(folder / BEST) as partial:
+            shutil.copyfile(file, partial)
+    HISTORY.write(place, history)
+    return True
+
+
+def _train(trial: Trial, inputs: Inputs, history: list[Point]) -> Iterator[Point]:
+    config, place, val = trial.config, trial.place, inputs.corpus.val
+    scorer = Scorer(conventions(config, inputs.vocabulary, val.name), meteor=False)
+    scorer.remember_labels(val.references, inputs.cache)
+    torch.manual_seed(config.seed)
+    network = build_network(config, len(inputs.vocabulary))
+    streams, state = prepare(inputs, network), _load(trial, network)
+    network.to(device := default_device())
+    history = [point for point in history if point.step <= state.step]
+    with place.reading(BEST) as file:
+        best = read_header(file)["validation"] if file else None
+    reports: list[str] = []
+
+    def validate() -> Mapping[str, float]:
+        reports[:] = generate(network, inputs.case_column(val), inputs.vocabulary, config)
+        return scorer.quick(reports, val.references)
+
+    metric, system, saved_at = selection_metric(config), SystemMetrics(device), time.monotonic()
+    for progress in train(network, streams, config, validate, state):
+        scores = None if progress.validation is None else dict(progress.validation)
+        if scores and (best is None or rank(scores, metric) > rank(best, metric)):
+            best = scores
+            checkpoint = Checkpoint(
+                network=network,
+                config=config,
+                vocabulary=inputs.vocabulary,
+                stage=progress.stage,
+                epoch=progress.epoch,
+                step=progress.step,
+                validation=scores,
+            )
+            with place.writing() as folder:
+                checkpoint.save((folder / BEST).parent)
+        point = Point(
+            **vars(replace(progress, validation=scores)),
+            time=time.time(),
+            best=best if scores else None,
+            samples=reports[:SAMPLES] if scores else [],
+            system=system.sample(),
+            device=system.device_name,
+        )
+        history.append(point)
+        if scores or time.monotonic() - saved_at >= trial.checkpoint_seconds:
+            HISTORY.write(place, history)
+            if not is_trained(history):
+                with place.writing() as folder:
+                    state.save(network, folder / LAST)
+            saved_at = time.monotonic()
+        yield point
+
+
+def _load(trial: Trial, network: Method) -> LoopState:
+    """The trial's own last checkpoint, else the one that it starts from, else ImageNet's."""
+    with trial.place.reading(LAST) as file:
+        if file:
+            return LoopState.load(network, file)
+    if trial.start:
+        earlier = _chosen(trial.start)
+        network.load_state_dict(earlier.network.state_dict())
+        return LoopState(after_stage=earlier.stage)
+    if weights := weights_file(trial.config.image):
+        network.backbone.load_pretrained(weights)
+    return LoopState()
+
+
+def _chosen(place: Place) -> Checkpoint:
+    with place.reading(BEST) as file:
+        if not file:
+            raise FileNotFoundError(f"{place.root} has lost {place.path}/{BEST}.")
+        return Checkpoint.load(file.parent)
+
+
+def _write_reports(trial: Trial, inputs: Inputs) -> Outcome:
+    chosen, config, corpus = _chosen(trial.place), trial.config, inputs.corpus
+    network, words = chosen.network.to(default_device()), chosen.vocabulary
+    tests = {part.name: inputs.case_column(part) for part in corpus.tests if trial.tested}
+    attended = {name: evidence(network, images, config) for name, images in tests.items()}
+    reports = Reports(
+        val=generate(network, inputs.case_column(corpus.val), words, config),
+        tests={name: generate(network, images, words, config) for name, images in tests.items()},
+        attended={name: nodes for name, nodes in attended.items() if nodes},
+    )
+    REPORTS.write(trial.place, reports)
+    KEY.write(trial.place, trial.key)
+    return Outcome(epoch=chosen.epoch, validation=dict(chosen.validation))

@@ -1,0 +1,144 @@
+"""Figures of a sweep's arms: loss curves, F1 by observation, and scores by the share of pairs."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import product
+
+from matplotlib.axes import Axes
+
+from medcycle.model.labels.schema import OBSERVATIONS
+from medcycle.model.scoring.clinical import OBSERVATION_KEYS
+from medcycle.results import store
+from medcycle.results.figures.plots import COLOURS, GREY, Plot, drawing
+from medcycle.results.figures.search import draw_search
+from medcycle.results.recorded import searches
+from medcycle.results.recorded.readers import Record
+from medcycle.results.recorded.sweeps import Sweep, finished
+from medcycle.results.tables.measurements import Measurements, Seeds, mean_cell, set_name
+from medcycle.results.tables.sweep_tables import tested_rows
+from medcycle.results.tables.table import METRIC_HEADINGS, Cell
+
+SHARE = "pairs.share"
+CURVE_METRICS = ("bleu_4", "ce_f1", "findings_lift")
+SEEDS_DRAWN, TRIALS_DRAWN = 3, 5
+
+
+def sweep_plots(measurements: Measurements) -> list[Plot]:
+    sweep, plots = measurements.sweep, list[Plot]()
+    for arm in sweep.arms if sweep.definition.search else ():
+        draw_search(plots, sweep, arm)
+    _draw_losses(plots, sweep)
+    for test_set in sweep.definition.test_sets:
+        _draw_observations(plots, measurements, test_set)
+    _draw_shares(plots, measurements)
+    return plots
+
+
+def _some(count: int) -> str:
+    return f", the first {len(COLOURS)} of {count} rows" if count > len(COLOURS) else ""
+
+
+def _legend_name(name: str) -> str:
+    return f" {name}"  # matplotlib hides a label that starts with an underscore
+
+
+def _draw_losses(plots: list[Plot], sweep: Sweep) -> None:
+    lines: dict[str, list[Record]] = {}
+    for arm in sweep.arms:
+        ranked = searches.ranked(sweep, arm) if sweep.definition.search else []
+        best = ranked[: max(1, TRIALS_DRAWN // len(sweep.arms))]
+        seeds = finished(sweep.tested(arm) or sweep.searched(arm))
+        lines |= {run.name: [run] for run in best} or {arm: seeds}
+    lines = {name: runs[:SEEDS_DRAWN] for name, runs in lines.items() if runs}
+    shown = list(zip(COLOURS, lines.items(), strict=False))
+    keys = {key for _, (_, runs) in shown for run in runs for key in run.metrics}
+    if not (curves := sorted(key for key in keys if key.startswith("loss/"))):
+        return
+    curves += sorted(keys & {f"val/{sweep.definition.objective}"})
+    which = "of the best trials" if sweep.definition.search else f"of up to {SEEDS_DRAWN} seeds"
+    title = f"Unweighted losses and validation {which}{_some(len(lines))}"
+    with drawing(plots, sweep, "losses", title, panels=len(curves), height=2) as panels:
+        for axes, key in zip(panels, curves, strict=True):
+            axes.set(title=key, xlabel="step")
+        for colour, (name, runs) in shown:
+            for run in runs:
+                history = sweep.reader.history(run, curves)
+                for axes, key in zip(panels, curves, strict=True):
+                    points = history.get(key, [])
+                    steps, values = [p.step for p in points], [p.value for p in points]
+                    marker = "." if len(points) < 20 else ""
+                    axes.plot(steps, values, marker + "-", c=colour, lw=1, label=_legend_name(name))
+
+
+def _draw_observations(plots: list[Plot], measurements: Measurements, test_set: str) -> None:
+    rows = [(name, seeds) for name, seeds, _ in tested_rows(measurements, test_set) if seeds.runs]
+    rows = [row for row in rows if row[1].scale == rows[0][1].scale]
+    if not rows:
+        return
+    prefix, first = store.test_prefix(test_set), rows[0][1].runs[0]
+    title = f"F1 by observation on {set_name(test_set)}, mean ± SD over seeds{_some(len(rows))}"
+    name, width = f"observations.{test_set}", 0.8 / min(len(rows), len(COLOURS))
+    with drawing(plots, measurements.sweep, name, title, height=3.6) as (axes,):
+        for i, (colour, (label, seeds)) in enumerate(zip(COLOURS, rows, strict=False)):
+            cells = (mean_cell(seeds.runs, f"{prefix}{key}_f1") for key in OBSERVATION_KEYS)
+            places = {x - 0.4 + (i + 0.5) * width: c for x, c in enumerate(cells) if c}
+            _draw_points(axes, places, "o", colour, label)
+        for x in range(0, len(OBSERVATIONS), 2):
+            axes.axvspan(x - 0.5, x + 0.5, color="#f2f2f2", lw=0, zorder=0)
+        names = [
+            f"{name} ({first.metrics.get(f'{prefix}{key}_support', 0):.0f})"
+            for name, key in zip(OBSERVATIONS, OBSERVATION_KEYS, strict=True)
+        ]
+        axes.set_xticks(range(len(names)), names, rotation=35, ha="right", rotation_mode="anchor")
+        axes.set(ylabel="F1", ylim=(-0.03, 1.03), xlim=(-0.5, len(names) - 0.5))
+        axes.set_xlabel("observation (references that state it; with none, F1 is undefined)")
+
+
+def _draw_points(
+    axes: Axes, cells: Mapping[float, Cell], form: str, colour: str, name: str
+) -> None:
+    means, spreads = [c.mean for c in cells.values()], [c.spread or 0 for c in cells.values()]
+    axes.errorbar(
+        list(cells), means, spreads, fmt=form, color=colour, ms=3, lw=1, label=_legend_name(name)
+    )
+
+
+def share_curves(measurements: Measurements, test_set: str) -> dict[str, dict[float, Seeds]]:
+    """By method and percentage of pairs. Empty unless a method's arms all differ in it."""
+    curves: dict[str, dict[float, Seeds]] = defaultdict(dict)
+    rows = [measurements.of(arm, test_set) for arm in measurements.sweep.arms]
+    for seeds in (rows := [seeds for seeds in rows if seeds.runs]):
+        settings = seeds.runs[0].params
+        curves[settings["method"]][100 * float(settings.get(SHARE, 0))] = seeds
+    one_each = sum(map(len, curves.values())) == len(rows) > len(curves)
+    if not one_each or len({seeds.scale for seeds in rows}) > 1:
+        return {}
+    return {method: dict(sorted(curve.items())) for method, curve in curves.items()}
+
+
+def _draw_shares(plots: list[Plot], measurements: Measurements) -> None:
+    """KGAE's Figure 2. Its rival there, R2Gen, is here whichever other method the sweep ran."""
+    sweep = measurements.sweep
+    curves = {key: share_curves(measurements, key) for key in sweep.definition.test_sets}
+    if not (panels := list(product(filter(curves.get, curves), CURVE_METRICS))):
+        return
+    title = "Test scores by the share of pairs, mean ± SD over seeds (KGAE's Figure 2)"
+    with drawing(plots, sweep, "pairs", title, panels=len(panels), height=2.4) as all_axes:
+        for axes, (test_set, metric) in zip(all_axes, panels, strict=True):
+            key, drawn = store.test_prefix(test_set) + metric, {}
+            for colour, (method, curve) in zip(COLOURS, curves[test_set].items(), strict=False):
+                drawn[method] = {x: c for x, s in curve.items() if (c := mean_cell(s.runs, key))}
+                _draw_points(axes, drawn[method], "o-", colour, method)
+            constant = sweep.run.metrics.get(store.control_prefix(test_set, "constant") + metric)
+            if constant is not None:
+                axes.axhline(constant, color=GREY, ls=":", lw=1, label="best constant")
+            axes.set(title=set_name(test_set), xlabel="pairs, %", ylabel=METRIC_HEADINGS[metric])
+            if len(drawn) == 2:
+                (a, first), (b, second) = drawn.items()
+                margins = {x: first[x].mean - second[x].mean for x in first if x in second}
+                right, label = axes.twinx(), f" {a} minus {b} (right axis)"
+                right.plot(
+                    list(margins), list(margins.values()), "x--", c=GREY, lw=0.7, label=label
+                )
+                right.spines["right"].set(visible=True, color=GREY)
+                right.tick_params(colors=GREY)

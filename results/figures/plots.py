@@ -1,0 +1,87 @@
+"""What every figure shares: its style, and bytes that are the same each time."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from textwrap import fill
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from medcycle.results.recorded.sweeps import Sweep
+from medcycle.results.tables import captions
+
+# Okabe and Ito's, then Tol's: both suit colour-blind readers.
+COLOURS = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"),
+    *("#882255", "#999933", "#332288"),
+)
+GREY = "#777777"
+
+
+@dataclass(frozen=True)
+class Plot:
+    stem: str
+    title: str
+    figure: Figure
+
+    def render(self, ending: str) -> bytes:
+        """As pdf or png."""
+        content = io.BytesIO()
+        metadata = {"CreationDate": None} if ending == "pdf" else None
+        with _style():
+            # Laying out costs as much as drawing, so it is done once for both formats.
+            if engine := self.figure.get_layout_engine():
+                engine.execute(self.figure)
+                self.figure.set_layout_engine(None)
+            self.figure.savefig(content, format=ending, dpi=150, metadata=metadata)
+        return content.getvalue()
+
+
+@contextmanager
+def _style() -> Iterator[None]:
+    """Ours alone: a user's matplotlibrc must not change the bytes or read names as TeX."""
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        matplotlib.rcdefaults()
+        matplotlib.rc("font", size=8)
+        matplotlib.rc("text", parse_math=False)
+        matplotlib.rc("pdf", fonttype=42)  # publishers refuse Type 3
+        matplotlib.rc("axes.spines", top=False, right=False)
+        matplotlib.rc("legend", frameon=False)
+        warnings.filterwarnings("ignore", "Glyph .* missing|constrained_layout not applied")
+        yield
+
+
+@contextmanager
+def drawing(
+    plots: list[Plot],
+    sweep: Sweep,
+    name: str,
+    title: str,
+    *,
+    panels: int = 1,
+    across: int = 3,
+    height: float = 2.6,
+) -> Iterator[list[Axes]]:
+    """Gives the axes of a new figure, which names its data, and adds it to the plots."""
+    across = min(across, panels)
+    down, width = -(-panels // across), 7.5
+    with _style():
+        figure = Figure(figsize=(width, height * down + 0.7), layout="constrained")
+        figure.suptitle(fill(f"{title}. {sweep.name}: {captions.data_of(sweep)}", 115), size=8)
+        axes = [figure.add_subplot(down, across, i + 1) for i in range(panels)]
+        yield axes
+        found = (a.get_legend_handles_labels() for a in figure.axes)
+        lines = {name: line for pair in found for line, name in zip(*pair, strict=True)}
+        if lines:
+            longest = max(map(len, lines))
+            figure.legend(
+                lines.values(),
+                lines,
+                loc="outside lower center",
+                ncols=max(1, 110 // (longest + 9)),
+            )
+    plots.append(Plot(f"figures/{sweep.stem}.{name}", title, figure))

@@ -1,0 +1,1 @@
+"""Tables as LaTeX, CSV, Markdown and terminal text."""

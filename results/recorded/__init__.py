@@ -1,0 +1,1 @@
+"""Reads runs and sweeps back from MLflow."""

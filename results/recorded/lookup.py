@@ -1,0 +1,48 @@
+"""Finds a recorded run by what a user calls it: SWEEP, SWEEP/TRIAL, or an MLflow run id."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from medcycle.errors import InputError, examples, unknown_name
+from medcycle.results import store
+from medcycle.results.recorded.readers import Reader, Record
+from medcycle.results.recorded.sweeps import Sweep, all_sweeps, as_file, finished, named_sweep
+
+
+def find_trials(reader: Reader, name: str) -> tuple[Sweep, list[Record]]:
+    """The sweep, and its finished trials that the name covers."""
+    if not (sweeps := all_sweeps(reader)):
+        raise InputError("The MLflow store holds no sweep.")
+    sweep_name, _, trial_name = name.partition("/")
+    if re.fullmatch("[0-9a-f]{32}", name):
+        for sweep in sweeps:
+            for run in (run for run in (*sweep.trials, *sweep.deleted) if run.id == name):
+                sweep_name, trial_name = sweep.run.id, run.name
+    sweep = named_sweep(sweeps, sweep_name)
+    if trial_name in [run.name for run in sweep.deleted]:
+        raise InputError(f"{sweep.name}/{trial_name} was deleted in MLflow. Restore it there.")
+    trials = [run for run in sweep.trials if trial_name in ("", run.name)]
+    if trial_name and not trials:
+        raise unknown_name("trial", trial_name, [run.name for run in sweep.trials])
+    if not finished(trials):
+        raise InputError(f"{name} has no finished trial.")
+    return sweep, finished(trials)
+
+
+def find_trial(reader: Reader, name: str) -> tuple[Sweep, Record]:
+    sweep, trials = find_trials(reader, name)
+    if len(trials) > 1:
+        choices = examples(f"{name}/{run.name}" for run in trials)
+        raise InputError(f"{name} has {len(trials)} trials. Name one: {choices}.")
+    return sweep, trials[0]
+
+
+@contextmanager
+def checkpoint_of(reader: Reader, run: Record) -> Iterator[Path]:
+    """The folder of a temporary copy, so that nothing done with it touches the stored file."""
+    if (content := reader.read(run, store.CHECKPOINT_FILE)) is None:
+        raise InputError(f"The store has no checkpoint of {run.name} under {run.artifact_uri}.")
+    with as_file(content, Path(store.CHECKPOINT_FILE).name) as file:
+        yield file.parent

@@ -1,0 +1,217 @@
+"""A recorded sweep, and which of a store's sweeps the tables are built from."""
+
+import json
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import polars as pl
+
+from medcycle.errors import InputError, examples, unknown_name
+from medcycle.results import store
+from medcycle.results.recorded.readers import Reader, Record
+from medcycle.tabular import read_table
+
+REPORT_COLUMNS = ("id", "report", "reference")
+
+
+class Sweep:
+    """Reads its trials and its definition only when they are asked for."""
+
+    def __init__(self, reader: Reader, run: Record) -> None:
+        self.reader, self.run, self.name = reader, run, run.name
+        self.stem = file_stem(run.name)
+        self.space = run.tags.get(store.SPACE, run.name)
+        self.is_evaluation = store.SOURCE in run.tags
+
+    @cached_property
+    def definition(self) -> store.Definition:
+        if int(self.run.tags.get(store.FORMAT_TAG, store.FORMAT)) > store.FORMAT:
+            raise InputError(f"{self.name} was recorded by a newer medcycle. Upgrade to read it.")
+        if (content := self.json(self.run, store.DEFINITION)) is None:
+            raise InputError(
+                f"{self.name} has no {store.DEFINITION} under {self.run.artifact_uri}. "
+                f"Copy the folder {store.ARTIFACTS} along with {store.DATABASE}."
+            )
+        known = [field.name for field in fields(store.Definition)]
+        return store.Definition(**{key: content[key] for key in known if key in content})
+
+    @cached_property
+    def trials(self) -> list[Record]:
+        children = self.reader.runs(store.PARENT, self.run.id)
+        # A run is made in one call and gets its settings in the next, which may be yet to come.
+        trials = [run for run in children if run.tags.get(store.KIND) == "trial" and run.params]
+        return sorted(trials, key=lambda run: int(run.tags[store.NUMBER]))
+
+    @cached_property
+    def deleted(self) -> list[Record]:
+        """The trials that were deleted in MLflow, and not recorded again since."""
+        there = {run.tags[store.NUMBER] for run in self.trials}
+        children = self.reader.runs(store.PARENT, self.run.id, deleted=True)
+        trials = {run.tags[store.NUMBER]: run for run in children if store.NUMBER in run.tags}
+        return [run for number, run in trials.items() if number not in there]
+
+    def missing(self, arm: str, finalist: str | None = None) -> list[str]:
+        """A sentence for each run that a row of seeds should have, and the store lacks."""
+
+        def belongs(run: Record) -> bool:
+            reruns = None if self.is_evaluation else run.tags.get(store.FINALIST_OF)
+            return (run.tags[store.ARM], reruns) == (arm, finalist)
+
+        if self.definition.search and not finalist:
+            return []
+        deleted = [f"{run.name} was deleted in MLflow." for run in self.deleted if belongs(run)]
+        known, planned = len(deleted) + sum(map(belongs, self.trials)), self.definition.seeds
+        was_to_run = bool(known) if self.is_evaluation else arm not in self.definition.skipped
+        if known < planned and self.ran_to_its_end and was_to_run:
+            return [*deleted, f"The store lacks {planned - known} of its {planned} seeds."]
+        return deleted
+
+    def missing_from_search(self) -> list[str]:
+        names = [run.name for run in self.deleted if self._role(run) == "search"]
+        numbers = {int(run.tags[store.NUMBER]) for run in (*self.trials, *self.deleted)}
+        gaps = len(set(range(max(numbers, default=0))) - numbers) * self.ran_to_its_end
+        return [
+            *([f"Deleted in MLflow, so not ranked: {examples(names)}."] if names else []),
+            *([f"The store lacks {gaps} of the sweep's trials."] if gaps else []),
+        ]
+
+    @cached_property
+    def externals(self) -> list[Record]:
+        """Other systems' recorded scores, which belong to no sweep."""
+        return finished(self.reader.runs(store.KIND, "external"))
+
+    @property
+    def arms(self) -> list[str]:
+        return list(dict.fromkeys([*self.definition.arms, *self.definition.skipped])) or ["search"]
+
+    @property
+    def synthetic(self) -> bool:
+        marked = self.run.tags.get(store.SYNTHETIC) == "true"
+        return marked or self.definition.test_sets == ["phantom"]
+
+    @property
+    def ran_to_its_end(self) -> bool:
+        """One failed trial makes a sweep FAILED, but so does a driver that crashed midway."""
+        if self.run.status != "FAILED":
+            return self.run.status == "FINISHED"
+        waited_for = [run for run in self.trials if store.STOPPED not in run.tags]
+        started = {run.tags[store.ARM] for run in (*self.trials, *self.deleted)}
+        return (
+            bool(finished(waited_for))
+            and all(run.status in ("FINISHED", "FAILED") for run in waited_for)
+            and started >= set(self.arms) - set(self.definition.skipped)
+        )
+
+    def searched(self, arm: str) -> list[Record]:
+        return [run for run in self._by_arm[arm] if self._role(run) == "search"]
+
+    def reruns(self, arm: str, finalist: str) -> list[Record]:
+        return [run for run in self._by_arm[arm] if run.tags.get(store.FINALIST_OF) == finalist]
+
+    def tested(self, arm: str) -> list[Record]:
+        """The trials that stand for an arm on test: its seeds, or those of its search's winner."""
+        if finalists := self.definition.finalists.get(arm):
+            return self.reruns(arm, finalists[0])
+        return [run for run in self._by_arm[arm] if self._role(run) == "arm"]
+
+    def json(self, run: Record, path: str) -> Any:
+        content = self.reader.read(run, path)
+        try:
+            return None if content is None else json.loads(content)
+        except ValueError as error:
+            raise InputError(f"{path} of {run.name} is damaged: {error}.") from error
+
+    def reports(self, run: Record, test_set: str) -> pl.DataFrame | None:
+        """The columns id, report, reference, and any image and attended. None where neither the
+        store nor this machine holds the run's report text."""
+        name, columns = store.reports_file(test_set), (REPORT_COLUMNS, ["image", "attended"])
+        if (content := self.reader.read(run, name)) is not None:
+            with as_file(content, f"{run.id}.reports.csv") as path:
+                return read_table(path, *columns)
+        here = self.reader.out / store.WITHHELD_FOLDER / run.id if self.reader.out else None
+        for folder in (here, run.tags.get(store.WITHHELD)):  # --out may have moved
+            if folder and (path := Path(folder, name)).is_file():
+                return read_table(path, *columns)
+        return None
+
+    @cached_property
+    def _by_arm(self) -> dict[str, list[Record]]:
+        found = defaultdict(list)
+        for run in self.trials:
+            found[run.tags[store.ARM]].append(run)
+        return found
+
+    def _role(self, run: Record) -> str:
+        return run.tags.get(store.ROLE, "search" if self.definition.search else "arm")
+
+
+def finished(runs: Sequence[Record]) -> list[Record]:
+    return [run for run in runs if run.status == "FINISHED"]
+
+
+def file_stem(name: str) -> str:
+    stem = re.sub(r"[^\w.-]|^\.", "_", name)
+    # A grid's arms may differ only at the end of their names.
+    return stem if len(stem) <= 100 else f"{stem[:91]}-{zlib.crc32(name.encode()):08x}"
+
+
+@contextmanager
+def as_file(content: bytes, name: str) -> Iterator[Path]:
+    """For the readers that take a path."""
+    with TemporaryDirectory() as folder:
+        (path := Path(folder) / name).write_bytes(content)
+        yield path
+
+
+def all_sweeps(reader: Reader) -> list[Sweep]:
+    """The one that ended last comes first."""
+    runs = reader.runs(store.KIND, "sweep")
+    runs.sort(key=lambda run: run.ended or run.started)
+    return [Sweep(reader, run) for run in reversed(runs)]
+
+
+def named_sweep(sweeps: Sequence[Sweep], name: str) -> Sweep:
+    matches = [sweep for sweep in sweeps if name in (sweep.name, sweep.run.id)]
+    if not matches:
+        raise unknown_name("sweep", name, {sweep.name for sweep in sweeps})
+    if len(matches) > 1:
+        ids = examples(sweep.run.id for sweep in matches)
+        raise InputError(f"Several sweeps are named {name}. Use one's run id: {ids}.")
+    return matches[0]
+
+
+def choose_sweeps(reader: Reader, names: Sequence[str] = ()) -> list[Sweep]:
+    """One for each space: the named one, else the latest finished, else the latest.
+
+    They come in that order of preference. An evaluation is used only by name.
+    """
+    if not (sweeps := all_sweeps(reader)):
+        raise InputError("The store holds no sweep. `tables --published` needs none.")
+    chosen: dict[str, Sweep] = {}
+    for sweep in (named_sweep(sweeps, name) for name in names):
+        if (other := chosen.setdefault(sweep.space, sweep)) is not sweep:
+            raise InputError(
+                f"{other.name} and {sweep.name} are both sweeps of {sweep.space}. Name one, and "
+                "build the other's tables into another folder with --to."
+            )
+    trained = [sweep for sweep in sweeps if not sweep.is_evaluation]
+    for sweep in trained:
+        if sweep.space not in chosen and sweep.ran_to_its_end:
+            chosen[sweep.space] = sweep
+    for sweep in trained:
+        if sweep.space not in chosen and finished(sweep.trials):
+            chosen[sweep.space] = sweep
+    stems = set()
+    for sweep in chosen.values():
+        if sweep.stem in stems:  # on a server, two users may give their sweeps one name
+            sweep.stem += f"-{sweep.run.id[:8]}"
+        stems.add(sweep.stem)
+    return list(chosen.values())

@@ -1,0 +1,96 @@
+"""The HTML report: one file that loads nothing from elsewhere."""
+
+import base64
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from medcycle.errors import InputError
+from medcycle.model.labels.schema import FINDINGS
+from medcycle.results.figures.arms import sweep_plots
+from medcycle.results.formats.layout import lay_out
+from medcycle.results.outputs import papers_tables
+from medcycle.results.recorded.readers import Record
+from medcycle.results.report.cases import Case, choose_cases
+from medcycle.results.tables import captions
+from medcycle.results.tables.measurements import Measurements, set_name
+from medcycle.results.tables.sweep_tables import sweep_tables, tested_rows
+
+ImageReader = Callable[[Path], NDArray[np.uint8]]
+
+
+@dataclass(frozen=True)
+class Gallery:
+    run: str
+    test_set: str
+    real: bool
+    cases: list[Case]
+
+
+def build_page(
+    sweeps: Sequence[Measurements], read_image: ImageReader, *, patient_data: bool
+) -> tuple[str, bool]:
+    """The page, and whether it holds patients' images or reports."""
+
+    def picture(path: str) -> str | None:
+        try:
+            pixels = read_image(Path(path))
+        except InputError:
+            return None
+        Image.fromarray(pixels).save(content := io.BytesIO(), "PNG")
+        return _inline(content.getvalue())
+
+    galleries = [_galleries(one, patient_data) for one in sweeps]
+    sections = [
+        {
+            "sweep": one.sweep,
+            "data": captions.data_of(one.sweep),
+            "tables": sweep_tables(one),
+            "plots": [(plot.title, _inline(plot.render("png"))) for plot in sweep_plots(one)],
+            "galleries": own,
+        }
+        for one, own in zip(sweeps, galleries, strict=True)
+    ]
+    sensitive = any(gallery.real and gallery.cases for own in galleries for gallery in own)
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    template = environment.from_string(Path(__file__).with_suffix(".html").read_text("utf-8"))
+    page = template.render(
+        sections=sections,
+        papers=papers_tables(sweeps),
+        sensitive=sensitive,
+        findings=FINDINGS,
+        lay_out=lay_out,
+        set_name=set_name,
+        picture=picture,
+    )
+    return page, sensitive
+
+
+def _galleries(measurements: Measurements, patient_data: bool) -> list[Gallery]:
+    """Of each method's first row, at its first seed: never a run picked for its test scores."""
+    sweep, galleries = measurements.sweep, []
+    for test_set in sweep.definition.test_sets:
+        # A model that was trained on synthetic data may still be evaluated on patients.
+        if (real := not (sweep.synthetic and test_set == "phantom")) and not patient_data:
+            continue
+        firsts: dict[str, Record] = {}
+        for _, seeds, _ in tested_rows(measurements, test_set):
+            for run in seeds.runs[:1]:
+                firsts.setdefault(run.params["method"], run)
+        galleries += [
+            Gallery(run.name, test_set, real, choose_cases(sweep, run, test_set))
+            for run in firsts.values()
+        ]
+    return galleries
+
+
+def _inline(png: bytes) -> str:
+    return f"data:image/png;base64,{base64.b64encode(png).decode()}"

@@ -1,0 +1,186 @@
+"""A paper's table in three views: published, measured, and the two side by side."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from medcycle.results import store
+from medcycle.results.published import PaperRow, PaperTable
+from medcycle.results.tables import captions
+from medcycle.results.tables.claims import judge
+from medcycle.results.tables.measurements import Measurements, Seeds, is_on, set_name
+from medcycle.results.tables.table import Cell, Column, Row, Table
+
+FOLDER = "papers"
+
+
+def published_view(paper: PaperTable) -> Table:
+    return Table(
+        stem=f"{FOLDER}/{paper.stem}.published",
+        title=f"{paper.title} (published)",
+        caption=f"Published figures, not measured here: {paper.source}. {paper.note}".strip(),
+        columns=_columns(paper, paper.test_sets),
+        rows=[_published_row(paper, row) for row in paper.rows],
+        name_heading=paper.name_heading,
+        labels={heading: heading for heading in paper.labels},
+        headings=paper.headings,
+        source=paper.source,
+        decimals=paper.decimals,
+        ranks_blocks_apart=paper.ranks_blocks_apart,
+        underlines_unpaired=paper.underlines_unpaired,
+    )
+
+
+def measured_views(paper: PaperTable, measurements: Measurements) -> list[Table]:
+    """The measured view, and the one side by side.
+
+    A sweep that was tested on none of the paper's sets gets columns for its own. Published figures
+    stay under the set that they were made on.
+    """
+    sweep, tested = measurements.sweep, measurements.sweep.definition.test_sets
+    on_papers_sets = bool(set(tested) & set(paper.test_sets))
+    sets = paper.test_sets if on_papers_sets else tested
+    ours = [row for row in paper.rows if row.arm]
+    seeds = {key: {row.arm: _seeds(measurements, row, key) for row in ours} for key in sets}
+    full = {row.block: row for row in ours if row.full}
+    measured, beside = [], []
+    for row in paper.rows:
+        published = _published_row(paper, row)
+        if not row.arm:
+            measured += [published] if on_papers_sets else []
+            beside.append(published)
+            continue
+        own = {key: seeds[key][row.arm] for key in sets}
+        baseline = {key: seeds[key][full[row.block].arm] for key in sets}
+        measured.append(_measured_row(published, _columns(paper, sets), own, baseline))
+        beside += _beside(row, measured[-1], published, own)
+
+    first = next(iter(full.values()))
+    shuffled = first.name if paper.name_heading and len(full) == 1 else first.arm
+    controls = measurements.controls(
+        shuffled, {key: seeds[key][first.arm] for key in sets}, paper.metrics
+    )
+    everything = [one for by_arm in seeds.values() for one in by_arm.values()]
+    runs = [run for one in everything for run in one.runs]
+    caption = captions.measured(sweep, runs, paper.metrics, paper.full_name)
+    cited = f" Rows marked published were not measured here: {paper.source}. {paper.note}".rstrip()
+    table = replace(
+        published_view(paper),
+        stem=f"{FOLDER}/{paper.stem}.measured",
+        title=f"{paper.title} (measured)",
+        caption=caption + (cited if len(measured) > len(ours) else ""),
+        columns=_columns(paper, sets),
+        rows=measured + controls,
+        notes=measurements.remarks(everything),
+        sweep=sweep.name,
+        signature=" ".join(dict.fromkeys(one.signature for one in everything if one.runs)),
+        verdicts=[
+            judge(claim, seeds[key], key) for key in sets if key in tested for claim in paper.claims
+        ],
+    )
+    side_by_side = replace(
+        table,
+        stem=f"{FOLDER}/{paper.stem}.side_by_side",
+        title=f"{paper.title} (measured and published)",
+        caption=caption + cited,
+        columns=_columns(paper, list(dict.fromkeys([*sets, *paper.test_sets]))),
+        rows=beside + controls,
+        side_by_side=True,
+        verdicts=(),
+    )
+    if len(measured) < len(paper.rows):
+        absent = "The paper's other systems are left out: it scores them on another test set."
+        table = replace(table, notes=[absent, *table.notes])
+    return [table, side_by_side]
+
+
+def why_incomparable(row: PaperRow, seeds: Seeds, metric: str) -> str | None:
+    """Why these runs' figure may not be subtracted from the published one, if there is a reason."""
+    run, key = seeds.runs[0], seeds.test_set
+
+    def sources(tag: str) -> set[str]:
+        return set(re.findall(r"\w+", run.tags.get(tag, "")))
+
+    if (
+        seeds.sweep.synthetic
+        or key not in row.figures
+        or not seeds.flag(store.papers_split_tag(key))
+        or sources(store.IMAGES_FROM) != set(row.data["images"])
+        or sources(store.REPORTS_FROM) != set(row.data["reports"])
+        or seeds.flag(store.zero_shot_tag(key)) != (key in row.data["zero_shot"])
+        or (row.settings["pairs.share"] and sources(store.PAIRS_FROM) != {key})
+    ):
+        return f"No difference on {set_name(key)}: these runs are not on the paper's data."
+    if run.params["score.protocol"] != "paper":
+        return "No difference: these runs were not made with --protocol paper."
+    if metric.startswith("ce_") and captions.PAPERS_LABELLER not in seeds.signature:
+        return "No difference in clinical scores: the paper's labeller is the CheXpert labeller."
+    return None
+
+
+def _columns(paper: PaperTable, sets: Sequence[str]) -> list[Column]:
+    return [Column(key, metric) for key in sets for metric in paper.metrics]
+
+
+def _published_row(paper: PaperTable, row: PaperRow) -> Row:
+    scale = "published" if paper.ranked else ""
+    return Row(
+        row.name,
+        {
+            Column(key, metric): None if figure is None else Cell(figure, scale=scale)
+            for key, figures in row.figures.items()
+            for metric, figure in zip(paper.metrics, figures, strict=True)
+        },
+        dict(zip(paper.labels, row.labels, strict=True)),
+        kind="published",
+        block=row.block,
+        unpaired=row.block == "unpaired",
+    )
+
+
+def _seeds(measurements: Measurements, row: PaperRow, test_set: str) -> Seeds:
+    """An arm's name is not enough: a flag or an edited space may have made it another model."""
+    seeds = measurements.of(row.arm, test_set)
+    for name, wanted in row.settings.items() if seeds.runs else ():
+        found = seeds.runs[0].params.get(name, "0")
+        if name == "data.images":  # which is empty where only one source was given
+            found = seeds.runs[0].tags.get(store.IMAGES_FROM, found)
+        if isinstance(wanted, bool):
+            matches = is_on(found) == wanted
+        else:
+            matches = found == wanted if isinstance(wanted, str) else float(found) == wanted
+        if not matches:
+            why = f"The arm {row.arm} ran with {name}={found}, so it is not this row."
+            return Seeds(measurements.sweep, [], test_set, why)
+    return seeds
+
+
+def _measured_row(
+    like: Row, columns: Sequence[Column], own: Mapping[str, Seeds], full: Mapping[str, Seeds]
+) -> Row:
+    notes = [note for key, seeds in own.items() for note in seeds.footnotes(full[key])]
+    counts = {key: len(seeds.runs) for key, seeds in own.items()}
+    n = max(counts.values())
+    notes += [f"n = {k} on {set_name(key)}." for key, k in counts.items() if 0 < k < n]
+    return replace(
+        like,
+        kind="measured",
+        cells={c: own[c.group].cell(c.metric, full[c.group]) for c in columns},
+        n=n,
+        notes=list(dict.fromkeys(notes)),
+    )
+
+
+def _beside(row: PaperRow, measured: Row, published: Row, own: Mapping[str, Seeds]) -> list[Row]:
+    """The measured row, the published one, and their difference where one may be taken."""
+    differences: dict[Column, Cell | None] = {}
+    reasons = []
+    for column, cell in measured.cells.items():
+        if cell and (reason := why_incomparable(row, own[column.group], column.metric)):
+            reasons.append(reason)
+        elif cell and (figure := published.cells[column]):
+            differences[column] = Cell(cell.mean - figure.mean, runs=cell.runs)
+    rows = [measured, replace(published, notes=list(dict.fromkeys(reasons)))]
+    if differences:
+        rows.append(replace(published, kind="difference", cells=differences))
+    return rows

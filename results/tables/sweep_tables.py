@@ -1,0 +1,210 @@
+"""A sweep's own tables, as its search space declares them."""
+
+from collections.abc import Mapping, Sequence
+
+from medcycle.errors import examples
+from medcycle.results import store
+from medcycle.results.recorded import searches
+from medcycle.results.recorded.readers import Record
+from medcycle.results.recorded.sweeps import Sweep, finished
+from medcycle.results.tables import captions
+from medcycle.results.tables.measurements import (
+    NOT_RANKED,
+    Measurements,
+    Seeds,
+    cause_of,
+    is_on,
+    mean_cell,
+)
+from medcycle.results.tables.table import Column, Difference, Label, Row, Table
+
+TRIALS_SHOWN = 20
+
+
+def sweep_tables(measurements: Measurements) -> list[Table]:
+    """The arms on each test set; or a search's ranking, then its finalists on each test set."""
+    sweep, definition = measurements.sweep, measurements.sweep.definition
+    if not definition.test_sets:
+        return [_validation_table(sweep)]
+    tables = [_ranking(sweep)] if definition.search else []
+    if not definition.search or any(definition.finalists.values()):
+        tables += [_test_table(measurements, test_set) for test_set in definition.test_sets]
+    return tables
+
+
+def tested_rows(
+    measurements: Measurements, test_set: str
+) -> list[tuple[str, Seeds, dict[str, Label]]]:
+    """Each arm, or each finalist, with the values that label it."""
+    sweep, rows = measurements.sweep, []
+    for arm in sweep.arms:
+        trials = {run.name: run for run in sweep.searched(arm)}
+        finalists: Sequence[str | None] = sweep.definition.finalists.get(arm) or [None]
+        for finalist in finalists:
+            seeds = measurements.of(arm, test_set, finalist)
+            labels = _labels(sweep, arm, [*seeds.runs, *sweep.tested(arm)])
+            if finalist in trials:
+                labels |= _drawn(sweep, trials[finalist])
+            rows.append((finalist or arm, seeds, labels | {"arm": arm}))
+    return rows
+
+
+def _test_table(measurements: Measurements, test_set: str) -> Table:
+    sweep, definition = measurements.sweep, measurements.sweep.definition
+    metrics = list(dict.fromkeys([*definition.metrics, "distinct_share", "copied_share"]))
+    entries = tested_rows(measurements, test_set)
+    first, full, _ = next((entry for entry in entries if entry[1].runs), entries[0])
+    rows = [
+        Row(
+            name,
+            {Column(test_set, metric): seeds.cell(metric, full) for metric in metrics},
+            labels,
+            n=len(seeds.runs),
+            notes=seeds.footnotes(full),
+        )
+        for name, seeds, labels in entries
+    ]
+    runs = [run for _, seeds, _ in entries for run in seeds.runs]
+    caption = captions.measured(sweep, runs, metrics, first if len(rows) > 1 else "")
+    stem, title = sweep.stem, definition.title
+    if definition.search:
+        stem, title = f"{stem}.finalists", f"{title}: finalists"
+        caption += " In order of their mean on validation, which alone chooses the winner."
+    return Table(
+        stem=stem if len(definition.test_sets) == 1 else f"{stem}.{test_set}",
+        title=title,
+        caption=caption,
+        columns=[Column(test_set, metric) for metric in metrics],
+        rows=rows + measurements.controls(first, {test_set: full}, metrics),
+        labels=_headings(sweep),
+        notes=measurements.remarks([seeds for _, seeds, _ in entries]),
+        sweep=sweep.name,
+        signature=full.signature,
+        differences=[
+            Difference(name, first, m, test.difference, *test.interval, test.p, len(seeds.runs) > 1)
+            for name, seeds, _ in entries
+            for m in metrics
+            if (test := seeds.against(full, m))
+        ]
+        + [
+            Difference(
+                name, control, m, test.difference, *test.interval, test.p, len(seeds.runs) > 1
+            )
+            for name, seeds, _ in entries
+            for control, m, test in measurements.against_controls(seeds, metrics)
+        ],
+    )
+
+
+def _validation_table(sweep: Sweep) -> Table:
+    """Of fixed arms that never see the test split."""
+    definition, rows = sweep.definition, []
+    columns = [
+        Column("validation", m) for m in dict.fromkeys([*definition.metrics, "distinct_share"])
+    ]
+    for arm in sweep.arms:
+        trials = sweep.searched(arm)
+        runs, missing = finished(trials), sweep.missing(arm)
+        scale = "" if missing else "validation"
+        cells = {c: mean_cell(runs, store.CHOSEN + c.metric, scale) for c in columns}
+        notes = [f"{run.name} is left out. {cause_of(run)}" for run in trials if run not in runs]
+        notes += [*missing, NOT_RANKED] if missing and runs else missing
+        if not (trials or missing):
+            notes.append(f"Never ran. {definition.skipped.get(arm, '')}".strip())
+        rows.append(Row(arm, cells, _labels(sweep, arm, trials), n=len(runs), notes=notes))
+    runs = finished(sweep.trials)
+    return Table(
+        stem=sweep.stem,
+        title=definition.title,
+        caption=(
+            f"{captions.setup(sweep, runs)} {captions.seeds(runs)} Scores on the validation split. "
+            "It also chose each run's checkpoint, so they flatter every row."
+        ),
+        columns=columns,
+        rows=rows,
+        labels=_headings(sweep),
+        sweep=sweep.name,
+    )
+
+
+def _ranking(sweep: Sweep) -> Table:
+    definition, goals = sweep.definition, searches.objectives(sweep)
+    wanted = [metric.removeprefix("val/") for metric in definition.metrics]
+    trials = [run for arm in sweep.arms for run in sweep.searched(arm)]
+    # Validation leaves out the slow metrics, which the finalists' table may ask for.
+    metrics = [
+        metric
+        for metric in dict.fromkeys([*wanted, *goals, "distinct_share"])
+        if metric in goals or any(store.CHOSEN + metric in run.metrics for run in trials)
+    ]
+    places: list[tuple[int, Row]] = []
+    for arm in sweep.arms:
+        runs = searches.ranked(sweep, arm)
+        front = set(searches.pareto_front(runs, goals)) if len(goals) > 1 else set()
+        for place, run in enumerate(runs):
+            cells = {
+                Column("validation", m): mean_cell([run], store.CHOSEN + m, "validation")
+                for m in metrics
+            }
+            labels = _labels(sweep, arm, [run]) | _drawn(sweep, run)
+            labels |= {"arm": arm, "pareto": run in front}
+            places.append((place, Row(run.name, cells, labels)))
+    stopped = [run for run in trials if store.STOPPED in run.tags]
+    lost = [run for run in trials if run.status != "FINISHED" and store.STOPPED not in run.tags]
+    notes = [f"{arm} never ran. {how}" for arm, how in definition.skipped.items()]
+    notes += [f"{run.name} is left out. {cause_of(run)}" for run in lost[:3]]
+    notes += [f"Also left out: {examples(run.name for run in lost[3:])}."] if lost[3:] else []
+    notes += [f"Trials that were stopped early are not listed: {len(stopped)}."] if stopped else []
+    notes += sweep.missing_from_search()
+    seeds = examples(sorted({int(run.params["seed"]) for run in trials})) or "none"
+    order = "first, arm by arm in turn" if len(sweep.arms) > 1 else "first"
+    return Table(
+        stem=sweep.stem,
+        title=definition.title,
+        caption=(
+            f"{captions.setup(sweep, trials)} Seed {seeds}. Scores on the validation split, best "
+            f"{goals[0]} {order}. They chose the trials, so they flatter the best ones."
+        ),
+        columns=[Column("validation", metric) for metric in metrics],
+        rows=[row for _, row in sorted(places, key=lambda item: item[0])],
+        labels=_headings(sweep) | ({"pareto": "Pareto"} if len(goals) > 1 else {}),
+        notes=notes,
+        sweep=sweep.name,
+        shown=max(TRIALS_SHOWN, len(sweep.arms)),
+    )
+
+
+def _headings(sweep: Sweep) -> dict[str, str]:
+    definition = sweep.definition
+    arms = ["arm"] if definition.search and len(sweep.arms) > 1 else []
+    named = {name: name for name in (*arms, *definition.rows, *definition.search)}
+    return named | {name: text for name, text in definition.ticks.items() if name not in named}
+
+
+def _labels(sweep: Sweep, arm: str, runs: Sequence[Record]) -> dict[str, Label]:
+    """An arm that never ran has the settings that it would have had."""
+    definition = sweep.definition
+    planned = {key: store.parameter_text(x) for key, x in definition.changes.get(arm, {}).items()}
+    shared = sweep.run.params
+    if planned.get("method", shared["method"]) != shared["method"]:
+        shared = {}  # another method has other defaults, which only its runs record
+    values: Mapping[str, str] = runs[0].params if runs else {**shared, **planned}
+    ticks = {name: is_on(values[name]) for name in definition.ticks if name in values}
+    return ticks | {name: _typed(values[name]) for name in definition.rows if name in values}
+
+
+def _drawn(sweep: Sweep, run: Record) -> dict[str, Label]:
+    """A switch in words, since a missing tick would read as "not drawn"."""
+    return {
+        name: store.parameter_text(value) if isinstance(value, bool) else value
+        for name, value in searches.drawn(sweep, run).items()
+    }
+
+
+def _typed(parameter: str) -> Label:
+    if parameter.removeprefix("-").isdecimal():
+        return int(parameter)
+    try:
+        return float(parameter)
+    except ValueError:
+        return parameter

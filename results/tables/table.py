@@ -1,0 +1,125 @@
+"""What a table holds, whatever it is written as, and which of its cells stand out."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from medcycle.results.recorded.readers import Record
+
+METRIC_HEADINGS = {
+    **{f"bleu_{n}": f"B-{n}" for n in range(1, 5)},
+    **{"meteor": "M", "rouge_l": "R-L", "cider": "CIDEr"},
+    **{"ce_precision": "P", "ce_recall": "R", "ce_f1": "F1"},
+    **{"findings_f1": "Findings F1", "findings_lift": "Lift"},
+    **{"distinct_share": "Distinct", "copied_share": "Copied"},
+}
+SET_NAMES = {
+    **{"mimic_cxr": "MIMIC-CXR", "iu_xray": "IU X-ray", "phantom": "Phantom (synthetic)"},
+    **{"chexpert": "CheXpert", "padchest": "PadChest"},
+}
+# These describe the reports or count cases. More is not better.
+UNRANKED = ("_share", "_support", "_predicted")
+
+Label = bool | int | float | str | None
+
+
+class Column(NamedTuple):
+    group: str  # the test set, as a rule
+    metric: str
+
+
+@dataclass(frozen=True)
+class Cell:
+    mean: float
+    spread: float | None = None  # the sample standard deviation over seeds
+    interval: tuple[float, float] | None = None
+    separated: bool = False  # from the full model, by the paired test
+    scale: str = ""  # cells are ranked only against those of the same scale, and never without one
+    runs: Sequence[Record] = ()
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    cells: Mapping[Column, Cell | None]  # None is a dash; a column that does not apply is absent
+    labels: Mapping[str, Label] = field(default_factory=dict)
+    kind: Literal["measured", "published", "difference", "control"] = "measured"
+    n: int | None = None  # how many runs it averages
+    notes: Sequence[str] = ()  # its footnotes
+    block: str = ""  # a rule separates blocks
+    unpaired: bool = False
+
+
+@dataclass(frozen=True)
+class Difference:
+    arm: str
+    against: str
+    metric: str
+    difference: float  # the arm minus the one it is held against
+    low: float
+    high: float
+    p: float
+    includes_seed_variance: bool
+
+
+@dataclass(frozen=True)
+class Verdict:
+    claim: str
+    test_set: str
+    verdict: Literal["supported", "contradicted", "undecided"]
+    evidence: str
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Table:
+    stem: str  # of its files' paths
+    title: str
+    caption: str
+    columns: Sequence[Column]
+    rows: Sequence[Row]
+    name_heading: str | None = ""  # None where the labels alone tell the rows apart
+    labels: Mapping[str, str] = field(default_factory=dict)  # key -> heading
+    headings: Mapping[str, str] = field(default_factory=dict)  # by metric, if not the usual ones
+    notes: Sequence[str] = ()
+    sweep: str = ""
+    source: str = ""  # of its published figures
+    signature: str = ""
+    decimals: int = 3
+    shown: int | None = None  # only the CSV files hold the rows after these
+    side_by_side: bool = False
+    ranks_blocks_apart: bool = False
+    underlines_unpaired: bool = False
+    differences: Sequence[Difference] = ()
+    verdicts: Sequence[Verdict] = ()
+
+    def heading(self, metric: str) -> str:
+        bare = metric.removeprefix("val/")
+        usual = METRIC_HEADINGS.get(bare, bare)
+        return self.headings.get(metric, usual if bare == metric else f"val {usual}")
+
+
+def emphasis(table: Table, column: Column) -> tuple[set[int], set[int]]:
+    """The rows that are bold, and those that are underlined. Ties as printed share both."""
+    contests: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
+    for i, row in enumerate(table.rows):
+        if (cell := row.cells.get(column)) and cell.scale and not column.metric.endswith(UNRANKED):
+            block = row.block if table.ranks_blocks_apart else ""
+            contests[block, cell.scale][i] = round(cell.mean, table.decimals)
+    bold, underlined = set(), set()
+    for values in contests.values():
+        best = _best(values)
+        if table.underlines_unpaired:
+            unpaired = {i: value for i, value in values.items() if table.rows[i].unpaired}
+            bold |= best if len(values) > max(1, len(unpaired)) else set()
+            underlined |= _best(unpaired) if len(unpaired) > 1 else set()
+        else:
+            rest = {i: value for i, value in values.items() if i not in best}
+            bold |= best if len(values) > 1 else set()
+            underlined |= _best(rest) if len(values) > 2 else set()
+    return bold, underlined
+
+
+def _best(values: Mapping[int, float]) -> set[int]:
+    top = max(values.values(), default=None)
+    return {i for i, value in values.items() if value == top}

@@ -1,0 +1,43 @@
+"""A search's winner, as a recipe that `--recipe` takes."""
+
+import json
+import shlex
+
+import yaml
+
+from medcycle.results import store
+from medcycle.results.recorded.searches import objectives, ranked
+from medcycle.results.recorded.sweeps import Sweep, finished
+from medcycle.results.tables import captions
+
+
+def winner_yaml(sweep: Sweep, arm: str) -> str | None:
+    """A recipe: the best finalist's settings, or without finalists the best trial's."""
+    runs, goal = ranked(sweep, arm), objectives(sweep)[0]
+    how = "of the search's trials"
+    if finalists := sweep.definition.finalists.get(arm):
+        runs = [run for run in (*runs, *sweep.deleted) if run.name == finalists[0]]
+        if finished(sweep.tested(arm)):  # finalists are named before they run, and may fail
+            how = "over the finalists' seeds"
+    if not runs or store.RECIPE_SETTINGS not in runs[0].tags:
+        return None
+    preset, data = sweep.run.tags[store.PRESET], _data_flags(sweep)
+    command = ["medcycle", "train", *data, "--preset", preset, "--recipe", "THIS_FILE"]
+    comments = [
+        f"{runs[0].name} of the sweep {sweep.name}: the best validation {goal} {how}.",
+        f"{captions.data_of(sweep)}.{captions.incomplete(sweep)}",
+        *sweep.missing_from_search(),
+        f"Run it with: {shlex.join(command)}",
+    ]
+    # A line break in a name or a path would end its comment.
+    lines = ("".join(c if c.isprintable() else " " for c in line) for line in comments)
+    settings = json.loads(runs[0].tags[store.RECIPE_SETTINGS])
+    return "".join(f"# {line}\n" for line in lines) + yaml.safe_dump(settings)
+
+
+def _data_flags(sweep: Sweep) -> list[str]:
+    flags = []
+    for flag, given in json.loads(sweep.run.tags.get(store.SOURCES, "{}")).items():
+        for path in filter(None, given if isinstance(given, list) else [given]):
+            flags += [f"--{flag}", path]
+    return flags

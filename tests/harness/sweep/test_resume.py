@@ -1,0 +1,263 @@
+"""Stopping, resuming, extending and reusing. These run in this process, without Ray."""
+
+import json
+import shutil
+import sqlite3
+from pathlib import Path
+
+import optuna
+import pytest
+from safetensors.torch import load_file
+
+from medcycle.errors import InputError
+from medcycle.harness.disk import locks, record
+from medcycle.harness.disk.source import Source
+from medcycle.harness.sweep import optuna_study
+from medcycle.harness.tracking import sweep_runs
+from medcycle.model.data import caches, training_images
+from medcycle.model.methods import prepare
+from medcycle.results import store
+
+pytestmark = pytest.mark.usefixtures("no_tables")
+# Four steps a trial, with dropout and augmentation, and a point and a checkpoint at each step.
+SET = "set: {train.batch_size: 8, train.epochs: 2, train.log_every: 1}\n"
+ARMS = SET + "arms: {a: {}, b: {loss.cm: 1}}"
+SEARCH = "finalists: 0\nsearch: {loss.cm: {low: 1, high: 5}, loss.ae: {choices: [1, 2, 3]}}\n"
+EACH_STEP = ("--checkpoint-seconds", "0")
+
+
+class Killed(BaseException):
+    """As kill -9: the driver closes nothing."""
+
+
+def interrupt():
+    raise KeyboardInterrupt
+
+
+@pytest.fixture
+def kill(monkeypatch):
+    def wind_up(agenda, logbook, writer):
+        assert writer.abandon(60)
+
+    def die(*_, **__):
+        raise Killed
+
+    monkeypatch.setattr("medcycle.harness.sweep.run._wind_up", wind_up)
+    return die
+
+
+def everything(runs_in, out, name="mine"):
+    """Each run's status and every point of every metric, the machine's own aside."""
+    sweeps = runs_in(Path.cwd() / out)[1]
+    with sqlite3.connect(f"{out}/mlflow.db") as database:
+        query = (
+            "select key, step, value from metrics where run_uuid = ? and key not like 'system/%' "
+            "order by key, step"
+        )
+        return {
+            trial: (run.info.status, database.execute(query, [run.info.run_id]).fetchall())
+            for trial, run in sweeps[name].items()
+        }
+
+
+def test_a_sweep_stopped_in_mid_epoch_ends_as_if_it_had_not(sweep, steps, runs_in, kill, cli):
+    sweep(ARMS, out="whole")
+    steps.clear()
+    steps.before(4, kill)
+    with pytest.raises(Killed):
+        sweep(ARMS, *EACH_STEP)
+    status = json.loads(cli("status", "--json").stdout)[0]
+    assert (status["state"], status["trials"][0]["state"]) == ("interrupted", "interrupted")
+    steps.before(6, kill)
+    with pytest.raises(Killed):
+        sweep(ARMS, "--resume", *EACH_STEP)
+    assert sweep(ARMS, "--resume", *EACH_STEP)[0].returncode == 0
+    assert [step for _, step in steps] == [1, 2, 3, 4] * 2, "no step is trained twice"
+    assert everything(runs_in, "runs") == everything(runs_in, "whole")
+    for trial in (Path("runs/sweeps/mine/trials", number) for number in ("0000", "0001")):
+        assert [f.name for f in trial.rglob("*.safetensors")] == ["model.safetensors"]
+        file = trial / "checkpoint/model.safetensors"
+        weights, expected = load_file(file), load_file(Path("whole", *file.parts[1:]))
+        assert all(weights[name].equal(expected[name]) for name in expected)
+    assert "mine: finished" in cli("status").stdout
+
+
+def test_ctrl_c_leaves_nothing_running_and_steps_past_the_checkpoint_are_not_logged_twice(
+    sweep, steps, runs_in
+):
+    steps.before(4, interrupt)  # the checkpoint is at step 2, and step 3 has been logged
+    done, sweeps = sweep(ARMS)
+    assert (done.returncode, "--resume goes on" in done.stdout) == (1, True)
+    assert {run.info.status for run in sweeps["mine"].values()} == {"KILLED"}
+    _, sweeps = sweep(ARMS, "--resume")
+    assert [step for _, step in steps] == [1, 2, 3, 3, 4, 1, 2, 3, 4]
+    status, points = everything(runs_in, "runs")["a-seed0"]
+    assert (status, [p[1] for p in points if p[0] == "loss/ae"]) == ("FINISHED", [1, 2, 3, 4])
+    assert store.CAUSE not in sweeps["mine"]["a-seed0"].data.tags
+
+
+def test_what_mlflow_missed_is_caught_up_from_the_record(sweep, runs_in, monkeypatch, steps):
+    sweep(ARMS, out="whole")
+    with monkeypatch.context() as patch:
+        for method in ("write", "end"):
+            patch.setattr(sweep_runs.Logbook, method, lambda *_: None)
+        sweep(ARMS)
+    steps.clear()
+    sweep(ARMS, "--resume")
+    assert (everything(runs_in, "runs"), steps) == (everything(runs_in, "whole"), [])
+
+
+def test_stopped_after_3_of_6_then_resumed_then_raised_to_8(sweep, steps, runs_in):
+    space = SEARCH + "sampler: random\ntrials: 6"
+    steps.before(4, interrupt)
+    sweep(space)
+    assert len(sweep(space, "--resume")[1]["mine"]) == 1 + 6
+    _, sweeps = sweep(space, "--resume", "--trials", "8")
+    assert (len(sweeps["mine"]), len(steps)) == (1 + 8, 8)
+    assert len(sweep(space, "--resume")[1]["mine"]) == 1 + 8, "and it does not shrink"
+    sweep(space, "--trials", "8", out="whole")
+    assert everything(runs_in, "runs") == everything(runs_in, "whole")
+
+
+@pytest.mark.parametrize("sampler", ["random", "tpe"])
+def test_a_driver_killed_while_drawing_or_telling_leaves_the_study_whole(
+    sweep, kill, monkeypatch, sampler
+):
+    space = SEARCH + f"sampler: {sampler}\ntrials: 3"
+    for owner, method in [(optuna.Trial, "suggest_categorical"), (optuna_study.Study, "complete")]:
+        with monkeypatch.context() as patch, pytest.raises(Killed):
+            patch.setattr(owner, method, kill)
+            sweep(space, "--resume")
+    runs = sweep(space, "--resume")[1]["mine"]
+    trials = optuna.load_study(
+        study_name=None, storage="sqlite:///runs/sweeps/mine/study.db"
+    ).trials
+    assert [trial.state.name for trial in trials] == ["COMPLETE"] * 3
+    assert len({trial.params["loss.cm"] for trial in trials}) == 3, "no point is drawn again"
+    for trial in trials:
+        assert (
+            float(runs[f"trial-{trial.number}"].data.params["loss.cm"]) == trial.params["loss.cm"]
+        )
+
+
+def test_more_seeds_extend_a_finished_sweep(sweep, steps):
+    sweep("arms: {a: {}}")
+    _, sweeps = sweep("arms: {a: {}}", "--resume", "--seeds", "2")
+    assert (set(sweeps["mine"]), steps) == ({"mine", "a-seed0", "a-seed1"}, [(0, 1), (1, 1)])
+
+
+def test_a_changed_space_or_data_set_is_refused_with_the_difference(sweep, iu_copy):
+    space = "arms: {a: {}, b: {loss.cm: 1}}"
+    sweep(space)
+    table = iu_copy / "indiana_reports.csv"
+    assert sweep("title: New\n" + space, "--resume", "--data", iu_copy)[0].returncode == 0
+    table.write_text(table.read_text().replace("pneumothorax", "effusion"))
+    changes = [
+        ("arms: {a: {}, b: {loss.cm: 2}}", [], "loss.cm of b was 1.0 and is now 2.0"),
+        ("arms: {a: {}}", [], "the list of arms was ['a', 'b'] and is now ['a']"),
+        (space, ["--set", "train.epochs=2"], "train.epochs was 1 and is now 2"),
+        (space, ["--storage", "elsewhere"], "--storage was None"),
+        (space, ["--data", iu_copy], "the data's"),
+    ]
+    for changed, flags, difference in changes:
+        done, sweeps = sweep(changed, "--resume", *flags)
+        assert (done.returncode, list(sweeps)) == (2, ["mine"])
+        assert difference in done.stderr
+
+
+def test_a_finished_trial_is_reused_only_with_the_same_settings_seed_data_and_code(
+    sweep, steps, runs_in, monkeypatch, iu_copy
+):
+    def trains(space, *flags):
+        steps.clear()
+        assert sweep(space, *flags)[0].returncode == 0
+        return len(steps)
+
+    assert trains("arms: {full: {}}") == 1
+    assert trains("arms: {same: {}, other: {loss.cm: 1}}\nseeds: 2") == 3
+    first, second = (everything(runs_in, "runs", name) for name in ("mine", "mine-2"))
+    assert first["full-seed0"] == second["same-seed0"]
+    tags = runs_in(Path.cwd() / "runs")[1]["mine-2"]["same-seed0"].data.tags
+    assert tags[store.REUSED] == "mine/full-seed0"
+    shutil.rmtree("runs/sweeps/mine")
+    assert trains("arms: {a: {}}") == 1, "its twin was deleted"
+    table = iu_copy / "indiana_reports.csv"
+    table.write_text(table.read_text().replace("pneumothorax", "effusion"))
+    assert trains("arms: {a: {}}", "--data", iu_copy) == 1
+    edited = Source({**Source.running().files, "model/layers.py": b"# edited"})
+    monkeypatch.setattr(Source, "running", lambda: edited)
+    assert trains("arms: {a: {}}") == 1
+
+
+def test_a_deleted_sweeps_name_does_not_pass_its_successors_model_off_as_its_own(sweep, steps):
+    sweep("arms: {a: {}}", "--name", "x")
+    shutil.rmtree("runs/sweeps/x")
+    sweep("arms: {a: {loss.cm: 1}}", "--name", "x", "--tracking-uri", "sqlite:///other.db")
+    run = sweep("arms: {a: {}}")[1]["mine"]["a-seed0"]
+    assert (len(steps), store.REUSED in run.data.tags) == (3, False)
+
+
+def test_a_resumed_sweep_runs_its_snapshot_and_refuses_an_edited_one(sweep, monkeypatch):
+    def execve(program, command, environment):
+        raise Killed(command, environment["PYTHONPATH"])
+
+    sweep("arms: {a: {}}")
+    folder = Path.cwd() / "runs/sweeps/mine"
+    assert Source.saved(folder) == Source.running()
+    edited = Source({**Source.running().files, "model/layers.py": b"# edited"})
+    monkeypatch.setattr(Source, "running", lambda: edited)
+    monkeypatch.setattr("os.execve", execve)
+    with pytest.raises(Killed) as restart:
+        sweep("arms: {a: {}}", "--resume")
+    command, path = restart.value.args
+    assert (command[1:5], path.split(":")[0]) == (
+        ["-P", "-m", "medcycle", "sweep"],
+        f"{folder}/source",
+    )
+    (folder / "source/medcycle/errors.py").write_text("")
+    assert "source has been changed" in sweep("arms: {a: {}}", "--resume")[0].stderr
+
+
+def test_a_second_driver_on_a_live_sweep_is_refused(sweep, steps, cli):
+    steps.before(1, interrupt)
+    sweep("arms: {a: {}}")
+    with locks.driving(Path.cwd() / "runs/sweeps/mine"):
+        assert "mine: running (process" in cli("status").stdout
+        for flags in (["--resume"], []):
+            done, sweeps = sweep("arms: {a: {}}", *flags)
+            assert (done.returncode, list(sweeps)) == (2, ["mine"])
+            assert "running already" in done.stderr
+
+
+def test_a_newer_record_is_refused(sweep, cli, monkeypatch):
+    sweep("arms: {a: {}}")
+    monkeypatch.setattr(record, "FORMAT", 0)
+    assert "newer medcycle" in cli("status").stderr
+
+
+def test_an_image_that_comes_back_joins_new_sweeps_only(sweep, steps, monkeypatch):
+    decode, lost, seen = caches.decode, [], []
+
+    def failing(path, *rest):
+        if path in lost:
+            raise InputError(f"Cannot read the image {path}: Permission denied")
+        return decode(path, *rest)
+
+    def watched(inputs, network):
+        seen.append(len(inputs.images))
+        return prepare(inputs, network)
+
+    def losing(paths, *rest, **named):
+        lost[:] = lost or [Path(paths[0])]
+        return caches.PixelCache(paths, *rest, **named)
+
+    monkeypatch.setattr(caches, "decode", failing)
+    monkeypatch.setattr("medcycle.harness.trial.run.prepare", watched)
+    monkeypatch.setattr(training_images, "PixelCache", losing)
+    monkeypatch.setattr(training_images, "CORRUPT_SHARE", 0.1)
+    steps.before(5, interrupt)
+    sweep(ARMS, "--cache", "cache")
+    lost[:] = [None]
+    assert sweep(ARMS, "--cache", "cache", "--name", "mine", "--resume")[0].returncode == 0
+    sweep(ARMS, "--cache", "cache")  # and it reuses no trial that went without the image
+    assert [count - seen[0] for count in seen] == [0, 0, 0, 1, 1]

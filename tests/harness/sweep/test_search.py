@@ -1,0 +1,191 @@
+"""Grids, ranges, samplers, ASHA, budgets and finalists."""
+
+import json
+from itertools import product
+from pathlib import Path
+from types import SimpleNamespace
+
+import optuna
+import polars as pl
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from medcycle.harness.disk.record import Entry, Manifest, Record
+from medcycle.harness.plan.data_flags import Sources
+from medcycle.harness.plan.plan import make_plan
+from medcycle.harness.plan.space import Space
+from medcycle.harness.sweep.finalists import best_few
+from medcycle.harness.sweep.scheduler import Agenda
+from medcycle.harness.trial.messages import Outcome, Point
+from medcycle.results import store
+
+
+@pytest.fixture
+def agenda_of(invented_iu, tmp_path):
+    """The agenda of a space's text, opened on one record each time."""
+
+    def open_agenda(text, seconds=0):
+        space = Space.model_validate(yaml.safe_load(text))
+        plan = make_plan("mine", space, sources=Sources(data=invented_iu), preset="smoke")
+        unread = dict.fromkeys(["storage", "trials", "hours", "planned"])
+        unread |= {"id": "", "identity": {}, "source": "", "code_tags": {}, "objective": ""}
+        return Agenda(plan, Record(tmp_path), Manifest(seeds=1, seconds=seconds, **unread))
+
+    return open_agenda
+
+
+def play(agenda, curve=lambda entry, epoch: 0.0, epochs=1, limit=999):
+    """Runs trials one by one with made-up validation scores, and gives those that it ran."""
+    played = []
+    while len(played) < limit and (entry := agenda.next()):
+        played.append(entry)
+        for epoch in range(1, epochs + 1):
+            scores = {"findings_lift": curve(entry, epoch), "bleu_4": 0.0}
+            place = {"stage": "", "epoch": epoch, "step": epoch, "total_steps": epochs}
+            agenda.advance(entry, Point(**place, time=0, losses={}, validation=scores, best=scores))
+            if entry.state == "stopped":
+                break
+        else:
+            agenda.finish(entry, Outcome(epoch=epochs, validation=scores))
+    return played
+
+
+def test_a_grid_crosses_the_arms_and_the_seeds(agenda_of):
+    agenda = agenda_of("arms: {a: {}, b: {loss.cm: 0}}\ngrid: {loss: {ae: [1, 2]}}\nseeds: 2")
+    played = play(agenda, epochs=3)
+    names = [f"{a},loss.ae={ae}-seed{seed}" for seed, a, ae in product((0, 1), "ab", (1, 2))]
+    assert [entry.name for entry in played] == names
+    assert agenda.changes(played[-1]) == {"loss.cm": 0, "loss.ae": 2, "seed": 1}
+
+
+@pytest.mark.parametrize("sampler", ["tpe", "random"])
+def test_each_kind_of_range_is_drawn_within_its_bounds(agenda_of, sampler):
+    space = f"""
+    sampler: {sampler}
+    trials: 24
+    finalists: 0
+    search:
+      loss.cm: {{low: 1, high: 2}}
+      train.learning_rate: {{low: 1e-6, high: 1, log: true, first: 1e-3}}
+      network.decoder_layers: {{low: 1, high: 2}}
+      network.width: {{low: 16, high: 18}}
+      decoder.rescale: {{choices: [true, false]}}
+      decoder.noise: {{low: 0.1, high: 0.7, step: 0.2, when: {{decoder.rescale: true}}}}
+    """
+    drawn = [entry.drawn for entry in play(agenda_of(space))]
+    values = {
+        name: [point[name] for point in drawn if name in point] for name in max(drawn, key=len)
+    }
+    assert (len(drawn), drawn[0]["train.learning_rate"]) == (24, 1e-3)
+    assert all(1 <= value <= 2 for value in values["loss.cm"])
+    assert sum(value < 0.01 for value in values["train.learning_rate"]) > 5
+    assert set(values["network.decoder_layers"]) == {1, 2}
+    assert set(values["network.width"]) == {16, 18}, "17 is drawn again"
+    assert set(values["decoder.noise"]) <= {0.1, 0.3, 0.5, 0.7} and 0.3 in values["decoder.noise"]
+    assert {(p["decoder.rescale"], "decoder.noise" in p) for p in drawn} == {(1, 1), (0, 0)}
+
+
+def test_the_grid_sampler_visits_each_point_once_across_restarts(agenda_of):
+    space = """
+    sampler: grid
+    finalists: 0
+    search:
+      decoder.rescale: {choices: [true, false], first: false}
+      decoder.noise: {low: 0.1, high: 0.3, step: 0.1, when: {decoder.rescale: true}}
+    """
+    played = play(agenda_of(space), limit=2) + play(agenda_of(space))
+    assert [tuple(e.drawn.values()) for e in played] == [(False,), (1, 0.1), (1, 0.2), (1, 0.3)]
+
+
+def test_each_arm_has_its_own_study_and_keeps_what_it_fixes(agenda_of, tmp_path):
+    agenda = agenda_of(
+        "arms: {full: {}, no_cm: {loss.cm: 0}}\ntrials: 3\nfinalists: 1\nseeds: 2\n"
+        "search: {loss.cm: {low: 1, high: 5}, loss.ae: {low: 1, high: 5}}"
+    )
+    played = play(agenda, lambda entry, _: entry.drawn["loss.ae"])
+    assert [entry.role for entry in played] == ["search"] * 6 + ["finalist"] * 4
+    assert {agenda.changes(e)["loss.cm"] for e in played if e.arm == "no_cm"} == {0}
+    for arm, (winner,) in agenda.finalists().items():
+        study = optuna.load_study(study_name=arm, storage=f"sqlite:///{tmp_path}/study.db")
+        assert winner == f"{arm}-trial-{study.best_trial.number}"
+        reruns = [(e.seed, e.drawn) for e in played if e.finalist_of == winner]
+        assert reruns == [(0, study.best_params), (1, study.best_params)]
+
+
+def test_finalists_are_ranked_by_their_mean_over_seeds(agenda_of):
+    agenda = agenda_of(
+        "sampler: grid\nseeds: 2\nfinalists: 2\nsearch: {loss.cm: {choices: [1, 2, 3]}}"
+    )
+    lifts = {(1, 0): 0.9, (1, 1): 0.1, (2, 0): 0.6, (2, 1): 0.6, (3, 0): 0.2}
+    play(agenda, lambda entry, _: lifts[entry.drawn["loss.cm"], entry.seed])
+    assert agenda.finalists() == {"search": ["trial-1", "trial-0"]}
+
+
+def test_asha_stops_poor_search_trials_remembers_its_rungs_and_spares_finalists(agenda_of):
+    space = "sampler: grid\nasha: true\nseeds: 2\nsearch: {loss.cm: {choices: [5, 1, 9, 2]}}"
+
+    def curve(entry, epoch):
+        return entry.drawn["loss.cm"] * epoch if entry.role == "search" else -1.0
+
+    played = play(agenda_of(space), curve, 4, limit=1) + play(agenda_of(space), curve, 4)
+    ends = [(entry.state, entry.epoch) for entry in played]
+    assert ends[:4] == [("finished", 4), ("stopped", 1), ("finished", 4), ("stopped", 1)]
+    assert [entry.finalist_of for entry in played[4:]] == ["trial-2", "trial-0"] * 2
+    assert ends[4:] == [("finished", 4)] * 4
+
+
+def test_hours_count_across_restarts_and_leave_time_for_the_finalists(agenda_of):
+    space = "hours: 1\nfinalists: 1\nsearch: {loss.cm: {low: 1, high: 5}}"
+    assert len(play(agenda_of(space, seconds=3000), limit=25)) == 25
+    assert [entry.role for entry in play(agenda_of(space, seconds=3600))] == ["finalist"]
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=1, max_size=12), st.data()
+)
+def test_no_finalist_is_beaten_on_every_objective_by_one_left_out(scores, data):
+    names, count = ["findings_lift", "bleu_4"], data.draw(st.integers(1, len(scores)))
+    fields = {"name": "", "arm": "", "role": "search", "seed": 0, "state": "finished"}
+    entries = [
+        Entry(number=i, drawn={"x": i}, validation=dict(zip(names, s, strict=True)), **fields)
+        for i, s in enumerate(scores)
+    ]
+    chosen = [entry.number for entry in best_few(entries, names, count)]
+    assert len(set(chosen)) == count
+    assert scores[chosen[0]] == max(scores)
+    for kept, left in product(chosen, set(range(len(scores))) - set(chosen)):
+        (a, b), (c, d) = scores[kept], scores[left]
+        assert not (c >= a and d >= b and (c, d) != (a, b))
+
+
+@pytest.mark.usefixtures("no_tables")
+def test_only_finalists_see_test_and_the_searchs_own_seed_is_not_trained_again(sweep, steps):
+    space = "objective: [findings_lift, bleu_1]\ntrials: 2\nfinalists: 1\nseeds: 2\n"
+    done, sweeps = sweep(space + "search: {loss.cm: {low: 1, high: 5}}")
+    runs = SimpleNamespace(search=[], finalist=[])
+    for run in sweeps["mine"].values():
+        getattr(runs, run.data.tags.get(store.ROLE, ""), []).append(run.data)
+    assert (done.returncode, [seed for seed, _ in steps]) == (0, [0, 0, 1])
+    assert not [name for run in runs.search for name in run.metrics if name.startswith("test/")]
+    assert ["test/iu_xray/bleu_1" in run.metrics for run in runs.finalist] == [True, True]
+    study = optuna.load_study(study_name=None, storage="sqlite:///runs/sweeps/mine/study.db")
+    winner = json.loads(runs.finalist[0].tags[store.DRAWN])
+    assert winner in [trial.params for trial in study.best_trials]
+    assert study.metric_names == ["findings_lift", "bleu_1"]
+    assert not list(Path("runs").rglob("last.safetensors"))
+
+
+def test_arms_can_be_kept_away_from_the_test_split(sweep, cli):
+    ideas = "loss.label: 1, sampling.images: 1, sampling.reports: 1, data.pseudo_reports: sentences"
+    done, sweeps = sweep(f"test: false\nseeds: 2\narms: {{plain: {{}}, ideas: {{{ideas}}}}}")
+    runs = sweeps["mine"]
+    assert done.returncode == 0 and "loss/label" in runs["ideas-seed1"].data.metrics
+    logged = {name.split("/")[0] for run in runs.values() for name in run.data.metrics}
+    assert not logged & {"test", "control"}
+    bleu = [runs[f"ideas-seed{seed}"].data.metrics["chosen/val/bleu_1"] for seed in (0, 1)]
+    row = pl.read_csv("runs/tables/mine.csv").row(1, named=True)
+    assert (row["row"], row["n"], row["bleu_1"]) == ("ideas", 2, pytest.approx(sum(bleu) / 2))
+    assert cli("report").returncode == 0
+    assert "would let the test split choose" in cli("evaluate", "mine").stderr
