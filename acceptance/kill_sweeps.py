@@ -25,8 +25,8 @@ from acceptance.recorded import assert_matches_a_lone_run, trial_runs
 from medcycle.harness.disk.record import Record
 from medcycle.harness.disk.storage import Place
 from medcycle.harness.trial.messages import BEST, HISTORY, LAST, REPORTS
-from medcycle.model.checkpoints import read_header
 from medcycle.model.files import file_digest
+from medcycle.model.training.tensor_files import read_header
 from tests.invented import write_iu
 
 SET = "set: {train.batch_size: 4, train.epochs: 4, train.log_every: 1}\n"

@@ -9,8 +9,8 @@ import torch
 from torch._dynamo.utils import counters
 
 from benchmarks.paper_size import IU_XRAY, invented_streams, paper_model
-from medcycle.model.acceleration import compile_network
-from medcycle.model.training import train
+from medcycle.model.training.acceleration import compile_network
+from medcycle.model.training.loop import train
 from tests.conftest import NO_RANDOMNESS, TINY
 
 

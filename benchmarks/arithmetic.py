@@ -9,11 +9,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.paper_size import IU_XRAY, PADDED, invented_streams, paper_model
-from medcycle.model.beam_search import beam_search
-from medcycle.model.feeding import on_device
-from medcycle.model.streams import epoch_batches
-from medcycle.model.tokens import END
-from medcycle.model.training import adam, train_step
+from medcycle.model.data.streams import epoch_batches
+from medcycle.model.generation.beam_search import beam_search
+from medcycle.model.networks.tokens import END
+from medcycle.model.training.feeding import on_device
+from medcycle.model.training.loop import adam, train_step
 
 META = torch.device("meta")  # tensors with a shape and no values: a batch of 128 costs nothing
 TOKENS = 100

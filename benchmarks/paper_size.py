@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import torch
 
-from medcycle.model.config import TrialConfig
+from medcycle.model.config.trial import TrialConfig
+from medcycle.model.data.streams import PaddedTokens, Stream
 from medcycle.model.methods import build_config, build_network
-from medcycle.model.stages import Method
-from medcycle.model.streams import PaddedTokens, Stream
-from medcycle.model.tokens import END, PAD, RESERVED
+from medcycle.model.networks.stages import Method
+from medcycle.model.networks.tokens import END, PAD, RESERVED
 
 VOCABULARY = 4000
 # Tokens of the reports and of the pseudo-reports, the end marker included.

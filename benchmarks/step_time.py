@@ -15,12 +15,12 @@ import torch
 from torch.profiler import ProfilerActivity, profile
 
 from benchmarks.paper_size import IU_XRAY, invented_streams, paper_model
-from medcycle.model.backbone import Backbone
-from medcycle.model.config import TrialConfig
-from medcycle.model.devices import precision
-from medcycle.model.feeding import on_device
-from medcycle.model.streams import Stream, epoch_batches
-from medcycle.model.training import adam, train, train_step
+from medcycle.model.config.trial import TrialConfig
+from medcycle.model.data.streams import Stream, epoch_batches
+from medcycle.model.networks.backbone import Backbone
+from medcycle.model.networks.devices import precision
+from medcycle.model.training.feeding import on_device
+from medcycle.model.training.loop import adam, train, train_step
 
 CPU_BATCH, CPU_ROUNDS, GPU_ROUNDS = 4, 9, 7
 PAPERS_SAMPLES = 15 * 224_316

@@ -8,9 +8,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from medcycle.errors import InputError
-from medcycle.model.checkpoints import Checkpoint, read_header
+from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.methods import build_config
 from medcycle.model.reporter import NOTICE, Reporter
+from medcycle.model.training.tensor_files import read_header
 
 NEEDED = (
     *("imagecodecs", "mlflow", "numpy", "pillow", "polars", "pydicom", "safetensors"),

@@ -1,24 +1,18 @@
 """A checkpoint is a folder with one safetensors file: the weights, and in its header all else that
 generation needs. Loading it runs no code."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
-from torch import Tensor
+from safetensors.torch import load_file
 
-from medcycle.errors import InputError
-from medcycle.model.config import TrialConfig
+from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.vocabulary import Vocabulary
-from medcycle.model.files import written_atomically
 from medcycle.model.methods import build_config, build_network
-from medcycle.model.stages import Method
+from medcycle.model.networks.stages import Method
+from medcycle.model.training.tensor_files import read_header, write_tensors
 
-FORMAT = 1
 FILE = "model.safetensors"
 
 
@@ -56,26 +50,3 @@ class Checkpoint:
             validation=header.get("validation", {}),
             **header["position"],
         )
-
-
-def write_tensors(file: Path, tensors: Mapping[str, Tensor], header: Mapping[str, object]) -> None:
-    # Copies, because safetensors refuses the word embedding that two modules share.
-    copies = {name: x.to("cpu", copy=True).contiguous() for name, x in tensors.items()}
-    metadata = {"medcycle": json.dumps({"format": FORMAT, **header})}
-    with written_atomically(file) as partial:
-        # Not save_file: it ignores the umask, and reports a full disk as an error of its own.
-        partial.write_bytes(save(copies, metadata))
-
-
-def read_header(file: Path) -> dict[str, Any]:
-    try:
-        file.open("rb").close()  # safetensors calls every failure to open a missing file
-        with safe_open(file, framework="pt") as opened:
-            header = json.loads((opened.metadata() or {})["medcycle"])
-    except (OSError, SafetensorError, KeyError) as error:
-        raise InputError(
-            f"{file.parent} holds no readable medcycle checkpoint ({file.name})."
-        ) from error
-    if header["format"] > FORMAT:
-        raise InputError(f"{file.parent} was written by a newer medcycle. Upgrade to open it.")
-    return header

@@ -15,14 +15,14 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from medcycle.errors import InputError
-from medcycle.model.backbone import Backbone
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.real_sentences import SentenceBank
 from medcycle.model.data.records import EvaluationSet
-from medcycle.model.devices import default_device
-from medcycle.model.pretrained import weights_file
+from medcycle.model.data.streams import Column
+from medcycle.model.networks.backbone import Backbone
+from medcycle.model.networks.devices import default_device
+from medcycle.model.networks.pretrained import weights_file
 from medcycle.model.scoring.scorer import Scorer
-from medcycle.model.streams import Column
 
 MOST_IMAGES = 10_000  # evenly spaced, of a larger set
 BATCH = 16

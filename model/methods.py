@@ -9,13 +9,13 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from medcycle.errors import InputError, unknown_name
-from medcycle.model.config import TrialConfig
+from medcycle.model.config.trial import TrialConfig
 
 if TYPE_CHECKING:
     from medcycle.model.data.inputs import Inputs
-    from medcycle.model.hub_backbones import Blueprint
-    from medcycle.model.stages import Method
-    from medcycle.model.streams import Stream
+    from medcycle.model.data.streams import Stream
+    from medcycle.model.networks.hub_backbones import Blueprint
+    from medcycle.model.networks.stages import Method
 
 
 def method_names() -> list[str]:
@@ -34,7 +34,7 @@ def build_network(
     config: TrialConfig, vocabulary_size: int, blueprint: "Blueprint | None" = None
 ) -> "Method":
     """The method's networks with random weights, the backbone's too."""
-    from medcycle.model.backbone import Backbone
+    from medcycle.model.networks.backbone import Backbone
 
     backbone = Backbone(config.image, blueprint)
     return _module(config.method, "network").Network(config, vocabulary_size, backbone)
@@ -54,8 +54,8 @@ def check(inputs: "Inputs") -> None:
 def prepare(inputs: "Inputs", network: "Method") -> dict[str, "Stream"]:
     """The streams that a new network trains on. It may also take buffers from the data here."""
     # Not at the top, as settings are checked without loading torch.
-    from medcycle.model.fine_tuning import PAIRS
-    from medcycle.model.streams import Stream
+    from medcycle.model.data.streams import Stream
+    from medcycle.model.training.fine_tuning import PAIRS
 
     check(inputs)
     streams = _module(inputs.config.method, "data").prepare(inputs, network)

@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from medcycle.model.attention_maps import attention_maps
-from medcycle.model.augmentation import central_crop
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.data.images import Decoded, decode, doubt_line
-from medcycle.model.devices import default_device
-from medcycle.model.generation import printed, write
+from medcycle.model.generation.attention_maps import attention_maps
+from medcycle.model.generation.write import printed, write
+from medcycle.model.networks.augmentation import central_crop
+from medcycle.model.networks.devices import default_device
 
 NOTICE = "For research only, not for diagnosis."
 Image = str | PathLike[str]

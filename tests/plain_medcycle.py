@@ -6,7 +6,7 @@ import math
 import torch
 from torch.nn import functional as F
 
-from medcycle.model.tokens import END, PAD, START
+from medcycle.model.networks.tokens import END, PAD, START
 
 
 class Plain:

@@ -13,7 +13,7 @@ from medcycle.harness.console import console
 if TYPE_CHECKING:
     import polars as pl
 
-    from medcycle.model.data.config import DataSettings
+    from medcycle.model.config.data import DataSettings
     from medcycle.model.data.data_set import DataSet
 
 app = typer.Typer(help="Get, examine, prepare and export data sets.", no_args_is_help=True)
@@ -225,7 +225,7 @@ def _read(
     afresh: bool = False,
 ) -> tuple["DataSet", "DataSettings", Path]:
     from medcycle.harness.plan.data_flags import cache_folder, read_data_set
-    from medcycle.model.data.config import DataSettings
+    from medcycle.model.config.data import DataSettings
 
     changes = dict(assignment.partition("=")[::2] for assignment in assignments or ())
     settings = DataSettings().updated(

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 from medcycle.errors import InputError, unknown_name
 from medcycle.harness.plan.space import MAX_TRIALS, START_FROM
-from medcycle.model.config import TrialConfig
-from medcycle.model.data.config import SWEEP_SETTINGS
+from medcycle.model.config.data import SWEEP_SETTINGS
+from medcycle.model.config.trial import TrialConfig
 from medcycle.model.methods import method_names
 from medcycle.model.scoring.scorer import QUICK_METRICS, Scorer
 

@@ -11,8 +11,8 @@ from pydantic import TypeAdapter
 
 from medcycle.errors import InputError
 from medcycle.harness.disk.out import writable_folder
+from medcycle.model.config.data import DataSettings
 from medcycle.model.data.assembly import halved_corpus, require_reports, separate_corpus, with_split
-from medcycle.model.data.config import DataSettings
 from medcycle.model.data.data_set import TRAINING, DataSet
 from medcycle.model.data.phantom import read_phantom
 from medcycle.model.data.readers.index import read_data_sets

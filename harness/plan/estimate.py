@@ -15,16 +15,16 @@ from rich.filesize import decimal
 from medcycle.harness.console import duration
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.plan.prepare import check_inputs
-from medcycle.model.acceleration import accelerate
-from medcycle.model.config import TrialConfig
+from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.inputs import Inputs
-from medcycle.model.devices import default_device
-from medcycle.model.feeding import on_device
-from medcycle.model.generation import generate
+from medcycle.model.data.streams import Stream, epoch_batches
+from medcycle.model.generation.write import generate
 from medcycle.model.methods import build_network, prepare
-from medcycle.model.stages import Stage
-from medcycle.model.streams import Stream, epoch_batches
-from medcycle.model.training import adam, train_step
+from medcycle.model.networks.devices import default_device
+from medcycle.model.networks.stages import Stage
+from medcycle.model.training.acceleration import accelerate
+from medcycle.model.training.feeding import on_device
+from medcycle.model.training.loop import adam, train_step
 
 STEPS = 3  # after one that warms up
 CPU_BATCH = 8  # of a fine-tuned ResNet; a whole batch may not fit a login node

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 
 from medcycle.errors import InputError
-from medcycle.model.devices import default_device, uses_bf16
+from medcycle.model.networks.devices import default_device, uses_bf16
 
 
 class Node(NamedTuple):

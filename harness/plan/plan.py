@@ -13,7 +13,7 @@ from medcycle.harness.plan.ranges import Ranges
 from medcycle.harness.plan.settings import Changes, Layers, parse_assignments, settings_in
 from medcycle.harness.plan.space import DEFAULT_TRIALS, MAX_TRIALS, Arm, Space
 from medcycle.harness.trial.protocol import selection_metric
-from medcycle.model.config import TrialConfig
+from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.records import Corpus
 

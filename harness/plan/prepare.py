@@ -3,10 +3,10 @@
 from medcycle.harness.console import console
 from medcycle.harness.plan.plan import Plan
 from medcycle.model import methods
-from medcycle.model.backbone import Backbone
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.remembering import remembered_labels
-from medcycle.model.pretrained import weights_file
+from medcycle.model.networks.backbone import Backbone
+from medcycle.model.networks.pretrained import weights_file
 
 
 def check_inputs(plan: Plan) -> None:

@@ -8,7 +8,7 @@ from itertools import islice
 from medcycle.errors import InputError, unknown_name
 from medcycle.harness.plan.settings import Changes, Layers
 from medcycle.harness.plan.space import MAX_TRIALS, Range
-from medcycle.model.settings import Value
+from medcycle.model.config.settings import Value
 from medcycle.results.store import parameter_text
 
 Point = dict[str, Value]

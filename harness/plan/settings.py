@@ -6,12 +6,12 @@ from pathlib import Path
 
 from medcycle.errors import InputError, unknown_name
 from medcycle.harness.plan import yaml_files
-from medcycle.model.config import NO_WEIGHTS, TrialConfig
-from medcycle.model.data.config import PATH_SETTINGS, DataSettings
+from medcycle.model.config.data import PATH_SETTINGS, DataSettings
+from medcycle.model.config.settings import Value
+from medcycle.model.config.trial import NO_WEIGHTS, TrialConfig
 from medcycle.model.files import steady_digest
 from medcycle.model.methods import build_config, method_names
-from medcycle.model.pretrained import weights_file
-from medcycle.model.settings import Value
+from medcycle.model.networks.pretrained import weights_file
 from medcycle.yaml_text import read_yaml
 
 Changes = Mapping[str, object]

@@ -15,8 +15,8 @@ from pydantic import (
 
 from medcycle.errors import InputError, unknown_name
 from medcycle.harness.plan import yaml_files
+from medcycle.model.config.settings import Value
 from medcycle.model.scoring.scorer import QUICK_METRICS
-from medcycle.model.settings import Value
 from medcycle.results.store import parameter_text
 from medcycle.yaml_text import read_yaml
 

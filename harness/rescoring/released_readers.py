@@ -17,7 +17,7 @@ import polars as pl
 
 from medcycle.errors import InputError
 from medcycle.harness.disk.source import FOLDER, Source
-from medcycle.model.data.config import DataSettings
+from medcycle.model.config.data import DataSettings
 from medcycle.model.data.data_set import DataSet
 
 # By the digest of `_reading`. A folder may be anyone's, so no code is run but a release's own.
@@ -26,8 +26,7 @@ RELEASES = {"563bb01ba3f9c35d": "b58e412"}
 SCRIPT = """
 import dataclasses, json, pathlib, sys
 from medcycle.errors import InputError
-from medcycle.model.data.config import DataSettings
-from medcycle.model.data.readers.index import read_data_sets
+from medcycle.model.data.readers.index import DataSettings, read_data_sets
 
 paths, imaged, settings, cache, out = json.load(sys.stdin)
 known = {field.name for field in dataclasses.fields(DataSettings)}

@@ -21,13 +21,13 @@ from medcycle.harness.tracking.client import Tracker
 from medcycle.harness.tracking.tables import publish_tables
 from medcycle.harness.trial.protocol import describe_changes, open_scorers
 from medcycle.model.checkpoints import Checkpoint
-from medcycle.model.config import TrialConfig
+from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.readers.index import read_data_sets
 from medcycle.model.data.records import Corpus, EvaluationSet, ReportRecord
-from medcycle.model.devices import default_device
-from medcycle.model.generation import evidence, generate
+from medcycle.model.generation.write import evidence, generate
 from medcycle.model.methods import build_config
+from medcycle.model.networks.devices import default_device
 from medcycle.model.scoring.scorer import Scorer
 from medcycle.results import store
 from medcycle.results.recorded.lookup import checkpoint_of, find_trials

@@ -16,8 +16,8 @@ from medcycle.errors import InputError
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.plan.ranges import Point
 from medcycle.harness.plan.space import Range
+from medcycle.model.config.settings import Value
 from medcycle.model.files import written_atomically
-from medcycle.model.settings import Value
 
 FORMAT = 1
 DRAWS = 100

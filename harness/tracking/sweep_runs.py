@@ -28,7 +28,7 @@ from medcycle.harness.tracking.tags import (
     trial_tags,
 )
 from medcycle.harness.trial.messages import BEST, HISTORY, REPORTS, Point, Trial
-from medcycle.model.config import TrialConfig
+from medcycle.model.config.trial import TrialConfig
 from medcycle.model.scoring.scorer import Scorer
 from medcycle.results import store
 

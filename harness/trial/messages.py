@@ -9,7 +9,7 @@ from typing import Generic, Protocol, TypeVar
 from pydantic import TypeAdapter
 
 from medcycle.harness.disk.storage import Place
-from medcycle.model.config import TrialConfig
+from medcycle.model.config.trial import TrialConfig
 from medcycle.model.files import written_atomically
 
 T = TypeVar("T")

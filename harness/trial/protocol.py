@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 
-from medcycle.model.config import TrialConfig
+from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.inputs import training_vocabulary
 from medcycle.model.data.records import Corpus
 from medcycle.model.data.vocabulary import Vocabulary

@@ -35,18 +35,19 @@ from medcycle.harness.trial.messages import (
 )
 from medcycle.harness.trial.protocol import conventions, rank, selection_metric
 from medcycle.harness.trial.system_metrics import SystemMetrics
-from medcycle.model.checkpoints import Checkpoint, read_header
+from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.records import Corpus
-from medcycle.model.devices import default_device
 from medcycle.model.files import written_atomically
-from medcycle.model.generation import evidence, generate
-from medcycle.model.loop_state import LoopState
+from medcycle.model.generation.write import evidence, generate
 from medcycle.model.methods import build_network, prepare
-from medcycle.model.pretrained import weights_file
+from medcycle.model.networks.devices import default_device
+from medcycle.model.networks.pretrained import weights_file
+from medcycle.model.networks.stages import Method
 from medcycle.model.scoring.scorer import Scorer
-from medcycle.model.stages import Method
-from medcycle.model.training import train
+from medcycle.model.training.loop import train
+from medcycle.model.training.loop_state import LoopState
+from medcycle.model.training.tensor_files import read_header
 
 SAMPLES = 12
 

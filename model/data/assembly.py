@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from medcycle.errors import InputError
-from medcycle.model.data.config import DataSettings
+from medcycle.model.config.data import DataSettings
 from medcycle.model.data.data_set import (
     LABELLED,
     REPORTED,

@@ -8,17 +8,20 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from medcycle.model.backbone import Backbone
-from medcycle.model.config import ImageSettings
+from medcycle.model.config.trial import ImageSettings
 from medcycle.model.data.caches import cached_array
 from medcycle.model.data.parts import code_digest
-from medcycle.model.devices import default_device
 from medcycle.model.files import digest, steady_digest
-from medcycle.model.hub_backbones import read_blueprint
+from medcycle.model.networks.backbone import Backbone
+from medcycle.model.networks.devices import default_device
+from medcycle.model.networks.hub_backbones import read_blueprint
 
 CACHE_FORMAT = 1
 BATCH = 16
-MAKERS = ("augmentation", "backbone", "data.features", "devices", "hub_backbones")
+MAKERS = (
+    "data.features",
+    *(f"networks.{name}" for name in ("augmentation", "backbone", "devices", "hub_backbones")),
+)
 
 
 def cached_features(

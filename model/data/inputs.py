@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from medcycle.errors import InputError
-from medcycle.model.config import TrialConfig
+from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.caches import PixelCache, examined
 from medcycle.model.data.features import cached_features
 from medcycle.model.data.identity import identified
@@ -30,6 +30,7 @@ from medcycle.model.data.records import (
     unpack,
 )
 from medcycle.model.data.rows import Rows, table_digest
+from medcycle.model.data.streams import Column, PaddedTokens
 from medcycle.model.data.texts import Texts
 from medcycle.model.data.training_images import TrainingImages
 from medcycle.model.data.translations import Translations, read_translations, translations_file
@@ -38,8 +39,7 @@ from medcycle.model.files import digest
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.remembering import remembered_labels
 from medcycle.model.labels.schema import POSITIVE
-from medcycle.model.pretrained import weights_file
-from medcycle.model.streams import Column, PaddedTokens
+from medcycle.model.networks.pretrained import weights_file
 
 LISTED_FAULTS = 50
 

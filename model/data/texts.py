@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from medcycle.model.config import TextSettings
+from medcycle.model.config.trial import TextSettings
 from medcycle.model.data.caches import cached_array
 from medcycle.model.data.cues import encode_cued
 from medcycle.model.data.observations import Labels
@@ -18,16 +18,16 @@ from medcycle.model.data.pseudo_reports import pseudo_report
 from medcycle.model.data.real_sentences import SentenceBank
 from medcycle.model.data.records import unpack
 from medcycle.model.data.rows import table_digest
+from medcycle.model.data.streams import PaddedTokens
 from medcycle.model.data.vocabulary import Vocabulary
 from medcycle.model.files import digest
 from medcycle.model.labels import load_labeller
-from medcycle.model.streams import PaddedTokens
 
 CACHE_FORMAT = 1
 MAKERS = (
     *("data.cues", "data.observations", "data.phrases", "data.pseudo_reports"),
     *("data.real_sentences", "data.records", "data.texts", "data.vocabulary"),
-    *("labels.schema", "scoring.cleaning", "tokens"),
+    *("labels.schema", "scoring.cleaning", "networks.tokens"),
 )
 
 

@@ -102,7 +102,7 @@ def load_translator(name: str, prompt: str) -> Translate:
         raise InputError(
             "Translating needs two more packages: pip install transformers sentencepiece."
         ) from error
-    from medcycle.model.devices import default_device
+    from medcycle.model.networks.devices import default_device
 
     try:
         tokenizer = AutoTokenizer.from_pretrained(name)

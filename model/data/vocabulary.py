@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from medcycle.errors import InputError
+from medcycle.model.networks.tokens import END, PAD, RESERVED, UNKNOWN
 from medcycle.model.scoring.cleaning import clean_report
-from medcycle.model.tokens import END, PAD, RESERVED, UNKNOWN
 
 
 class Vocabulary:

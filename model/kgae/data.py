@@ -9,13 +9,13 @@ import torch
 
 from medcycle.errors import InputError, unknown_name
 from medcycle.model.data.inputs import Inputs
+from medcycle.model.data.streams import Stream
 from medcycle.model.kgae.config import Config, GraphSettings
 from medcycle.model.kgae.graph import NO_PHRASES, Graph
 from medcycle.model.kgae.labels import check_schemas, positive_weights, shared_labels
 from medcycle.model.kgae.network import Network
 from medcycle.model.kgae.phrases import finding_phrases
-from medcycle.model.streams import Stream
-from medcycle.model.tokens import RESERVED
+from medcycle.model.networks.tokens import RESERVED
 
 LONGEST_PHRASE = 16  # tokens
 

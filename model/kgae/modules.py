@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from medcycle.model.buckets import Vectors
 from medcycle.model.kgae.config import GraphSettings
 from medcycle.model.kgae.graph import Graph
-from medcycle.model.layers import linear
+from medcycle.model.networks.buckets import Vectors
+from medcycle.model.networks.layers import linear
 
 
 class GraphEmbedding(nn.Module):

@@ -9,16 +9,16 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from medcycle.model.backbone import Backbone
-from medcycle.model.buckets import Vectors
-from medcycle.model.decoder import Decoder
-from medcycle.model.fine_tuning import fine_tuning
 from medcycle.model.kgae.config import Config
 from medcycle.model.kgae.modules import GraphEmbedding, KnowledgeBank, StructuredPooling, mapping
-from medcycle.model.label_loss import label_loss
-from medcycle.model.layers import Attention, Encoder, WordEmbedding, linear
-from medcycle.model.stages import Batch, Method, Objective, Stage
-from medcycle.model.tokens import PAD
+from medcycle.model.networks.backbone import Backbone
+from medcycle.model.networks.buckets import Vectors
+from medcycle.model.networks.decoder import Decoder
+from medcycle.model.networks.layers import Attention, Encoder, WordEmbedding, linear
+from medcycle.model.networks.stages import Batch, Method, Objective, Stage
+from medcycle.model.networks.tokens import PAD
+from medcycle.model.training.fine_tuning import fine_tuning
+from medcycle.model.training.label_loss import label_loss
 
 SHOWN_NODES = 4  # Figure 3
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from medcycle.errors import InputError
-from medcycle.model.config import TrialConfig
-from medcycle.model.settings import Settings, setting
+from medcycle.model.config.settings import Settings, setting
+from medcycle.model.config.trial import TrialConfig
 
 
 @dataclass(frozen=True, kw_only=True)

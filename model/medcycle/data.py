@@ -4,8 +4,8 @@ import numpy as np
 
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.observations import as_findings, chances
+from medcycle.model.data.streams import Column, Stream
 from medcycle.model.medcycle.network import Network
-from medcycle.model.streams import Column, Stream
 
 
 def prepare(inputs: Inputs, network: Network) -> dict[str, Stream]:

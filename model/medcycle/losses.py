@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from medcycle.model.buckets import Vectors
-from medcycle.model.devices import full_precision
-from medcycle.model.label_loss import label_loss
 from medcycle.model.medcycle.config import ContrastSettings
 from medcycle.model.medcycle.step import Step
-from medcycle.model.tokens import PAD
+from medcycle.model.networks.buckets import Vectors
+from medcycle.model.networks.devices import full_precision
+from medcycle.model.networks.tokens import PAD
+from medcycle.model.training.label_loss import label_loss
 
 
 def cm(step: Step) -> Tensor:

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from medcycle.model.buckets import Vectors, by_bucket
-from medcycle.model.config import NetworkSettings
-from medcycle.model.layers import Attention, linear
+from medcycle.model.config.trial import NetworkSettings
+from medcycle.model.networks.buckets import Vectors, by_bucket
+from medcycle.model.networks.layers import Attention, linear
 
 
 class SelfAttentivePooling(nn.Module):

@@ -7,17 +7,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from medcycle.model.backbone import Backbone
-from medcycle.model.buckets import Vectors
-from medcycle.model.decoder import Decoder
-from medcycle.model.devices import upload
-from medcycle.model.fine_tuning import fine_tuning
-from medcycle.model.layers import Encoder, WordEmbedding, linear
 from medcycle.model.medcycle import losses
 from medcycle.model.medcycle.config import Config
 from medcycle.model.medcycle.modules import Discriminator, SelfAttentivePooling, SpaceMapping
 from medcycle.model.medcycle.step import Step
-from medcycle.model.stages import Batch, Method, Objective, Stage
+from medcycle.model.networks.backbone import Backbone
+from medcycle.model.networks.buckets import Vectors
+from medcycle.model.networks.decoder import Decoder
+from medcycle.model.networks.devices import upload
+from medcycle.model.networks.layers import Encoder, WordEmbedding, linear
+from medcycle.model.networks.stages import Batch, Method, Objective, Stage
+from medcycle.model.training.fine_tuning import fine_tuning
 
 # CheXpert's observations, less No Finding. Importing the labels package would need YAML.
 FINDINGS = 13

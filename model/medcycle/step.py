@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from medcycle.model.buckets import Vectors
-from medcycle.model.stages import Batch
+from medcycle.model.networks.buckets import Vectors
+from medcycle.model.networks.stages import Batch
 
 if TYPE_CHECKING:
     from medcycle.model.medcycle.network import Network

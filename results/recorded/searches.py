@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from medcycle.model.settings import Value
+from medcycle.model.config.settings import Value
 from medcycle.results import store
 from medcycle.results.recorded.readers import Record
 from medcycle.results.recorded.sweeps import Sweep, finished

@@ -2,11 +2,11 @@ import pytest
 import torch
 
 from medcycle.errors import InputError
-from medcycle.model import checkpoints
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.data.vocabulary import Vocabulary
-from medcycle.model.generation import generate
+from medcycle.model.generation.write import generate
 from medcycle.model.methods import build_network
+from medcycle.model.training import tensor_files
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def test_an_absent_or_newer_checkpoint_is_refused(checkpoint, tmp_path, monkeypa
     with pytest.raises(InputError, match="no readable medcycle checkpoint"):
         Checkpoint.load(tmp_path)
     with monkeypatch.context() as patch:
-        patch.setattr(checkpoints, "FORMAT", checkpoints.FORMAT + 1)
+        patch.setattr(tensor_files, "FORMAT", tensor_files.FORMAT + 1)
         checkpoint.save(tmp_path)
     with pytest.raises(InputError, match="newer medcycle"):
         Checkpoint.load(tmp_path)

@@ -12,8 +12,8 @@ from pathlib import Path
 import polars as pl
 
 from medcycle import columns, tabular
+from medcycle.model.config.data import DataSettings
 from medcycle.model.data import identity
-from medcycle.model.data.config import DataSettings
 from medcycle.model.data.data_set import ON_DISK, REPORTED, TRAINING, DataSet, stamp
 from medcycle.model.data.disk import Disk
 from medcycle.model.data.readers import chexpert, iu_xray, mimic, nih, own, padchest, r2gen

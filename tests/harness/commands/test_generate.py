@@ -18,9 +18,9 @@ from PIL import Image
 import medcycle
 from medcycle.harness.cli import main
 from medcycle.harness.sweep import workers
-from medcycle.model.attention_maps import attention_maps
 from medcycle.model.checkpoints import Checkpoint
-from medcycle.model.generation import without_repeats
+from medcycle.model.generation.attention_maps import attention_maps
+from medcycle.model.generation.write import without_repeats
 
 SPACE = """
 set: {train.epochs: 50, train.validate_every: 50, train.batch_size: 8, train.learning_rate: 0.01,

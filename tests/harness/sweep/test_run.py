@@ -15,7 +15,8 @@ import polars as pl
 import psutil
 import pytest
 
-from medcycle.model.checkpoints import Checkpoint, read_header
+from medcycle.model.checkpoints import Checkpoint
+from medcycle.model.training.tensor_files import read_header
 from medcycle.results import store
 from tests.isolation import assert_only_loopback, only_loopback
 

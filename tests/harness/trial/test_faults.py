@@ -20,7 +20,7 @@ from medcycle.harness.disk import locks, storage
 from medcycle.harness.tracking import background
 from medcycle.harness.trial.faults import can_pass, store_is_away
 from medcycle.harness.trial.messages import MARK
-from medcycle.model.checkpoints import read_header
+from medcycle.model.training.tensor_files import read_header
 from medcycle.results import store
 from tests.isolation import only_loopback
 

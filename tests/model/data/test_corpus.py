@@ -17,8 +17,8 @@ from medcycle.model.data.images import read_image
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.readers import index
 from medcycle.model.labels.builtin import BuiltinLabeller
+from medcycle.model.networks.tokens import END, PAD
 from medcycle.model.scoring.cleaning import clean_report
-from medcycle.model.tokens import END, PAD
 
 
 @pytest.fixture

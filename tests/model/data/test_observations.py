@@ -15,10 +15,10 @@ from medcycle.model.data.phantom_reports import describe
 from medcycle.model.data.phrases import phrases_for
 from medcycle.model.data.real_sentences import SentenceBank
 from medcycle.model.data.records import Finding
+from medcycle.model.data.streams import Stream
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import OBSERVATIONS, POSITIVE
 from medcycle.model.linear_rival import fit_logistic
-from medcycle.model.streams import Stream
 
 REPORTS = [describe(phantom_findings(f"r {n}"), str(n)) for n in range(80)]
 PHRASES = phrases_for("chexpert", None)

@@ -10,8 +10,8 @@ from medcycle.model.data.records import Finding
 from medcycle.model.data.vocabulary import Vocabulary
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import COMPETITION_FINDINGS, OBSERVATIONS
+from medcycle.model.networks.tokens import END, PAD
 from medcycle.model.scoring.cleaning import clean_report
-from medcycle.model.tokens import END, PAD
 
 
 def test_rare_words_are_unknown_and_long_reports_are_cut():

@@ -20,9 +20,9 @@ from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.observations import chances
 from medcycle.model.data.phrases import phrases_for
 from medcycle.model.data.real_sentences import SentenceBank
-from medcycle.model.label_loss import label_loss
+from medcycle.model.data.streams import Stream, epoch_batches
 from medcycle.model.labels.schema import FINDINGS, OBSERVATIONS
-from medcycle.model.streams import Stream, epoch_batches
+from medcycle.model.training.label_loss import label_loss
 
 TUNED = {"loss.label": 1, "text.cues": True, "sampling.images": 0.5}
 KGAE = {"method": "kgae", "image.backbone": "small", "image.weights": "none", "bank.size": 2}
@@ -131,7 +131,9 @@ def test_other_code_fills_other_caches(
 ):
     paths, digest = [str(sets.picture(tmp_path / "a.png"))], parts.file_digest
     (weights := tmp_path / "weights").touch()
-    monkeypatch.setattr("medcycle.model.backbone.Backbone.load_pretrained", lambda *_: None)
+    monkeypatch.setattr(
+        "medcycle.model.networks.backbone.Backbone.load_pretrained", lambda *_: None
+    )
 
     frozen = tiny_config(
         {"image.frozen": True, "image.backbone": "resnet18", "image.weights": "x"}

@@ -3,8 +3,8 @@ import torch
 
 from medcycle.harness.plan.data_flags import Sources, read_corpus
 from medcycle.model.data.inputs import Inputs
+from medcycle.model.data.streams import epoch_batches
 from medcycle.model.methods import build_config, build_network, prepare
-from medcycle.model.streams import epoch_batches
 
 TINY = {
     **{"method": "kgae", "image.backbone": "small", "image.weights": "none"},

@@ -6,9 +6,9 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from medcycle.model.buckets import Vectors
-from medcycle.model.layers import with_positions
-from medcycle.model.tokens import PAD, START
+from medcycle.model.networks.buckets import Vectors
+from medcycle.model.networks.layers import with_positions
+from medcycle.model.networks.tokens import PAD, START
 
 
 @pytest.fixture

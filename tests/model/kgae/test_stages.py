@@ -3,9 +3,9 @@ import torch
 
 from medcycle.errors import InputError
 from medcycle.model.checkpoints import Checkpoint
-from medcycle.model.generation import evidence, generate
+from medcycle.model.generation.write import evidence, generate
 from medcycle.model.methods import build_config, build_network
-from medcycle.model.training import adam, train, train_step
+from medcycle.model.training.loop import adam, train, train_step
 
 ENCODERS = {
     *("patches", "words", "report_encoder", "pooling", "nodes", "image_attention"),

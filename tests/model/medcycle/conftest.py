@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from medcycle.model.methods import build_network
-from medcycle.model.tokens import END, PAD
+from medcycle.model.networks.tokens import END, PAD
 
 WORDS = 15
 

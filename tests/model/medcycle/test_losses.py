@@ -5,10 +5,10 @@ import math
 import pytest
 import torch
 
-from medcycle.model.buckets import Vectors
 from medcycle.model.medcycle import losses
 from medcycle.model.medcycle.step import Step
-from medcycle.model.tokens import PAD, START
+from medcycle.model.networks.buckets import Vectors
+from medcycle.model.networks.tokens import PAD, START
 
 AUTHORS = {"contrast.symmetric": True, "cycle.local_weight": 0.7, "decoder.trained_on": "cycled"}
 

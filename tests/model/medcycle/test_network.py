@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from medcycle.model.buckets import Vectors
-from medcycle.model.training import adam, train_step
+from medcycle.model.networks.buckets import Vectors
+from medcycle.model.training.loop import adam, train_step
 
 IMAGE = {"backbone", "patches", "image_encoder", "pooling"}
 REPORT = {"words", "report_encoder", "pooling"}

@@ -6,13 +6,13 @@ from torch._dynamo.testing import CompileCounterWithBackend
 from torch.nn import functional as F
 
 from benchmarks import arithmetic
-from medcycle.model import acceleration
+from medcycle.model.data.streams import PaddedTokens, Stream
 from medcycle.model.data.vocabulary import Vocabulary
-from medcycle.model.feeding import on_device
-from medcycle.model.generation import generate
-from medcycle.model.loop_state import LoopState
-from medcycle.model.streams import PaddedTokens, Stream
-from medcycle.model.training import adam, train, train_step
+from medcycle.model.generation.write import generate
+from medcycle.model.training import acceleration
+from medcycle.model.training.feeding import on_device
+from medcycle.model.training.loop import adam, train, train_step
+from medcycle.model.training.loop_state import LoopState
 from tests.plain_medcycle import Plain
 
 CYCLED = {"decoder.trained_on": "cycled", "decoder.local_dropout": 0.6}
@@ -175,7 +175,7 @@ def test_the_gpu_has_the_plain_losses_and_gradients(
     network, batch, shown, monkeypatch, bf16, tolerance, compiled
 ):
     if not bf16:
-        monkeypatch.setattr("medcycle.model.devices.uses_bf16", lambda _: False)
+        monkeypatch.setattr("medcycle.model.networks.devices.uses_bf16", lambda _: False)
         monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     net = network(BUCKETS | {"train.compile": compiled}).cuda()
     acceleration.accelerate(net, net.config)
@@ -185,7 +185,7 @@ def test_the_gpu_has_the_plain_losses_and_gradients(
 
 @gpu
 def test_the_gpu_in_fp32_writes_the_plain_reports(network, batch, monkeypatch):
-    monkeypatch.setattr("medcycle.model.devices.uses_bf16", lambda _: False)
+    monkeypatch.setattr("medcycle.model.networks.devices.uses_bf16", lambda _: False)
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     assert_plain_reports(network(BUCKETS).cuda(), network(BUCKETS), batch)
 

@@ -1,0 +1,91 @@
+"""Training data as independent streams of rows. Nothing links a row of one to a row of another."""
+
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from medcycle.model.config.trial import TrialConfig
+from medcycle.model.networks.tokens import PAD
+
+
+class Column(Protocol):
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: NDArray[np.int64], /) -> NDArray: ...
+
+
+@dataclass(frozen=True)
+class PaddedTokens:
+    """Token rows, of which a batch keeps only as much padding as its longest row needs."""
+
+    tokens: NDArray[np.int32]  # [rows, wordings, tokens]
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def __getitem__(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
+        # The wording follows from the batch's rows, so it varies with the shuffle, statelessly.
+        batch = self.tokens[rows, (rows + rows.sum()) % self.tokens.shape[1]]
+        return batch[:, : (batch != PAD).sum(axis=1).max()].astype(np.int64)
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Named columns of equal length."""
+
+    columns: Mapping[str, Column]
+    chances: NDArray[np.float64] | None = None  # of each row; else an epoch shows each once
+
+    def __post_init__(self) -> None:
+        lengths = {name: len(column) for name, column in self.columns.items()}
+        if self.chances is not None:
+            lengths["chances"] = len(self.chances)
+        if len(set(lengths.values())) != 1:
+            raise ValueError(f"A stream's columns must be equally long, and they are {lengths}.")
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def draws(self, size: int, seed: list[int]) -> Iterator[NDArray[np.int64]]:
+        """Batches of rows without end. None holds a row twice: it would be its own negative."""
+        generator, size = np.random.default_rng(seed), min(size, len(self))
+        while True:
+            if self.chances is None:
+                order = generator.permutation(len(self))
+                yield from order[: len(self) // size * size].reshape(-1, size)
+            else:
+                yield generator.choice(len(self), size, replace=False, p=self.chances)
+
+    def batch(self, rows: NDArray[np.int64], bucket_rows: int) -> dict[str, Tensor]:
+        """If there are several buckets, in order of the first text's length."""
+        texts = [data for data in self.columns.values() if isinstance(data, PaddedTokens)]
+        if texts and len(rows) > bucket_rows:
+            rows = rows[np.argsort((texts[0][rows] != PAD).sum(axis=1), kind="stable")]
+        return {name: torch.from_numpy(data[rows]) for name, data in self.columns.items()}
+
+
+def steps_per_epoch(streams: Mapping[str, Stream], batch_size: int) -> int:
+    """An epoch covers the largest stream, in full batches."""
+    return max(1, max(map(len, streams.values())) // batch_size)
+
+
+def epoch_batches(
+    streams: Mapping[str, Stream], config: TrialConfig, epoch: int, skip: int = 0
+) -> Iterator[dict[str, Tensor]]:
+    """One epoch's batches but the first `skip`, in an order set by the seed and the epoch."""
+    size, bucket_rows = config.train.batch_size, config.network.bucket_rows
+    draws = [
+        stream.draws(size, [config.seed, epoch, zlib.crc32(name.encode())])
+        for name, stream in streams.items()
+    ]
+    for drawn in islice(zip(*draws, strict=True), skip, steps_per_epoch(streams, size)):
+        rows_of = zip(streams.values(), drawn, strict=True)
+        parts = (stream.batch(rows, bucket_rows) for stream, rows in rows_of)
+        yield {name: column for part in parts for name, column in part.items()}

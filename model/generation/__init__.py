@@ -1,0 +1,1 @@
+"""The one beam search, and the reports that it writes."""

@@ -1,0 +1,73 @@
+"""Batched beam search over a key/value cache.
+
+Shapes: B reports still being written, K beams, T tokens so far, V vocabulary.
+"""
+
+import torch
+from torch import Tensor
+
+from medcycle.model.generation.outlines import Outlines
+from medcycle.model.networks.buckets import Vectors
+from medcycle.model.networks.decoder import Decoder
+from medcycle.model.networks.tokens import END, PAD, START
+
+
+@torch.no_grad()
+def beam_search(
+    decoder: Decoder,
+    memory: Vectors,
+    beams: int,
+    max_tokens: int,
+    length_penalty: float = 0,
+    outlines: Outlines | None = None,
+) -> list[list[int]]:
+    """For each memory, the tokens with the highest summed log-probability that the beams find,
+    divided by their number to the power `length_penalty`.
+
+    A beam that has ended keeps its place and its score. Without a penalty scores only fall, so a
+    report is final as soon as its best beam has ended; with one, when all have. It then leaves the
+    batch. As in training, a report holds at most max_tokens - 1 words.
+    """
+    count, device = len(memory.mask), memory.mask.device
+    cache = decoder.start(memory)
+    reports: list[list[int]] = [[] for _ in range(count)]
+    origin = torch.arange(count, device=device)  # [B]
+    tokens = torch.full((count, beams, 1), START, device=device)  # [B, K, T]
+    scores = torch.full((count, beams), -torch.inf, device=device)  # [B, K]
+    scores[:, 0] = 0  # the beams start alike, so only one may branch
+
+    for length in range(1, max_tokens):
+        last = tokens[:, :, -1]
+        logits = decoder(last.reshape(-1, 1), cache).view(len(origin), beams, -1)
+        if outlines:
+            logits = outlines.enforce(logits, tokens, origin)
+        totals = scores[:, :, None] + _next_token_scores(logits, ended=last == END)  # [B, K, V]
+        ranked = totals
+        if length_penalty:
+            sizes = (tokens != END).sum(dim=-1)  # START stands in for the next token, or for END
+            ranked = totals / sizes[:, :, None] ** length_penalty
+        chosen = ranked.flatten(1).topk(beams).indices
+        scores = totals.flatten(1).gather(1, chosen)
+        parents, words = chosen // totals.shape[-1], chosen % totals.shape[-1]  # [B, K]
+        rows = torch.arange(len(origin), device=device)[:, None] * beams + parents
+        tokens = torch.cat([tokens.flatten(0, 1)[rows], words[:, :, None]], dim=-1)
+
+        ended = (words == END).all(dim=1) if length_penalty else words[:, 0] == END
+        done = ended | (length == max_tokens - 1)
+        if done.any():
+            for i, best in zip(origin[done].tolist(), tokens[done, 0, 1:].tolist(), strict=True):
+                reports[i] = [token for token in best if token != END]
+            if done.all():
+                break
+            origin, tokens, scores, rows = (x[~done] for x in (origin, tokens, scores, rows))
+            cache.keep_reports(~done)
+        cache.keep_beams(rows.flatten())
+    return reports
+
+
+def _next_token_scores(logits: Tensor, ended: Tensor) -> Tensor:
+    scores = logits.float().log_softmax(-1)
+    scores[..., PAD] = scores[..., START] = -torch.inf
+    end_again = torch.full_like(scores[0, 0], -torch.inf)
+    end_again[END] = 0
+    return torch.where(ended[..., None], end_again, scores)

@@ -1,0 +1,85 @@
+"""Images in, reports out."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from medcycle.model.config.trial import TrialConfig
+from medcycle.model.data.streams import Column
+from medcycle.model.data.vocabulary import Vocabulary, sentences_of
+from medcycle.model.generation.beam_search import beam_search
+from medcycle.model.generation.outlines import Outlines
+from medcycle.model.networks.buckets import Vectors
+from medcycle.model.networks.devices import precision
+from medcycle.model.networks.stages import Method
+
+
+def generate(
+    network: Method, images: Column, vocabulary: Vocabulary, config: TrialConfig
+) -> list[str]:
+    """One report for each image, or for each row of a frozen backbone's features."""
+    written = write(network, images, vocabulary, config)
+    return [printed(tokens, vocabulary, config) for tokens in written]
+
+
+@torch.no_grad()
+def write(
+    network: Method, images: Column, vocabulary: Vocabulary, config: TrialConfig
+) -> list[list[int]]:
+    """Each report's tokens as the decoder wrote them, with any cues and repeats."""
+    written: list[list[int]] = []
+    settings, beams, limit = config.generate, config.generate.beam_size, config.text.max_tokens
+    for batch in _batches(network.eval(), images, config):
+        with precision(batch.device):
+            memory, outlines = _read(network, batch, vocabulary, config)
+            written += beam_search(
+                network.decoder, memory, beams, limit, settings.length_penalty, outlines
+            )
+    return written
+
+
+def printed(tokens: list[int], vocabulary: Vocabulary, config: TrialConfig) -> str:
+    report = vocabulary.decode(token for token in tokens if token < len(vocabulary))
+    return without_repeats(report) if config.generate.drop_repeats else report
+
+
+def _read(
+    network: Method, images: Tensor, vocabulary: Vocabulary, config: TrialConfig
+) -> tuple[Vectors, Outlines | None]:
+    """All that the decoder gets of these images."""
+    if not config.text.cues:
+        return network.memory(images), None
+    features = network.backbone(images)  # once, for both
+    wanted = network.chances(features) > config.generate.threshold
+    return network.memory(features), Outlines(wanted, vocabulary)
+
+
+def without_repeats(report: str) -> str:
+    """A last sentence that was cut short goes too, if an earlier one begins with it."""
+    kept: list[str] = []
+    for sentence in sentences_of(report):
+        if not any(f"{earlier} ".startswith(f"{sentence} ") for earlier in kept):
+            kept.append(sentence)
+    return " ".join(kept)
+
+
+@torch.no_grad()
+def evidence(network: Method, images: Column, config: TrialConfig) -> list[str] | None:
+    """For each image, what the method attended to; None if it has no words for that."""
+    lines: list[str] = []
+    for batch in _batches(network.eval(), images, config):
+        with precision(batch.device):
+            found = network.evidence(batch)
+        if found is None:
+            return None
+        lines += found
+    return lines
+
+
+def _batches(network: Method, images: Column, config: TrialConfig) -> Iterator[Tensor]:
+    device, size = next(network.parameters()).device, config.generate.batch_size
+    for start in range(0, len(images), size):
+        rows = np.arange(start, min(start + size, len(images)))
+        yield torch.from_numpy(images[rows]).to(device)

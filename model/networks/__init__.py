@@ -1,0 +1,1 @@
+"""The layers, backbones and decoder that the methods share."""

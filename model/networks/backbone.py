@@ -1,0 +1,115 @@
+"""The backbone: grey images to a grid of patch features.
+
+Shapes: B images, S = image.resize, P patches, F = `Backbone.channels`.
+"""
+
+from collections import OrderedDict
+from itertools import pairwise
+from pathlib import Path
+from typing import Self
+
+import torch
+import torchvision
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from medcycle.errors import InputError, examples
+from medcycle.model.config.trial import ImageSettings
+from medcycle.model.networks.augmentation import central_crop, random_view
+from medcycle.model.networks.devices import full_precision
+from medcycle.model.networks.hub_backbones import Blueprint, HubModel, read_blueprint
+from medcycle.model.networks.pretrained import weights_file
+
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+SMALL_CHANNELS = (3, 16, 32, 48, 64)
+
+
+class Backbone(nn.Module):
+    mean: Tensor
+    std: Tensor
+    layers: nn.Module
+
+    def __init__(self, settings: ImageSettings, blueprint: Blueprint | None = None) -> None:
+        """With random weights. A hub's model needs its blueprint, or else its files."""
+        super().__init__()
+        self.settings, self.blueprint = settings, blueprint or {}
+        if settings.from_hub:
+            if not blueprint and (weights := weights_file(settings)):
+                self.blueprint = read_blueprint(weights)
+            self.layers = HubModel(settings, self.blueprint)
+            self.channels = self.layers.channels
+        else:
+            small = settings.backbone == "small"
+            self.layers, self.channels = _small() if small else _resnet(settings.backbone)
+            self.layers.to(memory_format=torch.channels_last)
+        for name, usual in {"mean": IMAGENET_MEAN, "std": IMAGENET_STD}.items():
+            values = torch.tensor(self.blueprint.get(name) or usual).view(-1, 1, 1).expand(3, 1, 1)
+            self.register_buffer(name, values.clone(), persistent=False)
+        self.requires_grad_(not settings.frozen)
+        self.train()
+
+    def train(self, mode: bool = True) -> Self:
+        return super().train(mode and not self.settings.frozen)
+
+    def forward(self, images: Tensor) -> Tensor:
+        """uint8 [B, S, S] to [B, P, F]. A frozen backbone's cached features pass through."""
+        if images.is_floating_point():
+            return images.float()
+        grey = (random_view if self.training else central_crop)(images, self.settings)
+        colour = ((grey - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+        if not self.settings.frozen:
+            return self._patches(colour)
+        # Rounded as the cache stores them, so an image gives one report whichever way it comes.
+        with full_precision(images.device):
+            return self._patches(colour).half().float()
+
+    def _patches(self, colour: Tensor) -> Tensor:
+        grid, side = self.layers(colour), self.settings.grid
+        if 0 < side < grid.shape[-1]:
+            grid = F.adaptive_avg_pool2d(grid, side)
+        return grid.flatten(2).mT
+
+    def load_pretrained(self, file: Path) -> None:
+        """Loads torchvision's or timm's weights. Every tensor of the backbone must be there."""
+        if isinstance(self.layers, HubModel):
+            return self.layers.load_pretrained(file)
+        try:
+            if file.suffix == ".safetensors":
+                weights = load_file(file)
+            else:
+                weights = torch.load(file, map_location="cpu", weights_only=True)
+            weights = {k: v for k, v in weights.items() if not k.startswith("fc.")}
+        except Exception as error:  # a damaged file raises errors of many kinds
+            raise InputError(f"{file} is not a readable file of weights.") from error
+        expected = self.layers.state_dict()
+        wrong = [
+            name
+            for name in sorted(expected.keys() | weights.keys())
+            if not name.endswith("num_batches_tracked")
+            and _shape(expected.get(name)) != _shape(weights.get(name))
+        ]
+        if wrong:
+            raise InputError(
+                f"The weights '{self.settings.weights}' do not fit {self.settings.backbone}. "
+                f"Missing, extra or of another shape: {examples(wrong, 3)}."
+            )
+        self.layers.load_state_dict(expected | weights)
+
+
+def _shape(tensor: object) -> torch.Size | None:
+    return tensor.shape if isinstance(tensor, Tensor) else None
+
+
+def _resnet(name: str) -> tuple[nn.Sequential, int]:
+    resnet = torchvision.models.get_model(name, weights=None)
+    without_head = list(resnet.named_children())[:-2]
+    return nn.Sequential(OrderedDict(without_head)), resnet.fc.in_features
+
+
+def _small() -> tuple[nn.Sequential, int]:
+    layers = nn.Sequential()
+    for inputs, outputs in pairwise(SMALL_CHANNELS):
+        layers.append(nn.Conv2d(inputs, outputs, 3, stride=2, padding=1, bias=False))
+        layers.extend([nn.BatchNorm2d(outputs), nn.ReLU()])
+    return layers, SMALL_CHANNELS[-1]

@@ -1,0 +1,110 @@
+"""Any image model of timm or of transformers as a backbone.
+
+A blueprint is all that builds one without the hub, so a checkpoint that holds it is whole.
+Shapes: B images, C = image.crop, G patches a side, F channels.
+"""
+
+import inspect
+import json
+import math
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from medcycle.errors import InputError, examples
+from medcycle.model.config.trial import ImageSettings
+
+Blueprint = dict[str, Any]  # `config`, and `mean` and `std` of the pixels if its makers give them
+
+
+def read_blueprint(weights: Path) -> Blueprint:
+    """From the files that lie beside a model's weights."""
+    file, pixels = weights.with_name("config.json"), weights.with_name("preprocessor_config.json")
+    try:
+        config = json.loads(file.read_bytes())
+        given = (
+            json.loads(pixels.read_bytes()) if pixels.exists() else config.get("pretrained_cfg", {})
+        )
+        scale = {name: given.get(f"image_{name}", given.get(name)) for name in ("mean", "std")}
+    except (OSError, ValueError, AttributeError) as error:
+        raise InputError(
+            f"The backbone needs a readable config.json in {weights.parent}."
+        ) from error
+    return {"config": config, **scale}
+
+
+class HubModel(nn.Module):
+    def __init__(self, settings: ImageSettings, blueprint: Blueprint) -> None:
+        super().__init__()
+        self.settings, self.config = settings, blueprint["config"]
+        try:
+            self.library = import_module(settings.backbone)
+        except ModuleNotFoundError as error:
+            raise InputError(
+                f"image.backbone={settings.backbone} needs `pip install {settings.backbone}`."
+            ) from error
+        try:
+            self.model = self._built()
+            with torch.no_grad():
+                blank = torch.zeros(1, 3, settings.crop, settings.crop)
+                self.channels = self.eval()(blank).shape[1]
+        except Exception as error:  # of many kinds, from any model's own code
+            raise InputError(
+                f"'{settings.weights}' is not an image model of {settings.backbone} that takes "
+                f"{settings.crop} pixels ({type(error).__name__}: {str(error)[:200]})."
+            ) from error
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        """[B, 3, C, C] to [B, F, G, G]."""
+        if self.settings.backbone == "timm":
+            found = self.model.forward_features(pixels)
+        else:
+            flag = "interpolate_pos_encoding"  # else such a model takes only the size it learned at
+            takes = flag in inspect.signature(type(self.model).forward).parameters
+            found = self.model(
+                pixel_values=pixels, **{flag: True} if takes else {}
+            ).last_hidden_state
+        if found.ndim == 3:  # tokens, of which the class token and any registers come first
+            side = math.isqrt(found.shape[1])
+            return found[:, -(side**2) :].mT.unflatten(2, (side, side))
+        channels_last = getattr(self.model, "output_fmt", "") == "NHWC"
+        return found.permute(0, 3, 1, 2) if channels_last else found
+
+    def load_pretrained(self, file: Path) -> None:
+        """By the library's own loader, which knows older names and resizes position vectors."""
+        try:
+            loaded = self._built(file)
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(
+                f"{file} does not hold this model's weights: {str(error)[:200]}"
+            ) from error
+        self.model.load_state_dict(loaded.state_dict())
+
+    def _built(self, weights: Path | None = None) -> Any:
+        if self.settings.backbone == "timm":
+            name, options = self.config["architecture"], dict(self.config.get("model_args", {}))
+            if not self.library.is_model(name):
+                raise ValueError(f"timm has no {name}")
+            if self.config.get("pretrained_cfg", {}).get("fixed_input_size"):
+                options["img_size"] = self.settings.crop
+            source = {"file": str(weights), "custom_load": False} if weights else None
+            return self.library.create_model(
+                name, bool(weights), pretrained_cfg_overlay=source, **options | {"num_classes": 0}
+            )
+        auto, options = self.library.AutoModel, {"dtype": torch.float32, "trust_remote_code": False}
+        if weights is None:
+            model = auto.from_config(self.library.AutoConfig.for_model(**self.config), **options)
+        else:
+            self.library.logging.set_verbosity_error()  # a head that we leave out is no news
+            self.library.logging.disable_progress_bar()
+            model, report = auto.from_pretrained(
+                weights.parent, output_loading_info=True, **options
+            )
+            if missing := sorted(name for name in report["missing_keys"] if "pooler" not in name):
+                raise InputError(f"{weights} lacks the weights {examples(missing, 3)}.")
+        return getattr(model, "vision_model", model)  # of a model of images and text, such as CLIP

@@ -1,0 +1,51 @@
+"""Finds pretrained weights: a file, a folder, or a model on the Hugging Face hub."""
+
+from pathlib import Path
+
+from medcycle.errors import InputError
+from medcycle.model.config.trial import NO_WEIGHTS, ImageSettings
+
+WEIGHTS = "model.safetensors"
+SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
+BESIDE = {"timm": ("config.json",), "transformers": ("config.json", "preprocessor_config.json")}
+
+
+def weights_file(settings: ImageSettings) -> Path | None:
+    """The backbone's weights on this disk, downloaded if need be; None only for backbone small."""
+    if settings.weights == NO_WEIGHTS:
+        return None
+    path = Path(settings.weights).expanduser()
+    if path.is_file():
+        return path.absolute()
+    if path.is_dir():
+        return _only_weights_in(path).absolute()
+    return _from_hub(settings.weights, BESIDE.get(settings.backbone, ()))
+
+
+def _only_weights_in(folder: Path) -> Path:
+    for suffix in SUFFIXES:
+        files = sorted(folder.glob(f"*{suffix}"))
+        if len(files) > 1:
+            raise InputError(f"{folder} holds several {suffix} files. Name one in image.weights.")
+        if files:
+            return files[0]
+    raise InputError(f"{folder} holds no weights ({', '.join(SUFFIXES)}).")
+
+
+def _from_hub(name: str, beside: tuple[str, ...]) -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        # A copy on disk is used without asking the hub, so a later sweep contacts nothing.
+        cached = try_to_load_from_cache(name, WEIGHTS)
+        weights = Path(cached if isinstance(cached, str) else hf_hub_download(name, WEIGHTS))
+        for file in beside:
+            if not weights.with_name(file).exists():
+                hf_hub_download(name, file, revision=weights.parent.name)
+        return weights
+    except Exception as error:  # the hub client raises its HTTP library's errors too
+        raise InputError(
+            f"Cannot load the weights '{name}': no such file or folder, and the Hugging Face hub "
+            f"did not give them ({type(error).__name__}). Check the name and the connection, or "
+            "download them elsewhere and pass --set image.weights=FOLDER."
+        ) from error

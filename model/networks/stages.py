@@ -1,0 +1,55 @@
+"""What a method tells the training loop: its stages, and how an image becomes decoder memory."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from medcycle.model.networks.backbone import Backbone
+from medcycle.model.networks.buckets import Vectors
+from medcycle.model.networks.decoder import Decoder
+
+Batch = Mapping[str, Tensor]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Objective:
+    """One optimiser. It moves these parameters, and no others, down a weighted sum of losses."""
+
+    parameters: Sequence[nn.Parameter]
+    learning_rate: float
+    weights: Mapping[str, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stage:
+    name: str
+    epochs: int
+    streams: Sequence[str]  # each gives its part of every batch, in an order of its own
+    losses: Callable[[Batch], Mapping[str, Tensor]]  # one forward pass for all the objectives
+    objectives: Sequence[Objective]
+
+
+class Method(nn.Module, ABC):
+    backbone: Backbone
+    decoder: Decoder
+
+    @abstractmethod
+    def stages(self) -> list[Stage]: ...
+
+    @abstractmethod
+    def memory(self, images: Tensor) -> Vectors:
+        """What the decoder reads to report on these images."""
+
+    def chances(self, images: Tensor) -> Tensor:
+        """[B, 13]: of each finding. Only asked for if the configuration `classifies`."""
+        raise NotImplementedError
+
+    def patch_shares(self, images: Tensor) -> Tensor | None:
+        """[B, memory vectors, patches]: what each draws on. None if each is its own patch's."""
+        return None
+
+    def evidence(self, images: Tensor) -> list[str] | None:
+        """For each image, what the method attended to, if it can put that in words."""
+        return None

@@ -1,0 +1,125 @@
+"""The one training loop. It yields its progress; whoever iterates it records that."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from medcycle.model.config.trial import TrainSettings, TrialConfig
+from medcycle.model.data.streams import Stream, epoch_batches, steps_per_epoch
+from medcycle.model.networks.devices import precision, without_subnormals
+from medcycle.model.networks.stages import Batch, Method, Objective, Stage
+from medcycle.model.training.acceleration import accelerate
+from medcycle.model.training.feeding import fed
+from medcycle.model.training.loop_state import LoopState
+
+WARMUP_SHARE = 0.05
+CACHED_WEIGHTS = 5_000_000  # more do not stay in a CPU's caches, so fusing Adam pays there too
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    stage: str
+    epoch: int  # epochs and steps count from 1, and on through the stages
+    step: int
+    total_steps: int
+    losses: Mapping[str, float]  # unweighted means since the last yield
+    validation: Mapping[str, float] | None  # of the weights as they are at this yield
+
+
+def train(
+    network: Method,
+    streams: Mapping[str, Stream],
+    config: TrialConfig,
+    validate: Callable[[], Mapping[str, float]],
+    state: LoopState | None = None,
+) -> Iterator[Progress]:
+    """Trains through the network's stages, and validates in the last.
+
+    At each yield, `state` and the network are all that a later call needs to go on from there.
+    Raises FloatingPointError if a loss is not finite.
+    """
+    settings, device = config.train, next(network.parameters()).device
+    state = state or LoopState()
+    accelerate(network, config)
+    stages = state.remaining(network.stages())
+    sources = [{name: streams[name] for name in stage.streams} for stage in stages]
+    lengths = [steps_per_epoch(source, settings.batch_size) for source in sources]
+    total = sum(stage.epochs * length for stage, length in zip(stages, lengths, strict=True))
+    steps_before = epochs_before = 0
+    for stage, source, length in zip(stages, sources, lengths, strict=True):
+        stage_steps, recent = stage.epochs * length, []
+        if state.step < steps_before + stage_steps:
+            optimisers = [adam(objective, settings) for objective in stage.objectives]
+            state.enter(optimisers, device, midway=state.step > steps_before)
+        while (done := state.step - steps_before) < stage_steps:
+            epoch = epochs_before + done // length + 1
+            network.train()
+            for batch in fed(epoch_batches(source, config, epoch, done % length), device):
+                rate = _schedule(settings, done, stage_steps)
+                recent.append(train_step(stage, state.optimisers, batch, rate))
+                state.step, done = state.step + 1, done + 1
+                pause = done == stage_steps or done % (length * settings.validate_every) == 0
+                if pause or state.step % settings.log_every == 0:
+                    yield Progress(
+                        stage=stage.name,
+                        epoch=epoch,
+                        step=state.step,
+                        total_steps=total,
+                        losses=_finite_means(recent, state.step),
+                        validation=validate() if pause and stage is stages[-1] else None,
+                    )
+                    recent.clear()
+        steps_before, epochs_before = steps_before + stage_steps, epochs_before + stage.epochs
+
+
+@without_subnormals()
+def train_step(
+    stage: Stage, optimisers: list[torch.optim.Optimizer], batch: Batch, rate: float = 1.0
+) -> dict[str, Tensor]:
+    """One forward pass, then each objective's gradient for its own parameters alone."""
+    with precision(stage.objectives[0].parameters[0].device):
+        losses = stage.losses(batch)
+    for objective in stage.objectives:
+        total = torch.stack([weight * losses[name] for name, weight in objective.weights.items()])
+        is_last = objective is stage.objectives[-1]
+        total.sum().backward(inputs=list(objective.parameters), retain_graph=not is_last)
+    # Only now: a step changes in place the weights that the backward passes above still read.
+    for objective, optimiser in zip(stage.objectives, optimisers, strict=True):
+        optimiser.param_groups[0]["lr"] = rate * objective.learning_rate
+        optimiser.step()
+        optimiser.zero_grad()
+    return {name: loss.detach() for name, loss in losses.items()}
+
+
+def adam(objective: Objective, settings: TrainSettings) -> torch.optim.Optimizer:
+    first, size = objective.parameters[0], sum(x.numel() for x in objective.parameters)
+    fused = first.is_cuda or (first.is_cpu and size > CACHED_WEIGHTS)
+    return torch.optim.Adam(
+        objective.parameters,
+        lr=objective.learning_rate,
+        betas=(settings.beta1, settings.beta2),
+        eps=settings.epsilon,
+        weight_decay=settings.weight_decay,
+        amsgrad=settings.amsgrad,
+        fused=fused,
+        foreach=not fused,
+    )
+
+
+def _schedule(settings: TrainSettings, done: int, total: int) -> float:
+    if settings.schedule == "constant":
+        return 1.0
+    warmup = min(1.0, (done + 1) / (WARMUP_SHARE * total))
+    return warmup * (1 + math.cos(math.pi * done / total)) / 2
+
+
+def _finite_means(recent: Sequence[Mapping[str, Tensor]], step: int) -> dict[str, float]:
+    table = torch.stack([torch.stack(list(losses.values())) for losses in recent])
+    means = dict(zip(recent[0], table.mean(dim=0).tolist(), strict=True))
+    for name, mean in means.items():
+        if not math.isfinite(mean):
+            raise FloatingPointError(f"L_{name} is {mean} by step {step}")
+    return means

@@ -1,0 +1,152 @@
+"""`text.cues`: from the training texts to the beam search."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from medcycle.errors import InputError
+from medcycle.model.config.trial import TextSettings
+from medcycle.model.data.cues import encode_cued
+from medcycle.model.data.texts import Texts
+from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.generation.attention_maps import attention_maps
+from medcycle.model.generation.beam_search import beam_search
+from medcycle.model.generation.outlines import Outlines
+from medcycle.model.generation.write import generate
+from medcycle.model.labels.schema import FINDINGS
+from medcycle.model.medcycle.step import Step
+from medcycle.model.methods import build_config, build_network
+from medcycle.model.networks.buckets import Vectors
+from medcycle.model.networks.decoder import Decoder
+from medcycle.model.networks.layers import WordEmbedding
+from medcycle.model.networks.tokens import END, PAD, RESERVED, START
+
+SENTENCES = [
+    "No pneumothorax.",
+    "Small left effusion.",
+    "The heart is enlarged.",
+    "Possible pneumonia.",
+    "There is edema and a rib fracture.",
+]
+VOCABULARY = Vocabulary.from_reports(SENTENCES, 1)
+CUED = {"text.cues": True, "loss.label": 1}
+
+
+def test_sentences_that_state_findings_come_first_after_their_cues():
+    names = [*RESERVED, *VOCABULARY.words, *(f"[{name}]" for name in FINDINGS)]
+    (row,) = encode_cued(VOCABULARY, [" ".join(SENTENCES)], 30)
+    assert " ".join(names[token] for token in row if token != PAD) == (
+        "[Cardiomegaly] the heart is enlarged . [Edema] [Fracture] there is edema and a rib "
+        "fracture . [Pleural Effusion] small left effusion . no pneumothorax . possible pneumonia "
+        ". <end>"
+    )
+
+
+@given(st.lists(st.lists(st.sampled_from(SENTENCES), max_size=4).map(" ".join), min_size=1))
+def test_cueing_loses_and_adds_no_word(reports):
+    cued, plain = encode_cued(VOCABULARY, reports, 60), VOCABULARY.encode(reports, 60)
+    words = np.where(cued < len(VOCABULARY), cued, PAD)
+    np.testing.assert_array_equal(np.sort(words), np.sort(plain))
+
+
+def test_cued_and_plain_reports_are_cached_apart(tmp_path):
+    for cues, encoder in [(False, Vocabulary.encode), (True, encode_cued)]:
+        texts = Texts(VOCABULARY, TextSettings(cues=cues, max_tokens=12), tmp_path)
+        expected = encoder(VOCABULARY, SENTENCES, 12)
+        np.testing.assert_array_equal(texts.given(SENTENCES).tokens[:, 0], expected)
+
+
+def test_the_chances_are_those_that_the_label_loss_trains(tiny_config):
+    network = build_network(tiny_config(CUED), len(VOCABULARY)).eval()
+    images = torch.randint(256, (3, 32, 32), dtype=torch.uint8)
+    trained = network.classify(Step(network, {"images": images}).i2r_z_i).sigmoid()
+    torch.testing.assert_close(network.chances(images), trained)
+
+
+@torch.no_grad()
+def plain_search(decoder, vectors, cues, words, beams, max_tokens, penalty):
+    """One report, no cache and no early stop."""
+    memory = Vectors(vectors[None], torch.ones(1, len(vectors), dtype=torch.bool))
+    kept, (stop,) = [(0.0, [START])], words.ids(["."])
+    for _ in range(max_tokens - 1):
+        candidates = [beam for beam in kept if beam[1][-1] == END]
+        for score, tokens in (beam for beam in kept if beam[1][-1] != END):
+            left = [cue for cue in cues if cue not in tokens]
+            if left and tokens[-1] in (START, stop):
+                candidates.append((score, [*tokens, left[0]]))
+                continue
+            allowed = [word for word in range(len(words)) if word != END or not left]
+            logits = decoder(torch.tensor([tokens]), decoder.start(memory))[0, -1, allowed]
+            candidates += [
+                (score + chance, [*tokens, word])
+                for word, chance in zip(allowed, logits.log_softmax(0).tolist(), strict=True)
+                if word not in (PAD, START)
+            ]
+        kept = sorted(candidates, key=lambda c: -c[0] / (len(c[1]) - 1) ** penalty)[:beams]
+    return [token for token in kept[0][1][1:] if token != END]
+
+
+@pytest.mark.parametrize(("beams", "penalty"), [(1, 0), (3, 0.5), (6, 0)])
+def test_the_search_follows_each_reports_own_outline(tiny_config, beams, penalty):
+    words, counts, lengths = Vocabulary([".", "a"]), set(), set()
+    for seed in range(4):
+        torch.manual_seed(seed)
+        decoder = Decoder(tiny_config().network, WordEmbedding(len(words) + 13, 16)).eval()
+        memory = Vectors(4 * torch.randn(6, 2, 16), torch.ones(6, 2, dtype=torch.bool))
+        outlines = Outlines(torch.rand(6, 13) < 0.1, words)
+        found = beam_search(decoder, memory, beams, 10, penalty, outlines)
+        for row, tokens in enumerate(found):
+            cues = (len(words) + outlines.wanted[row].nonzero()[:, 0]).tolist()
+            vectors = memory.values[row]
+            assert tokens == plain_search(decoder, vectors, cues, words, beams, 10, penalty)
+            counts.add(sum(token >= len(words) for token in tokens))
+            lengths.add(len(tokens))
+    assert {0, 1, 2} <= counts and len(lengths) > 2
+
+
+@pytest.fixture
+def cued(tiny_config):
+    """A network that gives Cardiomegaly a chance of 0.3 and Edema one of 0.6."""
+    torch.manual_seed(0)
+    network = build_network(tiny_config(CUED), len(VOCABULARY))
+    chances = torch.full([13], 0.01).index_put([torch.tensor([1, 4])], torch.tensor([0.3, 0.6]))
+    torch.nn.init.zeros_(network.classifier.weight)
+    network.classifier.bias.data = chances.logit()
+    return network
+
+
+@pytest.mark.parametrize(("threshold", "columns"), [(0.25, [1, 4]), (0.5, [4]), (0.7, [])])
+def test_findings_above_the_threshold_are_cued_and_no_cue_is_printed(cued, threshold, columns):
+    fed, (stop,) = [], VOCABULARY.ids(["."])
+    cued.decoder.output.bias.data[stop] = 50
+    cued.decoder.register_forward_pre_hook(lambda _, inputs: fed.append(int(inputs[0][0, 0])))
+    config = cued.config.updated({"generate.threshold": threshold, "generate.beam_size": 1})
+    (report,) = generate(cued, np.zeros((1, 32, 32), np.uint8), VOCABULARY, config)
+    assert [token - len(VOCABULARY) for token in fed if token >= len(VOCABULARY)] == columns
+    assert report.split() == ["."] * (11 - len(columns))
+
+
+def test_attention_is_taken_with_the_cues_and_repeats_that_are_not_printed(cued):
+    fed, first = [], len(VOCABULARY)
+    cued.decoder.register_forward_pre_hook(lambda _, inputs: fed.extend(inputs[0][0].tolist()))
+    image = torch.zeros(32, 32, dtype=torch.uint8)
+    edema, heart = (VOCABULARY.ids([word, "."]) for word in ("edema", "heart"))
+    tokens = [first + 1, *edema, first + 4, *edema, *heart]
+    whole = attention_maps(cued, image, tokens, VOCABULARY, cued.config)
+    assert fed == [START, *tokens[:-1]]
+    assert [weights.sum() for _, weights in whole] == pytest.approx([1] * 3)
+    dropping = cued.config.updated({"generate.drop_repeats": True})
+    kept = attention_maps(cued, image, tokens, VOCABULARY, dropping)
+    assert [sentence for sentence, _ in kept] == ["edema .", "heart ."]
+    np.testing.assert_equal(kept, [whole[0], whole[2]])
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [({}, "loss.label"), ({"method": "kgae"}, "MedCycle"), (CUED | {"pairs.share": 1}, "pairs")],
+)
+def test_cues_without_a_trained_classifier_are_refused(changes, message):
+    with pytest.raises(InputError, match=message):
+        build_config({"text.cues": True} | changes)

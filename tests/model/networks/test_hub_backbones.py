@@ -1,0 +1,95 @@
+"""Tiny random models, saved as timm and transformers save them."""
+
+import json
+import shutil
+
+import pytest
+import timm
+import torch
+import transformers
+from safetensors.torch import load_file, save_file
+
+from medcycle.errors import InputError
+from medcycle.model.checkpoints import Checkpoint
+from medcycle.model.config.trial import ImageSettings
+from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.methods import build_network
+from medcycle.model.networks.backbone import Backbone
+from medcycle.model.training.acceleration import recompute_activations
+
+PIXELS = torch.randint(256, (2, 32, 32), generator=torch.Generator().manual_seed(0)).byte()
+NORMALISED = (PIXELS[:, None].expand(-1, 3, -1, -1) / 255 - 0.5) / 0.25
+SCALE = {"mean": [0.5] * 3, "std": [0.25] * 3}
+VIT = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "patch_size": 8}
+
+
+def saved_by_transformers(folder, kind, options):
+    model = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(kind, **options))
+    model.eval().save_pretrained(folder)
+    scale = {f"image_{name}": values for name, values in SCALE.items()}
+    (folder / "preprocessor_config.json").write_text(json.dumps(scale))
+    return model
+
+
+def loaded(library, folder, **changes):
+    settings = ImageSettings(backbone=library, weights=str(folder), resize=32, crop=32, **changes)
+    backbone = Backbone(settings).eval()
+    backbone.load_pretrained(folder / "model.safetensors")
+    return backbone
+
+
+@torch.no_grad()
+@pytest.mark.parametrize(
+    ("kind", "options", "before"),
+    [("dinov2_with_registers", VIT, 5), ("vit", VIT | {"image_size": 64}, 1)],
+)
+def test_a_transformers_models_patches_are_its_own(tmp_path, kind, options, before):
+    model = saved_by_transformers(tmp_path, kind, options)
+    resized = {"interpolate_pos_encoding": True} if kind == "vit" else {}
+    expected = model(NORMALISED, **resized).last_hidden_state[:, before:]
+    torch.testing.assert_close(loaded("transformers", tmp_path)(PIXELS), expected)
+    quarters = expected.view(2, 2, 2, 2, 2, 8).mean(dim=(2, 4)).flatten(1, 2)
+    torch.testing.assert_close(loaded("transformers", tmp_path, grid=2)(PIXELS), quarters)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("name", ["test_resnet", "test_vit"])
+def test_a_timm_models_patches_are_its_own(tmp_path, name):
+    fixed = name == "test_vit"
+    model = timm.create_model(name, **{"img_size": 32} if fixed else {}).eval()
+    save_file(model.state_dict(), tmp_path / "model.safetensors")
+    config = {"architecture": name, "pretrained_cfg": SCALE | {"fixed_input_size": fixed}}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    found = model.forward_features(NORMALISED)
+    expected = found[:, 1:] if fixed else found.flatten(2).mT
+    torch.testing.assert_close(loaded("timm", tmp_path)(PIXELS), expected, atol=1e-4, rtol=1e-4)
+
+
+def test_a_checkpoint_opens_without_the_models_files_and_can_recompute(tmp_path, tiny_config):
+    saved_by_transformers(tmp_path / "hub", "dinov2", VIT)
+    config = tiny_config({"image.backbone": "transformers", "image.weights": str(tmp_path / "hub")})
+    network, words = build_network(config, 5).eval(), Vocabulary(["a"])
+    Checkpoint(network=network, config=config, vocabulary=words, stage="", epoch=0, step=0).save(
+        tmp_path
+    )
+    shutil.rmtree(tmp_path / "hub")
+    again = Checkpoint.load(tmp_path).network.eval()
+    recompute_activations(again.backbone)
+    patches = again.backbone(PIXELS)
+    patches.sum().backward()
+    torch.testing.assert_close(patches, network.backbone(PIXELS))
+
+
+def test_a_folder_that_is_not_a_whole_image_model_is_refused(tmp_path):
+    saved_by_transformers(tmp_path, "dinov2", VIT)
+    with pytest.raises(InputError, match="not an image model of timm"):
+        loaded("timm", tmp_path)
+    weights = load_file(tmp_path / "model.safetensors")
+    save_file(
+        {k: v.clone() for k, v in weights.items() if "mlp" not in k}, tmp_path / "model.safetensors"
+    )
+    with pytest.raises(InputError, match="lacks the weights"):
+        loaded("transformers", tmp_path)
+    (tmp_path / "config.json").unlink()
+    with pytest.raises(InputError, match=r"readable config\.json"):
+        loaded("transformers", tmp_path)

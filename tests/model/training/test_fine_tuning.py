@@ -1,0 +1,80 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from medcycle.errors import InputError
+from medcycle.harness.plan.data_flags import Sources, read_corpus
+from medcycle.model.data.inputs import Inputs
+from medcycle.model.generation.write import evidence, generate
+from medcycle.model.methods import build_config, build_network, check, method_names, prepare
+from medcycle.model.scoring.cleaning import clean_report
+from medcycle.model.training.loop import adam, train_step
+
+
+@pytest.fixture(scope="module")
+def inputs(invented_iu, tmp_path_factory, tiny_config):
+    cache = tmp_path_factory.mktemp("pairs")
+    corpus = read_corpus(Sources(data=invented_iu), cache)
+
+    def build(method, share):
+        shared = {k: v for k, v in tiny_config().flat().items() if k.startswith(SHARED)}
+        own = {"bank.size": 4, "encoder.hidden": 16} if method == "kgae" else {}
+        config = build_config(shared | own | {"method": method, "pairs.share": share})
+        return Inputs(corpus, config, cache)
+
+    return build
+
+
+SHARED = ("image.", "network.", "text.")
+
+
+def prepared(given):
+    torch.manual_seed(0)
+    network = build_network(given.config, len(given.vocabulary))
+    return network, prepare(given, network)
+
+
+@pytest.mark.parametrize("method", method_names())
+def test_pairs_add_a_last_stage_and_its_stream_and_nothing_else(inputs, method):
+    (unpaired, few), (paired, more) = (prepared(inputs(method, share)) for share in (0, 0.25))
+    assert "pairs" not in few and more.keys() == few.keys() | {"pairs"}
+    assert len(more["pairs"]) == 11  # of 41
+    reading = [[list(s.streams) for s in network.stages()] for network in (unpaired, paired)]
+    assert reading[1] == [*reading[0], ["pairs"]]
+    torch.testing.assert_close(paired.state_dict(), unpaired.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("method", method_names())
+def test_fine_tuning_learns_each_images_own_report(inputs, method):
+    given = inputs(method, 0.07)
+    network, streams = prepared(given)
+    stage, batch = network.stages()[-1], streams["pairs"].batch(np.arange(3), 64)
+    optimisers = [adam(stage.objectives[0], given.config.train)]
+    for _ in range(80):
+        train_step(stage, optimisers, batch, rate=100)
+    expected = [" ".join(clean_report(pair.text).split()[:11]) for pair in given.pairs]
+    assert len(set(expected)) == 3
+    assert generate(network, given.pair_column(), given.vocabulary, given.config) == expected
+
+
+def test_shares_are_nested_training_studies_and_the_same_for_any_seed_and_method(inputs):
+    few, more, every = ([p.study for p in inputs("kgae", share).pairs] for share in (0.2, 0.6, 1))
+    assert [len(set(studies)) for studies in (few, more, every)] == [9, 25, 41]
+    assert few == more[:9] and more == every[:25]
+    other = inputs("medcycle", 0.2)
+    assert [p.study for p in replace(other, config=other.config.updated({"seed": 7})).pairs] == few
+    assert set(every) == {f"CXR{uid}" for uid in (*range(1, 41), 63)}  # none of val or test
+
+
+def test_a_share_of_no_pairs_is_refused(inputs, monkeypatch):
+    monkeypatch.setattr(Inputs, "pairs", ())
+    check(inputs("medcycle", 0))
+    with pytest.raises(InputError, match=r"pairs\.share"):
+        check(inputs("medcycle", 0.2))
+
+
+def test_medcycle_has_no_evidence_to_show(inputs):
+    given = inputs("medcycle", 0)
+    assert evidence(prepared(given)[0], given.image_column(), given.config) is None
