@@ -16,7 +16,6 @@ from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_windowing,
 
 from medcycle.model.data.greys import CUT_SHORT, check_size, held_range, scaled
 
-MISFIT = "its compressed pixels do not fit its header"
 NEEDED = ("Rows", "Columns", "BitsAllocated", "PhotometricInterpretation")
 # Anonymisers empty tags, and pydicom takes an empty one for a value.
 OPTIONAL = (
@@ -96,6 +95,8 @@ def _complete_header(data: Dataset) -> None:
         usual |= {"RescaleSlope": 1, "RescaleIntercept": 0}
     for name, value in usual.items():
         setattr(data, name, data.get(name) or value)
+    if data.SamplesPerPixel not in (1, 3):
+        raise ValueError(f"it has {data.SamplesPerPixel} samples a pixel")
 
 
 def _decompress(data: Dataset) -> None:
@@ -111,10 +112,7 @@ def _decompress(data: Dataset) -> None:
     frame = next(generate_frames(data.PixelData, number_of_frames=1))
     if b"\xff\xd9" not in frame:  # the end of the image; libjpeg would make up the rest
         raise ValueError(CUT_SHORT)
-    # A damaged frame may claim any size, and a decoder would allocate that.
-    if syntax not in HIGH_THROUGHPUT and struct.pack(">HH", data.Rows, data.Columns) not in frame:
-        raise ValueError(MISFIT)
-    room: Any = bytearray(2 * count * data.SamplesPerPixel)
+    room: Any = bytearray(2 * count * data.SamplesPerPixel)  # a damaged frame may claim any size
     if syntax in uid.JPEGLSTransferSyntaxes:
         values = imagecodecs.jpegls_decode(frame, out=room)
     elif syntax in HIGH_THROUGHPUT:
@@ -125,7 +123,7 @@ def _decompress(data: Dataset) -> None:
     else:
         return
     if values.shape[:2] != (data.Rows, data.Columns) or values.itemsize > data.BitsAllocated // 8:
-        raise ValueError(MISFIT)
+        raise ValueError("its compressed pixels do not fit its header")
     if data.PhotometricInterpretation in ("YBR_RCT", "YBR_ICT"):  # JPEG 2000 undoes these itself
         data.PhotometricInterpretation = "RGB"
     data.file_meta.TransferSyntaxUID, data.PlanarConfiguration = uid.ExplicitVRLittleEndian, 0

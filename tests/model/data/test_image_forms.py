@@ -145,6 +145,7 @@ FAULTS = {
     "PNG": (FORMS["12 bits in a PNG"][:-60], "cut short"),
     "TIFF tags": (FORMS["signed TIFF"][:-50], "cut short"),
     "size": (dicom(syntax=uid.JPEGLosslessSV1, frame=LOSSLESS, Rows=64), "do not fit"),
+    "samples": (dicom(SamplesPerPixel=60000), "60000 samples"),
     "polarity": (dicom(PhotometricInterpretation=None), "lacks PhotometricInterpretation"),
     "standardised": (picture(SIGNED.astype(np.float32) / 900, "TIFF"), "no known scale"),
 }
