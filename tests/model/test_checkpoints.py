@@ -42,7 +42,7 @@ def test_a_failed_write_leaves_the_last_checkpoint_whole(checkpoint, tmp_path, m
     with pytest.raises(OSError, match="No space"):
         checkpoint.save(tmp_path)
     assert Checkpoint.load(tmp_path).step == 7
-    assert [path.name for path in tmp_path.iterdir()] == [checkpoints.FILE]
+    assert [path.name for path in tmp_path.iterdir()] == ["model.safetensors"]
 
 
 def test_an_absent_or_newer_checkpoint_is_refused(checkpoint, tmp_path, monkeypatch):
