@@ -4,7 +4,7 @@ import subprocess
 
 from acceptance.test_learning import MEDCYCLE, rows
 from acceptance.test_scores import shared
-from medcycle.model.scoring.intervals import Arm
+from medcycle.model.scoring.intervals import Resampled
 from medcycle.model.scoring.statistics import Statistics
 from medcycle.results.recorded.readers import connect
 from medcycle.results.recorded.sweeps import all_sweeps
@@ -32,9 +32,9 @@ def test_tuned_reads_the_image_and_finds_more_than_the_papers_winner(run, tmp_pa
         [read_statistics(sweep, trial, "iu_xray") for trial in sweep.tested(arm)]
         for arm in ("tuned", "paper")
     )
-    leads = Arm(tuned).against(Arm(paper), ["findings_f1", "bleu_4"])
+    leads = Resampled(tuned).against(Resampled(paper), ["findings_f1", "bleu_4"])
     assert [lead.interval[0] > 0 for lead in leads.values()] == [True, True]
-    raised = Arm([QuarterMore(**vars(seed)) for seed in paper])
-    lead = Arm(tuned).against(raised)["findings_f1"]
+    raised = Resampled([QuarterMore(**vars(seed)) for seed in paper])
+    lead = Resampled(tuned).against(raised)["findings_f1"]
     print("findings_f1 minus 1.25 times the paper's winner's:", lead)
     assert lead.difference > 0

@@ -23,7 +23,7 @@ from medcycle.model.scoring.scorer import Scorer
 from medcycle.model.scoring.statistics import Statistics
 from medcycle.results import store
 from medcycle.results.published import paper_tables
-from medcycle.results.recorded.readers import Point, Record
+from medcycle.results.recorded.readers import CurvePoint, Run
 from medcycle.tabular import csv_text
 
 PATIENTS = 300  # in a large test set, as in MIMIC-CXR's; in a small one each case is its own
@@ -69,23 +69,25 @@ class InventedStore:
 
     def __init__(self, cases: Mapping[str, int] | None = None) -> None:
         self.cases = cases or {"iu_xray": 60}  # by test set
-        self.records: list[Record] = []
-        self.deleted: list[Record] = []
+        self.records: list[Run] = []
+        self.deleted: list[Run] = []
         self.out: Path | None = None
         self.files: dict[tuple[str, str], bytes] = {}
 
-    def runs(self, tag: str, value: str, *, deleted: bool = False) -> list[Record]:
+    def runs(self, tag: str, value: str, *, deleted: bool = False) -> list[Run]:
         chosen = self.deleted if deleted else self.records
         return [run for run in chosen if run.tags.get(tag) == value]
 
-    def history(self, run: Record, metrics: Sequence[str]) -> dict[str, list[Point]]:
+    def history(self, run: Run, metrics: Sequence[str]) -> dict[str, list[CurvePoint]]:
         return {
-            key: [Point(10 * i, i, run.metrics[key] * (1 + (4 - i) ** 2 / 8)) for i in range(5)]
+            key: [
+                CurvePoint(10 * i, i, run.metrics[key] * (1 + (4 - i) ** 2 / 8)) for i in range(5)
+            ]
             for key in metrics
             if key in run.metrics
         }
 
-    def read(self, run: Record, path: str) -> bytes | None:
+    def read(self, run: Run, path: str) -> bytes | None:
         return self.files.get((run.id, path))
 
     def add(
@@ -93,7 +95,7 @@ class InventedStore:
     ) -> Any:
         params = {key: store.parameter_text(value) for key, value in settings.items()}
         number = len(self.records) + 1
-        run = Record(f"{number:032x}", name, status, number, number, "", dict(tags), params, {})
+        run = Run(f"{number:032x}", name, status, number, number, "", dict(tags), params, {})
         self.records.append(run)
         return run
 
@@ -107,7 +109,7 @@ class InventedStore:
         settings: Mapping[str, object] | None = None,
         tags: Mapping[str, str] | None = None,
         **layout: Any,
-    ) -> Record:
+    ) -> Run:
         """The parent run alone."""
         own = {
             **{store.KIND: "sweep", store.SPACE: space or name, store.DATA: "Invented reports"},
@@ -118,7 +120,7 @@ class InventedStore:
         usual: dict[str, Any] = {"title": name, "seeds": 1, "search": {}, "ticks": {}}
         usual |= {"objective": "findings_lift", "metrics": METRICS, "changes": arms}
         definition = store.Definition(arms=[*arms], test_sets=[*self.cases], **usual | layout)
-        self.files[run.id, store.DEFINITION] = json.dumps(asdict(definition)).encode()
+        self.files[run.id, store.DEFINITION_ARTIFACT] = json.dumps(asdict(definition)).encode()
         for test_set, cases in self.cases.items():
             (references, *_), (_, blind) = written(cases)
             control = {"metrics": blind.metrics(), "intervals": {"bleu_1": [0.25, 0.75]}}
@@ -131,7 +133,7 @@ class InventedStore:
 
     def trial(
         self,
-        sweep: Record,
+        sweep: Run,
         arm: str,
         skill: float,
         *,
@@ -140,10 +142,10 @@ class InventedStore:
         status: str = "FINISHED",
         settings: Mapping[str, object] | None = None,
         tags: Mapping[str, str] | None = None,
-    ) -> Record:
+    ) -> Run:
         own = {store.KIND: "trial", store.PARENT: sweep.id, store.ARM: arm, store.ROLE: "arm"}
         own |= {store.NUMBER: str(len(self.records)), **(tags or {})}
-        changes = json.loads(self.files[sweep.id, store.DEFINITION])["changes"][arm]
+        changes = json.loads(self.files[sweep.id, store.DEFINITION_ARTIFACT])["changes"][arm]
         values = {**sweep.params, **changes, **(settings or {}), "seed": seed}
         run = self.add(name or f"{arm}-seed{seed}", {**sweep.tags, **own}, values, status)
         rng = np.random.default_rng(zlib.crc32(f"{sweep.name}/{run.name}".encode()))
@@ -184,7 +186,7 @@ class InventedStore:
 
     def paper_sweep(
         self, space: str, seeds: int, skills: Mapping[str, float] | None = None, **details: Any
-    ) -> Record:
+    ) -> Run:
         """A sweep of the arms that the papers' tables ask for, tagged as on the papers' data."""
         tables = [table for table in paper_tables() if space in table.spaces]
         rows = {row.arm: row for table in tables for row in table.rows if row.arm}
@@ -204,9 +206,7 @@ class InventedStore:
                 self.trial(sweep, arm, skill, seed=seed, tags=tags | details.get("tags", {}))
         return sweep
 
-    def search(
-        self, name: str, trials: int, finalists: Mapping[int, float], **layout: Any
-    ) -> Record:
+    def search(self, name: str, trials: int, finalists: Mapping[int, float], **layout: Any) -> Run:
         """Only loss.cm matters, and every fifth trial is stopped. Finalists: number -> skill."""
         listed = {"search": [f"trial-{number}" for number in finalists]}
         sweep = self.sweep(name, {"search": {}}, search=SEARCH, finalists=listed, **layout)
@@ -246,7 +246,7 @@ class InventedStore:
             ids[run.id] = new = client.create_run(
                 experiment, run.started, tags, run.name
             ).info.run_id
-            points = {key: [Point(0, 0, value)] for key, value in run.metrics.items()}
+            points = {key: [CurvePoint(0, 0, value)] for key, value in run.metrics.items()}
             points |= self.history(run, [key for key in points if key.startswith(("loss", "val"))])
             metrics = [Metric(k, p.value, p.timestamp, p.step) for k in points for p in points[k]]
             client.log_batch(new, metrics, [Param(*item) for item in run.params.items()])

@@ -8,7 +8,7 @@ import torch
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.streams import PaddedTokens, Stream
 from medcycle.model.methods import build_config, build_network
-from medcycle.model.networks.stages import Method
+from medcycle.model.networks.stages import Network
 from medcycle.model.networks.tokens import END, PAD, RESERVED
 
 VOCABULARY = 4000
@@ -21,7 +21,7 @@ IU_XRAY = (
 )
 
 
-def paper_model(changes: Mapping[str, object] | None = None) -> tuple[TrialConfig, Method]:
+def paper_model(changes: Mapping[str, object] | None = None) -> tuple[TrialConfig, Network]:
     """Preset `paper` with the default recipe, which costs a little more than recipe `paper`."""
     config = build_config({"decoder.trained_on": "cycled", **(changes or {})})
     torch.manual_seed(0)

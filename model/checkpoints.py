@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.vocabulary import Vocabulary
 from medcycle.model.methods import build_config, build_network
-from medcycle.model.networks.stages import Method
+from medcycle.model.networks.stages import Network
 from medcycle.model.training.tensor_files import read_header, write_tensors
 
 FILE = "model.safetensors"
@@ -18,7 +18,7 @@ FILE = "model.safetensors"
 
 @dataclass(frozen=True, kw_only=True)
 class Checkpoint:
-    network: Method
+    network: Network
     config: TrialConfig
     vocabulary: Vocabulary
     stage: str

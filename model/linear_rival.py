@@ -18,7 +18,7 @@ from medcycle.errors import InputError
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.real_sentences import SentenceBank
 from medcycle.model.data.records import EvaluationSet
-from medcycle.model.data.streams import Column
+from medcycle.model.data.streams import DataColumn
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.devices import default_device
 from medcycle.model.networks.pretrained import weights_file
@@ -92,7 +92,7 @@ class LinearRival:
         return self._features(self._inputs.case_column(part), np.arange(len(part.cases)))
 
     @torch.no_grad()
-    def _features(self, images: Column, rows: np.ndarray) -> Tensor:
+    def _features(self, images: DataColumn, rows: np.ndarray) -> Tensor:
         batches = np.split(rows, range(BATCH, len(rows), BATCH))
         return torch.cat([self._embed(torch.from_numpy(images[batch])) for batch in batches])
 

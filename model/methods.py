@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from medcycle.model.data.inputs import Inputs
     from medcycle.model.data.streams import Stream
     from medcycle.model.networks.hub_backbones import Blueprint
-    from medcycle.model.networks.stages import Method
+    from medcycle.model.networks.stages import Network
 
 
 def method_names() -> list[str]:
@@ -27,17 +27,17 @@ def build_config(values: Mapping[str, object]) -> TrialConfig:
     name = str(values.get("method", TrialConfig.method))
     if name not in method_names():
         raise unknown_name("method", name, method_names())
-    return _module(name, "config").Config().updated(values)
+    return _module(name, "config").CONFIG().updated(values)
 
 
 def build_network(
     config: TrialConfig, vocabulary_size: int, blueprint: "Blueprint | None" = None
-) -> "Method":
+) -> "Network":
     """The method's networks with random weights, the backbone's too."""
     from medcycle.model.networks.backbone import Backbone
 
     backbone = Backbone(config.image, blueprint)
-    return _module(config.method, "network").Network(config, vocabulary_size, backbone)
+    return _module(config.method, "network").NETWORK(config, vocabulary_size, backbone)
 
 
 def check(inputs: "Inputs") -> None:
@@ -51,7 +51,7 @@ def check(inputs: "Inputs") -> None:
         own(inputs)
 
 
-def prepare(inputs: "Inputs", network: "Method") -> dict[str, "Stream"]:
+def prepare(inputs: "Inputs", network: "Network") -> dict[str, "Stream"]:
     """The streams that a new network trains on. It may also take buffers from the data here."""
     # Not at the top, as settings are checked without loading torch.
     from medcycle.model.data.streams import Stream

@@ -11,7 +11,7 @@ from tempfile import mkdtemp
 
 from medcycle.errors import InputError
 from medcycle.results import store
-from medcycle.results.recorded.readers import Point, Reader, Record
+from medcycle.results.recorded.readers import CurvePoint, Reader, Run
 from medcycle.results.recorded.sweeps import Sweep, all_sweeps
 from medcycle.results.tables.measurements import CONTROL_NAMES
 
@@ -41,7 +41,7 @@ def export_store(reader: Reader, to: Path) -> int:
     return len(runs)
 
 
-def _artifacts(owner: Sweep, run: Record) -> Iterator[tuple[str, bytes]]:
+def _artifacts(owner: Sweep, run: Run) -> Iterator[tuple[str, bytes]]:
     signed = store.signature_tag("")
     paths = [
         path
@@ -49,8 +49,8 @@ def _artifacts(owner: Sweep, run: Record) -> Iterator[tuple[str, bytes]]:
         for path in (store.scores_file(test_set), store.test_prefix(test_set) + store.STATISTICS)
     ]
     if run.tags[store.KIND] == "sweep":
-        paths.append(store.DEFINITION)
-        for test_set in (owner.json(run, store.DEFINITION) or {}).get("test_sets", ()):
+        paths.append(store.DEFINITION_ARTIFACT)
+        for test_set in (owner.json(run, store.DEFINITION_ARTIFACT) or {}).get("test_sets", ()):
             if controls := owner.json(run, path := store.controls_file(test_set)):
                 shown = (*CONTROL_NAMES, "signature")
                 yield path, json.dumps({k: controls[k] for k in shown if k in controls}).encode()
@@ -60,7 +60,7 @@ def _artifacts(owner: Sweep, run: Record) -> Iterator[tuple[str, bytes]]:
             yield path, content
 
 
-def _write_database(reader: Reader, runs: Sequence[Record], file: Path, artifacts: Path) -> None:
+def _write_database(reader: Reader, runs: Sequence[Run], file: Path, artifacts: Path) -> None:
     """MLflow makes the schema. The rows go in by SQL, since its client cannot keep a run's id."""
     from mlflow import MlflowClient
 
@@ -87,7 +87,7 @@ def _write_database(reader: Reader, runs: Sequence[Record], file: Path, artifact
             insert("params", "key, value", list(run.params.items()))
             curves = [key for key in run.metrics if not key.startswith(LOGGED_ONCE)]
             when = run.ended or run.started
-            points = {key: [Point(0, when, value)] for key, value in run.metrics.items()}
+            points = {key: [CurvePoint(0, when, value)] for key, value in run.metrics.items()}
             points |= {key: found for key, found in reader.history(run, curves).items() if found}
             names = "key, step, timestamp, value, is_nan"
             insert("metrics", names, [_row(key, p) for key, line in points.items() for p in line])
@@ -95,6 +95,6 @@ def _write_database(reader: Reader, runs: Sequence[Record], file: Path, artifact
             insert("latest_metrics", names, last)
 
 
-def _row(key: str, point: Point) -> tuple[str, int, int, float, bool]:
+def _row(key: str, point: CurvePoint) -> tuple[str, int, int, float, bool]:
     is_nan = math.isnan(point.value)
     return key, point.step, point.timestamp, 0 if is_nan else point.value, is_nan

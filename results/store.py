@@ -49,7 +49,7 @@ RECIPE = "medcycle.recipe"
 CHANGES = "medcycle.changes"  # what the space and the flags changed in the preset and the recipe
 
 # Artifacts
-DEFINITION = "sweep.json"
+DEFINITION_ARTIFACT = "sweep.json"  # a `Definition`; the sweep's folder has a `Manifest` so named
 CHECKPOINT = "checkpoint"
 CHECKPOINT_FILE = f"{CHECKPOINT}/model.safetensors"
 MODEL = "model"  # the checkpoint again, as an MLflow model
@@ -123,12 +123,14 @@ class Definition:
     ticks: dict[str, str]
     metrics: list[str]
     test_sets: list[str]  # none if its arms were scored on validation alone
-    objectives: list[str] = field(default_factory=list)  # of a search; all are maximised
+    objectives: list[str] = field(default_factory=list)  # of a search
     changes: dict[str, dict[str, object]] = field(default_factory=dict)  # by arm
     skipped: dict[str, str] = field(default_factory=dict)  # arm -> how to give its data
     # Arm -> its search trials that were rerun over seeds, best mean on validation first.
     finalists: dict[str, list[str]] = field(default_factory=dict)
     rows: list[str] = field(default_factory=list)  # settings whose values label the table's rows
+    plugin_metrics: list[str] = field(default_factory=list)  # which may take any value
+    lower_is_better: list[str] = field(default_factory=list)  # among those
 
 
 def find_runs(client: MlflowClient, query: str, *, deleted: bool = False) -> list[Run]:

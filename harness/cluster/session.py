@@ -18,7 +18,7 @@ from typing import Any
 from unittest.mock import patch
 
 from medcycle.errors import InputError
-from medcycle.harness.plan.hardware import Hardware, Node
+from medcycle.harness.plan.hardware import Hardware, Machine
 
 TUNE = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints a banner even when told to be silent
@@ -56,7 +56,7 @@ def ray_session(hardware: Hardware, source: Path) -> Iterator[Path]:
 def cluster_hardware(address: str, asked: float | None) -> Hardware:
     with _joined(address) as ray:
         resources = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    nodes = [Node(int(each.get("CPU", 0)), int(each.get("GPU", 0))) for each in resources]
+    nodes = [Machine(int(each.get("CPU", 0)), int(each.get("GPU", 0))) for each in resources]
     cores, gpus = map(sum, zip(*nodes, strict=True))
     description = f"Ray cluster at {address}: {len(nodes)} nodes, {gpus} GPUs, {cores} cores"
     return Hardware(nodes, description, asked, address)
@@ -73,7 +73,7 @@ def start_node(arguments: Sequence[str]) -> None:
 
 
 @contextmanager
-def _local(machine: Node, **options: Any) -> Iterator[None]:
+def _local(machine: Machine, **options: Any) -> Iterator[None]:
     # The token keeps other users of this machine out. One of our own leaves ~/.ray alone.
     token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
     with patch.dict(os.environ, NODE | LOOPBACK | token):

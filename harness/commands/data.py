@@ -198,7 +198,7 @@ def similarity(
     from medcycle.model.labels import load_chexbert
     from medcycle.model.scoring.similarity import (
         DISTILROBERTA,
-        Encoder,
+        BertModel,
         bertscores,
         embedding_cosines,
     )
@@ -208,7 +208,7 @@ def similarity(
     if studies.is_empty():
         raise InputError(f"The {split} split of {data.title} has no labels.")
     pseudo, real = _said(data, studies, settings, ""), studies["report"].to_list()
-    bert = Encoder(*encoder) if encoder else DISTILROBERTA
+    bert = BertModel(*encoder) if encoder else DISTILROBERTA
     result: dict[str, object] = {"studies": len(studies)}
     if chexbert:
         model = load_chexbert(chexbert)

@@ -71,11 +71,11 @@ def show(source: Source = None, nodes: Nodes = None, cache: options.Cache = None
 
 def _graph(source: Path | None, nodes: int | None, cache: Path | None) -> "Graph":
     from medcycle.harness.plan.data_flags import training_reports
-    from medcycle.model.kgae.config import Config
+    from medcycle.model.kgae.config import KgaeConfig
     from medcycle.model.kgae.graph import Graph
     from medcycle.tabular import read_table
 
-    size = Config().updated({} if nodes is None else {"graph.nodes": nodes}).graph.nodes
+    size = KgaeConfig().updated({} if nodes is None else {"graph.nodes": nodes}).graph.nodes
     source = source and source.expanduser()
     if source and not source.exists():
         raise InputError(f"{source} does not exist.")
@@ -90,9 +90,9 @@ def _graph(source: Path | None, nodes: int | None, cache: Path | None) -> "Graph
 
 def _trained_on(folder: Path) -> "Graph":
     from medcycle.model.checkpoints import Checkpoint
-    from medcycle.model.kgae.network import Network
+    from medcycle.model.kgae.network import KGAE
 
     checkpoint = Checkpoint.load(folder)
-    if isinstance(checkpoint.network, Network) and checkpoint.network.nodes.graph:
+    if isinstance(checkpoint.network, KGAE) and checkpoint.network.nodes.graph:
         return checkpoint.network.nodes.graph
     raise InputError(f"{folder} is a model of {checkpoint.config.method}, which has no graph.")

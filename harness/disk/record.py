@@ -14,7 +14,7 @@ from medcycle.errors import InputError
 from medcycle.model.files import write_json, written_atomically
 
 FORMAT = 1
-MANIFEST = "sweep.json"
+MANIFEST_FILE = "sweep.json"  # a `Manifest`; MLflow has a `store.Definition` so named
 SKIPPED = "record/skipped.json"
 
 
@@ -67,10 +67,10 @@ class Record:
 
     @property
     def exists(self) -> bool:
-        return (self.folder / MANIFEST).is_file()
+        return (self.folder / MANIFEST_FILE).is_file()
 
     def manifest(self) -> Manifest:
-        file = self.folder / MANIFEST
+        file = self.folder / MANIFEST_FILE
         if _read(_Versioned, file).format > FORMAT:
             raise InputError(f"{self.folder} was written by a newer medcycle. Upgrade to open it.")
         return _read(Manifest, file)
@@ -88,7 +88,7 @@ class Record:
         write_json(self.folder / SKIPPED, skipped)
 
     def save(self, part: Manifest | Entry) -> None:
-        name = MANIFEST if isinstance(part, Manifest) else f"record/{part.number:04}.json"
+        name = MANIFEST_FILE if isinstance(part, Manifest) else f"record/{part.number:04}.json"
         with written_atomically(self.folder / name) as partial:
             partial.write_text(part.model_dump_json(indent=1), encoding="utf-8")
 

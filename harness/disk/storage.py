@@ -63,6 +63,12 @@ class Place:
         store, key = self._remote(name)
         return store.get_file_info(key).is_file
 
+    def lacks(self, name: str) -> FileNotFoundError:
+        return FileNotFoundError(
+            f"{self.path}/{name} is not under {self.root}. Every node must see that folder: name "
+            "one with --storage"
+        )
+
     def remove(self, name: str) -> None:
         if self.local:
             (self.local / name).unlink(missing_ok=True)

@@ -13,14 +13,14 @@ from medcycle.errors import InputError
 from medcycle.model.networks.devices import default_device, uses_bf16
 
 
-class Node(NamedTuple):
+class Machine(NamedTuple):
     cores: int
     gpus: int
 
 
 @dataclass(frozen=True)
 class Hardware:
-    nodes: Sequence[Node]
+    nodes: Sequence[Machine]
     description: str
     asked: float | None = None  # --gpus-per-trial
     address: str | None = None  # of the cluster
@@ -61,7 +61,7 @@ def detect(asked: float | None = None) -> Hardware:
     if device.type == "cuda" and asked != 0:
         gpus, precision = torch.cuda.device_count(), "bf16" if uses_bf16(device) else "fp32"
         card = torch.cuda.get_device_name()
-        return Hardware([Node(cores, gpus)], f"{gpus} x {card}, {precision}", asked)
+        return Hardware([Machine(cores, gpus)], f"{gpus} x {card}, {precision}", asked)
     warning = None
     wanted = asked != 0 and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
     if shutil.which("nvidia-smi") and wanted:
@@ -70,4 +70,4 @@ def detect(asked: float | None = None) -> Hardware:
             "GPU, so training runs on the CPU. If the driver is older than this build of torch "
             "needs, install another build: https://pytorch.org/get-started/locally/"
         )
-    return Hardware([Node(cores, 0)], f"CPU, {cores} cores, fp32", asked, warning=warning)
+    return Hardware([Machine(cores, 0)], f"CPU, {cores} cores, fp32", asked, warning=warning)

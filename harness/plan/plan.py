@@ -16,6 +16,7 @@ from medcycle.harness.trial.protocol import selection_metric
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.records import Corpus
+from medcycle.model.scoring.ranking import Ranking
 
 DEFAULT_RECIPE = "paper_cycled"
 # With fewer, the paper's 15 epochs of batch 128 are too few steps to train anything.
@@ -49,6 +50,10 @@ class Plan:
     @property
     def objectives(self) -> list[str]:
         return self.space.objective or [selection_metric(self.base)]
+
+    @property
+    def ranking(self) -> Ranking:
+        return Ranking(self.objectives)
 
     @cached_property
     def ranges(self) -> dict[str, Ranges]:

@@ -11,7 +11,7 @@ from medcycle.harness.plan.space import MAX_TRIALS, Range
 from medcycle.model.config.settings import Value
 from medcycle.results.store import parameter_text
 
-Point = dict[str, Value]
+Draw = dict[str, Value]
 
 
 @dataclass(frozen=True)
@@ -33,22 +33,22 @@ class Ranges:
         return searched
 
     @cached_property
-    def _defaults(self) -> Point:
+    def _defaults(self) -> Draw:
         return self.layers.config(self.fixed).flat()
 
     def is_whole(self, name: str) -> bool:
         return type(self._defaults[name]) is int
 
     @property
-    def first(self) -> Point:
+    def first(self) -> Draw:
         return {
             name: bounds.first if bounds.choices else self._typed(name, float(bounds.first))
             for name, bounds in self.searched.items()
             if bounds.first is not None
         }
 
-    def draw(self, suggest: Callable[[str, Range], Value]) -> Point:
-        point: Point = {}
+    def draw(self, suggest: Callable[[str, Range], Value]) -> Draw:
+        point: Draw = {}
         for name, bounds in self.searched.items():
             if self._applies(bounds, point):
                 value = suggest(name, bounds)
@@ -66,20 +66,20 @@ class Ranges:
             if self._applies(bounds, met):  # else the arm's other settings rule the range out
                 yield from ({**self.fixed, **met, name: value} for value in bounds.extremes)
 
-    def _met(self, bounds: Range) -> Point:
+    def _met(self, bounds: Range) -> Draw:
         """Searched values under which a range is drawn, and under which those are drawn."""
         own = {key: values[0] for key, values in bounds.when.items() if key in self.searched}
         return {k: v for key in own for k, v in self._met(self.searched[key]).items()} | own
 
     @cached_property
-    def grid(self) -> list[Point]:
+    def grid(self) -> list[Draw]:
         points = list(islice(self._grid({}, list(self.searched)), MAX_TRIALS + 1))
         if len(points) > MAX_TRIALS:
             raise InputError(f"The grid is too fine: a sweep holds at most {MAX_TRIALS:,} trials.")
         first = self.first
         return sorted(points, key=lambda point: any(point.get(k, v) != v for k, v in first.items()))
 
-    def _grid(self, point: Point, names: list[str]) -> Iterator[Point]:
+    def _grid(self, point: Draw, names: list[str]) -> Iterator[Draw]:
         if not names:
             yield point
         elif not self._applies(self.searched[names[0]], point):
@@ -106,7 +106,7 @@ class Ranges:
     def _typed(self, name: str, number: float) -> Value:
         return round(number) if self.is_whole(name) else number
 
-    def _applies(self, bounds: Range, point: Point) -> bool:
+    def _applies(self, bounds: Range, point: Draw) -> bool:
         current = self._defaults | point
         return all(
             _plain(current[name]) in map(_plain, values) for name, values in bounds.when.items()

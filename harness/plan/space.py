@@ -28,7 +28,7 @@ SEARCH_KEYS = ("sampler", "objective", "trials", "hours", "asha", "finalists")
 
 _dotted = BeforeValidator(lambda x: yaml_files.dotted(x) if isinstance(x, dict) else x or {})
 _listed = BeforeValidator(lambda x: x if isinstance(x, list) else [x])
-Changes = Annotated[dict[str, Any], _dotted]
+DottedChanges = Annotated[dict[str, Any], _dotted]
 Values = Annotated[list[Value], _listed, Field(min_length=1)]
 
 
@@ -109,8 +109,8 @@ class Arm(BaseModel):
 
 class Space(_Section):
     title: str = ""
-    set: Changes = {}
-    arms: dict[str, Changes] = {}
+    set: DottedChanges = {}
+    arms: dict[str, DottedChanges] = {}
     grid: Annotated[dict[str, Values], _dotted] = {}
     seeds: int = Field(default=1, ge=1, le=MAX_TRIALS)
     test: bool = True  # false keeps fixed arms away from the test split

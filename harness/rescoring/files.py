@@ -14,6 +14,7 @@ from medcycle.model.scoring.cleaning import clean_report
 from medcycle.model.scoring.intervals import paired_test
 from medcycle.model.scoring.scorecard import scorecard
 from medcycle.model.scoring.scorer import R2GEN_LIMITS, Conventions, ReferenceCut, Scorer
+from medcycle.tabular import csv_text
 
 if TYPE_CHECKING:
     from medcycle.harness.tracking.client import Tracker
@@ -72,11 +73,12 @@ def score_files(
                 "tests": {name: asdict(test) for name, test in tests.items()},
             }
     if tracker and record and test_set:
-        from medcycle.harness.tracking.scores import log_reports, log_scores
+        from medcycle.harness.tracking.scores import log_scores
         from medcycle.results.store import reports_file
 
         with tracker.recording(record.strip(), "external", parameters={}, tags={}) as run:
-            log_reports(tracker, run, reports_file(test_set), ids, reports, expected)
+            table = pl.DataFrame({"id": ids, "report": reports, "reference": expected})
+            tracker.log_report_text(run, csv_text(table), reports_file(test_set))
             log_scores(tracker, run, test_set, scores)
         card["recorded"] = run
     return card

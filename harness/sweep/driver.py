@@ -1,5 +1,6 @@
 """Hands a sweep's trials out, and passes what comes back to the record, MLflow and the terminal."""
 
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -9,12 +10,25 @@ from medcycle.harness.disk.record import Entry, Manifest
 from medcycle.harness.disk.source import FOLDER
 from medcycle.harness.disk.storage import Place
 from medcycle.harness.plan.plan import Plan
+from medcycle.harness.scoring.controls import score_all_controls
+from medcycle.harness.scoring.trials import score_trial
 from medcycle.harness.sweep.display import SweepProgress
 from medcycle.harness.sweep.reuse import FinishedTrials, trial_key
-from medcycle.harness.sweep.scheduler import Agenda
+from medcycle.harness.sweep.scheduler import Scheduler
 from medcycle.harness.tracking.background import Writer, patiently
-from medcycle.harness.tracking.sweep_runs import Logbook
-from medcycle.harness.trial.messages import LAST, MARK, Failure, Message, Outcome, Point, Trial
+from medcycle.harness.tracking.training_runs import TrainingRuns
+from medcycle.harness.trial.messages import (
+    LAST,
+    MARK,
+    REPORTS,
+    Failure,
+    Message,
+    Outcome,
+    Point,
+    Trial,
+)
+from medcycle.model.config.trial import TrialConfig
+from medcycle.model.scoring.scorer import Scorer
 from medcycle.results import store
 
 
@@ -25,13 +39,15 @@ class Driver:
         folder: Path,
         manifest: Manifest,
         *,
-        agenda: Agenda,
-        logbook: Logbook,
+        scheduler: Scheduler,
+        runs: TrainingRuns,
+        scorers: Mapping[str, Scorer],
         writer: Writer,
         progress: SweepProgress,
         checkpoint_seconds: float,
     ) -> None:
-        self._plan, self._agenda, self._logbook, self._writer = plan, agenda, logbook, writer
+        self._plan, self._scheduler, self._runs, self._writer = plan, scheduler, runs, writer
+        self._scorers = scorers
         self._progress, self._checkpoint_seconds = progress, checkpoint_seconds
         self._name, self._code = folder.name, manifest.code_tags[store.CODE]
         self._finished = FinishedTrials(folder.parents[1])
@@ -43,41 +59,41 @@ class Driver:
 
     def catch_up(self) -> None:
         """Does what a driver that died left undone for the trials that had ended."""
-        for entry in patiently(partial(self._logbook.behind, list(self._agenda.entries.values()))):
+        for entry in patiently(partial(self._runs.behind, list(self._scheduler.entries.values()))):
             self._after_end(entry, self._trial(entry))
 
     def next_trial(self) -> Trial | None:
-        while entry := self._agenda.next():
+        while entry := self._scheduler.next():
             trial = self._trial(entry)
             if entry.state == "failed":
                 self._after_end(entry, trial)
                 self._progress.end(entry)
                 continue
-            source = self._agenda.source_of(entry)
+            source = self._scheduler.source_of(entry)
             inputs = self._plan.data_of(trial.config)
             data = f"{inputs.fingerprint} without {inputs.skipped_rows}"
             entry.key = trial_key(trial.config, data, self._code, source.key if source else "")
             trial = replace(trial, key=entry.key)
             if not entry.done and (twin := self._finished.find(entry.key)):
                 entry.reused, trial = twin[0], replace(trial, twin=twin[1])
-            self._agenda.save(entry)
-            self._writer.add(partial(self._logbook.start, deepcopy(entry), trial))
+            self._scheduler.save(entry)
+            self._writer.add(partial(self._runs.start, deepcopy(entry), trial))
             self._progress.start(entry)
             return trial
         return None
 
     def receive(self, trial: Trial, *messages: Message) -> bool:
-        entry, message = self._agenda.entries[trial.name], messages[-1]
+        entry, message = self._scheduler.entries[trial.name], messages[-1]
         if points := [each for each in messages if isinstance(each, Point)]:
-            self._writer.add(partial(self._logbook.write, trial, points))
+            self._writer.add(partial(self._runs.write, trial, points))
         if isinstance(message, Outcome):
-            self._agenda.finish(entry, message)
+            self._scheduler.finish(entry, message)
         elif isinstance(message, Failure):
-            self._agenda.fail(entry, message)
+            self._scheduler.fail(entry, message)
         else:
-            self._agenda.advance(entry, message)
-            self._progress.advance(entry, message, self._agenda.seconds_left)
-        if entry.name in self._agenda.active:
+            self._scheduler.advance(entry, message)
+            self._progress.advance(entry, message, self._scheduler.seconds_left)
+        if entry.name in self._scheduler.active:
             return True
         if entry.state != "running":
             self._after_end(entry, trial)
@@ -86,28 +102,47 @@ class Driver:
 
     def tidy(self) -> None:
         """Once the workers are gone: a stopped one may have written a last checkpoint late."""
-        for entry in self._agenda.entries.values():
+        for entry in self._scheduler.entries.values():
             if entry.state == "stopped" or (entry.state == "failed" and not entry.passing):
                 self._place_of(entry).remove(LAST)
 
     def publish_best(self) -> None:
-        if entry := self._agenda.best():
+        if entry := self._scheduler.best():
             package = self.source / "medcycle"
-            self._writer.add(partial(self._logbook.write_model, self._trial(entry), package))
+            self._writer.add(partial(self._runs.write_model, self._trial(entry), package))
+
+    def add_controls(self) -> None:
+        """The linear one gets the data and backbone of a search's winner, or the first arm's."""
+        plan, scheduler = self._plan, self._scheduler
+        if any(entry.role != "search" for entry in scheduler.entries.values()):
+            winner = scheduler.best() if plan.space.search else None
+            like = plan.config(scheduler.changes(winner)) if winner else plan.known_configs()[0]
+            self._writer.add(partial(self._write_controls, like))
 
     def _after_end(self, entry: Entry, trial: Trial) -> None:
         if entry.state == "finished":
             self._finished.add(entry.key, f"{self._name}/{entry.name}", trial.place)
         elif entry.state == "stopped":
             trial.place.remove(LAST)
-        self._writer.add(partial(self._logbook.end, deepcopy(entry), trial))
+        self._writer.add(partial(self._score_and_record, deepcopy(entry), trial))
+
+    def _score_and_record(self, entry: Entry, trial: Trial) -> None:
+        tests = []
+        if entry.state == "finished" and trial.tested:
+            data, written = self._plan.data_of(trial.config), REPORTS.require(trial.place)
+            tests = score_trial(self._scorers, self._plan.corpus, written, data.texts_seen)
+        self._runs.end(entry, trial, tests)
+
+    def _write_controls(self, like: TrialConfig) -> None:
+        if not self._runs.has_controls():
+            self._runs.write_controls(score_all_controls(self._scorers, self._plan.inputs(like)))
 
     def _trial(self, entry: Entry) -> Trial:
-        source = self._agenda.source_of(entry)
+        source = self._scheduler.source_of(entry)
         return Trial(
             number=entry.number,
             name=entry.name,
-            config=self._plan.config(self._agenda.changes(entry)),
+            config=self._plan.config(self._scheduler.changes(entry)),
             place=self._place_of(entry),
             tested=entry.role != "search",
             shared=self._place,

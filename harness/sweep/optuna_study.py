@@ -14,7 +14,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from medcycle.errors import InputError
 from medcycle.harness.plan.plan import Plan
-from medcycle.harness.plan.ranges import Point
+from medcycle.harness.plan.ranges import Draw
 from medcycle.harness.plan.space import Range
 from medcycle.model.config.settings import Value
 from medcycle.model.files import written_atomically
@@ -63,7 +63,7 @@ class Study:
             for trial in self._trials(TrialState.RUNNING)
         }
 
-    def draw(self, taken: Collection[int | None]) -> tuple[int, Point] | None:
+    def draw(self, taken: Collection[int | None]) -> tuple[int, Draw] | None:
         """A new trial's number and settings, or None at the end of a grid.
 
         Ranges that are each valid can still give a point that is not, such as an odd width. It is

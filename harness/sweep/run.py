@@ -12,16 +12,17 @@ from medcycle.harness.disk.source import Source
 from medcycle.harness.disk.storage import storage_root
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.plan.prepare import fill_caches
+from medcycle.harness.scoring.trials import open_scorers
 from medcycle.harness.sweep.display import SweepProgress, show_plan, show_summary
 from medcycle.harness.sweep.driver import Driver
 from medcycle.harness.sweep.resume import begin, check_unchanged, extended, holding, new_folder
-from medcycle.harness.sweep.scheduler import Agenda
+from medcycle.harness.sweep.scheduler import Scheduler
 from medcycle.harness.tracking.background import Writer, patiently
 from medcycle.harness.tracking.client import Tracker
-from medcycle.harness.tracking.sweep_runs import Logbook
 from medcycle.harness.tracking.tables import publish_tables
+from medcycle.harness.tracking.tags import definition
+from medcycle.harness.tracking.training_runs import TrainingRuns
 from medcycle.harness.trial.messages import TrialQueue
-from medcycle.harness.trial.protocol import open_scorers
 
 GRACE_SECONDS = 10  # SLURM allows 30 between SIGTERM and SIGKILL
 
@@ -76,12 +77,12 @@ def run_sweep(plan: Plan, launch: Launch) -> bool:
 
 
 def _run(plan: Plan, launch: Launch, record: Record, manifest: Manifest, tracker: Tracker) -> bool:
-    folder, agenda = record.folder, Agenda(plan, record, manifest)
-    entries = agenda.entries.values()
+    folder, scheduler = record.folder, Scheduler(plan, record, manifest)
+    entries = scheduler.entries.values()
     if ended := sum(entry.state != "running" for entry in entries):
         console.print(f"Resuming {folder.name}: {ended} trials have ended already")
     with open_scorers(plan.known_configs()[0], plan.corpus) as scorers:
-        logbook = patiently(partial(Logbook, plan, folder.name, manifest, tracker, scorers))
+        runs = patiently(partial(TrainingRuns, plan, folder.name, manifest, tracker))
         writer = Writer()
         try:
             with SweepProgress(plan, manifest.planned, ended) as progress:
@@ -89,42 +90,40 @@ def _run(plan: Plan, launch: Launch, record: Record, manifest: Manifest, tracker
                     plan,
                     folder,
                     manifest,
-                    agenda=agenda,
-                    logbook=logbook,
+                    scheduler=scheduler,
+                    runs=runs,
+                    scorers=scorers,
                     writer=writer,
                     progress=progress,
                     checkpoint_seconds=launch.checkpoint_seconds,
                 )
-                writer.add(partial(logbook.define, agenda.finalists()))
+                writer.add(partial(runs.define, definition(plan, scheduler.finalists())))
                 driver.catch_up()
                 launch.schedule(plan, driver)
                 driver.tidy()
                 driver.publish_best()
             succeeded = all(entry.state != "failed" for entry in entries)
-            writer.add(partial(logbook.define, agenda.finalists()))
-            if any(entry.role != "search" for entry in entries):
-                winner = agenda.best() if plan.space.search else None
-                like = plan.config(agenda.changes(winner)) if winner else plan.known_configs()[0]
-                writer.add(partial(logbook.write_controls, like))
-            writer.add(partial(logbook.close, "FINISHED" if succeeded else "FAILED"))
-            writer.add(partial(publish_tables, tracker, logbook.run, launch.out, folder.name))
+            writer.add(partial(runs.define, definition(plan, scheduler.finalists())))
+            driver.add_controls()
+            writer.add(partial(runs.close, "FINISHED" if succeeded else "FAILED"))
+            writer.add(partial(publish_tables, tracker, runs.run, launch.out, folder.name))
             writer.finish()
         except BaseException:
-            _wind_up(agenda, logbook, writer)
+            _wind_up(scheduler, runs, writer)
             console.print(f"{folder.name} is unfinished. The same command with --resume goes on.")
             raise
-    agenda.close("finished")
+    scheduler.close("finished")
     show_summary(list(entries))
-    if logbook.model:
-        console.print(f"Best on validation: {logbook.model}", soft_wrap=True)
+    if runs.model:
+        console.print(f"Best on validation: {runs.model}", soft_wrap=True)
     console.print(f"Open MLflow: {tracker.how_to_open(folder.name)}", soft_wrap=True)
     return succeeded
 
 
-def _wind_up(agenda: Agenda, logbook: Logbook, writer: Writer) -> None:
+def _wind_up(scheduler: Scheduler, runs: TrainingRuns, writer: Writer) -> None:
     """As much as a full disk or an absent server allows. --resume needs none of it."""
     with suppress(OSError):
-        agenda.close("interrupted")
+        scheduler.close("interrupted")
     if writer.abandon(GRACE_SECONDS):
         with suppress(Exception):
-            logbook.close("KILLED")
+            runs.close("KILLED")

@@ -12,7 +12,6 @@ from medcycle.harness.plan.space import SEARCH_ARM
 from medcycle.harness.sweep.finalists import best_few, by_mean_validation
 from medcycle.harness.sweep.optuna_study import open_studies
 from medcycle.harness.trial.messages import Failure, Outcome, Point
-from medcycle.harness.trial.protocol import rank
 
 # Seconds before each new try at a trial whose faults can pass, while it gets no further. No other
 # trial starts meanwhile, or an outage of the storage would fail them all in turn.
@@ -20,7 +19,7 @@ PAUSES = (1, 20, 120)
 SAVE_SECONDS = 20
 
 
-class Agenda:
+class Scheduler:
     def __init__(self, plan: Plan, record: Record, manifest: Manifest) -> None:
         self._plan, self._record, self._manifest = plan, record, manifest
         self.entries = {entry.name: entry for entry in record.entries()}
@@ -104,10 +103,9 @@ class Agenda:
 
     def finalists(self) -> dict[str, list[str]]:
         """By arm, the best mean on validation first."""
-        entries, objective = list(self.entries.values()), self._plan.objectives[0]
+        entries, ranking = list(self.entries.values()), self._plan.ranking
         return {
-            arm: by_mean_validation(self._best_few(arm), entries, objective)
-            for arm in self._studies
+            arm: by_mean_validation(self._best_few(arm), entries, ranking) for arm in self._studies
         }
 
     def best(self) -> Entry | None:
@@ -115,8 +113,7 @@ class Agenda:
         winners = {names[0] for names in self.finalists().values() if names}
         finished = [e for e in self.entries.values() if e.state == "finished" and e.validation]
         among = [entry for entry in finished if entry.finalist_of in winners] or finished
-        objective = self._plan.objectives[0]
-        return max(among, key=lambda e: rank(e.validation or {}, objective), default=None)
+        return max(among, key=lambda e: self._plan.ranking.key(e.validation or {}), default=None)
 
     @property
     def seconds_left(self) -> float | None:
@@ -205,4 +202,4 @@ class Agenda:
         return [e for e in self.entries.values() if e.arm == arm and e.role == "search"]
 
     def _best_few(self, arm: str) -> list[Entry]:
-        return best_few(self._searched(arm), self._plan.objectives, self._plan.space.finalists)
+        return best_few(self._searched(arm), self._plan.ranking, self._plan.space.finalists)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from mlflow.entities import Dataset, DatasetInput, InputTag
 
@@ -10,6 +10,7 @@ from medcycle.harness.disk.record import Entry
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.trial.protocol import describe_changes, selection_metric
 from medcycle.model.data.inputs import Inputs
+from medcycle.model.data.records import EvaluationSet
 from medcycle.model.files import digest
 from medcycle.results import store
 
@@ -107,12 +108,20 @@ def trial_tags(plan: Plan, entry: Entry, inputs: Inputs) -> dict[str, str]:
         store.RECIPE_SETTINGS: json.dumps(plan.layers.above_preset(own)),
         DESCRIPTION: _describe(entry, own, arm.start_from),
     }
-    for test in plan.corpus.tests if entry.role != "search" else ():
+    if entry.role != "search":
+        tags |= tested_tags(plan.corpus.tests, trained_on)
+    return {name: value for name, value in tags.items() if value}
+
+
+def tested_tags(tests: Iterable[EvaluationSet], trained_on: Collection[str]) -> dict[str, str]:
+    tags = {}
+    for test in tests:
         zero_shot = test.zero_shot and test.name not in trained_on
         tags[store.zero_shot_tag(test.name)] = store.parameter_text(zero_shot)
         tags[store.papers_split_tag(test.name)] = store.parameter_text(test.papers)
-        tags[f"medcycle.conventions.{test.name}"] = test.conventions
-    return {name: value for name, value in tags.items() if value}
+        if test.conventions:
+            tags[f"medcycle.conventions.{test.name}"] = test.conventions
+    return tags
 
 
 def datasets(inputs: Inputs, tested: bool) -> list[DatasetInput]:

@@ -101,6 +101,11 @@ class _File(Generic[T]):
         with place.reading(self.name) as file:
             return self._adapter.validate_json(file.read_bytes()) if file else None
 
+    def require(self, place: Place) -> T:
+        if (value := self.read(place)) is None:
+            raise place.lacks(self.name)
+        return value
+
 
 HISTORY = _File("history.json", list[Point])
 KEY = _File("key.json", str)  # of the finished trial that lies there

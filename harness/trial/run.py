@@ -33,7 +33,7 @@ from medcycle.harness.trial.messages import (
     Trial,
     is_trained,
 )
-from medcycle.harness.trial.protocol import conventions, rank, selection_metric
+from medcycle.harness.trial.protocol import conventions, selection_metric
 from medcycle.harness.trial.system_metrics import SystemMetrics
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.data.inputs import Inputs
@@ -43,7 +43,8 @@ from medcycle.model.generation.write import evidence, generate
 from medcycle.model.methods import build_network, prepare
 from medcycle.model.networks.devices import default_device
 from medcycle.model.networks.pretrained import weights_file
-from medcycle.model.networks.stages import Method
+from medcycle.model.networks.stages import Network
+from medcycle.model.scoring.ranking import Ranking
 from medcycle.model.scoring.scorer import Scorer
 from medcycle.model.training.loop import train
 from medcycle.model.training.loop_state import LoopState
@@ -121,10 +122,11 @@ def _train(trial: Trial, inputs: Inputs, history: list[Point]) -> Iterator[Point
         reports[:] = generate(network, inputs.case_column(val), inputs.vocabulary, config)
         return scorer.quick(reports, val.references)
 
-    metric, system, saved_at = selection_metric(config), SystemMetrics(device), time.monotonic()
+    rank = Ranking([selection_metric(config)]).key
+    system, saved_at = SystemMetrics(device), time.monotonic()
     for progress in train(network, streams, config, validate, state):
         scores = None if progress.validation is None else dict(progress.validation)
-        if scores and (best is None or rank(scores, metric) > rank(best, metric)):
+        if scores and (best is None or rank(scores) > rank(best)):
             best = scores
             checkpoint = Checkpoint(
                 network=network,
@@ -155,7 +157,7 @@ def _train(trial: Trial, inputs: Inputs, history: list[Point]) -> Iterator[Point
         yield point
 
 
-def _load(trial: Trial, network: Method) -> LoopState:
+def _load(trial: Trial, network: Network) -> LoopState:
     """The trial's own last checkpoint, else the one that it starts from, else ImageNet's."""
     with trial.place.reading(LAST) as file:
         if file:

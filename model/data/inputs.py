@@ -18,7 +18,7 @@ from medcycle.model.data.features import cached_features
 from medcycle.model.data.identity import identified
 from medcycle.model.data.observations import Flags, Labels, known_labels
 from medcycle.model.data.parts import ImageSource, ReportSource
-from medcycle.model.data.phrases import Phrases, phrases_for
+from medcycle.model.data.phrases import Phrasebook, phrases_for
 from medcycle.model.data.records import (
     Corpus,
     EvaluationSet,
@@ -30,7 +30,7 @@ from medcycle.model.data.records import (
     unpack,
 )
 from medcycle.model.data.rows import Rows, table_digest
-from medcycle.model.data.streams import Column, PaddedTokens
+from medcycle.model.data.streams import DataColumn, PaddedTokens
 from medcycle.model.data.texts import Texts
 from medcycle.model.data.training_images import TrainingImages
 from medcycle.model.data.translations import Translations, read_translations, translations_file
@@ -191,6 +191,11 @@ class Inputs:
         table = self._pairs.table  # first, as it settles the count
         return Rows(table[: self.pair_count], PairRecord.rows)
 
+    @property
+    def texts_seen(self) -> list[str]:
+        """Every report that is trained on, those of pairs too."""
+        return [*(report.text for report in self.reports), *(pair.text for pair in self.pairs)]
+
     @cached_property
     def image_labels(self) -> Labels:
         """[images, 14]: their own labels as the CheXpert observations, with NaN for unknown."""
@@ -242,15 +247,15 @@ class Inputs:
         table = pl.DataFrame(rows, ["study", "labels"], orient="row")
         return self._texts.from_phrases(table, self.phrases)
 
-    def image_column(self) -> Column:
+    def image_column(self) -> DataColumn:
         """`images` as the backbone takes them: pixels, or its own frozen features."""
         return self._for_backbone(self._images.pixels)
 
-    def pair_column(self) -> Column:
+    def pair_column(self) -> DataColumn:
         """The images of `pairs`, likewise. All shares read one cache file."""
         return self._for_backbone(self._pairs.pixels)[: len(self.pairs)]
 
-    def case_column(self, part: EvaluationSet, *, pixels: bool = False) -> Column:
+    def case_column(self, part: EvaluationSet, *, pixels: bool = False) -> DataColumn:
         """With `pixels`, even for a frozen backbone."""
         cached = self._case_pixels(part)
         return cached.array() if pixels else self._for_backbone(cached)
@@ -292,7 +297,7 @@ class Inputs:
         return [self.corpus.report_sources[n] for n in _report_names(self.corpus, self.config)]
 
     @cached_property
-    def phrases(self) -> Phrases:
+    def phrases(self) -> Phrasebook:
         source = self._source
         return phrases_for(source.schema, source.table["labels"], self.config.data.phrases)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from medcycle.model.data.phrases import Phrases
+from medcycle.model.data.phrases import Phrasebook
 from medcycle.model.data.pseudo_reports import pseudo_report
 from medcycle.model.data.records import Finding
 from medcycle.model.labels import load_labeller
@@ -23,7 +23,7 @@ Labels = NDArray[np.float32]  # 1, 0, or NaN for unknown
 def known_labels(
     rows: Sequence[Sequence[Finding] | None],
     schema: str,
-    phrases: Phrases | None = None,
+    phrases: Phrasebook | None = None,
     *,
     own: bool = False,
 ) -> Labels:
@@ -40,7 +40,7 @@ def known_labels(
     return labels
 
 
-def observed(rows: Labelled, schema: str, phrases: Phrases | None = None) -> Flags:
+def observed(rows: Labelled, schema: str, phrases: Phrasebook | None = None) -> Flags:
     """[rows, 14]. A schema with no map is said in words, which the built-in labeller then reads."""
     if schema == CHEXPERT:
         return named(rows, [name.casefold() for name in OBSERVATIONS])

@@ -14,7 +14,7 @@ from PIL import Image
 from medcycle.model.data.records import Finding
 
 SIZE = 128
-Field = NDArray
+Plane = NDArray
 SIGNS = {"left": 1, "right": -1}
 LEVELS = {"mild": 0, "small": 0, "moderate": 1, "severe": 2, "large": 2}
 
@@ -38,7 +38,7 @@ def draw(findings: Sequence[Finding], seed: str) -> NDArray[np.uint8]:
     return chest.expose(density)
 
 
-def _step(x: Field, softness: float) -> Field:
+def _step(x: Plane, softness: float) -> Plane:
     return 0.5 + 0.5 * np.tanh(x / softness)
 
 
@@ -54,20 +54,20 @@ class _Chest:
         self.y = (y - tilt * x) * self.between(0.98, 1.16)
         self.diaphragm = self.between(0.42, 0.6)
 
-    def oval(self, x: float, y: float, width: float, height: float, softness: float) -> Field:
+    def oval(self, x: float, y: float, width: float, height: float, softness: float) -> Plane:
         return _step(1 - np.hypot((self.x - x) / width, (self.y - y) / height), softness)
 
-    def mottle(self, cells: int) -> Field:
+    def mottle(self, cells: int) -> Plane:
         """Smooth noise of about unit size, with this many cells across the picture."""
         coarse = Image.fromarray(self.generator.standard_normal((cells, cells), dtype=np.float32))
         return np.asarray(coarse.resize((SIZE, SIZE), Image.Resampling.BICUBIC))
 
-    def body(self) -> Field:
+    def body(self) -> Plane:
         trunk = self.oval(0, 0.4, self.between(0.9, 1.05), 1.4, 0.06)
         shoulders = self.oval(0, -0.68, 1.3, 0.26, 0.25)
         return 0.06 + self.between(0.5, 0.6) * np.maximum(trunk, 0.8 * shoulders)
 
-    def lung(self, sign: int, levels: dict[str, int]) -> Field:
+    def lung(self, sign: int, levels: dict[str, int]) -> Plane:
         """The change in density that one lung makes, with the findings on its side."""
         outward = sign * self.x
         dome = self.diaphragm + 0.03 * sign + 0.9 * (outward - 0.36) ** 2
@@ -103,14 +103,14 @@ class _Chest:
             tissue += 0.36 * self.oval(sign * x, y, radius, radius, 0.15)
         return cavity * (tissue - 0.44)
 
-    def heart(self, enlargement: int | None) -> Field:
+    def heart(self, enlargement: int | None) -> Plane:
         width = self.between(0.24, 0.31)
         if enlargement is not None:
             width = self.between(0.36, 0.4) + 0.05 * enlargement
         heart = self.oval(0.09, self.diaphragm - 0.17, width, 0.17 + 0.42 * width, 0.08)
         return np.maximum(heart, 0.9 * self.oval(0.02, -0.2, self.between(0.1, 0.15), 0.7, 0.2))
 
-    def bones(self) -> Field:
+    def bones(self) -> Plane:
         across = np.abs(self.x)
         arcs = (self.y - 0.55 * (across - 0.2) ** 2) * self.between(27, 34) + self.between(0, 6.3)
         ribs = _step(np.sin(arcs) - 0.3, 0.4) * self.oval(0, 0.05, 0.82, 0.88, 0.08)
@@ -118,7 +118,7 @@ class _Chest:
         spine = _step(0.06 - across, 0.03) * (0.8 + 0.2 * np.sin(self.y * 50))
         return self.between(0.03, 0.06) * ribs + 0.07 * collar * (across < 0.75) + 0.09 * spine
 
-    def catheter(self, sign: int) -> Field:
+    def catheter(self, sign: int) -> Plane:
         """A line that comes in under a collarbone and turns down towards the heart."""
         tip, bend = self.between(-0.1, 0.15), self.between(0.55, 0.7)
         reach = 0.75 + 0.1 * sign  # from either side, it ends just right of the spine
@@ -126,7 +126,7 @@ class _Chest:
         quarter = (sign * self.x < 0.75) * _step(tip - self.y, 0.02)
         return 0.3 * _step(0.022 - np.abs(ring - 1), 0.012) * quarter
 
-    def expose(self, density: Field) -> NDArray[np.uint8]:
+    def expose(self, density: Plane) -> NDArray[np.uint8]:
         """The film: uneven exposure, contrast and quantum noise."""
         film = np.clip(density + 0.015 * self.mottle(4), 0, 1) ** self.between(0.8, 1.25)
         film = film * self.between(0.9, 1.15) + self.between(-0.04, 0.04)

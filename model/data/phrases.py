@@ -31,15 +31,15 @@ def _with_slots(*allowed: str) -> AfterValidator:
 
 Choices = Annotated[list[str], Field(min_length=1)]
 Sayings = Annotated[Choices, _with_slots("name", "grade", "gradely", "side", "where")]
-Label = Annotated[
+LabelName = Annotated[
     str, AfterValidator(lambda name: " ".join(name.lower().replace("_", " ").split()))
 ]
 
 
 class Absence(BaseModel):
     model_config = ConfigDict(extra="forbid")
-    unless: list[Label] = []
-    unless_containing: list[Label] = []
+    unless: list[LabelName] = []
+    unless_containing: list[LabelName] = []
     say: list[str] = []
     deny: list[str] = []
 
@@ -49,16 +49,16 @@ class Absence(BaseModel):
         )
 
 
-class Phrases(BaseModel):
+class Phrasebook(BaseModel):
     """pseudo_reports.yaml explains each field."""
 
     model_config = ConfigDict(extra="forbid")
-    grades: list[Label] = []
-    adverbs: dict[Label, str] = {}
-    sides: list[Label] = ["left", "right", "bilateral"]
-    places: dict[Label, str] = {}
+    grades: list[LabelName] = []
+    adverbs: dict[LabelName, str] = {}
+    sides: list[LabelName] = ["left", "right", "bilateral"]
+    places: dict[LabelName, str] = {}
     other: Sayings = ["there is {grade} {name} {where}"]
-    present: dict[Label, Sayings] = {}
+    present: dict[LabelName, Sayings] = {}
     absent: list[Absence] = []
     denied_share: float = Field(default=1, ge=0, le=1)
     normal: Choices = ["no acute abnormality"]
@@ -70,11 +70,11 @@ class Phrases(BaseModel):
 
 
 @cache
-def built_in_phrases() -> Phrases:
+def built_in_phrases() -> Phrasebook:
     return _read(BUILT_IN, mesh=True)
 
 
-def phrases_for(schema: str, labels: pl.Series, file: str = "") -> Phrases:
+def phrases_for(schema: str, labels: pl.Series, file: str = "") -> Phrasebook:
     """The phrases for a data set with these labels, from the user's file or the built-in one."""
     phrases = _read(Path(file).expanduser() if file else BUILT_IN, mesh=schema in MESH_SCHEMAS)
     if not schema.startswith("own"):
@@ -89,11 +89,11 @@ def _names(cells: Iterable[str]) -> set[str]:
     return {finding.name for cell in cells for finding in unpack(cell)}
 
 
-def _read(path: Path, *, mesh: bool) -> Phrases:
+def _read(path: Path, *, mesh: bool) -> Phrasebook:
     given = read_yaml(path)
     try:
-        beyond = Phrases.model_validate(given.pop("beyond_mesh", {}))
-        phrases = Phrases.model_validate(given)
+        beyond = Phrasebook.model_validate(given.pop("beyond_mesh", {}))
+        phrases = Phrasebook.model_validate(given)
     except ValidationError as error:
         first = error.errors()[0]
         where = "".join(f"{part}: " for part in first["loc"])

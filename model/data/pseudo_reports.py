@@ -3,11 +3,11 @@
 import random
 from collections.abc import Sequence
 
-from medcycle.model.data.phrases import Phrases, built_in_phrases
+from medcycle.model.data.phrases import Phrasebook, built_in_phrases
 from medcycle.model.data.records import Finding
 
 
-def pseudo_report(findings: Sequence[Finding], seed: str, phrases: Phrases | None = None) -> str:
+def pseudo_report(findings: Sequence[Finding], seed: str, phrases: Phrasebook | None = None) -> str:
     """Says each finding, and denies most of the common findings that are absent.
 
     If the order were fixed or every denial made, the report encoder could tell a finding by its
@@ -41,7 +41,7 @@ def pseudo_report(findings: Sequence[Finding], seed: str, phrases: Phrases | Non
     return " ".join(" ".join(sentence.split()).capitalize() + "." for sentence in sentences)
 
 
-def _places(name: str, qualifiers: Sequence[str], phrases: Phrases) -> list[str]:
+def _places(name: str, qualifiers: Sequence[str], phrases: Phrasebook) -> list[str]:
     """Places as nouns, each said once: "right", "right upper lobe" and "basal" are two places."""
     places = list(dict.fromkeys(filter(None, (phrases.places.get(q, q) for q in qualifiers))))
     places = [p for p in places if not any(f" {p} " in f" {q} " for q in {name, *places} - {p})]
@@ -52,7 +52,7 @@ def _places(name: str, qualifiers: Sequence[str], phrases: Phrases) -> list[str]
     return [*plain, " and ".join(sites)] if sites else plain
 
 
-def _slots(qualifiers: Sequence[str], phrases: Phrases) -> dict[str, str]:
+def _slots(qualifiers: Sequence[str], phrases: Phrasebook) -> dict[str, str]:
     """Sorts qualifiers into how much (before the noun) and where (side, then site)."""
     grades = [q for q in qualifiers if q in phrases.grades]
     sides = [q for q in qualifiers if q in phrases.sides]

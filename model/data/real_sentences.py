@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from medcycle.model.data.observations import Flags, Labels, as_findings
-from medcycle.model.data.phrases import Phrases
+from medcycle.model.data.phrases import Phrasebook
 from medcycle.model.data.pseudo_reports import pseudo_report
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import NEGATIVE, POSITIVE, UNCERTAIN
@@ -29,7 +29,7 @@ class Sentence(NamedTuple):
 
 
 class SentenceBank:
-    def __init__(self, reports: Sequence[str], phrases: Phrases) -> None:
+    def __init__(self, reports: Sequence[str], phrases: Phrasebook) -> None:
         sample = reports[:: len(reports) // MOST_REPORTS + 1]
         found = [
             (text, n) for n, report in enumerate(sample) for text in SENTENCE_END.split(report)

@@ -107,6 +107,10 @@ class EvaluationSet:
     def references(self) -> list[str]:
         return [case.reference for case in self.cases]
 
+    @property
+    def patients(self) -> list[str]:
+        return [case.patient for case in self.cases]
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Corpus:

@@ -6,27 +6,25 @@ from typing import Any, TypeVar, overload
 
 import polars as pl
 
-Record = TypeVar("Record")
+R = TypeVar("R")
 
 
-class Rows(Sequence[Record]):
+class Rows(Sequence[R]):
     """A table as records, made as they are asked for: a table pickles at once, and objects not."""
 
-    def __init__(
-        self, table: pl.DataFrame, records: Callable[[pl.DataFrame], Iterator[Record]]
-    ) -> None:
+    def __init__(self, table: pl.DataFrame, records: Callable[[pl.DataFrame], Iterator[R]]) -> None:
         self._table, self._records = table, records
 
     def __len__(self) -> int:
         return len(self._table)
 
-    def __iter__(self) -> Iterator[Record]:
+    def __iter__(self) -> Iterator[R]:
         return self._records(self._table)
 
     @overload
-    def __getitem__(self, index: int) -> Record: ...
+    def __getitem__(self, index: int) -> R: ...
     @overload
-    def __getitem__(self, index: slice) -> Sequence[Record]: ...
+    def __getitem__(self, index: slice) -> Sequence[R]: ...
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return Rows(self._table[index], self._records)

@@ -15,7 +15,7 @@ from medcycle.model.config.trial import TrialConfig
 from medcycle.model.networks.tokens import PAD
 
 
-class Column(Protocol):
+class DataColumn(Protocol):
     def __len__(self) -> int: ...
 
     def __getitem__(self, rows: NDArray[np.int64], /) -> NDArray: ...
@@ -40,7 +40,7 @@ class PaddedTokens:
 class Stream:
     """Named columns of equal length."""
 
-    columns: Mapping[str, Column]
+    columns: Mapping[str, DataColumn]
     chances: NDArray[np.float64] | None = None  # of each row; else an epoch shows each once
 
     def __post_init__(self) -> None:

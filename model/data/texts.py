@@ -13,7 +13,7 @@ from medcycle.model.data.caches import cached_array
 from medcycle.model.data.cues import encode_cued
 from medcycle.model.data.observations import Labels
 from medcycle.model.data.parts import code_digest
-from medcycle.model.data.phrases import Phrases
+from medcycle.model.data.phrases import Phrasebook
 from medcycle.model.data.pseudo_reports import pseudo_report
 from medcycle.model.data.real_sentences import SentenceBank
 from medcycle.model.data.records import unpack
@@ -41,7 +41,7 @@ class Texts:
         table = pl.DataFrame([pl.Series(f"{i}", w, pl.String) for i, w in enumerate(wordings)])
         return self._encoded(table, lambda: wordings, cued=self.settings.cues)
 
-    def from_phrases(self, table: pl.DataFrame, phrases: Phrases) -> PaddedTokens:
+    def from_phrases(self, table: pl.DataFrame, phrases: Phrasebook) -> PaddedTokens:
         """Each row's `text` if it has one, and else its `labels` in words."""
         text = pl.col("text") if "text" in table else pl.lit("")
         table = table.select("study", "labels", text.alias("text"))
@@ -59,7 +59,7 @@ class Texts:
         return self._encoded(table, words, phrases.digest, count)
 
     def from_sentences(
-        self, studies: pl.Series, labels: Labels, reports: list[str], phrases: Phrases
+        self, studies: pl.Series, labels: Labels, reports: list[str], phrases: Phrasebook
     ) -> PaddedTokens:
         """Each study's observations, in sentences of these reports."""
         count = self.settings.pseudo_wordings

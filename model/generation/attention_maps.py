@@ -16,13 +16,13 @@ from medcycle.model.data.vocabulary import Vocabulary, sentences_of
 from medcycle.model.generation.write import printed
 from medcycle.model.networks.decoder import DecoderLayer
 from medcycle.model.networks.layers import Attention
-from medcycle.model.networks.stages import Method
+from medcycle.model.networks.stages import Network
 from medcycle.model.networks.tokens import START
 
 
 @torch.no_grad()
 def attention_maps(
-    network: Method, image: Tensor, tokens: list[int], vocabulary: Vocabulary, config: TrialConfig
+    network: Network, image: Tensor, tokens: list[int], vocabulary: Vocabulary, config: TrialConfig
 ) -> list[tuple[str, NDArray[np.float32]]]:
     """Each printed sentence of what the network wrote for this image, with [G, G] that sums to 1.
 

@@ -7,17 +7,17 @@ import torch
 from torch import Tensor
 
 from medcycle.model.config.trial import TrialConfig
-from medcycle.model.data.streams import Column
+from medcycle.model.data.streams import DataColumn
 from medcycle.model.data.vocabulary import Vocabulary, sentences_of
 from medcycle.model.generation.beam_search import beam_search
 from medcycle.model.generation.outlines import Outlines
 from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.devices import precision
-from medcycle.model.networks.stages import Method
+from medcycle.model.networks.stages import Network
 
 
 def generate(
-    network: Method, images: Column, vocabulary: Vocabulary, config: TrialConfig
+    network: Network, images: DataColumn, vocabulary: Vocabulary, config: TrialConfig
 ) -> list[str]:
     """One report for each image, or for each row of a frozen backbone's features."""
     written = write(network, images, vocabulary, config)
@@ -26,7 +26,7 @@ def generate(
 
 @torch.no_grad()
 def write(
-    network: Method, images: Column, vocabulary: Vocabulary, config: TrialConfig
+    network: Network, images: DataColumn, vocabulary: Vocabulary, config: TrialConfig
 ) -> list[list[int]]:
     """Each report's tokens as the decoder wrote them, with any cues and repeats."""
     written: list[list[int]] = []
@@ -46,7 +46,7 @@ def printed(tokens: list[int], vocabulary: Vocabulary, config: TrialConfig) -> s
 
 
 def _read(
-    network: Method, images: Tensor, vocabulary: Vocabulary, config: TrialConfig
+    network: Network, images: Tensor, vocabulary: Vocabulary, config: TrialConfig
 ) -> tuple[Vectors, Outlines | None]:
     """All that the decoder gets of these images."""
     if not config.text.cues:
@@ -66,7 +66,7 @@ def without_repeats(report: str) -> str:
 
 
 @torch.no_grad()
-def evidence(network: Method, images: Column, config: TrialConfig) -> list[str] | None:
+def evidence(network: Network, images: DataColumn, config: TrialConfig) -> list[str] | None:
     """For each image, what the method attended to; None if it has no words for that."""
     lines: list[str] = []
     for batch in _batches(network.eval(), images, config):
@@ -78,7 +78,7 @@ def evidence(network: Method, images: Column, config: TrialConfig) -> list[str] 
     return lines
 
 
-def _batches(network: Method, images: Column, config: TrialConfig) -> Iterator[Tensor]:
+def _batches(network: Network, images: DataColumn, config: TrialConfig) -> Iterator[Tensor]:
     device, size = next(network.parameters()).device, config.generate.batch_size
     for start in range(0, len(images), size):
         rows = np.arange(start, min(start + size, len(images)))

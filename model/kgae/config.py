@@ -76,7 +76,7 @@ class StageSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(TrialConfig):
+class KgaeConfig(TrialConfig):
     method: str = setting("kgae", "The method to train")
     image: ImageSettings = IMAGE
     network: NetworkSettings = NETWORK
@@ -93,3 +93,6 @@ class Config(TrialConfig):
             raise InputError(
                 "Nothing would train the encoders: raise stages.encoder_epochs or set stages.joint."
             )
+
+
+CONFIG = KgaeConfig

@@ -10,10 +10,10 @@ import torch
 from medcycle.errors import InputError, unknown_name
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.streams import Stream
-from medcycle.model.kgae.config import Config, GraphSettings
+from medcycle.model.kgae.config import GraphSettings, KgaeConfig
 from medcycle.model.kgae.graph import NO_PHRASES, Graph
 from medcycle.model.kgae.labels import check_schemas, positive_weights, shared_labels
-from medcycle.model.kgae.network import Network
+from medcycle.model.kgae.network import KGAE
 from medcycle.model.kgae.phrases import finding_phrases
 from medcycle.model.networks.tokens import RESERVED
 
@@ -21,7 +21,7 @@ LONGEST_PHRASE = 16  # tokens
 
 
 def check(inputs: Inputs) -> None:
-    config = cast(Config, inputs.config)
+    config = cast(KgaeConfig, inputs.config)
     check_schemas(inputs, config.labels)
     if config.graph.file:
         Graph.read(Path(config.graph.file))
@@ -34,7 +34,7 @@ def check(inputs: Inputs) -> None:
         )
 
 
-def prepare(inputs: Inputs, network: Network) -> dict[str, Stream]:
+def prepare(inputs: Inputs, network: KGAE) -> dict[str, Stream]:
     config, graph = network.config, _graph(inputs, network.config.graph)
     network.nodes.use(graph)
     spelled = inputs.vocabulary.encode([node.phrase for node in graph.nodes], LONGEST_PHRASE)

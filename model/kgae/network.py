@@ -9,13 +9,13 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from medcycle.model.kgae.config import Config
+from medcycle.model.kgae.config import KgaeConfig
 from medcycle.model.kgae.modules import GraphEmbedding, KnowledgeBank, StructuredPooling, mapping
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.decoder import Decoder
 from medcycle.model.networks.layers import Attention, Encoder, WordEmbedding, linear
-from medcycle.model.networks.stages import Batch, Method, Objective, Stage
+from medcycle.model.networks.stages import Batch, Network, Objective, Stage
 from medcycle.model.networks.tokens import PAD
 from medcycle.model.training.fine_tuning import fine_tuning
 from medcycle.model.training.label_loss import label_loss
@@ -23,10 +23,10 @@ from medcycle.model.training.label_loss import label_loss
 SHOWN_NODES = 4  # Figure 3
 
 
-class Network(Method):
+class KGAE(Network):
     positive_weights: Tensor  # [2, C]: of the image labels, and of the report labels
 
-    def __init__(self, config: Config, vocabulary_size: int, backbone: Backbone) -> None:
+    def __init__(self, config: KgaeConfig, vocabulary_size: int, backbone: Backbone) -> None:
         super().__init__()
         self.config, size, own = config, config.network, config.encoder
         width, classes = size.width, config.labels.classes
@@ -175,3 +175,6 @@ def _bce(logits: Tensor, labels: Tensor, positive_weights: Tensor) -> Tensor:
     scores = logits.float().reshape(len(labels), -1, labels.shape[1])
     targets = labels[:, None].expand_as(scores)
     return label_loss(scores, targets, positive_weights)
+
+
+NETWORK = KGAE

@@ -79,7 +79,7 @@ class SamplingSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(TrialConfig):
+class MedCycleConfig(TrialConfig):
     loss: LossWeights = LossWeights()
     contrast: ContrastSettings = ContrastSettings()
     cycle: CycleSettings = CycleSettings()
@@ -90,3 +90,6 @@ class Config(TrialConfig):
     @property
     def classifies(self) -> bool:
         return self.loss.label > 0
+
+
+CONFIG = MedCycleConfig

@@ -4,22 +4,22 @@ import numpy as np
 
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.observations import as_findings, chances
-from medcycle.model.data.streams import Column, Stream
-from medcycle.model.medcycle.network import Network
+from medcycle.model.data.streams import DataColumn, Stream
+from medcycle.model.medcycle.network import MedCycle
 
 
-def prepare(inputs: Inputs, network: Network) -> dict[str, Stream]:
+def prepare(inputs: Inputs, network: MedCycle) -> dict[str, Stream]:
     loss, sampling = network.config.loss, network.config.sampling
     label_sets: dict[object, int] = {}
     # An image that was never labelled is like no other.
     kinds = (row if i.findings is None else i.findings for row, i in enumerate(inputs.images))
     numbers = [label_sets.setdefault(kind, len(label_sets)) for kind in kinds]
-    images: dict[str, Column] = {
+    images: dict[str, DataColumn] = {
         "images": inputs.image_column(),
         "pseudo_reports": inputs.pseudo_reports(),
         "label_sets": np.array(numbers),
     }
-    reports: dict[str, Column] = {"reports": inputs.tokens([r.text for r in inputs.reports])}
+    reports: dict[str, DataColumn] = {"reports": inputs.tokens([r.text for r in inputs.reports])}
     if loss.expand:
         findings = zip(inputs.reports, map(as_findings, inputs.report_observations), strict=True)
         reports["summaries"] = inputs.said([(report.study, found) for report, found in findings])

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from medcycle.model.medcycle import losses
-from medcycle.model.medcycle.config import Config
+from medcycle.model.medcycle.config import MedCycleConfig
 from medcycle.model.medcycle.modules import Discriminator, SelfAttentivePooling, SpaceMapping
 from medcycle.model.medcycle.step import Step
 from medcycle.model.networks.backbone import Backbone
@@ -16,15 +16,15 @@ from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.decoder import Decoder
 from medcycle.model.networks.devices import upload
 from medcycle.model.networks.layers import Encoder, WordEmbedding, linear
-from medcycle.model.networks.stages import Batch, Method, Objective, Stage
+from medcycle.model.networks.stages import Batch, Network, Objective, Stage
 from medcycle.model.training.fine_tuning import fine_tuning
 
 # CheXpert's observations, less No Finding. Importing the labels package would need YAML.
 FINDINGS = 13
 
 
-class Network(Method):
-    def __init__(self, config: Config, vocabulary_size: int, backbone: Backbone) -> None:
+class MedCycle(Network):
+    def __init__(self, config: MedCycleConfig, vocabulary_size: int, backbone: Backbone) -> None:
         super().__init__()
         self.config, size = config, config.network
         self.backbone = backbone
@@ -131,3 +131,6 @@ class Network(Method):
             objectives=objectives,
         )
         return [unpaired, *fine_tuning(self, config)]
+
+
+NETWORK = MedCycle

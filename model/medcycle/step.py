@@ -11,11 +11,11 @@ from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.stages import Batch
 
 if TYPE_CHECKING:
-    from medcycle.model.medcycle.network import Network
+    from medcycle.model.medcycle.network import MedCycle
 
 
 class Step:
-    def __init__(self, network: "Network", batch: Batch) -> None:
+    def __init__(self, network: "MedCycle", batch: Batch) -> None:
         self.network, self.batch, self.config = network, batch, network.config
 
     @cached_property

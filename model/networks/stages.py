@@ -31,7 +31,7 @@ class Stage:
     objectives: Sequence[Objective]
 
 
-class Method(nn.Module, ABC):
+class Network(nn.Module, ABC):
     backbone: Backbone
     decoder: Decoder
 

@@ -38,7 +38,7 @@ def intervals(
     return {name: _interval(values[0, 1:]) for name, values in found.items()}
 
 
-class Arm:
+class Resampled:
     """One setting's seeds on one test set, resampled once for its intervals and all its tests."""
 
     def __init__(
@@ -58,7 +58,7 @@ class Arm:
         return _interval(draws + _seed_noise([self._values[metric]], len(draws), self._seed))
 
     def against(
-        self, other: "Arm", metrics: Sequence[str] | None = None, *, seedless: bool = False
+        self, other: "Resampled", metrics: Sequence[str] | None = None, *, seedless: bool = False
     ) -> dict[str, Comparison]:
         """This arm's mean minus the other's. Both have one seed, or both have several, or else the
         other is `seedless`: a control that no seed would change."""
@@ -80,7 +80,7 @@ def paired_test(
     a: Statistics, b: Statistics, *, resamples: int = 1000, seed: int = 0
 ) -> dict[str, Comparison]:
     """Two runs on one test set. It says nothing of how another seed would have done."""
-    first, second = (Arm([run], resamples=resamples, seed=seed) for run in (a, b))
+    first, second = (Resampled([run], resamples=resamples, seed=seed) for run in (a, b))
     return first.against(second)
 
 
@@ -94,7 +94,7 @@ def compare_arms(
     """The difference of two arms' means, with the variance of both the test set and the seeds."""
     if min(len(seeds_of_a), len(seeds_of_b)) < 2:
         raise InputError(_FEW_SEEDS)
-    a, b = (Arm(seeds, resamples=resamples, seed=seed) for seeds in (seeds_of_a, seeds_of_b))
+    a, b = (Resampled(seeds, resamples=resamples, seed=seed) for seeds in (seeds_of_a, seeds_of_b))
     return a.against(b)
 
 

@@ -16,7 +16,7 @@ from medcycle.model.scoring.corpus import Floats, ratio
 
 
 @dataclass(frozen=True)
-class Encoder:
+class BertModel:
     """What BERTScore reads. A layer and a baseline hold for one model only."""
 
     model: str  # a name on the Hugging Face hub, or a folder
@@ -29,11 +29,11 @@ class Encoder:
 
 
 # As Yu et al.'s code calls bert-score, with the layer and baseline that it has for this model.
-DISTILROBERTA = Encoder("distilbert/distilroberta-base", layer=5, baseline=0.8473319)
+DISTILROBERTA = BertModel("distilbert/distilroberta-base", layer=5, baseline=0.8473319)
 
 
 def bertscores(
-    candidates: Sequence[str], references: Sequence[str], encoder: Encoder = DISTILROBERTA
+    candidates: Sequence[str], references: Sequence[str], encoder: BertModel = DISTILROBERTA
 ) -> Floats:
     """[N] rescaled BERTScore F1 (Zhang et al., 2020). The paper reports the mean."""
     _check(candidates, references)
@@ -58,7 +58,7 @@ def embedding_cosines(
     return (_unit(embed(candidates)) * _unit(embed(references))).sum(axis=1)
 
 
-def _token_embedder(encoder: Encoder) -> Callable[[str], Floats]:
+def _token_embedder(encoder: BertModel) -> Callable[[str], Floats]:
     """Maps a text to [T, D] unit vectors."""
     try:
         transformers: Any = import_module("transformers")

@@ -15,14 +15,14 @@ from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.decoder import DecoderLayer
 from medcycle.model.networks.devices import uses_bf16
 from medcycle.model.networks.layers import EncoderLayer
-from medcycle.model.networks.stages import Method
+from medcycle.model.networks.stages import Network
 
 WEIGHT_COPIES = 5  # the weights, their gradients and AMSGrad's three moments
 HEADROOM = 1.6  # over the backbone's activations: the Transformers', workspaces and fragmentation
 CONTAINERS = nn.Sequential | nn.ModuleList
 
 
-def accelerate(network: Method, config: TrialConfig) -> None:
+def accelerate(network: Network, config: TrialConfig) -> None:
     device, recompute = next(network.parameters()).device, config.train.recompute == "always"
     if device.type == "cuda":
         torch.backends.cudnn.benchmark = True  # every training batch has one shape
@@ -36,7 +36,7 @@ def accelerate(network: Method, config: TrialConfig) -> None:
         recompute_activations(network.backbone)
 
 
-def compile_network(network: Method, *, backbone: bool = True, backend: Any = "inductor") -> None:
+def compile_network(network: Network, *, backbone: bool = True, backend: Any = "inductor") -> None:
     """One graph for the backbone, and a few for all the Transformer layers at all lengths."""
     torch.compiler.reset()  # a reused worker's earlier sizes would use up the limit on recompiling
     torch._dynamo.config.suppress_errors = True  # a node without a C compiler warns and runs eager
@@ -89,7 +89,7 @@ def _buffers_kept(block: nn.Module) -> Iterator[None]:
             buffer.data.copy_(value)
 
 
-def bytes_needed(network: Method, config: TrialConfig, bf16: bool) -> float:
+def bytes_needed(network: Network, config: TrialConfig, bf16: bool) -> float:
     """An estimate of a training step's peak, if the backbone keeps all its activations."""
     weights = sum(x.nbytes for x in network.parameters())
     kept = _kept_per_image(network.backbone) * config.train.batch_size / (2 if bf16 else 1)

@@ -3,13 +3,13 @@
 from torch import Tensor
 
 from medcycle.model.config.trial import TrialConfig
-from medcycle.model.networks.stages import Batch, Method, Objective, Stage
+from medcycle.model.networks.stages import Batch, Network, Objective, Stage
 from medcycle.model.networks.tokens import PAD
 
 PAIRS = "pairs"  # the name of the stage, of its stream and of its loss
 
 
-def fine_tuning(network: Method, config: TrialConfig) -> list[Stage]:
+def fine_tuning(network: Network, config: TrialConfig) -> list[Stage]:
     """No stage, unless `pairs.share` asks for one."""
     if not config.pairs.share:
         return []

@@ -10,7 +10,7 @@ from torch import Tensor
 from medcycle.model.config.trial import TrainSettings, TrialConfig
 from medcycle.model.data.streams import Stream, epoch_batches, steps_per_epoch
 from medcycle.model.networks.devices import precision, without_subnormals
-from medcycle.model.networks.stages import Batch, Method, Objective, Stage
+from medcycle.model.networks.stages import Batch, Network, Objective, Stage
 from medcycle.model.training.acceleration import accelerate
 from medcycle.model.training.feeding import fed
 from medcycle.model.training.loop_state import LoopState
@@ -30,7 +30,7 @@ class Progress:
 
 
 def train(
-    network: Method,
+    network: Network,
     streams: Mapping[str, Stream],
     config: TrialConfig,
     validate: Callable[[], Mapping[str, float]],

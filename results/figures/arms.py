@@ -12,7 +12,7 @@ from medcycle.results import store
 from medcycle.results.figures.plots import COLOURS, GREY, Plot, drawing
 from medcycle.results.figures.search import draw_search
 from medcycle.results.recorded import searches
-from medcycle.results.recorded.readers import Record
+from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep, finished
 from medcycle.results.tables.measurements import Measurements, Seeds, mean_cell, set_name
 from medcycle.results.tables.sweep_tables import tested_rows
@@ -43,7 +43,7 @@ def _legend_name(name: str) -> str:
 
 
 def _draw_losses(plots: list[Plot], sweep: Sweep) -> None:
-    lines: dict[str, list[Record]] = {}
+    lines: dict[str, list[Run]] = {}
     for arm in sweep.arms:
         ranked = searches.ranked(sweep, arm) if sweep.definition.search else []
         best = ranked[: max(1, TRIALS_DRAWN // len(sweep.arms))]

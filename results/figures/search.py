@@ -16,7 +16,7 @@ from medcycle.model.scoring.corpus import Floats
 from medcycle.results import store
 from medcycle.results.figures.plots import COLOURS, GREY, Plot, drawing
 from medcycle.results.recorded import searches
-from medcycle.results.recorded.readers import Record
+from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep, file_stem
 from medcycle.results.tables.table import Label
 
@@ -65,11 +65,11 @@ def draw_search(plots: list[Plot], sweep: Sweep, arm: str) -> None:
     def figure(name: str, title: str, panels: int = 1, height: float = 2.8) -> Panels:
         return drawing(plots, sweep, prefix + name, title + suffix, panels=panels, height=height)
 
-    goals = searches.objectives(sweep)
+    goals, sign = searches.objectives(sweep), searches.ranking(sweep).sign
     stopped = [run for run in sweep.searched(arm) if store.STOPPED in run.tags]
     with figure("history", "Search history", len(goals)) as panels:
         for axes, goal in zip(panels, goals, strict=True):
-            _draw_history(axes, sorted(runs, key=_number), stopped, goal)
+            _draw_history(axes, sorted(runs, key=_number), stopped, goal, sign(goal))
 
     settings = [searches.drawn(sweep, run) for run in runs]
     dimensions = {
@@ -83,7 +83,9 @@ def draw_search(plots: list[Plot], sweep: Sweep, arm: str) -> None:
         title = f"Parameter importance by PED-ANOVA, from {len(runs)} trials"
         with figure("importance", title, len(goals), 0.9 + 0.22 * len(dimensions)) as panels:
             for axes, goal in zip(panels, goals, strict=True):
-                _draw_importance(axes, importances(dimensions, places, scores[goal]), goal)
+                _draw_importance(
+                    axes, importances(dimensions, places, sign(goal) * scores[goal]), goal
+                )
         with figure("parallel", "Parallel coordinates of the finished trials") as (axes,):
             _draw_coordinates(axes, dimensions, places, scores[goals[0]], goals[0])
 
@@ -91,7 +93,8 @@ def draw_search(plots: list[Plot], sweep: Sweep, arm: str) -> None:
     if len(goals) == 1:  # it then shows what the objective costs in the other protocol's
         title += f" (only {goals[0]} was searched for)"
         goals = [*goals, "findings_lift" if goals == ["bleu_4"] else "bleu_4"]
-    front, pairs = searches.pareto_front(runs, goals), list(combinations(goals, 2))
+    front = searches.pareto_front(runs, searches.ranking(sweep, goals))
+    pairs = list(combinations(goals, 2))
     with figure("pareto", title, len(pairs)) as panels:
         for axes, (x, y) in zip(panels, pairs, strict=True):
             _draw_front(axes, runs, front, x, y, joined=len(pairs) == 1)
@@ -122,14 +125,16 @@ def importances(
     return dict(sorted(shares.items(), key=lambda item: (-item[1], item[0])))
 
 
-def _number(run: Record) -> int:
+def _number(run: Run) -> int:
     return int(run.tags[store.NUMBER])
 
 
-def _draw_history(axes: Axes, runs: Sequence[Record], stopped: Sequence[Record], goal: str) -> None:
+def _draw_history(
+    axes: Axes, runs: Sequence[Run], stopped: Sequence[Run], goal: str, sign: int
+) -> None:
     numbers, values = list(map(_number, runs)), [searches.value(run, goal) for run in runs]
     axes.plot(numbers, values, ".", c=COLOURS[0], label="finished trial")
-    best = list(accumulate(values, max))
+    best = list(accumulate(values, max if sign > 0 else min))
     axes.step(numbers, best, where="post", c=COLOURS[1], label="best so far")
     if stopped:
         ticks = list(map(_number, stopped)), [0.02] * len(stopped)
@@ -170,7 +175,7 @@ def _draw_coordinates(
 
 
 def _draw_front(
-    axes: Axes, runs: Sequence[Record], front: Sequence[Record], x: str, y: str, *, joined: bool
+    axes: Axes, runs: Sequence[Run], front: Sequence[Run], x: str, y: str, *, joined: bool
 ) -> None:
     points = {run: (searches.value(run, x), searches.value(run, y)) for run in runs}
     axes.plot(*zip(*points.values(), strict=True), ".", c=GREY, label="finished trial")

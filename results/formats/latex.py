@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from medcycle.results.formats.layout import DASH, TICK, Entry, Layout, lay_out
+from medcycle.results.formats.layout import DASH, TICK, Grid, Printed, lay_out
 from medcycle.results.tables.measurements import set_name
 from medcycle.results.tables.table import Table
 
@@ -104,7 +104,7 @@ def document(tables: Sequence[Table]) -> str:
     return "\n".join([*head, r"\begin{document}", body + r"\end{document}"]) + "\n"
 
 
-def _head(layout: Layout) -> list[str]:
+def _head(layout: Grid) -> list[str]:
     rules, column = [], 1
     for group in layout.groups:
         rules += [rf"\cmidrule(lr){{{column}-{column + group.span - 1}}}"] if group.text else []
@@ -117,7 +117,7 @@ def _head(layout: Layout) -> list[str]:
     return [_row(groups), "".join(rules), _row(headings)]
 
 
-def _pages(layout: Layout) -> Iterator[list[str]]:
+def _pages(layout: Grid) -> Iterator[list[str]]:
     page: list[str] = []
     for section in layout.sections:
         for i, line in enumerate(section):
@@ -136,11 +136,11 @@ def _row(cells: Sequence[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def _spanning(entry: Entry, text: str) -> str:
+def _spanning(entry: Printed, text: str) -> str:
     return text if entry.span == 1 else rf"\multicolumn{{{entry.span}}}{{l}}{{{text}}}"
 
 
-def _entry(entry: Entry) -> str:
+def _entry(entry: Printed) -> str:
     text = re.sub("^-", "$-$", entry.text) if entry.number else escaped(entry.text)
     if entry.bold:
         text = rf"\textbf{{{text}}}"

@@ -13,7 +13,7 @@ DASH, TICK = "\N{EN DASH}", "✓"
 
 
 @dataclass(frozen=True)
-class Entry:
+class Printed:
     text: str = ""
     span: int = 1
     number: bool = False
@@ -25,10 +25,10 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Layout:
-    groups: list[Entry]  # the line above the headings
-    headings: list[Entry]
-    sections: list[list[list[Entry]]]  # lines, between rules
+class Grid:
+    groups: list[Printed]  # the line above the headings
+    headings: list[Printed]
+    sections: list[list[list[Printed]]]  # lines, between rules
     caption: str
     notes: list[str]
 
@@ -43,7 +43,7 @@ class Layout:
 
 
 @lru_cache(maxsize=256)  # each format asks for it, and so does each document
-def lay_out(table: Table) -> Layout:
+def lay_out(table: Table) -> Grid:
     rows = table.rows[: table.shown]
     letters = dict(zip(dict.fromkeys(n for r in rows for n in r.notes), _letters(), strict=False))
     names = [] if table.name_heading is None else [table.name_heading]
@@ -52,37 +52,37 @@ def lay_out(table: Table) -> Layout:
     right = ["Notes"] if letters else []
     marked = {column: emphasis(table, column) for column in table.columns}
 
-    sections: list[list[list[Entry]]] = []
+    sections: list[list[list[Printed]]] = []
     for i, row in enumerate(rows):
         above = rows[i - 1] if i else None
         if above is None or _section(table, above) != _section(table, row):
             sections.append([])
             above = None
         if row.kind == "control":
-            line = [Entry(row.name, span=len(names) + len(table.labels))]
+            line = [Printed(row.name, span=len(names) + len(table.labels))]
         else:
             same_name = above is not None and above.name == row.name
             continued = same_name and above is not None and above.labels == row.labels
-            line = [Entry("" if same_name else row.name) for _ in names]
+            line = [Printed("" if same_name else row.name) for _ in names]
             line += [_label(None if continued else row.labels.get(key)) for key in table.labels]
-        line += [Entry(_count(table, row))] * counted
+        line += [Printed(_count(table, row))] * counted
         for column in table.columns:
             bold, underlined = (i in chosen for chosen in marked[column])
-            entry = _score(table, row, row.cells[column]) if column in row.cells else Entry()
+            entry = _score(table, row, row.cells[column]) if column in row.cells else Printed()
             line.append(replace(entry, bold=bold, underlined=underlined))
-        line += [Entry(", ".join(sorted(letters[note] for note in row.notes))) for _ in right]
+        line += [Printed(", ".join(sorted(letters[note] for note in row.notes))) for _ in right]
         sections[-1].append(line)
 
     groups = [
-        Entry(set_name(group), span=len(list(columns)))
+        Printed(set_name(group), span=len(list(columns)))
         for group, columns in groupby(table.columns, lambda column: column.group)
     ]
     metrics = [table.heading(column.metric) for column in table.columns]
     hidden = len(table.rows) - len(rows)
     entries = [entry for section in sections for line in section for entry in line]
-    return Layout(
-        groups=[Entry(span=len(left)), *groups, *(Entry() for _ in right)],
-        headings=[Entry(text) for text in (*left, *metrics, *right)],
+    return Grid(
+        groups=[Printed(span=len(left)), *groups, *(Printed() for _ in right)],
+        headings=[Printed(text) for text in (*left, *metrics, *right)],
         sections=sections,
         caption=" ".join([table.caption, *_legend(table, entries)]),
         notes=[
@@ -106,12 +106,12 @@ def _letters() -> Iterator[str]:
         yield from map("".join, product(ascii_lowercase, repeat=length))
 
 
-def _label(value: Label) -> Entry:
+def _label(value: Label) -> Printed:
     if isinstance(value, bool):
-        return Entry(TICK * value)
+        return Printed(TICK * value)
     if isinstance(value, float):
-        return Entry(f"{value:.4g}" if abs(value) < 1000 else f"{value:.0f}", number=True)
-    return Entry("" if value is None else str(value))
+        return Printed(f"{value:.4g}" if abs(value) < 1000 else f"{value:.0f}", number=True)
+    return Printed("" if value is None else str(value))
 
 
 def _count(table: Table, row: Row) -> str:
@@ -122,11 +122,11 @@ def _count(table: Table, row: Row) -> str:
     return f"measured, n = {row.n}" if table.side_by_side else str(row.n)
 
 
-def _score(table: Table, row: Row, cell: Cell | None) -> Entry:
+def _score(table: Table, row: Row, cell: Cell | None) -> Printed:
     if cell is None:
-        return Entry(DASH)
+        return Printed(DASH)
     form = f"z.{table.decimals}f"
-    return Entry(
+    return Printed(
         format(cell.mean, "+" * (row.kind == "difference") + form),
         number=True,
         separated=cell.separated,
@@ -135,7 +135,7 @@ def _score(table: Table, row: Row, cell: Cell | None) -> Entry:
     )
 
 
-def _legend(table: Table, entries: list[Entry]) -> Iterator[str]:
+def _legend(table: Table, entries: list[Printed]) -> Iterator[str]:
     if any(entry.interval for entry in entries):
         yield "Intervals are 95%, over the test set and, where n > 1, the seeds."
     if any(entry.bold for entry in entries):

@@ -12,8 +12,8 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from medcycle.results import store
-from medcycle.results.formats.layout import Entry, lay_out
-from medcycle.results.recorded.readers import Record
+from medcycle.results.formats.layout import Printed, lay_out
+from medcycle.results.recorded.readers import Run
 from medcycle.results.tables.measurements import set_name
 from medcycle.results.tables.table import Cell, Table, Verdict
 from medcycle.tabular import csv_text
@@ -83,7 +83,7 @@ def _cells(table: Table) -> Iterator[dict[str, object]]:
 
 
 @lru_cache(maxsize=8)
-def _trace(runs: Sequence[Record], test_set: str) -> dict[str, str | None]:
+def _trace(runs: Sequence[Run], test_set: str) -> dict[str, str | None]:
     tags = TRACED_TAGS | {"signature": store.signature_tag(test_set)}
     values = {
         "run_ids": [run.id for run in runs],
@@ -128,7 +128,7 @@ def _markdown_text(text: str) -> str:
     return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", line)  # it would start a list
 
 
-def _markdown_entry(entry: Entry) -> str:
+def _markdown_entry(entry: Printed) -> str:
     text = entry.text if entry.number else _markdown_text(entry.text)
     if entry.bold:
         text = f"**{text}**"
@@ -171,6 +171,6 @@ def terminal(table: Table, width: int) -> Group:
     return Group(Text(f"{table.title} | {groups}", style="bold"), *grids, *map(Text, footer))
 
 
-def _terminal_entry(entry: Entry) -> Text:
+def _terminal_entry(entry: Printed) -> Text:
     tail = "*" * entry.separated + (entry.spread and f"±{entry.spread}")
     return Text.assemble((entry.text, "bold" if entry.bold else ""), tail)

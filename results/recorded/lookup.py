@@ -7,19 +7,19 @@ from pathlib import Path
 
 from medcycle.errors import InputError, examples, unknown_name
 from medcycle.results import store
-from medcycle.results.recorded.readers import Reader, Record
+from medcycle.results.recorded.readers import Reader, Run
 from medcycle.results.recorded.sweeps import Sweep, all_sweeps, as_file, finished, named_sweep
 
 
-def find_trials(reader: Reader, name: str) -> tuple[Sweep, list[Record]]:
+def find_trials(reader: Reader, name: str) -> tuple[Sweep, list[Run]]:
     """The sweep, and its finished trials that the name covers."""
     if not (sweeps := all_sweeps(reader)):
         raise InputError("The MLflow store holds no sweep.")
     sweep_name, _, trial_name = name.partition("/")
     if re.fullmatch("[0-9a-f]{32}", name):
-        for sweep in sweeps:
-            for run in (run for run in (*sweep.trials, *sweep.deleted) if run.id == name):
-                sweep_name, trial_name = sweep.run.id, run.name
+        owners = ((s, r) for s in sweeps for r in (*s.trials, *s.deleted) if r.id == name)
+        if found := next(owners, None):
+            sweep_name, trial_name = found[0].run.id, found[1].name
     sweep = named_sweep(sweeps, sweep_name)
     if trial_name in [run.name for run in sweep.deleted]:
         raise InputError(f"{sweep.name}/{trial_name} was deleted in MLflow. Restore it there.")
@@ -31,7 +31,7 @@ def find_trials(reader: Reader, name: str) -> tuple[Sweep, list[Record]]:
     return sweep, finished(trials)
 
 
-def find_trial(reader: Reader, name: str) -> tuple[Sweep, Record]:
+def find_trial(reader: Reader, name: str) -> tuple[Sweep, Run]:
     sweep, trials = find_trials(reader, name)
     if len(trials) > 1:
         choices = examples(f"{name}/{run.name}" for run in trials)
@@ -40,7 +40,7 @@ def find_trial(reader: Reader, name: str) -> tuple[Sweep, Record]:
 
 
 @contextmanager
-def checkpoint_of(reader: Reader, run: Record) -> Iterator[Path]:
+def checkpoint_of(reader: Reader, run: Run) -> Iterator[Path]:
     """The folder of a temporary copy, so that nothing done with it touches the stored file."""
     if (content := reader.read(run, store.CHECKPOINT_FILE)) is None:
         raise InputError(f"The store has no checkpoint of {run.name} under {run.artifact_uri}.")

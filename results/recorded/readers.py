@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
+class Run:
     """One MLflow run."""
 
     id: str
@@ -37,7 +37,7 @@ class Record:
     metrics: Mapping[str, float]  # the last value of each, where that is finite
 
 
-class Point(NamedTuple):
+class CurvePoint(NamedTuple):
     step: int
     timestamp: int
     value: float
@@ -46,13 +46,13 @@ class Point(NamedTuple):
 class Reader(Protocol):
     out: Path | None  # the --out that goes with the store
 
-    def runs(self, tag: str, value: str, *, deleted: bool = False) -> list[Record]:
+    def runs(self, tag: str, value: str, *, deleted: bool = False) -> list[Run]:
         """The runs with this tag, oldest first. The value is ours or a run id, never a user's."""
 
-    def history(self, run: Record, metrics: Sequence[str]) -> dict[str, list[Point]]:
+    def history(self, run: Run, metrics: Sequence[str]) -> dict[str, list[CurvePoint]]:
         """Each metric's values, by step."""
 
-    def read(self, run: Record, path: str) -> bytes | None:
+    def read(self, run: Run, path: str) -> bytes | None:
         """An artifact, or None if the store does not hold it."""
 
 
@@ -79,7 +79,7 @@ class Database:
                 f"Cannot read the MLflow store {self.file}: {error}.{advice}"
             ) from error
 
-    def runs(self, tag: str, value: str, *, deleted: bool = False) -> list[Record]:
+    def runs(self, tag: str, value: str, *, deleted: bool = False) -> list[Run]:
         chosen = (
             "SELECT run_uuid FROM tags JOIN runs USING (run_uuid) JOIN experiments e "
             "USING (experiment_id) WHERE key = ? AND value = ? AND e.name = ? "
@@ -103,25 +103,25 @@ class Database:
             # MLflow stores NaN as 0 with a flag, and infinity as the largest float.
             metrics = by_run("latest_metrics WHERE NOT is_nan AND abs(value) < 1e308 AND")
             records = [
-                Record(run, name, status, start, end, uri, tags[run], params[run], metrics[run])
+                Run(run, name, status, start, end, uri, tags[run], params[run], metrics[run])
                 for run, name, status, start, end, uri in heads
             ]
         return _oldest_first(records)
 
-    def history(self, run: Record, metrics: Sequence[str]) -> dict[str, list[Point]]:
-        found: dict[str, list[Point]] = {metric: [] for metric in metrics}
+    def history(self, run: Run, metrics: Sequence[str]) -> dict[str, list[CurvePoint]]:
+        found: dict[str, list[CurvePoint]] = {metric: [] for metric in metrics}
         query = "SELECT key, step, timestamp, value, is_nan FROM metrics WHERE run_uuid = ?"
         with self.connected() as connection:
             for key, step, timestamp, value, is_nan in connection.execute(query, (run.id,)):
                 if key in found:
-                    found[key].append(Point(step, timestamp, math.nan if is_nan else value))
+                    found[key].append(CurvePoint(step, timestamp, math.nan if is_nan else value))
         return {metric: sorted(points) for metric, points in found.items()}
 
     def folder_of(self, run_id: str) -> Path:
         """Where a run's artifacts lie beside the database, wherever the two have been moved."""
         return self.file.parent / store.ARTIFACTS / run_id / "artifacts"
 
-    def read(self, run: Record, path: str) -> bytes | None:
+    def read(self, run: Run, path: str) -> bytes | None:
         folder, recorded = self.folder_of(run.id), urlparse(run.artifact_uri)
         if not folder.is_dir():
             if recorded.scheme not in ("", "file"):
@@ -149,11 +149,11 @@ class Server:
     def __init__(self, client: "MlflowClient", out: Path | None = None) -> None:
         self._client, self.out = client, out
 
-    def runs(self, tag: str, value: str, *, deleted: bool = False) -> list[Record]:
+    def runs(self, tag: str, value: str, *, deleted: bool = False) -> list[Run]:
         with _served():
             found = store.find_runs(self._client, f"tags.`{tag}` = '{value}'", deleted=deleted)
         records = {
-            run.info.run_id: Record(  # by id: a run that starts meanwhile shifts the pages
+            run.info.run_id: Run(  # by id: a run that starts meanwhile shifts the pages
                 *(run.info.run_id, run.info.run_name, run.info.status),
                 *(run.info.start_time, run.info.end_time, run.info.artifact_uri),
                 tags=run.data.tags,
@@ -164,17 +164,17 @@ class Server:
         }
         return _oldest_first(list(records.values()))
 
-    def history(self, run: Record, metrics: Sequence[str]) -> dict[str, list[Point]]:
+    def history(self, run: Run, metrics: Sequence[str]) -> dict[str, list[CurvePoint]]:
         with _served():
             return {
                 metric: sorted(
-                    Point(point.step, point.timestamp, point.value)
+                    CurvePoint(point.step, point.timestamp, point.value)
                     for point in self._client.get_metric_history(run.id, metric)
                 )
                 for metric in metrics
             }
 
-    def read(self, run: Record, path: str) -> bytes | None:
+    def read(self, run: Run, path: str) -> bytes | None:
         with _served(), TemporaryDirectory() as copies:
             # A failed download does not say whether the file is absent or the server is down.
             if path not in [f.path for f in self._client.list_artifacts(run.id, _parent(path))]:
@@ -206,5 +206,5 @@ def _parent(path: str) -> str | None:
     return path.rpartition("/")[0] or None
 
 
-def _oldest_first(records: list[Record]) -> list[Record]:
+def _oldest_first(records: list[Run]) -> list[Run]:
     return sorted(records, key=lambda run: (run.started, run.id))

@@ -3,11 +3,10 @@
 import json
 from collections.abc import Sequence
 
-import numpy as np
-
 from medcycle.model.config.settings import Value
+from medcycle.model.scoring.ranking import Ranking
 from medcycle.results import store
-from medcycle.results.recorded.readers import Record
+from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep, finished
 
 
@@ -15,34 +14,36 @@ def objectives(sweep: Sweep) -> list[str]:
     return sweep.definition.objectives or [sweep.definition.objective]
 
 
-def value(run: Record, metric: str) -> float:
+def value(run: Run, metric: str) -> float:
     return run.metrics[store.CHOSEN + metric]
 
 
-def ranked(sweep: Sweep, arm: str) -> list[Record]:
-    """Finished trials by the first objective. Ties go to the higher BLEU-4, then the earlier."""
+def ranked(sweep: Sweep, arm: str) -> list[Run]:
+    """Finished trials, best first. Of two that tie, the earlier comes first."""
     goals = objectives(sweep)
     runs = [
         run
         for run in finished(sweep.searched(arm))
         if store.STOPPED not in run.tags and all(store.CHOSEN + m in run.metrics for m in goals)
     ]
-    return sorted(
-        runs, key=lambda run: (-value(run, goals[0]), -run.metrics.get(store.CHOSEN + "bleu_4", 0))
-    )
+    return sorted(runs, key=lambda run: ranking(sweep).key(_validation(run)), reverse=True)
 
 
-def pareto_front(runs: Sequence[Record], metrics: Sequence[str]) -> list[Record]:
-    """The runs that no other equals or beats in every metric while beating them in one."""
-    values = np.array([[value(run, metric) for metric in metrics] for run in runs])
-    return [
-        run
-        for run, own in zip(runs, values, strict=True)
-        if not ((values >= own).all(axis=1) & (values > own).any(axis=1)).any()
-    ]
+def pareto_front(runs: Sequence[Run], by: Ranking) -> list[Run]:
+    front = set(next(by.fronts(runs, _validation), []))
+    return [run for run in runs if run in front]
 
 
-def drawn(sweep: Sweep, run: Record) -> dict[str, Value]:
+def ranking(sweep: Sweep, goals: Sequence[str] = ()) -> Ranking:
+    return Ranking(goals or objectives(sweep), sweep.definition.lower_is_better)
+
+
+def _validation(run: Run) -> dict[str, float]:
+    chosen = (key for key in run.metrics if key.startswith(store.CHOSEN))
+    return {key.removeprefix(store.CHOSEN): run.metrics[key] for key in chosen}
+
+
+def drawn(sweep: Sweep, run: Run) -> dict[str, Value]:
     """The searched settings. A conditional one that was not drawn is absent."""
     if store.DRAWN in run.tags:
         return json.loads(run.tags[store.DRAWN])

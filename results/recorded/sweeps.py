@@ -16,7 +16,7 @@ import polars as pl
 
 from medcycle.errors import InputError, examples, unknown_name
 from medcycle.results import store
-from medcycle.results.recorded.readers import Reader, Record
+from medcycle.results.recorded.readers import Reader, Run
 from medcycle.tabular import read_table
 
 REPORT_COLUMNS = ("id", "report", "reference")
@@ -25,7 +25,7 @@ REPORT_COLUMNS = ("id", "report", "reference")
 class Sweep:
     """Reads its trials and its definition only when they are asked for."""
 
-    def __init__(self, reader: Reader, run: Record) -> None:
+    def __init__(self, reader: Reader, run: Run) -> None:
         self.reader, self.run, self.name = reader, run, run.name
         self.stem = file_stem(run.name)
         self.space = run.tags.get(store.SPACE, run.name)
@@ -35,23 +35,23 @@ class Sweep:
     def definition(self) -> store.Definition:
         if int(self.run.tags.get(store.FORMAT_TAG, store.FORMAT)) > store.FORMAT:
             raise InputError(f"{self.name} was recorded by a newer medcycle. Upgrade to read it.")
-        if (content := self.json(self.run, store.DEFINITION)) is None:
+        if (content := self.json(self.run, store.DEFINITION_ARTIFACT)) is None:
             raise InputError(
-                f"{self.name} has no {store.DEFINITION} under {self.run.artifact_uri}. "
+                f"{self.name} has no {store.DEFINITION_ARTIFACT} under {self.run.artifact_uri}. "
                 f"Copy the folder {store.ARTIFACTS} along with {store.DATABASE}."
             )
         known = [field.name for field in fields(store.Definition)]
         return store.Definition(**{key: content[key] for key in known if key in content})
 
     @cached_property
-    def trials(self) -> list[Record]:
+    def trials(self) -> list[Run]:
         children = self.reader.runs(store.PARENT, self.run.id)
         # A run is made in one call and gets its settings in the next, which may be yet to come.
         trials = [run for run in children if run.tags.get(store.KIND) == "trial" and run.params]
         return sorted(trials, key=lambda run: int(run.tags[store.NUMBER]))
 
     @cached_property
-    def deleted(self) -> list[Record]:
+    def deleted(self) -> list[Run]:
         """The trials that were deleted in MLflow, and not recorded again since."""
         there = {run.tags[store.NUMBER] for run in self.trials}
         children = self.reader.runs(store.PARENT, self.run.id, deleted=True)
@@ -61,7 +61,7 @@ class Sweep:
     def missing(self, arm: str, finalist: str | None = None) -> list[str]:
         """A sentence for each run that a row of seeds should have, and the store lacks."""
 
-        def belongs(run: Record) -> bool:
+        def belongs(run: Run) -> bool:
             reruns = None if self.is_evaluation else run.tags.get(store.FINALIST_OF)
             return (run.tags[store.ARM], reruns) == (arm, finalist)
 
@@ -84,7 +84,7 @@ class Sweep:
         ]
 
     @cached_property
-    def externals(self) -> list[Record]:
+    def externals(self) -> list[Run]:
         """Other systems' recorded scores, which belong to no sweep."""
         return finished(self.reader.runs(store.KIND, "external"))
 
@@ -110,26 +110,26 @@ class Sweep:
             and started >= set(self.arms) - set(self.definition.skipped)
         )
 
-    def searched(self, arm: str) -> list[Record]:
+    def searched(self, arm: str) -> list[Run]:
         return [run for run in self._by_arm[arm] if self._role(run) == "search"]
 
-    def reruns(self, arm: str, finalist: str) -> list[Record]:
+    def reruns(self, arm: str, finalist: str) -> list[Run]:
         return [run for run in self._by_arm[arm] if run.tags.get(store.FINALIST_OF) == finalist]
 
-    def tested(self, arm: str) -> list[Record]:
+    def tested(self, arm: str) -> list[Run]:
         """The trials that stand for an arm on test: its seeds, or those of its search's winner."""
         if finalists := self.definition.finalists.get(arm):
             return self.reruns(arm, finalists[0])
         return [run for run in self._by_arm[arm] if self._role(run) == "arm"]
 
-    def json(self, run: Record, path: str) -> Any:
+    def json(self, run: Run, path: str) -> Any:
         content = self.reader.read(run, path)
         try:
             return None if content is None else json.loads(content)
         except ValueError as error:
             raise InputError(f"{path} of {run.name} is damaged: {error}.") from error
 
-    def reports(self, run: Record, test_set: str) -> pl.DataFrame | None:
+    def reports(self, run: Run, test_set: str) -> pl.DataFrame | None:
         """The columns id, report, reference, and any image and attended. None where neither the
         store nor this machine holds the run's report text."""
         name, columns = store.reports_file(test_set), (REPORT_COLUMNS, ["image", "attended"])
@@ -143,17 +143,17 @@ class Sweep:
         return None
 
     @cached_property
-    def _by_arm(self) -> dict[str, list[Record]]:
+    def _by_arm(self) -> dict[str, list[Run]]:
         found = defaultdict(list)
         for run in self.trials:
             found[run.tags[store.ARM]].append(run)
         return found
 
-    def _role(self, run: Record) -> str:
+    def _role(self, run: Run) -> str:
         return run.tags.get(store.ROLE, "search" if self.definition.search else "arm")
 
 
-def finished(runs: Sequence[Record]) -> list[Record]:
+def finished(runs: Sequence[Run]) -> list[Run]:
     return [run for run in runs if run.status == "FINISHED"]
 
 

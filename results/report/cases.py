@@ -10,7 +10,7 @@ from medcycle.errors import InputError
 from medcycle.model.labels.builtin import BuiltinLabeller
 from medcycle.model.labels.schema import FINDINGS, NEGATIVE, OBSERVATIONS
 from medcycle.model.scoring.scorer import UNCERTAIN_POLICIES
-from medcycle.results.recorded.readers import Record
+from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep
 from medcycle.results.tables.measurements import read_statistics
 
@@ -25,22 +25,22 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class Sentence:
+class MarkedSentence:
     text: str
     marks: list[Mark]
 
 
 @dataclass(frozen=True)
-class Case:
+class ShownCase:
     kind: str  # best, typical or worst
     id: str
     image: str  # the path that it had when it was scored
     attended: str  # KGAE's graph nodes
-    reference: list[Sentence]
-    report: list[Sentence]
+    reference: list[MarkedSentence]
+    report: list[MarkedSentence]
 
 
-def choose_cases(sweep: Sweep, run: Record, test_set: str) -> list[Case]:
+def choose_cases(sweep: Sweep, run: Run, test_set: str) -> list[ShownCase]:
     """By findings hit less those missed or invented, then by ROUGE-L: both ends and the median."""
     reports = sweep.reports(run, test_set)
     statistics = read_statistics(sweep, run, test_set)
@@ -64,17 +64,19 @@ def choose_cases(sweep: Sweep, run: Record, test_set: str) -> list[Case]:
         for row in reports[positions].iter_rows(named=True):
             texts = marked(row["reference"], row["report"], run.params["score.uncertain"])
             cases.append(
-                Case(kind, row["id"], row.get("image", ""), row.get("attended", ""), *texts)
+                ShownCase(kind, row["id"], row.get("image", ""), row.get("attended", ""), *texts)
             )
     return cases
 
 
-def marked(reference: str, report: str, uncertain: str) -> tuple[list[Sentence], list[Sentence]]:
+def marked(
+    reference: str, report: str, uncertain: str
+) -> tuple[list[MarkedSentence], list[MarkedSentence]]:
     """Both texts by sentence. Only the built-in labeller can say where a finding is stated."""
     labeller, stated = BuiltinLabeller(), UNCERTAIN_POLICIES[uncertain]
     wholes = labeller.label([reference, report])
 
-    def sentences(text: str, side: int) -> list[Sentence]:
+    def sentences(text: str, side: int) -> list[MarkedSentence]:
         pieces, own, other, found = _SENTENCE.findall(text), wholes[side], wholes[1 - side], []
         for piece, labels in zip(pieces, labeller.label(pieces), strict=True):
             marks = []
@@ -86,7 +88,7 @@ def marked(reference: str, report: str, uncertain: str) -> tuple[list[Sentence],
                     marks.append(Mark(finding, "invented" if side else "missed"))
                 elif labels[i] == own[i] == other[i] == NEGATIVE:
                     marks.append(Mark(finding, "absent"))
-            found.append(Sentence(piece, marks))
+            found.append(MarkedSentence(piece, marks))
         return found
 
     return sentences(reference, 0), sentences(report, 1)

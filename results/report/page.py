@@ -16,8 +16,8 @@ from medcycle.model.labels.schema import FINDINGS
 from medcycle.results.figures.arms import sweep_plots
 from medcycle.results.formats.layout import lay_out
 from medcycle.results.outputs import papers_tables
-from medcycle.results.recorded.readers import Record
-from medcycle.results.report.cases import Case, choose_cases
+from medcycle.results.recorded.readers import Run
+from medcycle.results.report.cases import ShownCase, choose_cases
 from medcycle.results.tables import captions
 from medcycle.results.tables.measurements import Measurements, set_name
 from medcycle.results.tables.sweep_tables import sweep_tables, tested_rows
@@ -30,7 +30,7 @@ class Gallery:
     run: str
     test_set: str
     real: bool
-    cases: list[Case]
+    cases: list[ShownCase]
 
 
 def build_page(
@@ -81,7 +81,7 @@ def _galleries(measurements: Measurements, patient_data: bool) -> list[Gallery]:
         # A model that was trained on synthetic data may still be evaluated on patients.
         if (real := not (sweep.synthetic and test_set == "phantom")) and not patient_data:
             continue
-        firsts: dict[str, Record] = {}
+        firsts: dict[str, Run] = {}
         for _, seeds, _ in tested_rows(measurements, test_set):
             for run in seeds.runs[:1]:
                 firsts.setdefault(run.params["method"], run)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from medcycle.errors import examples
 from medcycle.results import store
-from medcycle.results.recorded.readers import Record
+from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep
 
 PAPERS_LABELLER = "|labeller:file-chexpert-"  # in a signature: the CheXpert labeller's output
@@ -24,7 +24,7 @@ def incomplete(sweep: Sweep) -> str:
     return "" if sweep.ran_to_its_end else " The sweep is incomplete."
 
 
-def setup(sweep: Sweep, runs: Sequence[Record]) -> str:
+def setup(sweep: Sweep, runs: Sequence[Run]) -> str:
     """Data, preset, recipe, protocol, labeller and translator."""
     tags, sources = sweep.run.tags, runs or [sweep.run]
     changed = f" with {tags[store.CHANGES]}" if tags.get(store.CHANGES) else ""
@@ -44,21 +44,21 @@ def setup(sweep: Sweep, runs: Sequence[Record]) -> str:
     )
 
 
-def _labeller(run: Record) -> str:
+def _labeller(run: Run) -> str:
     signatures = (text for tag, text in run.tags.items() if tag.startswith(store.signature_tag("")))
     if any(PAPERS_LABELLER in signature for signature in signatures):
         return "CheXpert"
     return run.params["score.labeller"].partition(":")[0]
 
 
-def seeds(runs: Sequence[Record]) -> str:
+def seeds(runs: Sequence[Run]) -> str:
     found = sorted({int(run.params["seed"]) for run in runs})
     if len(found) > 1:
         return f"Mean ± standard deviation over n of the seeds {examples(found, 10)}."
     return f"One seed ({found[0]}), so nothing shows how another would do." if found else ""
 
 
-def measured(sweep: Sweep, runs: Sequence[Record], metrics: Sequence[str], full: str) -> str:
+def measured(sweep: Sweep, runs: Sequence[Run], metrics: Sequence[str], full: str) -> str:
     """`full` names what the rows are tested against, if anything."""
     parts = [
         setup(sweep, runs),

@@ -7,10 +7,10 @@ from functools import cached_property
 from statistics import mean, stdev
 
 from medcycle.errors import examples
-from medcycle.model.scoring.intervals import Arm, Comparison
+from medcycle.model.scoring.intervals import Comparison, Resampled
 from medcycle.model.scoring.statistics import Statistics
 from medcycle.results import store
-from medcycle.results.recorded.readers import Record
+from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep, as_file, finished
 from medcycle.results.tables.table import SET_NAMES, Cell, Column, Row
 
@@ -29,7 +29,7 @@ class Seeds:
     def __init__(
         self,
         sweep: Sweep,
-        trials: Sequence[Record],
+        trials: Sequence[Run],
         test_set: str,
         why_none: str,
         missing: Sequence[str] = (),
@@ -43,7 +43,7 @@ class Seeds:
         scored = [run for run in finished(trials) if store.signature_tag(test_set) in run.tags]
         if finished(trials) and not scored:
             self.notes.append(f"Not scored on {self.set_name}.")
-        alike: dict[tuple, dict[str, Record]] = defaultdict(dict)
+        alike: dict[tuple, dict[str, Run]] = defaultdict(dict)
         for run in scored:
             alike[tuple(self._identity(run).values())][run.params["seed"]] = run
         # The largest group, and the later of two.
@@ -89,7 +89,9 @@ class Seeds:
             self._tests[other, metric] = ours.against(theirs, [metric]).get(metric)
         return self._tests[other, metric]
 
-    def against_control(self, control: "Control", metrics: Sequence[str]) -> dict[str, Comparison]:
+    def against_control(
+        self, control: "ControlStatistics", metrics: Sequence[str]
+    ) -> dict[str, Comparison]:
         if not self._resampled or control.statistics.signature != self.signature:
             return {}
         return self._resampled.against(control.resampled, metrics, seedless=True)
@@ -115,17 +117,17 @@ class Seeds:
         return other is not self and (len(self.runs) == 1) == (len(other.runs) == 1)
 
     @cached_property
-    def warnings(self) -> dict[Record, list[str]]:
+    def warnings(self) -> dict[Run, list[str]]:
         cards = {run: self.sweep.json(run, store.scores_file(self.test_set)) for run in self.runs}
         return {run: card["warnings"] if card else [] for run, card in cards.items()}
 
     @cached_property
-    def _resampled(self) -> Arm | None:
+    def _resampled(self) -> Resampled | None:
         seeds = [read_statistics(self.sweep, run, self.test_set) for run in self.runs]
         usable = [statistics for statistics in seeds if statistics and statistics.groups.any()]
-        return Arm(usable) if usable and len(usable) == len(seeds) else None
+        return Resampled(usable) if usable and len(usable) == len(seeds) else None
 
-    def _identity(self, run: Record) -> dict[str, object]:
+    def _identity(self, run: Run) -> dict[str, object]:
         return {
             "settings": tuple(sorted(item for item in run.params.items() if item[0] != "seed")),
             "code": run.tags.get(store.CODE) or run.tags.get(store.COMMIT),
@@ -133,7 +135,7 @@ class Seeds:
             "scoring": scale_of(run, self.test_set),
         }
 
-    def _why_left_out(self, run: Record) -> str:
+    def _why_left_out(self, run: Run) -> str:
         if run.status != "FINISHED":
             return cause_of(run)
         if store.signature_tag(self.test_set) not in run.tags:
@@ -145,12 +147,12 @@ class Seeds:
 
 
 @dataclass(frozen=True)
-class Control:
+class ControlStatistics:
     statistics: Statistics
 
     @cached_property
-    def resampled(self) -> Arm:
-        return Arm([self.statistics])
+    def resampled(self) -> Resampled:
+        return Resampled([self.statistics])
 
 
 class Measurements:
@@ -159,7 +161,7 @@ class Measurements:
     def __init__(self, sweep: Sweep) -> None:
         self.sweep = sweep
         self._known: dict[tuple[str, str | None, str], Seeds] = {}
-        self._controls: dict[str, Control | None] = {}  # by the path of their statistics
+        self._controls: dict[str, ControlStatistics | None] = {}  # by the path of their statistics
 
     def of(self, arm: str, test_set: str, finalist: str | None = None) -> Seeds:
         definition = self.sweep.definition
@@ -216,10 +218,10 @@ class Measurements:
                 for metric, test in seeds.against_control(found, wanted).items():
                     yield CONTROL_NAMES[control], metric, test
 
-    def _control_at(self, path: str) -> Control | None:
+    def _control_at(self, path: str) -> ControlStatistics | None:
         if path not in self._controls:
             statistics = _statistics_at(self.sweep, self.sweep.run, path)
-            self._controls[path] = Control(statistics) if statistics else None
+            self._controls[path] = ControlStatistics(statistics) if statistics else None
         return self._controls[path]
 
     def remarks(self, rows: Sequence[Seeds]) -> list[str]:
@@ -261,7 +263,7 @@ def side(test: Comparison | None) -> int:
     return (test.interval[0] > 0) - (test.interval[1] < 0)
 
 
-def mean_cell(runs: Sequence[Record], key: str, scale: str = "") -> Cell | None:
+def mean_cell(runs: Sequence[Run], key: str, scale: str = "") -> Cell | None:
     """None if any of the runs lacks the metric, since the mean would be over fewer."""
     values = [run.metrics[key] for run in runs if key in run.metrics]
     if not runs or len(values) < len(runs):
@@ -271,12 +273,12 @@ def mean_cell(runs: Sequence[Record], key: str, scale: str = "") -> Cell | None:
     return Cell(mean(values), stdev(values), scale=scale, runs=runs)
 
 
-def scale_of(run: Record, test_set: str) -> str:
+def scale_of(run: Run, test_set: str) -> str:
     tags = (store.signature_tag(test_set), store.references_tag(test_set))
     return "@".join(run.tags.get(tag, "") for tag in tags)
 
 
-def cause_of(run: Record) -> str:
+def cause_of(run: Run) -> str:
     unexplained = "It is running." if run.status == "RUNNING" else "It did not finish."
     return run.tags.get(store.CAUSE, unexplained)[:300]
 
@@ -289,11 +291,11 @@ def is_on(parameter: str) -> bool:
     return parameter not in ("false", "0", "0.0", "-0.0", "")
 
 
-def read_statistics(sweep: Sweep, run: Record, test_set: str) -> Statistics | None:
+def read_statistics(sweep: Sweep, run: Run, test_set: str) -> Statistics | None:
     return _statistics_at(sweep, run, store.test_prefix(test_set) + store.STATISTICS)
 
 
-def _statistics_at(sweep: Sweep, run: Record, file: str) -> Statistics | None:
+def _statistics_at(sweep: Sweep, run: Run, file: str) -> Statistics | None:
     content = sweep.reader.read(run, file)
     if content is None:
         return None

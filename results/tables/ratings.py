@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from medcycle.errors import InputError, examples, unknown_name
+from medcycle.errors import InputError, examples
 from medcycle.results import store
-from medcycle.results.recorded.readers import Reader, Record
-from medcycle.results.recorded.sweeps import Sweep, all_sweeps, finished, named_sweep
+from medcycle.results.recorded.lookup import find_trial
+from medcycle.results.recorded.readers import Reader, Run
+from medcycle.results.recorded.sweeps import Sweep, all_sweeps
 from medcycle.results.tables import captions
 from medcycle.results.tables.table import Cell, Column, Row, Table
 from medcycle.tabular import csv_text, read_table, read_text
@@ -25,26 +26,12 @@ OUTCOMES = ("Loss", "Tie", "Win")
 ANSWERS = ("a", "b", "tie")
 
 
-def find_run(reader: Reader, name: str) -> tuple[Sweep, Record]:
+def find_run(reader: Reader, name: str) -> tuple[Sweep, Run]:
     """By SWEEP/TRIAL, a sweep of one run, another system's recorded name, or a run id."""
-    sweeps = all_sweeps(reader)
-    if not sweeps:
-        raise InputError("The store holds no sweep.")
-    for run in reversed(sweeps[0].externals):
-        if name in (run.name, run.id):
-            return sweeps[0], run
-    if re.fullmatch("[0-9a-f]{32}", name):
-        for sweep, run in ((s, r) for s in sweeps for r in s.trials if r.id == name):
+    for sweep in all_sweeps(reader)[:1]:
+        for run in (run for run in reversed(sweep.externals) if name in (run.name, run.id)):
             return sweep, run
-    sweep_name, _, trial = name.partition("/")
-    sweep = named_sweep(sweeps, sweep_name)
-    runs = [run for run in finished(sweep.trials) if trial in ("", run.name)]
-    if trial and not runs:
-        raise unknown_name("finished trial", trial, [run.name for run in finished(sweep.trials)])
-    if len(runs) != 1:
-        names = examples(f"{sweep.name}/{run.name}" for run in runs)
-        raise InputError(f"{name} has {len(runs)} finished trials. Name one: {names}.")
-    return sweep, runs[0]
+    return find_trial(reader, name)
 
 
 def blind_sheet(

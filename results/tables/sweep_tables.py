@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from medcycle.errors import examples
 from medcycle.results import store
 from medcycle.results.recorded import searches
-from medcycle.results.recorded.readers import Record
+from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep, finished
 from medcycle.results.tables import captions
 from medcycle.results.tables.measurements import (
@@ -140,7 +140,9 @@ def _ranking(sweep: Sweep) -> Table:
     places: list[tuple[int, Row]] = []
     for arm in sweep.arms:
         runs = searches.ranked(sweep, arm)
-        front = set(searches.pareto_front(runs, goals)) if len(goals) > 1 else set()
+        front = (
+            set(searches.pareto_front(runs, searches.ranking(sweep))) if len(goals) > 1 else set()
+        )
         for place, run in enumerate(runs):
             cells = {
                 Column("validation", m): mean_cell([run], store.CHOSEN + m, "validation")
@@ -181,7 +183,7 @@ def _headings(sweep: Sweep) -> dict[str, str]:
     return named | {name: text for name, text in definition.ticks.items() if name not in named}
 
 
-def _labels(sweep: Sweep, arm: str, runs: Sequence[Record]) -> dict[str, Label]:
+def _labels(sweep: Sweep, arm: str, runs: Sequence[Run]) -> dict[str, Label]:
     """An arm that never ran has the settings that it would have had."""
     definition = sweep.definition
     planned = {key: store.parameter_text(x) for key, x in definition.changes.get(arm, {}).items()}
@@ -193,7 +195,7 @@ def _labels(sweep: Sweep, arm: str, runs: Sequence[Record]) -> dict[str, Label]:
     return ticks | {name: _typed(values[name]) for name in definition.rows if name in values}
 
 
-def _drawn(sweep: Sweep, run: Record) -> dict[str, Label]:
+def _drawn(sweep: Sweep, run: Run) -> dict[str, Label]:
     """A switch in words, since a missing tick would read as "not drawn"."""
     return {
         name: store.parameter_text(value) if isinstance(value, bool) else value

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from medcycle.results.recorded.readers import Record
+from medcycle.results.recorded.readers import Run
 
 METRIC_HEADINGS = {
     **{f"bleu_{n}": f"B-{n}" for n in range(1, 5)},
@@ -36,7 +36,7 @@ class Cell:
     interval: tuple[float, float] | None = None
     separated: bool = False  # from the full model, by the paired test
     scale: str = ""  # cells are ranked only against those of the same scale, and never without one
-    runs: Sequence[Record] = ()
+    runs: Sequence[Run] = ()
 
 
 @dataclass(frozen=True)

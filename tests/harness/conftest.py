@@ -57,7 +57,7 @@ def sweep(cli, invented_iu, monkeypatch, runs_in, empty_database, capsys):
 def no_tables(monkeypatch):
     """For tests of the record alone: the controls and tables take longer than the trials."""
     monkeypatch.setattr("medcycle.harness.sweep.run.publish_tables", lambda *_: None)
-    monkeypatch.setattr("medcycle.harness.tracking.scores.log_controls", lambda *_: None)
+    monkeypatch.setattr("medcycle.harness.sweep.driver.score_all_controls", lambda *_: [])
     monkeypatch.setattr("medcycle.harness.sweep.driver.Driver.publish_best", lambda *_: None)
 
 

@@ -8,6 +8,8 @@ import polars as pl
 import pytest
 
 from medcycle.harness.rescoring import runs as evaluation
+from medcycle.harness.scoring.trials import score_trial
+from medcycle.harness.sweep import driver
 from medcycle.harness.tracking.client import Tracker
 from medcycle.model.data import phantom
 from medcycle.model.labels.schema import OBSERVATIONS
@@ -29,7 +31,7 @@ def recorded(cli, iu_copy, runs_in, empty_database, monkeypatch):
     shutil.copy(empty_database, "runs")
     with monkeypatch.context() as patch:  # these take longer than the training
         patch.setattr("medcycle.harness.sweep.run.publish_tables", lambda *_: None)
-        patch.setattr("medcycle.harness.tracking.scores.log_controls", lambda *_: None)
+        patch.setattr("medcycle.harness.sweep.driver.score_all_controls", lambda *_: [])
         assert cli("train", "--data", iu_copy, *flags).returncode == 0
     return lambda: runs_in(Path.cwd() / "runs")[1]
 
@@ -151,7 +153,7 @@ def test_a_phantom_model_tested_on_patients_is_not_synthetic(
 def test_only_a_searchs_present_finalists_are_evaluated_best_first(sweep, cli, no_tables, runs_in):
     space = "search: {loss.cm: {choices: [1, 2, 3]}}\nsampler: grid\nfinalists: 3"
     parent = sweep(space)[1]["mine"]["mine"]
-    file = next(Path("runs").rglob(f"{parent.info.run_id}/artifacts/{store.DEFINITION}"))
+    file = next(Path("runs").rglob(f"{parent.info.run_id}/artifacts/{store.DEFINITION_ARTIFACT}"))
     # As after an extended search, in which a finalist has lost its place.
     present = {"finalists": {"search": ["trial-2", "trial-0"]}}
     file.write_text(json.dumps(json.loads(file.read_text()) | present))
@@ -174,12 +176,13 @@ def test_the_papers_protocol_cuts_references_as_the_sweep_did(sweep, cli, no_tab
 def test_an_evaluation_keeps_what_was_attended_to_and_knows_the_pairs(
     cli, iu_copy, no_tables, empty_database, monkeypatch
 ):
-    def spy(*arguments, attended, trained_on):
-        seen.append((attended, [report.text for report in trained_on]))
-        log_test(*arguments, attended=attended, trained_on=trained_on)
+    def spy(scorers, corpus, written, trained_on):
+        seen.append((written.attended["iu_xray"], trained_on))
+        return score_trial(scorers, corpus, written, trained_on)
 
-    seen, log_test = [], evaluation.scorecards.log_test
-    monkeypatch.setattr(evaluation.scorecards, "log_test", spy)
+    seen = []
+    for caller in (driver, evaluation):
+        monkeypatch.setattr(caller, "score_trial", spy)
     monkeypatch.setattr(evaluation, "publish_tables", lambda *_: None)
     Path("runs").mkdir()
     shutil.copy(empty_database, "runs")

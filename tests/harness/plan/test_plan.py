@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from medcycle.harness.plan.data_flags import Sources
-from medcycle.harness.plan.hardware import Hardware, Node
+from medcycle.harness.plan.hardware import Hardware, Machine
 from medcycle.harness.plan.plan import make_plan
 from medcycle.harness.plan.settings import Layers, settings_in
 from medcycle.harness.plan.space import load_space
@@ -125,7 +125,7 @@ def test_paths_in_settings_become_absolute(invented_iu, tmp_path, monkeypatch):
     ],
 )
 def test_how_many_trials_run_at_once(nodes, share, threads, slots):
-    assert Hardware([Node(*node) for node in nodes], "", share).slots(threads) == slots
+    assert Hardware([Machine(*node) for node in nodes], "", share).slots(threads) == slots
 
 
 def test_a_section_sets_one_methods_settings_and_a_later_layer_still_wins():

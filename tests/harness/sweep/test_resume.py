@@ -13,7 +13,7 @@ from medcycle.errors import InputError
 from medcycle.harness.disk import locks, record
 from medcycle.harness.disk.source import Source
 from medcycle.harness.sweep import optuna_study
-from medcycle.harness.tracking import sweep_runs
+from medcycle.harness.tracking import training_runs
 from medcycle.model.data import caches, training_images
 from medcycle.model.methods import prepare
 from medcycle.results import store
@@ -36,7 +36,7 @@ def interrupt():
 
 @pytest.fixture
 def kill(monkeypatch):
-    def wind_up(agenda, logbook, writer):
+    def wind_up(scheduler, runs, writer):
         assert writer.abandon(60)
 
     def die(*_, **__):
@@ -100,7 +100,7 @@ def test_what_mlflow_missed_is_caught_up_from_the_record(sweep, runs_in, monkeyp
     sweep(ARMS, out="whole")
     with monkeypatch.context() as patch:
         for method in ("write", "end"):
-            patch.setattr(sweep_runs.Logbook, method, lambda *_: None)
+            patch.setattr(training_runs.TrainingRuns, method, lambda *_: None)
         sweep(ARMS)
     steps.clear()
     sweep(ARMS, "--resume")

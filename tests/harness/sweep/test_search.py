@@ -17,51 +17,54 @@ from medcycle.harness.plan.data_flags import Sources
 from medcycle.harness.plan.plan import make_plan
 from medcycle.harness.plan.space import Space
 from medcycle.harness.sweep.finalists import best_few
-from medcycle.harness.sweep.scheduler import Agenda
+from medcycle.harness.sweep.scheduler import Scheduler
 from medcycle.harness.trial.messages import Outcome, Point
+from medcycle.model.scoring.ranking import Ranking
 from medcycle.results import store
 
 
 @pytest.fixture
-def agenda_of(invented_iu, tmp_path):
-    """The agenda of a space's text, opened on one record each time."""
+def scheduler_of(invented_iu, tmp_path):
+    """The scheduler of a space's text, opened on one record each time."""
 
-    def open_agenda(text, seconds=0):
+    def open_scheduler(text, seconds=0):
         space = Space.model_validate(yaml.safe_load(text))
         plan = make_plan("mine", space, sources=Sources(data=invented_iu), preset="smoke")
         unread = dict.fromkeys(["storage", "trials", "hours", "planned"])
         unread |= {"id": "", "identity": {}, "source": "", "code_tags": {}, "objective": ""}
-        return Agenda(plan, Record(tmp_path), Manifest(seeds=1, seconds=seconds, **unread))
+        return Scheduler(plan, Record(tmp_path), Manifest(seeds=1, seconds=seconds, **unread))
 
-    return open_agenda
+    return open_scheduler
 
 
-def play(agenda, curve=lambda entry, epoch: 0.0, epochs=1, limit=999):
+def play(scheduler, curve=lambda entry, epoch: 0.0, epochs=1, limit=999):
     """Runs trials one by one with made-up validation scores, and gives those that it ran."""
     played = []
-    while len(played) < limit and (entry := agenda.next()):
+    while len(played) < limit and (entry := scheduler.next()):
         played.append(entry)
         for epoch in range(1, epochs + 1):
             scores = {"findings_lift": curve(entry, epoch), "bleu_4": 0.0}
             place = {"stage": "", "epoch": epoch, "step": epoch, "total_steps": epochs}
-            agenda.advance(entry, Point(**place, time=0, losses={}, validation=scores, best=scores))
+            scheduler.advance(
+                entry, Point(**place, time=0, losses={}, validation=scores, best=scores)
+            )
             if entry.state == "stopped":
                 break
         else:
-            agenda.finish(entry, Outcome(epoch=epochs, validation=scores))
+            scheduler.finish(entry, Outcome(epoch=epochs, validation=scores))
     return played
 
 
-def test_a_grid_crosses_the_arms_and_the_seeds(agenda_of):
-    agenda = agenda_of("arms: {a: {}, b: {loss.cm: 0}}\ngrid: {loss: {ae: [1, 2]}}\nseeds: 2")
-    played = play(agenda, epochs=3)
+def test_a_grid_crosses_the_arms_and_the_seeds(scheduler_of):
+    scheduler = scheduler_of("arms: {a: {}, b: {loss.cm: 0}}\ngrid: {loss: {ae: [1, 2]}}\nseeds: 2")
+    played = play(scheduler, epochs=3)
     names = [f"{a},loss.ae={ae}-seed{seed}" for seed, a, ae in product((0, 1), "ab", (1, 2))]
     assert [entry.name for entry in played] == names
-    assert agenda.changes(played[-1]) == {"loss.cm": 0, "loss.ae": 2, "seed": 1}
+    assert scheduler.changes(played[-1]) == {"loss.cm": 0, "loss.ae": 2, "seed": 1}
 
 
 @pytest.mark.parametrize("sampler", ["tpe", "random"])
-def test_each_kind_of_range_is_drawn_within_its_bounds(agenda_of, sampler):
+def test_each_kind_of_range_is_drawn_within_its_bounds(scheduler_of, sampler):
     space = f"""
     sampler: {sampler}
     trials: 24
@@ -74,7 +77,7 @@ def test_each_kind_of_range_is_drawn_within_its_bounds(agenda_of, sampler):
       decoder.rescale: {{choices: [true, false]}}
       decoder.noise: {{low: 0.1, high: 0.7, step: 0.2, when: {{decoder.rescale: true}}}}
     """
-    drawn = [entry.drawn for entry in play(agenda_of(space))]
+    drawn = [entry.drawn for entry in play(scheduler_of(space))]
     values = {
         name: [point[name] for point in drawn if name in point] for name in max(drawn, key=len)
     }
@@ -87,7 +90,7 @@ def test_each_kind_of_range_is_drawn_within_its_bounds(agenda_of, sampler):
     assert {(p["decoder.rescale"], "decoder.noise" in p) for p in drawn} == {(1, 1), (0, 0)}
 
 
-def test_the_grid_sampler_visits_each_point_once_across_restarts(agenda_of):
+def test_the_grid_sampler_visits_each_point_once_across_restarts(scheduler_of):
     space = """
     sampler: grid
     finalists: 0
@@ -95,51 +98,51 @@ def test_the_grid_sampler_visits_each_point_once_across_restarts(agenda_of):
       decoder.rescale: {choices: [true, false], first: false}
       decoder.noise: {low: 0.1, high: 0.3, step: 0.1, when: {decoder.rescale: true}}
     """
-    played = play(agenda_of(space), limit=2) + play(agenda_of(space))
+    played = play(scheduler_of(space), limit=2) + play(scheduler_of(space))
     assert [tuple(e.drawn.values()) for e in played] == [(False,), (1, 0.1), (1, 0.2), (1, 0.3)]
 
 
-def test_each_arm_has_its_own_study_and_keeps_what_it_fixes(agenda_of, tmp_path):
-    agenda = agenda_of(
+def test_each_arm_has_its_own_study_and_keeps_what_it_fixes(scheduler_of, tmp_path):
+    scheduler = scheduler_of(
         "arms: {full: {}, no_cm: {loss.cm: 0}}\ntrials: 3\nfinalists: 1\nseeds: 2\n"
         "search: {loss.cm: {low: 1, high: 5}, loss.ae: {low: 1, high: 5}}"
     )
-    played = play(agenda, lambda entry, _: entry.drawn["loss.ae"])
+    played = play(scheduler, lambda entry, _: entry.drawn["loss.ae"])
     assert [entry.role for entry in played] == ["search"] * 6 + ["finalist"] * 4
-    assert {agenda.changes(e)["loss.cm"] for e in played if e.arm == "no_cm"} == {0}
-    for arm, (winner,) in agenda.finalists().items():
+    assert {scheduler.changes(e)["loss.cm"] for e in played if e.arm == "no_cm"} == {0}
+    for arm, (winner,) in scheduler.finalists().items():
         study = optuna.load_study(study_name=arm, storage=f"sqlite:///{tmp_path}/study.db")
         assert winner == f"{arm}-trial-{study.best_trial.number}"
         reruns = [(e.seed, e.drawn) for e in played if e.finalist_of == winner]
         assert reruns == [(0, study.best_params), (1, study.best_params)]
 
 
-def test_finalists_are_ranked_by_their_mean_over_seeds(agenda_of):
-    agenda = agenda_of(
+def test_finalists_are_ranked_by_their_mean_over_seeds(scheduler_of):
+    scheduler = scheduler_of(
         "sampler: grid\nseeds: 2\nfinalists: 2\nsearch: {loss.cm: {choices: [1, 2, 3]}}"
     )
     lifts = {(1, 0): 0.9, (1, 1): 0.1, (2, 0): 0.6, (2, 1): 0.6, (3, 0): 0.2}
-    play(agenda, lambda entry, _: lifts[entry.drawn["loss.cm"], entry.seed])
-    assert agenda.finalists() == {"search": ["trial-1", "trial-0"]}
+    play(scheduler, lambda entry, _: lifts[entry.drawn["loss.cm"], entry.seed])
+    assert scheduler.finalists() == {"search": ["trial-1", "trial-0"]}
 
 
-def test_asha_stops_poor_search_trials_remembers_its_rungs_and_spares_finalists(agenda_of):
+def test_asha_stops_poor_search_trials_remembers_its_rungs_and_spares_finalists(scheduler_of):
     space = "sampler: grid\nasha: true\nseeds: 2\nsearch: {loss.cm: {choices: [5, 1, 9, 2]}}"
 
     def curve(entry, epoch):
         return entry.drawn["loss.cm"] * epoch if entry.role == "search" else -1.0
 
-    played = play(agenda_of(space), curve, 4, limit=1) + play(agenda_of(space), curve, 4)
+    played = play(scheduler_of(space), curve, 4, limit=1) + play(scheduler_of(space), curve, 4)
     ends = [(entry.state, entry.epoch) for entry in played]
     assert ends[:4] == [("finished", 4), ("stopped", 1), ("finished", 4), ("stopped", 1)]
     assert [entry.finalist_of for entry in played[4:]] == ["trial-2", "trial-0"] * 2
     assert ends[4:] == [("finished", 4)] * 4
 
 
-def test_hours_count_across_restarts_and_leave_time_for_the_finalists(agenda_of):
+def test_hours_count_across_restarts_and_leave_time_for_the_finalists(scheduler_of):
     space = "hours: 1\nfinalists: 1\nsearch: {loss.cm: {low: 1, high: 5}}"
-    assert len(play(agenda_of(space, seconds=3000), limit=25)) == 25
-    assert [entry.role for entry in play(agenda_of(space, seconds=3600))] == ["finalist"]
+    assert len(play(scheduler_of(space, seconds=3000), limit=25)) == 25
+    assert [entry.role for entry in play(scheduler_of(space, seconds=3600))] == ["finalist"]
 
 
 @given(
@@ -152,7 +155,7 @@ def test_no_finalist_is_beaten_on_every_objective_by_one_left_out(scores, data):
         Entry(number=i, drawn={"x": i}, validation=dict(zip(names, s, strict=True)), **fields)
         for i, s in enumerate(scores)
     ]
-    chosen = [entry.number for entry in best_few(entries, names, count)]
+    chosen = [entry.number for entry in best_few(entries, Ranking(names), count)]
     assert len(set(chosen)) == count
     assert scores[chosen[0]] == max(scores)
     for kept, left in product(chosen, set(range(len(scores))) - set(chosen)):

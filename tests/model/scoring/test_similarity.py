@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from medcycle.errors import InputError
-from medcycle.model.scoring.similarity import Encoder, bertscores, embedding_cosines
+from medcycle.model.scoring.similarity import BertModel, bertscores, embedding_cosines
 
 VOCABULARY = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "no", "mild", "edema", "effusion"]
 
@@ -41,20 +41,22 @@ def test_bertscore_equals_a_plain_loop(folder: str) -> None:
         for own, other in ((a, b), (b, a))
     )
     f1 = 2 * precision * recall / (precision + recall)
-    found = bertscores(["Mild  edema"], ["no effusion\nno edema"], Encoder(folder, 1, baseline=0.2))
+    found = bertscores(
+        ["Mild  edema"], ["no effusion\nno edema"], BertModel(folder, 1, baseline=0.2)
+    )
     assert found == pytest.approx([(f1 - 0.2) / 0.8], abs=1e-6)
 
 
 def test_equal_empty_and_overlong_texts(folder: str) -> None:
     candidates, references = ["edema", "", "no " * 50], ["edema", "edema", "no " * 60]
-    assert bertscores(candidates, references, Encoder(folder, 2, 0)) == pytest.approx([1, 0, 1])
+    assert bertscores(candidates, references, BertModel(folder, 2, 0)) == pytest.approx([1, 0, 1])
 
 
 def test_bad_input(folder: str, tmp_path: Path) -> None:
     with pytest.raises(InputError, match="layers 0 to 2"):
-        bertscores(["a"], ["a"], Encoder(folder, 5, 0))
+        bertscores(["a"], ["a"], BertModel(folder, 5, 0))
     with pytest.raises(InputError, match="Cannot load"):
-        bertscores(["a"], ["a"], Encoder(str(tmp_path), 1, 0))
+        bertscores(["a"], ["a"], BertModel(str(tmp_path), 1, 0))
     with pytest.raises(InputError, match="1 texts for 2 reports"):
         bertscores(["a"], ["a", "b"])
 

@@ -10,6 +10,7 @@ import yaml
 from medcycle.errors import InputError
 from medcycle.model.methods import build_config
 from medcycle.model.scoring.intervals import Comparison, compare_arms, intervals
+from medcycle.model.scoring.ranking import Ranking
 from medcycle.results import outputs, store
 from medcycle.results.formats import latex, plain
 from medcycle.results.recorded import searches
@@ -128,9 +129,9 @@ def test_the_latest_finished_sweep_of_a_space_is_used_unless_one_is_named(runs):
 
 def test_a_search_is_ranked_on_validation_and_its_winner_is_not_the_best_on_test(runs, tables_of):
     sweep = runs.search("s", 12, {2: 0.2, 1: 0.9, 0: 1}, objectives=["findings_lift", "bleu_4"])
-    definition = json.loads(runs.files[sweep.id, store.DEFINITION])
+    definition = json.loads(runs.files[sweep.id, store.DEFINITION_ARTIFACT])
     definition["finalists"]["search"].remove("trial-0")  # the search went on, and it dropped out
-    runs.files[sweep.id, store.DEFINITION] = json.dumps(definition).encode()
+    runs.files[sweep.id, store.DEFINITION_ARTIFACT] = json.dumps(definition).encode()
     tables = tables_of(runs)
     ranking = pl.read_csv(plain.csv(tables["s"]).encode())
     assert set(ranking["row"]) == {f"trial-{n}" for n in range(12) if n not in (4, 9)}
@@ -151,7 +152,7 @@ def test_the_pareto_front_keeps_ties_and_drops_what_is_beaten(runs):
     like = runs.sweep("s", {})
     points = [(1, 0), (0, 1), (0.5, 0.5), (0.5, 0.5), (0.5, 0.4), (0, 0)]
     trials = [replace(like, metrics={"chosen/val/x": x, "chosen/val/y": y}) for x, y in points]
-    assert searches.pareto_front(trials, ["x", "y"]) == trials[:4]
+    assert searches.pareto_front(trials, Ranking(["x", "y"])) == trials[:4]
 
 
 def test_a_difference_too_small_to_print_separates_nothing():

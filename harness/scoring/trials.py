@@ -1,0 +1,51 @@
+"""Scores a trial's reports on the test split."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+from medcycle.harness.trial.messages import Reports
+from medcycle.harness.trial.protocol import conventions
+from medcycle.model.config.trial import TrialConfig
+from medcycle.model.data.inputs import training_vocabulary
+from medcycle.model.data.records import Corpus, EvaluationSet
+from medcycle.model.scoring.controls import score_shuffled
+from medcycle.model.scoring.meteor import Meteor
+from medcycle.model.scoring.scorer import Scorer, Scores
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One trial on one test set."""
+
+    test: EvaluationSet
+    reports: list[str]
+    attended: list[str] | None
+    scores: Scores
+    shuffled: Scores  # of the same reports, dealt to other images
+
+
+@contextmanager
+def open_scorers(config: TrialConfig, corpus: Corpus) -> Iterator[dict[str, Scorer]]:
+    """A scorer for each test set, all served by one Java process."""
+    vocabulary = training_vocabulary(corpus, config)
+    with closing(Meteor()) as meteor:
+        yield {
+            test.name: Scorer(conventions(config, vocabulary, test.name), meteor=meteor)
+            for test in corpus.tests
+        }
+
+
+def score_trial(
+    scorers: Mapping[str, Scorer], corpus: Corpus, written: Reports, trained_on: Sequence[str]
+) -> list[Scored]:
+    """On each test set that it wrote for. `trained_on` is every report that it saw."""
+    results = []
+    for test in (test for test in corpus.tests if test.name in written.tests):
+        scorer, reports, patients = scorers[test.name], written.tests[test.name], test.patients
+        scores = scorer.score(
+            reports, test.references, groups=patients, training_reports=trained_on
+        )
+        shuffled = score_shuffled(scorer, reports, test.references, patients)
+        results.append(Scored(test, reports, written.attended.get(test.name), scores, shuffled))
+    return results

@@ -1,0 +1,145 @@
+"""What training adds to a sweep's runs: curves, samples, checkpoints and the best model.
+
+They mirror the record. Every method may be repeated, and adds no second point for a step.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from textwrap import fill
+
+from mlflow.entities import Metric
+
+from medcycle.harness.console import warn
+from medcycle.harness.disk.record import Entry, Manifest
+from medcycle.harness.plan.plan import Plan
+from medcycle.harness.scoring.trials import Scored
+from medcycle.harness.serving import save_model
+from medcycle.harness.tracking.client import Tracker
+from medcycle.harness.tracking.scores import cases_csv
+from medcycle.harness.tracking.sweep_runs import SweepRuns
+from medcycle.harness.tracking.tags import (
+    DESCRIPTION,
+    DEVICE,
+    datasets,
+    sweep_description,
+    sweep_tags,
+    trial_tags,
+)
+from medcycle.harness.trial.messages import BEST, HISTORY, REPORTS, Point, Trial
+from medcycle.results import store
+
+STATUS = {"finished": "FINISHED", "failed": "FAILED", "stopped": "KILLED"}
+
+
+class TrainingRuns(SweepRuns):
+    def __init__(self, plan: Plan, name: str, manifest: Manifest, tracker: Tracker) -> None:
+        self._plan, self._client, self._tags = plan, tracker.client, sweep_tags(plan, name)
+        self._open: dict[int, tuple[str, set[int]]] = {}  # trial -> its run, and the steps it has
+        self._devices: dict[int, str] = {}
+        self.model = ""  # the best trial and its URI, once it is logged
+        tracker.code = manifest.code_tags
+        own = {
+            DESCRIPTION: sweep_description(plan, tracker.trials_page(name)),
+            DEVICE: plan.hardware.description,
+        }
+        super().__init__(tracker, name, manifest.id, plan.base, self._tags | own)
+
+    def behind(self, entries: Sequence[Entry]) -> list[Entry]:
+        """The trials that have ended, but not yet in MLflow."""
+        shown = {
+            int(run.tags[store.NUMBER]): (run.status, store.STOPPED in run.tags)
+            for run in self.children()
+        }
+        return [
+            entry
+            for entry in entries
+            if entry.state != "running"
+            and shown.get(entry.number) != (STATUS[entry.state], entry.state == "stopped")
+        ]
+
+    def start(self, entry: Entry, trial: Trial) -> None:
+        if trial.number in self._open:
+            return
+        inputs = self._plan.data_of(trial.config)
+        tags = self._tags | trial_tags(self._plan, entry, inputs)
+        run = self.open_trial(trial.name, trial.config, tags)
+        self._client.log_inputs(run, datasets(inputs, trial.tested))
+        steps = {point.step for point in self._client.get_metric_history(run, "epoch")}
+        self._open[trial.number] = run, steps
+
+    def write(self, trial: Trial, points: Sequence[Point]) -> None:
+        run, steps = self._open[trial.number]
+        points, metrics = [point for point in points if point.step not in steps], []
+        for point in points:
+            if point.samples:
+                self._write_samples(run, point)
+            groups = {"loss/": point.losses, "val/": point.validation, "system/": point.system}
+            values = {p + k: v for p, group in groups.items() for k, v in (group or {}).items()}
+            # `epoch` comes last, as the mark that its step is whole.
+            for name, value in (values | {"epoch": point.epoch}).items():
+                metrics.append(Metric(name, value, int(point.time * 1000), point.step))
+        if points:
+            if self._devices.get(trial.number) != points[-1].device:
+                self._client.set_tag(run, DEVICE, points[-1].device)
+                self._devices[trial.number] = points[-1].device
+            self._client.log_batch(run, metrics=metrics)
+            steps.update(point.step for point in points)
+
+    def end(self, entry: Entry, trial: Trial, tests: Sequence[Scored]) -> None:
+        """Brings the run level with the trial's files, and closes it."""
+        self.start(entry, trial)
+        run, history = self._open[trial.number][0], HISTORY.read(trial.place) or []
+        # A worker runs a little ahead of the verdict that stops it.
+        self.write(
+            trial, [p for p in history if entry.state != "stopped" or p.epoch <= entry.epoch]
+        )
+        if entry.faults:
+            self._client.set_tag(run, "medcycle.retried_after", " | ".join(entry.faults)[-2000:])
+        if entry.state == "finished":
+            self._write_outcome(run, entry, trial)
+            self.write_tests(run, tests)
+        elif entry.state == "failed":
+            self._client.log_text(run, entry.traceback or entry.cause, "failure.txt")
+        self.tracker.end(run, STATUS[entry.state], entry.cause)
+        if entry.state == "stopped":
+            self._client.set_tag(run, store.STOPPED, f"by ASHA, after epoch {entry.epoch}")
+        del self._open[trial.number]
+        self._devices.pop(trial.number, None)
+
+    def write_model(self, trial: Trial, package: Path) -> None:
+        """The sweep's best trial, ready for `mlflow models serve`."""
+        run = self.tracker.find(f"{self._key}-{trial.number}")
+        assert run is not None, "`end` has come before"
+        run_id = run.info.run_id
+        if self._client.get_run(self.run).data.tags.get(store.BEST_TRIAL) != run_id:
+            with trial.place.reading(BEST) as file, TemporaryDirectory() as folder:
+                try:
+                    if not file:
+                        raise FileNotFoundError(f"{trial.name} has lost its checkpoint.")
+                    save_model(Path(folder, store.MODEL), file, package)
+                except Exception as error:  # it must not cost the sweep its tables
+                    return warn(f"No MLflow model is logged. {type(error).__name__}: {error}")
+                self._client.log_artifacts(run_id, folder)
+            self._client.set_tag(self.run, store.BEST_TRIAL, run_id)
+        self.model = f"{trial.name}, as runs:/{run_id}/{store.MODEL}"
+
+    def _write_samples(self, run: str, point: Point) -> None:
+        """As text, since the UI cuts a CSV's cells short."""
+        corpus, lines = self._plan.corpus, []
+        for case, report in zip(corpus.val.cases, point.samples, strict=False):
+            texts = (f"generated: {report}", f"reference: {case.reference}")
+            lines += [case.id, *(fill(text, 78, subsequent_indent=" " * 11) for text in texts), ""]
+        file = f"val/epoch-{point.epoch:03}.txt"
+        self.tracker.log_report_text(run, "\n".join(lines), file, corpus.synthetic)
+
+    def _write_outcome(self, run: str, entry: Entry, trial: Trial) -> None:
+        corpus, reports = self._plan.corpus, REPORTS.require(trial.place)
+        with trial.place.reading(BEST) as file:
+            if not file:
+                raise trial.place.lacks(BEST)
+            self._client.log_artifact(run, str(file), store.CHECKPOINT)
+        chosen = {store.CHOSEN + name: value for name, value in (entry.validation or {}).items()}
+        self.tracker.log(run, chosen | {"chosen/epoch": entry.epoch})
+        text = cases_csv(corpus.val, reports.val)
+        self.tracker.log_report_text(run, text, "val/reports.csv", corpus.synthetic)
