@@ -25,7 +25,7 @@ def save_model(folder: Path, checkpoint: Path, package: Path) -> None:
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, Schema
 
-    image = build_config(read_header(checkpoint)["config"]).image
+    image = build_config(read_header(checkpoint)["config"], stored=True).image
     needed = [*NEEDED, *([image.backbone] if image.from_hub else [])]
     warnings.filterwarnings("ignore", ".*An input example was not provided")  # it has a signature
     pyfunc.save_model(

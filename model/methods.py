@@ -1,43 +1,54 @@
-"""Finds a method by name. A method is a folder here with a `config.py` that defines `Config`, a
-`network.py` that defines `Network`, and a `data.py` that defines `prepare` and,
-if some data does not suit the method, `check`."""
+"""Finds a method by its name, and builds its configuration and its untrained model."""
 
 from collections.abc import Mapping
 from importlib import import_module
-from pathlib import Path
-from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from medcycle.errors import InputError, unknown_name
+from medcycle.errors import InputError
 from medcycle.model.config.trial import TrialConfig
+from medcycle.model.interface.method import Method
+from medcycle.model.networks.backbone import Backbone
+from medcycle.model.networks.hub_backbones import Blueprint
+from medcycle.registry import additions, unknown
 
 if TYPE_CHECKING:
     from medcycle.model.data.inputs import Inputs
-    from medcycle.model.data.streams import Stream
-    from medcycle.model.networks.hub_backbones import Blueprint
-    from medcycle.model.networks.stages import Network
+
+# The modules whose decorators add the built-in methods. Each is imported only when it is needed.
+BUILT_IN = {"medcycle": "medcycle.extensions", "kgae": "kgae.network"}
 
 
 def method_names() -> list[str]:
-    return sorted(path.parent.name for path in Path(__file__).parent.glob("*/network.py"))
+    return sorted({*BUILT_IN, *additions("method")})
 
 
-def build_config(values: Mapping[str, object]) -> TrialConfig:
-    """The named method's default configuration, with these settings changed and checked."""
-    name = str(values.get("method", TrialConfig.method))
+def method_class(name: str) -> type[Method]:
     if name not in method_names():
-        raise unknown_name("method", name, method_names())
-    return _module(name, "config").CONFIG().updated(values)
+        raise unknown("method", name, method_names())
+    if name in BUILT_IN:
+        import_module(f"{__package__}.{BUILT_IN[name]}")
+    target = additions("method")[name].target
+    if isinstance(target, type) and issubclass(target, Method):
+        return target
+    from medcycle.model.interface.fitted import Fitted
+
+    return Fitted.of(target)
+
+
+def build_config(values: Mapping[str, object], *, stored: bool = False) -> TrialConfig:
+    """The named method's default configuration, with these settings changed and checked.
+
+    Settings that were `stored` with a model bring the names of their own losses.
+    """
+    method = method_class(str(values.get("method", TrialConfig.method)))
+    return method.defaults(values if stored else {}).updated(values)
 
 
 def build_network(
-    config: TrialConfig, vocabulary_size: int, blueprint: "Blueprint | None" = None
-) -> "Network":
-    """The method's networks with random weights, the backbone's too."""
-    from medcycle.model.networks.backbone import Backbone
-
-    backbone = Backbone(config.image, blueprint)
-    return _module(config.method, "network").NETWORK(config, vocabulary_size, backbone)
+    config: TrialConfig, vocabulary_size: int, blueprint: Blueprint | None = None
+) -> Method:
+    """With random weights, the backbone's too."""
+    return method_class(config.method)(config, vocabulary_size, Backbone(config.image, blueprint))
 
 
 def check(inputs: "Inputs") -> None:
@@ -47,23 +58,9 @@ def check(inputs: "Inputs") -> None:
             "pairs.share is above 0, but no training study has both an image and a report. "
             "Give a paired data set, or set pairs.share=0."
         )
-    if own := getattr(_module(inputs.config.method, "data"), "check", None):
-        own(inputs)
+    method_class(inputs.config.method).check(inputs)
 
 
-def prepare(inputs: "Inputs", network: "Network") -> dict[str, "Stream"]:
-    """The streams that a new network trains on. It may also take buffers from the data here."""
-    # Not at the top, as settings are checked without loading torch.
-    from medcycle.model.data.streams import Stream
-    from medcycle.model.training.fine_tuning import PAIRS
-
+def prepare(inputs: "Inputs", network: Method) -> Any:
     check(inputs)
-    streams = _module(inputs.config.method, "data").prepare(inputs, network)
-    if inputs.pairs:
-        reports = inputs.tokens([pair.text for pair in inputs.pairs])
-        streams[PAIRS] = Stream({"paired_images": inputs.pair_column(), "paired_reports": reports})
-    return streams
-
-
-def _module(method: str, name: str) -> ModuleType:
-    return import_module(f"{__package__}.{method}.{name}")
+    return network.prepare(inputs)

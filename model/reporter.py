@@ -9,18 +9,21 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from PIL import Image
 
+from medcycle.errors import InputError
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.data.images import Decoded, decode, doubt_line
+from medcycle.model.data.memory_images import IN_MEMORY, decode_in_memory
 from medcycle.model.generation.attention_maps import attention_maps
-from medcycle.model.generation.write import printed, write
+from medcycle.model.interface.method import Written
 from medcycle.model.networks.augmentation import central_crop
 from medcycle.model.networks.devices import default_device
+from medcycle.model.networks.stages import Network
 
 NOTICE = "For research only, not for diagnosis."
-Image = str | PathLike[str]
+GivenImage = str | PathLike[str] | bytes | Image.Image | NDArray
 Pixels = NDArray[np.uint8]  # [S, S]
-Tokens = list[int]
 
 
 class Reporter:
@@ -31,38 +34,42 @@ class Reporter:
         self._config, self._vocabulary = checkpoint.config, checkpoint.vocabulary
         self.batch_size = self._config.generate.batch_size
 
-    def report(self, image: Image) -> str:
-        """Of one picture or DICOM file."""
+    def report(self, image: GivenImage) -> str:
+        """Of a picture or DICOM file, its bytes, a PIL image, or an array of greys or colours."""
         return self.reports([image])[0]
 
-    def reports(self, images: Iterable[Image]) -> list[str]:
-        """Of many files, in their order. It is faster than one at a time."""
-        if isinstance(images, str):
+    def reports(self, images: Iterable[GivenImage]) -> list[str]:
+        """Of many images, in their order. It is faster than one at a time."""
+        if isinstance(images, str | bytes):
             raise TypeError("reports takes a list of files. For one file, call report.")
         pixels = map(self.read, images)
         written: list[str] = []
         while batch := list(islice(pixels, self.batch_size)):
-            written += map(self.printed, self.write(batch))
+            written += [one.report for one in self.write(batch)]
         return written
 
-    def read(self, image: Image) -> Pixels:
+    def read(self, image: GivenImage) -> Pixels:
         """It warns of an image that is in doubt, such as a nearly flat one."""
         pixels, doubt = self.decode(image)
         if doubt:
-            warnings.warn(doubt_line(image, doubt), stacklevel=2)
+            name = image if isinstance(image, str | PathLike) else IN_MEMORY
+            warnings.warn(doubt_line(name, doubt), stacklevel=2)
         return pixels
 
-    def decode(self, image: Image) -> Decoded:
-        return decode(Path(image).expanduser(), self._config.image.resize)
+    def decode(self, image: GivenImage) -> Decoded:
+        if isinstance(image, str | PathLike):
+            return decode(Path(image).expanduser(), self._config.image.resize)
+        return decode_in_memory(image, self._config.image.resize)
 
-    def write(self, pixels: Sequence[Pixels]) -> list[Tokens]:
-        return write(self._network, np.array(pixels), self._vocabulary, self._config)
+    def write(self, pixels: Sequence[Pixels]) -> list[Written]:
+        return self._network.write(np.array(pixels), self._vocabulary)
 
-    def printed(self, tokens: Tokens) -> str:
-        return printed(tokens, self._vocabulary, self._config)
-
-    def attended(self, pixels: Pixels, tokens: Tokens) -> tuple[NDArray, list[tuple[str, NDArray]]]:
+    def attended(
+        self, pixels: Pixels, written: Written
+    ) -> tuple[NDArray, list[tuple[str, NDArray]]]:
         """The crop that the model saw, and each sentence with its attention over that."""
+        if not isinstance(network := self._network, Network):
+            raise InputError(f"{self._config.method} has no decoder, so no attention to draw.")
         image = torch.tensor(pixels, device=default_device())
         seen = central_crop(image[None], self._config.image)[0, 0].cpu().numpy()
-        return seen, attention_maps(self._network, image, tokens, self._vocabulary, self._config)
+        return seen, attention_maps(network, image, written.tokens, self._vocabulary, self._config)

@@ -58,16 +58,17 @@ def generate(
     lines = kind == "jsonl" if kind else bool(out and out.suffix.lower() in JSON_LINES)
     try:
         for one in tracked(report_on(reporter, files), len(files), "Writing"):
-            rows.append({"image": str(one.image), "report": one.report, "error": one.error})
+            report = one.written.report if one.written else None
+            rows.append({"image": str(one.image), "report": report, "error": one.error})
             if one.doubt:
                 warn(doubt_line(one.image, one.doubt))
             if one.error:
                 complain(one.error)
-            elif drawings and one.pixels is not None:
+            elif drawings and one.pixels is not None and one.written:
                 from medcycle.results.figures.attention import attention_png
 
                 name = f"{len(rows):0{len(str(len(files)))}}-{one.image.stem[:100]}.png"
-                drawn = attention_png(*reporter.attended(one.pixels, one.tokens or []), NOTICE)
+                drawn = attention_png(*reporter.attended(one.pixels, one.written), NOTICE)
                 write_files(drawings, {name: drawn})
     finally:  # Ctrl-C or a full disk loses no report that is written already
         table = pl.DataFrame(rows, dict.fromkeys(["image", "report", "error"], pl.String))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from typing import cast
 
 import numpy as np
 import torch
@@ -18,10 +19,9 @@ from medcycle.harness.plan.prepare import check_inputs
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.streams import Stream, epoch_batches
-from medcycle.model.generation.write import generate
 from medcycle.model.methods import build_network, prepare
 from medcycle.model.networks.devices import default_device
-from medcycle.model.networks.stages import Stage
+from medcycle.model.networks.stages import Network, Stage
 from medcycle.model.training.acceleration import accelerate
 from medcycle.model.training.feeding import on_device
 from medcycle.model.training.loop import adam, train_step
@@ -76,7 +76,11 @@ def estimate(plan: Plan, out: Path) -> dict[str, str]:
         total = f"{plan.space.hours:g} h for about {trials} trials, then the finalists"
     # Each best checkpoint lies in the sweep and in MLflow; a last one also holds Adam's moments.
     disk = 2 * np.mean(weights) * trials + 4 * max(weights) * plan.slots
+    untimed = [name for name, size in zip(configs, weights, strict=True) if not size]
     return {
+        "Left out": f"{', '.join(untimed)}: a method without steps is not estimated"
+        if untimed
+        else "",
         "Time": (
             f"about {duration(each)} a trial and {total} in all, from {STEPS} steps on this "
             f"machine's {default_device().type.upper()}; filling the cache and scoring come on top"
@@ -102,10 +106,12 @@ def _measure(inputs: Inputs) -> Speed:
         network.to(device).train()
         # Compiling would take longer than the estimate is worth.
         timed = config.updated({"train.batch_size": batch, "train.compile": False})
+        if not isinstance(network, Network):
+            return Speed({}, 0, 0, config.image.resize**2)
         accelerate(network, timed)
         stages = {s.name: _step_seconds(s, streams, timed) for s in network.stages()}
         images, began = few.case_column(few.corpus.val), time.perf_counter()
-        generate(network, images, few.vocabulary, config)
+        network.reports(images, few.vocabulary)
         per_report = (time.perf_counter() - began) / len(images)
         features = images[np.arange(1)].nbytes if config.image.frozen else 0
     weights = sum(x.numel() * x.element_size() for x in network.state_dict().values())
@@ -126,13 +132,15 @@ def _step_seconds(stage: Stage, streams: dict[str, Stream], config: TrialConfig)
 
 def _seconds(inputs: Inputs, speed: Speed, last_stage_only: bool) -> float:
     config, corpus = inputs.config, inputs.corpus
+    if not speed.seconds_per_row:
+        return 0
     rows = {
         "images": inputs.image_count,
         "reports": len(inputs.reports),
         "pairs": inputs.pair_count,
     }
     with torch.device("meta"):
-        stages = build_network(config, len(inputs.vocabulary)).stages()
+        stages = cast(Network, build_network(config, len(inputs.vocabulary))).stages()
     training = sum(
         stage.epochs
         * max(rows.get(name, rows["images"]) for name in stage.streams)

@@ -11,15 +11,15 @@ import polars as pl
 from medcycle.errors import InputError, examples
 from medcycle.model.data.disk import IMAGE_SUFFIX, Disk
 from medcycle.model.data.images import is_dicom
-from medcycle.model.reporter import Pixels, Reporter, Tokens
+from medcycle.model.interface.method import Written
+from medcycle.model.reporter import Pixels, Reporter
 
 
 @dataclass(frozen=True)
 class Reported:
     image: Path
     pixels: Pixels | None = None
-    tokens: Tokens | None = None
-    report: str | None = None
+    written: Written | None = None
     error: str | None = None
     doubt: str = ""
 
@@ -70,5 +70,4 @@ def report_on(reporter: Reporter, images: Sequence[Path]) -> Iterator[Reported]:
                 if one.error:
                     yield one
                 else:
-                    tokens = next(written)
-                    yield replace(one, tokens=tokens, report=reporter.printed(tokens))
+                    yield replace(one, written=next(written))

@@ -27,7 +27,6 @@ from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.records import Corpus
-from medcycle.model.generation.write import evidence, generate
 from medcycle.model.networks.devices import default_device
 from medcycle.results import store
 from medcycle.results.recorded.lookup import checkpoint_of, find_trials
@@ -185,13 +184,13 @@ def _reports(
         else:
             console.print(f"Generating with {trial.name}")
             with checkpoint_of(sweep.reader, trial) as folder:
-                checkpoint = Checkpoint.load(folder)
+                checkpoint = Checkpoint.load(folder, changes)
             torch.set_num_threads(config.train.threads)
             # Pixels even for a frozen backbone: the checkpoint holds its weights.
             pixels = Inputs(corpus, config, corpus.cache).case_column(part, pixels=True)
             network = checkpoint.network.to(default_device())
-            reports = generate(network, pixels, checkpoint.vocabulary, config)
-            nodes = evidence(network, pixels, config)
+            reports = network.reports(pixels, checkpoint.vocabulary)
+            nodes = network.attended(pixels)
         written.tests[part.name] = reports
         written.attended.update({part.name: nodes} if nodes else {})
     return written

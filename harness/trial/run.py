@@ -39,14 +39,12 @@ from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.records import Corpus
 from medcycle.model.files import written_atomically
-from medcycle.model.generation.write import evidence, generate
+from medcycle.model.interface.method import Method
 from medcycle.model.methods import build_network, prepare
 from medcycle.model.networks.devices import default_device
 from medcycle.model.networks.pretrained import weights_file
-from medcycle.model.networks.stages import Network
 from medcycle.model.scoring.ranking import Ranking
 from medcycle.model.scoring.scorer import Scorer
-from medcycle.model.training.loop import train
 from medcycle.model.training.loop_state import LoopState
 from medcycle.model.training.tensor_files import read_header
 
@@ -111,7 +109,7 @@ def _train(trial: Trial, inputs: Inputs, history: list[Point]) -> Iterator[Point
     scorer.remember_labels(val.references, inputs.cache)
     torch.manual_seed(config.seed)
     network = build_network(config, len(inputs.vocabulary))
-    streams, state = prepare(inputs, network), _load(trial, network)
+    prepared, state = prepare(inputs, network), _load(trial, network)
     network.to(device := default_device())
     history = [point for point in history if point.step <= state.step]
     with place.reading(BEST) as file:
@@ -119,12 +117,12 @@ def _train(trial: Trial, inputs: Inputs, history: list[Point]) -> Iterator[Point
     reports: list[str] = []
 
     def validate() -> Mapping[str, float]:
-        reports[:] = generate(network, inputs.case_column(val), inputs.vocabulary, config)
+        reports[:] = network.reports(inputs.case_column(val), inputs.vocabulary)
         return scorer.quick(reports, val.references)
 
     rank = Ranking([selection_metric(config)]).key
     system, saved_at = SystemMetrics(device), time.monotonic()
-    for progress in train(network, streams, config, validate, state):
+    for progress in network.learn(prepared, validate, state):
         scores = None if progress.validation is None else dict(progress.validation)
         if scores and (best is None or rank(scores) > rank(best)):
             best = scores
@@ -157,7 +155,7 @@ def _train(trial: Trial, inputs: Inputs, history: list[Point]) -> Iterator[Point
         yield point
 
 
-def _load(trial: Trial, network: Network) -> LoopState:
+def _load(trial: Trial, network: Method) -> LoopState:
     """The trial's own last checkpoint, else the one that it starts from, else ImageNet's."""
     with trial.place.reading(LAST) as file:
         if file:
@@ -167,7 +165,7 @@ def _load(trial: Trial, network: Network) -> LoopState:
         network.load_state_dict(earlier.network.state_dict())
         return LoopState(after_stage=earlier.stage)
     if weights := weights_file(trial.config.image):
-        network.backbone.load_pretrained(weights)
+        network.load_pretrained(weights)
     return LoopState()
 
 
@@ -179,13 +177,13 @@ def _chosen(place: Place) -> Checkpoint:
 
 
 def _write_reports(trial: Trial, inputs: Inputs) -> Outcome:
-    chosen, config, corpus = _chosen(trial.place), trial.config, inputs.corpus
+    chosen, corpus = _chosen(trial.place), inputs.corpus
     network, words = chosen.network.to(default_device()), chosen.vocabulary
     tests = {part.name: inputs.case_column(part) for part in corpus.tests if trial.tested}
-    attended = {name: evidence(network, images, config) for name, images in tests.items()}
+    attended = {name: network.attended(images) for name, images in tests.items()}
     reports = Reports(
-        val=generate(network, inputs.case_column(corpus.val), words, config),
-        tests={name: generate(network, images, words, config) for name, images in tests.items()},
+        val=network.reports(inputs.case_column(corpus.val), words),
+        tests={name: network.reports(images, words) for name, images in tests.items()},
         attended={name: nodes for name, nodes in attended.items() if nodes},
     )
     REPORTS.write(trial.place, reports)

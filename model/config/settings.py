@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import Field, dataclass, field, fields, replace
 from typing import Any, Literal, Self, TypeVar, get_args, get_origin
 
-from medcycle.errors import InputError, unknown_name
+from medcycle.errors import InputError
+from medcycle.registry import unknown
 
 T = TypeVar("T")
 Value = bool | int | float | str
@@ -52,7 +53,7 @@ class Settings:
         checked = {}
         for name, value in changes.items():
             if name not in declarations:
-                raise unknown_name("setting", name, declarations)
+                raise unknown("setting", name, declarations)
             checked[name] = _checked(name, declarations[name], value)
         return checked
 
@@ -65,6 +66,25 @@ class Settings:
             elif name in values:
                 changes[declared.name] = values[name]
         return replace(self, **changes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpenSettings(Settings):
+    """A group whose settings plug-ins declare. It is plain data, which opens without them."""
+
+    values: tuple[tuple[str, Value], ...] = ()
+
+    def declare(self, name: str, value: Value) -> Any:
+        return setting(value, "")
+
+    def walk(self, prefix: str = "") -> Iterator[tuple[str, Field, Value]]:
+        for name, value in self.values:
+            declared = self.declare(name, value)
+            declared.type = type(value)
+            yield prefix + name, declared, value
+
+    def _replaced(self, values: Mapping[str, Value], prefix: str) -> Self:
+        return replace(self, values=tuple((k, values.get(prefix + k, v)) for k, v in self.values))
 
 
 _WITHIN = {

@@ -152,16 +152,6 @@ class TrialConfig(Settings):
     generate: GenerateSettings = GenerateSettings()
     score: ScoreSettings = ScoreSettings()
 
-    @property
-    def classifies(self) -> bool:
-        """Whether the network learns to give an image's findings their chances."""
-        return False
-
     def __post_init__(self) -> None:
-        if self.text.cues and not self.classifies:
+        if self.text.cues and self.method != "medcycle":
             raise InputError("text.cues needs a classifier: MedCycle with loss.label above 0.")
-        if self.text.cues and self.pairs.share:
-            raise InputError(
-                "text.cues goes without pairs.share: fine-tuning on pairs does not train its "
-                "classifier."
-            )

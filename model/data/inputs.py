@@ -31,7 +31,7 @@ from medcycle.model.data.records import (
 )
 from medcycle.model.data.rows import Rows, table_digest
 from medcycle.model.data.streams import DataColumn, PaddedTokens
-from medcycle.model.data.texts import Texts
+from medcycle.model.data.texts import TextEncoder, Texts
 from medcycle.model.data.training_images import TrainingImages
 from medcycle.model.data.translations import Translations, read_translations, translations_file
 from medcycle.model.data.vocabulary import Vocabulary
@@ -221,10 +221,11 @@ class Inputs:
     def vocabulary(self) -> Vocabulary:
         return training_vocabulary(self.corpus, self.config)
 
-    def tokens(self, *wordings: Sequence[str]) -> PaddedTokens:
-        """A column of texts. Each argument words the same rows in another way. With `text.cues`
-        they are cued, as pseudo-reports never are."""
-        return self._texts.given(*wordings)
+    def tokens(
+        self, *wordings: Sequence[str], encoder: TextEncoder = Vocabulary.encode
+    ) -> PaddedTokens:
+        """A column of texts. Each argument words the same rows in another way."""
+        return self._texts.given(*wordings, encoder=encoder)
 
     def pseudo_reports(self) -> PaddedTokens:
         """Row for row with `images`. An image with no report to translate has its labels said."""

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from medcycle.model.config.trial import TextSettings
 from medcycle.model.data.caches import cached_array
-from medcycle.model.data.cues import encode_cued
 from medcycle.model.data.observations import Labels
 from medcycle.model.data.parts import code_digest
 from medcycle.model.data.phrases import Phrasebook
@@ -25,10 +24,13 @@ from medcycle.model.labels import load_labeller
 
 CACHE_FORMAT = 1
 MAKERS = (
-    *("data.cues", "data.observations", "data.phrases", "data.pseudo_reports"),
+    *("data.observations", "data.phrases", "data.pseudo_reports"),
     *("data.real_sentences", "data.records", "data.texts", "data.vocabulary"),
     *("labels.schema", "scoring.cleaning", "networks.tokens"),
 )
+
+
+TextEncoder = Callable[[Vocabulary, Sequence[str], int], NDArray[np.int32]]
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,11 @@ class Texts:
     settings: TextSettings
     cache: Path
 
-    def given(self, *wordings: Sequence[str]) -> PaddedTokens:
+    def given(
+        self, *wordings: Sequence[str], encoder: TextEncoder = Vocabulary.encode
+    ) -> PaddedTokens:
         table = pl.DataFrame([pl.Series(f"{i}", w, pl.String) for i, w in enumerate(wordings)])
-        return self._encoded(table, lambda: wordings, cued=self.settings.cues)
+        return self._encoded(table, lambda: wordings, encoder=encoder)
 
     def from_phrases(self, table: pl.DataFrame, phrases: Phrasebook) -> PaddedTokens:
         """Each row's `text` if it has one, and else its `labels` in words."""
@@ -77,17 +81,18 @@ class Texts:
         table: pl.DataFrame,
         wordings: Callable[[], Sequence[Sequence[str]]],
         *more: object,
-        cued: bool = False,
+        encoder: TextEncoder = Vocabulary.encode,
     ) -> PaddedTokens:
         """`table` and `more` are all that decides the wordings."""
         vocabulary, limit = self.vocabulary, self.settings.max_tokens
 
         def encode() -> NDArray[np.int32]:
-            encoder = encode_cued if cued else Vocabulary.encode
             return np.stack([encoder(vocabulary, texts, limit) for texts in wordings()], 1)
 
-        code = code_digest(*(f"medcycle.model.{name}" for name in MAKERS))
-        labeller = load_labeller().signature if cued else None
+        code = code_digest(encoder.__module__, *(f"medcycle.model.{name}" for name in MAKERS))
+        labeller = (
+            None if encoder is Vocabulary.encode else load_labeller().signature
+        )  # it may label
         key = digest([table_digest(table), more, labeller, vocabulary.words, limit, code])
         file = self.cache / f"tokens-v{CACHE_FORMAT}" / f"{key}.npy"
         return PaddedTokens(np.asarray(cached_array(file, len(table), lambda: [encode()])))

@@ -6,9 +6,9 @@ Shapes: B reports still being written, K beams, T tokens so far, V vocabulary.
 import torch
 from torch import Tensor
 
-from medcycle.model.generation.outlines import Outlines
 from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.decoder import Decoder
+from medcycle.model.networks.stages import Constraint
 from medcycle.model.networks.tokens import END, PAD, START
 
 
@@ -19,7 +19,7 @@ def beam_search(
     beams: int,
     max_tokens: int,
     length_penalty: float = 0,
-    outlines: Outlines | None = None,
+    constraint: Constraint | None = None,
 ) -> list[list[int]]:
     """For each memory, the tokens with the highest summed log-probability that the beams find,
     divided by their number to the power `length_penalty`.
@@ -39,8 +39,8 @@ def beam_search(
     for length in range(1, max_tokens):
         last = tokens[:, :, -1]
         logits = decoder(last.reshape(-1, 1), cache).view(len(origin), beams, -1)
-        if outlines:
-            logits = outlines.enforce(logits, tokens, origin)
+        if constraint:
+            logits = constraint(logits, tokens, origin)
         totals = scores[:, :, None] + _next_token_scores(logits, ended=last == END)  # [B, K, V]
         ranked = totals
         if length_penalty:

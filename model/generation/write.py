@@ -10,8 +10,6 @@ from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.streams import DataColumn
 from medcycle.model.data.vocabulary import Vocabulary, sentences_of
 from medcycle.model.generation.beam_search import beam_search
-from medcycle.model.generation.outlines import Outlines
-from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.devices import precision
 from medcycle.model.networks.stages import Network
 
@@ -28,14 +26,14 @@ def generate(
 def write(
     network: Network, images: DataColumn, vocabulary: Vocabulary, config: TrialConfig
 ) -> list[list[int]]:
-    """Each report's tokens as the decoder wrote them, with any cues and repeats."""
+    """Each report's tokens as the decoder wrote them, with any repeats and marks of its own."""
     written: list[list[int]] = []
     settings, beams, limit = config.generate, config.generate.beam_size, config.text.max_tokens
     for batch in _batches(network.eval(), images, config):
         with precision(batch.device):
-            memory, outlines = _read(network, batch, vocabulary, config)
+            memory, constraint = network.read(batch, vocabulary, settings)
             written += beam_search(
-                network.decoder, memory, beams, limit, settings.length_penalty, outlines
+                network.decoder, memory, beams, limit, settings.length_penalty, constraint
             )
     return written
 
@@ -43,17 +41,6 @@ def write(
 def printed(tokens: list[int], vocabulary: Vocabulary, config: TrialConfig) -> str:
     report = vocabulary.decode(token for token in tokens if token < len(vocabulary))
     return without_repeats(report) if config.generate.drop_repeats else report
-
-
-def _read(
-    network: Network, images: Tensor, vocabulary: Vocabulary, config: TrialConfig
-) -> tuple[Vectors, Outlines | None]:
-    """All that the decoder gets of these images."""
-    if not config.text.cues:
-        return network.memory(images), None
-    features = network.backbone(images)  # once, for both
-    wanted = network.chances(features) > config.generate.threshold
-    return network.memory(features), Outlines(wanted, vocabulary)
 
 
 def without_repeats(report: str) -> str:

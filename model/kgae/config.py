@@ -93,6 +93,3 @@ class KgaeConfig(TrialConfig):
             raise InputError(
                 "Nothing would train the encoders: raise stages.encoder_epochs or set stages.joint."
             )
-
-
-CONFIG = KgaeConfig

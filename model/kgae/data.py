@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import torch
@@ -13,9 +13,11 @@ from medcycle.model.data.streams import Stream
 from medcycle.model.kgae.config import GraphSettings, KgaeConfig
 from medcycle.model.kgae.graph import NO_PHRASES, Graph
 from medcycle.model.kgae.labels import check_schemas, positive_weights, shared_labels
-from medcycle.model.kgae.network import KGAE
 from medcycle.model.kgae.phrases import finding_phrases
 from medcycle.model.networks.tokens import RESERVED
+
+if TYPE_CHECKING:
+    from medcycle.model.kgae.network import KGAE
 
 LONGEST_PHRASE = 16  # tokens
 
@@ -34,7 +36,7 @@ def check(inputs: Inputs) -> None:
         )
 
 
-def prepare(inputs: Inputs, network: KGAE) -> dict[str, Stream]:
+def prepare(inputs: Inputs, network: "KGAE") -> dict[str, Stream]:
     config, graph = network.config, _graph(inputs, network.config.graph)
     network.nodes.use(graph)
     spelled = inputs.vocabulary.encode([node.phrase for node in graph.nodes], LONGEST_PHRASE)

@@ -3,28 +3,43 @@
 Shapes: B batch, K graph nodes, N vectors of an image or report, D width, C labels.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
 
+from medcycle.model.data.inputs import Inputs
+from medcycle.model.data.streams import Stream
+from medcycle.model.interface.method import DecoderMethod
+from medcycle.model.kgae import data
 from medcycle.model.kgae.config import KgaeConfig
 from medcycle.model.kgae.modules import GraphEmbedding, KnowledgeBank, StructuredPooling, mapping
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.decoder import Decoder
 from medcycle.model.networks.layers import Attention, Encoder, WordEmbedding, linear
-from medcycle.model.networks.stages import Batch, Network, Objective, Stage
+from medcycle.model.networks.stages import Batch, Objective, Stage
 from medcycle.model.networks.tokens import PAD
 from medcycle.model.training.fine_tuning import fine_tuning
 from medcycle.model.training.label_loss import label_loss
+from medcycle.registry import method
 
 SHOWN_NODES = 4  # Figure 3
 
 
-class KGAE(Network):
+@method("kgae")
+class KGAE(DecoderMethod):
+    config: KgaeConfig
     positive_weights: Tensor  # [2, C]: of the image labels, and of the report labels
+
+    @classmethod
+    def defaults(cls, stored: Mapping[str, object]) -> KgaeConfig:
+        return KgaeConfig()
+
+    @classmethod
+    def check(cls, inputs: Inputs) -> None:
+        data.check(inputs)
 
     def __init__(self, config: KgaeConfig, vocabulary_size: int, backbone: Backbone) -> None:
         super().__init__()
@@ -125,6 +140,9 @@ class KGAE(Network):
             for name, g, weights in sides
         }
 
+    def streams(self, inputs: Inputs) -> dict[str, Stream]:
+        return data.prepare(inputs, self)
+
     def stages(self) -> list[Stage]:
         config, plan = self.config, self.config.stages
         labels = ("image_labels", "report_labels")
@@ -175,6 +193,3 @@ def _bce(logits: Tensor, labels: Tensor, positive_weights: Tensor) -> Tensor:
     scores = logits.float().reshape(len(labels), -1, labels.shape[1])
     targets = labels[:, None].expand_as(scores)
     return label_loss(scores, targets, positive_weights)
-
-
-NETWORK = KGAE

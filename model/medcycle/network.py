@@ -3,10 +3,14 @@
 Shapes: B batch, N local vectors, T tokens, D width. A representation z is [B, 1 + N, D].
 """
 
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
+from medcycle.model.data.streams import Stream
+from medcycle.model.interface.method import DecoderMethod
 from medcycle.model.medcycle import losses
 from medcycle.model.medcycle.config import MedCycleConfig
 from medcycle.model.medcycle.modules import Discriminator, SelfAttentivePooling, SpaceMapping
@@ -16,14 +20,17 @@ from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.decoder import Decoder
 from medcycle.model.networks.devices import upload
 from medcycle.model.networks.layers import Encoder, WordEmbedding, linear
-from medcycle.model.networks.stages import Batch, Network, Objective, Stage
+from medcycle.model.networks.stages import Batch, Objective, Stage
 from medcycle.model.training.fine_tuning import fine_tuning
+from medcycle.registry import additions
 
-# CheXpert's observations, less No Finding. Importing the labels package would need YAML.
-FINDINGS = 13
+if TYPE_CHECKING:
+    from medcycle.model.data.inputs import Inputs
 
 
-class MedCycle(Network):
+class MedCycle(DecoderMethod):
+    config: MedCycleConfig
+
     def __init__(self, config: MedCycleConfig, vocabulary_size: int, backbone: Backbone) -> None:
         super().__init__()
         self.config, size = config, config.network
@@ -33,8 +40,7 @@ class MedCycle(Network):
         )
         self.image_encoder = Encoder(size, size.image_layers)
         # The paper is silent; the authors' code shares the words with the decoder.
-        cues = FINDINGS if config.text.cues else 0
-        self.words = WordEmbedding(vocabulary_size + cues, size.width)
+        self.words = WordEmbedding(vocabulary_size, size.width)
         self.report_encoder = Encoder(size, size.report_layers)
         self.pooling = SelfAttentivePooling(size.width)
         self.i2r = SpaceMapping(size)
@@ -42,8 +48,6 @@ class MedCycle(Network):
         self.kinds = nn.Parameter(nn.init.xavier_uniform_(torch.empty(2, size.width)))
         self.decoder = Decoder(size, self.words)
         self.discriminator = Discriminator(size.width, size.dropout)
-        if config.loss.label:
-            self.classifier = linear(size.width, FINDINGS)
 
     def encode_images(self, images: Tensor) -> Vectors:
         patches = self.patches(self.backbone(images))
@@ -53,25 +57,12 @@ class MedCycle(Network):
     def encode_reports(self, tokens: Tensor) -> Vectors:
         return self.pooling(self.report_encoder(self.words.text(tokens)))
 
-    def classify(self, z: Vectors) -> Tensor:
-        """[B, 13]: the findings' logits, from the global vector."""
-        return self.classifier(F.rms_norm(z.values[:, 0], z.values.shape[-1:])).float()
-
-    def chances(self, images: Tensor) -> Tensor:
-        return self.classify(self.i2r(self.encode_images(images), global_only=True)).sigmoid()
-
     def decoder_input(self, z: Vectors) -> Vectors:
         """Marks each vector as global or local and in training hides most locals (Section 3.4)."""
-        settings = self.config.decoder
-        is_global = torch.arange(z.mask.shape[1], device=z.mask.device) == 0
-        values = F.rms_norm(z.values, z.values.shape[-1:]) if settings.rescale else z.values
-        values = values + torch.where(is_global[:, None], self.kinds[0], self.kinds[1])
         kept = torch.ones(z.mask.shape, dtype=torch.bool)  # on the host, which must count them
         if self.training:
-            kept[:, 1:] = torch.rand(kept.shape)[:, 1:] >= settings.local_dropout
-            if settings.noise:
-                # One draw for a whole report: a draw for each vector would average out.
-                values = values + settings.noise * torch.randn_like(values[:, :1])
+            kept[:, 1:] = torch.rand(kept.shape)[:, 1:] >= self.config.decoder.local_dropout
+        values = self.marked(z.values)
         if len(kept) > self.config.network.bucket_rows:  # hidden vectors go, as padding does
             read = torch.zeros_like(kept)
             read[:, self._read] = True
@@ -81,6 +72,10 @@ class MedCycle(Network):
             values, mask, lengths = values[:, self._read], mask[:, self._read], ()
         # A report that lost every vector attends over zeros, as attention over nothing is NaN.
         return Vectors(values * mask[..., None], mask | ~mask.any(dim=1, keepdim=True), lengths)
+
+    def marked(self, values: Tensor) -> Tensor:
+        is_global = torch.arange(values.shape[1], device=values.device) == 0
+        return values + torch.where(is_global[:, None], self.kinds[0], self.kinds[1])
 
     @property
     def _read(self) -> slice:
@@ -97,6 +92,17 @@ class MedCycle(Network):
 
     def memory(self, images: Tensor) -> Vectors:
         return self.decoder_input(self.i2r(self.encode_images(images)))
+
+    def streams(self, inputs: "Inputs") -> dict[str, Stream]:
+        images = {"images": inputs.image_column(), "pseudo_reports": inputs.pseudo_reports()}
+        reports = inputs.tokens([report.text for report in inputs.reports])
+        return {"images": Stream(images), "reports": Stream({"reports": reports})}
+
+    def step(self, batch: Batch) -> Step:
+        return Step(self, batch)
+
+    def loss_function(self, name: str) -> Callable[[Step], Tensor]:
+        return losses.disc if name == "disc" else additions("loss")[name].target
 
     def stages(self) -> list[Stage]:
         config = self.config
@@ -120,8 +126,8 @@ class MedCycle(Network):
         names = [name for objective in objectives for name in objective.weights]
 
         def compute(batch: Batch) -> dict[str, Tensor]:
-            step = Step(self, batch)
-            return {name: getattr(losses, name)(step) for name in names}
+            step = self.step(batch)
+            return {name: self.loss_function(name)(step) for name in names}
 
         unpaired = Stage(
             name="unpaired",
@@ -131,6 +137,3 @@ class MedCycle(Network):
             objectives=objectives,
         )
         return [unpaired, *fine_tuning(self, config)]
-
-
-NETWORK = MedCycle

@@ -29,8 +29,7 @@ class Step:
     @cached_property
     def z_phi(self) -> Vectors:
         """The pseudo-reports, row for row with the images."""
-        with torch.set_grad_enabled(self.config.contrast.train_report_encoder):
-            return self.network.encode_reports(self.batch["pseudo_reports"])
+        return self.network.encode_reports(self.batch["pseudo_reports"])
 
     @cached_property
     def i2r_z_i(self) -> Vectors:
@@ -46,13 +45,11 @@ class Step:
 
     @cached_property
     def cycled_z_i(self) -> Vectors:
-        return self.network.r2i(self.i2r_z_i, global_only=not self.config.cycle.local_weight)
+        return self.network.r2i(self.i2r_z_i, global_only=True)
 
     @cached_property
     def cycled_z_r(self) -> Vectors:
-        decoded = self.config.loss.ae and self.config.decoder.trained_on == "cycled"
-        locals_read = decoded or self.config.cycle.local_weight
-        return self.network.i2r(self.r2i_z_r, global_only=not locals_read)
+        return self.network.i2r(self.r2i_z_r, global_only=True)
 
     @cached_property
     def mapped_logits(self) -> tuple[Tensor, ...]:

@@ -3,14 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from torch import Tensor, nn
 
+from medcycle.model.config.trial import GenerateSettings
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.decoder import Decoder
 
 Batch = Mapping[str, Tensor]
+# Changes the logits [B, K, V] for what follows tokens [B, K, T], the beams of these rows [B].
+Constraint = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,9 +46,11 @@ class Network(nn.Module, ABC):
     def memory(self, images: Tensor) -> Vectors:
         """What the decoder reads to report on these images."""
 
-    def chances(self, images: Tensor) -> Tensor:
-        """[B, 13]: of each finding. Only asked for if the configuration `classifies`."""
-        raise NotImplementedError
+    def read(
+        self, images: Tensor, vocabulary: Any, settings: GenerateSettings
+    ) -> tuple[Vectors, Constraint | None]:
+        """All that the beam search gets of these images."""
+        return self.memory(images), None
 
     def patch_shares(self, images: Tensor) -> Tensor | None:
         """[B, memory vectors, patches]: what each draws on. None if each is its own patch's."""

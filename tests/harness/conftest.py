@@ -6,6 +6,7 @@ from mlflow import MlflowClient
 
 from medcycle.harness.sweep import workers
 from medcycle.harness.trial import run as trial
+from medcycle.model.interface import method
 from medcycle.results import store
 
 
@@ -69,7 +70,7 @@ def steps(monkeypatch):
         def before(self, count, action):
             actions[count] = action
 
-    trained, actions, train = Steps(), {}, trial.train
+    trained, actions, train = Steps(), {}, method.train
 
     def watched(network, streams, config, *rest):
         for progress in train(network, streams, config, *rest):
@@ -77,7 +78,7 @@ def steps(monkeypatch):
             trained.append((config.seed, progress.step))
             yield progress
 
-    monkeypatch.setattr(trial, "train", watched)
+    monkeypatch.setattr(method, "train", watched)
     return trained
 
 

@@ -53,7 +53,7 @@ def test_a_checkpoint_evaluated_twice_gives_the_same_scores_and_is_untouched(
 
 def test_new_conventions_get_a_new_signature_and_the_old_scores_stay(cli, recorded, monkeypatch):
     before = recorded()["train"]["model-seed0"]
-    monkeypatch.setattr(evaluation, "generate", pytest.fail)
+    monkeypatch.setattr(evaluation, "checkpoint_of", pytest.fail)
     assert (
         cli("evaluate", "train", "--protocol", "paper", "--uncertain", "positive").returncode == 0
     )

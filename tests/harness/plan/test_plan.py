@@ -98,8 +98,8 @@ def test_flags_beat_the_recipe_and_an_arm_beats_the_flags(invented_iu, tmp_path)
         recipe=str(tmp_path / "winner.yaml"),
         assignments=["loss.cm=2"],
     )
-    assert (plan.base.train.learning_rate, plan.base.loss.ae) == (5e-4, 9)
-    assert [config.loss.cm for config in plan.known_configs()] == [2, 0, 2, 2, 2]
+    assert (plan.base.train.learning_rate, plan.base.loss["ae"]) == (5e-4, 9)
+    assert [config.loss["cm"] for config in plan.known_configs()] == [2, 0, 2, 2, 2]
 
 
 def test_paths_in_settings_become_absolute(invented_iu, tmp_path, monkeypatch):
@@ -131,7 +131,7 @@ def test_how_many_trials_run_at_once(nodes, share, threads, slots):
 def test_a_section_sets_one_methods_settings_and_a_later_layer_still_wins():
     preset = {"train.epochs": 2, "medcycle.train.epochs": 3, "medcycle.loss.cm": 7}
     config = Layers([preset, {"loss.cm": 8}]).config({})
-    assert (config.train.epochs, config.loss.cm) == (3, 8)
+    assert (config.train.epochs, config.loss["cm"]) == (3, 8)
 
 
 def test_a_dry_run_shows_the_plan_and_writes_no_runs(cli, invented_iu):

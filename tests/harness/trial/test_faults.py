@@ -91,12 +91,12 @@ def test_a_disk_that_fills_under_the_databases_gives_one_message(
     script = """
 import contextlib, pathlib, shutil, sys
 from medcycle.harness import cli
-from medcycle.harness.trial import run as trial
+from medcycle.model.interface import method
 def fill(*_):
     with contextlib.suppress(OSError):
         pathlib.Path("disk/filler").write_bytes(bytes(2**25))
     raise OSError(28, "No space left on device")
-trial.train = fill
+method.train = fill
 shutil.copy(sys.argv[1], "disk")
 cli.main(["train", "--data", sys.argv[2], "--preset", "smoke", "--out", "disk"])
 """

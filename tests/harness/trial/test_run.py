@@ -39,7 +39,7 @@ def test_evaluate_cannot_erase_what_separates_the_arms(sweep, cli):
 
 
 def test_an_arm_that_never_finishes_is_a_dash_and_so_is_meteor_without_java(sweep, poison):
-    poison(lambda config: config.loss.cm == 3)
+    poison(lambda config: config.loss["cm"] == 3)
     done, _ = sweep("arms: {a: {}, b: {loss.cm: 1}}\ntable: {metrics: [bleu_1, meteor]}")
     table = pl.read_csv("runs/tables/mine.csv")
     assert table["bleu_1"].is_null().to_list()[:2] == [True, False]
@@ -48,7 +48,7 @@ def test_an_arm_that_never_finishes_is_a_dash_and_so_is_meteor_without_java(swee
 
 
 def test_a_first_trial_of_nan_is_never_best_and_the_search_goes_on(sweep, poison):
-    poison(lambda config: config.loss.cm == 3)
+    poison(lambda config: config.loss["cm"] == 3)
     done, _ = sweep("search: {loss.cm: {low: 1, high: 5, first: 3}}\ntrials: 3\nfinalists: 0")
     assert done.returncode == 1
     assert set(pl.read_csv("runs/tables/mine.csv")["row"]) == {"trial-1", "trial-2"}

@@ -8,14 +8,13 @@ from hypothesis import strategies as st
 
 from medcycle.errors import InputError
 from medcycle.model.config.trial import TextSettings
-from medcycle.model.data.cues import encode_cued
 from medcycle.model.data.texts import Texts
 from medcycle.model.data.vocabulary import Vocabulary
 from medcycle.model.generation.attention_maps import attention_maps
 from medcycle.model.generation.beam_search import beam_search
-from medcycle.model.generation.outlines import Outlines
 from medcycle.model.generation.write import generate
 from medcycle.model.labels.schema import FINDINGS
+from medcycle.model.medcycle.extensions import Outlines, encode_cued
 from medcycle.model.medcycle.step import Step
 from medcycle.model.methods import build_config, build_network
 from medcycle.model.networks.buckets import Vectors
@@ -52,10 +51,12 @@ def test_cueing_loses_and_adds_no_word(reports):
 
 
 def test_cued_and_plain_reports_are_cached_apart(tmp_path):
-    for cues, encoder in [(False, Vocabulary.encode), (True, encode_cued)]:
-        texts = Texts(VOCABULARY, TextSettings(cues=cues, max_tokens=12), tmp_path)
+    for encoder in (Vocabulary.encode, encode_cued):
+        texts = Texts(VOCABULARY, TextSettings(max_tokens=12), tmp_path)
         expected = encoder(VOCABULARY, SENTENCES, 12)
-        np.testing.assert_array_equal(texts.given(SENTENCES).tokens[:, 0], expected)
+        np.testing.assert_array_equal(
+            texts.given(SENTENCES, encoder=encoder).tokens[:, 0], expected
+        )
 
 
 def test_the_chances_are_those_that_the_label_loss_trains(tiny_config):

@@ -5,8 +5,6 @@ import math
 import pytest
 import torch
 
-from medcycle.model.medcycle import losses
-from medcycle.model.medcycle.step import Step
 from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.tokens import PAD, START
 
@@ -45,7 +43,7 @@ def mean_contrast(anchors, candidates, temperature=0.1, groups=None):
 
 
 def measured(name, net, batch):
-    return pytest.approx(float(getattr(losses, name)(Step(net, batch))), rel=1e-4)
+    return pytest.approx(float(net.loss_function(name)(net.step(batch))), rel=1e-4)
 
 
 @pytest.mark.parametrize("masked", [False, True])

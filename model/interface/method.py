@@ -1,0 +1,91 @@
+"""A method is whatever can learn and write. One with a decoder gets the loop and beam search."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from torch import nn
+
+from medcycle.model.config.trial import TrialConfig
+from medcycle.model.data.streams import DataColumn, Stream
+from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.generation.write import evidence, printed, write
+from medcycle.model.networks.stages import Network
+from medcycle.model.training.fine_tuning import PAIRS
+from medcycle.model.training.loop import Progress, train
+from medcycle.model.training.loop_state import LoopState
+
+if TYPE_CHECKING:
+    from medcycle.model.data.inputs import Inputs
+
+Validate = Callable[[], Mapping[str, float]]
+
+
+class Written(NamedTuple):
+    report: str
+    tokens: list[int]  # as a decoder wrote them
+
+
+class Method(nn.Module, ABC):
+    """Made from a configuration, the size of the vocabulary and a backbone. A checkpoint holds its
+    `state_dict`."""
+
+    config: TrialConfig
+    backbone: Any  # a Backbone, or None if it uses none
+
+    @classmethod
+    @abstractmethod
+    def defaults(cls, stored: Mapping[str, object]) -> TrialConfig:
+        """`stored` are the settings of a model that is being opened, if one is."""
+
+    @classmethod
+    def check(cls, inputs: "Inputs") -> None:
+        """Raises InputError if the data does not suit. It opens no image."""
+
+    @abstractmethod
+    def prepare(self, inputs: "Inputs") -> Any:
+        """What `learn` takes. Saved weights are loaded between the two."""
+
+    @abstractmethod
+    def learn(self, prepared: Any, validate: Validate, state: LoopState) -> Iterator[Progress]: ...
+
+    @abstractmethod
+    def write(self, images: DataColumn, vocabulary: Vocabulary) -> list[Written]:
+        """For each image, or for each row of a frozen backbone's features."""
+
+    def reports(self, images: DataColumn, vocabulary: Vocabulary) -> list[str]:
+        return [written.report for written in self.write(images, vocabulary)]
+
+    def attended(self, images: DataColumn) -> list[str] | None:
+        """For each image, what the method attended to, if it can put that in words."""
+        return None
+
+    def load_pretrained(self, file: Path) -> None:
+        if self.backbone:
+            self.backbone.load_pretrained(file)
+
+
+class DecoderMethod(Network, Method):
+    @abstractmethod
+    def streams(self, inputs: "Inputs") -> dict[str, Stream]:
+        """What its unpaired stages train on. It may also take buffers from the data here."""
+
+    def prepare(self, inputs: "Inputs") -> dict[str, Stream]:
+        streams = self.streams(inputs)
+        if inputs.pairs:
+            reports = inputs.tokens([pair.text for pair in inputs.pairs])
+            streams[PAIRS] = Stream(
+                {"paired_images": inputs.pair_column(), "paired_reports": reports}
+            )
+        return streams
+
+    def learn(self, prepared: Any, validate: Validate, state: LoopState) -> Iterator[Progress]:
+        return train(self, prepared, self.config, validate, state)
+
+    def write(self, images: DataColumn, vocabulary: Vocabulary) -> list[Written]:
+        found = write(self, images, vocabulary, self.config)
+        return [Written(printed(tokens, vocabulary, self.config), tokens) for tokens in found]
+
+    def attended(self, images: DataColumn) -> list[str] | None:
+        return evidence(self, images, self.config)
