@@ -176,7 +176,11 @@ class InventedStore:
             run.tags.setdefault(store.signature_tag(test_set), good.signature)
             run.tags[store.references_tag(test_set)] = good.references_digest
             arrays = io.BytesIO()
-            np.savez_compressed(arrays, format_version=1, **vars(statistics))
+            np.savez_compressed(
+                arrays,
+                format_version=1,
+                **{k: v for k, v in vars(statistics).items() if k != "added"},
+            )
             self.files[run.id, prefix + store.STATISTICS] = arrays.getvalue()
             self.files[run.id, store.scores_file(test_set)] = b'{"warnings": []}'
             reports = pl.Series([*texts[0], *texts[1]])[rows]

@@ -4,9 +4,11 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from typing import Annotated
 
 import typer
 
+from medcycle import __version__
 from medcycle.errors import InputError
 from medcycle.harness.commands import (
     data,
@@ -29,7 +31,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-COMMANDS: tuple[Callable[..., None], ...] = (
+COMMANDS: tuple[Callable[..., object], ...] = (
     *(sweep.sweep, sweep.train, sweep.prepare, status.status),
     *(evaluate.evaluate, generate.generate, score.score, label.label),
     *results.COMMANDS,
@@ -39,6 +41,25 @@ for command in COMMANDS:
 app.command(context_settings=node.SETTINGS)(node.node)
 app.add_typer(data.app, name="data")
 app.add_typer(graph.app, name="graph")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"medcycle {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    pass
+
 
 INTERRUPTED = 130  # typer's status after Ctrl-C
 
@@ -52,7 +73,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         complain(f"Error: {error}")
         sys.exit(2)
     except RunSnapshot as snapshot:
-        _restart(snapshot, sys.argv[1:] if arguments is None else arguments)
+        sys.stdout.flush()
+        os.execve(
+            sys.executable, *snapshot.command(sys.argv[1:] if arguments is None else arguments)
+        )
     except Exception as error:
         from medcycle.harness.trial.faults import disk_is_full
 
@@ -68,12 +92,3 @@ def main(arguments: Sequence[str] | None = None) -> None:
             raise
         complain("Interrupted.")
         sys.exit(1)
-
-
-def _restart(snapshot: RunSnapshot, arguments: Sequence[str]) -> None:
-    paths = filter(None, [str(snapshot.source), os.environ.get("PYTHONPATH")])
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
-    # -P keeps the current folder, which may be the checkout, off the path.
-    command = [sys.executable, "-P", "-m", "medcycle", *arguments, *snapshot.flags]
-    sys.stdout.flush()
-    os.execve(sys.executable, command, environment)

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from medcycle.errors import InputError
+from medcycle.harness import plugins
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.methods import build_config
 from medcycle.model.reporter import NOTICE, Reporter
@@ -15,6 +16,7 @@ from medcycle.model.training.tensor_files import read_header
 
 NEEDED = (
     *("imagecodecs", "mlflow", "numpy", "pillow", "polars", "pydicom", "safetensors"),
+    *("filelock", "pydantic", "pyyaml", "rich", "pycocoevalcap", "sacrebleu"),
     *("torch", "torchvision"),
 )
 
@@ -61,4 +63,8 @@ class _Served:
 
 
 def _load_pyfunc(file: str) -> _Served:
-    return _Served(Reporter(Checkpoint.load(Path(file).parent)))
+    """MLflow runs the code that a model carries, and a method's plug-in is part of that."""
+    needed = read_header(Path(file)).get("plugin") or {}
+    carried = plugins.carried(Path(file).parents[1] / "code/medcycle") if needed else []
+    with plugins.running([plugin for plugin in carried if plugin.digest == needed["digest"]]):
+        return _Served(Reporter(Checkpoint.load(Path(file).parent)))

@@ -1,16 +1,26 @@
 """Train, tune and evaluate chest X-ray report generators without image-report pairs."""
 
-from os import PathLike as _PathLike
+from importlib import import_module as _import_module
 from pathlib import Path as _Path
-from typing import TYPE_CHECKING as _TYPE_CHECKING
+from typing import TYPE_CHECKING
 
 from medcycle.errors import InputError
-
-if _TYPE_CHECKING:
-    from medcycle.model.reporter import Reporter
+from medcycle.registry import loss, method, metric
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "__version__", "load"]
+__all__ = [
+    "InputError",
+    "__version__",
+    "label",
+    "load",
+    "loss",
+    "method",
+    "metric",
+    "runs",
+    "score",
+    "sweep",
+    "train",
+]
 
 # A wheel holds model/, harness/, results/ and search_spaces/ inside this package, so that those
 # generic names never meet a user's own. In a checkout they lie beside it instead.
@@ -18,18 +28,15 @@ _here = _Path(__file__).resolve().parent
 if not (_here / "harness").is_dir():
     __path__.append(str(_here.parent))
 
+if TYPE_CHECKING:
+    from medcycle.harness.api import label, load, runs, score, sweep, train
+else:
 
-def load(
-    model: str | _PathLike[str],
-    *,
-    runs: str | _PathLike[str] = "runs",
-    tracking_uri: str | None = None,
-) -> "Reporter":
-    """A trained model, with `report(file)` and `reports(files)`. For research, not for diagnosis.
+    def __getattr__(name: str) -> object:
+        """On first use, so that `import medcycle` stays quick."""
+        if name not in __all__:
+            raise AttributeError(f"module 'medcycle' has no attribute '{name}'")
+        return getattr(_import_module("medcycle.harness.api"), name)
 
-    `model` is a checkpoint's folder, an MLflow URI, SWEEP for its best trial, or SWEEP/TRIAL.
-    All but the first are looked for under `runs`, a sweep's --out, or at `tracking_uri`.
-    """
-    from medcycle.harness.reporting.trained_models import load_model
-
-    return load_model(model, _Path(runs), tracking_uri)
+    def __dir__() -> list[str]:
+        return __all__

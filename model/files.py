@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -32,6 +32,22 @@ def write_json(path: Path, value: object) -> None:
 def digest(value: object) -> str:
     """A short hash of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def files_digest(files: Mapping[str, bytes]) -> str:
+    total = hashlib.sha256()
+    for name, content in files.items():
+        total.update(f"{name} {len(content)} ".encode() + content)
+    return total.hexdigest()[:16]
+
+
+def source_files(folder: Path) -> Iterator[Path]:
+    """Without what editors, git and Python leave among them."""
+    for path in folder.rglob("*.*"):
+        parts = path.relative_to(folder).parts
+        litter = any(part.startswith((".", "#", "__pycache__")) for part in parts)
+        if not litter and not path.name.endswith(("~", ".pyc")) and path.is_file():
+            yield path
 
 
 def file_digest(path: Path) -> str:

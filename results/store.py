@@ -35,6 +35,7 @@ TRANSLATOR = "medcycle.translator"  # of a trial that trained on translated repo
 SPACE = "medcycle.space"
 BEST_TRIAL = "medcycle.best_trial"  # of a sweep: the id of the run that holds its MODEL
 CODE = "medcycle.code"  # a digest of the source that decides the numbers
+PLUGINS = "medcycle.plugins"  # as JSON: each as --plugin takes it, with a digest of its source
 COMMIT = "mlflow.source.git.commit"  # the tag that MLflow's UI shows
 ROLE = "medcycle.role"  # of a trial: arm, search (never scored on test) or finalist
 FINALIST_OF = "medcycle.finalist_of"  # the name of the search trial whose settings it reruns
@@ -130,7 +131,11 @@ class Definition:
     finalists: dict[str, list[str]] = field(default_factory=dict)
     rows: list[str] = field(default_factory=list)  # settings whose values label the table's rows
     plugin_metrics: list[str] = field(default_factory=list)  # which may take any value
-    lower_is_better: list[str] = field(default_factory=list)  # among those
+    lower_is_better: list[str] = field(default_factory=list)
+
+    @property
+    def signs(self) -> dict[str, int]:
+        return {name: -1 if name in self.lower_is_better else 1 for name in self.plugin_metrics}
 
 
 def find_runs(client: MlflowClient, query: str, *, deleted: bool = False) -> list[Run]:

@@ -1,6 +1,7 @@
 import re
 import shlex
 import tomllib
+from collections import Counter
 from importlib.metadata import version
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import yaml
 from typer.main import get_command
 
 from medcycle.harness.cli import app
+from medcycle.harness.disk.source import Source
 from medcycle.model.methods import build_config
 from medcycle.results.store import parameter_text
 
@@ -52,3 +54,29 @@ def test_the_kuberay_jobs_entrypoint_is_a_command_that_we_accept():
     given = get_command(app).commands[name].make_context(name, flags).params
     assert (program, given["resume"], given["address"]) == ("medcycle", True, "auto")
     assert job["rayClusterSpec"]["rayVersion"] == version("ray")
+
+
+def test_one_word_names_one_type():
+    names = Counter(
+        name
+        for top in ("harness", "medcycle", "model", "results")
+        for file in (ROOT / top).rglob("*.py")
+        for name in re.findall(r"^class ([A-Z]\w*)", file.read_text(), re.MULTILINE)
+    )
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_only_what_decides_a_checkpoint_changes_the_reuse_key():
+    source = Source.running()
+
+    def changes(file, old, new):
+        assert old in source.files[file]
+        edited = Source({**source.files, file: source.files[file].replace(old, new)})
+        return edited.code_digest != source.code_digest
+
+    assert not changes("harness/commands/options.py", b"Training reports.", b"Reports.")
+    assert not changes("model/config/trial.py", b"Adam's step size", b"The step size")
+    assert not changes("model/medcycle/losses.py", b"Eq. 1", b"Equation 1")
+    assert changes("model/medcycle/losses.py", b") / 2", b") / 3")
+    assert changes("model/data/pseudo_reports.yaml", b"effusion", b"fluid")
+    assert changes("harness/trial/run.py", b"manual_seed(config.seed)", b"manual_seed(0)")

@@ -115,6 +115,8 @@ def _connected(**options: Any) -> Iterator[Any]:
         warnings.filterwarnings("ignore", module="ray")
         import ray
 
+        # Ray would keep the token of an earlier session in this process, such as a notebook's.
+        ray._raylet.AuthenticationTokenLoader.instance().reset_cache()
         on_terminate = signal.getsignal(signal.SIGTERM)
         try:
             try:

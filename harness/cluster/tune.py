@@ -13,6 +13,7 @@ from typing import Any
 import ray
 from ray import tune
 
+from medcycle.harness import plugins
 from medcycle.harness.console import warn
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.trial.messages import Failure, Message, Trial, TrialQueue, bundled
@@ -24,7 +25,9 @@ SILENCE_SECONDS = 600
 
 
 def tune_trials(plan: Plan, driver: "TrialQueue", first: Trial, scratch: Path) -> None:
-    work = tune.with_parameters(_work, corpus=plan.corpus, cache=plan.cache)
+    work = tune.with_parameters(
+        _work, corpus=plan.corpus, cache=plan.cache, added=list(plugins.in_use)
+    )
     relay, resources = _Relay(driver, first), plan.hardware.resources(plan.base.train.threads)
     tuner = tune.Tuner(
         tune.with_resources(work, resources),
@@ -50,9 +53,12 @@ def tune_trials(plan: Plan, driver: "TrialQueue", first: Trial, scratch: Path) -
             raise relay.error from None
 
 
-def _work(config: dict[str, Trial], corpus: Corpus, cache: Path) -> None:
-    for messages in bundled(run_trial(config["trial"], corpus, cache)):
-        tune.report({"messages": messages})  # which stops the trial until the driver has answered
+def _work(
+    config: dict[str, Trial], corpus: Corpus, cache: Path, added: list[plugins.Plugin]
+) -> None:
+    with plugins.running(added):
+        for messages in bundled(run_trial(config["trial"], corpus, cache)):
+            tune.report({"messages": messages})  # it stops the trial until the driver has answered
 
 
 class _Unsaved:

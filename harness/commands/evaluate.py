@@ -25,12 +25,14 @@ def evaluate(
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Such as generate.beam_size=5. Repeats."),
     ] = None,
+    plugin: options.Plugins = None,
     out: options.Out = options.DEFAULT_OUT,
     name: options.Name = None,
     cache: options.Cache = None,
     tracking_uri: options.TrackingUri = None,
 ) -> None:
     """Score finished runs again, without training. Their earlier scores stay as they are."""
+    from medcycle.harness import plugins
     from medcycle.harness.disk.out import check_name
     from medcycle.harness.plan.data_flags import Sources
     from medcycle.harness.plan.settings import parse_assignments
@@ -40,10 +42,11 @@ def evaluate(
     flags = {"score.labeller": labeller, "score.uncertain": uncertain}
     changes = {key: value for key, value in flags.items() if value}
     changes |= parse_assignments(assignments, protocol)
-    out, tracker = open_store(out, tracking_uri)
-    if name is not None:
-        check_name(out, name)
     given = Sources(
         data=data, images=tuple(images or ()), reports=reports, val=val, test=tuple(test or ())
     )
-    evaluate_runs(tracker, run, changes, given=given, out=out, name=name, cache=cache)
+    with plugins.named(plugin):
+        out, tracker = open_store(out, tracking_uri)
+        if name is not None:
+            check_name(out, name)
+        evaluate_runs(tracker, run, changes, given=given, out=out, name=name, cache=cache)

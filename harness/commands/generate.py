@@ -32,6 +32,7 @@ def generate(
         Path, typer.Option(metavar="DIR", help="The --out of the sweep that trained it.")
     ] = options.DEFAULT_OUT,
     tracking_uri: options.TrackingUri = None,
+    plugin: options.Plugins = None,
 ) -> None:
     """Write reports for new images. They are for research only, not for diagnosis."""
     import polars as pl
@@ -53,7 +54,7 @@ def generate(
         check_out(out, files)
     # Among the images, the drawings would be reported on the next time.
     drawings = attention and writable_folder(attention, "--attention", images)
-    reporter, rows = load_model(model, runs, tracking_uri), []
+    reporter, rows = load_model(model, runs, tracking_uri, plugin), []
     warn(f"These reports are written by a model. {NOTICE}")
     lines = kind == "jsonl" if kind else bool(out and out.suffix.lower() in JSON_LINES)
     try:

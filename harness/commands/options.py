@@ -57,6 +57,10 @@ TrackingUri = Annotated[
 ShareReports = Annotated[
     bool, Option("--share-reports", help="Let a tracking server receive report text.")
 ]
+Plugins = Annotated[
+    list[str] | None,
+    Option("--plugin", metavar="FILE|MODULE", help="Adds losses, methods or metrics. Repeats."),
+]
 DryRun = Annotated[
     bool, Option("--dry-run", help="Show the plan, checks, time and disk, and stop.")
 ]

@@ -11,6 +11,7 @@ from typer import Argument, Exit, Option
 from medcycle.errors import InputError, unknown_name
 from medcycle.harness.commands import options
 from medcycle.harness.console import console, warn
+from medcycle.harness.tracking.reading import open_reader, store_uri
 
 if TYPE_CHECKING:
     from medcycle.results.recorded.readers import Reader
@@ -47,7 +48,7 @@ def tables(
     kinds = _kinds(formats)
     if published and sweeps:
         raise InputError("--published reads no runs, so it takes no --sweep.")
-    chosen = [] if published else _chosen(_reader(out, tracking_uri), sweeps)
+    chosen = [] if published else _chosen(open_reader(out, tracking_uri), sweeps)
     papers = outputs.papers_tables(chosen)
     everything = [table for one in chosen for table in sweep_tables(one)] + papers
     files = outputs.table_files(everything, kinds) | outputs.combined_files(everything, kinds)
@@ -83,7 +84,7 @@ def report(
     to = (to or out / "report.html").expanduser()
     if to.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--to names the page, so it must end in .html, unlike {to}.")
-    chosen = _chosen(_reader(out, tracking_uri), sweeps)
+    chosen = _chosen(open_reader(out, tracking_uri), sweeps)
     page, sensitive = build_page(
         chosen, lambda path: read_image(path, IMAGE_SIZE), patient_data=patient_data
     )
@@ -105,7 +106,7 @@ def export(
     if set("?#%") & set(str(to)):
         raise InputError(f"The path of --to ({to}) goes into a database URL: avoid ?, # and %.")
     try:
-        runs = export_store(_reader(out, tracking_uri), to)
+        runs = export_store(open_reader(out, tracking_uri), to)
     except OSError as error:
         raise InputError(f"Cannot write {to}: {error.strerror}.") from error
     console.print(f"Wrote {runs} runs to {to}. Move it anywhere, and name it with --out.")
@@ -120,12 +121,12 @@ def ui(
     from medcycle.harness.tracking.ui import serve
     from medcycle.results.recorded.readers import Database
 
-    uri = _uri(tracking_uri)
+    uri = store_uri(tracking_uri)
     if uri.startswith(("http", "databricks")):
         address = re.sub("(?<=://)[^/]*@", "", uri)
         console.print(f"The store is on a server, which has its own UI: {address}", soft_wrap=True)
         return
-    reader = _reader(out, tracking_uri)
+    reader = open_reader(out, tracking_uri)
     if serve(reader if isinstance(reader, Database) else uri, port):
         raise Exit(1)
 
@@ -151,7 +152,7 @@ def rating_sheet(
     for path in (to, key_file):
         if path.exists():
             raise InputError(f"{path} already exists, and may be in use. Choose another --to.")
-    sheet, key = blind_sheet(_reader(out, tracking_uri), [first, second], test_set, cases, seed)
+    sheet, key = blind_sheet(open_reader(out, tracking_uri), [first, second], test_set, cases, seed)
     write_files(to.parent, {to.name: sheet.encode(), key_file.name: key.encode()})
     console.print(
         f"Wrote {to}, which holds the test set's reports. Each rater fills in a copy with the "
@@ -192,19 +193,6 @@ def _kinds(formats: str) -> list[str]:
         if kind not in ALL_FORMATS.split(","):
             raise unknown_name("format", kind, ALL_FORMATS.split(","))
     return kinds
-
-
-def _uri(given: str | None) -> str:
-    return given or os.environ.get("MLFLOW_TRACKING_URI", "")
-
-
-def _reader(out: Path, tracking_uri: str | None) -> "Reader":
-    from medcycle.results import store
-    from medcycle.results.recorded import readers
-
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # a dead server: not 4 minutes
-    uri = _uri(tracking_uri)
-    return readers.connect(uri, out.expanduser()) if uri else readers.Database(out / store.DATABASE)
 
 
 def _chosen(reader: "Reader", names: list[str] | None) -> list["Measurements"]:

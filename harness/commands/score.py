@@ -34,28 +34,33 @@ def score(
     record: Annotated[
         str | None, Option(metavar="NAME", help="Store the scores in MLflow as an external row.")
     ] = None,
+    plugin: options.Plugins = None,
     out: options.Out = options.DEFAULT_OUT,
     tracking_uri: options.TrackingUri = None,
     as_json: options.Json = False,
 ) -> None:
     """Score any system's reports, with intervals and a signature."""
+    from medcycle.harness import plugins
+    from medcycle.harness.disk.report_csv import read_reports
     from medcycle.harness.rescoring.display import show_scores
-    from medcycle.harness.rescoring.files import score_files
+    from medcycle.harness.rescoring.files import read_files, score_reports
 
-    card = score_files(
-        predictions,
-        references,
-        labeller=labeller or "builtin",
-        uncertain=uncertain or "negative",
-        protocol=protocol,
-        training_reports=training_reports,
-        test_set=test_set,
-        against=against,
-        record=record,
-        out=out,
-        tracking_uri=tracking_uri,
-    )
-    if as_json:
-        typer.echo(json.dumps(card, indent=2))
-    else:
-        show_scores(card)
+    with plugins.named(plugin):
+        card = score_reports(
+            read_files(predictions, references),
+            labeller=labeller or "builtin",
+            uncertain=uncertain or "negative",
+            protocol=protocol,
+            training=read_reports(training_reports)["report"].to_list()
+            if training_reports
+            else None,
+            test_set=test_set,
+            against=against,
+            record=record,
+            out=out,
+            tracking_uri=tracking_uri,
+        )
+        if as_json:
+            typer.echo(json.dumps(card, indent=2))
+        else:
+            show_scores(card)

@@ -1,17 +1,13 @@
 """`medcycle sweep`, `medcycle train` and `medcycle prepare`."""
 
 import os
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from medcycle.harness.commands import options
 
-if TYPE_CHECKING:
-    from medcycle.harness.plan.plan import Plan
-
-Space = Annotated[
+SpaceName = Annotated[
     str,
     typer.Option(metavar="NAME|FILE", help="A built-in space such as ablation_losses, or YAML."),
 ]
@@ -29,7 +25,7 @@ CheckpointSeconds = Annotated[
 
 
 def sweep(
-    space: Space,
+    space: SpaceName,
     data: options.Data = None,
     images: options.Images = None,
     reports: options.Reports = None,
@@ -39,6 +35,7 @@ def sweep(
     recipe: options.Recipe = None,
     protocol: options.Protocol = None,
     assignments: options.Assignments = None,
+    plugin: options.Plugins = None,
     seeds: Annotated[int | None, typer.Option(min=1, help="Seeds of each arm or finalist.")] = None,
     trials: Annotated[int | None, typer.Option(min=1, help="Trials of a search, per arm.")] = None,
     hours: Annotated[float | None, typer.Option(help="Start no search trial after this.")] = None,
@@ -58,10 +55,10 @@ def sweep(
     tracking_uri: options.TrackingUri = None,
     share_reports: options.ShareReports = False,
     checkpoint_seconds: CheckpointSeconds = 300,
-) -> None:
+) -> str | None:
     """Run a sweep on this machine or a Ray cluster, then print and write its table."""
     address = address or os.environ.get("RAY_ADDRESS")
-    _run(**locals())
+    return _start(**locals())
 
 
 def train(
@@ -74,6 +71,7 @@ def train(
     recipe: options.Recipe = None,
     protocol: options.Protocol = None,
     assignments: options.Assignments = None,
+    plugin: options.Plugins = None,
     out: options.Out = options.DEFAULT_OUT,
     name: options.Name = None,
     cache: options.Cache = None,
@@ -83,9 +81,9 @@ def train(
     tracking_uri: options.TrackingUri = None,
     share_reports: options.ShareReports = False,
     checkpoint_seconds: CheckpointSeconds = 300,
-) -> None:
+) -> str | None:
     """Train and score one model in this process, without Ray."""
-    _run(space=None, **locals())
+    return _start(space=None, **locals())
 
 
 def prepare(
@@ -101,109 +99,26 @@ def prepare(
     recipe: options.Recipe = None,
     protocol: options.Protocol = None,
     assignments: options.Assignments = None,
+    plugin: options.Plugins = None,
     cache: options.Cache = None,
 ) -> None:
     """Fetch weights and fill the caches, so that a sweep with these flags needs no internet."""
-    plan = _plan(**locals())
-    from medcycle.harness.console import console
-    from medcycle.harness.plan.prepare import fill_caches
-    from medcycle.harness.sweep.display import show_plan
+    flags = dict(locals())
+    from medcycle.harness.sweep.start import prepare_only
 
-    show_plan(plan)
-    fill_caches(plan)
-    console.print(f"Ready. Give the sweep the same flags, and --preset {plan.preset}.")
+    prepare_only(**flags)
 
 
-def _run(
-    *,
-    space: str | None,
-    out: Path,
-    name: str | None,
-    resume: bool,
-    dry_run: bool,
-    storage: str | None,
-    tracking_uri: str | None,
-    share_reports: bool,
-    checkpoint_seconds: float,
-    **choices: Any,
-) -> None:
-    from medcycle.harness.disk.out import check_name, out_folder
-    from medcycle.harness.disk.source import Source
-    from medcycle.harness.plan import yaml_files
-    from medcycle.harness.sweep.resume import to_resume, use_snapshot
-
-    source, folder = Source.running(), None
-    if name is not None:
-        check_name(out.expanduser(), name, may_exist=resume)
-    if resume:
-        # By its path, so that an edit to a built-in space is refused, and not passed over.
-        file = yaml_files.find("search space", space) if space else None
-        folder = to_resume(out.expanduser().resolve(), name, file.stem if file else "train")
-        flags = ["--space", str(file)] if file else []
-        use_snapshot(folder, source, flags, tracking_uri, dry_run=dry_run)
-    plan = _plan(space, **choices)
-    if dry_run:
-        return _dry_run(plan, out, folder)
-    from medcycle.harness.sweep import workers
-    from medcycle.harness.sweep.run import Launch, run_sweep
-
-    launch = Launch(
-        out=out_folder(out, plan.sources.paths),
-        name=name,
-        resume=folder,
-        source=source,
-        schedule=workers.run_here if space is None else workers.run_on_ray,
-        storage=storage,
-        tracking_uri=tracking_uri,
-        share_reports=share_reports,
-        checkpoint_seconds=checkpoint_seconds,
-    )
-    if not run_sweep(plan, launch):
-        raise typer.Exit(1)
+class TrialsFailed(typer.Exit):
+    def __init__(self, sweep: str) -> None:
+        super().__init__(1)
+        self.sweep = sweep
 
 
-def _plan(
-    space: str | None,
-    *,
-    data: Path | None,
-    images: list[Path] | None,
-    reports: Path | None,
-    val: Path | None,
-    test: list[Path] | None,
-    address: str | None = None,
-    gpus_per_trial: float | None = None,
-    **choices: Any,
-) -> "Plan":
-    from medcycle.harness.cluster.session import cluster_hardware
-    from medcycle.harness.plan.data_flags import Sources
-    from medcycle.harness.plan.hardware import detect
-    from medcycle.harness.plan.plan import make_plan
-    from medcycle.harness.plan.space import SINGLE_RUN, load_space
+def _start(**flags: Any) -> str | None:
+    from medcycle.harness.sweep.start import start
 
-    named = ("train", SINGLE_RUN) if space is None else load_space(space)
-    if address and address != "local":
-        hardware = cluster_hardware(address, gpus_per_trial)
-    else:
-        hardware = detect(gpus_per_trial)
-    hardware.check(threads=1)  # before the data is read, which can take a minute
-    sources = Sources(
-        data=data, images=tuple(images or ()), reports=reports, val=val, test=tuple(test or ())
-    )
-    return make_plan(*named, sources=sources, hardware=hardware, **choices)
-
-
-def _dry_run(plan: "Plan", out: Path, resumed: Path | None) -> None:
-    from medcycle.harness.disk.record import Record
-    from medcycle.harness.plan import estimate
-    from medcycle.harness.sweep.display import show_plan, show_rows
-    from medcycle.harness.sweep.resume import check_unchanged, extended
-
-    rows = estimate.checks()
-    if resumed and (record := Record(resumed)).exists:
-        check_unchanged(record, plan, None)
-        plan = extended(plan, record.manifest())
-        ended = sum(entry.state != "running" for entry in record.entries())
-        rows["Resumes"] = f"{resumed.name}, with {ended} trials ended; the estimate is for all"
-    show_plan(plan)
-    show_rows(rows)
-    show_rows(estimate.estimate(plan, out))
+    name, succeeded = start(**flags)
+    if name and not succeeded:
+        raise TrialsFailed(name)
+    return name

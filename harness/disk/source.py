@@ -1,22 +1,28 @@
 """A copy of medcycle's source, uncommitted edits included. A sweep's workers run it, and so does
 its driver after a restart, whatever has become of the checkout since. Runs record its digest."""
 
-import hashlib
+import ast
 import json
+import os
 import shutil
 import subprocess
-from collections.abc import Mapping
+import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import distributions, version
 from pathlib import Path
 
 import medcycle
-from medcycle.results.store import CODE, COMMIT
+from medcycle.harness import plugins
+from medcycle.model.files import files_digest, source_files
+from medcycle.results.store import CODE, COMMIT, PLUGINS
 
 FOLDER = "source"
 PACKAGES = ("harness", "model", "results", "search_spaces")
-# Neither changes what a trial with given settings learns.
-NO_EFFECT = ("results/", "search_spaces/")
+# What decides a checkpoint, besides settings and data. Readers count by the data's fingerprint.
+TRAINING_CODE = ("model/", "harness/trial/run.py", "harness/trial/protocol.py")
+NO_EFFECT = ("model/data/readers/", "model/reporter.py", "model/linear_rival.py")
 
 
 class RunSnapshot(Exception):
@@ -25,28 +31,30 @@ class RunSnapshot(Exception):
     def __init__(self, source: Path, flags: list[str]) -> None:
         self.source, self.flags = source, flags
 
+    def command(self, arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+        """With its environment."""
+        paths = filter(None, [str(self.source), os.environ.get("PYTHONPATH")])
+        # -P keeps the current folder, which may be the checkout, off the path.
+        command = [sys.executable, "-P", "-m", "medcycle", *arguments, *self.flags]
+        return command, os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+
 
 @dataclass(frozen=True)
 class Source:
     files: Mapping[str, bytes]  # by their paths inside the installed package
 
     @classmethod
-    def running(cls) -> "Source":
+    def running(cls, added: Sequence[plugins.Plugin] | None = None) -> "Source":
+        """With these plug-ins, by default those in use."""
         folders = [Path(folder) for folder in medcycle.__path__]
-        return cls._read(folders[0], folders[-1])
+        files = _read(folders[0], folders[-1], PACKAGES)
+        files |= plugins.snapshot_files(plugins.in_use if added is None else added)
+        return cls(dict(sorted(files.items())))
 
     @classmethod
     def saved(cls, sweep: Path) -> "Source":
-        return cls._read(sweep / FOLDER / "medcycle", sweep / FOLDER / "medcycle")
-
-    @classmethod
-    def _read(cls, package: Path, parts: Path) -> "Source":
-        files = {path.name: path for path in package.glob("*.py")}
-        for path in (path for name in PACKAGES for path in (parts / name).rglob("*.*")):
-            litter = path.name.startswith((".", "#")) or path.name.endswith(("~", ".pyc"))
-            if path.is_file() and not litter and "__pycache__" not in path.parts:
-                files[path.relative_to(parts).as_posix()] = path
-        return cls({name: files[name].read_bytes() for name in sorted(files)})
+        package = sweep / FOLDER / "medcycle"
+        return cls(dict(sorted(_read(package, package, (*PACKAGES, plugins.FOLDER)).items())))
 
     def save(self, sweep: Path) -> None:
         for name, content in self.files.items():
@@ -56,25 +64,45 @@ class Source:
 
     @property
     def digest(self) -> str:
-        return _digest(self.files)
+        return files_digest(self.files)
 
     @property
     def code_digest(self) -> str:
-        """Of what decides a trial's numbers."""
-        return _digest({k: v for k, v in self.files.items() if not k.startswith(NO_EFFECT)})
+        """Of what decides a checkpoint. No comment or help text does."""
+        deciding = {
+            name: _without_prose(content) if name.endswith(".py") else content
+            for name, content in self.files.items()
+            if name.startswith(TRAINING_CODE) and not name.startswith(NO_EFFECT)
+        }
+        added = {k: v for k, v in self.files.items() if k.startswith(plugins.FOLDER)}
+        return files_digest(deciding | added | {plugins.INDEX: b""})
 
 
-def _digest(files: Mapping[str, bytes]) -> str:
-    total = hashlib.sha256()
-    for name, content in files.items():
-        total.update(f"{name} {len(content)} ".encode() + content)
-    return total.hexdigest()[:16]
+def _read(package: Path, parts: Path, names: Sequence[str]) -> dict[str, bytes]:
+    files = {path.name: path for path in package.glob("*.py")}
+    for path in (path for name in names for path in source_files(parts / name)):
+        files[path.relative_to(parts).as_posix()] = path
+    return {name: path.read_bytes() for name, path in files.items()}
+
+
+@cache
+def _without_prose(code: bytes) -> bytes:
+    tree = ast.parse(code)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            node.value.value = ""  # a docstring
+        elif isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("setting", "loss"):
+            node.args[1:2] = []
+            node.keywords = [keyword for keyword in node.keywords if keyword.arg != "doc"]
+    return ast.unparse(tree).encode()
 
 
 def code_tags(source: Source | None = None) -> dict[str, str]:
     """The commit is medcycle's own, never that of a repository that the user happens to be in."""
     tags = {"medcycle.version": medcycle.__version__, "medcycle.torch": version("torch")}
     tags[CODE] = (source or Source.running()).code_digest
+    if plugins.in_use:
+        tags[PLUGINS] = json.dumps({one.given: one.digest for one in plugins.in_use})
     root = Path(__file__).resolve().parents[2]
     if (root / ".git").exists():
         if commit := _git(root, "rev-parse", "HEAD"):

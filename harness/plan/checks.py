@@ -7,7 +7,8 @@ from medcycle.harness.plan.space import MAX_TRIALS, START_FROM
 from medcycle.model.config.data import SWEEP_SETTINGS
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.methods import method_names
-from medcycle.model.scoring.scorer import QUICK_METRICS, Scorer
+from medcycle.model.scoring.scorer import metric_names
+from medcycle.registry import unknown
 
 if TYPE_CHECKING:
     from medcycle.harness.plan.plan import Plan
@@ -73,11 +74,9 @@ def _check_table(plan: "Plan", configs: dict[str, TrialConfig]) -> None:
     for name in (*plan.space.table.ticks, *plan.space.table.rows):
         if name not in settings:
             raise unknown_name("setting under 'table'", name, settings)
-    known = set(QUICK_METRICS)
-    if tested := plan.space.finalists if plan.space.search else plan.space.test:
-        texts = plan.corpus.val.references[:2]
-        scores = Scorer(meteor=False).score(texts, texts, training_reports=texts)
-        known |= {"meteor", *scores.metrics, *(f"val/{name}" for name in QUICK_METRICS)}
+    known = [
+        prefix + name for name in metric_names() for prefix in ("", "val/")[: 1 + plan.is_tested]
+    ]
     for metric in plan.space.table.metrics:
         if metric not in known:
-            raise unknown_name("metric" if tested else "validation metric", metric, known)
+            raise unknown("metric" if plan.is_tested else "validation metric", metric, known)

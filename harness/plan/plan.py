@@ -17,6 +17,8 @@ from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.records import Corpus
 from medcycle.model.scoring.ranking import Ranking
+from medcycle.model.scoring.scorer import QUICK_METRICS, SLOW_METRICS, lower_is_better
+from medcycle.registry import additions
 
 DEFAULT_RECIPE = "paper_cycled"
 # With fewer, the paper's 15 epochs of batch 128 are too few steps to train anything.
@@ -53,7 +55,33 @@ class Plan:
 
     @property
     def ranking(self) -> Ranking:
-        return Ranking(self.objectives)
+        return Ranking(self.objectives, lower_is_better())
+
+    @property
+    def is_tested(self) -> bool:
+        return bool(self.space.finalists) if self.space.search else self.space.test
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys([*self.space.table.metrics, *additions("metric")]))
+
+    @property
+    def validated(self) -> tuple[str, ...]:
+        """The metrics that validation must add to its usual ones, for the search and the table."""
+        names = [
+            *self.objectives,
+            *(c.removeprefix("val/") for c in self.columns if c.startswith("val/")),
+        ]
+        if not self.is_tested:
+            names += [name for name in self.columns if not name.startswith("val/")]
+        elif self.space.search:  # its ranking does without the slow ones
+            slow = ("val/", "copied_share", *SLOW_METRICS)
+            names += [
+                name
+                for name in self.columns
+                if not name.startswith(slow) or name in additions("metric")
+            ]
+        return tuple(name for name in dict.fromkeys(names) if name not in QUICK_METRICS)
 
     @cached_property
     def ranges(self) -> dict[str, Ranges]:

@@ -1,16 +1,19 @@
 """Fetches and fills, once, all that a plan's trials share. After it they need no network."""
 
+from medcycle.errors import InputError
 from medcycle.harness.console import console
 from medcycle.harness.plan.plan import Plan
+from medcycle.harness.plan.rehearsal import rehearse_plugins
 from medcycle.model import methods
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.remembering import remembered_labels
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.pretrained import weights_file
+from medcycle.model.scoring.scorer import Conventions, Scorer
 
 
 def check_inputs(plan: Plan) -> None:
-    """What can be refused without opening an image."""
+    """What can be refused before the caches are filled."""
     load_labeller(plan.base.score.labeller)
     configs = plan.known_configs()
     for config in {(c.data, c.text.min_count): c for c in configs}.values():
@@ -20,6 +23,20 @@ def check_inputs(plan: Plan) -> None:
     for settings in {(c.image.backbone, c.image.weights): c.image for c in configs}.values():
         if weights := weights_file(settings):
             Backbone(settings).load_pretrained(weights)
+    _check_objectives(plan)
+    rehearse_plugins(plan)
+
+
+def _check_objectives(plan: Plan) -> None:
+    if not (unusual := [name for name in plan.objectives if name in plan.validated]):
+        return
+    texts, settings = plan.corpus.val.references, plan.base.score
+    with Scorer(Conventions(settings.labeller, settings.uncertain)) as scorer:
+        scorer.remember_labels(texts, plan.cache)
+        defined = scorer.quick(texts, texts, unusual, texts)
+    for name in (name for name in unusual if name not in defined):
+        why = "it needs a working Java" if name == "meteor" else "no reference there states that"
+        raise InputError(f"The objective {name} cannot be measured on validation: {why}.")
 
 
 def fill_caches(plan: Plan) -> None:

@@ -16,7 +16,8 @@ from pydantic import (
 from medcycle.errors import InputError, unknown_name
 from medcycle.harness.plan import yaml_files
 from medcycle.model.config.settings import Value
-from medcycle.model.scoring.scorer import QUICK_METRICS
+from medcycle.model.scoring.scorer import metric_names
+from medcycle.registry import unknown
 from medcycle.results.store import parameter_text
 from medcycle.yaml_text import read_yaml
 
@@ -109,6 +110,7 @@ class Arm(BaseModel):
 
 class Space(_Section):
     title: str = ""
+    plugins: Annotated[list[str], _listed] = []
     set: DottedChanges = {}
     arms: dict[str, DottedChanges] = {}
     grid: Annotated[dict[str, Values], _dotted] = {}
@@ -151,8 +153,8 @@ class Space(_Section):
                     f"The objective {metric} would let the test split choose. Objectives are "
                     "measured on validation: name the metric alone, such as findings_lift."
                 )
-            if metric not in QUICK_METRICS:
-                raise ValueError(unknown_name("validation metric", metric, QUICK_METRICS))
+            if metric not in metric_names():
+                raise ValueError(unknown("validation metric", metric, metric_names()))
         if self.asha and len(self.objective) > 1:
             raise ValueError("ASHA ranks trials by one objective. Drop 'asha', or keep one.")
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from medcycle import search_spaces
 from medcycle.errors import InputError, unknown_name
+from medcycle.yaml_text import read_yaml
 
 FOLDERS = {"search space": ".", "preset": "presets", "recipe": "recipes"}
 
@@ -31,3 +32,15 @@ def dotted(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
             raise InputError(f"The setting {twice[0]} is given twice.")
         flat |= part
     return flat
+
+
+def plugins_of(space: Path) -> list[str]:
+    """They are needed to check the rest of the space. A file is looked for beside it first."""
+    given = read_yaml(space).get("plugins") or []
+    names = given if isinstance(given, list) else [given]
+    if not all(isinstance(name, str) for name in names):
+        raise InputError(f"{space}: plugins must list files or modules.")
+    files = (space.parent / (n if n.endswith(".py") or "/" in n else f"{n}.py") for n in names)
+    return [
+        str(file.absolute()) if file.exists() else n for n, file in zip(names, files, strict=True)
+    ]

@@ -1,10 +1,12 @@
 """Finds a trained model by its folder, its MLflow URI, or the name of its sweep or trial."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from medcycle.errors import InputError
+from medcycle.harness import plugins
 from medcycle.model.checkpoints import FILE, Checkpoint
 from medcycle.model.reporter import Reporter
 from medcycle.results import store
@@ -13,7 +15,17 @@ URIS = ("runs:/", "models:/")
 INSIDE = ("", store.CHECKPOINT, "data")  # a checkpoint's folder, a trial's, or an MLflow model's
 
 
-def load_model(model: str | os.PathLike[str], runs: Path, tracking_uri: str | None) -> Reporter:
+def load_model(
+    model: str | os.PathLike[str],
+    runs: Path,
+    tracking_uri: str | None,
+    plugin: Sequence[str] | None,
+) -> Reporter:
+    with plugins.named(plugin):
+        return _find(model, runs, tracking_uri)
+
+
+def _find(model: str | os.PathLike[str], runs: Path, tracking_uri: str | None) -> Reporter:
     name, path = os.fspath(model), Path(model).expanduser()
     if path.exists():
         return _from_folder(path.parent if path.name == FILE else path, name)

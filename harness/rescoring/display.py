@@ -9,6 +9,7 @@ from rich.table import Table
 from medcycle.harness.console import console
 from medcycle.model.labels.schema import OBSERVATIONS
 from medcycle.model.scoring.clinical import OBSERVATION_KEYS
+from medcycle.registry import additions
 
 HEADLINE = (
     *("bleu_1", "bleu_2", "bleu_3", "bleu_4", "meteor", "rouge_l", "cider", "sacrebleu"),
@@ -21,7 +22,7 @@ def show_scores(card: Mapping[str, Any]) -> None:
     metrics, rival = card["metrics"], card.get("against")
     extra = ("The run", "Difference", "95% interval", "p") if rival else ()
     table = _table("Metric", "Score", "95% interval", *extra)
-    for name in filter(metrics.__contains__, HEADLINE):
+    for name in filter(metrics.__contains__, (*HEADLINE, *additions("metric"))):
         row = [name, f"{metrics[name]:z.3f}", _interval(card["intervals"].get(name))]
         if rival and (test := rival["tests"].get(name)):
             row += [f"{rival['metrics'][name]:z.3f}", f"{test['difference']:+z.3f}"]

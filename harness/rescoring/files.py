@@ -1,14 +1,14 @@
-"""Scores a file of anyone's reports, tests it against a recorded run, and records it."""
+"""Scores anyone's reports, tests them against a recorded run, and records the scores."""
 
 import re
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
 from medcycle.columns import ROUNDED_ID
-from medcycle.errors import InputError, examples
+from medcycle.errors import InputError, examples, unknown_name
 from medcycle.harness.disk.report_csv import in_order_of, read_reports
 from medcycle.model.scoring.cleaning import clean_report
 from medcycle.model.scoring.intervals import paired_test
@@ -20,26 +20,37 @@ if TYPE_CHECKING:
     from medcycle.harness.tracking.client import Tracker
 
 
-def score_files(
-    predictions: Path,
-    references: Path,
+class Aligned(NamedTuple):
+    ids: list[str]
+    reports: list[str]
+    references: list[str]
+    groups: list[str]  # patients, or else studies
+
+
+def read_files(predictions: Path, references: Path) -> Aligned:
+    # In order of id, so that the order of a file's rows changes no interval.
+    truth = read_reports(references).sort("id")
+    ids = truth["id"].to_list()
+    reports = in_order_of(ids, read_reports(predictions), predictions)
+    return Aligned(ids, reports, truth["report"].to_list(), _groups(truth, references))
+
+
+def score_reports(
+    aligned: Aligned,
     *,
     labeller: str,
     uncertain: str,
     protocol: str,
-    training_reports: Path | None,
+    training: list[str] | None,
     test_set: str | None,
     against: str | None,
     record: str | None,
     out: Path,
     tracking_uri: str | None,
 ) -> dict[str, Any]:
-    # In order of id, so that the order of a file's rows changes no interval.
-    truth = read_reports(references).sort("id")
-    ids, expected = truth["id"].to_list(), truth["report"].to_list()
-    reports = in_order_of(ids, read_reports(predictions), predictions)
-    groups = _groups(truth, references)
-    training = read_reports(training_reports)["report"].to_list() if training_reports else None
+    ids, reports, expected, groups = aligned
+    if protocol not in ("strict", "paper"):
+        raise unknown_name("protocol", protocol, ("strict", "paper"))
     if test_set is not None and not re.fullmatch(r"[A-Za-z0-9_]{1,50}", test_set):
         raise InputError(f"--test-set takes letters, digits and _ but not '{test_set}'.")
     if record is not None and not (0 < len(record.strip()) <= 100 and (test_set or against)):

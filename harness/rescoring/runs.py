@@ -2,6 +2,7 @@
 because a metric in MLflow has no room for a second signature."""
 
 import json
+import shlex
 import uuid
 from collections.abc import Mapping
 from dataclasses import replace
@@ -27,7 +28,10 @@ from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.records import Corpus
+from medcycle.model.methods import method_names
 from medcycle.model.networks.devices import default_device
+from medcycle.model.scoring.scorer import lower_is_better
+from medcycle.registry import additions
 from medcycle.results import store
 from medcycle.results.recorded.lookup import checkpoint_of, find_trials
 from medcycle.results.recorded.readers import Run
@@ -92,6 +96,16 @@ def _check(sweep: Sweep, trials: list[Run], source: str, changes: Mapping[str, s
             "Scoring a whole search on test would let the test split choose. Choose on "
             f"validation, and name that trial: {source}/TRIAL."
         )
+    lacking = [name for name in sweep.definition.plugin_metrics if name not in additions("metric")]
+    lacking += [m for m in sorted({t.params["method"] for t in trials}) if m not in method_names()]
+    if lacking:
+        flags = (
+            f"--plugin {shlex.quote(name)}" for name in json.loads(sweep.run.tags[store.PLUGINS])
+        )
+        raise InputError(
+            f"{source} needs {lacking[0]} from a plug-in, which is never run unasked. If you trust "
+            f"it, pass {' '.join(flags)}"
+        )
     for key in changes:
         if not key.startswith(CHANGEABLE):
             raise InputError(
@@ -133,6 +147,8 @@ def _record(
         store.SYNTHETIC: store.parameter_text(corpus.synthetic),
         store.CHANGES: ", ".join(filter(None, described)),
     }
+    if store.PLUGINS in tracker.code:  # the inherited tag names those that trained
+        shared["medcycle.scoring_plugins"] = tracker.code[store.PLUGINS]
     tested = [run for run in sweep.trials if run.tags.get(store.ROLE) != "search"]
     failed = [run for run in tested if run.status != "FINISHED" and not alone]
     base, status = config_of(sweep.run, changes), "FAILED"
@@ -205,6 +221,12 @@ def _arm(sweep: Sweep, trial: Run, alone: bool) -> str:
 
 def _definition(sweep: Sweep, trials: list[Run], corpus: Corpus) -> store.Definition:
     definition = replace(sweep.definition, test_sets=[part.name for part in corpus.tests])
+    definition = replace(
+        definition,
+        metrics=list(dict.fromkeys([*definition.metrics, *additions("metric")])),
+        plugin_metrics=list(additions("metric")),
+        lower_is_better=lower_is_better(),
+    )
     if (alone := len(trials) == 1) or definition.search:
         arms = list(dict.fromkeys(_arm(sweep, trial, alone) for trial in trials))
         definition = replace(definition, arms=arms, search={}, objectives=[], finalists={})

@@ -9,6 +9,7 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from rich.table import Table
 
 from medcycle.errors import examples
+from medcycle.harness import plugins
 from medcycle.harness.console import console, duration, warn
 from medcycle.harness.disk.record import Entry
 from medcycle.harness.plan.plan import Plan
@@ -32,6 +33,7 @@ def show_plan(plan: Plan) -> None:
             "Data": "\n".join([corpus.description, corpus.sizes, *corpus.notes]),
             "Preset": f"{plan.preset}: " + examples(sizes, 3, "\n"),
             "Recipe": " with ".join(filter(None, [plan.recipe, describe_changes(plan.changes)])),
+            "Plug-ins": "\n".join(plugin.given for plugin in plugins.in_use),
             "Protocol": (
                 f"{plan.base.score.protocol}: chosen by validation {selection_metric(plan.base)}"
             ),

@@ -145,6 +145,7 @@ class Driver:
             config=self._plan.config(self._scheduler.changes(entry)),
             place=self._place_of(entry),
             tested=entry.role != "search",
+            validated=self._plan.validated,
             shared=self._place,
             start=self._place_of(source) if source else None,
             checkpoint_seconds=self._checkpoint_seconds,

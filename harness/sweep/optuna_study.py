@@ -45,7 +45,10 @@ class Study:
         self._study = study = optuna.create_study(
             storage=storage,
             study_name=arm,
-            directions=["maximize"] * len(plan.objectives),
+            directions=[
+                "maximize" if plan.ranking.sign(name) > 0 else "minimize"
+                for name in plan.objectives
+            ],
             pruner=optuna.pruners.SuccessiveHalvingPruner(asha.first_epoch, asha.reduction)
             if asha
             else optuna.pruners.NopPruner(),

@@ -1,15 +1,17 @@
 """Finds the sweep that --resume means, or makes a new one, and holds it while it runs."""
 
 import re
+import shlex
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from medcycle.errors import InputError, examples
+from medcycle.harness import plugins
 from medcycle.harness.console import console
 from medcycle.harness.disk import locks
 from medcycle.harness.disk.moved import repair_storage
@@ -30,24 +32,45 @@ def to_resume(out: Path, name: str | None, space_name: str) -> Path:
 
 
 def use_snapshot(
-    folder: Path, source: Source, flags: list[str], tracking_uri: str | None, *, dry_run: bool
+    folder: Path,
+    added: Sequence[plugins.Plugin],
+    flags: list[str],
+    tracking_uri: str | None,
+    *,
+    dry_run: bool,
 ) -> None:
     """Returns only if this process already runs the code that the sweep began with."""
     record = Record(folder)
-    if not record.exists or (expected := record.manifest().source) == source.digest:
+    if not record.exists or (expected := record.manifest().source) == Source.running(added).digest:
         return
     if Source.saved(folder).digest != expected:
         raise InputError(
             f"{folder / FOLDER} has been changed, and other code would give other "
             "numbers. Restore it, or start a new sweep without --resume."
         )
+    _check_plugins(folder, added)
     if not dry_run:
         from medcycle.harness.tracking.client import repair_before_handover
 
         with holding(folder):
             repair_before_handover(folder.parents[1], tracking_uri)
-    console.print(f"medcycle has changed since {folder.name} began, so its snapshot runs instead.")
+    console.print(f"The code has changed since {folder.name} began, so its snapshot runs instead.")
     raise RunSnapshot(folder / FOLDER, ["--name", folder.name, *flags])
+
+
+def _check_plugins(folder: Path, added: Sequence[plugins.Plugin]) -> None:
+    """The snapshot's copies will run, so the user must have asked for them."""
+    then = {plugin.module: plugin for plugin in plugins.carried(folder / FOLDER / "medcycle")}
+    now = {plugin.module: plugin for plugin in added}
+    for module in sorted(then.keys() - now.keys()):
+        raise InputError(
+            f"{folder.name} began with a plug-in, which is never run unasked. Pass --plugin "
+            f"{shlex.quote(then[module].given)}"
+        )
+    for module in sorted(now.keys() - then.keys() - {*plugins.installed()}):
+        raise InputError(
+            f"{folder.name} began without the plug-in {now[module].given}. Leave it out."
+        )
 
 
 def extended(plan: "Plan", manifest: Manifest) -> "Plan":

@@ -42,8 +42,8 @@ class Launch:
     checkpoint_seconds: float
 
 
-def run_sweep(plan: Plan, launch: Launch) -> bool:
-    """True if no trial failed."""
+def run_sweep(plan: Plan, launch: Launch) -> tuple[str, bool]:
+    """The sweep's name, and whether no trial failed."""
     storage = storage_root(launch.storage, plan.sources.paths) if launch.storage else None
     with ExitStack() as stack:
         record = None
@@ -73,7 +73,7 @@ def run_sweep(plan: Plan, launch: Launch) -> bool:
                 check_unchanged(record, plan, storage)
         manifest = begin(record, plan, launch.source, storage)
         record.save_skipped(plan.corpus.skipped)
-        return _run(plan, launch, record, manifest, tracker)
+        return record.folder.name, _run(plan, launch, record, manifest, tracker)
 
 
 def _run(plan: Plan, launch: Launch, record: Record, manifest: Manifest, tracker: Tracker) -> bool:

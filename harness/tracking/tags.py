@@ -12,6 +12,8 @@ from medcycle.harness.trial.protocol import describe_changes, selection_metric
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.records import EvaluationSet
 from medcycle.model.files import digest
+from medcycle.model.scoring.scorer import lower_is_better
+from medcycle.registry import additions
 from medcycle.results import store
 
 DESCRIPTION = "mlflow.note.content"
@@ -74,7 +76,9 @@ def definition(plan: Plan, finalists: Mapping[str, list[str]]) -> store.Definiti
         finalists=dict(finalists),
         ticks=_ticks(plan),
         rows=space.table.rows,
-        metrics=space.table.metrics,
+        metrics=plan.columns,
+        plugin_metrics=list(additions("metric")),
+        lower_is_better=lower_is_better(),
         test_sets=[test.name for test in plan.corpus.tests if space.test],
     )
 

@@ -25,6 +25,7 @@ class Trial:
     config: TrialConfig
     place: Place
     tested: bool  # search trials never see the test split
+    validated: tuple[str, ...] = ()  # metrics that validation adds to its usual ones
     key: str = ""  # equal for trials with the same settings, seed, data and code
     shared: Place | None = None  # where the driver has left a mark, which the worker must see
     start: Place | None = None  # of the trial whose checkpoint this one goes on from

@@ -10,7 +10,8 @@ import shutil
 import socket
 import time
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -49,6 +50,7 @@ from medcycle.model.training.loop_state import LoopState
 from medcycle.model.training.tensor_files import read_header
 
 SAMPLES = 12
+Score = Callable[[list[str]], dict[str, float]]
 
 
 def run_trial(trial: Trial, corpus: Corpus, cache: Path) -> Iterator[Message]:
@@ -59,12 +61,23 @@ def run_trial(trial: Trial, corpus: Corpus, cache: Path) -> Iterator[Message]:
         _claim_resources(trial)
         _remove_partial_files(trial.place)
         history = HISTORY.read(trial.place) or []
-        if not is_trained(history) and not _copied(trial):
-            yield from _train(trial, inputs, history)
-        trial.place.remove(LAST)
-        yield _write_reports(trial, inputs)
+        with _validation(trial, inputs) as score:
+            if not is_trained(history) and not _copied(trial):
+                yield from _train(trial, inputs, history, score)
+            trial.place.remove(LAST)
+            outcome = _write_reports(trial, inputs, score)
+        yield outcome
     except Exception as error:
         yield Failure(f"{type(error).__name__}: {error}", traceback.format_exc(), can_pass(error))
+
+
+@contextmanager
+def _validation(trial: Trial, inputs: Inputs) -> Iterator[Score]:
+    val, also = inputs.corpus.val, trial.validated
+    with Scorer(conventions(trial.config, inputs.vocabulary, val.name)) as scorer:
+        scorer.remember_labels(val.references, inputs.cache)
+        seen = inputs.texts_seen if "copied_share" in also else None
+        yield lambda reports: scorer.quick(reports, val.references, also, seen)
 
 
 def _check_storage(trial: Trial) -> None:
@@ -103,10 +116,8 @@ def _copied(trial: Trial) -> bool:
     return True
 
 
-def _train(trial: Trial, inputs: Inputs, history: list[Point]) -> Iterator[Point]:
+def _train(trial: Trial, inputs: Inputs, history: list[Point], score: Score) -> Iterator[Point]:
     config, place, val = trial.config, trial.place, inputs.corpus.val
-    scorer = Scorer(conventions(config, inputs.vocabulary, val.name), meteor=False)
-    scorer.remember_labels(val.references, inputs.cache)
     torch.manual_seed(config.seed)
     network = build_network(config, len(inputs.vocabulary))
     prepared, state = prepare(inputs, network), _load(trial, network)
@@ -118,7 +129,7 @@ def _train(trial: Trial, inputs: Inputs, history: list[Point]) -> Iterator[Point
 
     def validate() -> Mapping[str, float]:
         reports[:] = network.reports(inputs.case_column(val), inputs.vocabulary)
-        return scorer.quick(reports, val.references)
+        return score(reports)
 
     rank = Ranking([selection_metric(config)]).key
     system, saved_at = SystemMetrics(device), time.monotonic()
@@ -176,7 +187,7 @@ def _chosen(place: Place) -> Checkpoint:
         return Checkpoint.load(file.parent)
 
 
-def _write_reports(trial: Trial, inputs: Inputs) -> Outcome:
+def _write_reports(trial: Trial, inputs: Inputs, score: Score) -> Outcome:
     chosen, corpus = _chosen(trial.place), inputs.corpus
     network, words = chosen.network.to(default_device()), chosen.vocabulary
     tests = {part.name: inputs.case_column(part) for part in corpus.tests if trial.tested}
@@ -188,4 +199,7 @@ def _write_reports(trial: Trial, inputs: Inputs) -> Outcome:
     )
     REPORTS.write(trial.place, reports)
     KEY.write(trial.place, trial.key)
-    return Outcome(epoch=chosen.epoch, validation=dict(chosen.validation))
+    validation = dict(chosen.validation)
+    if set(trial.validated) - set(validation):  # a twin's sweep may have asked for fewer
+        validation = score(reports.val) | validation
+    return Outcome(epoch=chosen.epoch, validation=validation)

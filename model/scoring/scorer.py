@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from importlib.metadata import version
@@ -16,13 +16,14 @@ from medcycle import __version__
 from medcycle.errors import InputError, unknown_name
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.remembering import remembered_labels
-from medcycle.model.labels.schema import FINDINGS, POSITIVE, UNCERTAIN
+from medcycle.model.labels.schema import FINDINGS, OBSERVATIONS, POSITIVE, UNCERTAIN
 from medcycle.model.scoring import language
 from medcycle.model.scoring.cleaning import UNKNOWN_WORD, clean_report, spaced_as
 from medcycle.model.scoring.clinical import COLUMNS, Flags
-from medcycle.model.scoring.corpus import Floats
+from medcycle.model.scoring.corpus import BLEU_COUNTS, Floats
 from medcycle.model.scoring.meteor import Meteor, MeteorUnavailable
 from medcycle.model.scoring.statistics import Statistics, numbered
+from medcycle.registry import Addition, additions
 
 # The label values that count as "present" under each treatment of uncertain labels.
 UNCERTAIN_POLICIES = {"negative": (POSITIVE,), "positive": (POSITIVE, UNCERTAIN)}
@@ -98,6 +99,7 @@ class Scorer:
         self.conventions = conventions or Conventions()
         self._labeller = load_labeller(self.conventions.labeller)
         self._meteor = Meteor() if meteor is True else meteor or None
+        self._added = additions("metric")
         self._meteor_warning: str | None = None
         self._labels: dict[str, Flags] = {}
         self._clean = lru_cache(maxsize=_CACHED_REPORTS)(clean_report)
@@ -123,10 +125,20 @@ class Scorer:
             f"|versions:medcycle-{__version__},pycocoevalcap-{version('pycocoevalcap')}"
         )
 
-    def quick(self, predictions: Sequence[str], references: Sequence[str]) -> dict[str, float]:
-        """The QUICK_METRICS, cheap enough for every epoch and equal to what `score` gives."""
-        metrics = self.statistics(predictions, references, slow=()).metrics()
-        return {name: metrics[name] for name in QUICK_METRICS}
+    def quick(
+        self,
+        predictions: Sequence[str],
+        references: Sequence[str],
+        also: Sequence[str] = (),
+        training_reports: Sequence[str] | None = None,
+    ) -> dict[str, float]:
+        """The QUICK_METRICS, cheap enough for every epoch, and those of `also` that are defined.
+        They equal what `score` gives."""
+        found = self.statistics(
+            predictions, references, training_reports=training_reports, slow=also
+        )
+        metrics = found.metrics()
+        return {name: metrics[name] for name in (*QUICK_METRICS, *also) if name in metrics}
 
     def score(
         self,
@@ -158,9 +170,11 @@ class Scorer:
         *,
         groups: Sequence[str] | None = None,
         training_reports: Sequence[str] | None = None,
-        slow: Collection[str] = SLOW_METRICS,
+        slow: Collection[str] | None = None,
     ) -> Statistics:
-        """Per-report statistics for BLEU, the clinical metrics, and those named in `slow`."""
+        """Per-report statistics for BLEU, the clinical metrics, and those named in `slow`: by
+        default all others, plug-ins' too."""
+        slow = (*SLOW_METRICS, *self._added) if slow is None else slow
         _check(predictions, references, groups)
         cleaned = [self._clean(text) for text in predictions]
         targets = self.scored_references(references)
@@ -186,6 +200,11 @@ class Scorer:
                 language.sacrebleu_counts(predictions, references) if "sacrebleu" in slow else None
             ),
             copied=copied,
+            added={
+                name: plugin_values(one, predictions, references)
+                for name, one in self._added.items()
+                if name in slow
+            },
         )
 
     def scored_references(self, references: Sequence[str]) -> list[str]:
@@ -217,6 +236,46 @@ class Scorer:
         except MeteorUnavailable as error:
             self._meteor_warning = str(error)
             return None
+
+
+def metric_names() -> list[str]:
+    """All that can be computed. An observation's own scores need a reference that states it."""
+    stated, one = np.ones((1, len(OBSERVATIONS)), bool), np.zeros(1, np.int64)
+    cheap = Statistics(
+        signature="",
+        references_digest="",
+        groups=one,
+        wordings=one,
+        predicted=stated,
+        expected=stated,
+        bleu=np.ones((1, BLEU_COUNTS)),
+    )
+    return [*cheap.metrics(), *SLOW_METRICS, "copied_share", *additions("metric")]
+
+
+def lower_is_better() -> list[str]:
+    return [
+        "copied_share",
+        *(name for name, one in additions("metric").items() if one.lower_is_better),
+    ]
+
+
+def plugin_values(
+    metric: Addition, predictions: Sequence[str], references: Sequence[str]
+) -> Floats:
+    name = f"The metric {metric.name} of {metric.plugin}"
+    try:
+        given = metric.target(list(predictions), list(references))
+        values = np.array(list(given) if isinstance(given, Iterator) else given)
+    except Exception as error:
+        raise InputError(f"{name} failed. {type(error).__name__}: {error}") from error
+    numbers = values.shape == (len(predictions),) and values.dtype.kind in "biuf"
+    if not (numbers and np.isfinite(values).all()):
+        raise InputError(
+            f"{name} must give one finite number for each report. For {len(predictions)} reports "
+            f"it gave {repr(given)[:80]}."
+        )
+    return values.astype(float)
 
 
 def _check(

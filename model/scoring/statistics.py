@@ -4,8 +4,8 @@ Shapes: N reports, C corpora (resamples).
 """
 
 import zipfile
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, fields
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,6 +18,7 @@ from medcycle.model.scoring.clinical import OBSERVATION_KEYS, Flags, clinical_me
 from medcycle.model.scoring.corpus import Floats
 
 FORMAT_VERSION = 1
+ADDED = "added."
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -35,6 +36,7 @@ class Statistics:
     cider: Floats | None = None  # [N]
     sacrebleu: Floats | None = None  # [N, corpus.BLEU_COUNTS]
     copied: Flags | None = None  # [N], the prediction is a training report
+    added: Mapping[str, Floats] = field(default_factory=dict)  # [N] for each plug-in's metric
 
     def __len__(self) -> int:
         return len(self.groups)
@@ -56,7 +58,7 @@ class Statistics:
         if self.meteor is not None:
             metrics["meteor"] = corpus.meteor(weights @ self.meteor)
         means = {"rouge_l": self.rouge_l, "cider": self.cider, "copied_share": self.copied}
-        for name, values in means.items():
+        for name, values in {**means, **self.added}.items():
             if values is not None:
                 metrics[name] = weights @ values / weights.sum(axis=1)
         if self.sacrebleu is not None:
@@ -68,6 +70,7 @@ class Statistics:
         arrays: dict[str, Any] = {
             name: value for name, value in vars(self).items() if value is not None
         }
+        arrays |= {ADDED + name: values for name, values in arrays.pop("added").items()}
         with Path(path).open("wb") as file:
             np.savez_compressed(file, format_version=FORMAT_VERSION, **arrays)
 
@@ -82,7 +85,8 @@ class Statistics:
                         f"medcycle reads format {FORMAT_VERSION}."
                     )
                 arrays = {f.name: archive[f.name] for f in fields(cls) if f.name in archive}
-            return cls(**{name: a if a.ndim else a.item() for name, a in arrays.items()})
+                added = {k.removeprefix(ADDED): archive[k] for k in archive if k.startswith(ADDED)}
+            return cls(**{k: a if a.ndim else a.item() for k, a in arrays.items()}, added=added)
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}.") from error
         except (EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:

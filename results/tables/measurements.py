@@ -75,7 +75,8 @@ class Seeds:
         if not (cell := mean_cell(self.runs, store.test_prefix(self.test_set) + metric)):
             return None
         interval = self._resampled.interval(metric) if self._resampled else None
-        if interval and metric != "findings_lift":  # Student's t knows no bounds
+        unbounded = ("findings_lift", *self.sweep.definition.plugin_metrics)
+        if interval and metric not in unbounded:  # Student's t knows no bounds
             interval = max(interval[0], 0), min(interval[1], 10 if metric == "cider" else 1)
         separated = full is not None and side(self.against(full, metric)) != 0
         return Cell(cell.mean, cell.spread, interval, separated, scale, self.runs)

@@ -79,6 +79,7 @@ def _test_table(measurements: Measurements, test_set: str) -> Table:
         labels=_headings(sweep),
         notes=measurements.remarks([seeds for _, seeds, _ in entries]),
         sweep=sweep.name,
+        signs=definition.signs,
         signature=full.signature,
         differences=[
             Difference(name, first, m, test.difference, *test.interval, test.p, len(seeds.runs) > 1)
@@ -124,6 +125,7 @@ def _validation_table(sweep: Sweep) -> Table:
         rows=rows,
         labels=_headings(sweep),
         sweep=sweep.name,
+        signs=definition.signs,
     )
 
 
@@ -172,6 +174,7 @@ def _ranking(sweep: Sweep) -> Table:
         labels=_headings(sweep) | ({"pareto": "Pareto"} if len(goals) > 1 else {}),
         notes=notes,
         sweep=sweep.name,
+        signs=definition.signs,
         shown=max(TRIALS_SHOWN, len(sweep.arms)),
     )
 

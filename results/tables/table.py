@@ -85,6 +85,7 @@ class Table:
     sweep: str = ""
     source: str = ""  # of its published figures
     signature: str = ""
+    signs: Mapping[str, int] = field(default_factory=dict)  # of plug-ins' metrics: -1 if lower wins
     decimals: int = 3
     shown: int | None = None  # only the CSV files hold the rows after these
     side_by_side: bool = False
@@ -102,10 +103,12 @@ class Table:
 def emphasis(table: Table, column: Column) -> tuple[set[int], set[int]]:
     """The rows that are bold, and those that are underlined. Ties as printed share both."""
     contests: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
+    metric = column.metric.removeprefix("val/")
+    sign = table.signs.get(metric, 0 if metric.endswith(UNRANKED) else 1)
     for i, row in enumerate(table.rows):
-        if (cell := row.cells.get(column)) and cell.scale and not column.metric.endswith(UNRANKED):
+        if (cell := row.cells.get(column)) and cell.scale and sign:
             block = row.block if table.ranks_blocks_apart else ""
-            contests[block, cell.scale][i] = round(cell.mean, table.decimals)
+            contests[block, cell.scale][i] = sign * round(cell.mean, table.decimals)
     bold, underlined = set(), set()
     for values in contests.values():
         best = _best(values)

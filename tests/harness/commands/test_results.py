@@ -241,6 +241,6 @@ def test_a_space_with_no_finished_trial_is_not_left_out_in_silence(cli, monkeypa
     for name in ("first", "second"):
         sweep = runs.sweep(name, {"a": {}}, space="mine", status="FAILED")
         runs.trial(sweep, "a", 0.5, status="FAILED")
-    monkeypatch.setattr("medcycle.harness.commands.results._reader", lambda *_: runs)
+    monkeypatch.setattr("medcycle.harness.commands.results.open_reader", lambda *_: runs)
     done = cli("tables", "--format", "markdown")
     assert done.stderr == "Warning: second is left out: no sweep of mine has a finished trial.\n"

@@ -184,8 +184,8 @@ def test_a_finished_trial_is_reused_only_with_the_same_settings_seed_data_and_co
     table = iu_copy / "indiana_reports.csv"
     table.write_text(table.read_text().replace("pneumothorax", "effusion"))
     assert trains("arms: {a: {}}", "--data", iu_copy) == 1
-    edited = Source({**Source.running().files, "model/networks/layers.py": b"# edited"})
-    monkeypatch.setattr(Source, "running", lambda: edited)
+    edited = Source({**Source.running().files, "model/networks/layers.py": b"edited"})
+    monkeypatch.setattr(Source, "running", lambda *_: edited)
     assert trains("arms: {a: {}}") == 1
 
 
@@ -204,8 +204,8 @@ def test_a_resumed_sweep_runs_its_snapshot_and_refuses_an_edited_one(sweep, monk
     sweep("arms: {a: {}}")
     folder = Path.cwd() / "runs/sweeps/mine"
     assert Source.saved(folder) == Source.running()
-    edited = Source({**Source.running().files, "model/networks/layers.py": b"# edited"})
-    monkeypatch.setattr(Source, "running", lambda: edited)
+    edited = Source({**Source.running().files, "model/networks/layers.py": b"edited"})
+    monkeypatch.setattr(Source, "running", lambda *_: edited)
     monkeypatch.setattr("os.execve", execve)
     with pytest.raises(Killed) as restart:
         sweep("arms: {a: {}}", "--resume")

@@ -1,0 +1,78 @@
+"""Tries plug-ins' losses and methods on a few rows, so that a wrong one costs no training."""
+
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+
+from medcycle.errors import InputError
+from medcycle.harness.console import warn
+from medcycle.harness.plan.plan import Plan
+from medcycle.model.checkpoints import Checkpoint
+from medcycle.model.data.inputs import Inputs
+from medcycle.model.data.streams import epoch_batches
+from medcycle.model.methods import build_network, prepare
+from medcycle.model.training.loop_state import LoopState
+from medcycle.registry import Addition, additions
+
+LOSS_ROWS, METHOD_ROWS = 4, 32
+
+
+def rehearse_plugins(plan: Plan) -> None:
+    configs = plan.known_configs()
+    for one in (*additions("loss").values(), *additions("method").values()):
+        if one.kind == "loss":
+            users = [config for config in configs if config.flat().get(f"loss.{one.name}")]
+        else:
+            users = [config for config in configs if config.method == one.name]
+        if one.plugin and users:
+            with TemporaryDirectory() as scratch:
+                config = max(users, key=lambda config: config.pairs.share)
+                config = config.updated({"pairs.share": 1}) if config.pairs.share else config
+                inputs = replace(plan.inputs(config), cache=Path(scratch))
+                (_try_loss if one.kind == "loss" else _try_method)(one, inputs)
+
+
+def _try_loss(loss: Addition, inputs: Inputs) -> None:
+    few, name = inputs.trimmed(LOSS_ROWS), f"The loss {loss.name} of {loss.plugin}"
+    network: Any = build_network(few.config, len(few.vocabulary))
+    step = network.step(next(epoch_batches(prepare(few, network), few.config, 0)))
+    try:
+        value = loss.target(step)
+    except Exception as error:
+        raise InputError(f"{name} failed. {type(error).__name__}: {error}") from error
+    if not isinstance(value, torch.Tensor) or value.ndim:
+        found = f"shape {list(value.shape)}" if torch.is_tensor(value) else type(value).__name__
+        raise InputError(f"{name} must give a tensor of one number, such as a mean, not {found}.")
+    if not value.requires_grad:
+        raise InputError(f"{name} depends on no weight, so it would train nothing.")
+
+
+def _try_method(method: Addition, inputs: Inputs) -> None:
+    few, name = inputs.trimmed(METHOD_ROWS), f"The method {method.name} of {method.plugin}"
+    config, words, images = few.config, few.vocabulary, few.case_column(few.corpus.val)
+    try:
+        network = build_network(config, len(words))
+        try:
+            list(network.learn(prepare(few, network), dict, LoopState()))
+        except InputError:
+            raise
+        except Exception as error:  # it may only need more rows than these
+            return warn(f"{name} could not be tried on a few rows. {type(error).__name__}: {error}")
+        written = network.reports(images, words)
+        saved = Checkpoint(
+            network=network, config=config, vocabulary=words, stage="", epoch=0, step=0
+        )
+        saved.save(few.cache)
+        again = Checkpoint.load(few.cache).network.reports(images, words)
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{name} failed. {type(error).__name__}: {error}") from error
+    if again != written:
+        raise InputError(
+            f"{name} writes other reports once it is saved and loaded. `write` may depend only on "
+            "its images and on attributes whose names do not begin with _."
+        )

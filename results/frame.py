@@ -1,0 +1,57 @@
+"""Recorded trials as one data frame."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import polars as pl
+
+from medcycle.results import store
+from medcycle.results.recorded.readers import Run
+from medcycle.results.recorded.sweeps import Sweep
+
+HEAD = ("sweep", "trial", "arm", "role", "status", "cause", "run_id")
+
+
+def trials_frame(sweeps: Sequence[Sweep]) -> pl.DataFrame:
+    """A row for each trial: HEAD, its settings, then `val/METRIC` and `test/SET/METRIC`."""
+    trials = [(sweep, run) for sweep in sweeps for run in sweep.trials]
+    head = pl.DataFrame(
+        [_head(*trial) for trial in trials], dict.fromkeys(HEAD, pl.String), orient="row"
+    )
+    settings = pl.DataFrame([dict(run.params) for _, run in trials], infer_schema_length=None)
+    scores = pl.DataFrame([_scores(run) for _, run in trials], infer_schema_length=None)
+    return head.with_columns(
+        *(_typed(settings[name]) for name in sorted(settings.columns)),
+        *(
+            scores[name]
+            for name in sorted(scores.columns, key=lambda n: (n.startswith("test/"), n))
+        ),
+    )
+
+
+def _head(sweep: Sweep, run: Run) -> tuple[str | None, ...]:
+    status = "stopped" if store.STOPPED in run.tags else run.status.lower()
+    tags = (run.tags.get(tag) for tag in (store.ARM, store.ROLE))
+    return (
+        sweep.name,
+        run.name,
+        *tags,
+        status.replace("killed", "interrupted"),
+        run.tags.get(store.CAUSE),
+        run.id,
+    )
+
+
+def _scores(run: Run) -> dict[str, float]:
+    kept = (key for key in run.metrics if key.startswith((store.CHOSEN, "test/")))
+    return {key.removeprefix("chosen/"): run.metrics[key] for key in kept}
+
+
+def _typed(setting: pl.Series) -> pl.Series:
+    """MLflow keeps every setting as text."""
+    if setting.drop_nulls().is_in(["true", "false"]).all():
+        return setting == "true"
+    for kind in (pl.Int64, pl.Float64):
+        with suppress(pl.exceptions.InvalidOperationError):
+            return setting.cast(kind)
+    return setting

@@ -1,0 +1,160 @@
+"""The package's functions give what the commands do."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import polars as pl
+import pytest
+import torch
+from PIL import Image
+
+import medcycle
+from medcycle.model.data.images import read_image
+from medcycle.model.data.memory_images import decode_in_memory
+from tests.isolation import as_a_user, only_loopback
+
+ROOT = Path(__file__).parents[2]
+WRITTEN = ["No effusion.", "Cardiomegaly. Possible edema.", "Small effusion.", "Clear lungs."]
+EXPECTED = ["Small effusion.", "The heart is enlarged.", "Small left effusion.", "Lungs are clear."]
+
+
+def test_score_and_label_equal_their_commands(cli, write_rows):
+    ids, patients = ["d", "b", "a", "c"], [1, 1, 2, 3]
+    write_rows(Path("p.csv"), [["id", "report"], *zip(ids, WRITTEN, strict=True)])
+    write_rows(
+        Path("r.csv"), [["id", "report", "patient"], *zip(ids, EXPECTED, patients, strict=True)]
+    )
+    done = cli(
+        "score",
+        "--predictions",
+        "p.csv",
+        "--references",
+        "r.csv",
+        "--uncertain",
+        "positive",
+        "--json",
+    )
+    found = medcycle.score(
+        WRITTEN, pl.Series(EXPECTED), ids=ids, patients=patients, uncertain="positive"
+    )
+    assert (found, found["resampled_groups"]) == (json.loads(done.stdout), 3)
+    labels = pl.read_csv(cli("label", "p.csv").stdout.encode()).drop("id")
+    assert (medcycle.label(WRITTEN).rows(), labels["Edema"][1]) == (labels.rows(), -1)
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: medcycle.score("one", "one"), "list of strings"),
+        (lambda: medcycle.score(WRITTEN[:1], EXPECTED), "1 predictions for 4"),
+        (lambda: medcycle.score(WRITTEN, EXPECTED, protocol="Paper"), "Did you mean 'paper'"),
+        (lambda: medcycle.label([None]), "list of strings"),
+        (lambda: medcycle.runs("nowhere"), "no runs"),
+        (lambda: medcycle.train(presets="smoke"), "Did you mean 'preset'"),
+        (lambda: medcycle.train(data=["a", "b"]), "takes one value"),
+        (lambda: medcycle.sweep("ablation_losses", seeds=0), "--seeds"),
+        (lambda: medcycle.sweep({"arm": {}}), "The space: Unknown key 'arm'"),
+    ],
+)
+def test_bad_input_raises_input_error(cli, call, cause):
+    with pytest.raises(medcycle.InputError, match=cause):
+        call()
+
+
+def test_train_and_sweep_give_their_trials_and_any_metric_can_be_searched_for(
+    sweep, invented_iu, empty_database, no_tables, poison, steps
+):
+    Path("runs").mkdir()
+    shutil.copy(empty_database, "runs")
+    flags = {"data": invented_iu, "preset": "smoke"}
+    one = medcycle.train(set={"loss": {"cm": 2}, "train.amsgrad": False}, **flags)
+    assert one.select("sweep", "status", "loss.cm", "train.amsgrad", "seed").rows() == [
+        ("train", "finished", 2.0, False, 0)
+    ]
+    poison(lambda config: config.loss["cm"] == 3)
+    space = {"search": {"loss.cm": {"choices": np.arange(1, 4)}}, "sampler": "grid", "finalists": 0}
+    space |= {"objective": ["rouge_l", "cardiomegaly_recall"], "set": {"train.amsgrad": False}}
+    found = medcycle.sweep(space, name="mine", **flags)
+    assert found["status"].to_list() == ["finished", "finished", "failed"]
+    assert len(steps) == 2, "the second reuses a trial that was validated without these"
+    assert found["val/rouge_l"].null_count() == found["val/cardiomegaly_recall"].null_count() == 1
+    everything = medcycle.runs()
+    assert everything["sweep"].to_list() == ["train", *["mine"] * 3]
+    assert everything["test/iu_xray/bleu_1"].is_null().to_list() == [False, True, True, True]
+    with pytest.raises(medcycle.InputError, match="no reference there states"):
+        medcycle.sweep(space | {"objective": "fracture_f1"}, **flags)
+
+
+@pytest.mark.parametrize(
+    "held",
+    [
+        lambda file: file.read_bytes(),
+        Image.open,
+        lambda file: Image.open(file).convert("RGBA"),
+        lambda file: np.asarray(Image.open(file)),
+        lambda file: np.asarray(Image.open(file)).astype(np.int64),
+        lambda file: np.asarray(Image.open(file)).astype(np.uint16) * 257,
+        lambda file: np.asarray(Image.open(file)) / 255,
+        lambda file: np.asarray(Image.open(file).convert("RGB")) / 255,
+        lambda file: torch.tensor(np.asarray(Image.open(file)))[None],
+    ],
+)
+def test_an_image_in_memory_reads_as_its_file(invented_iu, held):
+    file = min(invented_iu.glob("images/*"))
+    np.testing.assert_array_equal(decode_in_memory(held(file), 32).pixels, read_image(file, 32))
+
+
+@pytest.mark.parametrize(
+    "given", [b"text", np.zeros(5), np.zeros((2, 9, 9)), None, np.full((9, 9), -1.5)]
+)
+def test_what_is_no_image_is_refused(given):
+    with pytest.raises(medcycle.InputError):
+        decode_in_memory(given, 32)
+
+
+def test_importing_loads_no_library_and_the_version_is_printed(cli):
+    script = "import sys, medcycle; print({'numpy', 'polars', 'torch', 'typer'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True) == "set()\n"
+    assert cli("--version").stdout == f"medcycle {medcycle.__version__}\n"
+
+
+def test_the_example_notebook_runs_and_then_sweeps_again_with_a_plug_in(tmp_path):
+    notebook = nbformat.read(ROOT / "examples/search.ipynb", 4)
+    # A smaller phantom set and no Java, for time. Ray is real, and starts twice in one kernel.
+    quicker = """
+import shutil; which = shutil.which
+shutil.which = lambda n, **k: n != "java" and which(n, **k) or None
+from medcycle.model.data import phantom; phantom.SPLIT_SIZES = {"train": 128, "val": 16, "test": 8}
+"""
+    again = f"""
+arms = {{"arms": {{"a": {{"method": "nearest"}}}}}}
+found = medcycle.sweep(arms, plugin={str(ROOT / "examples/method.py")!r}, **flags)
+assert found["status"].to_list() == ["finished"] and len(medcycle.runs()) == 4
+import mlflow.pyfunc, pandas, pathlib
+served = mlflow.pyfunc.load_model(f"runs/artifacts/{{found['run_id'][0]}}/artifacts/model")
+rows = pandas.DataFrame({{"image": [pathlib.Path("cache/phantom-v1/test-0000.png").read_bytes()]}})
+assert served.predict(rows)["report"][0].endswith(".")
+"""
+    notebook.cells = [
+        nbformat.v4.new_code_cell(quicker),
+        *notebook.cells,
+        nbformat.v4.new_code_cell(again),
+    ]
+    nbformat.write(notebook, tmp_path / "search.ipynb")
+    command = [
+        *only_loopback(),
+        Path(sys.executable).with_name("jupyter-execute"),
+        "--inplace",
+        "search.ipynb",
+    ]
+    done = subprocess.run(command, cwd=tmp_path, env=as_a_user(), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    shown = json.dumps(
+        [cell.get("outputs") for cell in nbformat.read(tmp_path / "search.ipynb", 4).cells]
+    )
+    assert all(text in shown for text in ("val/micro_f1_5", "finalist", "Report:", "Cardiomegaly"))
