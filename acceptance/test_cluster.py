@@ -50,7 +50,7 @@ kill -USR1 $job
 wait $job || true
 test "$(cat requeued)" = 7
 sleep 10
-echo 'raise SystemExit("a half-made edit")' > code/medcycle/model/layers.py
+echo 'raise SystemExit("a half-made edit")' > code/medcycle/model/networks/layers.py
 bash {ROOT}/deploy/slurm.sh mine {FLAGS}
 """
 STAND_INS = {

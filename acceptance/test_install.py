@@ -1,6 +1,9 @@
 """Installed from a wheel or from git, a sweep runs beside a user's own model.py and results/, and
-opens no socket beyond loopback. It tests the last commit, and needs strace."""
+opens no socket beyond loopback, and the example plug-ins run.
 
+It tests the last commit, and needs strace."""
+
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -50,5 +53,17 @@ def test_an_installed_sweep(run, tmp_path, source):
 
     runs = store.find_runs(MlflowClient(f"sqlite:///{user}/runs/mlflow.db"), "")
     assert [recorded.info.status for recorded in runs] == ["FINISHED"] * 6
+    if source == "wheel":
+        assert (packages / "medcycle/py.typed").exists()
+        examples = shutil.copytree(tmp_path / "clone/examples", user / "examples")
+        for example, flags, shown in [
+            ("loss", [*sweep, "--set", "loss.pull=0.5"], "L_pull"),
+            ("metric", sweep, "word_count"),
+            ("method", ["sweep", "--space", "own.yaml", "--preset", "smoke"], "nearest"),
+        ]:
+            (user / "own.yaml").write_text("arms: {medcycle: {}, nearest: {method: nearest}}")
+            plugin = ["--plugin", examples / f"{example}.py", "--name", example]
+            run(venv / "bin/medcycle", *flags, *plugin, cwd=user)
+            assert shown in (user / f"runs/tables/{example}.md").read_text().replace("\\", "")
     if source == "git":
         assert runs[0].data.tags["mlflow.source.git.commit"] == commit

@@ -25,6 +25,7 @@ SPACE = """
 set: {train.batch_size: 4, train.epochs: 10, train.log_every: 2, train.validate_every: 2}
 arms: {a: {}, b: {loss.adv: 0}}
 seeds: 5
+table: {metrics: [bleu_4, val/word_count]}
 """
 NODE = ["--block", "--num-gpus=4", "--num-cpus=1", "--object-store-memory=200000000"]
 
@@ -71,11 +72,14 @@ def start_mlflow():
 
 
 def start_cluster():
-    """The second node has its own network and host name, and none of medcycle's source."""
+    """The second node has its own network and host name, and none of the source or plug-ins."""
     head = ["--head", f"--node-ip-address={HEAD}", "--port=6379", *NODE]
     start(BIN / "medcycle", "node", *head, log="head.log")
     until(lambda: "runtime started" in Path("head.log").read_text())
-    hide = [f"mount -t tmpfs none {CHECKOUT / part}" for part in ("medcycle", "harness", "model")]
+    hide = [
+        f"mount -t tmpfs none {CHECKOUT / part}"
+        for part in ("medcycle", "harness", "model", "examples")
+    ]
     setup = [
         "hostname second",
         *hide,
@@ -118,6 +122,7 @@ def main():
     start_postgres()
     server, node = start_mlflow(), start_cluster()
     flags = ["--space=space.yaml", "--data=data", "--cache=cache", "--preset=smoke"]
+    flags += [f"--plugin={CHECKOUT}/examples/metric.py"]
     subprocess.run(["medcycle", "prepare", *flags], check=True, capture_output=True)
     flags += [f"--address={HEAD}:6379", f"--tracking-uri={SERVER}", "--storage=shared"]
     greedy = subprocess.run(
@@ -148,6 +153,7 @@ def main():
     trials = trial_runs(SERVER)
     assert len(trials) == 10 and retried
     for run, points in trials.values():
+        assert points.pop("val/word_count"), "the plug-in has reached its node"
         assert_matches_a_lone_run(run, points, "cache")
         assert "test/iu_xray/bleu_4" in points and run.data.tags[store.ROLE] == "arm"
     stored = [file for file in Path("mlartifacts").rglob("*.*") if file.suffix != ".safetensors"]

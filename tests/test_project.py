@@ -80,3 +80,8 @@ def test_only_what_decides_a_checkpoint_changes_the_reuse_key():
     assert changes("model/medcycle/losses.py", b") / 2", b") / 3")
     assert changes("model/data/pseudo_reports.yaml", b"effusion", b"fluid")
     assert changes("harness/trial/run.py", b"manual_seed(config.seed)", b"manual_seed(0)")
+
+
+def test_the_manual_shows_the_examples_as_they_are():
+    for file in ROOT.glob("examples/*.py"):
+        assert file.read_text().split('"""\n\n', 1)[1] in (ROOT / "docs/extending.md").read_text()

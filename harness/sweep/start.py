@@ -1,23 +1,17 @@
-"""From the flags of `sweep`, `train` and `prepare` to a plan, and on to its run."""
+"""From the flags of `sweep`, `train` and `prepare` to a plan, and on to its run.
+
+The model is imported late: a half-made edit to it must not keep a sweep's snapshot from resuming.
+"""
 
 from pathlib import Path
 from typing import Any
 
 from medcycle.harness import plugins
-from medcycle.harness.cluster.session import cluster_hardware
 from medcycle.harness.console import console
 from medcycle.harness.disk.out import check_name, out_folder
-from medcycle.harness.disk.record import Record
 from medcycle.harness.disk.source import Source
-from medcycle.harness.plan import estimate, yaml_files
-from medcycle.harness.plan.data_flags import Sources
-from medcycle.harness.plan.hardware import detect
-from medcycle.harness.plan.plan import Plan, make_plan
-from medcycle.harness.plan.prepare import fill_caches
-from medcycle.harness.plan.space import SINGLE_RUN, load_space
-from medcycle.harness.sweep import workers
-from medcycle.harness.sweep.display import show_plan, show_rows
-from medcycle.harness.sweep.resume import check_unchanged, extended, to_resume, use_snapshot
+from medcycle.harness.plan import yaml_files
+from medcycle.harness.sweep.resume import to_resume, use_snapshot
 
 
 def start(
@@ -43,10 +37,13 @@ def start(
         # By its path, so that an edit to a built-in space is refused, and not passed over.
         flags = ["--space", str(file)] if file else []
         use_snapshot(folder, added, flags, tracking_uri, dry_run=dry_run)
+    from medcycle.harness.sweep import workers
+    from medcycle.harness.sweep.planning import plan_of, show_dry_run
+
     with plugins.running(added):
-        plan = _plan(space, **choices)
+        plan = plan_of(space, **choices)
         if dry_run:
-            _dry_run(plan, out, folder)
+            show_dry_run(plan, out, folder)
             return None, True
         from medcycle.harness.sweep.run import Launch, run_sweep  # MLflow is slow to import
 
@@ -65,8 +62,12 @@ def start(
 
 
 def prepare_only(*, space: str | None, plugin: list[str] | None, **choices: Any) -> None:
+    from medcycle.harness.plan.prepare import fill_caches
+    from medcycle.harness.sweep.display import show_plan
+    from medcycle.harness.sweep.planning import plan_of
+
     with plugins.running(_space_and_plugins(space, plugin)[1]):
-        plan = _plan(space, **choices)
+        plan = plan_of(space, **choices)
         show_plan(plan)
         fill_caches(plan)
     console.print(f"Ready. Give the sweep the same flags, and --preset {plan.preset}.")
@@ -77,39 +78,3 @@ def _space_and_plugins(
 ) -> tuple[Path | None, list[plugins.Plugin]]:
     file = yaml_files.find("search space", space) if space else None
     return file, plugins.find([*(named or ()), *(yaml_files.plugins_of(file) if file else ())])
-
-
-def _plan(
-    space: str | None,
-    *,
-    data: Path | None,
-    images: list[Path] | None,
-    reports: Path | None,
-    val: Path | None,
-    test: list[Path] | None,
-    address: str | None = None,
-    gpus_per_trial: float | None = None,
-    **choices: Any,
-) -> Plan:
-    named = ("train", SINGLE_RUN) if space is None else load_space(space)
-    if address and address != "local":
-        hardware = cluster_hardware(address, gpus_per_trial)
-    else:
-        hardware = detect(gpus_per_trial)
-    hardware.check(threads=1)  # before the data is read, which can take a minute
-    sources = Sources(
-        data=data, images=tuple(images or ()), reports=reports, val=val, test=tuple(test or ())
-    )
-    return make_plan(*named, sources=sources, hardware=hardware, **choices)
-
-
-def _dry_run(plan: Plan, out: Path, resumed: Path | None) -> None:
-    rows = estimate.checks()
-    if resumed and (record := Record(resumed)).exists:
-        check_unchanged(record, plan, None)
-        plan = extended(plan, record.manifest())
-        ended = sum(entry.state != "running" for entry in record.entries())
-        rows["Resumes"] = f"{resumed.name}, with {ended} trials ended; the estimate is for all"
-    show_plan(plan)
-    show_rows(rows)
-    show_rows(estimate.estimate(plan, out))

@@ -3,6 +3,8 @@
 import json
 import shutil
 import sqlite3
+import subprocess
+import sys
 from pathlib import Path
 
 import optuna
@@ -261,3 +263,11 @@ def test_an_image_that_comes_back_joins_new_sweeps_only(sweep, steps, monkeypatc
     assert sweep(ARMS, "--cache", "cache", "--name", "mine", "--resume")[0].returncode == 0
     sweep(ARMS, "--cache", "cache")  # and it reuses no trial that went without the image
     assert [count - seen[0] for count in seen] == [0, 0, 0, 1, 1]
+
+
+def test_the_way_to_a_snapshot_imports_no_model():
+    script = (
+        "import sys, medcycle.harness.cli, medcycle.harness.sweep.start; "
+        "import medcycle.harness.tracking.client; print('torch' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
