@@ -81,7 +81,7 @@ uri='s3://bucket/sweeps?scheme=http&endpoint_override=127.0.0.1:9000&region=us-e
 medcycle sweep {FLAGS} --storage "$uri" & driver=$!
 until [ -e store/bucket/sweeps/*/0000/last.safetensors ]; do kill -0 $driver; sleep 0.1; done
 kill -9 $driver
-sed -i 's/WARMUP_SHARE = .*/&\\nraise SystemExit("edited")/' code/medcycle/model/training.py
+sed -i 's/WARMUP_SHARE = .*/&\\nraise SystemExit("edited")/' code/medcycle/model/training/loop.py
 medcycle sweep {FLAGS} --resume
 """
 

@@ -20,8 +20,8 @@ from tempfile import TemporaryDirectory
 from medcycle.harness.disk.storage import Place
 from medcycle.harness.plan.plan import make_plan
 from medcycle.harness.plan.space import load_space
+from medcycle.harness.scoring.trials import open_scorers
 from medcycle.harness.trial.messages import REPORTS, Outcome, Trial
-from medcycle.harness.trial.protocol import open_scorers
 from medcycle.harness.trial.run import run_trial
 from medcycle.model.data.records import Corpus
 from medcycle.model.linear_rival import LinearRival
