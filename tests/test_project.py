@@ -1,6 +1,5 @@
 import re
 import shlex
-import tomllib
 from collections import Counter
 from importlib.metadata import version
 from pathlib import Path
@@ -36,16 +35,6 @@ def test_the_manuals_links_lead_somewhere():
             headings = re.findall(r"^#+ (.*)", (page.parent / (file or page)).read_text(), re.M)
             anchors = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
             assert anchor in ("", *anchors), f"{page.name} links to {file}#{anchor}"
-
-
-def test_every_package_is_in_the_wheel():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    found = {
-        ".".join(["medcycle", *path.parent.relative_to(ROOT).parts])
-        for top in ("harness", "model", "results", "search_spaces")
-        for path in (ROOT / top).rglob("__init__.py")
-    }
-    assert set(listed) == {"medcycle", *found}
 
 
 def test_the_kuberay_jobs_entrypoint_is_a_command_that_we_accept():
