@@ -24,9 +24,13 @@ def written_atomically(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def write_json(path: Path, value: object) -> None:
+def write_whole(path: Path, content: bytes | str) -> None:
     with written_atomically(path) as partial:
-        partial.write_text(json.dumps(value), encoding="utf-8")
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def write_json(path: Path, value: object) -> None:
+    write_whole(path, json.dumps(value))
 
 
 def digest(value: object) -> str:

@@ -111,6 +111,11 @@ def without_password(text: str) -> str:
     return re.sub(r"(://[^:/@]*):[^@/]*@", r"\1:***@", text)
 
 
+def reason(error: Exception) -> str:
+    """What MLflow or its driver says went wrong, fit to be shown."""
+    return without_password(str(error).strip().partition("\n")[0])[:300]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Definition:
     """What a sweep set out to run, and the table it is for."""

@@ -2,12 +2,15 @@
 
 import csv
 import json
+from collections import Counter
 
 from PIL import Image
 
 from medcycle.model.data.phantom import phantom_findings
 from medcycle.model.data.phantom_images import draw
 from medcycle.model.data.phantom_reports import describe
+from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.scoring.cleaning import clean_report
 
 
 def write_rows(path, rows):
@@ -40,3 +43,8 @@ def write_iu(folder):
     write_rows(folder / "indiana_projections.csv", views)
     (folder / "annotation.json").write_text(json.dumps(split))
     return folder
+
+
+def vocabulary_of(reports, min_count):
+    words = (word for report in reports for word in clean_report(report).split())
+    return Vocabulary.from_counts(Counter(words), min_count)

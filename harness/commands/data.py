@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from medcycle.errors import InputError, examples
+from medcycle.errors import InputError
 from medcycle.harness.commands import options
 from medcycle.harness.console import console
+from medcycle.harness.disk.out import writable_folder
 
 if TYPE_CHECKING:
     import polars as pl
@@ -58,7 +59,6 @@ def fetch(
     url: Annotated[str, typer.Option(help="Where the two archives lie.")] = OPEN_I,
 ) -> None:
     """Download IU X-ray from Open-i (1.4 GB) and unpack it. Run it again to continue."""
-    from medcycle.harness.disk.out import writable_folder
     from medcycle.model.data.fetch import fetch_iu_xray
 
     folder = writable_folder(folder, "the folder")
@@ -123,7 +123,6 @@ def translate(
     """Translate a data set's reports into English on this machine. Run it again to continue."""
     import polars as pl
 
-    from medcycle.harness.disk.out import writable_folder
     from medcycle.harness.disk.report_csv import write_csv
     from medcycle.model.data import translations
     from medcycle.model.data.data_set import ON_DISK
@@ -238,17 +237,14 @@ def _read(
 def _reported(data: "DataSet", split: str) -> "pl.DataFrame":
     from medcycle.model.data.assembly import require_reports, with_split
     from medcycle.model.data.data_set import REPORTED
+    from medcycle.model.data.parts import incomplete_test
 
     require_reports(data, "This command")
     cases = with_split(data, split).cases(split).filter(data.scored)
     if len(lacking := cases.filter(~REPORTED)) == len(cases):
         raise InputError(f"The {split} split has no reports.")
     if split == "test" and len(lacking):
-        raise InputError(
-            f"Test studies of {data.title} lack a report: "
-            f"{examples(lacking['study'].unique(maintain_order=True))}. "
-            "Leaving them out would change the scores, so restore them."
-        )
+        raise incomplete_test(data, "a report", lacking)
     return cases.filter(REPORTED)
 
 

@@ -1,6 +1,5 @@
 """`medcycle graph ...`."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -39,17 +38,13 @@ def export(
     cache: options.Cache = None,
 ) -> None:
     """Write the graph as JSON, which the setting graph.file reads."""
-    if out is None:
-        sys.stdout.write(_graph(source, nodes, cache).to_json())
-        return
-    out = out.expanduser()
-    if out.exists():
-        raise InputError(f"--out {out} exists. Remove it, or choose another file.")
-    text = _graph(source, nodes, cache).to_json()
-    try:
-        out.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}.") from error
+    from medcycle.harness.disk.report_csv import check_out, write_text
+
+    if out:
+        if out.expanduser().exists():
+            raise InputError(f"--out {out} exists. Remove it, or choose another file.")
+        check_out(out, ())
+    write_text(_graph(source, nodes, cache).to_json(), out)
 
 
 @app.command()

@@ -11,10 +11,11 @@ from typer import Argument, Exit, Option
 from medcycle.errors import InputError, unknown_name
 from medcycle.harness.commands import options
 from medcycle.harness.console import console, warn
+from medcycle.harness.disk.out import write_files
 from medcycle.harness.tracking.reading import open_reader, store_uri
+from medcycle.results.recorded.readers import Database, Reader
 
 if TYPE_CHECKING:
-    from medcycle.results.recorded.readers import Reader
     from medcycle.results.tables.measurements import Measurements
 
 Sweeps = Annotated[
@@ -41,7 +42,6 @@ def tables(
     """Rebuild every table and figure that the recorded runs allow."""
     # Before numpy loads: the matrices are small, and on a busy node threads only wait for a core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from medcycle.harness.disk.out import write_files
     from medcycle.results import outputs
     from medcycle.results.tables.sweep_tables import sweep_tables
 
@@ -77,7 +77,6 @@ def report(
     tracking_uri: options.TrackingUri = None,
 ) -> None:
     """Write one HTML page with the tables, the figures and example cases."""
-    from medcycle.harness.disk.out import write_files
     from medcycle.model.data.images import read_image
     from medcycle.results.report.page import build_page
 
@@ -119,7 +118,6 @@ def ui(
 ) -> None:
     """Open MLflow's UI on the store, for this machine alone."""
     from medcycle.harness.tracking.ui import serve
-    from medcycle.results.recorded.readers import Database
 
     uri = store_uri(tracking_uri)
     if uri.startswith(("http", "databricks")):
@@ -144,7 +142,6 @@ def rating_sheet(
     tracking_uri: options.TrackingUri = None,
 ) -> None:
     """Write a shuffled, blinded sheet on which people compare two runs' reports."""
-    from medcycle.harness.disk.out import write_files
     from medcycle.results.tables.ratings import blind_sheet
 
     to = to.expanduser()
@@ -175,7 +172,6 @@ def rating_table(
     out: options.Out = options.DEFAULT_OUT,
 ) -> None:
     """Build the win, tie and loss table from filled rating sheets."""
-    from medcycle.harness.disk.out import write_files
     from medcycle.results.formats.plain import terminal
     from medcycle.results.outputs import table_files
     from medcycle.results.tables import ratings
@@ -195,7 +191,7 @@ def _kinds(formats: str) -> list[str]:
     return kinds
 
 
-def _chosen(reader: "Reader", names: list[str] | None) -> list["Measurements"]:
+def _chosen(reader: Reader, names: list[str] | None) -> list["Measurements"]:
     from medcycle.results.recorded.sweeps import all_sweeps, choose_sweeps
     from medcycle.results.tables.measurements import Measurements
 

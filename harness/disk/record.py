@@ -11,7 +11,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 
 from medcycle.errors import InputError
-from medcycle.model.files import write_json, written_atomically
+from medcycle.model.files import write_json, write_whole
 
 FORMAT = 1
 MANIFEST_FILE = "sweep.json"  # a `Manifest`; MLflow has a `store.Definition` so named
@@ -89,8 +89,7 @@ class Record:
 
     def save(self, part: Manifest | Entry) -> None:
         name = MANIFEST_FILE if isinstance(part, Manifest) else f"record/{part.number:04}.json"
-        with written_atomically(self.folder / name) as partial:
-            partial.write_text(part.model_dump_json(indent=1), encoding="utf-8")
+        write_whole(self.folder / name, part.model_dump_json(indent=1))
 
 
 class _Versioned(BaseModel):

@@ -11,7 +11,7 @@ import polars as pl
 from medcycle.columns import PATIENT, REPORT_ID, STUDY, id_column, plain_ids, same_id
 from medcycle.errors import InputError, examples
 from medcycle.model.data.data_set import MAX_REPORT_CHARACTERS
-from medcycle.model.files import written_atomically
+from medcycle.model.files import write_whole
 from medcycle.tabular import csv_text, read_table
 
 
@@ -85,7 +85,6 @@ def write_text(text: str, out: Path | None) -> None:
         if out.exists() and not out.is_file():  # such as /dev/stdout, which cannot be replaced
             out.write_text(text, encoding="utf-8")
         else:
-            with written_atomically(out.resolve()) as partial:
-                partial.write_text(text, encoding="utf-8")
+            write_whole(out.resolve(), text)
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}.") from error

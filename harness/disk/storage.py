@@ -9,6 +9,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import urlsplit
 
+from pyarrow import fs
+
 from medcycle.errors import InputError
 from medcycle.harness.disk.out import writable_folder
 
@@ -34,8 +36,6 @@ class Place:
             self.local.mkdir(parents=True, exist_ok=True)
             yield self.local
             return
-        from pyarrow import fs
-
         with TemporaryDirectory() as staged:
             yield Path(staged)
             for file in (file for file in Path(staged).rglob("*") if file.is_file()):
@@ -48,8 +48,6 @@ class Place:
         if self.local:
             yield self.local / name if self.has(name) else None
             return
-        from pyarrow import fs
-
         with TemporaryDirectory() as staged:
             copy = Path(staged, PurePosixPath(name).name) if self.has(name) else None
             if copy:
@@ -84,8 +82,6 @@ class Place:
 
 @cache
 def _connect(uri: str) -> tuple[Any, str]:
-    from pyarrow import fs
-
     return fs.FileSystem.from_uri(uri)
 
 

@@ -27,9 +27,9 @@ def check_plan(plan: "Plan") -> None:
     plan.config({"seed": plan.seeds[-1]})
     if plan.base.score.labeller.startswith("file:"):
         raise InputError("A label file cannot label reports that are yet to be generated.")
-    configs = dict(zip(plan.arms, plan.known_configs(), strict=False))
-    _check_arms(plan, configs)
-    _check_table(plan, configs)
+    plan.known_configs()  # the ends of every range must be valid
+    _check_arms(plan)
+    _check_table(plan)
     plan.hardware.check(plan.base.train.threads)
 
 
@@ -46,15 +46,15 @@ def _check_names(plan: "Plan") -> None:
             raise InputError(f"{name} must be the same for a whole sweep: give it under 'set'.")
 
 
-def _check_arms(plan: "Plan", configs: dict[str, TrialConfig]) -> None:
+def _check_arms(plan: "Plan") -> None:
     first_arm: dict[object, str] = {}
     for name, arm in plan.arms.items():
         searched = tuple(plan.ranges[name].searched) if plan.space.search else ()
-        twin = first_arm.setdefault((configs[name], arm.start_from, searched), name)
+        twin = first_arm.setdefault((plan.configs[name], arm.start_from, searched), name)
         if twin != name:
             raise InputError(f"The arms {twin} and {name} have the same settings.")
         if arm.start_from:
-            _check_start(name, configs[name], arm.start_from, configs[arm.start_from])
+            _check_start(name, plan.configs[name], arm.start_from, plan.configs[arm.start_from])
 
 
 def _check_start(name: str, config: TrialConfig, source: str, earlier: TrialConfig) -> None:
@@ -69,8 +69,8 @@ def _check_start(name: str, config: TrialConfig, source: str, earlier: TrialConf
         )
 
 
-def _check_table(plan: "Plan", configs: dict[str, TrialConfig]) -> None:
-    settings = {name for config in (plan.base, *configs.values()) for name in config.flat()}
+def _check_table(plan: "Plan") -> None:
+    settings = {name for config in (plan.base, *plan.configs.values()) for name in config.flat()}
     for name in (*plan.space.table.ticks, *plan.space.table.rows):
         if name not in settings:
             raise unknown_name("setting under 'table'", name, settings)

@@ -56,10 +56,9 @@ def checks() -> dict[str, str]:
 
 def estimate(plan: Plan, out: Path) -> dict[str, str]:
     check_inputs(plan)
-    configs = dict(zip(plan.arms, plan.known_configs(), strict=False))
     speeds: dict[object, Speed] = {}
     seconds, weights, cached = [], [], {}
-    for name, config in configs.items():
+    for name, config in plan.configs.items():
         size = (config.method, config.image, config.network, config.pairs.share > 0)
         if size not in speeds:
             speeds[size] = _measure(plan.inputs(config))
@@ -76,7 +75,7 @@ def estimate(plan: Plan, out: Path) -> dict[str, str]:
         total = f"{plan.space.hours:g} h for about {trials} trials, then the finalists"
     # Each best checkpoint lies in the sweep and in MLflow; a last one also holds Adam's moments.
     disk = 2 * np.mean(weights) * trials + 4 * max(weights) * plan.slots
-    untimed = [name for name, size in zip(configs, weights, strict=True) if not size]
+    untimed = [name for name, size in zip(plan.arms, weights, strict=True) if not size]
     return {
         "Left out": f"{', '.join(untimed)}: a method without steps is not estimated"
         if untimed

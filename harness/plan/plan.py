@@ -124,10 +124,15 @@ class Plan:
         shared = (config.data, config.pairs.share, config.image.resize)
         return self._data.setdefault(shared, self.inputs(config))
 
+    @cached_property
+    def configs(self) -> dict[str, TrialConfig]:
+        """By arm."""
+        return {name: self.config(arm.changes) for name, arm in self.arms.items()}
+
     def known_configs(self) -> list[TrialConfig]:
         """Each arm's configuration, then those at the extremes of each searched range."""
         extremes = (changes for ranges in self.ranges.values() for changes in ranges.extremes())
-        return [self.config(c) for c in (*(arm.changes for arm in self.arms.values()), *extremes)]
+        return [*self.configs.values(), *map(self.config, extremes)]
 
 
 def make_plan(
@@ -196,7 +201,7 @@ def _default_preset(corpus: Corpus, hardware: Hardware) -> str:
 def _without_arms_that_lack_data(plan: Plan) -> Plan:
     skipped: dict[str, str] = {}
     for name, arm in plan.arms.items():
-        reason = plan.inputs(plan.config(arm.changes)).missing or skipped.get(arm.start_from or "")
+        reason = plan.inputs(plan.configs[name]).missing or skipped.get(arm.start_from or "")
         if reason:
             skipped[name] = reason
     if len(skipped) == len(plan.arms):

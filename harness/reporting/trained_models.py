@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 from medcycle.errors import InputError
 from medcycle.harness import plugins
+from medcycle.harness.tracking.reading import has_store
 from medcycle.model.checkpoints import FILE, Checkpoint
 from medcycle.model.reporter import Reporter
 from medcycle.results import store
@@ -29,8 +30,7 @@ def _find(model: str | os.PathLike[str], runs: Path, tracking_uri: str | None) -
     name, path = os.fspath(model), Path(model).expanduser()
     if path.exists():
         return _from_folder(path.parent if path.name == FILE else path, name)
-    given = tracking_uri or os.environ.get("MLFLOW_TRACKING_URI")
-    if not (given or (runs.expanduser() / store.DATABASE).exists()):
+    if not has_store(runs, tracking_uri):
         raise InputError(
             f"There is no folder {name}, and no MLflow store under {runs} to look for it in. "
             "Name the store with --runs or --tracking-uri."
@@ -54,8 +54,7 @@ def _find(model: str | os.PathLike[str], runs: Path, tracking_uri: str | None) -
                 name, dst_path=folder, tracking_uri=tracker.uri, registry_uri=tracker.uri
             )
         except (OSError, MlflowException) as error:
-            reason = store.without_password(str(error).partition("\n")[0])[:300]
-            raise InputError(f"Cannot fetch {name}: {reason}") from error
+            raise InputError(f"Cannot fetch {name}: {store.reason(error)}") from error
         return _from_folder(Path(copy), name)
 
 

@@ -9,11 +9,14 @@ import polars as pl
 
 from medcycle.columns import ROUNDED_ID
 from medcycle.errors import InputError, examples, unknown_name
+from medcycle.harness.disk.out import out_folder
 from medcycle.harness.disk.report_csv import in_order_of, read_reports
 from medcycle.model.scoring.cleaning import clean_report
 from medcycle.model.scoring.intervals import paired_test
 from medcycle.model.scoring.scorecard import scorecard
 from medcycle.model.scoring.scorer import R2GEN_LIMITS, Conventions, ReferenceCut, Scorer
+from medcycle.results.recorded.lookup import find_trial
+from medcycle.results.store import reports_file
 from medcycle.tabular import csv_text
 
 if TYPE_CHECKING:
@@ -61,7 +64,6 @@ def score_reports(
     tracker = rival = None
     if against or record:
         # Only these two flags need MLflow, which is slow to import.
-        from medcycle.harness.disk.out import out_folder
         from medcycle.harness.tracking.client import Tracker, open_store
 
         tracker = (
@@ -85,7 +87,6 @@ def score_reports(
             }
     if tracker and record and test_set:
         from medcycle.harness.tracking.scores import log_scores
-        from medcycle.results.store import reports_file
 
         with tracker.recording(record.strip(), "external", parameters={}, tags={}) as run:
             table = pl.DataFrame({"id": ids, "report": reports, "reference": expected})
@@ -117,8 +118,6 @@ def _cut(training: list[str] | None, test_set: str | None) -> ReferenceCut:
 def _rival_reports(
     tracker: "Tracker", name: str, test_set: str | None, ids: list[str], expected: list[str]
 ) -> tuple[str, list[str]]:
-    from medcycle.results.recorded.lookup import find_trial
-
     sweep, run = find_trial(tracker.reader, name)
     if not sweep.definition.test_sets:
         raise InputError(f"{name} was scored on validation alone: see `medcycle evaluate`.")

@@ -19,6 +19,7 @@ from medcycle.errors import InputError
 from medcycle.harness.disk.source import FOLDER, Source
 from medcycle.model.config.data import DataSettings
 from medcycle.model.data.data_set import DataSet
+from medcycle.model.data.readers.index import kept_details
 
 # By the digest of `_reading`. A folder may be anyone's, so no code is run but a release's own.
 RELEASES = {"563bb01ba3f9c35d": "b58e412"}
@@ -78,16 +79,11 @@ class ReleasedReaders:
             if done.returncode:
                 raise InputError(done.stderr.strip().rpartition("\n")[2])
             numbers = json.loads(done.stdout)
-            sets = {n: _data_set(Path(folder, f"{n}.parquet")) for n in set(numbers)}
+            files = [Path(folder, f"{n}.parquet") for n in range(len(set(numbers)))]
+            sets = [DataSet(table=pl.read_parquet(file), **kept_details(file)) for file in files]
         return {path: sets[number] for path, number in zip(paths, numbers, strict=True)}
 
 
 def _reading(source: Source) -> Source:
     """The part of the source that reading data imports."""
     return Source({k: v for k, v in source.files.items() if k.startswith("model/") or "/" not in k})
-
-
-def _data_set(file: Path) -> DataSet:
-    details = json.loads(pl.read_parquet_metadata(file)["medcycle"])
-    details = {k: tuple(v) if isinstance(v, list) else v for k, v in details.items()}
-    return DataSet(table=pl.read_parquet(file), **details)

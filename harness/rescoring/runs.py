@@ -220,10 +220,10 @@ def _arm(sweep: Sweep, trial: Run, alone: bool) -> str:
 
 
 def _definition(sweep: Sweep, trials: list[Run], corpus: Corpus) -> store.Definition:
-    definition = replace(sweep.definition, test_sets=[part.name for part in corpus.tests])
     definition = replace(
-        definition,
-        metrics=list(dict.fromkeys([*definition.metrics, *additions("metric")])),
+        sweep.definition,
+        test_sets=[part.name for part in corpus.tests],
+        metrics=list(dict.fromkeys([*sweep.definition.metrics, *additions("metric")])),
         plugin_metrics=list(additions("metric")),
         lower_is_better=lower_is_better(),
     )

@@ -77,7 +77,7 @@ def _texts_seen(trial: Run, corpus: Corpus) -> list[str]:
     for name in names.split(","):
         if name not in corpus.report_sources:
             raise InputError(
-                dict(corpus.refused_reports).get(name)
+                corpus.refused_reports.get(name)
                 or f"{trial.name} trained on the {name} reports: pass them as --test."
             )
     inputs = Inputs(corpus, config_of(trial, {"data.reports": names}), corpus.cache)

@@ -24,7 +24,7 @@ def show_plan(plan: Plan) -> None:
     sizes = {
         f"{c.method} with {'frozen ' * c.image.frozen}{c.image.backbone} backbone, "
         f"width {c.network.width}, batch {c.train.batch_size}, epochs {c.train.epochs}": None
-        for c in plan.known_configs()[: len(plan.arms)]
+        for c in plan.configs.values()
     }
     each = f", {share:g} GPU each" if share else ""
     show_rows(

@@ -13,6 +13,7 @@ from optuna.samplers import RandomSampler, TPESampler
 from optuna.trial import FrozenTrial, TrialState
 
 from medcycle.errors import InputError
+from medcycle.harness.disk.record import Entry
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.plan.ranges import Draw
 from medcycle.harness.plan.space import Range
@@ -82,7 +83,7 @@ class Study:
                 self._plan.config({**self._ranges.fixed, **point})
                 return trial.number, point
             except InputError as error:
-                self.fail(trial.number, str(error))
+                self._close(trial.number, str(error), state=TrialState.FAIL)
                 if attempt == DRAWS and self._plan.space.sampler != "grid":
                     raise InputError(
                         f"The search drew {DRAWS} invalid settings in a row. The last: {error}"
@@ -95,19 +96,19 @@ class Study:
         self._open[number].report(scores[self._plan.objectives[0]], epoch)
         return self._open[number].should_prune()
 
-    def complete(self, number: int, scores: Mapping[str, float]) -> None:
-        self._tell(number, values=[scores[name] for name in self._plan.objectives])
+    def tell(self, number: int, entry: Entry) -> None:
+        """How the trial ended, if it has ended for good."""
+        if entry.state == "finished" and entry.validation:
+            self._close(number, values=[entry.validation[name] for name in self._plan.objectives])
+        elif entry.state == "stopped":
+            self._close(number, state=TrialState.PRUNED)
+        elif entry.state == "failed" and not entry.passing:  # Optuna cannot reopen a trial
+            self._close(number, entry.cause, state=TrialState.FAIL)
 
-    def stop(self, number: int) -> None:
-        self._tell(number, state=TrialState.PRUNED)
-
-    def fail(self, number: int, cause: str) -> None:
-        if number in self._open:
-            self._open[number].set_user_attr("cause", cause)
-        self._tell(number, state=TrialState.FAIL)
-
-    def _tell(self, number: int, **result: Any) -> None:
+    def _close(self, number: int, cause: str | None = None, **result: Any) -> None:
         if trial := self._open.pop(number, None):
+            if cause is not None:
+                trial.set_user_attr("cause", cause)
             self._study.tell(trial, **result)
 
     def _trials(self, *states: TrialState) -> list[FrozenTrial]:

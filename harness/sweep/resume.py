@@ -160,7 +160,7 @@ def identity(plan: "Plan") -> dict[str, Any]:
     space, base = plan.space, plan.base.flat()
     values: dict[str, Any] = {"the list of arms": list(plan.arms), **base}
     for name, arm in plan.arms.items():
-        own = by_content(plan.config(arm.changes)) | {"start_from": arm.start_from}
+        own = by_content(plan.configs[name]) | {"start_from": arm.start_from}
         values |= {f"{k} of {name}": v for k, v in own.items() if v != base.get(k)}
     if not space.test:
         values["test"] = False

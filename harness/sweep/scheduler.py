@@ -133,14 +133,8 @@ class Scheduler:
         self._tell_study(entry)
 
     def _tell_study(self, entry: Entry) -> None:
-        if (number := entry.study_number) is None:
-            return
-        if entry.state == "finished" and entry.validation:
-            self._studies[entry.arm].complete(number, entry.validation)
-        elif entry.state == "stopped":
-            self._studies[entry.arm].stop(number)
-        elif entry.state == "failed" and not entry.passing:  # Optuna cannot reopen a trial
-            self._studies[entry.arm].fail(number, entry.cause)
+        if entry.study_number is not None:
+            self._studies[entry.arm].tell(entry.study_number, entry)
 
     def _can_start(self, entry: Entry) -> bool:
         if entry.name in self.active:

@@ -18,7 +18,8 @@ from medcycle.harness.disk.locks import join_writers
 from medcycle.harness.disk.moved import repair_store
 from medcycle.harness.disk.out import out_folder
 from medcycle.harness.disk.source import code_tags
-from medcycle.model.files import written_atomically
+from medcycle.harness.tracking.reading import has_store, store_uri
+from medcycle.model.files import write_whole, written_atomically
 from medcycle.results import store
 from medcycle.results.recorded.readers import Database, Reader, Server
 
@@ -32,7 +33,10 @@ class Tracker:
 
     def __init__(self, out: Path, uri: str | None, *, share_reports: bool = False) -> None:
         self._out, self._default = out, f"{SQLITE}{out / store.DATABASE}"
-        self.uri = _absolute(uri or os.environ.get("MLFLOW_TRACKING_URI") or self._default)
+        self.uri, database = store_uri(uri) or self._default, None
+        if self.uri.startswith(SQLITE):
+            database = Path(self.uri.removeprefix(SQLITE)).expanduser().absolute()
+            self.uri = f"{SQLITE}{database}"
         self.code, self._born = code_tags(), dict[str, int]()
         self._share_reports = share_reports
         self._lease: SoftFileLease | None = None
@@ -41,8 +45,8 @@ class Tracker:
         # "create a run" makes two. A sweep's writer tries again by itself.
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
         try:
-            if self.uri.startswith(SQLITE):
-                self._open_database(Path(self.uri.removeprefix(SQLITE)))
+            if database:
+                self._open_database(database)
             with FileLock(out / ".mlflow.lock"):
                 self.client = MlflowClient(self.uri)
                 found = self.client.get_experiment_by_name(store.EXPERIMENT)
@@ -55,11 +59,8 @@ class Tracker:
         except InputError:
             raise
         except Exception as error:  # MLflow passes on its drivers' errors as they are
-            reason = store.without_password(str(error).strip().partition("\n")[0])[:300]
-            raise InputError(f"Cannot open the MLflow store: {reason}") from error
-        self.reader: Reader = Server(self.client, out)
-        if self.uri.startswith(SQLITE):
-            self.reader = Database(Path(self.uri.removeprefix(SQLITE)), out)
+            raise InputError(f"Cannot open the MLflow store: {store.reason(error)}") from error
+        self.reader: Reader = Database(database, out) if database else Server(self.client, out)
         if found and found.lifecycle_stage != "active":
             raise InputError(f"The MLflow experiment '{store.EXPERIMENT}' is deleted. Restore it.")
         location = found.artifact_location if found else artifacts or ""
@@ -137,8 +138,7 @@ class Tracker:
             self.client.log_text(run, text, file)
             return
         folder = self._out / store.WITHHELD_FOLDER / run
-        with written_atomically(folder / file) as partial:
-            partial.write_text(text, encoding="utf-8")
+        write_whole(folder / file, text)
         self.client.set_tag(run, store.WITHHELD, str(folder))
 
     def end(self, run: str, status: str, cause: str = "") -> None:
@@ -171,9 +171,7 @@ class Tracker:
 
 def open_store(out: Path, uri: str | None) -> tuple[Path, Tracker]:
     """The store of earlier runs. A mistyped --out must not become a new, empty one."""
-    if not (
-        uri or os.environ.get("MLFLOW_TRACKING_URI") or (out.expanduser() / store.DATABASE).exists()
-    ):
+    if not has_store(out, uri):
         raise InputError(f"{out} holds no runs ({store.DATABASE}). Name their folder with --out.")
     out = out_folder(out)
     return out, Tracker(out, uri)
@@ -181,11 +179,5 @@ def open_store(out: Path, uri: str | None) -> tuple[Path, Tracker]:
 
 def repair_before_handover(out: Path, uri: str | None) -> None:
     """For a sweep whose snapshot is about to run, and may know nothing of moved folders."""
-    if (uri or os.environ.get("MLFLOW_TRACKING_URI") or SQLITE).startswith(SQLITE):
+    if (store_uri(uri) or SQLITE).startswith(SQLITE):
         Tracker(out, uri).close()
-
-
-def _absolute(uri: str) -> str:
-    if uri.startswith(SQLITE):
-        return f"{SQLITE}{Path(uri.removeprefix(SQLITE)).expanduser().absolute()}"
-    return uri

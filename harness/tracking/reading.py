@@ -11,6 +11,10 @@ def store_uri(given: str | None) -> str:
     return given or os.environ.get("MLFLOW_TRACKING_URI", "")
 
 
+def has_store(out: Path, uri: str | None) -> bool:
+    return bool(store_uri(uri)) or (out.expanduser() / store.DATABASE).exists()
+
+
 def open_reader(out: Path, tracking_uri: str | None) -> Reader:
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # a dead server: not 4 minutes
     uri = store_uri(tracking_uri)

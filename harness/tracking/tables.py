@@ -1,21 +1,18 @@
 """What a sweep prints and writes at its end."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from medcycle.harness.console import console
 from medcycle.harness.disk.out import write_files
+from medcycle.harness.tracking.client import Tracker
 from medcycle.results import outputs
 from medcycle.results.formats import plain
 from medcycle.results.recorded.sweeps import all_sweeps, named_sweep
 from medcycle.results.tables.measurements import Measurements, set_name
 from medcycle.results.tables.sweep_tables import sweep_tables
 
-if TYPE_CHECKING:
-    from medcycle.harness.tracking.client import Tracker
 
-
-def publish_tables(tracker: "Tracker", run: str, out: Path, name: str) -> None:
+def publish_tables(tracker: Tracker, run: str, out: Path, name: str) -> None:
     """The sweep's own tables, printed, under `out` and on its run."""
     sweep = named_sweep(all_sweeps(tracker.reader), run)
     sweep.stem = name

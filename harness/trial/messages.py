@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from medcycle.harness.disk.storage import Place
 from medcycle.model.config.trial import TrialConfig
-from medcycle.model.files import written_atomically
+from medcycle.model.files import write_whole
 
 T = TypeVar("T")
 BEST = "checkpoint/model.safetensors"
@@ -95,8 +95,8 @@ class _File(Generic[T]):
         self.name, self._adapter = name, TypeAdapter(kind)
 
     def write(self, place: Place, value: T) -> None:
-        with place.writing() as folder, written_atomically(folder / self.name) as partial:
-            partial.write_bytes(self._adapter.dump_json(value))
+        with place.writing() as folder:
+            write_whole(folder / self.name, self._adapter.dump_json(value))
 
     def read(self, place: Place) -> T | None:
         with place.reading(self.name) as file:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import Field, dataclass, field, fields, replace
+from operator import ge, gt, le, lt
 from typing import Any, Literal, Self, TypeVar, get_args, get_origin
 
 from medcycle.errors import InputError
@@ -87,12 +88,7 @@ class OpenSettings(Settings):
         return replace(self, values=tuple((k, values.get(prefix + k, v)) for k, v in self.values))
 
 
-_WITHIN = {
-    "at least": lambda value, bound: value >= bound,
-    "above": lambda value, bound: value > bound,
-    "at most": lambda value, bound: value <= bound,
-    "below": lambda value, bound: value < bound,
-}
+_WITHIN = {"at least": ge, "above": gt, "at most": le, "below": lt}
 
 
 def _checked(name: str, declared: Field, given: object) -> Value:

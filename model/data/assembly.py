@@ -101,9 +101,9 @@ def separate_corpus(
     chosen_by, tested, evaluated, more = _evaluated(val, tests, trained, settings, cache)
     refuse_leaks([*trained, *evaluated], cache)
 
-    report_sources, refused = {main.name: main}, list[tuple[str, str]]()
+    report_sources, refused = {main.name: main}, dict[str, str]()
     for source in (val, *former_tests, *tests):
-        if source.name in {*report_sources, *dict(refused)}:
+        if source.name in {*report_sources, *refused}:
             continue
         if len(rows := source.reports(pl.col("split").is_in(["train", "extra"]))) >= 2:
             try:
@@ -111,7 +111,7 @@ def separate_corpus(
                     refuse_leaks([_report_part(source), other], cache)
                 report_sources[source.name] = ReportSource.of(source, rows)
             except InputError as leak:  # it matters only to an arm that asks for these reports
-                refused.append((source.name, str(leak)))
+                refused[source.name] = str(leak)
     description = (
         f"Images from {' or '.join(source.title for source in images)}, reports from "
         f"{_joined(reports.title, reports.conventions)}; "
@@ -123,7 +123,7 @@ def separate_corpus(
         synthetic=False,
         image_sources=image_sources,
         report_sources=report_sources,
-        refused_reports=tuple(refused),
+        refused_reports=refused,
         pair_rows=pairs_of(reports, trained[-1].rows, main),
         val=chosen_by,
         tests=tested,

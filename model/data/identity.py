@@ -11,7 +11,7 @@ import polars as pl
 from medcycle.errors import InputError
 from medcycle.model.data.progress import tracked
 from medcycle.model.data.rows import table_digest
-from medcycle.model.files import file_digest, written_atomically
+from medcycle.model.files import file_digest, write_json
 
 CACHE_FORMAT = 1
 LARGE = 20_000  # rows; a larger set of training images is not hashed
@@ -21,8 +21,7 @@ def remembered(cache: Path, kind: str, key: str, compute: Callable[[], Any]) -> 
     """A value that JSON can hold, computed once for each key."""
     file = cache / f"{kind}-v{CACHE_FORMAT}" / f"{key}.json"
     if not file.exists():
-        with written_atomically(file) as partial:
-            partial.write_text(json.dumps(compute()))
+        write_json(file, compute())
     return json.loads(file.read_text())
 
 

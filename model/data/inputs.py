@@ -54,7 +54,7 @@ def training_vocabulary(corpus: Corpus, config: TrialConfig) -> Vocabulary:
 
 def _report_names(corpus: Corpus, config: TrialConfig) -> list[str]:
     asked = {name.strip().lower() for name in config.data.reports.split(",")} - {""}
-    given = [*corpus.report_sources, *dict(corpus.refused_reports)]
+    given = [*corpus.report_sources, *corpus.refused_reports]
     if asked == {"all"}:
         return given
     return [name for name in given if name in asked] + sorted(asked - {*given}) or given[:1]
@@ -88,7 +88,7 @@ class Inputs:
             return f"It needs the {data.images} images (given: {given}): pass {flags}."
         for name in _report_names(corpus, self.config):
             if name not in corpus.report_sources:
-                leak = dict(corpus.refused_reports).get(name)
+                leak = corpus.refused_reports.get(name)
                 return leak or f"It needs the {name} reports: pass them as --reports or --test."
         if self.config.pairs.share and corpus.pair_rows.is_empty():
             return (
@@ -140,12 +140,6 @@ class Inputs:
         """Of the findings of `reports`, by their source; "" for one without labels."""
         return {source.name: source.schema for source in self._report_sources}
 
-    @property
-    def report_schema(self) -> str:
-        """The one schema of all the findings of `reports`; "" if they have none, or several."""
-        first, *others = set(self.report_schemas.values())
-        return "" if others else first
-
     def trimmed(self, rows: int) -> "Inputs":
         """With only the first rows of each part, to time a few steps on. The vocabulary stays."""
         val = replace(self.corpus.val, cases=self.corpus.val.cases[:rows])
@@ -174,17 +168,17 @@ class Inputs:
         return [[row for row, _ in part.noted] for part in self._training_images.values()]
 
     @property
-    def images(self) -> Sequence[ImageRecord]:
+    def images(self) -> Rows[ImageRecord]:
         """Those that can be read. The first use decodes them all, unless the cache is full."""
         return Rows(self._images.table, ImageRecord.rows)
 
     @property
-    def reports(self) -> Sequence[ReportRecord]:
+    def reports(self) -> Rows[ReportRecord]:
         table = pl.concat(source.table[: self.rows] for source in self._report_sources)
         return Rows(table, ReportRecord.rows)
 
     @property
-    def pairs(self) -> Sequence[PairRecord]:
+    def pairs(self) -> Rows[PairRecord] | tuple[()]:
         """None unless the settings ask; else as `images`. A share is part of every larger one."""
         if not self.config.pairs.share:
             return ()

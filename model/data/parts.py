@@ -12,10 +12,7 @@ import polars as pl
 from medcycle.errors import InputError, examples
 from medcycle.model.data.data_set import ON_DISK, REPORTED, DataSet, first_of, left_out
 from medcycle.model.data.identity import file_digests, identified, remembered
-from medcycle.model.data.records import (
-    Case,
-    EvaluationSet,
-)
+from medcycle.model.data.records import Case, EvaluationSet
 from medcycle.model.data.rows import table_digest
 from medcycle.model.files import digest, file_digest
 from medcycle.model.scoring.cleaning import clean_report
@@ -30,47 +27,34 @@ def code_digest(*modules: str) -> str:
     return digest([file_digest(Path(file)) for file in files])
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class ImageSource:
+@dataclass(frozen=True, eq=False)
+class _Source:
     name: str
     schema: str
-    table: pl.DataFrame  # study, path, labels, foreign, key
+    table: pl.DataFrame
     digest: str
-    own: bool = False  # a user's table
+    own: bool  # a user's table
 
+    @classmethod
+    def _from(cls, source: DataSet, table: pl.DataFrame, content: pl.DataFrame) -> Self:
+        return cls(source.name, source.schema, table, table_digest(content), source.own)
+
+
+class ImageSource(_Source):
     @classmethod
     def of(cls, source: DataSet, rows: pl.DataFrame, cache: Path) -> Self:
         require_two(len(rows), "training images", source)
         rows = identified(rows, cache)
-        return cls(
-            name=source.name,
-            schema=source.schema,
-            table=rows.select("study", "path", "labels", "foreign", "key"),
-            digest=table_digest(rows.select("study", "content", "labels")),
-            own=source.own,
-        )
+        table = rows.select("study", "path", "labels", "foreign", "key")
+        return cls._from(source, table, rows.select("study", "content", "labels"))
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class ReportSource:
-    name: str
-    schema: str
-    table: pl.DataFrame  # study, report, labels, source
-    digest: str
-    own: bool = False
-
+class ReportSource(_Source):
     @classmethod
     def of(cls, source: DataSet, rows: pl.DataFrame) -> Self:
         require_two(len(rows), "training reports", source)
         rows = rows.select("study", "report", "labels")
-        table = rows.with_columns(source=pl.lit(source.name))
-        return cls(
-            name=source.name,
-            schema=source.schema,
-            table=table,
-            digest=table_digest(rows),
-            own=source.own,
-        )
+        return cls._from(source, rows.with_columns(source=pl.lit(source.name)), rows)
 
     def word_counts(self, cache: Path) -> Counter[str]:
         def count() -> Counter[str]:
@@ -98,11 +82,7 @@ def complete_cases(source: DataSet, split: str) -> tuple[pl.DataFrame, tuple[str
     if split == "test" and len(whole) < len(wanted):
         lacking = {image: ~ON_DISK, "a report": ~REPORTED}
         what, rows = next((k, r) for k, v in lacking.items() if len(r := wanted.filter(v)))
-        raise InputError(
-            f"Test studies of {source.title} lack {what}: "
-            f"{examples(rows['study'].unique(maintain_order=True))}. "
-            "Leaving them out would change the scores, so restore them."
-        )
+        raise incomplete_test(source, what, rows)
     counts = {
         f"{word} cases whose report lacks the section": len(cases) - len(wanted),
         f"{word} studies without {image} or findings": len(wanted) - len(whole),
@@ -110,6 +90,14 @@ def complete_cases(source: DataSet, split: str) -> tuple[pl.DataFrame, tuple[str
     hint = " Give a set with images and reports as --val." if split == "val" else ""
     require_two(len(whole), f"{word} studies", source, hint)
     return whole, left_out(counts)
+
+
+def incomplete_test(source: DataSet, lacking: str, rows: pl.DataFrame) -> InputError:
+    studies = examples(rows["study"].unique(maintain_order=True))
+    return InputError(
+        f"Test studies of {source.title} lack {lacking}: {studies}. Leaving them out would change "
+        "the scores, so restore them."
+    )
 
 
 def evaluation_set(source: DataSet, cases: pl.DataFrame, cache: Path) -> EvaluationSet:

@@ -127,9 +127,7 @@ class Corpus:
     notes: tuple[str, ...]  # what was left out, and why
     cache: Path
     halves: bool = False  # one data set gave both the images and the reports
-    refused_reports: tuple[
-        tuple[str, str], ...
-    ] = ()  # other sets' reports that would leak, and how
+    refused_reports: dict[str, str] = field(default_factory=dict)  # those that would leak, and how
     # The rows of unreadable images and their faults, by a digest of their table. Inputs notes them
     # when it first decodes that table, so all trials of a sweep train on the same rows.
     skipped: dict[str, list[tuple[int, str]]] = field(default_factory=dict)
@@ -148,10 +146,6 @@ class Corpus:
         texts = self.main_reports.table.select("study", known="report")
         rows = self.pair_rows.join(texts, on="study", how="left", maintain_order="left")
         return shuffled(rows.with_columns(report=pl.coalesce("report", "known")), "study", "pairs")
-
-    @property
-    def pairs(self) -> Rows[PairRecord]:
-        return Rows(self.pair_table, PairRecord.rows)
 
     @property
     def parts(self) -> dict[str, str]:

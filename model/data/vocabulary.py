@@ -19,11 +19,6 @@ class Vocabulary:
         self._ids = {word: i for i, word in enumerate(self.words, len(RESERVED))}
 
     @classmethod
-    def from_reports(cls, reports: Iterable[str], min_count: int) -> "Vocabulary":
-        counts = Counter(word for report in reports for word in clean_report(report).split())
-        return cls.from_counts(counts, min_count)
-
-    @classmethod
     def from_counts(cls, counts: Counter[str], min_count: int) -> "Vocabulary":
         words = sorted(w for w, count in counts.items() if count >= min_count and w not in RESERVED)
         if not words:

@@ -1,6 +1,6 @@
 """The labels of the one classifier that images and reports share (Section 3.3)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,7 +56,7 @@ def positive_weights(labels: Labels, balance: float) -> NDArray[np.float32]:
     return (negatives.clip(min=1) / positives.clip(min=1)) ** balance
 
 
-def _named(records: Sequence[ImageRecord | ReportRecord], names: list[str]) -> Labels:
+def _named(records: Iterable[ImageRecord | ReportRecord], names: list[str]) -> Labels:
     rows = [record.findings for record in records]
     labels = named([findings or () for findings in rows], names).astype(np.float32)
     labels[[findings is None for findings in rows]] = np.nan

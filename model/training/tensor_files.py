@@ -10,7 +10,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from medcycle.errors import InputError
-from medcycle.model.files import written_atomically
+from medcycle.model.files import write_whole
 
 FORMAT = 1
 
@@ -19,9 +19,8 @@ def write_tensors(file: Path, tensors: Mapping[str, Tensor], header: Mapping[str
     # Copies, because safetensors refuses the word embedding that two modules share.
     copies = {name: x.to("cpu", copy=True).contiguous() for name, x in tensors.items()}
     metadata = {"medcycle": json.dumps({"format": FORMAT, **header})}
-    with written_atomically(file) as partial:
-        # Not save_file: it ignores the umask, and reports a full disk as an error of its own.
-        partial.write_bytes(save(copies, metadata))
+    # Not save_file: it ignores the umask, and reports a full disk as an error of its own.
+    write_whole(file, save(copies, metadata))
 
 
 def read_header(file: Path) -> dict[str, Any]:

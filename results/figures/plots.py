@@ -63,11 +63,10 @@ def drawing(
     title: str,
     *,
     panels: int = 1,
-    across: int = 3,
     height: float = 2.6,
 ) -> Iterator[list[Axes]]:
     """Gives the axes of a new figure, which names its data, and adds it to the plots."""
-    across = min(across, panels)
+    across = min(3, panels)
     down, width = -(-panels // across), 7.5
     with _style():
         figure = Figure(figsize=(width, height * down + 0.7), layout="constrained")

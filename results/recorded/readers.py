@@ -7,9 +7,10 @@ thousands of runs. Plain SQL on a read-only connection does neither.
 import math
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, NamedTuple, Protocol
@@ -125,15 +126,11 @@ class Database:
         folder, recorded = self.folder_of(run.id), urlparse(run.artifact_uri)
         if not folder.is_dir():
             if recorded.scheme not in ("", "file"):
-                from mlflow.store.artifact.artifact_repository_registry import (
-                    get_artifact_repository,
-                )
+                from mlflow.store.artifact import artifact_repository_registry as registry
 
-                with _served(), TemporaryDirectory() as copies:
-                    repository = get_artifact_repository(run.artifact_uri)
-                    if path not in [f.path for f in repository.list_artifacts(_parent(path))]:
-                        return None
-                    return Path(repository.download_artifacts(path, copies)).read_bytes()
+                with _served():
+                    bucket = registry.get_artifact_repository(run.artifact_uri)
+                    return _download(path, bucket.list_artifacts, bucket.download_artifacts)
             folder = Path(unquote(recorded.path))
             if self.out and not folder.is_dir():  # --out has moved away from its database
                 folder = self.out / store.ARTIFACTS / run.id / "artifacts"
@@ -175,11 +172,9 @@ class Server:
             }
 
     def read(self, run: Run, path: str) -> bytes | None:
-        with _served(), TemporaryDirectory() as copies:
-            # A failed download does not say whether the file is absent or the server is down.
-            if path not in [f.path for f in self._client.list_artifacts(run.id, _parent(path))]:
-                return None
-            return Path(self._client.download_artifacts(run.id, path, copies)).read_bytes()
+        calls = self._client.list_artifacts, self._client.download_artifacts
+        with _served():
+            return _download(path, *(partial(call, run.id) for call in calls))
 
 
 @contextmanager
@@ -187,8 +182,7 @@ def _served() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # MLflow passes on its drivers' errors as they are
-        reason = store.without_password(str(error).strip().partition("\n")[0])[:300]
-        raise InputError(f"Cannot read the MLflow store: {reason}") from error
+        raise InputError(f"Cannot read the MLflow store: {store.reason(error)}") from error
 
 
 def connect(uri: str, out: Path | None = None) -> Reader:
@@ -202,8 +196,12 @@ def connect(uri: str, out: Path | None = None) -> Reader:
         return Server(MlflowClient(uri), out)
 
 
-def _parent(path: str) -> str | None:
-    return path.rpartition("/")[0] or None
+def _download(path: str, listing: Callable, download: Callable) -> bytes | None:
+    # A failed download does not say whether the file is absent or the server is down.
+    if path not in [file.path for file in listing(path.rpartition("/")[0] or None)]:
+        return None
+    with TemporaryDirectory() as copies:
+        return Path(download(path, copies)).read_bytes()
 
 
 def _oldest_first(records: list[Run]) -> list[Run]:

@@ -8,6 +8,7 @@ from functools import cached_property
 from io import StringIO
 from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -84,9 +85,8 @@ class _Index:
     def read(self, afresh: bool = False) -> DataSet:
         layout, file = self.layout, self.file
         if file.exists() and not afresh:
-            details = json.loads(pl.read_parquet_metadata(file)["medcycle"])
+            details = kept_details(file)
             if all(stamp(path) == tuple(then) for path, then in details.pop("stamps").items()):
-                details = {k: tuple(v) if isinstance(v, list) else v for k, v in details.items()}
                 return DataSet(table=pl.read_parquet(file, glob=False), **details)
         file.unlink(missing_ok=True)
         if afresh:  # else MIMIC-CXR's index without its training images would outlive this one
@@ -148,6 +148,12 @@ def _keep(data: DataSet, file: Path, stamps: Stamps) -> None:
     with written_atomically(file) as partial:
         metadata = {"medcycle": json.dumps(details | {"stamps": stamps})}
         data.table.write_parquet(partial, compression="lz4", metadata=metadata)
+
+
+def kept_details(file: Path) -> dict[str, Any]:
+    """What a data set's file holds besides its table."""
+    details = json.loads(pl.read_parquet_metadata(file)["medcycle"])
+    return {k: tuple(v) if isinstance(v, list) else v for k, v in details.items()}
 
 
 def _evaluable(data: DataSet) -> pl.Expr:

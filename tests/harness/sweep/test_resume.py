@@ -126,7 +126,7 @@ def test_a_driver_killed_while_drawing_or_telling_leaves_the_study_whole(
     sweep, kill, monkeypatch, sampler
 ):
     space = SEARCH + f"sampler: {sampler}\ntrials: 3"
-    for owner, method in [(optuna.Trial, "suggest_categorical"), (optuna_study.Study, "complete")]:
+    for owner, method in [(optuna.Trial, "suggest_categorical"), (optuna_study.Study, "tell")]:
         with monkeypatch.context() as patch, pytest.raises(Killed):
             patch.setattr(owner, method, kill)
             sweep(space, "--resume")

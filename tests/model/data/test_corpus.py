@@ -40,9 +40,8 @@ def test_the_papers_set_up(sets, corpus, seen):
     assert seen(found).origin == {"images": "chexpert", "reports": "mimic_cxr"}
     both = seen(found, data_reports="all")
     assert both.report_schemas == {"mimic_cxr": "chexpert", "iu_xray": "mesh"}
-    assert (seen(found).report_schema, both.report_schema) == ("chexpert", "")
     assert [r.source for r in both.trimmed(2).reports] == ["mimic_cxr"] * 2 + ["iu_xray"] * 2
-    assert {r.study for r in both.reports[16:]} == {f"CXR{n}" for n in (*range(1, 41), 63, 64)}
+    assert {r.study for r in [*both.reports][16:]} == {f"CXR{n}" for n in (*range(1, 41), 63, 64)}
 
 
 def test_a_set_that_chooses_the_checkpoint_is_not_zero_shot(sets, corpus):
@@ -298,12 +297,12 @@ def test_a_patient_spelled_another_way_is_still_a_leak(sets, corpus, tmp_path, t
 def test_mimics_training_images_are_looked_for_only_if_they_matter(sets, corpus, tmp_path):
     paper = Sources(images=(sets.chexpert,), reports=sets.reports, test=(sets.jpg,))
     lean, whole = read_corpus(paper, tmp_path, pairs=False), corpus()
-    assert (len(lean.pairs), len(whole.pairs)) == (0, 16)
+    assert (len(lean.pair_rows), len(whole.pair_rows)) == (0, 16)
     assert lean.fingerprint.split("-")[:2] == whole.fingerprint.split("-")[:2]
     for changes, count in (([], 0), (["medcycle.pairs.share=0.5"], 16)):
         flags = {"sources": paper, "preset": "smoke", "assignments": changes, "cache": tmp_path}
-        assert len(make_plan("train", SINGLE_RUN, **flags).corpus.pairs) == count
-    rows = [["image", "labels"], *([pair.path, "Edema"] for pair in whole.pairs[:2])]
+        assert len(make_plan("train", SINGLE_RUN, **flags).corpus.pair_rows) == count
+    rows = [["image", "labels"], *([path, "Edema"] for path in whole.pair_rows["path"][:2])]
     copies = replace(paper, images=(sets.table(tmp_path / "own/copies.csv", rows),))
     with pytest.raises(InputError, match="same image is in both"):
         read_corpus(copies, tmp_path, pairs=False)

@@ -78,7 +78,7 @@ def test_the_fingerprint_follows_images_labels_and_reports(read, iu_copy):
     seen.add(read(iu_copy).fingerprint)
     edit(table, "\n62,No Indexing", "\n62,Scoliosis")
     seen.add(read(iu_copy).fingerprint)
-    edit(table, corpus.reports[0].text, "Other words.")
+    edit(table, next(iter(corpus.reports)).text, "Other words.")
     assert len(seen | {read(iu_copy).fingerprint}) == 4
 
 

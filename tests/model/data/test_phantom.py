@@ -67,7 +67,7 @@ def test_it_is_drawn_once_and_its_parts_share_no_study(tmp_path, monkeypatch):
     monkeypatch.setattr(phantom, "draw", pytest.fail)
     assert read_corpus(Sources(), tmp_path).fingerprint == corpus.fingerprint
     names = [*corpus.image_sources["phantom"].table["study"], *(r.study for r in corpus.reports)]
-    assert {pair.study for pair in corpus.pairs} == set(names[:5])
+    assert set(corpus.pair_rows["study"]) == set(names[:5])
     names += [case.id for case in (*corpus.val.cases, *corpus.tests[0].cases)]
     assert (corpus.image_count, len(names), len(set(names))) == (5, 16, 16)
     assert corpus.synthetic and "synthetic" in corpus.description

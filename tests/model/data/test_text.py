@@ -7,15 +7,15 @@ from medcycle.model.data.inputs import training_vocabulary
 from medcycle.model.data.pseudo_reports import pseudo_report
 from medcycle.model.data.readers.iu_xray import mesh_findings
 from medcycle.model.data.records import Finding
-from medcycle.model.data.vocabulary import Vocabulary
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import COMPETITION_FINDINGS, OBSERVATIONS
 from medcycle.model.networks.tokens import END, PAD
 from medcycle.model.scoring.cleaning import clean_report
+from tests.invented import vocabulary_of
 
 
 def test_rare_words_are_unknown_and_long_reports_are_cut():
-    words = Vocabulary.from_reports(["Clear lungs.", "Clear, big lungs.", "<unk> <unk>"], 2)
+    words = vocabulary_of(["Clear lungs.", "Clear, big lungs.", "<unk> <unk>"], 2)
     assert words.words == (".", "clear", "lungs")
     rows = words.encode(["Big lungs.", "clear " * 9, ""], max_tokens=5)
     assert list(map(words.decode, rows)) == [
@@ -27,7 +27,7 @@ def test_rare_words_are_unknown_and_long_reports_are_cut():
 
 @given(st.text(max_size=40))
 def test_encoding_then_decoding_gives_the_cleaned_report(text):
-    words = Vocabulary.from_reports([text, "a"], min_count=1)
+    words = vocabulary_of([text, "a"], min_count=1)
     row = [token for token in words.encode([text], max_tokens=200)[0] if token not in (PAD, END)]
     assert words.decode(row) == clean_report(text)
 

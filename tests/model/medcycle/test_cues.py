@@ -21,6 +21,7 @@ from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.decoder import Decoder
 from medcycle.model.networks.layers import WordEmbedding
 from medcycle.model.networks.tokens import END, PAD, RESERVED, START
+from tests.invented import vocabulary_of
 
 SENTENCES = [
     "No pneumothorax.",
@@ -29,7 +30,7 @@ SENTENCES = [
     "Possible pneumonia.",
     "There is edema and a rib fracture.",
 ]
-VOCABULARY = Vocabulary.from_reports(SENTENCES, 1)
+VOCABULARY = vocabulary_of(SENTENCES, 1)
 CUED = {"text.cues": True, "loss.label": 1}
 
 
