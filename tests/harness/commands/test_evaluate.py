@@ -193,3 +193,16 @@ def test_an_evaluation_keeps_what_was_attended_to_and_knows_the_pairs(
     assert [attended for attended, _ in seen] == [seen[0][0]] * 3
     assert len(seen[0][0]) == 12
     assert [len(texts) for _, texts in seen[1:]] == [22 + 41] * 2  # the report half, and all pairs
+
+
+def test_a_search_is_tested_one_named_trial_at_a_time(sweep, cli):
+    sweep("search: {loss.cm: {low: 1, high: 5, first: 2.5}}\ntrials: 2\nfinalists: 0")
+    assert "let the test split choose" in cli("evaluate", "mine").stderr
+    assert cli("evaluate", "mine/trial-0").returncode == 0
+    row = pl.read_csv("runs/tables/mine-evaluation.csv").row(0, named=True)
+    assert (row["row"], "with loss.cm=2.5" in row["caption"]) == ("trial-0", True)
+
+
+def test_evaluate_cannot_erase_what_separates_the_arms(sweep, cli):
+    sweep("arms: {a: {generate.beam_size: 1}, b: {}}")
+    assert "tells the arms" in cli("evaluate", "mine", "--set", "generate.beam_size=2").stderr

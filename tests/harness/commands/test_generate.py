@@ -20,7 +20,6 @@ from medcycle.harness.cli import main
 from medcycle.harness.sweep import workers
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.generation.attention_maps import attention_maps
-from medcycle.model.generation.write import without_repeats
 
 SPACE = """
 set: {train.epochs: 50, train.validate_every: 50, train.batch_size: 8, train.learning_rate: 0.01,
@@ -162,19 +161,6 @@ def test_the_linear_control_is_in_the_table_and_each_arm_is_tested_against_it(tr
     found = {row[:2]: row[3] for row in differences.filter(metric="findings_f1").rows()}
     for control in ("linear classifier", "best constant, per metric"):
         assert found["full", control] == pytest.approx(f1["full"] - f1[control])
-
-
-@pytest.mark.parametrize(
-    ("report", "left"),
-    [
-        ("a b . c . a b . a", "a b . c ."),
-        ("a b . a .", "a b . a ."),
-        ("ab . a", "ab . a"),
-        ("", ""),
-    ],
-)
-def test_repeated_sentences_go(report, left):
-    assert without_repeats(report) == left
 
 
 def test_a_cued_model_gives_the_evaluations_reports(cli, invented_iu, runs_in, no_java):

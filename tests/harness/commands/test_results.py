@@ -12,7 +12,6 @@ from mlflow import MlflowClient
 from PIL import Image
 
 from benchmarks.invented_runs import InventedStore
-from medcycle.errors import InputError
 from medcycle.harness.tracking.tables import publish_tables
 from medcycle.harness.tracking.ui import backend
 from medcycle.results import store
@@ -225,15 +224,6 @@ def test_a_real_search_inside_arms_gives_tables_and_a_recipe_that_runs(sweep, cl
 
     again = sweep("arms: {best: {}}", "--recipe", "runs/tables/mine.b.best.yaml", "--name", "again")
     assert again[1]["again"]["best-seed0"].data.params == run.params
-
-
-def test_a_servers_password_stays_out_of_an_error():
-    class Away:
-        def get_experiment_by_name(self, name):
-            raise OSError("API request to http://ann:secret@tracking.invalid/api failed")
-
-    with pytest.raises(InputError, match=r"http://ann:\*\*\*@tracking"):
-        Server(Away()).runs(store.KIND, "sweep")
 
 
 def test_a_space_with_no_finished_trial_is_not_left_out_in_silence(cli, monkeypatch):

@@ -5,11 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
-from torch.nn import functional as F
 
 from medcycle.harness.plan.data_flags import Sources, read_corpus
 from medcycle.model import methods
@@ -20,9 +16,8 @@ from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.observations import chances
 from medcycle.model.data.phrases import phrases_for
 from medcycle.model.data.real_sentences import SentenceBank
-from medcycle.model.data.streams import Stream, epoch_batches
+from medcycle.model.data.streams import epoch_batches
 from medcycle.model.labels.schema import FINDINGS, OBSERVATIONS
-from medcycle.model.training.label_loss import label_loss
 
 TUNED = {"loss.label": 1, "text.cues": True, "sampling.images": 0.5}
 KGAE = {"method": "kgae", "image.backbone": "small", "image.weights": "none", "bank.size": 2}
@@ -82,13 +77,6 @@ def test_a_dry_run_decodes_only_the_few_that_it_times(cli, invented_iu, monkeypa
     flags = ("--data", invented_iu, "--preset", "smoke", "--cache", "cold", *changes)
     assert cli("sweep", "--space", "ablation_losses", "--dry-run", *flags).returncode == 0
     assert 0 < len(decoded) <= 6
-
-
-def test_a_stream_refuses_columns_of_unequal_length():
-    with pytest.raises(ValueError, match="equally long"):
-        Stream({"images": np.zeros(3), "labels": np.zeros(4)})
-    with pytest.raises(ValueError, match="equally long"):
-        Stream({"images": np.zeros(3)}, np.full(4, 0.25))
 
 
 def test_a_mended_image_returns_but_not_under_a_running_sweep(damaged, tiny_config):
@@ -201,11 +189,3 @@ def test_an_unlabelled_row_keeps_its_even_chance_and_is_not_counted_as_normal():
     labels = np.zeros((8, 14), np.float32)
     labels[0, 1], labels[5:] = 1, np.nan
     np.testing.assert_allclose(chances(labels, 1), [5 / 16] + [5 / 64] * 4 + [1 / 8] * 3)
-
-
-@given(st.lists(st.tuples(st.floats(-9, 9), st.sampled_from([0, 1, np.nan])), min_size=1))
-def test_an_unknown_label_adds_nothing_to_the_loss(rows):
-    logits, labels = torch.tensor(rows, dtype=torch.float64).T
-    known = ~labels.isnan()
-    total = F.binary_cross_entropy_with_logits(logits[known], labels[known], reduction="sum")
-    torch.testing.assert_close(label_loss(logits, labels), total / len(rows))

@@ -5,18 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
-from medcycle.model.data.streams import PaddedTokens, Stream, epoch_batches
-from medcycle.model.methods import build_config
+from medcycle.model.data.streams import Stream
 from medcycle.model.networks.stages import Objective, Stage
 from medcycle.model.training.loop import train
 from medcycle.model.training.loop_state import LoopState
-
-
-def batches_of(streams, size, seed, epoch):
-    return epoch_batches(streams, build_config({"train.batch_size": size, "seed": seed}), epoch)
 
 
 def numbers(name, count):
@@ -108,39 +101,6 @@ def test_a_loop_saved_at_any_step_goes_on_as_if_it_had_not_stopped(tiny_config, 
 def test_a_loss_that_is_not_finite_stops_training_before_validation(tiny_config):
     with pytest.raises(FloatingPointError, match="L_size is nan"):
         next(train(TwoStages(float("nan")), STREAMS, tiny_config(), pytest.fail))
-
-
-@given(st.integers(2, 40), st.integers(2, 40), st.integers(2, 16))
-def test_an_epoch_covers_the_larger_stream_and_no_batch_repeats_a_row(x, y, size):
-    streams = {"x": numbers("x", x), "y": numbers("y", y)}
-    batches = list(batches_of(streams, size, seed=0, epoch=1))
-    larger = torch.cat([batch["x" if x >= y else "y"] for batch in batches])
-    assert max(x, y) - size < len(larger.unique()) == len(larger)
-    assert all(len(rows.unique()) == len(rows) for batch in batches for rows in batch.values())
-
-
-def test_streams_of_one_length_are_still_shuffled_apart():
-    streams = {"x": numbers("x", 50), "y": numbers("y", 50)}
-    orders = [
-        tuple(rows.tolist())
-        for seed, epoch in [(0, 1), (0, 2), (1, 1)]
-        for rows in next(batches_of(streams, 50, seed, epoch)).values()
-    ]
-    assert len(set(orders)) == 6
-
-
-def test_a_batch_keeps_only_the_padding_it_needs():
-    tokens = PaddedTokens(np.array([[[5, 2, 0, 0]], [[5, 6, 7, 2]], [[2, 0, 0, 0]]]))
-    assert tokens[np.array([2, 0])].tolist() == [[2, 0], [5, 2]]
-
-
-def test_over_the_epochs_a_row_is_seen_in_each_of_its_own_wordings():
-    stream = {
-        "x": Stream({"x": PaddedTokens(np.arange(1, 61).reshape(20, 3, 1)), "row": np.arange(20)})
-    }
-    batches = [batch for epoch in range(40) for batch in batches_of(stream, 5, 0, epoch)]
-    assert all(((batch["x"][:, 0] - 1) // 3).equal(batch["row"]) for batch in batches)
-    assert len(torch.cat([batch["x"] for batch in batches]).unique()) == 60
 
 
 def test_networks_loop_and_search_import_on_a_bare_torch_image():

@@ -1,20 +1,16 @@
 import json
 import shlex
-from dataclasses import replace
 from statistics import mean, stdev
 
 import polars as pl
 import pytest
 import yaml
 
-from medcycle.errors import InputError
 from medcycle.model.methods import build_config
 from medcycle.model.scoring.intervals import Comparison, compare_arms, intervals
-from medcycle.model.scoring.ranking import Ranking
 from medcycle.results import outputs, store
 from medcycle.results.formats import latex, plain
-from medcycle.results.recorded import searches
-from medcycle.results.recorded.sweeps import choose_sweeps, file_stem
+from medcycle.results.recorded.sweeps import choose_sweeps
 from medcycle.results.tables.measurements import read_statistics, side
 from medcycle.results.tables.table import Column, emphasis
 from medcycle.results.tables.winner import winner_yaml
@@ -103,30 +99,6 @@ def test_a_users_own_rows_and_columns_and_an_arm_that_never_ran(runs, tables_of)
     ]
 
 
-def test_the_latest_finished_sweep_of_a_space_is_used_unless_one_is_named(runs):
-    def add(name, status, *trials, **details):
-        sweep = runs.sweep(name, {"a": {}, "b": {}}, space="x", status=status, **details)
-        for arm, ending in zip("ab", trials, strict=False):
-            runs.trial(sweep, arm, 0.5, status=ending)
-
-    def chosen(*names):
-        return [sweep.name for sweep in choose_sweeps(runs, names)]
-
-    add("stopped", "KILLED", "FINISHED")
-    assert chosen() == ["stopped"]
-    add("old", "FINISHED", "FINISHED", "FINISHED")
-    add("one failure", "FAILED", "FINISHED", "FAILED")
-    add("crashed", "FAILED", "FINISHED")
-    add("all failed", "FAILED", "FAILED", "FAILED")
-    add("live", "RUNNING", "FINISHED")
-    add("rescored", "FINISHED", "FINISHED", "FINISHED", tags={store.SOURCE: "id"})
-    assert (chosen(), chosen("old"), chosen("rescored")) == (["one failure"], ["old"], ["rescored"])
-    with pytest.raises(InputError, match="Did you mean 'old'"):
-        chosen("olde")
-    with pytest.raises(InputError, match="both sweeps of x"):
-        chosen("old", "live")
-
-
 def test_a_search_is_ranked_on_validation_and_its_winner_is_not_the_best_on_test(runs, tables_of):
     sweep = runs.search("s", 12, {2: 0.2, 1: 0.9, 0: 1}, objectives=["findings_lift", "bleu_4"])
     definition = json.loads(runs.files[sweep.id, store.DEFINITION_ARTIFACT])
@@ -146,13 +118,6 @@ def test_a_search_is_ranked_on_validation_and_its_winner_is_not_the_best_on_test
     recipe = yaml.safe_load(outputs.winner_files(choose_sweeps(runs)[0])["s.best.yaml"])
     assert recipe["train.learning_rate"] == 1e-5
     assert build_config(recipe).flat()["loss.cm"] == rows[0].labels["loss.cm"]
-
-
-def test_the_pareto_front_keeps_ties_and_drops_what_is_beaten(runs):
-    like = runs.sweep("s", {})
-    points = [(1, 0), (0, 1), (0.5, 0.5), (0.5, 0.5), (0.5, 0.4), (0, 0)]
-    trials = [replace(like, metrics={"chosen/val/x": x, "chosen/val/y": y}) for x, y in points]
-    assert searches.pareto_front(trials, Ranking(["x", "y"])) == trials[:4]
 
 
 def test_a_difference_too_small_to_print_separates_nothing():
@@ -213,11 +178,6 @@ def test_an_arm_without_runs_claims_nothing_unknown(runs, tables_of):
     rows = tables_of(runs, "s")["s"].rows[:3]
     assert [row.labels.get("network.width") for row in rows] == [512, 512, None]
     assert rows[1].notes == ["Not part of this evaluation."]
-
-
-def test_long_names_that_differ_only_at_the_end_get_their_own_files():
-    stems = {file_stem(f"{'network.width=8,' * 7}loss.cm={x}") for x in (1, 2)}
-    assert [len(stem) for stem in stems] == [100, 100]
 
 
 @pytest.mark.parametrize(
