@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 import torch
 
@@ -10,3 +14,11 @@ def test_the_benchmarks_count_attention_and_overlapping_kernels_rightly():
     attention = gflop(lambda: torch.nn.functional.scaled_dot_product_attention(x, x, x))
     assert attention * 1e9 == pytest.approx(2 * (2 * 2 * 10 * 10 * 8))
     assert covered([(6, 10), (0, 4), (1, 2), (3, 5)]) == 0.9
+
+
+def test_what_only_runs_by_hand_still_imports():
+    root = Path(__file__).parents[2]
+    files = [*root.glob("benchmarks/*.py"), *root.glob("acceptance/*.py")]
+    script = "import " + ", ".join(f"{file.parent.name}.{file.stem}" for file in files)
+    done = subprocess.run([sys.executable, "-c", script], cwd=root, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -5,6 +5,7 @@ import pytest
 from mlflow import MlflowClient
 
 from medcycle.harness.sweep import workers
+from medcycle.harness.tracking.client import Tracker
 from medcycle.harness.trial import run as trial
 from medcycle.model.interface import method
 from medcycle.results import store
@@ -60,6 +61,18 @@ def no_tables(monkeypatch):
     monkeypatch.setattr("medcycle.harness.sweep.run.publish_tables", lambda *_: None)
     monkeypatch.setattr("medcycle.harness.sweep.driver.score_all_controls", lambda *_: [])
     monkeypatch.setattr("medcycle.harness.sweep.driver.Driver.publish_best", lambda *_: None)
+
+
+@pytest.fixture
+def remote_store(monkeypatch):
+    """Has the store in --out count as someone else's."""
+    begin = Tracker.__init__
+
+    def remote(tracker, *arguments, **options):
+        begin(tracker, *arguments, **options)
+        tracker._remote = True
+
+    monkeypatch.setattr(Tracker, "__init__", remote)
 
 
 @pytest.fixture

@@ -10,7 +10,6 @@ import pytest
 from medcycle.harness.rescoring import runs as evaluation
 from medcycle.harness.scoring.trials import score_trial
 from medcycle.harness.sweep import driver
-from medcycle.harness.tracking.client import Tracker
 from medcycle.model.data import phantom
 from medcycle.model.labels.schema import OBSERVATIONS
 from medcycle.results import store
@@ -135,11 +134,10 @@ def test_a_searchs_finalists_are_evaluated_as_arms(sweep, cli, no_tables, runs_i
 
 
 def test_a_phantom_model_tested_on_patients_is_not_synthetic(
-    cli, invented_iu, no_tables, runs_in, empty_database, monkeypatch
+    cli, invented_iu, no_tables, runs_in, empty_database, remote_store, monkeypatch
 ):
     monkeypatch.setattr(phantom, "SPLIT_SIZES", {"train": 32, "val": 3, "test": 3})
     monkeypatch.setattr(evaluation, "publish_tables", lambda *_: None)
-    monkeypatch.setattr(Tracker, "withholds_text", lambda _, synthetic=False: not synthetic)
     Path("runs").mkdir()
     shutil.copy(empty_database, "runs")
     assert cli("train", "--preset", "smoke", "--set", "train.batch_size=4").returncode == 0
@@ -177,7 +175,7 @@ def test_an_evaluation_keeps_what_was_attended_to_and_knows_the_pairs(
     cli, iu_copy, no_tables, empty_database, monkeypatch
 ):
     def spy(scorers, corpus, written, trained_on):
-        seen.append((written.attended["iu_xray"], trained_on))
+        seen.append(len(trained_on))
         return score_trial(scorers, corpus, written, trained_on)
 
     seen = []
@@ -190,9 +188,10 @@ def test_an_evaluation_keeps_what_was_attended_to_and_knows_the_pairs(
     assert cli("train", "--data", iu_copy, *flags).returncode == 0
     for name, more in [("stored", []), ("anew", ["--test", iu_copy])]:
         assert cli("evaluate", "train", "--name", name, *more).returncode == 0
-    assert [attended for attended, _ in seen] == [seen[0][0]] * 3
-    assert len(seen[0][0]) == 12
-    assert [len(texts) for _, texts in seen[1:]] == [22 + 41] * 2  # the report half, and all pairs
+    files = Path("runs/artifacts").glob("*/artifacts/test/iu_xray/reports.csv")
+    first, *others = (pl.read_csv(file)["attended"].drop_nulls().to_list() for file in files)
+    assert (len(first), others) == (12, [first] * 2)
+    assert seen == [22 + 41] * 3  # the report half, and all pairs
 
 
 def test_a_search_is_tested_one_named_trial_at_a_time(sweep, cli):

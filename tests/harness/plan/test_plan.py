@@ -225,8 +225,8 @@ def test_bad_input_is_one_clear_line_and_status_2(cli, invented_iu, space, flags
     ("module", "absent"),
     [
         ("harness.cli", ["torch", "ray", "mlflow", "polars", "numpy"]),
-        ("harness.scoring", ["torch", "ray", "mlflow"]),
-        ("results.formats", ["torch", "ray"]),
+        ("harness.rescoring.files", ["torch", "ray", "mlflow"]),
+        ("results.outputs", ["torch", "ray", "mlflow", "matplotlib"]),
     ],
 )
 def test_help_scores_and_tables_load_no_heavy_library(module, absent):

@@ -1,5 +1,6 @@
 """What a sweep does with its trials' outcomes. These run in this process, without Ray."""
 
+import shutil
 from pathlib import Path
 
 import polars as pl
@@ -42,9 +43,12 @@ def test_a_first_trial_of_nan_is_never_best_and_the_search_goes_on(sweep, poison
 def test_the_same_command_twice_gives_the_same_numbers_and_overwrites_nothing(sweep):
     space = "arms: {a: {network.dropout: 0.1, train.batch_size: 8, train.epochs: 2}}"
     sweep(space)
+    shutil.rmtree("runs/finished-v1")  # else the second would copy the first's numbers
     _, sweeps = sweep(space)
     first, second = (sweeps[name]["a-seed0"] for name in ("mine", "mine-2"))
-    assert first.data.metrics == second.data.metrics
+    assert store.REUSED not in second.data.tags
+    numbers = {k: v for k, v in first.data.metrics.items() if not k.startswith("system/")}
+    assert "loss/ae" in numbers and numbers.items() <= second.data.metrics.items()
     first, second = (pl.read_csv(f"runs/tables/{name}.csv") for name in ("mine", "mine-2"))
     assert first.select("row", "n", "bleu_1").equals(second.select("row", "n", "bleu_1"))
     done, _ = sweep(space, "--name", "mine")

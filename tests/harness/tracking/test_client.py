@@ -2,19 +2,11 @@ from pathlib import Path
 
 import pytest
 
-from medcycle.harness.tracking.client import Tracker
 from medcycle.results import store
 
 
 @pytest.mark.parametrize("shared", [False, True])
-def test_report_text_reaches_a_server_only_when_asked(sweep, monkeypatch, cli, shared):
-    begin = Tracker.__init__
-
-    def as_a_server(tracker, *arguments, **options):
-        begin(tracker, *arguments, **options)
-        tracker._remote = True
-
-    monkeypatch.setattr(Tracker, "__init__", as_a_server)
+def test_report_text_reaches_a_server_only_when_asked(sweep, remote_store, cli, shared):
     done, sweeps = sweep("arms: {a: {}}", *["--share-reports"] * shared)
     assert (done.returncode, store.WITHHELD in sweeps["mine"]["a-seed0"].data.tags) == (
         0,

@@ -238,7 +238,6 @@ def test_texts_are_encoded_once(corpus, seen, monkeypatch):
     assert seen(corpus()).pseudo_reports().tokens.shape[1] == 1
     seen(corpus(), text_pseudo_wordings=2).pseudo_reports()
     monkeypatch.setattr(texts, "pseudo_report", lambda *_: pytest.fail("worded again"))
-    monkeypatch.setattr(texts.pseudo_report, "__module__", "medcycle.model.data.pseudo_reports")
     cached = seen(corpus(), text_pseudo_wordings=2).pseudo_reports().tokens
     np.testing.assert_array_equal(cached, fresh)
 

@@ -68,11 +68,13 @@ def test_shares_are_nested_training_studies_and_the_same_for_any_seed_and_method
     assert set(every) == {f"CXR{uid}" for uid in (*range(1, 41), 63)}  # none of val or test
 
 
-def test_a_share_of_no_pairs_is_refused(inputs, monkeypatch):
-    monkeypatch.setattr(Inputs, "pairs", ())
-    check(inputs("medcycle", 0))
+def test_a_share_of_no_pairs_is_refused(inputs):
+    def without_pairs(given):
+        return replace(given, corpus=replace(given.corpus, pair_rows=given.corpus.pair_rows[:0]))
+
+    check(without_pairs(inputs("medcycle", 0)))
     with pytest.raises(InputError, match=r"pairs\.share"):
-        check(inputs("medcycle", 0.2))
+        check(without_pairs(inputs("medcycle", 0.2)))
 
 
 def test_medcycle_has_no_evidence_to_show(inputs):
