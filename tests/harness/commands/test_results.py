@@ -12,6 +12,7 @@ from mlflow import MlflowClient
 from PIL import Image
 
 from benchmarks.invented_runs import InventedStore
+from medcycle.harness.tracking.client import Tracker
 from medcycle.harness.tracking.tables import publish_tables
 from medcycle.harness.tracking.ui import backend
 from medcycle.results import store
@@ -154,11 +155,12 @@ def test_the_page_stands_alone_keeps_text_as_text_and_can_leave_patients_out(cli
     assert "holds no patient" in page and "Table 4" in page
 
 
-def test_a_sweep_ends_with_the_table_that_tables_rebuilds(cli, recorded, monkeypatch, capsys):
-    client, logged = client_of(recorded), []
-    monkeypatch.setattr(client, "log_artifact", lambda run, path, folder: logged.append(path))
-    run = store.find_runs(client, f"tags.`{store.KIND}` = 'sweep'")[0].info.run_id
-    publish_tables(client, run, Path("end"), NAME)
+def test_a_sweep_ends_with_the_table_that_tables_rebuilds(cli, recorded, capsys):
+    tracker = Tracker(shutil.copytree(recorded, Path("end").absolute()), None)
+    run = tracker.reader.runs(store.KIND, "sweep")[0].id
+    publish_tables(tracker, run, Path("end"), NAME)
+    logged = tracker.client.list_artifacts(run, "tables")
+    tracker.close()
     assert "undecided" in capsys.readouterr().out
     cli("tables", "--out", recorded, "--to", "again", "--no-figures")
     written = contents("end/tables")
