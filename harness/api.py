@@ -3,7 +3,7 @@
 import json
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -16,6 +16,7 @@ import yaml
 
 from medcycle.errors import InputError, unknown_name
 from medcycle.harness import plugins
+from medcycle.harness.disk.record import Record
 from medcycle.harness.disk.source import RunSnapshot
 from medcycle.harness.tracking.reading import open_reader
 from medcycle.model.data.data_set import MAX_REPORT_CHARACTERS
@@ -159,6 +160,11 @@ def _run(name: str, flags: Mapping[str, Any]) -> pl.DataFrame:
                 sys.stdout.write(last)
         if other.returncode not in (0, 1):
             raise InputError(last.strip().removeprefix("Error: ")) from None
+        if (
+            not flags.get("dry_run")
+            and Record(snapshot.source.parent).manifest().state != "finished"
+        ):
+            raise RuntimeError(f"The sweep is unfinished. {last.strip()}") from None
         recorded = None if flags.get("dry_run") else snapshot.source.parent.name
     if not recorded:
         return trials_frame([])
@@ -210,7 +216,9 @@ def _plain(value: Any) -> object:
 
 def _texts(given: Iterable[str], what: str) -> list[str]:
     texts = (
-        [] if isinstance(given, str | Mapping) or not isinstance(given, Iterable) else list(given)
+        []
+        if isinstance(given, str | Mapping | Set) or not isinstance(given, Iterable)
+        else list(given)
     )
     if not texts or not all(isinstance(text, str) for text in texts):
         raise InputError(f"The {what} must be a list of strings, one for each report.")

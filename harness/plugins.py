@@ -1,6 +1,7 @@
 """Finds users' plug-ins and runs them. A plug-in is held as its source's bytes, so the driver, the
 workers on every node and a resumed sweep all run the same code."""
 
+import ast
 import json
 import sys
 import traceback
@@ -33,7 +34,7 @@ class Plugin:
 
     @property
     def digest(self) -> str:
-        return files_digest(self.files)
+        return files_digest({**self.files, "": self.module.encode()})
 
 
 in_use: list[Plugin] = []
@@ -122,7 +123,7 @@ def _read(name: str) -> Plugin:
         if (size := size + file.stat().st_size) > MAX_BYTES:
             raise InputError(
                 f"The plug-in {name} holds over {MAX_BYTES // 10**6} MB, and all of it would be "
-                "copied into each sweep. Name a small file that imports what it needs."
+                "copied into each sweep. Give it a package of its own, without data."
             )
         files[file.relative_to(root.parent).as_posix()] = file.read_bytes()
     return Plugin(module, name, dict(sorted(files.items())))
@@ -146,7 +147,10 @@ def _additions(plugin: Plugin) -> list[registry.Addition]:
     if (key := (plugin.module, plugin.digest)) not in _imported:
         start = len(registry.declared)
         try:
+            _refuse_neighbours(plugin)
             _import(plugin)
+        except InputError:
+            raise
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)
             own = [frame for frame in frames if frame.filename.endswith(tuple(plugin.files))]
@@ -185,6 +189,26 @@ def _import(plugin: Plugin) -> None:
             import_module(plugin.module)
         finally:
             sys.path.remove(copy.name)
+
+
+def _refuse_neighbours(plugin: Plugin) -> None:
+    """A file beside it would be in no snapshot or reuse key, so an edit there would go unseen."""
+    if f"{plugin.module}.py" not in plugin.files:
+        return
+    folder = Path(plugin.given).parent if plugin.given.endswith(".py") else Path.cwd()
+    for node in ast.walk(ast.parse(*plugin.files.values())):
+        names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        names += [node.module] if isinstance(node, ast.ImportFrom) and node.module else []
+        for top in {name.partition(".")[0] for name in names} - {
+            "medcycle",
+            plugin.module,
+            *sys.stdlib_module_names,
+        }:
+            if (folder / f"{top}.py").is_file() or (folder / top / "__init__.py").is_file():
+                raise InputError(
+                    f"The plug-in {plugin.given} imports {top}, which lies beside it and would not "
+                    "be kept with the sweep. Put both in one package, and name PACKAGE.MODULE."
+                )
 
 
 def _check_name(one: registry.Addition) -> None:

@@ -20,9 +20,10 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is longer than {MAX_CHARACTERS:,} characters.")
     try:
         content = yaml.load(text, _Loader)
-    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:  # from !!bool x
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 1}" if mark else ""
+        # All but the first kind come from a tag that does not fit, as in `!!bool maybe`.
         raise InputError(f"{path}{where}: {getattr(error, 'problem', error)}.") from error
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold lines of the form 'name: value'.")

@@ -40,8 +40,8 @@ class Reporter:
 
     def reports(self, images: Iterable[GivenImage]) -> list[str]:
         """Of many images, in their order. It is faster than one at a time."""
-        if isinstance(images, str | bytes):
-            raise TypeError("reports takes a list of files. For one file, call report.")
+        if isinstance(images, str | bytes | PathLike) or _is_one_array(images):
+            raise TypeError("reports takes a list of images. For one image, call report.")
         pixels = map(self.read, images)
         written: list[str] = []
         while batch := list(islice(pixels, self.batch_size)):
@@ -73,3 +73,9 @@ class Reporter:
         image = torch.tensor(pixels, device=default_device())
         seen = central_crop(image[None], self._config.image)[0, 0].cpu().numpy()
         return seen, attention_maps(network, image, written.tokens, self._vocabulary, self._config)
+
+
+def _is_one_array(images: object) -> bool:
+    """Its rows would each pass for an image."""
+    shape = getattr(images, "shape", ())
+    return len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4)

@@ -74,8 +74,10 @@ class Source:
             for name, content in self.files.items()
             if name.startswith(TRAINING_CODE) and not name.startswith(NO_EFFECT)
         }
+        index = json.loads(self.files.get(plugins.INDEX, b"[]"))
         added = {k: v for k, v in self.files.items() if k.startswith(plugins.FOLDER)}
-        return files_digest(deciding | added | {plugins.INDEX: b""})
+        modules = " ".join(module for module, *_ in index)  # and not where they lie
+        return files_digest(deciding | added | {plugins.INDEX: modules.encode()})
 
 
 def _read(package: Path, parts: Path, names: Sequence[str]) -> dict[str, bytes]:

@@ -10,7 +10,6 @@ import torch
 from medcycle.errors import InputError
 from medcycle.harness.console import warn
 from medcycle.harness.plan.plan import Plan
-from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.streams import epoch_batches
 from medcycle.model.methods import build_network, prepare
@@ -51,28 +50,12 @@ def _try_loss(loss: Addition, inputs: Inputs) -> None:
 
 
 def _try_method(method: Addition, inputs: Inputs) -> None:
-    few, name = inputs.trimmed(METHOD_ROWS), f"The method {method.name} of {method.plugin}"
-    config, words, images = few.config, few.vocabulary, few.case_column(few.corpus.val)
+    few = inputs.trimmed(METHOD_ROWS)
     try:
-        network = build_network(config, len(words))
-        try:
-            list(network.learn(prepare(few, network), dict, LoopState()))
-        except InputError:
-            raise
-        except Exception as error:  # it may only need more rows than these
-            return warn(f"{name} could not be tried on a few rows. {type(error).__name__}: {error}")
-        written = network.reports(images, words)
-        saved = Checkpoint(
-            network=network, config=config, vocabulary=words, stage="", epoch=0, step=0
-        )
-        saved.save(few.cache)
-        again = Checkpoint.load(few.cache).network.reports(images, words)
+        network = build_network(few.config, len(few.vocabulary))
+        list(network.learn(prepare(few, network), dict, LoopState()))
     except InputError:
         raise
-    except Exception as error:
-        raise InputError(f"{name} failed. {type(error).__name__}: {error}") from error
-    if again != written:
-        raise InputError(
-            f"{name} writes other reports once it is saved and loaded. `write` may depend only on "
-            "its images and on attributes whose names do not begin with _."
-        )
+    except Exception as error:  # it may only need more rows than these
+        name = f"The method {method.name} of {method.plugin}"
+        warn(f"{name} could not be tried on a few rows. {type(error).__name__}: {error}")

@@ -42,12 +42,19 @@ def sweep_tags(plan: Plan, name: str) -> dict[str, str]:
         store.SPACE: plan.space_name,
         store.PRESET: plan.preset,
         store.RECIPE: plan.recipe,
-        store.CHANGES: describe_changes(plan.changes),
+        store.CHANGES: describe_changes(_plugin_losses(plan) | dict(plan.changes)),
         store.DATA: plan.corpus.description,
         store.SOURCES: plan.sources.to_json(),
         store.FINGERPRINT: plan.corpus.fingerprint,
         store.SYNTHETIC: store.parameter_text(plan.corpus.synthetic),
     }
+
+
+def _plugin_losses(plan: Plan) -> dict[str, object]:
+    """A default weight changes the model as much as a flag does, so captions must name it."""
+    added = (one for one in additions("loss").values() if one.plugin and one.weight)
+    used = {name for config in plan.known_configs() for name in config.flat()}
+    return {LOSS + one.name: one.weight for one in added if LOSS + one.name in used}
 
 
 def sweep_description(plan: Plan, trials_page: str) -> str:

@@ -4,6 +4,7 @@ import inspect
 import json
 import random
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
@@ -24,6 +25,8 @@ from medcycle.model.labels.schema import OBSERVATIONS
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.training.loop import Progress
 from medcycle.model.training.loop_state import LoopState
+
+CHECKED_IMAGES = 16
 
 
 class TrainingData:
@@ -68,6 +71,7 @@ class FittedConfig(TrialConfig):
 class Fitted(Method):
     learner_class: ClassVar[type]
     learner: Any
+    config: FittedConfig
 
     @classmethod
     def of(cls, learner_class: type) -> type["Fitted"]:
@@ -93,24 +97,29 @@ class Fitted(Method):
         self.config, self.backbone = config, backbone if config.image.frozen else None
         self._name = f"The method {config.method}"
         # Past nn.Module's own bookkeeping, which would adopt a learner that is a module.
-        vars(self)["learner"] = self.learner_class(**config.options.flat())
+        with _seeded(config.seed):
+            vars(self)["learner"] = self.learner_class(**config.options.flat())
 
     def prepare(self, inputs: Inputs) -> TrainingData:
         return TrainingData(inputs)
 
     def learn(self, prepared: Any, validate: Validate, state: LoopState) -> Iterator[Progress]:
-        random.seed(self.config.seed)
-        np.random.seed(self.config.seed)  # noqa: NPY002, for a learner that uses it
-        if inspect.isgenerator(self.learner.learn(prepared)):
+        with _seeded(self.config.seed + 2**31):
+            result = self.learner.learn(prepared)
+        if inspect.isgenerator(result):
             raise InputError(f"{self._name} must learn when `learn` is called, and yield nothing.")
         if self.config.pairs.share and "pairs" not in vars(prepared):
             raise InputError(f"{self._name} does not read data.pairs, so pairs.share must be 0.")
+        self._check_saving(prepared)
         yield Progress(
             stage="learn", epoch=1, step=1, total_steps=1, losses={}, validation=validate()
         )
 
     def write(self, images: DataColumn, vocabulary: Vocabulary) -> list[Written]:
         written, size = list[Written](), self.config.generate.batch_size
+        for module in (self.learner, *vars(self.learner).values()):
+            if isinstance(module, nn.Module):
+                module.eval()  # a checkpoint does not hold the mode
         for start in range(0, len(images), size):
             batch = images[np.arange(start, min(start + size, len(images)))]
             if self.backbone and batch.dtype == np.uint8:
@@ -125,6 +134,23 @@ class Fitted(Method):
                 )
             written += [Written(str(text), []) for text in listed]
         return written
+
+    def _check_saving(self, data: TrainingData) -> None:
+        """Test reports are written by the saved copy, so it must be the model that has learned."""
+        images, unread = data.images[:CHECKED_IMAGES], Vocabulary([])
+        copy = type(self)(self.config, 0, self.backbone)
+        try:
+            copy.load_state_dict(self.state_dict())
+            same = self.write(images, unread) == copy.write(images, unread)
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(f"{self._name} failed. {type(error).__name__}: {error}") from error
+        if not same:
+            raise InputError(
+                f"{self._name} writes other reports once it is saved and loaded. `write` may "
+                "depend only on its images and on attributes whose names do not begin with _."
+            )
 
     def state_dict(self, *arguments: Any, **options: Any) -> Any:
         """With the learner's attributes, as tensors and JSON: loading a pickle would run code."""
@@ -172,6 +198,19 @@ class Fitted(Method):
         for kind in ("_modules", "_parameters", "_buffers"):  # of a learner that is a module
             own |= own.get(kind, {})
         return {name: value for name, value in own.items() if not name.startswith("_")}
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """The trial seeds torch. A notebook that loads a model keeps its own random state."""
+    before = random.getstate(), np.random.get_state()  # noqa: NPY002
+    random.seed(seed)
+    np.random.seed(seed % 2**32)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        random.setstate(before[0])
+        np.random.set_state(before[1])  # noqa: NPY002
 
 
 def _survives_json(value: object) -> bool:

@@ -122,7 +122,8 @@ class Scorer:
             f"clean:r2gen|labeller:{self._labeller.signature}"
             f"|uncertain:{self.conventions.uncertain}|average:macro-occurring"
             f"|references:{cut.signature if cut else 'full'}"
-            f"|versions:medcycle-{__version__},pycocoevalcap-{version('pycocoevalcap')}"
+            + "".join(f"|{name}:{one.digest[:8]}" for name, one in self._added.items())
+            + f"|versions:medcycle-{__version__},pycocoevalcap-{version('pycocoevalcap')}"
         )
 
     def quick(

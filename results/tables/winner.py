@@ -21,7 +21,7 @@ def winner_yaml(sweep: Sweep, arm: str) -> str | None:
             how = "over the finalists' seeds"
     if not runs or store.RECIPE_SETTINGS not in runs[0].tags:
         return None
-    preset, data = sweep.run.tags[store.PRESET], _data_flags(sweep)
+    preset, data = sweep.run.tags[store.PRESET], _flags(sweep)
     command = ["medcycle", "train", *data, "--preset", preset, "--recipe", "THIS_FILE"]
     comments = [
         f"{runs[0].name} of the sweep {sweep.name}: the best validation {goal} {how}.",
@@ -35,9 +35,11 @@ def winner_yaml(sweep: Sweep, arm: str) -> str | None:
     return "".join(f"# {line}\n" for line in lines) + yaml.safe_dump(settings)
 
 
-def _data_flags(sweep: Sweep) -> list[str]:
+def _flags(sweep: Sweep) -> list[str]:
     flags = []
     for flag, given in json.loads(sweep.run.tags.get(store.SOURCES, "{}")).items():
         for path in filter(None, given if isinstance(given, list) else [given]):
             flags += [f"--{flag}", path]
+    for plugin in json.loads(sweep.run.tags.get(store.PLUGINS, "{}")):
+        flags += ["--plugin", plugin]
     return flags

@@ -10,6 +10,7 @@ import pytest
 
 import medcycle
 from medcycle.harness import plugins
+from medcycle.harness.disk.source import Source
 from medcycle.model.methods import build_config, method_names
 from medcycle.results import store
 
@@ -72,6 +73,7 @@ def test_a_search_minimises_a_metric_of_which_less_is_better(sweep):
     done, _ = sweep(space, "--plugin", saved(code), "--plugin", METRIC)
     assert pl.read_csv("runs/tables/mine.csv")["word_count"].to_list() == [1, 2, 3]
     assert "Best on validation: trial-1-seed0" in done.stdout
+    assert f"--plugin {METRIC}" in Path("runs/tables/mine.best.yaml").read_text()
     assert "options.n: 1" in Path("runs/tables/mine.best.yaml").read_text()
     assert r"\textbf{1.000}" in Path("runs/tables/mine.finalists.tex").read_text()
     study = optuna.load_study(study_name=None, storage="sqlite:///runs/sweeps/mine/study.db")
@@ -85,6 +87,12 @@ def test_an_edited_plug_in_trains_anew_and_a_resumed_sweep_keeps_its_copy(
     for edit, trained in [("", 1), ("", 1), (" * 2", 2)]:
         sweep("arms: {a: {}}", "--plugin", saved(code + edit))
         assert len(steps) == trained
+    assert (
+        sweep("arms: {a: {}}", "--plugin", "mine.py")[1]["mine-4"]["mine-4"].data.tags[
+            store.CHANGES
+        ]
+        == "loss.small=1.0"
+    )
     assert "Pass --plugin" in sweep("arms: {a: {}}", "--resume")[0].stderr
     monkeypatch.setattr("os.execve", lambda *given: pytest.exit(given[2]["PYTHONPATH"]))
     with pytest.raises(pytest.exit.Exception, match="sweeps/mine/source"):
@@ -98,6 +106,7 @@ def test_an_edited_plug_in_trains_anew_and_a_resumed_sweep_keeps_its_copy(
     [
         ("import absent", "", "cannot be imported, line 2. ModuleNotFoundError"),
         ("def broken(:", "", "SyntaxError"),
+        ("import helper", "", "imports helper, which lies beside it"),
         ("x = 1", "", "adds nothing"),
         ("@medcycle.loss\ndef cm(step): pass", "", "loss cm, which medcycle uses"),
         ("@medcycle.loss\ndef disc(step): pass", "", "loss disc, which medcycle uses"),
@@ -122,6 +131,7 @@ def test_an_edited_plug_in_trains_anew_and_a_resumed_sweep_keeps_its_copy(
 )
 def test_a_wrong_plug_in_is_refused_before_any_training(cli, invented_iu, steps, code, flag, cause):
     flags = ["--data", invented_iu, "--preset", "smoke", "--set", flag or "seed=0", "--dry-run"]
+    saved("", "helper.py")
     done = cli("train", "--plugin", saved(code), *flags)
     assert (done.returncode, steps) == (2, [])
     assert cause in done.stderr
@@ -134,11 +144,14 @@ class Mine(torch.nn.Module):
     def __init__(self):
         super().__init__()
         self.layer, self.bias = torch.nn.Linear(1, 1), torch.nn.Parameter(torch.zeros(1))
+        self.drop, self._drawn = torch.nn.Dropout(1), numpy.random.rand()
     def learn(self, data):
         self.layer.weight.data.fill_(2), self.bias.data.fill_(3)
         self.pairs, self.mean = len(data.pairs[1]), numpy.float32(4)
     def write(self, x):
-        return [f"{self.layer.weight.item()} {self.bias.item()} {self.mean} {self.pairs}"] * len(x)
+        assert self._drawn == numpy.random.RandomState(0).rand()
+        kept = self.layer.weight.item(), self.drop(self.bias).item(), self.mean, self.pairs
+        return [" ".join(map(str, kept))] * len(x)
 """
     assert (
         sweep("arms: {a: {method: mine, pairs.share: 1}}", "--plugin", saved(code))[0].returncode
@@ -173,3 +186,14 @@ def test_nothing_is_left_in_use_afterwards():
     assert ("loss.pull" in build_config({}).flat(), "nearest" in method_names()) == (False, False)
     with pytest.raises(medcycle.InputError, match="name that as a plug-in"):
         build_config({"loss.pull": 1})
+
+
+def test_two_modules_of_one_package_share_no_reuse_key_and_no_signature(cli):
+    names = [
+        saved("@medcycle.metric\ndef size(p, r): return [1] * len(p)", f"lab/{n}.py") for n in "ab"
+    ]
+    modules = [name.removesuffix(".py").replace("/", ".") for name in names]
+    assert len({Source.running(plugins.find([module])).code_digest for module in modules}) == 2
+    assert (
+        len({medcycle.score(["a"], ["a"], plugin=module)["signature"] for module in modules}) == 2
+    )

@@ -57,6 +57,7 @@ def test_a_merged_mapping_can_be_overridden(saved):
         ("set: &x {a: {b: *x}}", r"\*x stands inside itself"),
         ("[a]: 1", "plain text"),
         ("a: 1\n'a': 2", "line 2: 'a' is repeated"),
+        ("a: !!int [1]", "mine.yaml"),
         ("a: !!bool maybe", "maybe"),
         ("hours: 1:30\nsearch: {loss.cm: {low: 1, high: 2}}", "hours: Input should be a valid"),
     ],
