@@ -1,0 +1,276 @@
+"""What makes a report unfit to read, whatever the image shows.
+
+Each rule reads raw and R2Gen-cleaned text, in time proportional to its length. `has_prior` and
+`has_placeholder` judge a single sentence as well as a whole report.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
+from itertools import combinations, takewhile
+from typing import NamedTuple
+
+from medcycle.model.labels.anatomy import OTHER
+from medcycle.model.labels.phrases import Phrases, Term
+from medcycle.model.labels.schema import FINDINGS, NEGATIVE, POSITIVE
+from medcycle.model.labels.scope import read_mentions
+from medcycle.model.labels.sections import DESCRIPTIVE, sections
+from medcycle.model.labels.sentences import sentences
+from medcycle.model.labels.sizes import read_sizes
+
+_phrases = cache(Phrases)
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# Placeholders
+
+_PLACEHOLDER = re.compile(r"xxxx|___|\[\*\*|\bunk\b", re.IGNORECASE)
+
+
+def has_placeholder(text: str) -> bool:
+    """An unknown word, or the mark that anonymisation left: `<unk>`, `XXXX`, `___`, `[**`."""
+    return bool(_PLACEHOLDER.search(text))
+
+
+# Comparisons
+
+_STUDY = (
+    r"(?:stud(?:y|ies)|exam(?:ination)?s?|films?|radiographs?|x ?rays?|cxr|ct|scans?"
+    r"|imag(?:es?|ing)|comparisons?)"
+)
+_EARLIER = r"(?:prior|previous|preceding|earlier|last|recent)"
+_COMPARISON = re.compile(
+    r"\b(?:(?<!hemodynamically )stable|stability|unchanged|changed|again|no longer|previously"
+    r"|(?<!atlantodental )(?<!acromiohumeral )interval|interim|persist\w*|re ?demonstrat\w*"
+    r"|new|newly|improve(?:d|ments?)|improving|worse\w*|resolved|resolving|cleared|continue[sd]"
+    r"|progress(?:ed|ion)|enlarging|removed|removal|yesterday|now|remains?(?! (?:a|in the) )"
+    r"|(?<!document )(?<!ensure )(?<!confirm )(?<!until )(?<!to )resolution"
+    r"|(?:has|have) (?:\w+ )?(?:increased|decreased|developed|grown|diminished)"
+    r"|(?:increased?|decreased?) in size|(?:in|de)creasing"
+    r"|(?:no|without|little) (?:significant |substantial |appreciable )?change"
+    r"|similar(?: in)? (?:appearance|configuration|position)|(?:is|are|appears?) similar$"
+    r"|^(?:grossly )?similar(?! to)|similar to (?:the )?(?:xxxx|unk)"
+    rf"|(?:{_EARLIER}|comparison|old) (?:chest |xxxx |unk )?{_STUDY}"
+    rf"|(?:to|from|than|on|since|with|as) (?:the )?(?:prior|before|comparison)$"
+    rf"|(?:to|than|on|since) (?:the )?(?:{_EARLIER}|comparison|before)|since (?:xxxx|unk)"
+    r"|(?:compared|comparison)(?: is made)? (?:to|with)"
+    r"(?! (?:the |that |on |of ){0,4}(?:left|right|contralateral|other|opposite|adjacent))"
+    r")\b"
+)
+# A report may say that it has nothing to compare with, or ask for it.
+_NO_COMPARISON = re.compile(
+    r"\b(?:(?:no|without|absence of|lack of) (?:prior|previous|old|comparisons?)"
+    r"|recommend\w*|follow ?up|helpful|if available)\b"
+)
+_SENTENCE_END = re.compile(r"[.;!?](?!\d)")
+_WORD = re.compile(r"[a-z]+")
+
+
+def has_prior(text: str) -> bool:
+    """A comparison with an earlier study, named or implied: "unchanged", "stable", "new"."""
+    parts = (" ".join(_WORD.findall(part)) for part in _SENTENCE_END.split(text.lower()))
+    return any(_COMPARISON.search(part) and not _NO_COMPARISON.search(part) for part in parts)
+
+
+# Repeats and unfinished sentences
+
+# In words. A shorter phrase counts as repeated only where it follows itself at once.
+REPEAT_IN_SENTENCE = 5
+REPEAT_IN_REPORT = 7
+_DANGLING = _words(
+    "a an the and or but nor of in on at to with without within for from by as than into over is"
+    " are was were has have be been may could appear appears there which that no not any this"
+    " these demonstrate demonstrates show shows reveal reveals represent representing suggest"
+    " suggesting suggestive consistent compatible likely including specifically evidence focal"
+    " pleural pulmonary mediastinal cardiomediastinal cardiac hilar thoracic osseous bony airspace"
+    " degenerative costophrenic definite suspicious acute soft upper lower"
+)
+_VERDICTS = _words(
+    "normal clear unremarkable intact limits stable unchanged seen present midline absent negative"
+    " none sharp bilaterally spine thorax contour contours size appearance changes volumes lobe"
+    " lobes base bases apex findings position place svc atrium stomach carina change study xxxx"
+    " no yes"
+)
+_VERBS = _words("is are was were has have appear appears remain remains show shows")
+_TOKEN = re.compile(r"[a-z0-9]+(?:\.\d+)?")
+
+
+def is_broken(text: str) -> bool:
+    """A repeated phrase, or an unfinished last sentence."""
+    # An impression may repeat the findings.
+    parts = [part for kind, part in sections(text) if kind in DESCRIPTIVE]
+    return any(map(_repeats, parts)) or (bool(parts) and _is_unfinished(parts[-1]))
+
+
+def _split(text: str) -> list[tuple[str, ...]]:
+    found = (tuple(_TOKEN.findall(part)) for part in _SENTENCE_END.split(text.lower()))
+    return [words for words in found if words]
+
+
+def _repeats(text: str) -> bool:
+    said = _split(text)
+    if _has_twice([words for words in said if len(words) > 1]):
+        return True
+    if _has_twice([run for words in said for run in _runs(words, REPEAT_IN_REPORT)]):
+        return True
+    return any(_stutters(words) or _has_twice(_runs(words, REPEAT_IN_SENTENCE)) for words in said)
+
+
+def _runs(words: tuple[str, ...], length: int) -> list[tuple[str, ...]]:
+    return [words[i : i + length] for i in range(len(words) - length + 1)]
+
+
+def _has_twice(phrases: list[tuple[str, ...]]) -> bool:
+    """Two placeholders may stand for different words."""
+    known = [phrase for phrase in phrases if "xxxx" not in phrase and "unk" not in phrase]
+    return len(set(known)) < len(known)
+
+
+def _stutters(words: tuple[str, ...]) -> bool:
+    return any(
+        first == second and _has_twice([first, second]) and "".join(first).isalpha()
+        for length in range(1, REPEAT_IN_SENTENCE)
+        for runs in [_runs(words, length)]
+        for first, second in zip(runs, runs[length:], strict=False)
+    )
+
+
+def _is_unfinished(text: str) -> bool:
+    """Radiologists often leave out the last full stop, so that alone is not enough."""
+    said = _split(text)
+    if not said:
+        return False
+    last, ending = said[-1], text.rstrip()[-1]
+    if last[-1] in _DANGLING and not (last[-1] == "no" and ":" in text):  # "Effusion: no"
+        return True
+    if ending in ".!?)" or len(said) == 1:
+        return False
+    if last[0] == "the" and _VERBS.isdisjoint(last):
+        return True
+    terms, length = _phrases().find(list(last))
+    names_finding = any(term.kind == "finding" and term.end == length for term in terms)
+    return not (names_finding or last[-1] in _VERDICTS or last[-1].endswith(("ed", "my")))
+
+
+# Contradictions. Words are as the labeller's phrase finder folds them, without a last "s".
+
+HEART, MEDIASTINUM = "Cardiomegaly", "Enlarged Cardiomediastinum"
+OPAQUE = "opaque lung"  # what "the lungs are clear" denies
+# These observations gather different things: a report may deny a mass and state a nodule.
+_MIXED = {"Edema", "Lung Opacity", "Lung Lesion", "Pleural Other", "Support Devices", OTHER}
+_UNCLEAR = {"Lung Opacity", "Consolidation", "Pneumonia", "Atelectasis", "Edema"}
+_SIDES = _words("left right")
+_BOTH = _words("bilateral bilaterally both bibasilar bibasal biapical")
+# A denial with one of these words covers only a statement that has it too.
+_NARROWING = _SIDES | _words(
+    "large larger moderate sizable sizeable significant tension acute displaced suspiciou overt"
+    " frank lobar dense confluent upper middle lower apical rib vertebral compression alveolar"
+    " interstitial airspace calcified noncalcified pericardial free xxxx unk"
+)
+_FAINT = _words(
+    "streaky linear bandlike interstitial reticular diffuse scattered minimal mild subtle vague"
+    " hazy chronic bibasilar basilar nodular calcified"
+)
+# These set a denial apart from what the report has stated.
+_EXCEPTING = _words(
+    "other otherwise additional else elsewhere remainder remaining rest except aside apart"
+    " besides beside new further superimposed associated but however contralateral"
+)
+_SCARS = _words("scar scarring scarred prior previou old remote healed calcified")
+_PART = _words("not upper lower apices bases xxxx unk")
+MOST_DETAILS = 3  # a denial with more is too narrow to contradict anything
+REACH = 6  # words on either side of a finding that may describe it
+
+
+class _Claim(NamedTuple):
+    finding: str
+    value: int
+    details: frozenset[str] = frozenset()
+
+
+def has_contradiction(text: str) -> bool:
+    """A finding that is stated and also denied, or clear lungs beside an opacity.
+
+    A narrower denial is none: "no large effusion" beside a small one, or one on the other side.
+    """
+    claims = {claim for sentence in sentences(text) for claim in _claims(tuple(sentence))}
+    return any(
+        _Claim(claim.finding, NEGATIVE, frozenset(details)) in claims
+        for claim in claims
+        if claim.value == POSITIVE
+        for count in range(MOST_DETAILS + 1)
+        for details in combinations(claim.details, count)
+    )
+
+
+@lru_cache(maxsize=2**14)
+def _claims(sentence: tuple[str, ...]) -> tuple[_Claim, ...]:
+    terms, length = _phrases().find(list(sentence))
+    words = [word for term in terms for word in (*term.gap, *term.words)]
+    words += sentence[len(sentence) - (length - len(words)) :]
+    terms, sizes = read_sizes(terms, length)
+    claims = [_Claim(name, value) for name, value in sizes]
+    sides = _SIDES.intersection(sentence)
+    findings = [term for term in terms if term.kind == "finding"]
+    ends, starts = [0, *(t.end for t in findings)], [*(t.start for t in findings), length]
+    places = {term.end: i for i, term in enumerate(findings)}
+    for mention in read_mentions(terms, length):
+        i = places[mention.end]
+        term = findings[i]
+        before = words[max(ends[i], term.start - REACH) : term.end]
+        after = words[term.end : min(starts[i + 1], term.end + REACH)]
+        after = list(takewhile(lambda word: word not in ("no", "without"), after))
+        if mention.value == NEGATIVE:
+            claims += _about(term, NEGATIVE, _denied_details(before, after) | sides)
+        elif mention.value == POSITIVE:
+            details = _stated_details({*before, *after})
+            claims += _about(term, POSITIVE, details)
+            if term.name in _UNCLEAR and _SCARS.isdisjoint(before):
+                claims.append(_Claim(OPAQUE, POSITIVE, details & _SIDES))
+    if _says_clear(sentence):
+        claims.append(_Claim(OPAQUE, NEGATIVE, sides))
+    if "cardiomediastinal" in sentence and _Claim(MEDIASTINUM, NEGATIVE) in claims:
+        claims.append(_Claim(HEART, NEGATIVE))
+    excepts = not _EXCEPTING.isdisjoint(sentence)
+    return tuple(claim for claim in claims if not (excepts and claim.value == NEGATIVE))
+
+
+def _denied_details(before: list[str], after: list[str]) -> frozenset[str]:
+    place = after if {"in", "on", "at", "within"}.intersection(after[:3]) else []
+    return (_NARROWING | {"focal"}).intersection(before) | _NARROWING.intersection(place)
+
+
+def _stated_details(near: set[str]) -> frozenset[str]:
+    details = (_NARROWING - {"xxxx", "unk"}) & near
+    return details.union(_SIDES if near & _BOTH else (), () if near & _FAINT else ("focal",))
+
+
+def _about(term: Term, value: int, details: frozenset[str]) -> Iterator[_Claim]:
+    for name in term.name.split(" + "):
+        if name in (HEART, MEDIASTINUM):
+            yield _Claim(name, value)
+        elif name in _MIXED:
+            yield _Claim(f"{name}: {term.words[-1][:4]}", value, details)
+        elif name in FINDINGS:
+            yield _Claim(name, value, details - {"focal", "airspace"})
+
+
+def _says_clear(sentence: tuple[str, ...]) -> bool:
+    """Of a whole lung or both, and not only clear of something."""
+    for i, word in enumerate(sentence):
+        if word == "clear" and {"of", "airspace"}.isdisjoint(sentence[i + 1 : i + 2]):
+            near = set(sentence[max(i - REACH, 0) : i + 2])
+            if near & {"lung", "lungs"} and not near & _PART:
+                return True
+    return False
+
+
+RULES: dict[str, Callable[[str], bool]] = {
+    "contradiction_share": has_contradiction,
+    "prior_share": has_prior,
+    "placeholder_share": has_placeholder,
+    "broken_share": is_broken,
+}

@@ -1,0 +1,127 @@
+import time
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from medcycle.model.scoring.cleaning import clean_report
+from medcycle.model.scoring.defects import (
+    RULES,
+    has_contradiction,
+    has_placeholder,
+    has_prior,
+    is_broken,
+)
+
+CONTRADICTORY = [
+    "There is a small left pleural effusion. No pleural effusion or pneumothorax.",
+    "The lungs are clear. Patchy opacity in the right lower lobe.",
+    "Clear lungs. Mild left basilar atelectasis.",
+    "The left lung is clear. Left lower lobe consolidation.",
+    "Heart size is normal. Moderate cardiomegaly.",
+    "The heart is enlarged. The cardiomediastinal silhouette is normal.",
+    "Right upper lobe consolidation. No focal consolidation.",
+    "Bilateral effusions. No left pleural effusion.",
+    "Large right pneumothorax. No large pneumothorax.",
+    "A nodule in the lingula. No nodules or masses.",
+]
+CONSISTENT = [
+    "No focal consolidation. Streaky opacity at the left base.",
+    "No focal opacity. Streaky bibasilar opacities.",
+    "Small left pleural effusion. No right pleural effusion.",
+    "Left pneumothorax. No effusion or pneumothorax on the right.",
+    "Right pneumothorax, no left pneumothorax.",
+    "Small effusion. No large effusion.",
+    "The right lung is clear. Left lower lobe consolidation.",
+    "Left basilar atelectasis. The lungs are otherwise clear.",
+    "The lungs are clear of consolidation. Mild atelectasis.",
+    "The lungs are clear. Calcified granuloma.",
+    "A 5 mm nodule. No other nodules. No mass.",
+    "Calcified nodule. No suspicious nodules.",
+    "Old rib fracture. No acute fracture.",
+    "Possible effusion. No effusion.",
+    "Mild cardiomegaly. The mediastinum is normal.",
+    "Mild vascular congestion. No edema.",
+]
+COMPARING = [
+    "Stable cardiomegaly.",
+    "The nodule is unchanged.",
+    "Again seen is a granuloma.",
+    "Compared with the prior study, the effusion is smaller.",
+    "The effusion has increased.",
+    "Interval removal of the drain.",
+    "There is a new opacity.",
+    "No significant change.",
+    "The heart remains large.",
+    "Larger than on the previous radiograph.",
+]
+NOT_COMPARING = [
+    "Prior cholecystectomy.",
+    "Sequelae of previous granulomatous disease.",
+    "Degenerative changes of the spine.",
+    "Increased interstitial markings.",
+    "The right base is denser compared to the left.",
+    "No prior study is available for comparison.",
+    "Recommend a radiograph in six weeks to document resolution.",
+]
+BROKEN = [
+    "The heart is normal in size in size.",
+    "The the lungs are clear.",
+    "No pneumothorax. The heart is normal. No pneumothorax.",
+    "The heart is normal. There is no focal.",
+    "The heart is normal. No effusion or",
+    "the heart is normal . the osseous structures",
+    "the heart is normal . there is mild blunting of the left",
+]
+WHOLE = [
+    "The heart is normal. The lungs are clear",
+    "Clear lungs. No pneumothorax",
+    "The heart is within normal limits. The hila are within normal limits.",
+    "XXXX XXXX are intact.",
+    "A nodule of 1.1 cm. No effusion.",
+    "",
+]
+CASES = [
+    *((has_contradiction, text, text in CONTRADICTORY) for text in CONTRADICTORY + CONSISTENT),
+    *((has_prior, text, text in COMPARING) for text in COMPARING + NOT_COMPARING),
+    *((is_broken, text, text in BROKEN) for text in BROKEN + WHOLE),
+    *((has_placeholder, text, True) for text in ("The <unk> is normal.", "No x-XXXX sign.")),
+    (has_placeholder, "An X-ray of unknown date shows the trunk.", False),
+]
+
+
+@pytest.mark.parametrize(("rule", "text", "expected"), CASES)
+def test_raw_and_cleaned_text_get_the_right_verdict(rule, text, expected):
+    assert (rule(text), rule(clean_report(text))) == (expected, expected)
+
+
+@pytest.mark.parametrize("text", ["Dr. ___ was told.", "Seen on [**2101-1-1**]."])
+def test_marks_that_cleaning_would_remove_are_placeholders(text):
+    assert has_placeholder(text)
+
+
+@pytest.mark.parametrize(
+    "text", ["FINDINGS: No pneumothorax.\nIMPRESSION: No pneumothorax.", "Edema: no. Effusion: no"]
+)
+def test_a_report_s_layout_does_not_break_it(text):
+    assert not is_broken(text)
+
+
+@settings(derandomize=True, max_examples=30, deadline=None)
+@given(
+    st.lists(st.sampled_from(CONTRADICTORY + CONSISTENT + COMPARING), min_size=1),
+    st.text("aX_ .:\n?é1"),
+)
+def test_more_text_never_mends_a_contradiction_or_a_comparison(parts, noise):
+    for rule in (has_contradiction, has_prior):
+        assert rule(" ".join(parts)) >= any(map(rule, parts))
+        assert rule(" ".join(parts)) == rule(" ".join(reversed(parts)))
+    assert all(isinstance(rule(noise), bool) for rule in RULES.values())
+
+
+@pytest.mark.parametrize("unit", ["no left effusion lungs clear ", "compared to the ", "x_ ", "a"])
+def test_a_huge_sentence_is_read_quickly(unit):
+    text, start = unit * (100_000 // len(unit)), time.process_time()
+    for rule in RULES.values():
+        rule(text)
+    assert time.process_time() - start < 5
