@@ -35,6 +35,7 @@ TRANSLATOR = "medcycle.translator"  # of a trial that trained on translated repo
 SPACE = "medcycle.space"
 BEST_TRIAL = "medcycle.best_trial"  # of a sweep: the id of the run that holds its MODEL
 CODE = "medcycle.code"  # a digest of the source that decides the numbers
+DEFECT_RULES = "medcycle.defect_rules"  # the version of the rules behind the defect shares
 PLUGINS = "medcycle.plugins"  # as JSON: each as --plugin takes it, with a digest of its source
 COMMIT = "mlflow.source.git.commit"  # the tag that MLflow's UI shows
 ROLE = "medcycle.role"  # of a trial: arm, search (never scored on test) or finalist

@@ -35,7 +35,10 @@ def _check_objectives(plan: Plan) -> None:
         scorer.remember_labels(texts, plan.cache)
         defined = scorer.quick(texts, texts, unusual, texts)
     for name in (name for name in unusual if name not in defined):
-        why = "it needs a working Java" if name == "meteor" else "no reference there states that"
+        why = {
+            "meteor": "it needs a working Java",
+            "normal_recall": "every reference there states a finding",
+        }.get(name, "no reference there states that")
         raise InputError(f"The objective {name} cannot be measured on validation: {why}.")
 
 

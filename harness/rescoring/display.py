@@ -9,12 +9,13 @@ from rich.table import Table
 from medcycle.harness.console import console
 from medcycle.model.labels.schema import OBSERVATIONS
 from medcycle.model.scoring.clinical import OBSERVATION_KEYS
+from medcycle.model.scoring.defects import RULES
 from medcycle.registry import additions
 
 HEADLINE = (
     *("bleu_1", "bleu_2", "bleu_3", "bleu_4", "meteor", "rouge_l", "cider", "sacrebleu"),
     *("ce_precision", "ce_recall", "ce_f1", "micro_f1_14", "micro_f1_5", "example_f1_14"),
-    *("findings_f1", "findings_lift", "distinct_share", "copied_share"),
+    *("findings_f1", "findings_lift", "normal_recall", "distinct_share", "copied_share", *RULES),
 )
 
 
@@ -42,6 +43,7 @@ def show_scores(card: Mapping[str, Any]) -> None:
     lines = [
         f"Signature: {card['signature']}",
         f"sacreBLEU: {card['sacrebleu_signature']}",
+        f"Defect rules: {card['defect_rules']}",
         *(f"Warning: {warning}" for warning in card["warnings"]),
         *([f"Recorded in MLflow as run {card['recorded']}."] if "recorded" in card else []),
     ]

@@ -12,6 +12,7 @@ from medcycle.harness.trial.protocol import describe_changes, selection_metric
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.records import EvaluationSet
 from medcycle.model.files import digest
+from medcycle.model.scoring.defects import rules_version
 from medcycle.model.scoring.scorer import lower_is_better
 from medcycle.registry import additions
 from medcycle.results import store
@@ -109,6 +110,7 @@ def trial_tags(plan: Plan, entry: Entry, inputs: Inputs) -> dict[str, str]:
         store.NUMBER: str(entry.number),
         store.ROLE: entry.role,
         store.FINGERPRINT: inputs.fingerprint,
+        store.DEFECT_RULES: rules_version(),
         store.IMAGES_FROM: origin["images"],
         store.REPORTS_FROM: origin["reports"],
         store.PAIRS_FROM: origin.get("pairs", plan.corpus.val.name) if inputs.pair_count else None,

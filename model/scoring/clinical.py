@@ -23,7 +23,8 @@ OBSERVATION_KEYS = tuple(name.lower().replace(" ", "_") for name in OBSERVATIONS
 def clinical_metrics(predicted: Flags, expected: Flags, weights: Floats) -> dict[str, Floats]:
     """Every clinical metric as [C], from [N, 14] flags and how often [C, N] each report counts.
 
-    An observation that no reference states has NaN for its own precision, recall and F1.
+    An observation that no reference states has NaN for its own precision, recall and F1, and
+    `normal_recall` is NaN where every reference states a finding.
     """
     both = predicted & expected
     hits, claimed, support = weights @ both, weights @ predicted, weights @ expected
@@ -39,6 +40,11 @@ def clinical_metrics(predicted: Flags, expected: Flags, weights: Floats) -> dict
     for column, key in enumerate(OBSERVATION_KEYS):
         for measure, values in measures.items():
             metrics[f"{key}_{measure}"] = np.where(support[:, column], values[:, column], np.nan)
+    said, normal = (
+        ~flags[:, COLUMNS[len(FINDINGS)]].any(axis=1) for flags in (predicted, expected)
+    )
+    normals = weights @ normal
+    metrics["normal_recall"] = np.where(normals, ratio(weights @ (said & normal), normals), np.nan)
     return metrics
 
 

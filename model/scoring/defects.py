@@ -4,13 +4,17 @@ Each rule reads raw and R2Gen-cleaned text, in time proportional to its length. 
 `has_placeholder` judge a single sentence as well as a whole report.
 """
 
+import hashlib
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
-from itertools import combinations, takewhile
+from itertools import combinations, dropwhile, takewhile
+from pathlib import Path
 from typing import NamedTuple
 
 from medcycle.model.labels.anatomy import OTHER
+from medcycle.model.labels.builtin import BuiltinLabeller
 from medcycle.model.labels.phrases import Phrases, Term
 from medcycle.model.labels.schema import FINDINGS, NEGATIVE, POSITIVE
 from medcycle.model.labels.scope import read_mentions
@@ -27,6 +31,7 @@ def _words(text: str) -> frozenset[str]:
 
 # Placeholders
 
+_UNKNOWN = _words("xxxx unk")
 _PLACEHOLDER = re.compile(r"xxxx|___|\[\*\*|\bunk\b", re.IGNORECASE)
 
 
@@ -95,6 +100,7 @@ _VERDICTS = _words(
     " no yes"
 )
 _VERBS = _words("is are was were has have appear appears remain remains show shows")
+_OPENERS = _words("there is are the a")
 _TOKEN = re.compile(r"[a-z0-9]+(?:\.\d+)?")
 
 
@@ -112,11 +118,21 @@ def _split(text: str) -> list[tuple[str, ...]]:
 
 def _repeats(text: str) -> bool:
     said = _split(text)
-    if _has_twice([words for words in said if len(words) > 1]):
-        return True
-    if _has_twice([run for words in said for run in _runs(words, REPEAT_IN_REPORT)]):
-        return True
-    return any(_stutters(words) or _has_twice(_runs(words, REPEAT_IN_SENTENCE)) for words in said)
+    runs = [run for words in said for run in _runs(words, REPEAT_IN_REPORT)]
+    return (
+        len(set(runs)) < len(runs)
+        or _repeats_sentence(said)
+        or any(_stutters(words) or _has_twice(_runs(words, REPEAT_IN_SENTENCE)) for words in said)
+    )
+
+
+def _repeats_sentence(said: list[tuple[str, ...]]) -> bool:
+    """Whether a short sentence is said again, alone or as the start of another."""
+    cores = [tuple(dropwhile(_OPENERS.__contains__, words)) for words in said]
+    starts = Counter(
+        core[:n] for core in cores for n in range(2, min(len(core), REPEAT_IN_REPORT) + 1)
+    )
+    return any(starts[core] > 1 and _UNKNOWN.isdisjoint(core) for core in cores)
 
 
 def _runs(words: tuple[str, ...], length: int) -> list[tuple[str, ...]]:
@@ -125,11 +141,13 @@ def _runs(words: tuple[str, ...], length: int) -> list[tuple[str, ...]]:
 
 def _has_twice(phrases: list[tuple[str, ...]]) -> bool:
     """Two placeholders may stand for different words."""
-    known = [phrase for phrase in phrases if "xxxx" not in phrase and "unk" not in phrase]
+    known = [phrase for phrase in phrases if _UNKNOWN.isdisjoint(phrase)]
     return len(set(known)) < len(known)
 
 
 def _stutters(words: tuple[str, ...]) -> bool:
+    """As in "in size in size" and "effusion or effusion"."""
+    words = tuple(word for word in words if word not in ("or", "and"))
     return any(
         first == second and _has_twice([first, second]) and "".join(first).isalpha()
         for length in range(1, REPEAT_IN_SENTENCE)
@@ -164,11 +182,12 @@ _MIXED = {"Edema", "Lung Opacity", "Lung Lesion", "Pleural Other", "Support Devi
 _UNCLEAR = {"Lung Opacity", "Consolidation", "Pneumonia", "Atelectasis", "Edema"}
 _SIDES = _words("left right")
 _BOTH = _words("bilateral bilaterally both bibasilar bibasal biapical")
+_AIRSPACE = _words("airspace space")
 # A denial with one of these words covers only a statement that has it too.
-_NARROWING = _SIDES | _words(
+_NARROWING = (_SIDES | _AIRSPACE) | _words(
     "large larger moderate sizable sizeable significant tension acute displaced suspiciou overt"
     " frank lobar dense confluent upper middle lower apical rib vertebral compression alveolar"
-    " interstitial airspace calcified noncalcified pericardial free xxxx unk"
+    " interstitial calcified noncalcified pericardial free xxxx unk"
 )
 _FAINT = _words(
     "streaky linear bandlike interstitial reticular diffuse scattered minimal mild subtle vague"
@@ -244,7 +263,7 @@ def _denied_details(before: list[str], after: list[str]) -> frozenset[str]:
 
 
 def _stated_details(near: set[str]) -> frozenset[str]:
-    details = (_NARROWING - {"xxxx", "unk"}) & near
+    details = (_NARROWING - _UNKNOWN) & near
     return details.union(_SIDES if near & _BOTH else (), () if near & _FAINT else ("focal",))
 
 
@@ -252,10 +271,14 @@ def _about(term: Term, value: int, details: frozenset[str]) -> Iterator[_Claim]:
     for name in term.name.split(" + "):
         if name in (HEART, MEDIASTINUM):
             yield _Claim(name, value)
+        elif name == "Lung Opacity" and details & _AIRSPACE:
+            yield _Claim("airspace opacity", value, details - _AIRSPACE)
+            if value == POSITIVE:
+                yield _Claim(f"{name}: opac", value, details)
         elif name in _MIXED:
             yield _Claim(f"{name}: {term.words[-1][:4]}", value, details)
         elif name in FINDINGS:
-            yield _Claim(name, value, details - {"focal", "airspace"})
+            yield _Claim(name, value, details - _AIRSPACE - {"focal"})
 
 
 def _says_clear(sentence: tuple[str, ...]) -> bool:
@@ -268,9 +291,22 @@ def _says_clear(sentence: tuple[str, ...]) -> bool:
     return False
 
 
+# By metric, in the order of the columns that stored statistics have.
 RULES: dict[str, Callable[[str], bool]] = {
     "contradiction_share": has_contradiction,
     "prior_share": has_prior,
     "placeholder_share": has_placeholder,
     "broken_share": is_broken,
 }
+
+
+def defects(text: str) -> tuple[bool, ...]:
+    """The verdict of each of the RULES."""
+    return tuple(rule(text) for rule in RULES.values())
+
+
+@cache
+def rules_version() -> str:
+    """A hash of all that decides a verdict, so it cannot be left stale."""
+    rules = Path(__file__).read_text("utf-8") + BuiltinLabeller().signature
+    return hashlib.sha256(rules.encode()).hexdigest()[:8]

@@ -21,6 +21,7 @@ from medcycle.model.scoring import language
 from medcycle.model.scoring.cleaning import UNKNOWN_WORD, clean_report, spaced_as
 from medcycle.model.scoring.clinical import COLUMNS, Flags
 from medcycle.model.scoring.corpus import BLEU_COUNTS, Floats
+from medcycle.model.scoring.defects import RULES, defects
 from medcycle.model.scoring.meteor import Meteor, MeteorUnavailable
 from medcycle.model.scoring.statistics import Statistics, numbered
 from medcycle.registry import Addition, additions
@@ -29,7 +30,7 @@ from medcycle.registry import Addition, additions
 UNCERTAIN_POLICIES = {"negative": (POSITIVE,), "positive": (POSITIVE, UNCERTAIN)}
 QUICK_METRICS = (
     *("bleu_1", "bleu_2", "bleu_3", "bleu_4", "ce_precision", "ce_recall", "ce_f1"),
-    *("findings_f1", "findings_lift", "distinct_share"),
+    *("findings_f1", "findings_lift", "distinct_share", *RULES),
 )
 SLOW_METRICS = ("meteor", "rouge_l", "cider", "sacrebleu")
 COLLAPSED_SHARE = 0.9
@@ -103,6 +104,7 @@ class Scorer:
         self._meteor_warning: str | None = None
         self._labels: dict[str, Flags] = {}
         self._clean = lru_cache(maxsize=_CACHED_REPORTS)(clean_report)
+        self._defects = lru_cache(maxsize=_CACHED_REPORTS)(defects)
         self._cleaned_set = lru_cache(maxsize=1)(_cleaned_set)
 
     def __enter__(self) -> Self:
@@ -133,13 +135,14 @@ class Scorer:
         also: Sequence[str] = (),
         training_reports: Sequence[str] | None = None,
     ) -> dict[str, float]:
-        """The QUICK_METRICS, cheap enough for every epoch, and those of `also` that are defined.
-        They equal what `score` gives."""
+        """The QUICK_METRICS, cheap enough for every epoch, and where they are defined
+        `normal_recall` and those of `also`. They equal what `score` gives."""
         found = self.statistics(
             predictions, references, training_reports=training_reports, slow=also
         )
         metrics = found.metrics()
-        return {name: metrics[name] for name in (*QUICK_METRICS, *also) if name in metrics}
+        names = (*QUICK_METRICS, "normal_recall", *also)
+        return {name: metrics[name] for name in names if name in metrics}
 
     def score(
         self,
@@ -173,8 +176,8 @@ class Scorer:
         training_reports: Sequence[str] | None = None,
         slow: Collection[str] | None = None,
     ) -> Statistics:
-        """Per-report statistics for BLEU, the clinical metrics, and those named in `slow`: by
-        default all others, plug-ins' too."""
+        """Per-report statistics for BLEU, the clinical metrics, the defects, and those named in
+        `slow`: by default all others, plug-ins' too."""
         slow = (*SLOW_METRICS, *self._added) if slow is None else slow
         _check(predictions, references, groups)
         cleaned = [self._clean(text) for text in predictions]
@@ -201,6 +204,7 @@ class Scorer:
                 language.sacrebleu_counts(predictions, references) if "sacrebleu" in slow else None
             ),
             copied=copied,
+            defects=np.array([self._defects(text) for text in predictions]),
             added={
                 name: plugin_values(one, predictions, references)
                 for name, one in self._added.items()
@@ -251,12 +255,14 @@ def metric_names() -> list[str]:
         expected=stated,
         bleu=np.ones((1, BLEU_COUNTS)),
     )
-    return [*cheap.metrics(), *SLOW_METRICS, "copied_share", *additions("metric")]
+    others = ("normal_recall", *SLOW_METRICS, "copied_share", *RULES)
+    return [*cheap.metrics(), *others, *additions("metric")]
 
 
 def lower_is_better() -> list[str]:
     return [
         "copied_share",
+        *RULES,
         *(name for name, one in additions("metric").items() if one.lower_is_better),
     ]
 

@@ -16,6 +16,7 @@ from medcycle.errors import InputError
 from medcycle.model.scoring import corpus
 from medcycle.model.scoring.clinical import OBSERVATION_KEYS, Flags, clinical_metrics
 from medcycle.model.scoring.corpus import Floats
+from medcycle.model.scoring.defects import RULES
 
 FORMAT_VERSION = 1
 ADDED = "added."
@@ -36,6 +37,7 @@ class Statistics:
     cider: Floats | None = None  # [N]
     sacrebleu: Floats | None = None  # [N, corpus.BLEU_COUNTS]
     copied: Flags | None = None  # [N], the prediction is a training report
+    defects: Flags | None = None  # [N, 4], by the RULES; older files have none
     added: Mapping[str, Floats] = field(default_factory=dict)  # [N] for each plug-in's metric
 
     def __len__(self) -> int:
@@ -58,6 +60,8 @@ class Statistics:
         if self.meteor is not None:
             metrics["meteor"] = corpus.meteor(weights @ self.meteor)
         means = {"rouge_l": self.rouge_l, "cider": self.cider, "copied_share": self.copied}
+        if self.defects is not None:
+            means.update(zip(RULES, self.defects.T, strict=True))
         for name, values in {**means, **self.added}.items():
             if values is not None:
                 metrics[name] = weights @ values / weights.sum(axis=1)

@@ -12,6 +12,7 @@ from medcycle.model.scoring.statistics import Statistics
 from medcycle.results import store
 from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep, as_file, finished
+from medcycle.results.tables.faults import faults_note
 from medcycle.results.tables.table import SET_NAMES, Cell, Column, Row
 
 CONTROL_NAMES = {
@@ -33,7 +34,9 @@ class Seeds:
         test_set: str,
         why_none: str,
         missing: Sequence[str] = (),
+        name: str = "",
     ) -> None:
+        self.name = name
         self.sweep, self.test_set, self.set_name = sweep, test_set, set_name(test_set)
         self._tests: dict[tuple[Seeds, str], Comparison | None] = {}
         # Deleting its worst seed must not win a row its bold type.
@@ -175,7 +178,9 @@ class Measurements:
             elif self.sweep.is_evaluation and arm not in definition.skipped:
                 why_none = "Not part of this evaluation."
             missing = self.sweep.missing(arm, finalist) if arm in definition.arms else []
-            self._known[key] = Seeds(self.sweep, trials, test_set, why_none, missing)
+            self._known[key] = Seeds(
+                self.sweep, trials, test_set, why_none, missing, finalist or arm
+            )
         return self._known[key]
 
     def controls(self, name: str, full: Mapping[str, Seeds], metrics: Sequence[str]) -> list[Row]:
@@ -226,7 +231,7 @@ class Measurements:
         return self._controls[path]
 
     def remarks(self, rows: Sequence[Seeds]) -> list[str]:
-        """The scorer's warnings about these rows, and the other systems that are not shown."""
+        """The warnings about these rows, and the other systems that are not shown."""
         notes = []
         for test_set in dict.fromkeys(seeds.test_set for seeds in rows):
             own = [seeds for seeds in rows if seeds.test_set == test_set and seeds.runs]
@@ -244,6 +249,8 @@ class Measurements:
             notes += found[:MAX_FOOTNOTES]
             if more := found[MAX_FOOTNOTES:]:
                 notes.append(f"{where}{len(more)} more warnings are in the runs' scores.json.")
+            named = {seeds.name: seeds.runs for seeds in own}
+            notes += [where + note for note in faults_note(named, store.test_prefix(test_set))]
             tag = store.references_tag(test_set)
             notes += [
                 f"{external.name} (external) is left out: its signature differs."

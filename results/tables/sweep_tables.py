@@ -8,6 +8,7 @@ from medcycle.results.recorded import searches
 from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep, finished
 from medcycle.results.tables import captions
+from medcycle.results.tables.faults import faults_note
 from medcycle.results.tables.measurements import (
     NOT_RANKED,
     Measurements,
@@ -124,6 +125,7 @@ def _validation_table(sweep: Sweep) -> Table:
         columns=columns,
         rows=rows,
         labels=_headings(sweep),
+        notes=faults_note({arm: finished(sweep.searched(arm)) for arm in sweep.arms}, store.CHOSEN),
         sweep=sweep.name,
         signs=definition.signs,
     )
@@ -160,6 +162,9 @@ def _ranking(sweep: Sweep) -> Table:
     notes += [f"Also left out: {examples(run.name for run in lost[3:])}."] if lost[3:] else []
     notes += [f"Trials that were stopped early are not listed: {len(stopped)}."] if stopped else []
     notes += sweep.missing_from_search()
+    rows = [row for _, row in sorted(places, key=lambda item: item[0])]
+    named = {run.name: run for run in finished(trials)}
+    notes += faults_note({row.name: [named[row.name]] for row in rows}, store.CHOSEN)
     seeds = examples(sorted({int(run.params["seed"]) for run in trials})) or "none"
     order = "first, arm by arm in turn" if len(sweep.arms) > 1 else "first"
     return Table(
@@ -170,7 +175,7 @@ def _ranking(sweep: Sweep) -> Table:
             f"{goals[0]} {order}. They chose the trials, so they flatter the best ones."
         ),
         columns=[Column("validation", metric) for metric in metrics],
-        rows=[row for _, row in sorted(places, key=lambda item: item[0])],
+        rows=rows,
         labels=_headings(sweep) | ({"pareto": "Pareto"} if len(goals) > 1 else {}),
         notes=notes,
         sweep=sweep.name,

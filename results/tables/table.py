@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from medcycle.model.scoring.defects import RULES
 from medcycle.results.recorded.readers import Run
 
 METRIC_HEADINGS = {
@@ -12,13 +13,15 @@ METRIC_HEADINGS = {
     **{"meteor": "M", "rouge_l": "R-L", "cider": "CIDEr"},
     **{"ce_precision": "P", "ce_recall": "R", "ce_f1": "F1"},
     **{"findings_f1": "Findings F1", "findings_lift": "Lift"},
-    **{"distinct_share": "Distinct", "copied_share": "Copied"},
+    **{"distinct_share": "Distinct", "copied_share": "Copied", "normal_recall": "Normal R"},
+    **{"contradiction_share": "Contradiction", "prior_share": "Prior"},
+    **{"placeholder_share": "Placeholder", "broken_share": "Broken"},
 }
 SET_NAMES = {
     **{"mimic_cxr": "MIMIC-CXR", "iu_xray": "IU X-ray", "phantom": "Phantom (synthetic)"},
     **{"chexpert": "CheXpert", "padchest": "PadChest"},
 }
-# These describe the reports or count cases. More is not better.
+# These describe the reports or count cases. More is not better, and only of a defect is less.
 UNRANKED = ("_share", "_support", "_predicted")
 
 Label = bool | int | float | str | None
@@ -104,7 +107,8 @@ def emphasis(table: Table, column: Column) -> tuple[set[int], set[int]]:
     """The rows that are bold, and those that are underlined. Ties as printed share both."""
     contests: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
     metric = column.metric.removeprefix("val/")
-    sign = table.signs.get(metric, 0 if metric.endswith(UNRANKED) else 1)
+    usual = -1 if metric in RULES else 0 if metric.endswith(UNRANKED) else 1
+    sign = table.signs.get(metric, usual)
     for i, row in enumerate(table.rows):
         if (cell := row.cells.get(column)) and cell.scale and sign:
             block = row.block if table.ranks_blocks_apart else ""

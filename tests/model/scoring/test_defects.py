@@ -1,4 +1,5 @@
 import time
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -12,6 +13,10 @@ from medcycle.model.scoring.defects import (
     has_prior,
     is_broken,
 )
+from medcycle.model.scoring.intervals import intervals, paired_test
+from medcycle.model.scoring.ranking import Ranking
+from medcycle.model.scoring.scorer import lower_is_better, metric_names
+from medcycle.model.scoring.statistics import Statistics
 
 CONTRADICTORY = [
     "There is a small left pleural effusion. No pleural effusion or pneumothorax.",
@@ -23,6 +28,7 @@ CONTRADICTORY = [
     "Right upper lobe consolidation. No focal consolidation.",
     "Bilateral effusions. No left pleural effusion.",
     "Large right pneumothorax. No large pneumothorax.",
+    "Right upper lobe airspace opacity. No focal air space disease.",
     "A nodule in the lingula. No nodules or masses.",
 ]
 CONSISTENT = [
@@ -66,6 +72,9 @@ NOT_COMPARING = [
 ]
 BROKEN = [
     "The heart is normal in size in size.",
+    "No pleural effusion or pleural effusion.",
+    "No focal opacity. There is no focal opacity or effusion.",
+    "There is a " + "<unk> " * 8 + "nodule.",
     "The the lungs are clear.",
     "No pneumothorax. The heart is normal. No pneumothorax.",
     "The heart is normal. There is no focal.",
@@ -125,3 +134,37 @@ def test_a_huge_sentence_is_read_quickly(unit):
     for rule in RULES.values():
         rule(text)
     assert time.process_time() - start < 5
+
+
+NORMAL, ABNORMAL = "The lungs are clear.", "There is mild cardiomegaly."
+WRITTEN = [CONTRADICTORY[0], *COMPARING[:2], *["The <unk> is normal."] * 3, *BROKEN[-4:]]
+SHARES = dict(zip(RULES, (0.1, 0.2, 0.3, 0.4), strict=True))
+
+
+def test_the_shares_are_metrics_with_intervals_and_tests(scorer):
+    references = [NORMAL] * 8 + [ABNORMAL] * 2
+    # The first three state a finding.
+    expected = SHARES | {"normal_recall": 5 / 8}
+    scores = scorer.score(WRITTEN, references)
+    bounds = intervals(scores.statistics)
+    tests = paired_test(scores.statistics, scorer.statistics(references, references))
+    for name, value in expected.items():
+        assert scores.metrics[name] == scorer.quick(WRITTEN, references)[name] == value
+        assert bounds[name][0] < value < bounds[name][1]
+        assert tests[name].difference == pytest.approx(value - (name == "normal_recall"))
+        assert metric_names().count(name) == 1
+    signs = [Ranking([name], lower_is_better()).sign(name) for name in expected]
+    assert signs == [-1, -1, -1, -1, 1]
+
+
+def test_normal_recall_is_absent_without_a_normal_reference(scorer):
+    assert "normal_recall" not in scorer.quick([NORMAL] * 2, [ABNORMAL] * 2)
+
+
+def test_stored_statistics_open_and_pair_with_or_without_defects(scorer, tmp_path):
+    made = scorer.statistics(WRITTEN, [NORMAL] * 10)
+    made.save(tmp_path / "new")
+    replace(made, defects=None).save(tmp_path / "old")
+    new, old = Statistics.load(tmp_path / "new"), Statistics.load(tmp_path / "old")
+    assert new.metrics() == old.metrics() | SHARES
+    assert paired_test(new, old).keys() == intervals(new).keys() - SHARES.keys()
