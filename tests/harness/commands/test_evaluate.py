@@ -12,6 +12,7 @@ from medcycle.harness.scoring.trials import score_trial
 from medcycle.harness.sweep import driver
 from medcycle.model.data import phantom
 from medcycle.model.labels.schema import OBSERVATIONS
+from medcycle.model.scoring.defects import RULES, rules_version
 from medcycle.results import store
 
 SMOKE = Path(__file__).parents[3] / "search_spaces/presets/smoke.yaml"
@@ -41,6 +42,9 @@ def test_a_checkpoint_evaluated_twice_gives_the_same_scores_and_is_untouched(
     files = {path: path.read_bytes() for path in Path("runs").rglob("model.safetensors")}
     assert len(files) == 3  # the trial's, the run's, and the MLflow model's
     original = recorded()["train"]["model-seed0"]
+    for prefix in ("val/", store.CHOSEN, "test/iu_xray/"):
+        assert {prefix + name for name in RULES} <= original.data.metrics.keys()
+    assert original.data.tags[store.DEFECT_RULES] == rules_version()
     for name, target in [("again", "train"), ("once-more", original.info.run_id)]:
         done = cli("evaluate", target, "--test", iu_copy, "--name", name)
         assert (done.returncode, "Generating" in done.stdout) == (0, True)

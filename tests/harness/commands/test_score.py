@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from medcycle.model.labels.schema import OBSERVATIONS
+from medcycle.model.scoring.defects import rules_version
 
 REFERENCES = [
     ["id", "report"],
@@ -50,6 +51,8 @@ def test_the_order_of_rows_changes_no_score_and_no_interval(score):
 def test_the_terminal_shows_intervals_observations_and_signatures(score):
     shown = score().stdout
     for text in ("findings_lift", "95% interval", "Pleural Effusion", "clean:r2gen", "sacreBLEU"):
+        assert text in shown
+    for text in ("contradiction_share", "broken_share", f"Defect rules: {rules_version()}"):
         assert text in shown
 
 
