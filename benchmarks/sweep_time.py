@@ -23,8 +23,8 @@ from medcycle.harness.plan.space import load_space
 from medcycle.harness.scoring.trials import open_scorers
 from medcycle.harness.trial.messages import REPORTS, Outcome, Trial
 from medcycle.harness.trial.run import run_trial
+from medcycle.model.compose.rivals import ImageRivals
 from medcycle.model.data.records import Corpus
-from medcycle.model.linear_rival import LinearRival
 from medcycle.model.scoring.controls import score_controls, score_shuffled
 
 TRIALS = 8
@@ -102,7 +102,8 @@ def pool(preset: str) -> None:
             score_shuffled(scorer, reports, test.references)
             results.append(scores.metrics | {"seconds": seconds})
         score_controls(scorer, training, corpus.val.references, test.references)
-        scorer.score(LinearRival(plan.inputs(plan.base), scorer).reports(test), test.references)
+        for reports in ImageRivals(plan.inputs(plan.base)).reports(test).values():
+            scorer.score(reports, test.references)
     Path("pool.json").write_text(json.dumps(results))
 
 

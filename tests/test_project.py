@@ -24,7 +24,10 @@ def settings_rows(method):
 
 def test_the_tables_of_settings_are_what_the_code_declares():
     shared = settings_rows("medcycle")
-    for rows in (shared, [row for row in settings_rows("kgae") if row not in shared]):
+    own = (
+        [row for row in settings_rows(name) if row not in shared] for name in ("kgae", "compose")
+    )
+    for rows in (shared, *own):
         table = "\n".join(rows)
         assert table in (ROOT / "docs/settings.md").read_text(), f"docs/settings.md needs:\n{table}"
 

@@ -6,9 +6,8 @@ from functools import partial
 from typing import Any
 
 from medcycle.harness.console import warn
-from medcycle.harness.trial.protocol import conventions
+from medcycle.model.compose.rivals import ImageRivals
 from medcycle.model.data.inputs import Inputs
-from medcycle.model.linear_rival import LinearRival
 from medcycle.model.scoring.controls import Control, score_controls
 from medcycle.model.scoring.intervals import intervals
 from medcycle.model.scoring.scorer import Scorer
@@ -26,8 +25,8 @@ class ScoredControls:
 
 
 def score_all_controls(scorers: Mapping[str, Scorer], inputs: Inputs) -> list[ScoredControls]:
-    """The linear one has the images, reports and backbone of `inputs`."""
-    corpus, (linear, details) = inputs.corpus, _linear_reports(inputs)
+    """Those that read the image have the images, reports and backbone of `inputs`."""
+    corpus, (rivals, details) = inputs.corpus, _rival_reports(inputs)
     training, results = [report.text for report in corpus.reports], []
     for test in corpus.tests:
         scorer, patients = scorers[test.name], test.patients
@@ -37,23 +36,26 @@ def score_all_controls(scorers: Mapping[str, Scorer], inputs: Inputs) -> list[Sc
         reports = figures.pop("constant_reports")
         score = partial(scorer.statistics, references=test.references, groups=patients)
         paired = {"constant": score([reports["findings_f1"]] * len(patients), slow=())}
-        if linear:
-            paired["linear"] = found = score(linear[test.name])
-            figures["linear"] = asdict(Control(found.metrics(), intervals(found))) | details
+        for name, written in rivals.get(test.name, {}).items():
+            paired[name] = found = score(written)
+            figures[name] = asdict(Control(found.metrics(), intervals(found))) | details[name]
         results.append(ScoredControls(test.name, figures, paired, reports))
     return results
 
 
-def _linear_reports(inputs: Inputs) -> tuple[dict[str, list[str]], dict[str, object]]:
-    """By test set; and what was chosen, and a footnote. Nothing, if it cannot be had."""
-    config, corpus = inputs.config, inputs.corpus
+def _rival_reports(inputs: Inputs) -> tuple[dict[str, dict[str, list[str]]], dict[str, dict]]:
+    """By test set and control; and by control, a footnote and what was chosen. Nothing, if they
+    cannot be had."""
     try:
-        if not (config.score.linear_control and inputs.label_schema):
+        if not (inputs.config.score.linear_control and inputs.label_schema):
             return {}, {}
-        scorer = Scorer(conventions(config, inputs.vocabulary, corpus.val.name), meteor=False)
-        rival = LinearRival(inputs, scorer)
-        reports = {test.name: rival.reports(test) for test in corpus.tests}
-        return reports, {"chosen": asdict(rival.choice), "note": rival.description}
+        rivals = ImageRivals(inputs)
+        reports = {test.name: rivals.reports(test) for test in inputs.corpus.tests}
+        note = {"note": rivals.note}
+        return reports, {"linear": note | {"chosen": rivals.chosen}, "nearest": note}
     except Exception as error:  # absent weights or a full GPU must not cost a sweep its tables
-        warn(f"The linear control is left out. {type(error).__name__}: {error}")
+        warn(
+            "The linear control is left out, and the nearest neighbour. "
+            f"{type(error).__name__}: {error}"
+        )
         return {}, {}

@@ -134,7 +134,7 @@ class ScoreSettings(Settings):
     uncertain: Literal["negative", "positive"] = setting(
         "negative", "What an uncertain label counts as"
     )
-    linear_control: bool = setting(True, "Also score a linear classifier on frozen features")
+    linear_control: bool = setting(True, "Also score the linear and nearest-neighbour controls")
 
 
 @dataclass(frozen=True, kw_only=True)

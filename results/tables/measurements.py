@@ -18,6 +18,7 @@ from medcycle.results.tables.table import SET_NAMES, Cell, Column, Row
 CONTROL_NAMES = {
     "constant": "best constant, per metric",
     "random": "random training report",
+    "nearest": "nearest neighbour",
     "linear": "linear classifier",
 }
 NOT_RANKED = "The mean is of the other seeds, and is not ranked."

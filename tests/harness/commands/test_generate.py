@@ -159,6 +159,7 @@ def test_the_linear_control_is_in_the_table_and_each_arm_is_tested_against_it(tr
     f1 = dict(table.select("row", "findings_f1").rows())
     differences = pl.read_csv(trained.folder / "tables/two.differences.csv")
     found = {row[:2]: row[3] for row in differences.filter(metric="findings_f1").rows()}
+    assert 0 <= f1["nearest neighbour"] <= 1
     for control in ("linear classifier", "best constant, per metric"):
         assert found["full", control] == pytest.approx(f1["full"] - f1[control])
 

@@ -1,13 +1,10 @@
-"""Labels as observations: for sampling, for real sentences and for the linear control."""
+"""Labels as observations: for sampling and for real sentences."""
 
 from itertools import islice
 
 import numpy as np
-import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.linear_model import LogisticRegression
 
 from medcycle.model.data.observations import chances, observed
 from medcycle.model.data.phantom import phantom_findings
@@ -18,7 +15,6 @@ from medcycle.model.data.records import Finding
 from medcycle.model.data.streams import Stream
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import OBSERVATIONS, POSITIVE
-from medcycle.model.linear_rival import fit_logistic
 
 REPORTS = [describe(phantom_findings(f"r {n}"), str(n)) for n in range(80)]
 PHRASES = phrases_for("chexpert", None)
@@ -55,14 +51,3 @@ def test_their_words_are_the_training_reports_own():
     said = {BANK.say(flags(["Pneumothorax"])[0], str(seed)) for seed in range(10)}
     assert len(said) > 5
     assert all(part in " ".join(REPORTS) for text in said for part in text.split(". "))
-
-
-def test_the_logistic_fit_is_scikit_learns():
-    generator = np.random.default_rng(0)
-    x = generator.normal(3, 2, (200, 6))
-    labels = x[:, :2] + generator.normal(size=(200, 2)) > 4
-    standard = (x - x.mean(axis=0)) / x.std(axis=0, ddof=1)
-    for penalty, ours in fit_logistic(torch.tensor(x), torch.tensor(labels))[::3]:
-        fitted = LogisticRegression(C=1 / (penalty * 200), tol=1e-8).fit(standard, labels[:, 1])
-        theirs = fitted.predict_proba(standard)[:, 1]
-        assert ours(torch.tensor(x))[:, 1].numpy() == pytest.approx(theirs, abs=2e-3)

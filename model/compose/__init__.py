@@ -1,0 +1,1 @@
+"""Method `compose`: a classifier of findings, and an editor of real sentences. In neither paper."""

@@ -1,0 +1,56 @@
+"""One vector an image, from a backbone that is never trained here.
+
+Shapes: B images, S pixels a side, P patches, F channels.
+"""
+
+import math
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional as F
+
+from medcycle.model.compose.config import ComposeConfig
+from medcycle.model.data.streams import DataColumn
+from medcycle.model.networks.backbone import Backbone
+
+BATCH = 16
+PIXEL_GRID = 16
+Floats = NDArray[np.float32]
+
+
+@torch.no_grad()
+def vectors(
+    images: DataColumn, rows: NDArray[np.int64], backbone: Backbone | None, config: ComposeConfig
+) -> Floats:
+    """Of these rows of pixels or of cached features. Only a batch of patches is ever in memory."""
+    found = []
+    for start in range(0, len(rows), BATCH):
+        batch = torch.from_numpy(images[rows[start : start + BATCH]])
+        if config.image.backbone == "small":
+            found.append(_pixel_statistics(batch))
+            continue
+        if backbone and not batch.is_floating_point():
+            batch = backbone.eval()(batch.to(backbone.mean.device)).cpu()
+        side = math.isqrt(batch.shape[1])
+        cells = batch.float().mT.unflatten(2, (side, side))
+        found.append(F.adaptive_avg_pool2d(cells, config.classifier.grid).flatten(1))
+    return torch.cat(found).numpy()
+
+
+def chances_of(log_odds: NDArray) -> NDArray:
+    return (1 + np.tanh(log_odds.astype(np.float64) / 2)) / 2  # the logistic, without overflow
+
+
+def _pixel_statistics(pixels: Tensor) -> Tensor:
+    """Backbone `small` has no weights to freeze. In its place, each cell of uint8 [B, S, S] gives
+    its brightness, its brightest blob and its roughness."""
+    grey = pixels[:, None] / 255
+    near, far = (F.avg_pool2d(grey, k, 1, k // 2, count_include_pad=False) for k in (5, 13))
+    cells = (
+        F.adaptive_avg_pool2d(grey, PIXEL_GRID),
+        F.adaptive_max_pool2d(near - far, PIXEL_GRID),
+        F.adaptive_avg_pool2d((grey - near).abs(), PIXEL_GRID),
+    )
+    return torch.cat(cells, dim=1).flatten(1)

@@ -1,0 +1,94 @@
+"""Fits `compose`. The classifier sees images and their labels, and the editor sees reports."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from medcycle.errors import InputError
+from medcycle.model.compose import classifier
+from medcycle.model.compose.composer import Composer
+from medcycle.model.compose.config import ComposeConfig
+from medcycle.model.compose.features import Floats, chances_of, vectors
+from medcycle.model.compose.sentences import MOST_REPORTS, learn_editor
+from medcycle.model.compose.subjects import Question, Subjects, all_subjects, findings_alone
+from medcycle.model.data.inputs import Inputs
+from medcycle.model.labels.schema import FINDINGS
+from medcycle.model.networks.backbone import Backbone
+
+# A size, side or site must be told from the image, not only by how common it is. This gain in
+# log-likelihood is what a likelihood-ratio test asks at 5%.
+LEAST_GAIN = 1.92
+
+
+@dataclass(frozen=True)
+class Learned:
+    """N images, F features, K components, Q questions."""
+
+    weights: Floats  # [F + 1, Q], the biases last
+    composer: Composer
+    chosen: dict[str, float]  # by cross-validation
+    rows: NDArray[np.int64]  # [N], of the training images
+    projection: classifier.Projection
+    points: Floats  # [N, K]
+    answers: Floats  # [N, Q]
+    held_out: NDArray  # [N, Q] chances, each from the other folds
+
+
+def learn(inputs: Inputs, config: ComposeConfig, backbone: Backbone | None) -> Learned:
+    rows, subjects, studies = _labelled(inputs, config)
+    read = partial(vectors, inputs.image_column(), backbone=backbone, config=config)
+    projection, points = classifier.projected(read, rows, config.seed)
+    folds, answers = classifier.study_folds(studies, config.seed), subjects.answers
+    # The 13 findings come first, and choose the penalty and their threshold.
+    count = sum(one.subject in FINDINGS and not one.group for one in subjects.questions)
+    inverse, fits = classifier.regressions(points, answers[:, : count or None], folds)
+    fits += [classifier.regression(points, one, folds, inverse) for one in answers.T[len(fits) :]]
+    held_out = chances_of(np.column_stack([fit.held_out for fit in fits]))
+    threshold, f1 = classifier.best_threshold(
+        held_out[:, :count], answers[:, :count], config.classifier.normal_recall
+    )
+
+    def least(question: Question, gain: float) -> float:
+        if not question.group:
+            return threshold if question.subject in FINDINGS else config.state.incidental
+        return config.state.details if question.group == "kind" or gain > LEAST_GAIN else 1
+
+    reports = inputs.reports
+    texts = [report.text for report in reports][:: len(reports) // MOST_REPORTS + 1]
+    stacked = np.column_stack([fit.weights for fit in fits])
+    weights = projection.axes @ stacked[:-1]
+    return Learned(
+        weights=np.vstack([weights, stacked[-1] - projection.centre @ weights], dtype=np.float32),
+        composer=Composer(
+            questions=subjects.questions,
+            thresholds=[
+                least(q, fit.gain) for q, fit in zip(subjects.questions, fits, strict=True)
+            ],
+            editor=learn_editor(texts, subjects.templates),
+        ),
+        chosen={"inverse_penalty": inverse, "threshold": threshold, "cross_validated_f1": f1},
+        rows=rows,
+        projection=projection,
+        points=points,
+        answers=answers,
+        held_out=held_out,
+    )
+
+
+def _labelled(
+    inputs: Inputs, config: ComposeConfig
+) -> tuple[NDArray[np.int64], Subjects, list[str]]:
+    """The rows to learn from, what their labels say, and their studies."""
+    images = list(inputs.images)
+    rows = np.flatnonzero([image.findings is not None for image in images])
+    rows = rows[:: (len(rows) - 1) // config.classifier.images + 1 or 1]
+    labels, findings = inputs.image_labels[rows], [images[row].findings for row in rows]
+    if config.state.incidental == config.state.details == 1:
+        subjects = findings_alone(labels)
+    else:
+        subjects = all_subjects(findings, labels, inputs.label_schema, inputs.phrases)
+    if not subjects.questions:
+        raise InputError("No training image has a label that is one of the 13 findings.")
+    return rows, subjects, [images[row].study for row in rows]

@@ -1,0 +1,73 @@
+"""The two controls that read the image. They are as unpaired as the models that they rival."""
+
+from pathlib import Path
+
+import numpy as np
+
+from medcycle.model.compose.config import ClassifierSettings, ComposeConfig, StateSettings
+from medcycle.model.compose.features import Floats
+from medcycle.model.compose.network import Compose
+from medcycle.model.data.inputs import Inputs
+from medcycle.model.data.records import EvaluationSet
+from medcycle.model.labels import load_labeller
+from medcycle.model.labels.remembering import remembered_labels
+from medcycle.model.labels.schema import POSITIVE
+from medcycle.model.networks.backbone import Backbone
+from medcycle.model.networks.devices import default_device
+from medcycle.model.networks.pretrained import weights_file
+
+MOST = 10_000  # images, and reports; evenly spaced, of a larger set
+
+
+class ImageRivals:
+    """`linear` is `compose` at its plainest: the 13 findings alone, at the best F1.
+
+    `nearest` finds the most similar training image. That has no report, so it copies a training
+    report that states the same findings, or as nearly the same as any does.
+    """
+
+    def __init__(self, inputs: Inputs) -> None:
+        image, backbone = inputs.config.image, None
+        if not image.frozen and (weights := weights_file(image)):  # else the column holds features
+            backbone = Backbone(image)
+            backbone.load_pretrained(weights)
+        config = ComposeConfig(
+            image=image,
+            classifier=ClassifierSettings(images=MOST, normal_recall=0),
+            state=StateSettings(incidental=1, details=1),
+        )
+        self._inputs, self._linear = inputs, Compose(config, 0, backbone).to(default_device())
+        self._learned = self._linear.fit(inputs)
+        self._points = _unit(self._learned.points)
+        texts = [report.text for report in inputs.reports]
+        self._texts = texts[:: len(texts) // MOST + 1]
+        labels = remembered_labels(load_labeller(), self._texts, inputs.cache)
+        self._stated = labels[:, 1:] == POSITIVE
+
+    @property
+    def chosen(self) -> dict[str, float]:
+        return self._learned.chosen
+
+    @property
+    def note(self) -> str:
+        image, origin = self._inputs.config.image, self._inputs.origin
+        features = "pixels" if image.backbone == "small" else f"frozen {Path(image.weights).name}"
+        return f"On {features}, from {origin['images']} images and {origin['reports']} sentences."
+
+    def reports(self, part: EvaluationSet) -> dict[str, list[str]]:
+        """By control."""
+        linear, nearest = list[str](), list[str]()
+        for vectors in self._linear.vectors(self._inputs.case_column(part)):
+            linear += self._linear.reports_of(vectors)
+            likeness = self._learned.projection(vectors) @ self._points.T
+            nearest += map(self._report_for, self._learned.rows[likeness.argmax(axis=1)])
+        return {"linear": linear, "nearest": nearest}
+
+    def _report_for(self, row: int) -> str:
+        distances = (self._stated != (self._inputs.image_labels[row, 1:] == 1)).sum(axis=1)
+        closest = np.flatnonzero(distances == distances.min())
+        return self._texts[np.random.default_rng(row).choice(closest)]
+
+
+def _unit(points: Floats) -> Floats:
+    return points / np.linalg.norm(points, axis=1, keepdims=True).clip(min=1e-12)

@@ -1,0 +1,103 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+import torch
+import torchvision
+from safetensors.torch import save_file
+
+from medcycle.errors import InputError
+from medcycle.harness.plan.data_flags import Sources, read_corpus
+from medcycle.model.checkpoints import Checkpoint
+from medcycle.model.compose.rivals import ImageRivals
+from medcycle.model.data.inputs import Inputs
+from medcycle.model.data.records import Case
+from medcycle.model.labels import load_labeller
+from medcycle.model.labels.schema import POSITIVE
+from medcycle.model.methods import build_config, build_network, check
+from medcycle.model.reporter import Reporter
+
+SMALL = {"image.backbone": "small", "image.weights": "none", "image.resize": 36, "image.crop": 32}
+
+
+@pytest.fixture(scope="module")
+def inputs(invented_iu, tmp_path_factory):
+    cache = tmp_path_factory.mktemp("compose")
+    corpus = read_corpus(Sources(data=invented_iu), cache)
+    base = SMALL | {"method": "compose", "text.min_count": 1, "classifier.normal_recall": 0}
+    return lambda changes=(): Inputs(corpus, build_config(base | dict(changes)), cache)
+
+
+def trained(given):
+    network = build_network(given.config, 0)
+    if network.backbone:
+        network.load_pretrained(given.cache / "weights.safetensors")
+    network.fit(given)
+    return network
+
+
+def saved(network, given, folder):
+    start = {"stage": "learn", "epoch": 1, "step": 1}
+    Checkpoint(network=network, config=given.config, vocabulary=given.vocabulary, **start).save(
+        folder
+    )
+    return folder
+
+
+def test_a_checkpoint_writes_the_same_from_files_whether_or_not_the_backbone_is_frozen(
+    inputs, tmp_path
+):
+    torch.manual_seed(0)
+    weights = inputs().cache / "weights.safetensors"
+    save_file(torchvision.models.resnet18().state_dict(), weights)
+    written = []
+    for frozen in (True, False):
+        given = inputs(
+            {"image.backbone": "resnet18", "image.weights": str(weights), "image.frozen": frozen}
+        )
+        network, val = trained(given), given.corpus.val
+        written.append(network.reports(given.case_column(val), given.vocabulary))
+        model = Reporter(Checkpoint.load(saved(network, given, tmp_path / str(frozen))))
+        written.append([model.report(case.path) for case in val.cases])
+    assert len(set(written[0])) > 1 and written == [written[0]] * 4
+
+
+def test_it_writes_without_scikit_learn(inputs, tmp_path):
+    given = inputs()
+    network, val = trained(given), given.corpus.val
+    script = (
+        "import sys, pathlib; sys.modules['sklearn'] = sys.modules['scipy'] = None\n"
+        "from medcycle.model.reporter import Checkpoint, Reporter\n"
+        "print(Reporter(Checkpoint.load(pathlib.Path(sys.argv[1]))).report(sys.argv[2]))"
+    )
+    command = [sys.executable, "-c", script, saved(network, given, tmp_path), val.cases[0].path]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.stdout.strip() == network.reports(given.case_column(val), None)[0], done.stderr
+
+
+def test_it_learns_nothing_from_pairs_or_from_validation(inputs):
+    given = inputs()
+    blind = replace(given.corpus, pair_rows=pl.DataFrame(), val=None, tests=())
+    one, other = trained(given), trained(replace(given, corpus=blind))
+    assert one.composer == other.composer and np.array_equal(one.weights, other.weights)
+    with pytest.raises(InputError, match=r"pairs\.share must be 0"):
+        check(inputs({"pairs.share": 0.5}))
+
+
+def test_a_training_images_nearest_neighbour_gives_the_training_report_closest_to_its_labels(
+    inputs,
+):
+    given = inputs()
+    cases = [
+        Case(id="", patient="", path=i.path, reference="", digest=str(i.path)) for i in given.images
+    ]
+    copied = ImageRivals(given).reports(replace(given.corpus.val, cases=tuple(cases)))["nearest"]
+    texts = [report.text for report in given.reports]
+    stated = load_labeller().label(texts)[:, 1:] == POSITIVE
+    assert len(set(copied)) > 3
+    for report, labels in zip(copied, given.image_labels[:, 1:] == 1, strict=True):
+        distances = (stated != labels).sum(axis=1)
+        assert distances[texts.index(report)] == distances.min()
