@@ -72,7 +72,7 @@ class Reporter:
             raise InputError(f"{self._config.method} has no decoder, so no attention to draw.")
         image = torch.tensor(pixels, device=default_device())
         seen = central_crop(image[None], self._config.image)[0, 0].cpu().numpy()
-        return seen, attention_maps(network, image, written.tokens, self._vocabulary, self._config)
+        return seen, attention_maps(network, image, *written, self._vocabulary)
 
 
 def _is_one_array(images: object) -> bool:

@@ -138,6 +138,7 @@ class Definition:
     rows: list[str] = field(default_factory=list)  # settings whose values label the table's rows
     plugin_metrics: list[str] = field(default_factory=list)  # which may take any value
     lower_is_better: list[str] = field(default_factory=list)
+    defect_limit: float = 1
 
     @property
     def signs(self) -> dict[str, int]:

@@ -47,7 +47,9 @@ class Plan:
 
     @property
     def seeds(self) -> range:
-        return range(self.base.seed, self.base.seed + self.space.seeds)
+        """Of fixed arms, or of finalists. The search's own seed flatters the trials it chose."""
+        first = self.base.seed + bool(self.space.search)
+        return range(first, first + self.space.seeds)
 
     @property
     def objectives(self) -> list[str]:
@@ -55,7 +57,7 @@ class Plan:
 
     @property
     def ranking(self) -> Ranking:
-        return Ranking(self.objectives, lower_is_better())
+        return Ranking(self.objectives, lower_is_better(), self.base.score.defect_limit)
 
     @property
     def is_tested(self) -> bool:

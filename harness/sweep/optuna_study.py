@@ -93,12 +93,17 @@ class Study:
     def should_stop(self, number: int, epoch: int, scores: Mapping[str, float]) -> bool:
         if len(self._plan.objectives) > 1 or number not in self._open:
             return False
+        if self._plan.ranking.excess(scores):  # it must not crowd a readable trial out of a rung
+            return False
         self._open[number].report(scores[self._plan.objectives[0]], epoch)
         return self._open[number].should_prune()
 
     def tell(self, number: int, entry: Entry) -> None:
         """How the trial ended, if it has ended for good."""
         if entry.state == "finished" and entry.validation:
+            if number in self._open and self._plan.ranking.defect_limit < 1:  # for TPE to shun
+                excess = self._plan.ranking.excess(entry.validation)
+                self._open[number].set_constraint("defects", excess)
             self._close(number, values=[entry.validation[name] for name in self._plan.objectives])
         elif entry.state == "stopped":
             self._close(number, state=TrialState.PRUNED)

@@ -82,6 +82,7 @@ def definition(plan: Plan, finalists: Mapping[str, list[str]]) -> store.Definiti
         changes={name: arm.changes for name, arm in arms.items()},
         skipped=dict(plan.skipped),
         finalists=dict(finalists),
+        defect_limit=plan.base.score.defect_limit,
         ticks=_ticks(plan),
         rows=space.table.rows,
         metrics=plan.columns,

@@ -131,7 +131,7 @@ def _train(trial: Trial, inputs: Inputs, history: list[Point], score: Score) -> 
         reports[:] = network.reports(inputs.case_column(val), inputs.vocabulary)
         return score(reports)
 
-    rank = Ranking([selection_metric(config)]).key
+    rank = Ranking([selection_metric(config)], defect_limit=config.score.defect_limit).key
     system, saved_at = SystemMetrics(device), time.monotonic()
     for progress in network.learn(prepared, validate, state):
         scores = None if progress.validation is None else dict(progress.validation)

@@ -3,8 +3,10 @@
 Shapes: N images, F features, K components, Q questions.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -98,20 +100,33 @@ def regressions(points: Floats, answers: Labels, folds: NDArray) -> tuple[float,
     return best
 
 
-def best_threshold(chances: NDArray, answers: Labels, normal_recall: float) -> tuple[float, float]:
-    """Of those that keep this share of the normal images normal, the one with the best micro-F1;
-    and that F1. Both arrays are [N, Q], with NaN for unknown."""
-    present = answers == 1
+class Rule(NamedTuple):
+    """A finding is stated if its chance is above `threshold`, and all the findings' chances add up
+    to more than `gate`. The gate keeps normal images normal, so the threshold can be low."""
+
+    gate: float
+    threshold: float
+    f1: float
+
+
+def best_rule(chances: NDArray, answers: Labels, normal_recall: float) -> Rule:
+    """Of those that keep this share of the normal images normal, the one with the best micro-F1.
+
+    Both arrays are [N, Q], with NaN for unknown.
+    """
+    present, sums = answers == 1, np.nansum(chances, axis=1)
     normal = ~present.any(axis=1)
 
-    def merit(threshold: float) -> tuple[float, float]:
+    def rule(threshold: float) -> Rule:
         found = chances > threshold
-        kept = 1 - found[normal].any(axis=1).sum() / max(normal.sum(), 1)
-        f1 = 2 * (found & present).sum() / max(found.sum() + present.sum(), 1)
-        return min(kept, normal_recall), float(f1)
+        alarms = np.sort(sums[normal & found.any(axis=1)])[::-1]
+        allowed = math.floor((1 - normal_recall) * normal.sum() + 1e-9)
+        gate = float(alarms[allowed]) if len(alarms) > allowed else 0
+        found &= (sums > gate)[:, None]
+        hits = (found & present).sum()
+        return Rule(gate, threshold, float(2 * hits / max(found.sum() + present.sum(), 1)))
 
-    best = max(THRESHOLDS[::-1].tolist(), key=merit)
-    return best, merit(best)[1]
+    return max(map(rule, THRESHOLDS[::-1].tolist()), key=lambda one: one.f1)
 
 
 def _fit(x: NDArray, y: NDArray, inverse: float) -> NDArray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
@@ -12,6 +13,7 @@ from medcycle.model.compose.subjects import Question
 class Composer(BaseModel):
     questions: list[Question]
     thresholds: list[float]  # the chance above which each is answered with yes
+    gate: float  # none of the 13 findings is stated unless their chances add up to more
     editor: Editor
 
     def reports(self, chances: NDArray) -> list[str]:
@@ -19,7 +21,9 @@ class Composer(BaseModel):
         return [self.editor.report(self.statements(row)) for row in chances.tolist()]
 
     def statements(self, chances: Sequence[float]) -> list[Statement]:
-        answers = zip(chances, self.thresholds, self.questions, strict=True)
+        answers = list(zip(chances, self.thresholds, self.questions, strict=True))
+        if np.nansum([chance for chance, _, one in answers if one.is_finding]) <= self.gate:
+            answers = [answer for answer in answers if not answer[2].is_finding]
         affirmed = [(chance, question) for chance, least, question in answers if chance > least]
         details = [question for _, question in sorted(affirmed) if question.group]
         return [  # of two values of one group, the likelier comes later and wins

@@ -12,7 +12,7 @@ class ClassifierSettings(Settings):
     grid: int = setting(3, "A backbone's patches are averaged to so many a side", least=1, most=8)
     normal_recall: float = setting(
         0.85,
-        "Share of the images without a finding that the threshold must leave without one, in "
+        "Share of the images without a finding that must be left without one, in "
         "cross-validation",
         least=0,
         most=1,
@@ -34,3 +34,6 @@ class ComposeConfig(TrialConfig):
     method: str = setting("compose", "The method to train")
     classifier: ClassifierSettings = ClassifierSettings()
     state: StateSettings = StateSettings()
+
+
+PLAINEST = StateSettings(incidental=1, details=1)  # the 13 findings, and nothing about them

@@ -47,11 +47,21 @@ class Editor(BaseModel):
     def _sentence(self, statement: Statement) -> str:
         details = dict(statement.details)
         frames = self.wordings[statement.subject].frames[details.pop("kind", "")]
-        if statement.subject in lexicon().in_lung:
-            details.setdefault("site", "lung" if "side" in details else "pulmonary")
-        if statement.subject in lexicon().sided and details.get("side") in ("left", "right"):
-            details["side"] += "-sided"
-        return filled(max(frames, key=lambda frame: _fit(frame, details)), details)
+        return stated(statement.subject, frames, details)
+
+
+def stated(subject: str, frames: Sequence[str], details: dict[str, str]) -> str:
+    """In the first of the frames that can say the most of the details."""
+    if subject in lexicon().in_lung:
+        details.setdefault("site", "lung" if "side" in details else "pulmonary")
+    if subject in lexicon().sided and details.get("side") in ("left", "right"):
+        details["side"] += "-sided"
+    return filled(max(frames, key=lambda frame: _fit(frame, details)), details)
+
+
+def stock_sentence(finding: str) -> str:
+    """One of the 13, in words that need no training report."""
+    return stated(finding, lexicon().findings[finding], {})
 
 
 def covering(normals: Iterable[Normal], topics: Collection[str], spoilt: set[str]) -> list[Normal]:

@@ -25,18 +25,24 @@ def vectors(
     images: DataColumn, rows: NDArray[np.int64], backbone: Backbone | None, config: ComposeConfig
 ) -> Floats:
     """Of these rows of pixels or of cached features. Only a batch of patches is ever in memory."""
-    found = []
-    for start in range(0, len(rows), BATCH):
-        batch = torch.from_numpy(images[rows[start : start + BATCH]])
-        if config.image.backbone == "small":
-            found.append(_pixel_statistics(batch))
-            continue
-        if backbone and not batch.is_floating_point():
-            batch = backbone.eval()(batch.to(backbone.mean.device)).cpu()
-        side = math.isqrt(batch.shape[1])
-        cells = batch.float().mT.unflatten(2, (side, side))
-        found.append(F.adaptive_avg_pool2d(cells, config.classifier.grid).flatten(1))
-    return torch.cat(found).numpy()
+    batches = (torch.from_numpy(images[rows[i : i + BATCH]]) for i in range(0, len(rows), BATCH))
+    return torch.cat([pooled(batch, backbone, config).cpu() for batch in batches]).numpy()
+
+
+def pooled(batch: Tensor, backbone: Backbone | None, config: ComposeConfig) -> Tensor:
+    """[B, vector_size]."""
+    if config.image.backbone == "small":
+        return _pixel_statistics(batch)
+    if backbone and not batch.is_floating_point():
+        batch = backbone.eval()(batch.to(backbone.mean.device))
+    side = math.isqrt(batch.shape[1])
+    cells = batch.float().mT.unflatten(2, (side, side))
+    return F.adaptive_avg_pool2d(cells, config.classifier.grid).flatten(1)
+
+
+def vector_size(backbone: Backbone, config: ComposeConfig) -> int:
+    small = config.image.backbone == "small"
+    return 3 * PIXEL_GRID**2 if small else backbone.channels * config.classifier.grid**2
 
 
 def chances_of(log_odds: NDArray) -> NDArray:

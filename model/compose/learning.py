@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 from medcycle.errors import InputError
 from medcycle.model.compose import classifier
 from medcycle.model.compose.composer import Composer
-from medcycle.model.compose.config import ComposeConfig
+from medcycle.model.compose.config import PLAINEST, ComposeConfig
 from medcycle.model.compose.features import Floats, chances_of, vectors
 from medcycle.model.compose.sentences import MOST_REPORTS, learn_editor
 from medcycle.model.compose.subjects import Question, Subjects, all_subjects, findings_alone
 from medcycle.model.data.inputs import Inputs
-from medcycle.model.labels.schema import FINDINGS
 from medcycle.model.networks.backbone import Backbone
 
 # A size, side or site must be told from the image, not only by how common it is. This gain in
@@ -41,18 +40,18 @@ def learn(inputs: Inputs, config: ComposeConfig, backbone: Backbone | None) -> L
     read = partial(vectors, inputs.image_column(), backbone=backbone, config=config)
     projection, points = classifier.projected(read, rows, config.seed)
     folds, answers = classifier.study_folds(studies, config.seed), subjects.answers
-    # The 13 findings come first, and choose the penalty and their threshold.
-    count = sum(one.subject in FINDINGS and not one.group for one in subjects.questions)
+    # The 13 findings come first, and choose the penalty, the gate and their threshold.
+    count = sum(one.is_finding for one in subjects.questions)
     inverse, fits = classifier.regressions(points, answers[:, : count or None], folds)
     fits += [classifier.regression(points, one, folds, inverse) for one in answers.T[len(fits) :]]
     held_out = chances_of(np.column_stack([fit.held_out for fit in fits]))
-    threshold, f1 = classifier.best_threshold(
+    gate, threshold, f1 = classifier.best_rule(
         held_out[:, :count], answers[:, :count], config.classifier.normal_recall
     )
 
     def least(question: Question, gain: float) -> float:
         if not question.group:
-            return threshold if question.subject in FINDINGS else config.state.incidental
+            return threshold if question.is_finding else config.state.incidental
         return config.state.details if question.group == "kind" or gain > LEAST_GAIN else 1
 
     reports = inputs.reports
@@ -66,9 +65,10 @@ def learn(inputs: Inputs, config: ComposeConfig, backbone: Backbone | None) -> L
             thresholds=[
                 least(q, fit.gain) for q, fit in zip(subjects.questions, fits, strict=True)
             ],
+            gate=gate,
             editor=learn_editor(texts, subjects.templates),
         ),
-        chosen={"inverse_penalty": inverse, "threshold": threshold, "cross_validated_f1": f1},
+        chosen={"inverse_penalty": inverse, "gate": gate, "threshold": threshold, "cross_validated_f1": f1},
         rows=rows,
         projection=projection,
         points=points,
@@ -85,7 +85,7 @@ def _labelled(
     rows = np.flatnonzero([image.findings is not None for image in images])
     rows = rows[:: (len(rows) - 1) // config.classifier.images + 1 or 1]
     labels, findings = inputs.image_labels[rows], [images[row].findings for row in rows]
-    if config.state.incidental == config.state.details == 1:
+    if config.state == PLAINEST:
         subjects = findings_alone(labels)
     else:
         subjects = all_subjects(findings, labels, inputs.label_schema, inputs.phrases)

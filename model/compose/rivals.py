@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from medcycle.model.compose.config import ClassifierSettings, ComposeConfig, StateSettings
+from medcycle.model.compose.config import PLAINEST, ClassifierSettings, ComposeConfig
 from medcycle.model.compose.features import Floats
 from medcycle.model.compose.network import Compose
 from medcycle.model.data.inputs import Inputs
@@ -34,7 +34,7 @@ class ImageRivals:
         config = ComposeConfig(
             image=image,
             classifier=ClassifierSettings(images=MOST, normal_recall=0),
-            state=StateSettings(incidental=1, details=1),
+            state=PLAINEST,
         )
         self._inputs, self._linear = inputs, Compose(config, 0, backbone).to(default_device())
         self._learned = self._linear.fit(inputs)

@@ -31,6 +31,11 @@ class Question(NamedTuple):
     group: str = ""  # kind, size, side or site
     value: str = ""
 
+    @property
+    def is_finding(self) -> bool:
+        """Whether it asks for one of the 13 itself."""
+        return self.subject in FINDINGS and not self.group
+
 
 @dataclass(frozen=True)
 class Subjects:

@@ -63,6 +63,9 @@ class TextSettings(Settings):
     cues: bool = setting(
         False, "A classifier chooses the findings, and the decoder words them (not in the paper)"
     )
+    plain: bool = setting(
+        False, "Train without the sentences that hold a comparison, a placeholder or a rare word"
+    )
     max_tokens: int = setting(
         100, "Longest report trained on or generated, its end marker included", least=2, most=1024
     )
@@ -118,8 +121,19 @@ class GenerateSettings(Settings):
         0.0, "Beams are ranked by log-probability over length to this power", least=0, most=3
     )
     drop_repeats: bool = setting(False, "Leave out a sentence that the report already holds")
+    ban_placeholders: bool = setting(False, "Never write `<unk>`, `xxxx` or `___`")
+    ban_ngrams: int = setting(0, "Never repeat a run of so many tokens; 0 allows all", least=0)
+    drop_broken: bool = setting(
+        False, "Leave out a sentence that is unfinished, or repeats a phrase"
+    )
+    drop_contradictions: bool = setting(
+        False, "Leave out a sentence that contradicts an earlier one, or any cues"
+    )
+    state_cued: bool = setting(
+        False, "With `text.cues`, add a stock sentence for a finding that the decoder left unsaid"
+    )
     threshold: float = setting(
-        0.25, "With `text.cues`, the chance above which a finding is stated", least=0, most=1
+        0.25, "The chance above which the network's own classifier cues a finding", least=0, most=1
     )
     batch_size: int = setting(128, "Images decoded together", least=1)
 
@@ -133,6 +147,12 @@ class ScoreSettings(Settings):
     labeller: str = setting("builtin", "`builtin`, or `chexbert:PATH`")
     uncertain: Literal["negative", "positive"] = setting(
         "negative", "What an uncertain label counts as"
+    )
+    defect_limit: float = setting(
+        1.0,
+        "A checkpoint or trial with a defect share above this on validation ranks behind the rest",
+        least=0,
+        most=1,
     )
     linear_control: bool = setting(True, "Also score the linear and nearest-neighbour controls")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +19,12 @@ from medcycle.model.data.real_sentences import SentenceBank
 from medcycle.model.data.records import unpack
 from medcycle.model.data.rows import table_digest
 from medcycle.model.data.streams import PaddedTokens
-from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.data.vocabulary import Vocabulary, sentences_of
 from medcycle.model.files import digest
 from medcycle.model.labels import load_labeller
+from medcycle.model.networks.tokens import UNKNOWN
+from medcycle.model.scoring.cleaning import clean_report
+from medcycle.model.scoring.defects import has_placeholder, has_prior, rules_version
 
 CACHE_FORMAT = 1
 MAKERS = (
@@ -33,6 +37,20 @@ MAKERS = (
 TextEncoder = Callable[[Vocabulary, Sequence[str], int], NDArray[np.int32]]
 
 
+def plain(report: str, vocabulary: Vocabulary) -> str:
+    """Without the sentences that one image cannot bear out, or that would teach a placeholder.
+
+    A report that has no other stays whole: a beam search prefers an empty one if it has seen any.
+    """
+    kept = [
+        sentence
+        for sentence in sentences_of(clean_report(report))
+        if not (has_prior(sentence) or has_placeholder(sentence))
+        and UNKNOWN not in vocabulary.ids(sentence.split())
+    ]
+    return " ".join(f"{sentence.removesuffix(' .')}." for sentence in kept) or report
+
+
 @dataclass(frozen=True)
 class Texts:
     vocabulary: Vocabulary
@@ -43,7 +61,13 @@ class Texts:
         self, *wordings: Sequence[str], encoder: TextEncoder = Vocabulary.encode
     ) -> PaddedTokens:
         table = pl.DataFrame([pl.Series(f"{i}", w, pl.String) for i, w in enumerate(wordings)])
-        return self._encoded(table, lambda: wordings, encoder=encoder)
+        if not self.settings.plain:
+            return self._encoded(table, lambda: wordings, encoder=encoder)
+
+        def words() -> list[list[str]]:
+            return [[plain(text, self.vocabulary) for text in texts] for texts in wordings]
+
+        return self._encoded(table, words, rules_version(), encoder=encoder)
 
     def from_phrases(self, table: pl.DataFrame, phrases: Phrasebook) -> PaddedTokens:
         """Each row's `text` if it has one, and else its `labels` in words."""
@@ -63,18 +87,28 @@ class Texts:
         return self._encoded(table, words, phrases.digest, count)
 
     def from_sentences(
-        self, studies: pl.Series, labels: Labels, reports: list[str], phrases: Phrasebook
+        self,
+        studies: pl.Series,
+        labels: Labels,
+        reports: list[str],
+        phrases: Phrasebook,
+        *,
+        incidental: bool = True,
+        encoder: TextEncoder = Vocabulary.encode,
     ) -> PaddedTokens:
         """Each study's observations, in sentences of these reports."""
-        count = self.settings.pseudo_wordings
+        count, is_plain = self.settings.pseudo_wordings, self.settings.plain
 
         def words() -> list[list[str]]:
-            bank, rows = SentenceBank(reports, phrases), list(zip(labels, studies, strict=True))
-            return [[bank.say(row, f"{study} {n}") for row, study in rows] for n in range(count)]
+            given = [plain(text, self.vocabulary) for text in reports] if is_plain else reports
+            say = partial(SentenceBank(given, phrases).say, incidental=incidental)
+            rows = list(zip(labels, studies, strict=True))
+            return [[say(row, f"{study} {n}") for row, study in rows] for n in range(count)]
 
         table = pl.DataFrame(labels, orient="row").with_columns(studies)
         sources = [digest(reports), load_labeller().signature, phrases.digest]
-        return self._encoded(table, words, sources, count)
+        choices = [count, incidental, is_plain and rules_version()]
+        return self._encoded(table, words, sources, choices, encoder=encoder)
 
     def _encoded(
         self,

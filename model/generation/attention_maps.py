@@ -11,9 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.vocabulary import Vocabulary, sentences_of
-from medcycle.model.generation.write import printed
 from medcycle.model.networks.decoder import DecoderLayer
 from medcycle.model.networks.layers import Attention
 from medcycle.model.networks.stages import Network
@@ -22,9 +20,9 @@ from medcycle.model.networks.tokens import START
 
 @torch.no_grad()
 def attention_maps(
-    network: Network, image: Tensor, tokens: list[int], vocabulary: Vocabulary, config: TrialConfig
+    network: Network, image: Tensor, report: str, tokens: list[int], vocabulary: Vocabulary
 ) -> list[tuple[str, NDArray[np.float32]]]:
-    """Each printed sentence of what the network wrote for this image, with [G, G] that sums to 1.
+    """Each sentence of the report that is among the decoder's tokens, with [G, G] that sums to 1.
 
     It is the decoder's attention over its memory, as a mean over layers, heads and the sentence's
     words, passed back to the patches that each memory vector drew on.
@@ -48,6 +46,5 @@ def attention_maps(
         by_word = by_word @ drawn_on[0]
     side, parts = math.isqrt(by_word.shape[1]), by_word.split([len(s.split()) for s in sentences])
     maps = (part.mean(dim=0).view(side, side).cpu().numpy() for part in parts)
-    panels = zip(sentences, maps, strict=True)  # an iterator: dropped repeats are passed over
-    kept = sentences_of(printed(tokens, vocabulary, config))
-    return [next(panel for panel in panels if panel[0] == sentence) for sentence in kept]
+    panels = dict(reversed([*zip(sentences, maps, strict=True)]))  # of a repeat, the first
+    return [(sentence, panels[sentence]) for sentence in sentences_of(report) if sentence in panels]

@@ -6,10 +6,13 @@ Shapes: B reports still being written, K beams, T tokens so far, V vocabulary.
 import torch
 from torch import Tensor
 
+from medcycle.model.generation.editing import Bans
 from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.decoder import Decoder
 from medcycle.model.networks.stages import Constraint
 from medcycle.model.networks.tokens import END, PAD, START
+
+BAN = 1e4  # finite, so that a beam with no other way on still has an order among its words
 
 
 @torch.no_grad()
@@ -20,6 +23,7 @@ def beam_search(
     max_tokens: int,
     length_penalty: float = 0,
     constraint: Constraint | None = None,
+    bans: Bans | None = None,
 ) -> list[list[int]]:
     """For each memory, the tokens with the highest summed log-probability that the beams find,
     divided by their number to the power `length_penalty`.
@@ -41,7 +45,8 @@ def beam_search(
         logits = decoder(last.reshape(-1, 1), cache).view(len(origin), beams, -1)
         if constraint:
             logits = constraint(logits, tokens, origin)
-        totals = scores[:, :, None] + _next_token_scores(logits, ended=last == END)  # [B, K, V]
+        banned = bans(logits, tokens) if bans else None
+        totals = scores[:, :, None] + _next_token_scores(logits, banned, last == END)  # [B, K, V]
         ranked = totals
         if length_penalty:
             sizes = (tokens != END).sum(dim=-1)  # START stands in for the next token, or for END
@@ -65,8 +70,10 @@ def beam_search(
     return reports
 
 
-def _next_token_scores(logits: Tensor, ended: Tensor) -> Tensor:
+def _next_token_scores(logits: Tensor, banned: Tensor | None, ended: Tensor) -> Tensor:
     scores = logits.float().log_softmax(-1)
+    if banned is not None:  # after the softmax, or a beam would gain by heading for a banned word
+        scores -= BAN * banned
     scores[..., PAD] = scores[..., START] = -torch.inf
     end_again = torch.full_like(scores[0, 0], -torch.inf)
     end_again[END] = 0

@@ -8,18 +8,11 @@ from torch import Tensor
 
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.streams import DataColumn
-from medcycle.model.data.vocabulary import Vocabulary, sentences_of
+from medcycle.model.data.vocabulary import Vocabulary
 from medcycle.model.generation.beam_search import beam_search
+from medcycle.model.generation.editing import bans
 from medcycle.model.networks.devices import precision
 from medcycle.model.networks.stages import Network
-
-
-def generate(
-    network: Network, images: DataColumn, vocabulary: Vocabulary, config: TrialConfig
-) -> list[str]:
-    """One report for each image, or for each row of a frozen backbone's features."""
-    written = write(network, images, vocabulary, config)
-    return [printed(tokens, vocabulary, config) for tokens in written]
 
 
 @torch.no_grad()
@@ -32,24 +25,11 @@ def write(
     for batch in _batches(network.eval(), images, config):
         with precision(batch.device):
             memory, constraint = network.read(batch, vocabulary, settings)
+            banned = bans(vocabulary, settings, batch.device)
             written += beam_search(
-                network.decoder, memory, beams, limit, settings.length_penalty, constraint
+                network.decoder, memory, beams, limit, settings.length_penalty, constraint, banned
             )
     return written
-
-
-def printed(tokens: list[int], vocabulary: Vocabulary, config: TrialConfig) -> str:
-    report = vocabulary.decode(token for token in tokens if token < len(vocabulary))
-    return without_repeats(report) if config.generate.drop_repeats else report
-
-
-def without_repeats(report: str) -> str:
-    """A last sentence that was cut short goes too, if an earlier one begins with it."""
-    kept: list[str] = []
-    for sentence in sentences_of(report):
-        if not any(f"{earlier} ".startswith(f"{sentence} ") for earlier in kept):
-            kept.append(sentence)
-    return " ".join(kept)
 
 
 @torch.no_grad()

@@ -9,8 +9,9 @@ from torch import nn
 
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.streams import DataColumn, Stream
-from medcycle.model.data.vocabulary import Vocabulary
-from medcycle.model.generation.write import evidence, printed, write
+from medcycle.model.data.vocabulary import Vocabulary, sentences_of
+from medcycle.model.generation.editing import kept
+from medcycle.model.generation.write import evidence, write
 from medcycle.model.networks.stages import Network
 from medcycle.model.training.fine_tuning import PAIRS
 from medcycle.model.training.loop import Progress, train
@@ -85,7 +86,11 @@ class DecoderMethod(Network, Method):
 
     def write(self, images: DataColumn, vocabulary: Vocabulary) -> list[Written]:
         found = write(self, images, vocabulary, self.config)
-        return [Written(printed(tokens, vocabulary, self.config), tokens) for tokens in found]
+        return [Written(" ".join(self.sentences(tokens, vocabulary)), tokens) for tokens in found]
+
+    def sentences(self, tokens: list[int], vocabulary: Vocabulary) -> list[str]:
+        """Those of the report, from what the decoder wrote."""
+        return kept(sentences_of(vocabulary.decode(tokens)), self.config.generate)
 
     def attended(self, images: DataColumn) -> list[str] | None:
         return evidence(self, images, self.config)

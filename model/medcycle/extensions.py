@@ -4,9 +4,9 @@ Each is off by default, and the paper's own functions then run. docs/method.md g
 Shapes: B batch, K beams, N local vectors, T tokens, V words and cues.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -16,10 +16,16 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from medcycle.errors import InputError
+from medcycle.model.compose.config import ClassifierSettings
+from medcycle.model.compose.cues import LinearCues
+from medcycle.model.compose.editor import stock_sentence
 from medcycle.model.config.settings import Settings, setting
 from medcycle.model.config.trial import GenerateSettings
 from medcycle.model.data.streams import DataColumn, Stream
 from medcycle.model.data.vocabulary import Vocabulary, padded, sentences_of
+from medcycle.model.generation.editing import kept
+from medcycle.model.interface.method import Validate
+from medcycle.model.labels import load_labeller, schema
 from medcycle.model.medcycle import losses
 from medcycle.model.medcycle.config import (
     ContrastSettings,
@@ -33,16 +39,20 @@ from medcycle.model.medcycle.step import Step
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.layers import linear
-from medcycle.model.networks.stages import Batch, Constraint
-from medcycle.model.networks.tokens import END, START
+from medcycle.model.networks.stages import Batch, Constraint, Objective, Stage
+from medcycle.model.networks.tokens import END, PAD, START
 from medcycle.model.scoring.cleaning import clean_report
+from medcycle.model.scoring.defects import has_contradiction
 from medcycle.model.training.label_loss import label_loss
+from medcycle.model.training.loop import Progress
+from medcycle.model.training.loop_state import LoopState
 from medcycle.registry import loss, method
 
 if TYPE_CHECKING:  # what reads data and labels is imported late, so that torch alone builds this
     from medcycle.model.data.inputs import Inputs
 
-FINDINGS = 13  # CheXpert's observations, less No Finding
+FINDINGS = len(schema.FINDINGS)
+LANGUAGE = "language"  # the name of a stage, and of its loss
 
 
 # The settings
@@ -64,6 +74,9 @@ class MoreDecoder(DecoderSettings):
     )
     rescale: bool = setting(False, "Give the decoder's input vectors one length (not in the paper)")
     noise: float = setting(0.0, "Gaussian noise on them in training (not in the paper)", least=0)
+    language_epochs: int = setting(
+        0, "Epochs in which it first learns from reports alone (not in the paper)", least=0
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,16 +98,31 @@ class SamplingSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class CueSettings(ClassifierSettings):
+    """Those that it inherits are for the classifier `linear`."""
+
+    classifier: Literal["network", "linear"] = setting(
+        "network", "What chooses the cues: the classifier of `loss.label`, or that of `compose`"
+    )
+    recombine: bool = setting(
+        False, "Train on each report's findings alone, in sentences drawn from all the reports"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class ExtendedConfig(MedCycleConfig):
     contrast: MoreContrast = MoreContrast()
     decoder: MoreDecoder = MoreDecoder()
     discriminator: MoreDiscriminator = MoreDiscriminator()
     cycle: CycleSettings = CycleSettings()
     sampling: SamplingSettings = SamplingSettings()
+    cues: CueSettings = CueSettings()
 
     def __post_init__(self) -> None:
-        if self.text.cues and not self.loss["label"]:
-            raise InputError("text.cues needs a classifier: MedCycle with loss.label above 0.")
+        if self.text.cues and self.cues.classifier == "network" and not self.loss["label"]:
+            raise InputError(
+                "text.cues needs a classifier: loss.label above 0, or cues.classifier=linear."
+            )
         if self.text.cues and self.pairs.share:
             raise InputError(
                 "text.cues goes without pairs.share: fine-tuning on pairs does not train its "
@@ -209,12 +237,9 @@ def encode_cued(
     vocabulary: Vocabulary, reports: Sequence[str], max_tokens: int
 ) -> NDArray[np.int32]:
     """As `Vocabulary.encode`, but sentences that state findings come first, after their cues."""
-    from medcycle.model.labels import load_labeller
-    from medcycle.model.labels.schema import POSITIVE
-
     split = [sentences_of(clean_report(report)) for report in reports]
     distinct = list({sentence for sentences in split for sentence in sentences})
-    stated = load_labeller().label(distinct)[:, 1:] == POSITIVE
+    stated = load_labeller().label(distinct)[:, 1:] == schema.POSITIVE
     columns = {s: np.flatnonzero(row).tolist() for s, row in zip(distinct, stated, strict=True)}
 
     def ids(sentences: list[str]) -> list[int]:
@@ -231,6 +256,7 @@ def encode_cued(
 class Outlines:
     wanted: Tensor  # [B, 13], True for the findings to state
     vocabulary: Vocabulary
+    limit: float = torch.inf  # of tokens. Cues that would not fit under it come at once
 
     def __call__(self, logits: Tensor, tokens: Tensor, rows: Tensor) -> Tensor:
         """logits [B, K, V] for what follows tokens [B, K, T], which are these rows' beams.
@@ -245,8 +271,30 @@ class Outlines:
         free[..., END].masked_fill_(pending, -torch.inf)
         following = first + left.byte().argmax(dim=-1, keepdim=True)
         forced = torch.full_like(logits, -torch.inf).scatter(-1, following, 0.0)
-        due = pending & ((last == START) | (last == stop))
+        late = tokens.shape[-1] + left.sum(dim=-1) >= self.limit
+        due = pending & ((last == START) | (last == stop) | late)
         return torch.where(due[..., None], forced, free)
+
+
+def as_cued(sentences: list[str], cued: list[str], settings: GenerateSettings) -> list[str]:
+    """Those to keep, after a stock sentence for each cued finding that they do not state."""
+    stock = {finding: f"{stock_sentence(finding)} ." for finding in cued}
+    if settings.drop_contradictions:
+        sentences = [
+            sentence
+            for sentence in sentences
+            if _stated(sentence) <= stock.keys()
+            and not has_contradiction(" ".join([*stock.values(), sentence]))
+        ]
+    sentences = kept(sentences, settings)
+    said = {finding for sentence in sentences for finding in _stated(sentence)}
+    return [stock[name] for name in cued if settings.state_cued and name not in said] + sentences
+
+
+@lru_cache(maxsize=2**14)
+def _stated(sentence: str) -> frozenset[str]:
+    (labels,) = load_labeller().label([sentence])[:, 1:]
+    return frozenset(np.array(schema.FINDINGS)[labels == schema.POSITIVE].tolist())
 
 
 # The network
@@ -265,6 +313,46 @@ class ExtendedMedCycle(MedCycle):
         super().__init__(config, vocabulary_size + FINDINGS * config.text.cues, backbone)
         if config.loss["label"]:
             self.classifier = linear(config.network.width, FINDINGS)
+        is_linear = config.text.cues and config.cues.classifier == "linear"
+        self.linear_cues = LinearCues(config, config.cues, backbone) if is_linear else None
+
+    @classmethod
+    def check(cls, inputs: "Inputs") -> None:
+        values = inputs.config.flat()
+        is_linear = values["text.cues"] and values["cues.classifier"] == "linear"
+        if is_linear and not inputs.label_schema:
+            raise InputError(
+                f"cues.classifier=linear needs labels, and {inputs.origin['images']} has none."
+            )
+
+    def learn(self, prepared: Any, validate: Validate, state: LoopState) -> Iterator[Progress]:
+        if self.linear_cues and not state.step:
+            self.linear_cues.fit(self._inputs, self.backbone)
+        return super().learn(prepared, validate, state)
+
+    def stages(self) -> list[Stage]:
+        if not (epochs := self.config.decoder.language_epochs):
+            return super().stages()
+        objective = Objective(
+            parameters=list(self.decoder.parameters()),
+            learning_rate=self.config.train.learning_rate,
+            weights={LANGUAGE: 1},
+        )
+        first = Stage(
+            name=LANGUAGE,
+            epochs=epochs,
+            streams=["reports"],
+            losses=self._language,
+            objectives=[objective],
+        )
+        return [first, *super().stages()]
+
+    def _language(self, batch: Batch) -> dict[str, Tensor]:
+        """With nothing to read, the decoder must learn grammar and cues from the words alone."""
+        reports = batch["reports"]
+        blank = self.kinds.new_zeros(len(reports), 1, self.config.network.width)
+        memory = Vectors(blank, blank.new_ones(blank.shape[:2], dtype=torch.bool))
+        return {LANGUAGE: self.decoder.surprise(memory, reports) / int((reports != PAD).sum())}
 
     def step(self, batch: Batch) -> Step:
         return ExtendedStep(self, batch)
@@ -302,19 +390,34 @@ class ExtendedMedCycle(MedCycle):
         if not self.config.text.cues:
             return super().read(images, vocabulary, settings)
         features = self.backbone(images)  # once, for both
-        wanted = self.chances(features) > settings.threshold
-        return self.memory(features), Outlines(wanted, vocabulary)
+        if self.linear_cues:
+            wanted = self.linear_cues(images, features)
+        else:
+            wanted = self.chances(features) > settings.threshold
+        limit = self.config.text.max_tokens if settings.state_cued else torch.inf
+        return self.memory(features), Outlines(wanted, vocabulary, limit)
+
+    def sentences(self, tokens: list[int], vocabulary: Vocabulary) -> list[str]:
+        if not self.config.text.cues:
+            return super().sentences(tokens, vocabulary)
+        first = len(vocabulary)
+        written = sentences_of(vocabulary.decode(token for token in tokens if token < first))
+        cued = [schema.FINDINGS[token - first] for token in tokens if token >= first]
+        return as_cued(written, cued, self.config.generate)
 
     def streams(self, inputs: "Inputs") -> dict[str, Stream]:
         from medcycle.model.data.observations import as_findings, chances
 
+        self._inputs = inputs
         config, paper, label_sets = self.config, super().streams(inputs), dict[object, int]()
         images: dict[str, DataColumn] = dict(paper["images"].columns)
         reports: dict[str, DataColumn] = dict(paper["reports"].columns)
         # An image that was never labelled is like no other.
         kinds = (row if i.findings is None else i.findings for row, i in enumerate(inputs.images))
         images["label_sets"] = np.array([label_sets.setdefault(k, len(label_sets)) for k in kinds])
-        if config.text.cues:
+        if config.text.cues and config.cues.recombine:
+            reports["reports"] = inputs.recombined(encode_cued)
+        elif config.text.cues:
             reports["reports"] = inputs.tokens(
                 [r.text for r in inputs.reports], encoder=encode_cued
             )

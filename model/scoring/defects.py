@@ -105,7 +105,9 @@ _TOKEN = re.compile(r"[a-z0-9]+(?:\.\d+)?")
 
 
 def is_broken(text: str) -> bool:
-    """A repeated phrase, or an unfinished last sentence."""
+    """A repeated phrase, an unfinished last sentence, or no word at all."""
+    if not _TOKEN.search(text.lower()):
+        return True
     # An impression may repeat the findings.
     parts = [part for kind, part in sections(text) if kind in DESCRIPTIVE]
     return any(map(_repeats, parts)) or (bool(parts) and _is_unfinished(parts[-1]))

@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass
 from typing import TypeVar
 
+from medcycle.model.scoring.defects import RULES
+
 T = TypeVar("T")
 Metrics = Mapping[str, float]
 
@@ -12,25 +14,30 @@ Metrics = Mapping[str, float]
 class Ranking:
     objectives: Sequence[str]
     lower_is_better: Collection[str] = ()
+    defect_limit: float = 1
+
+    def excess(self, scores: Metrics) -> float:
+        """How far its worst defect share is above the limit. 0 if its reports are readable."""
+        return max(0, *(scores.get(name, 0) - self.defect_limit for name in RULES))
 
     def sign(self, metric: str) -> int:
         return -1 if metric in self.lower_is_better else 1
 
-    def key(self, scores: Metrics) -> tuple[float, float]:
-        """Higher is better: the first objective, and for ties BLEU-4."""
-        return self._signed(scores)[0], scores.get("bleu_4", 0)
+    def key(self, scores: Metrics) -> tuple[float, float, float]:
+        """Higher is better: being readable, then the first objective, and for ties BLEU-4."""
+        return -self.excess(scores), self._signed(scores)[0], scores.get("bleu_4", 0)
 
     def fronts(self, trials: Iterable[T], scores: Callable[[T], Metrics]) -> Iterator[list[T]]:
         """The Pareto front, best first, then the front behind it, and so on."""
         # In this order a trial can only be beaten by one before it.
-        left = [(self._signed(scores(trial)), self.key(scores(trial)), trial) for trial in trials]
-        left.sort(key=lambda item: item[:2], reverse=True)
+        left = [(self.excess(own := scores(t)), self._signed(own), self.key(own), t) for t in trials]
+        left.sort(key=lambda item: (-item[0], *item[1:3]), reverse=True)
         while left:
             front, behind = left[:0], left[:0]
             for item in left:
-                beaten = any(_beats(other[0], item[0]) for other in front)
+                beaten = any(other[0] < item[0] or _beats(other[1], item[1]) for other in front)
                 (behind if beaten else front).append(item)
-            yield [trial for _, _, trial in front]
+            yield [item[-1] for item in front]
             left = behind
 
     def _signed(self, scores: Metrics) -> list[float]:

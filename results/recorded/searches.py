@@ -35,7 +35,8 @@ def pareto_front(runs: Sequence[Run], by: Ranking) -> list[Run]:
 
 
 def ranking(sweep: Sweep, goals: Sequence[str] = ()) -> Ranking:
-    return Ranking(goals or objectives(sweep), sweep.definition.lower_is_better)
+    definition = sweep.definition
+    return Ranking(goals or objectives(sweep), definition.lower_is_better, definition.defect_limit)
 
 
 def _validation(run: Run) -> dict[str, float]:
