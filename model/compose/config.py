@@ -12,8 +12,7 @@ class ClassifierSettings(Settings):
     grid: int = setting(3, "A backbone's patches are averaged to so many a side", least=1, most=8)
     normal_recall: float = setting(
         0.85,
-        "Share of the images without a finding that must be left without one, in "
-        "cross-validation",
+        "Share of the images without a finding that must be left without one, in cross-validation",
         least=0,
         most=1,
     )

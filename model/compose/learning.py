@@ -68,7 +68,12 @@ def learn(inputs: Inputs, config: ComposeConfig, backbone: Backbone | None) -> L
             gate=gate,
             editor=learn_editor(texts, subjects.templates),
         ),
-        chosen={"inverse_penalty": inverse, "gate": gate, "threshold": threshold, "cross_validated_f1": f1},
+        chosen={
+            "inverse_penalty": inverse,
+            "gate": gate,
+            "threshold": threshold,
+            "cross_validated_f1": f1,
+        },
         rows=rows,
         projection=projection,
         points=points,

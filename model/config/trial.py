@@ -120,6 +120,7 @@ class GenerateSettings(Settings):
     length_penalty: float = setting(
         0.0, "Beams are ranked by log-probability over length to this power", least=0, most=3
     )
+    min_tokens: int = setting(0, "The decoder may not end a report before so many tokens", least=0)
     drop_repeats: bool = setting(False, "Leave out a sentence that the report already holds")
     ban_placeholders: bool = setting(False, "Never write `<unk>`, `xxxx` or `___`")
     ban_ngrams: int = setting(0, "Never repeat a run of so many tokens; 0 allows all", least=0)

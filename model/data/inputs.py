@@ -241,7 +241,12 @@ class Inputs:
         studies, texts = zip(*((report.study, report.text) for report in self.reports), strict=True)
         labels = self.report_observations.astype(np.float32)
         return self._texts.from_sentences(
-            pl.Series("study", studies), labels, [*texts], self.phrases, incidental=False, encoder=encoder
+            pl.Series("study", studies),
+            labels,
+            [*texts],
+            self.phrases,
+            incidental=False,
+            encoder=encoder,
         )
 
     def said(self, labelled: Sequence[tuple[str, Sequence[Finding]]]) -> PaddedTokens:

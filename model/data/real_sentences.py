@@ -41,7 +41,9 @@ class SentenceBank:
         for (text, number), row in zip(found, labels, strict=True):
             stated, excluded = _columns(row == POSITIVE), _columns(row == NEGATIVE)
             if not (row == UNCERTAIN).any():
-                self._reports[number].append(Sentence(text, number, stated, excluded, row[0] == POSITIVE))
+                self._reports[number].append(
+                    Sentence(text, number, stated, excluded, row[0] == POSITIVE)
+                )
                 self._stating[stated].append(self._reports[number][-1])
         self._normal = [n for n, own in self._reports.items() if not any(s.stated for s in own)]
         self._phrases = phrases.model_copy(update={"absent": []})

@@ -30,7 +30,9 @@ class Ranking:
     def fronts(self, trials: Iterable[T], scores: Callable[[T], Metrics]) -> Iterator[list[T]]:
         """The Pareto front, best first, then the front behind it, and so on."""
         # In this order a trial can only be beaten by one before it.
-        left = [(self.excess(own := scores(t)), self._signed(own), self.key(own), t) for t in trials]
+        left = [
+            (self.excess(own := scores(t)), self._signed(own), self.key(own), t) for t in trials
+        ]
         left.sort(key=lambda item: (-item[0], *item[1:3]), reverse=True)
         while left:
             front, behind = left[:0], left[:0]

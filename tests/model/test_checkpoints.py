@@ -4,7 +4,6 @@ import torch
 from medcycle.errors import InputError
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.data.vocabulary import Vocabulary
-from medcycle.model.generation.write import generate
 from medcycle.model.methods import build_network
 from medcycle.model.training import tensor_files
 
@@ -26,9 +25,7 @@ def test_a_checkpoint_alone_writes_the_same_reports(checkpoint, tmp_path):
         7,
     )
     torch.testing.assert_close(loaded.network.state_dict(), checkpoint.network.state_dict())
-    first, second = (
-        generate(c.network, images, c.vocabulary, c.config) for c in (checkpoint, loaded)
-    )
+    first, second = (c.network.reports(images, c.vocabulary) for c in (checkpoint, loaded))
     assert first == second
 
 

@@ -144,7 +144,7 @@ def test_bad_input_is_refused_before_any_report(trained, cli, arguments, message
 def test_a_sentences_attention_follows_the_patch_that_i2r_reads(trained, monkeypatch):
     checkpoint, report = Checkpoint.load(trained.checkpoint), trained.reports[0]
     network, image = checkpoint.network, torch.zeros(36, 36, dtype=torch.uint8)
-    written = checkpoint.vocabulary.ids(report.split()), checkpoint.vocabulary, checkpoint.config
+    written = report, checkpoint.vocabulary.ids(report.split()), checkpoint.vocabulary
     maps = attention_maps(network, image, *written)
     assert " ".join(sentence for sentence, _ in maps) == report
     assert [weights.sum() for _, weights in maps] == pytest.approx([1] * len(maps), abs=1e-5)

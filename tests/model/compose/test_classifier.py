@@ -37,12 +37,12 @@ def test_answers_that_the_images_do_not_tell_give_no_gain():
 
 
 @given(st.integers(0, 1000), st.floats(0, 1))
-def test_the_threshold_keeps_the_normal_recall_and_its_f1_is_scikit_learns(seed, recall):
+def test_the_rule_keeps_the_normal_recall_and_its_f1_is_scikit_learns(seed, recall):
     generator = np.random.default_rng(seed)
     chances = generator.random((40, 3)) ** 2 * 0.98
     answers = (generator.random((40, 3)) < chances).astype(np.float32)
-    threshold, f1 = classifier.best_threshold(chances, answers, recall)
-    found = chances > threshold
+    gate, threshold, f1 = classifier.best_rule(chances, answers, recall)
+    found = (chances > threshold) & (chances.sum(axis=1, keepdims=True) > gate)
     assert (~found[~answers.any(axis=1)].any(axis=1)).mean() >= recall - 1e-9
     assert f1 == pytest.approx(f1_score(answers, found, average="micro"))
 

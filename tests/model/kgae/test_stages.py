@@ -3,7 +3,7 @@ import torch
 
 from medcycle.errors import InputError
 from medcycle.model.checkpoints import Checkpoint
-from medcycle.model.generation.write import evidence, generate
+from medcycle.model.generation.write import evidence
 from medcycle.model.methods import build_config, build_network
 from medcycle.model.training.loop import adam, train, train_step
 
@@ -71,8 +71,8 @@ def test_a_trained_checkpoint_is_whole(prepared, inputs, tmp_path, nodes):
     position = {"stage": "pairs", "epoch": 5, "step": 25}
     Checkpoint(network=network, config=config, vocabulary=vocabulary, **position).save(tmp_path)
     loaded = Checkpoint.load(tmp_path).network
-    written = generate(network, images, vocabulary, config)
-    assert generate(loaded, images, vocabulary, config) == written
+    written = network.reports(images, vocabulary)
+    assert loaded.reports(images, vocabulary) == written
     attended = evidence(loaded, images, config.updated({"generate.batch_size": 3}))
     assert attended == evidence(network, images, config)
     assert [len(line.split("; ")) for line in attended] == [min(4, nodes)] * len(images)

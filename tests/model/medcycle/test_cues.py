@@ -7,20 +7,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from medcycle.errors import InputError
-from medcycle.model.config.trial import TextSettings
+from medcycle.model.config.trial import GenerateSettings, TextSettings
 from medcycle.model.data.texts import Texts
-from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.data.vocabulary import Vocabulary, sentences_of
 from medcycle.model.generation.attention_maps import attention_maps
 from medcycle.model.generation.beam_search import beam_search
-from medcycle.model.generation.write import generate
-from medcycle.model.labels.schema import FINDINGS
-from medcycle.model.medcycle.extensions import Outlines, encode_cued
+from medcycle.model.labels import load_labeller
+from medcycle.model.labels.schema import FINDINGS, POSITIVE
+from medcycle.model.medcycle.extensions import Outlines, as_cued, encode_cued
 from medcycle.model.medcycle.step import Step
 from medcycle.model.methods import build_config, build_network
 from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.decoder import Decoder
 from medcycle.model.networks.layers import WordEmbedding
 from medcycle.model.networks.tokens import END, PAD, RESERVED, START
+from medcycle.model.scoring.cleaning import clean_report
+from medcycle.model.scoring.defects import has_contradiction
 from tests.invented import vocabulary_of
 
 SENTENCES = [
@@ -124,8 +126,8 @@ def test_findings_above_the_threshold_are_cued_and_no_cue_is_printed(cued, thres
     fed, (stop,) = [], VOCABULARY.ids(["."])
     cued.decoder.output.bias.data[stop] = 50
     cued.decoder.register_forward_pre_hook(lambda _, inputs: fed.append(int(inputs[0][0, 0])))
-    config = cued.config.updated({"generate.threshold": threshold, "generate.beam_size": 1})
-    (report,) = generate(cued, np.zeros((1, 32, 32), np.uint8), VOCABULARY, config)
+    cued.config = cued.config.updated({"generate.threshold": threshold, "generate.beam_size": 1})
+    (report,) = cued.reports(np.zeros((1, 32, 32), np.uint8), VOCABULARY)
     assert [token - len(VOCABULARY) for token in fed if token >= len(VOCABULARY)] == columns
     assert report.split() == ["."] * (11 - len(columns))
 
@@ -136,13 +138,49 @@ def test_attention_is_taken_with_the_cues_and_repeats_that_are_not_printed(cued)
     image = torch.zeros(32, 32, dtype=torch.uint8)
     edema, heart = (VOCABULARY.ids([word, "."]) for word in ("edema", "heart"))
     tokens = [first + 1, *edema, first + 4, *edema, *heart]
-    whole = attention_maps(cued, image, tokens, VOCABULARY, cued.config)
+    whole = attention_maps(cued, image, "edema . heart .", tokens, VOCABULARY)
     assert fed == [START, *tokens[:-1]]
-    assert [weights.sum() for _, weights in whole] == pytest.approx([1] * 3)
-    dropping = cued.config.updated({"generate.drop_repeats": True})
-    kept = attention_maps(cued, image, tokens, VOCABULARY, dropping)
-    assert [sentence for sentence, _ in kept] == ["edema .", "heart ."]
-    np.testing.assert_equal(kept, [whole[0], whole[2]])
+    assert [sentence for sentence, _ in whole] == ["edema .", "heart ."]
+    assert [weights.sum() for _, weights in whole] == pytest.approx([1] * 2)
+    edited = attention_maps(cued, image, "there is a fracture . heart .", tokens, VOCABULARY)
+    np.testing.assert_equal(edited, whole[1:])
+
+
+GROUNDED = GenerateSettings(drop_contradictions=True, drop_broken=True, state_cued=True)
+
+
+@pytest.mark.parametrize(
+    ("written", "cues", "report"),
+    [
+        ("small left effusion . no edema .", ["Pleural Effusion"], None),
+        (
+            "no effusion . no edema .",
+            ["Pleural Effusion"],
+            "there is a pleural effusion . no edema .",
+        ),
+        ("the lungs are clear .", ["Atelectasis"], "there is atelectasis ."),
+        ("the heart is enlarged . no edema .", [], "no edema ."),
+        ("no edema . the heart is", ["Cardiomegaly"], "the heart is enlarged . no edema ."),
+    ],
+)
+def test_a_report_says_what_was_cued_and_nothing_against_it(written, cues, report):
+    assert " ".join(as_cued(sentences_of(written), cues, GROUNDED)) == (report or written)
+    assert " ".join(as_cued(sentences_of(written), cues, GenerateSettings())) == written
+
+
+@given(st.sets(st.sampled_from(FINDINGS)), st.lists(st.sampled_from(SENTENCES), max_size=5))
+def test_whatever_was_written_the_labeller_finds_just_the_cues(cues, written):
+    report = " ".join(as_cued([*map(clean_report, written)], sorted(cues), GROUNDED))
+    (labels,) = load_labeller().label([report])[:, 1:]
+    assert {name for name, label in zip(FINDINGS, labels, strict=True) if label == POSITIVE} == cues
+    assert not has_contradiction(report)
+
+
+def test_cues_that_would_not_fit_come_before_the_report_is_cut(cued):
+    cued.decoder.output.bias.data[VOCABULARY.ids(["small"])] = 50  # it never ends a sentence
+    cued.config = cued.config.updated({"generate.state_cued": True, "generate.drop_broken": True})
+    (report,) = cued.reports(np.zeros((1, 32, 32), np.uint8), VOCABULARY)
+    assert report == "the heart is enlarged . there is pulmonary edema ."
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@ from torch.nn import functional as F
 from benchmarks import arithmetic
 from medcycle.model.data.streams import PaddedTokens, Stream
 from medcycle.model.data.vocabulary import Vocabulary
-from medcycle.model.generation.write import generate
 from medcycle.model.training import acceleration
 from medcycle.model.training.feeding import on_device
 from medcycle.model.training.loop import adam, train, train_step
@@ -93,7 +92,7 @@ def test_buckets_save_arithmetic(network, batch, shown):
 def assert_plain_reports(net, twin, batch):
     for one in (net, twin):
         one.patches[0].weight.data *= 300  # else every image gets the same report
-    written = generate(net, batch["images"].numpy(), VOCABULARY, net.config)
+    written = net.reports(batch["images"].numpy(), VOCABULARY)
     with torch.no_grad():
         plain = [Plain(twin.eval()).report(image, 3, 12) for image in batch["images"]]
     assert written == list(map(VOCABULARY.decode, plain))
@@ -145,7 +144,7 @@ def test_compiling_changes_nothing_and_new_lengths_compile_nothing(network, batc
     graphs = counter.frame_count
     for extra in (2, 7):
         stepped(net, longer(extra))
-    generate(net, batch["images"].numpy(), VOCABULARY, net.config)
+    net.reports(batch["images"].numpy(), VOCABULARY)
     assert 3 <= counter.frame_count == graphs <= 5
 
 

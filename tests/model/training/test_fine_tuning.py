@@ -7,7 +7,7 @@ import torch
 from medcycle.errors import InputError
 from medcycle.harness.plan.data_flags import Sources, read_corpus
 from medcycle.model.data.inputs import Inputs
-from medcycle.model.generation.write import evidence, generate
+from medcycle.model.generation.write import evidence
 from medcycle.model.methods import build_config, build_network, check, method_names, prepare
 from medcycle.model.scoring.cleaning import clean_report
 from medcycle.model.training.loop import adam, train_step
@@ -56,7 +56,7 @@ def test_fine_tuning_learns_each_images_own_report(inputs, method):
         train_step(stage, optimisers, batch, rate=100)
     expected = [" ".join(clean_report(pair.text).split()[:11]) for pair in given.pairs]
     assert len(set(expected)) == 3
-    assert generate(network, given.pair_column(), given.vocabulary, given.config) == expected
+    assert network.reports(given.pair_column(), given.vocabulary) == expected
 
 
 def test_shares_are_nested_training_studies_and_the_same_for_any_seed_and_method(inputs):
