@@ -124,9 +124,8 @@ class Texts:
             return np.stack([encoder(vocabulary, texts, limit) for texts in wordings()], 1)
 
         code = code_digest(encoder.__module__, *(f"medcycle.model.{name}" for name in MAKERS))
-        labeller = (
-            None if encoder is Vocabulary.encode else load_labeller().signature
-        )  # it may label
-        key = digest([table_digest(table), more, labeller, vocabulary.words, limit, code])
+        may_label = encoder is not Vocabulary.encode
+        how = [encoder.__name__, may_label and load_labeller().signature]
+        key = digest([table_digest(table), more, how, vocabulary.words, limit, code])
         file = self.cache / f"tokens-v{CACHE_FORMAT}" / f"{key}.npy"
         return PaddedTokens(np.asarray(cached_array(file, len(table), lambda: [encode()])))

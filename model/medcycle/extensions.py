@@ -104,6 +104,9 @@ class CueSettings(ClassifierSettings):
     classifier: Literal["network", "linear"] = setting(
         "network", "What chooses the cues: the classifier of `loss.label`, or that of `compose`"
     )
+    incidental: bool = setting(
+        True, "Train also on sentences that no cue calls for: hedges, and findings outside the 13"
+    )
     recombine: bool = setting(
         False, "Train on each report's findings alone, in sentences drawn from all the reports"
     )
@@ -250,6 +253,18 @@ def encode_cued(
         return tokens
 
     return padded(map(ids, split), len(split), max_tokens)
+
+
+def encode_only_cued(
+    vocabulary: Vocabulary, reports: Sequence[str], max_tokens: int
+) -> NDArray[np.int32]:
+    """Likewise, without the other abnormal sentences, which a decoder could only make up."""
+    split = [sentences_of(clean_report(report)) for report in reports]
+    distinct = list({sentence for sentences in split for sentence in sentences})
+    labels = load_labeller().label(distinct)  # its first column is No Finding
+    sure = dict(zip(distinct, (labels == schema.POSITIVE).any(axis=1), strict=True))
+    texts = [" ".join(filter(sure.get, own)) or " ".join(own) for own in split]
+    return encode_cued(vocabulary, texts, max_tokens)
 
 
 @dataclass(frozen=True)
@@ -418,9 +433,8 @@ class ExtendedMedCycle(MedCycle):
         if config.text.cues and config.cues.recombine:
             reports["reports"] = inputs.recombined(encode_cued)
         elif config.text.cues:
-            reports["reports"] = inputs.tokens(
-                [r.text for r in inputs.reports], encoder=encode_cued
-            )
+            encoder = encode_cued if config.cues.incidental else encode_only_cued
+            reports["reports"] = inputs.tokens([r.text for r in inputs.reports], encoder=encoder)
         if config.loss["expand"]:
             found = zip(inputs.reports, map(as_findings, inputs.report_observations), strict=True)
             reports["summaries"] = inputs.said([(report.study, own) for report, own in found])
