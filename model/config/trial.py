@@ -120,7 +120,12 @@ class GenerateSettings(Settings):
     length_penalty: float = setting(
         0.0, "Beams are ranked by log-probability over length to this power", least=0, most=3
     )
-    min_tokens: int = setting(0, "The decoder may not end a report before so many tokens", least=0)
+    draws: int = setting(
+        0, "In place of a beam search, take the most typical of so many samples", least=0, most=256
+    )
+    min_tokens: int = setting(
+        0, "A draw goes on to so many tokens, as long as it has a likely word", least=0
+    )
     drop_repeats: bool = setting(False, "Leave out a sentence that the report already holds")
     ban_placeholders: bool = setting(False, "Never write `<unk>`, `xxxx` or `___`")
     ban_ngrams: int = setting(0, "Never repeat a run of so many tokens; 0 allows all", least=0)
@@ -137,6 +142,10 @@ class GenerateSettings(Settings):
         0.25, "The chance above which the network's own classifier cues a finding", least=0, most=1
     )
     batch_size: int = setting(128, "Images decoded together", least=1)
+
+    def __post_init__(self) -> None:
+        if 0 < self.draws < 8:
+            raise InputError("generate.draws must be 0, or at least 8 to bear each other out.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -236,19 +236,6 @@ class Inputs:
             table = table.with_columns(text=pl.col("path").replace_strict(translated))
         return self._texts.from_phrases(table, self.phrases)
 
-    def recombined(self, encoder: TextEncoder) -> PaddedTokens:
-        """Row for row with `reports`: its findings and no other, in sentences of any of them."""
-        studies, texts = zip(*((report.study, report.text) for report in self.reports), strict=True)
-        labels = self.report_observations.astype(np.float32)
-        return self._texts.from_sentences(
-            pl.Series("study", studies),
-            labels,
-            [*texts],
-            self.phrases,
-            incidental=False,
-            encoder=encoder,
-        )
-
     def said(self, labelled: Sequence[tuple[str, Sequence[Finding]]]) -> PaddedTokens:
         """Each study's findings as a pseudo-report."""
         rows = [(study, pack(findings)) for study, findings in labelled]

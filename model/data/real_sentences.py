@@ -26,7 +26,6 @@ class Sentence(NamedTuple):
     report: int
     stated: frozenset[int]  # columns of the 13 findings
     excluded: frozenset[int]  # those that it denies
-    normal: bool  # it states no abnormality, nor one outside the 13
 
 
 class SentenceBank:
@@ -41,18 +40,16 @@ class SentenceBank:
         for (text, number), row in zip(found, labels, strict=True):
             stated, excluded = _columns(row == POSITIVE), _columns(row == NEGATIVE)
             if not (row == UNCERTAIN).any():
-                self._reports[number].append(
-                    Sentence(text, number, stated, excluded, row[0] == POSITIVE)
-                )
+                self._reports[number].append(Sentence(text, number, stated, excluded))
                 self._stating[stated].append(self._reports[number][-1])
         self._normal = [n for n, own in self._reports.items() if not any(s.stated for s in own)]
         self._phrases = phrases.model_copy(update={"absent": []})
 
-    def say(self, flags: Flags | Labels, seed: str, *, incidental: bool = True) -> str:
+    def say(self, flags: Flags | Labels, seed: str) -> str:
         """A sentence for each finding, among the other sentences of a report that had one of them.
 
         A finding that no sentence states alone is said from the phrases. One that is unknown is
-        never denied. Without `incidental`, those other sentences are all normal.
+        never denied.
         """
         generator, present = random.Random(seed), _columns(flags == 1)
         undenied = present | _columns(np.isnan(flags))
@@ -67,7 +64,6 @@ class SentenceBank:
                 alone = as_findings(np.arange(len(flags)) == column)
                 said.append(pseudo_report(alone, seed, self._phrases))
         host = self._reports[generator.choice(hosts)] if (hosts := hosts or self._normal) else []
-        host = [sentence for sentence in host if incidental or sentence.normal]
         rest = [s.text for s in host if not s.stated and not s.excluded & undenied]
         for text in said:
             rest.insert(generator.randint(0, len(rest)), text)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -87,28 +86,20 @@ class Texts:
         return self._encoded(table, words, phrases.digest, count)
 
     def from_sentences(
-        self,
-        studies: pl.Series,
-        labels: Labels,
-        reports: list[str],
-        phrases: Phrasebook,
-        *,
-        incidental: bool = True,
-        encoder: TextEncoder = Vocabulary.encode,
+        self, studies: pl.Series, labels: Labels, reports: list[str], phrases: Phrasebook
     ) -> PaddedTokens:
         """Each study's observations, in sentences of these reports."""
         count, is_plain = self.settings.pseudo_wordings, self.settings.plain
 
         def words() -> list[list[str]]:
             given = [plain(text, self.vocabulary) for text in reports] if is_plain else reports
-            say = partial(SentenceBank(given, phrases).say, incidental=incidental)
+            say = SentenceBank(given, phrases).say
             rows = list(zip(labels, studies, strict=True))
             return [[say(row, f"{study} {n}") for row, study in rows] for n in range(count)]
 
         table = pl.DataFrame(labels, orient="row").with_columns(studies)
         sources = [digest(reports), load_labeller().signature, phrases.digest]
-        choices = [count, incidental, is_plain and rules_version()]
-        return self._encoded(table, words, sources, choices, encoder=encoder)
+        return self._encoded(table, words, sources, count, is_plain and rules_version())
 
     def _encoded(
         self,

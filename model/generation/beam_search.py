@@ -46,7 +46,7 @@ def beam_search(
         if constraint:
             logits = constraint(logits, tokens, origin)
         banned = bans(logits, tokens) if bans else None
-        totals = scores[:, :, None] + _next_token_scores(logits, banned, last == END)  # [B, K, V]
+        totals = scores[:, :, None] + next_token_scores(logits, banned, last == END)  # [B, K, V]
         ranked = totals
         if length_penalty:
             sizes = (tokens != END).sum(dim=-1)  # START stands in for the next token, or for END
@@ -70,7 +70,7 @@ def beam_search(
     return reports
 
 
-def _next_token_scores(logits: Tensor, banned: Tensor | None, ended: Tensor) -> Tensor:
+def next_token_scores(logits: Tensor, banned: Tensor | None, ended: Tensor) -> Tensor:
     scores = logits.float().log_softmax(-1)
     if banned is not None:  # after the softmax, or a beam would gain by heading for a banned word
         scores -= BAN * banned

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from medcycle.model.config.trial import GenerateSettings
 from medcycle.model.data.vocabulary import Vocabulary
-from medcycle.model.networks.tokens import END, UNKNOWN
+from medcycle.model.networks.tokens import UNKNOWN
 from medcycle.model.scoring.defects import has_contradiction, has_placeholder, is_broken
 
 # Of logits [B, K, V] and tokens [B, K, T]: True [B, K, V] for what may not come next.
@@ -19,18 +19,17 @@ Bans = Callable[[Tensor, Tensor], Tensor]
 
 
 def bans(vocabulary: Vocabulary, settings: GenerateSettings, device: torch.device) -> Bans | None:
-    if not (settings.ban_placeholders or settings.ban_ngrams or settings.min_tokens):
+    if not (settings.ban_placeholders or settings.ban_ngrams):
         return None
     marks = [UNKNOWN, *vocabulary.ids(filter(has_placeholder, vocabulary.words))]
     never = torch.tensor(marks * settings.ban_placeholders, dtype=torch.long, device=device)
 
     def banned(logits: Tensor, tokens: Tensor) -> Tensor:
-        counts, n = torch.zeros_like(logits, dtype=torch.long), settings.ban_ngrams
+        counts, n = torch.zeros_like(logits, dtype=torch.int), settings.ban_ngrams
         if 0 < n <= tokens.shape[-1]:
             runs = tokens.unfold(-1, n, 1)  # [B, K, runs, n]
             alike = (runs[..., :-1] == runs[:, :, -1:, 1:]).all(dim=-1)
-            counts.scatter_add_(-1, runs[..., -1], alike.long())
-        counts[..., END] = tokens.shape[-1] <= settings.min_tokens  # START is among them
+            counts.scatter_add_(-1, runs[..., -1], alike.int())
         return counts.index_fill_(-1, never, 1) > 0
 
     return banned

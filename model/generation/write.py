@@ -10,6 +10,7 @@ from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.streams import DataColumn
 from medcycle.model.data.vocabulary import Vocabulary
 from medcycle.model.generation.beam_search import beam_search
+from medcycle.model.generation.consensus import draws, most_typical
 from medcycle.model.generation.editing import bans
 from medcycle.model.networks.devices import precision
 from medcycle.model.networks.stages import Network
@@ -21,14 +22,18 @@ def write(
 ) -> list[list[int]]:
     """Each report's tokens as the decoder wrote them, with any repeats and marks of its own."""
     written: list[list[int]] = []
-    settings, beams, limit = config.generate, config.generate.beam_size, config.text.max_tokens
+    decoder, settings = network.decoder, config.generate
+    least, limit = settings.min_tokens, config.text.max_tokens
     for batch in _batches(network.eval(), images, config):
         with precision(batch.device):
             memory, constraint = network.read(batch, vocabulary, settings)
             banned = bans(vocabulary, settings, batch.device)
-            written += beam_search(
-                network.decoder, memory, beams, limit, settings.length_penalty, constraint, banned
-            )
+            if settings.draws:
+                drawn = draws(decoder, memory, settings.draws, least, limit, constraint, banned)
+                written += [most_typical(own, vocabulary, least) for own in drawn]
+            else:
+                beams, penalty = settings.beam_size, settings.length_penalty
+                written += beam_search(decoder, memory, beams, limit, penalty, constraint, banned)
     return written
 
 

@@ -107,9 +107,6 @@ class CueSettings(ClassifierSettings):
     incidental: bool = setting(
         True, "Train also on sentences that no cue calls for: hedges, and findings outside the 13"
     )
-    recombine: bool = setting(
-        False, "Train on each report's findings alone, in sentences drawn from all the reports"
-    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -430,9 +427,7 @@ class ExtendedMedCycle(MedCycle):
         # An image that was never labelled is like no other.
         kinds = (row if i.findings is None else i.findings for row, i in enumerate(inputs.images))
         images["label_sets"] = np.array([label_sets.setdefault(k, len(label_sets)) for k in kinds])
-        if config.text.cues and config.cues.recombine:
-            reports["reports"] = inputs.recombined(encode_cued)
-        elif config.text.cues:
+        if config.text.cues:
             encoder = encode_cued if config.cues.incidental else encode_only_cued
             reports["reports"] = inputs.tokens([r.text for r in inputs.reports], encoder=encoder)
         if config.loss["expand"]:
