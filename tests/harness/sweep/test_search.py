@@ -37,13 +37,14 @@ def scheduler_of(invented_iu, tmp_path):
     return open_scheduler
 
 
-def play(scheduler, curve=lambda entry, epoch: 0.0, epochs=1, limit=999):
+def play(scheduler, curve=lambda entry, epoch: 0.0, epochs=1, limit=999, broken=lambda entry: 0.0):
     """Runs trials one by one with made-up validation scores, and gives those that it ran."""
     played = []
     while len(played) < limit and (entry := scheduler.next()):
         played.append(entry)
         for epoch in range(1, epochs + 1):
             scores = {"findings_lift": curve(entry, epoch), "bleu_4": 0.0}
+            scores["broken_share"] = broken(entry)
             place = {"stage": "", "epoch": epoch, "step": epoch, "total_steps": epochs}
             scheduler.advance(
                 entry, Point(**place, time=0, losses={}, validation=scores, best=scores)
@@ -114,14 +115,15 @@ def test_each_arm_has_its_own_study_and_keeps_what_it_fixes(scheduler_of, tmp_pa
         study = optuna.load_study(study_name=arm, storage=f"sqlite:///{tmp_path}/study.db")
         assert winner == f"{arm}-trial-{study.best_trial.number}"
         reruns = [(e.seed, e.drawn) for e in played if e.finalist_of == winner]
-        assert reruns == [(0, study.best_params), (1, study.best_params)]
+        assert reruns == [(1, study.best_params), (2, study.best_params)]
 
 
 def test_finalists_are_ranked_by_their_mean_over_seeds(scheduler_of):
     scheduler = scheduler_of(
         "sampler: grid\nseeds: 2\nfinalists: 2\nsearch: {loss.cm: {choices: [1, 2, 3]}}"
     )
-    lifts = {(1, 0): 0.9, (1, 1): 0.1, (2, 0): 0.6, (2, 1): 0.6, (3, 0): 0.2}
+    lifts = {(1, 0): 0.9, (2, 0): 0.3, (3, 0): 0.2}  # the search's own seed has no say in the end
+    lifts |= {(1, 1): 0.6, (1, 2): 0.3, (2, 1): 0.5, (2, 2): 0.5}
     play(scheduler, lambda entry, _: lifts[entry.drawn["loss.cm"], entry.seed])
     assert scheduler.finalists() == {"search": ["trial-1", "trial-0"]}
 
@@ -137,6 +139,20 @@ def test_asha_stops_poor_search_trials_remembers_its_rungs_and_spares_finalists(
     assert ends[:4] == [("finished", 4), ("stopped", 1), ("finished", 4), ("stopped", 1)]
     assert [entry.finalist_of for entry in played[4:]] == ["trial-2", "trial-0"] * 2
     assert ends[4:] == [("finished", 4)] * 4
+
+
+@pytest.mark.parametrize(("limit", "state", "winner"), [(1, "stopped", 0), (0.02, "finished", 1)])
+def test_under_a_defect_limit_gibberish_neither_wins_nor_stops_a_readable_trial(
+    scheduler_of, limit, state, winner
+):
+    scheduler = scheduler_of(
+        f"set: {{score.defect_limit: {limit}}}\nsampler: grid\nasha: true\nfinalists: 1\n"
+        "search: {loss.cm: {choices: [9, 1]}}"
+    )
+    played = play(
+        scheduler, lambda e, _: e.drawn["loss.cm"], 4, broken=lambda e: e.drawn["loss.cm"] / 100
+    )
+    assert (played[1].state, scheduler.finalists()) == (state, {"search": [f"trial-{winner}"]})
 
 
 def test_hours_count_across_restarts_and_leave_time_for_the_finalists(scheduler_of):
@@ -164,13 +180,13 @@ def test_no_finalist_is_beaten_on_every_objective_by_one_left_out(scores, data):
 
 
 @pytest.mark.usefixtures("no_tables")
-def test_only_finalists_see_test_and_the_searchs_own_seed_is_not_trained_again(sweep, steps):
+def test_only_finalists_see_test_and_on_seeds_that_the_search_did_not_use(sweep, steps):
     space = "objective: [findings_lift, bleu_1]\ntrials: 2\nfinalists: 1\nseeds: 2\n"
     done, sweeps = sweep(space + "search: {loss.cm: {low: 1, high: 5}}")
     runs = SimpleNamespace(search=[], finalist=[])
     for run in sweeps["mine"].values():
         getattr(runs, run.data.tags.get(store.ROLE, ""), []).append(run.data)
-    assert (done.returncode, [seed for seed, _ in steps]) == (0, [0, 0, 1])
+    assert (done.returncode, [seed for seed, _ in steps]) == (0, [0, 0, 1, 2])
     assert not [name for run in runs.search for name in run.metrics if name.startswith("test/")]
     assert ["test/iu_xray/bleu_1" in run.metrics for run in runs.finalist] == [True, True]
     study = optuna.load_study(study_name=None, storage="sqlite:///runs/sweeps/mine/study.db")

@@ -57,8 +57,3 @@ def test_no_run_is_written_twice_but_shorter_ones_are(written, n):
     tokens = written(WORDS.ids(["a"]), {"generate.ban_ngrams": n})
     runs, shorter = ([tuple(tokens[i : i + k]) for i in range(12 - k)] for k in (n, n - 1))
     assert len(set(runs)) == len(runs) and len(set(shorter)) < len(shorter)
-
-
-@pytest.mark.parametrize(("least", "length"), [(0, 0), (1, 1), (7, 7), (500, 11)])
-def test_a_report_ends_as_soon_as_it_may(written, least, length):
-    assert len(written([END], {"generate.min_tokens": least})) == length

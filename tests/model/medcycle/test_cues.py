@@ -14,7 +14,7 @@ from medcycle.model.generation.attention_maps import attention_maps
 from medcycle.model.generation.beam_search import beam_search
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import FINDINGS, POSITIVE
-from medcycle.model.medcycle.extensions import Outlines, as_cued, encode_cued
+from medcycle.model.medcycle.extensions import Outlines, as_cued, encode_cued, encode_only_cued
 from medcycle.model.medcycle.step import Step
 from medcycle.model.methods import build_config, build_network
 from medcycle.model.networks.buckets import Vectors
@@ -53,13 +53,20 @@ def test_cueing_loses_and_adds_no_word(reports):
     np.testing.assert_array_equal(np.sort(words), np.sort(plain))
 
 
+def test_sentences_that_no_cue_calls_for_can_be_left_out():
+    whole = ["No pneumothorax. Possible pneumonia. Hiatal hernia. Small left effusion.", "Hernia."]
+    left = ["No pneumothorax. Small left effusion.", "Hernia."]
+    np.testing.assert_array_equal(
+        encode_only_cued(VOCABULARY, whole, 20), encode_cued(VOCABULARY, left, 20)
+    )
+
+
 def test_cued_and_plain_reports_are_cached_apart(tmp_path):
-    for encoder in (Vocabulary.encode, encode_cued):
+    reports = [*SENTENCES, "Possible pneumonia. No pneumothorax."]
+    for encoder in (Vocabulary.encode, encode_cued, encode_only_cued):
         texts = Texts(VOCABULARY, TextSettings(max_tokens=12), tmp_path)
-        expected = encoder(VOCABULARY, SENTENCES, 12)
-        np.testing.assert_array_equal(
-            texts.given(SENTENCES, encoder=encoder).tokens[:, 0], expected
-        )
+        expected = encoder(VOCABULARY, reports, 12)
+        np.testing.assert_array_equal(texts.given(reports, encoder=encoder).tokens[:, 0], expected)
 
 
 def test_the_chances_are_those_that_the_label_loss_trains(tiny_config):

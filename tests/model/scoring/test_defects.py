@@ -71,6 +71,7 @@ NOT_COMPARING = [
     "Recommend a radiograph in six weeks to document resolution.",
 ]
 BROKEN = [
+    "",
     "The heart is normal in size in size.",
     "No pleural effusion or pleural effusion.",
     "No focal opacity. There is no focal opacity or effusion.",
@@ -88,7 +89,6 @@ WHOLE = [
     "The heart is within normal limits. The hila are within normal limits.",
     "XXXX XXXX are intact.",
     "A nodule of 1.1 cm. No effusion.",
-    "",
 ]
 CASES = [
     *((has_contradiction, text, text in CONTRADICTORY) for text in CONTRADICTORY + CONSISTENT),
