@@ -295,18 +295,19 @@ def as_cued(sentences: list[str], cued: list[str], settings: GenerateSettings) -
         sentences = [
             sentence
             for sentence in sentences
-            if _stated(sentence) <= stock.keys()
+            if _found(sentence, schema.POSITIVE) <= stock.keys()
+            and _found(sentence, schema.NEGATIVE).isdisjoint(stock)
             and not has_contradiction(" ".join([*stock.values(), sentence]))
         ]
     sentences = kept(sentences, settings)
-    said = {finding for sentence in sentences for finding in _stated(sentence)}
+    said = {finding for sentence in sentences for finding in _found(sentence, schema.POSITIVE)}
     return [stock[name] for name in cued if settings.state_cued and name not in said] + sentences
 
 
 @lru_cache(maxsize=2**14)
-def _stated(sentence: str) -> frozenset[str]:
+def _found(sentence: str, value: int) -> frozenset[str]:
     (labels,) = load_labeller().label([sentence])[:, 1:]
-    return frozenset(np.array(schema.FINDINGS)[labels == schema.POSITIVE].tolist())
+    return frozenset(np.array(schema.FINDINGS)[labels == value].tolist())
 
 
 # The network

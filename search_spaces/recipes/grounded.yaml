@@ -16,7 +16,7 @@ medcycle:
   generate: {state_cued: true}
   decoder: {trained_on: cycled, language_epochs: 40}
   network: {dropout: 0.1}
-  train: {epochs: 4}
+  train: {epochs: 4, validate_every: 2}
 kgae:  # as in paper.yaml
   data: {reports: all}
   graph: {reports: main}

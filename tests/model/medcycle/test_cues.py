@@ -166,6 +166,7 @@ GROUNDED = GenerateSettings(drop_contradictions=True, drop_broken=True, state_cu
             "there is a pleural effusion . no edema .",
         ),
         ("the lungs are clear .", ["Atelectasis"], "there is atelectasis ."),
+        ("left opacity . no focal airspace disease .", ["Lung Opacity"], "left opacity ."),
         ("the heart is enlarged . no edema .", [], "no edema ."),
         ("no edema . the heart is", ["Cardiomegaly"], "the heart is enlarged . no edema ."),
     ],
