@@ -196,7 +196,7 @@ def _refuse_neighbours(plugin: Plugin) -> None:
     if f"{plugin.module}.py" not in plugin.files:
         return
     folder = Path(plugin.given).parent if plugin.given.endswith(".py") else Path.cwd()
-    for node in ast.walk(ast.parse(*plugin.files.values())):
+    for node in ast.walk(ast.parse(plugin.files[f"{plugin.module}.py"])):
         names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
         names += [node.module] if isinstance(node, ast.ImportFrom) and node.module else []
         for top in {name.partition(".")[0] for name in names} - {

@@ -77,5 +77,5 @@ class Reporter:
 
 def _is_one_array(images: object) -> bool:
     """Its rows would each pass for an image."""
-    shape = getattr(images, "shape", ())
+    shape: tuple[int, ...] = getattr(images, "shape", ())
     return len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4)
