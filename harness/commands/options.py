@@ -31,7 +31,7 @@ Recipe = Annotated[
     str | None,
     Option(
         metavar="NAME|FILE",
-        help="The method's settings: paper_cycled (default), paper, authors_code, tuned or grounded.",
+        help="Method settings: paper_cycled (default), paper, authors_code, tuned or grounded.",
     ),
 ]
 Protocol = Annotated[

@@ -1,5 +1,6 @@
 """Keeps a decoder from what no reader wants: tokens that it may not write, and sentences that are
-left out afterwards. The rules are those of the defect metrics.
+left out afterwards. The rules are those of the defect metrics, imported late so that torch alone
+can run a search.
 
 Shapes: B reports, K beams, T tokens so far, V vocabulary.
 """
@@ -12,7 +13,6 @@ from torch import Tensor
 from medcycle.model.config.trial import GenerateSettings
 from medcycle.model.data.vocabulary import Vocabulary
 from medcycle.model.networks.tokens import UNKNOWN
-from medcycle.model.scoring.defects import has_contradiction, has_placeholder, is_broken
 
 # Of logits [B, K, V] and tokens [B, K, T]: True [B, K, V] for what may not come next.
 Bans = Callable[[Tensor, Tensor], Tensor]
@@ -21,6 +21,8 @@ Bans = Callable[[Tensor, Tensor], Tensor]
 def bans(vocabulary: Vocabulary, settings: GenerateSettings, device: torch.device) -> Bans | None:
     if not (settings.ban_placeholders or settings.ban_ngrams):
         return None
+    from medcycle.model.scoring.defects import has_placeholder
+
     marks = [UNKNOWN, *vocabulary.ids(filter(has_placeholder, vocabulary.words))]
     never = torch.tensor(marks * settings.ban_placeholders, dtype=torch.long, device=device)
 
@@ -43,8 +45,12 @@ def kept(sentences: Iterable[str], settings: GenerateSettings) -> list[str]:
         # One that was cut short is a repeat too, if an earlier one begins with it.
         if settings.drop_repeats and any(f"{s} ".startswith(f"{sentence} ") for s in said):
             continue
-        if settings.drop_broken and (not sentence.endswith(" .") or is_broken(report)):
-            continue
-        if not (settings.drop_contradictions and has_contradiction(report)):
-            said.append(sentence)
+        if settings.drop_broken or settings.drop_contradictions:
+            from medcycle.model.scoring.defects import has_contradiction, is_broken
+
+            if settings.drop_broken and (not sentence.endswith(" .") or is_broken(report)):
+                continue
+            if settings.drop_contradictions and has_contradiction(report):
+                continue
+        said.append(sentence)
     return said

@@ -1,11 +1,9 @@
-"""Labellers turn reports into the 14 CheXpert observations. Importing this loads no torch."""
+"""Labellers turn reports into the 14 CheXpert observations. Each is imported when asked for."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from medcycle.errors import InputError
-from medcycle.model.labels.builtin import BuiltinLabeller
-from medcycle.model.labels.label_file import FileLabeller
 from medcycle.model.labels.schema import Labeller
 
 if TYPE_CHECKING:
@@ -16,6 +14,9 @@ __all__ = ["Labeller", "load_chexbert", "load_labeller"]
 
 def load_labeller(spec: str = "builtin") -> Labeller:
     """The labeller named by `builtin`, `chexbert:PATH` or `file:PATH[,PATH...]`."""
+    from medcycle.model.labels.builtin import BuiltinLabeller
+    from medcycle.model.labels.label_file import FileLabeller
+
     kind, _, paths = spec.partition(":")
     if spec == "builtin":
         return BuiltinLabeller()

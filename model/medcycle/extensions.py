@@ -18,7 +18,6 @@ from torch.nn import functional as F
 from medcycle.errors import InputError
 from medcycle.model.compose.config import ClassifierSettings
 from medcycle.model.compose.cues import LinearCues
-from medcycle.model.compose.editor import stock_sentence
 from medcycle.model.config.settings import Settings, setting
 from medcycle.model.config.trial import GenerateSettings
 from medcycle.model.data.streams import DataColumn, Stream
@@ -42,7 +41,6 @@ from medcycle.model.networks.layers import linear
 from medcycle.model.networks.stages import Batch, Constraint, Objective, Stage
 from medcycle.model.networks.tokens import END, PAD, START
 from medcycle.model.scoring.cleaning import clean_report
-from medcycle.model.scoring.defects import has_contradiction
 from medcycle.model.training.label_loss import label_loss
 from medcycle.model.training.loop import Progress
 from medcycle.model.training.loop_state import LoopState
@@ -290,6 +288,9 @@ class Outlines:
 
 def as_cued(sentences: list[str], cued: list[str], settings: GenerateSettings) -> list[str]:
     """Those to keep, after a stock sentence for each cued finding that they do not state."""
+    from medcycle.model.compose.editor import stock_sentence
+    from medcycle.model.scoring.defects import has_contradiction
+
     stock = {finding: f"{stock_sentence(finding)} ." for finding in cued}
     if settings.drop_contradictions:
         sentences = [

@@ -224,8 +224,9 @@ def test_a_real_search_inside_arms_gives_tables_and_a_recipe_that_runs(sweep, cl
     assert row["rouge_l"] == run.metrics["test/iu_xray/rouge_l"]
     assert len(sweep_plots(Measurements(choose_sweeps(Database(Path("runs/mlflow.db")))[0]))) == 10
 
-    again = sweep("arms: {best: {}}", "--recipe", "runs/tables/mine.b.best.yaml", "--name", "again")
-    assert again[1]["again"]["best-seed0"].data.params == run.params
+    recipe = ["--recipe", "runs/tables/mine.b.best.yaml", "--set", "seed=1"]
+    again = sweep("arms: {best: {}}", *recipe, "--name", "again")
+    assert again[1]["again"]["best-seed1"].data.params == run.params
 
 
 def test_a_space_with_no_finished_trial_is_not_left_out_in_silence(cli, monkeypatch):

@@ -8,7 +8,7 @@ from medcycle.errors import InputError
 from medcycle.harness.plan.data_flags import Sources, read_corpus
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.generation.write import evidence
-from medcycle.model.methods import build_config, build_network, check, method_names, prepare
+from medcycle.model.methods import build_config, build_network, check, prepare
 from medcycle.model.scoring.cleaning import clean_report
 from medcycle.model.training.loop import adam, train_step
 
@@ -36,7 +36,7 @@ def prepared(given):
     return network, prepare(given, network)
 
 
-@pytest.mark.parametrize("method", method_names())
+@pytest.mark.parametrize("method", ["medcycle", "kgae"])
 def test_pairs_add_a_last_stage_and_its_stream_and_nothing_else(inputs, method):
     (unpaired, few), (paired, more) = (prepared(inputs(method, share)) for share in (0, 0.25))
     assert "pairs" not in few and more.keys() == few.keys() | {"pairs"}
@@ -46,7 +46,7 @@ def test_pairs_add_a_last_stage_and_its_stream_and_nothing_else(inputs, method):
     torch.testing.assert_close(paired.state_dict(), unpaired.state_dict(), rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("method", method_names())
+@pytest.mark.parametrize("method", ["medcycle", "kgae"])
 def test_fine_tuning_learns_each_images_own_report(inputs, method):
     given = inputs(method, 0.07)
     network, streams = prepared(given)
