@@ -23,6 +23,9 @@ def read_yaml(path: Path) -> dict[str, Any]:
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 1}" if mark else ""
+        if ":\xa0" in text:  # pasted from a web page, and invisible
+            line = text.partition(":\xa0")[0].count("\n") + 1
+            raise InputError(f"{path}, line {line}: a no-break space follows the colon.") from error
         # All but the first kind come from a tag that does not fit, as in `!!bool maybe`.
         raise InputError(f"{path}{where}: {getattr(error, 'problem', error)}.") from error
     if not isinstance(content, dict):

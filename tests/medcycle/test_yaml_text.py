@@ -55,6 +55,7 @@ def test_a_merged_mapping_can_be_overridden(saved):
         pytest.param("a: " + "[" * 50_000, "nested more than 20", id="deep"),
         pytest.param("#" * 2_000_000, "longer than", id="long"),
         ("set: &x {a: {b: *x}}", r"\*x stands inside itself"),
+        ("seeds: 1\ntitle:\xa0A\ntest: no", "line 2: a no-break space"),
         ("[a]: 1", "plain text"),
         ("a: 1\n'a': 2", "line 2: 'a' is repeated"),
         ("a: !!int [1]", "mine.yaml"),
