@@ -17,11 +17,18 @@ from medcycle.harness.plan.settings import Layers, parse_assignments, settings_i
 from medcycle.model.compose.network import Compose
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.observations import known_labels
-from medcycle.model.data.records import unpack
+from medcycle.model.data.records import EvaluationSet, unpack
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import FINDINGS, POSITIVE
 from medcycle.model.scoring.defects import RULES
 from medcycle.model.scoring.scorer import Scorer
+
+
+def mesh_labels(data: Path, cache: Path, part: EvaluationSet) -> np.ndarray:
+    """[cases, 13], with NaN for a study that nobody coded."""
+    cells = dict(read_data_set([data], cache).table.select("id", "labels").rows())
+    coded = [cells[case.id] for case in part.cases]
+    return known_labels([None if cell is None else unpack(cell) for cell in coded], "mesh")[:, 1:]
 
 
 def agreement(reports: list[str], expected: np.ndarray, name: str) -> dict[str, float]:
@@ -65,10 +72,7 @@ def main() -> None:
     given = parser.parse_args()
     cache = cache_folder(given.cache, [given.data])
     corpus = replace(read_corpus(Sources(data=given.data), cache), tests=())
-    table = read_data_set([given.data], cache).table.filter(split="val")
-    cells = dict(table.select("id", "labels").rows())
-    coded = [cells[case.id] for case in corpus.val.cases]
-    mesh = known_labels([None if cell is None else unpack(cell) for cell in coded], "mesh")[:, 1:]
+    mesh = mesh_labels(given.data, cache, corpus.val)
     layers = Layers([settings_in("preset", "study"), parse_assignments(given.set, None)])
     configs = [layers.config({"method": "compose", "seed": seed}) for seed in range(given.seeds)]
     figures, reports = zip(*(measure(Inputs(corpus, c, cache), mesh) for c in configs), strict=True)
