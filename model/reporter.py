@@ -46,6 +46,10 @@ class Reporter:
         written: list[str] = []
         while batch := list(islice(pixels, self.batch_size)):
             written += [one.report for one in self.write(batch)]
+        if empty := written.count(""):
+            warnings.warn(
+                f"{empty} of the reports are empty, which does not mean normal.", stacklevel=2
+            )
         return written
 
     def read(self, image: GivenImage) -> Pixels:

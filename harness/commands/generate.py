@@ -63,6 +63,8 @@ def generate(
             rows.append({"image": str(one.image), "report": report, "error": one.error})
             if one.doubt:
                 warn(doubt_line(one.image, one.doubt))
+            if report == "":
+                warn(f"The model wrote an empty report for {one.image}. That is no normal report.")
             if one.error:
                 complain(one.error)
             elif drawings and one.pixels is not None and one.written:

@@ -59,7 +59,8 @@ def estimate(plan: Plan, out: Path) -> dict[str, str]:
     speeds: dict[object, Speed] = {}
     seconds, weights, cached = [], [], {}
     for name, config in plan.configs.items():
-        size = (config.method, config.image, config.network, config.pairs.share > 0)
+        stages = (config.pairs.share > 0, bool(config.flat().get("decoder.language_epochs")))
+        size = (config.method, config.image, config.network, config.generate, stages)
         if size not in speeds:
             speeds[size] = _measure(plan.inputs(config))
         inputs, speed = plan.inputs(config), speeds[size]

@@ -113,6 +113,19 @@ def _check(sweep: Sweep, trials: list[Run], source: str, changes: Mapping[str, s
             )
         if len({trial.params.get(key) for trial in trials}) > 1:
             raise InputError(f"{key} is what tells the arms of {source} apart, so it must stay.")
+        if all(_is_idle(key, {**trial.params, **changes}) for trial in trials):
+            warn(f"{key} changes nothing for {source}, whose models do not read it.")
+
+
+def _is_idle(key: str, settings: Mapping[str, str]) -> bool:
+    draws = settings.get("generate.draws", "0") != "0"
+    if key in ("generate.beam_size", "generate.length_penalty") and draws:
+        return True
+    return {
+        "generate.min_tokens": not draws,
+        "generate.threshold": settings.get("cues.classifier") == "linear",
+        "score.defect_limit": True,  # the checkpoint is chosen already
+    }.get(key, key.startswith("generate.") and settings["method"] == "compose")
 
 
 def _first_arm(sweep: Sweep, base: TrialConfig) -> TrialConfig:

@@ -72,6 +72,12 @@ def normal_topics(sentence: str) -> list[str]:
     return known.topics_of(said)
 
 
+def rules_out(sentence: str, findings: Collection[str]) -> bool:
+    """Whether it calls normal what one of these spoils, as intact bones beside a fracture."""
+    topics = (lexicon().topics[name] for name in normal_topics(sentence))
+    return any(finding in findings for topic in topics for finding in topic.findings)
+
+
 def _normals(
     counts: Counter[str], positions: Mapping[str, float], recorded: Collection[str]
 ) -> list[Normal]:

@@ -116,7 +116,9 @@ class TrainSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class GenerateSettings(Settings):
-    beam_size: int = setting(3, "Beams of the beam search", least=1, most=64)
+    beam_size: int = setting(
+        3, "Beams of the beam search, which `draws` replaces", least=1, most=64
+    )
     length_penalty: float = setting(
         0.0, "Beams are ranked by log-probability over length to this power", least=0, most=3
     )
@@ -124,7 +126,7 @@ class GenerateSettings(Settings):
         0, "In place of a beam search, take the most typical of so many samples", least=0, most=256
     )
     min_tokens: int = setting(
-        0, "A draw goes on to so many tokens, as long as it has a likely word", least=0
+        0, "With `draws`: each goes on to so many tokens, while it has a likely word", least=0
     )
     drop_repeats: bool = setting(False, "Leave out a sentence that the report already holds")
     ban_placeholders: bool = setting(False, "Never write `<unk>`, `xxxx` or `___`")

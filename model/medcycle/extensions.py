@@ -289,6 +289,7 @@ class Outlines:
 def as_cued(sentences: list[str], cued: list[str], settings: GenerateSettings) -> list[str]:
     """Those to keep, after a stock sentence for each cued finding that they do not state."""
     from medcycle.model.compose.editor import stock_sentence
+    from medcycle.model.compose.sentences import rules_out
     from medcycle.model.scoring.defects import has_contradiction
 
     stock = {finding: f"{stock_sentence(finding)} ." for finding in cued}
@@ -298,6 +299,7 @@ def as_cued(sentences: list[str], cued: list[str], settings: GenerateSettings) -
             for sentence in sentences
             if _found(sentence, schema.POSITIVE) <= stock.keys()
             and _found(sentence, schema.NEGATIVE).isdisjoint(stock)
+            and not rules_out(sentence.removesuffix(" ."), cued)
             and not has_contradiction(" ".join([*stock.values(), sentence]))
         ]
     sentences = kept(sentences, settings)

@@ -218,7 +218,8 @@ class Measurements:
     ) -> Iterator[tuple[str, str, Comparison]]:
         """Each control's name, a metric, and the row minus it. Of the constants, only the best for
         `findings_f1` is tested."""
-        for control, tested in (("constant", ["findings_f1"]), ("linear", metrics)):
+        tests = {"constant": ["findings_f1"], "linear": metrics, "nearest": metrics}
+        for control, tested in tests.items():
             path = store.control_statistics_file(seeds.test_set, control)
             wanted = [metric for metric in tested if metric in metrics]
             if wanted and (found := self._control_at(path)):

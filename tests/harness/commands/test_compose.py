@@ -12,6 +12,8 @@ def test_it_is_planned_swept_evaluated_and_used(sweep, cli, invented_iu, runs_in
     assert sweep(SPACE, "--dry-run")[0].returncode == 0
     assert sweep(SPACE)[0].returncode == 0
     assert cli("evaluate", "mine", "--name", "again").returncode == 0
+    idle = cli("evaluate", "mine", "--name", "idle", "--set", "generate.beam_size=2")
+    assert "generate.beam_size changes nothing" in idle.stderr
     client, sweeps = runs_in(Path("runs"))
     first, again = (sweeps[name]["plain-seed0"] for name in ("mine", "again"))
     for metric in ("test/iu_xray/findings_f1", "test/iu_xray/bleu_4"):

@@ -37,12 +37,19 @@ def scheduler_of(invented_iu, tmp_path):
     return open_scheduler
 
 
-def play(scheduler, curve=lambda entry, epoch: 0.0, epochs=1, limit=999, broken=lambda entry: 0.0):
+def play(
+    scheduler,
+    curve=lambda entry, epoch: 0.0,
+    epochs=1,
+    limit=999,
+    first=1,
+    broken=lambda entry: 0.0,
+):
     """Runs trials one by one with made-up validation scores, and gives those that it ran."""
     played = []
     while len(played) < limit and (entry := scheduler.next()):
         played.append(entry)
-        for epoch in range(1, epochs + 1):
+        for epoch in range(first, epochs + 1):
             scores = {"findings_lift": curve(entry, epoch), "bleu_4": 0.0}
             scores["broken_share"] = broken(entry)
             place = {"stage": "", "epoch": epoch, "step": epoch, "total_steps": epochs}
@@ -153,6 +160,17 @@ def test_under_a_defect_limit_gibberish_neither_wins_nor_stops_a_readable_trial(
         scheduler, lambda e, _: e.drawn["loss.cm"], 4, broken=lambda e: e.drawn["loss.cm"] / 100
     )
     assert (played[1].state, scheduler.finalists()) == (state, {"search": [f"trial-{winner}"]})
+
+
+def test_asha_does_not_count_epochs_of_language(scheduler_of):
+    scheduler = scheduler_of(
+        "set: {decoder.language_epochs: 2}\nsampler: grid\nasha: true\nfinalists: 0\n"
+        "search: {loss.cm: {choices: [9, 1]}}"
+    )
+    played = play(scheduler, lambda entry, _: entry.drawn["loss.cm"], 5, first=3)
+    assert [(entry.state, entry.epoch) for entry in played] == [("finished", 5), ("stopped", 3)]
+    study = scheduler._studies["search"]._study
+    assert list(study.trials[0].intermediate_values) == [1, 2, 3]
 
 
 def test_hours_count_across_restarts_and_leave_time_for_the_finalists(scheduler_of):

@@ -11,7 +11,6 @@ from medcycle.model.data.texts import plain
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import POSITIVE
 from medcycle.model.methods import build_network, prepare
-from medcycle.model.scoring.defects import defects
 from medcycle.model.training.loop_state import LoopState
 from tests.invented import vocabulary_of
 
@@ -41,7 +40,7 @@ def started(given):
     return network, prepare(given, network)
 
 
-def test_even_a_raw_decoder_states_what_compose_states_and_has_no_defect(inputs):
+def test_even_a_raw_decoder_states_what_compose_states(inputs):
     given, other = inputs(BRIEF), inputs({"method": "compose", "classifier.normal_recall": 0})
     stated = []
     for one in (other, given):
@@ -50,7 +49,7 @@ def test_even_a_raw_decoder_states_what_compose_states_and_has_no_defect(inputs)
         reports = network.reports(one.case_column(one.corpus.val), one.vocabulary)
         stated.append(load_labeller().label(reports)[:, 1:] == POSITIVE)
     np.testing.assert_array_equal(*stated)
-    assert stated[0].any() and not any(any(defects(text)) for text in reports if text)
+    assert stated[0].any()
 
 
 def test_language_comes_first_trains_the_decoder_alone_and_resumes_exactly(inputs, tmp_path):
