@@ -4,6 +4,7 @@ This leans on private parts of Ray, which is why pyproject.toml pins its version
 traces every socket call to show that it still holds.
 """
 
+import gc
 import logging
 import os
 import secrets
@@ -134,4 +135,17 @@ def _connected(**options: Any) -> Iterator[Any]:
             signal.signal(signal.SIGTERM, on_terminate)  # Ray's own handler aborts the driver
             yield ray
         finally:
-            ray.shutdown()
+            _shut_down(ray)
+
+
+def _shut_down(ray: Any) -> None:
+    """Ray ends the process if one of its objects is freed while it stops. Tune leaves some in
+    cycles, and any thread, such as the one that writes to MLflow, may set off their collection."""
+    gc.collect()
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        ray.shutdown()
+    finally:
+        if collecting:
+            gc.enable()

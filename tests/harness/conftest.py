@@ -16,7 +16,8 @@ def runs_in():
     """The MLflow client of an --out folder, and its runs as {sweep: {run name: run}}."""
 
     def read(out, database="mlflow.db"):
-        client, sweeps = MlflowClient(f"sqlite:///{out / database}"), {}
+        # MLflow keeps a store for each URI, so a relative one would be an earlier test's.
+        client, sweeps = MlflowClient(f"sqlite:///{out.resolve() / database}"), {}
         for run in store.find_runs(client, ""):
             runs = sweeps.setdefault(run.data.tags.get(store.SWEEP), {})
             assert run.info.run_name not in runs, "a trial must be one run"
