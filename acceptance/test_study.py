@@ -25,6 +25,7 @@ def test_tuned_reads_the_image_and_finds_more_than_the_papers_winner(run, tmp_pa
     print((tmp_path / "runs/tables/study_winners.differences.csv").read_text())
     table = rows(tmp_path / "runs/tables/study_winners.csv")
     assert table["tuned"]["findings_lift_low"] > 0
+    assert table["tuned"]["findings_f1"] > table["best constant, per metric"]["findings_f1"]
 
     (sweep,) = all_sweeps(connect(f"sqlite:///{tmp_path}/runs/mlflow.db"))
     tuned, paper = (
