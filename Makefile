@@ -7,7 +7,7 @@ sweep: .venv/.installed
 	$(BIN)/python run_sweep.py --space ablation_losses --seeds 1
 
 test: lint
-	$(BIN)/pytest tests --numprocesses 2 --dist loadfile
+	CUDA_VISIBLE_DEVICES= $(BIN)/pytest tests --numprocesses 2 --dist loadfile
 
 # mypy and import-linter read folders, not pyproject.toml's mapping, so they get the installed layout.
 lint: .venv/.installed
@@ -19,10 +19,17 @@ lint: .venv/.installed
 	cd build/lint && $(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache .
 	cd build/lint && $(BIN)/lint-imports --config ../../pyproject.toml --no-cache
 
+# The most telling checks come first, and gpu.log has each result as soon as there is one.
+GPU_TESTS := $(BIN)/pytest -m gpu --verbose --tb=short
+gpu: SHELL := bash
 gpu: .venv/.installed
-	$(BIN)/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("torch finds no GPU.")'
-	$(BIN)/pytest tests/model -m gpu
-	$(BIN)/python -m benchmarks --quick
+	$(BIN)/python -c 'import sys; from medcycle.harness.trial import gpu; sys.exit(gpu.gpu_fault() or 0)'
+	set -o pipefail; export PYTHONUNBUFFERED=1; { failed=0; \
+	$(GPU_TESTS) tests/harness -k 'not compiled' || failed=1; \
+	$(GPU_TESTS) tests/harness -k compiled || failed=1; \
+	$(BIN)/python -m benchmarks --quick || failed=1; \
+	$(GPU_TESTS) tests/model || failed=1; \
+	exit $$failed; } 2>&1 | tee gpu.log
 
 acceptance: .venv/.installed
 	$(BIN)/pytest -s acceptance

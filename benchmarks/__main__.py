@@ -44,6 +44,9 @@ ROWS = {
     "gpu_busy": Row("Share of the time that the GPU is busy", 1, 0.9, at_least=True),
     "peak_gigabytes": Row("Peak GPU memory at batch 128, GB", "", 40),
     "projected_hours": Row("Projected hours for 15 epochs of 224,316 images", ""),
+    "loader_images_per_second": Row(
+        "Images a second from a cold 14.7 GB cache", "sequential_images_per_second", 2400, True
+    ),
     "sweep_over_pool": Row("A sweep of eight trials over a process pool", 1, 1.15),
 }
 
@@ -58,8 +61,9 @@ def measurements(quick: bool) -> Iterator[dict[str, float]]:
         yield {"waits_per_step": arithmetic.waits_without_a_gpu(arithmetic.paper_step())}
         yield step_time.on_cpu()
     if not quick:
-        from benchmarks import sweep_time
+        from benchmarks import loader, sweep_time
 
+        yield loader.measure()
         yield sweep_time.measure()
 
 
@@ -74,7 +78,7 @@ def line(row: Row, value: float, figures: dict[str, float]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--quick", action="store_true", help="leave out the sweep: 18 minutes")
+    parser.add_argument("--quick", action="store_true", help="leave out the loader and the sweep")
     parser.add_argument("--json", action="store_true", help="print every figure as JSON")
     flags, gpu = parser.parse_args(), torch.cuda.is_available()
     text = sys.stderr if flags.json else sys.stdout

@@ -8,6 +8,8 @@ import os
 os.environ.update(
     MLFLOW_DISABLE_TELEMETRY="true", RAY_USAGE_STATS_ENABLED="0", HF_HUB_DISABLE_TELEMETRY="1"
 )
+# Given a model without safetensors, transformers would ask the hub to convert it.
+os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
 # They would print through the progress display.
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")

@@ -32,7 +32,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 COMMANDS: tuple[Callable[..., object], ...] = (
-    *(sweep.sweep, sweep.train, sweep.prepare, status.status),
+    *(sweep.sweep, sweep.train, sweep.prepare, sweep.doctor, status.status),
     *(evaluate.evaluate, generate.generate, score.score, label.label),
     *results.COMMANDS,
 )

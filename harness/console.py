@@ -17,9 +17,3 @@ def warn(message: str) -> None:
 
 def complain(message: str) -> None:
     _errors.print(message, style="red")
-
-
-def duration(seconds: float) -> str:
-    if seconds >= 7200:
-        return f"{seconds / 3600:.1f} h"
-    return f"{seconds / 60:.0f} min" if seconds >= 90 else f"{seconds:.0f} s"

@@ -114,7 +114,11 @@ def without_password(text: str) -> str:
 
 def reason(error: Exception) -> str:
     """What MLflow or its driver says went wrong, fit to be shown."""
-    return without_password(str(error).strip().partition("\n")[0])[:300]
+    text = str(error).strip()
+    if not re.search(r"Response (body|text)", text):  # which may be a proxy's page
+        return without_password(text.partition("\n")[0])[:300]
+    words = re.sub(r"(?s)<(script|style)\b.*?</\1>|<[^<>]*>", " ", text[:100_000]).split()
+    return without_password(" ".join(words))[:500]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -29,12 +29,13 @@ def tune_trials(plan: Plan, driver: "TrialQueue", first: Trial, scratch: Path) -
         _work, corpus=plan.corpus, cache=plan.cache, added=list(plugins.in_use)
     )
     relay, resources = _Relay(driver, first), plan.hardware.resources(plan.base.train.threads)
+    slots = plan.hardware.slots(plan.base.train.threads)
     tuner = tune.Tuner(
         tune.with_resources(work, resources),
         tune_config=tune.TuneConfig(
             search_alg=relay,
             num_samples=-1,
-            max_concurrent_trials=plan.slots,
+            max_concurrent_trials=min(slots, plan.slots + 1),  # one more, for the controls
             reuse_actors=True,  # saves importing torch again; a trial seeds all that it uses
             trial_dirname_creator=lambda trial: trial.trial_id,
         ),
@@ -59,6 +60,12 @@ def _work(
     with plugins.running(added):
         for messages in bundled(run_trial(config["trial"], corpus, cache)):
             tune.report({"messages": messages})  # it stops the trial until the driver has answered
+            if _spoils(messages[-1]):
+                raise RuntimeError("Tune reuses no worker that has raised.")
+
+
+def _spoils(message: Message) -> bool:
+    return isinstance(message, Failure) and message.device
 
 
 class _Unsaved:
@@ -77,6 +84,7 @@ class _Relay(_Unsaved, tune.search.Searcher):
         self._driver, self._ready = driver, [first]
         self._running: dict[str, Trial] = {}
         self.error: Exception | None = None
+        self.held: dict[str, Any] = {}  # a CUDA error, until its worker has ended
 
     @contextmanager
     def keeping_errors(self) -> Iterator[None]:
@@ -119,7 +127,8 @@ class _Deaths(_Unsaved, tune.Callback):
         # An error that Python raised, such as a package missing on that node, says more than ours.
         raised = re.findall(r"^(?!ray\.)[\w.]+Error: .*", details, re.MULTILINE)
         cause = f"The worker failed. {raised[-1]}" if raised else DIED
-        self._relay.pass_on(trial.trial_id, Failure(cause, details, passing=True))
+        failure = self._relay.held.pop(trial.trial_id, Failure(cause, details, passing=True))
+        self._relay.pass_on(trial.trial_id, failure)
 
 
 class _Stopper(_Unsaved, tune.Stopper):
@@ -132,7 +141,9 @@ class _Stopper(_Unsaved, tune.Stopper):
         self._heard = time.monotonic()
         # Taken out, since Tune keeps each trial's last result for as long as it runs.
         messages = result.pop("messages", None) or [Failure(DIED, passing=True)]
-        return not self._relay.pass_on(trial_id, *messages)
+        if _spoils(messages[-1]):  # stopped, its worker would be given the next trial
+            self._relay.held[trial_id] = messages.pop()
+        return bool(messages) and not self._relay.pass_on(trial_id, *messages)
 
     def stop_all(self) -> bool:
         """Never, but Tune asks at each turn of its loop, and itself would wait in silence."""

@@ -43,7 +43,7 @@ def generate(
     from medcycle.harness.reporting.image_files import find_images, report_on
     from medcycle.harness.reporting.trained_models import load_model
     from medcycle.model.data.images import doubt_line
-    from medcycle.model.data.progress import tracked
+    from medcycle.model.progress import tracked
     from medcycle.model.reporter import NOTICE
     from medcycle.tabular import csv_text
 

@@ -9,7 +9,8 @@ import typer
 
 from medcycle.errors import InputError, unknown_name
 from medcycle.harness.commands import options
-from medcycle.harness.console import console, duration
+from medcycle.harness.console import console
+from medcycle.model.progress import duration
 
 TRIAL_FIELDS = {"name", "state", "done", "epoch", "validation", "cause", "reused", "faults"}
 

@@ -1,4 +1,4 @@
-"""`medcycle sweep`, `medcycle train` and `medcycle prepare`."""
+"""`medcycle sweep`, `train`, `prepare` and `doctor`."""
 
 import os
 from typing import Annotated, Any
@@ -15,9 +15,29 @@ Resume = Annotated[
     bool,
     typer.Option("--resume", help="Continue the sweep of --name, else the space's latest, if any."),
 ]
+RetryFailed = Annotated[
+    bool, typer.Option("--retry-failed", help="As --resume, and run every failed trial again.")
+]
+StageCache = Annotated[
+    str | None,
+    typer.Option(metavar="DIR", help="Train from a copy of the image cache on each node's disk."),
+]
 Storage = Annotated[
     str | None,
     typer.Option(metavar="DIR|URI", help="Checkpoints' shared folder or bucket. Default: --out."),
+]
+Seeds = Annotated[int | None, typer.Option(min=1, help="Seeds of each arm or finalist.")]
+Trials = Annotated[int | None, typer.Option(min=1, help="Trials of a search, per arm.")]
+Hours = Annotated[float | None, typer.Option(help="Start no search trial after this.")]
+Address = Annotated[
+    str | None,
+    typer.Option(metavar="HOST:PORT", help="A Ray cluster to join. Default: RAY_ADDRESS."),
+]
+GpusPerTrial = Annotated[
+    float | None, typer.Option(help="1, a fraction, or 0 for the CPU. Default: 1 if any.")
+]
+OptionalSpace = Annotated[
+    str | None, typer.Option("--space", metavar="NAME|FILE", help="Default: as for `train`.")
 ]
 CheckpointSeconds = Annotated[
     float, typer.Option(min=0, help="Longest time between checkpoints. Validations save one too.")
@@ -36,21 +56,18 @@ def sweep(
     protocol: options.Protocol = None,
     assignments: options.Assignments = None,
     plugin: options.Plugins = None,
-    seeds: Annotated[int | None, typer.Option(min=1, help="Seeds of each arm or finalist.")] = None,
-    trials: Annotated[int | None, typer.Option(min=1, help="Trials of a search, per arm.")] = None,
-    hours: Annotated[float | None, typer.Option(help="Start no search trial after this.")] = None,
+    seeds: Seeds = None,
+    trials: Trials = None,
+    hours: Hours = None,
     out: options.Out = options.DEFAULT_OUT,
     name: options.Name = None,
     cache: options.Cache = None,
+    stage_cache: StageCache = None,
     resume: Resume = False,
+    retry_failed: RetryFailed = False,
     dry_run: options.DryRun = False,
-    address: Annotated[
-        str | None,
-        typer.Option(metavar="HOST:PORT", help="A Ray cluster to join. Default: RAY_ADDRESS."),
-    ] = None,
-    gpus_per_trial: Annotated[
-        float | None, typer.Option(help="1, a fraction, or 0 for the CPU. Default: 1 if any.")
-    ] = None,
+    address: Address = None,
+    gpus_per_trial: GpusPerTrial = None,
     storage: Storage = None,
     tracking_uri: options.TrackingUri = None,
     share_reports: options.ShareReports = False,
@@ -75,7 +92,9 @@ def train(
     out: options.Out = options.DEFAULT_OUT,
     name: options.Name = None,
     cache: options.Cache = None,
+    stage_cache: StageCache = None,
     resume: Resume = False,
+    retry_failed: RetryFailed = False,
     dry_run: options.DryRun = False,
     storage: Storage = None,
     tracking_uri: options.TrackingUri = None,
@@ -87,9 +106,7 @@ def train(
 
 
 def prepare(
-    space: Annotated[
-        str | None, typer.Option(metavar="NAME|FILE", help="Default: as for `train`.")
-    ] = None,
+    space: OptionalSpace = None,
     data: options.Data = None,
     images: options.Images = None,
     reports: options.Reports = None,
@@ -107,6 +124,47 @@ def prepare(
     from medcycle.harness.sweep.start import prepare_only
 
     prepare_only(**flags)
+
+
+def doctor(
+    space: OptionalSpace = None,
+    data: options.Data = None,
+    images: options.Images = None,
+    reports: options.Reports = None,
+    val: options.Val = None,
+    test: options.Test = None,
+    preset: options.Preset = None,
+    recipe: options.Recipe = None,
+    protocol: options.Protocol = None,
+    assignments: options.Assignments = None,
+    plugin: options.Plugins = None,
+    seeds: Seeds = None,
+    trials: Trials = None,
+    hours: Hours = None,
+    out: options.Out = options.DEFAULT_OUT,
+    cache: options.Cache = None,
+    stage_cache: StageCache = None,
+    address: Address = None,
+    gpus_per_trial: GpusPerTrial = None,
+    storage: Storage = None,
+    tracking_uri: options.TrackingUri = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for a bug report.")] = False,
+    name: Annotated[str | None, typer.Option(hidden=True)] = None,
+    resume: Annotated[bool, typer.Option("--resume", hidden=True)] = False,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", hidden=True)] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", hidden=True)] = False,
+    share_reports: Annotated[bool, typer.Option("--share-reports", hidden=True)] = False,
+    checkpoint_seconds: Annotated[float, typer.Option(hidden=True)] = 0,
+) -> None:
+    """Check on every node that a sweep with these flags can run, and project its GPU-hours."""
+    # The hidden flags change no check. They are taken so that a sweep's command line can be pasted.
+    del name, resume, retry_failed, dry_run, share_reports, checkpoint_seconds
+    address = address or os.environ.get("RAY_ADDRESS")
+    flags = dict(locals())
+    from medcycle.harness.doctor import run
+
+    if not run.doctor(**flags):
+        raise typer.Exit(1)
 
 
 class TrialsFailed(typer.Exit):

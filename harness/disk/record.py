@@ -16,6 +16,7 @@ from medcycle.model.files import write_json, write_whole
 FORMAT = 1
 MANIFEST_FILE = "sweep.json"  # a `Manifest`; MLflow has a `store.Definition` so named
 SKIPPED = "record/skipped.json"
+State = Literal["running", "finished", "stopped", "failed"]  # of a trial
 
 
 class Manifest(BaseModel):
@@ -51,7 +52,7 @@ class Entry(BaseModel):
     finalist_of: str | None = None
     key: str = ""  # equal for trials with the same settings, seed, data and code
     reused: str | None = None
-    state: Literal["running", "finished", "stopped", "failed"] = "running"
+    state: State = "running"
     done: float = 0  # the share of its steps
     epoch: int = 0  # when finished, that of the chosen checkpoint
     validation: dict[str, float] | None = None  # of the best checkpoint

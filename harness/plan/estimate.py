@@ -1,8 +1,8 @@
-"""A dry run's checks, and its estimate of time and disk from a few real steps on this machine."""
+"""A dry run's checks, and its estimate of time and disk from a few real steps."""
 
 import shutil
-import subprocess
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
@@ -13,15 +13,16 @@ import numpy as np
 import torch
 from rich.filesize import decimal
 
-from medcycle.harness.console import duration
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.plan.prepare import check_inputs
+from medcycle.harness.trial.gpu import driver_version
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.streams import Stream, epoch_batches
 from medcycle.model.methods import build_network, prepare
 from medcycle.model.networks.devices import default_device
 from medcycle.model.networks.stages import Network, Stage
+from medcycle.model.progress import duration
 from medcycle.model.training.acceleration import accelerate
 from medcycle.model.training.feeding import on_device
 from medcycle.model.training.loop import adam, train_step
@@ -40,30 +41,68 @@ class Speed:
     image_bytes: int  # of one image in the caches
 
 
+@dataclass(frozen=True, kw_only=True)
+class Projection:
+    trials: int  # under a budget in hours, as many as fit
+    trial_seconds: float
+    total: str  # the sweep's wall time, in words
+    checkpoint_bytes: float
+    cache_bytes: float
+    untimed: list[str]  # the arms of a method without steps
+
+
 def checks() -> dict[str, str]:
-    java = shutil.which("java")
     driver = "no NVIDIA driver on this machine"
     if shutil.which("nvidia-smi"):
-        query = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
-        found = subprocess.run(query, capture_output=True, text=True, timeout=60).stdout.split()
         usable = "can" if torch.cuda.is_available() else "CANNOT"
-        driver = f"driver {found[0] if found else 'without a card'}, which torch {usable} use"
+        driver = f"driver {driver_version() or 'without a card'}, which torch {usable} use"
     return {
-        "Java": java or "absent, so METEOR will be left out",
+        "Java": shutil.which("java") or "absent, so METEOR will be left out",
         "GPU": f"{driver} (torch {torch.__version__}, built for CUDA {torch.version.cuda})",
     }
 
 
 def estimate(plan: Plan, out: Path) -> dict[str, str]:
     check_inputs(plan)
-    speeds: dict[object, Speed] = {}
-    seconds, weights, cached = [], [], {}
-    for name, config in plan.configs.items():
+    speeds = {arm: measure(plan.inputs(config)) for arm, config in arms_to_time(plan).items()}
+    found = project(plan, speeds)
+    untimed = ", ".join(found.untimed)
+    return {
+        "Left out": untimed and f"{untimed}: a method without steps is not estimated",
+        "Time": (
+            f"about {duration(found.trial_seconds)} a trial and {found.total} in all, from {STEPS} "
+            f"steps on this machine's {default_device().type.upper()}; filling the cache and "
+            "scoring come on top"
+        ),
+        "Disk": (
+            f"about {size(found.checkpoint_bytes)} of checkpoints ({size(free_bytes(out))} free), "
+            f"and {size(found.cache_bytes)} of cache ({size(free_bytes(plan.cache))} free)"
+        ),
+    }
+
+
+def arms_to_time(plan: Plan) -> dict[str, TrialConfig]:
+    return {arm: plan.configs[arm] for arm in _timed_like(plan).values()}
+
+
+def _timed_like(plan: Plan) -> dict[str, str]:
+    """For each arm, the first one whose steps cost the same."""
+    first: dict[object, str] = {}
+
+    def cost(config: TrialConfig) -> object:
         stages = (config.pairs.share > 0, bool(config.flat().get("decoder.language_epochs")))
-        size = (config.method, config.image, config.network, config.generate, stages)
-        if size not in speeds:
-            speeds[size] = _measure(plan.inputs(config))
-        inputs, speed = plan.inputs(config), speeds[size]
+        batch = config.train.batch_size
+        return config.method, config.image, config.network, config.generate, batch, stages
+
+    return {arm: first.setdefault(cost(config), arm) for arm, config in plan.configs.items()}
+
+
+def project(plan: Plan, speeds: Mapping[str, Speed]) -> Projection:
+    """`speeds` are those of `arms_to_time`."""
+    seconds, weights, cached = [], [], {}
+    for name, like in _timed_like(plan).items():
+        config, speed = plan.configs[name], speeds[like]
+        inputs = plan.inputs(config)
         seconds.append(_seconds(inputs, speed, last_stage_only=bool(plan.arms[name].start_from)))
         weights.append(speed.weight_bytes)
         cases = sum(len(part.cases) for part in (plan.corpus.val, *plan.corpus.tests))
@@ -74,25 +113,18 @@ def estimate(plan: Plan, out: Path) -> dict[str, str]:
     if plan.space.hours and each * trials / plan.slots > plan.space.hours * 3600:
         trials = max(1, round(plan.space.hours * 3600 * plan.slots / each))
         total = f"{plan.space.hours:g} h for about {trials} trials, then the finalists"
-    # Each best checkpoint lies in the sweep and in MLflow; a last one also holds Adam's moments.
-    disk = 2 * np.mean(weights) * trials + 4 * max(weights) * plan.slots
-    untimed = [name for name, size in zip(plan.arms, weights, strict=True) if not size]
-    return {
-        "Left out": f"{', '.join(untimed)}: a method without steps is not estimated"
-        if untimed
-        else "",
-        "Time": (
-            f"about {duration(each)} a trial and {total} in all, from {STEPS} steps on this "
-            f"machine's {default_device().type.upper()}; filling the cache and scoring come on top"
-        ),
-        "Disk": (
-            f"about {_size(disk)} of checkpoints ({_free(out)} free), and "
-            f"{_size(sum(cached.values()))} of cache ({_free(plan.cache)} free)"
-        ),
-    }
+    return Projection(
+        trials=trials,
+        trial_seconds=each,
+        total=total,
+        # Each best checkpoint lies in the sweep and in MLflow; a last one has Adam's moments too.
+        checkpoint_bytes=2 * float(np.mean(weights)) * trials + 4 * max(weights) * plan.slots,
+        cache_bytes=sum(cached.values()),
+        untimed=[name for name, weight in zip(plan.arms, weights, strict=True) if not weight],
+    )
 
 
-def _measure(inputs: Inputs) -> Speed:
+def measure(inputs: Inputs) -> Speed:
     config, device = inputs.config, default_device()
     batch = config.train.batch_size
     if device.type == "cpu" and config.image.backbone != "small" and not config.image.frozen:
@@ -152,10 +184,10 @@ def _seconds(inputs: Inputs, speed: Speed, last_stage_only: bool) -> float:
     return training + reports * speed.seconds_per_report
 
 
-def _free(folder: Path) -> str:
+def free_bytes(folder: Path) -> int:
     folder = folder.expanduser().absolute()
-    return _size(shutil.disk_usage(next(f for f in (folder, *folder.parents) if f.exists())).free)
+    return shutil.disk_usage(next(f for f in (folder, *folder.parents) if f.exists())).free
 
 
-def _size(count: float) -> str:
+def size(count: float) -> str:
     return decimal(int(count))

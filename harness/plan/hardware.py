@@ -10,6 +10,7 @@ from typing import NamedTuple
 import torch
 
 from medcycle.errors import InputError
+from medcycle.harness.trial.gpu import gpu_fault
 from medcycle.model.networks.devices import default_device, uses_bf16
 
 
@@ -47,7 +48,8 @@ class Hardware:
             where = "the cluster's largest node has"
         cores, gpus = (max(counts) for counts in zip(*self.nodes, strict=True))
         if share > gpus:
-            raise InputError(f"--gpus-per-trial is {share:g}, but {where} {gpus} usable GPUs.")
+            lack = f"--gpus-per-trial is {share:g}, but {where} {gpus} usable GPUs."
+            raise InputError(f"{lack} {gpu_fault()}" if self.warning else lack)
         if not (share == 0 or 0.01 <= share <= 1):
             raise InputError("A trial trains on one GPU: --gpus-per-trial is 0, or 0.01 to 1.")
         if not share and threads > cores:
@@ -65,9 +67,5 @@ def detect(asked: float | None = None) -> Hardware:
     warning = None
     wanted = asked != 0 and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
     if shutil.which("nvidia-smi") and wanted:
-        warning = (
-            f"This machine has an NVIDIA driver, but torch {torch.__version__} finds no usable "
-            "GPU, so training runs on the CPU. If the driver is older than this build of torch "
-            "needs, install another build: https://pytorch.org/get-started/locally/"
-        )
+        warning = f"Training runs on the CPU. {gpu_fault()}"
     return Hardware([Machine(cores, 0)], f"CPU, {cores} cores, fp32", asked, warning=warning)

@@ -10,13 +10,12 @@ from rich.table import Table
 
 from medcycle.errors import examples
 from medcycle.harness import plugins
-from medcycle.harness.console import console, duration, warn
+from medcycle.harness.console import console, warn
 from medcycle.harness.disk.record import Entry
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.trial.messages import Point
 from medcycle.harness.trial.protocol import describe_changes, selection_metric
-
-LOG_LINE_SECONDS = 30  # a log file gets a line this often, in place of moving bars
+from medcycle.model.progress import LOG_LINE_SECONDS, duration
 
 
 def show_plan(plan: Plan) -> None:
@@ -84,7 +83,7 @@ def show_summary(entries: Sequence[Entry]) -> None:
     console.print(f"Trials: {', '.join(parts)}" + f" ({reused} trained before)" * bool(reused))
     for entry in entries:
         if entry.state == "failed":
-            hint = " (--resume tries it again)" * entry.passing
+            hint = f" ({'--resume' if entry.passing else '--retry-failed'} tries it again)"
             console.print(f"{entry.name} failed. {entry.cause}{hint}", style="red", soft_wrap=True)
 
 
@@ -93,7 +92,7 @@ class SweepProgress:
 
     def __init__(self, plan: Plan, total: int | None, ended: int) -> None:
         self._total, self._ended, self._slots = total, ended, plan.slots
-        self._metric, self._expects_gpu = plan.objectives[0], bool(plan.hardware.gpus_per_trial)
+        self._metric, self._warned = plan.objectives[0], {""}
         self._bars = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(bar_width=24),
@@ -122,9 +121,9 @@ class SweepProgress:
 
     def advance(self, entry: Entry, point: Point, budget: float | None) -> None:
         """`budget` is the seconds that a search has left, if it counts them."""
-        if self._expects_gpu and point.device.startswith("CPU"):
-            self._expects_gpu = False
-            warn(f"{entry.name} has a GPU that torch cannot use, so runs on the {point.device}.")
+        if point.warning not in self._warned:
+            self._warned.add(point.warning)
+            warn(point.warning)
         now, share = time.monotonic(), point.step / point.total_steps
         self._began = self._began or now
         self._trained += share - self._shares.get(entry.number, share)

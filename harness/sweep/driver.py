@@ -10,8 +10,8 @@ from medcycle.harness.disk.record import Entry, Manifest
 from medcycle.harness.disk.source import FOLDER
 from medcycle.harness.disk.storage import Place
 from medcycle.harness.plan.plan import Plan
-from medcycle.harness.scoring.controls import score_all_controls
 from medcycle.harness.scoring.trials import score_trial
+from medcycle.harness.sweep.controls import SweepControls
 from medcycle.harness.sweep.display import SweepProgress
 from medcycle.harness.sweep.reuse import FinishedTrials, trial_key
 from medcycle.harness.sweep.scheduler import Scheduler
@@ -45,9 +45,12 @@ class Driver:
         writer: Writer,
         progress: SweepProgress,
         checkpoint_seconds: float,
+        staging: str | None,
     ) -> None:
         self._plan, self._scheduler, self._runs, self._writer = plan, scheduler, runs, writer
-        self._scorers = scorers
+        self._scorers, self._staging = scorers, staging
+        recorded = patiently(runs.has_controls)
+        self._controls = None if recorded else SweepControls(plan, scheduler, scorers)
         self._progress, self._checkpoint_seconds = progress, checkpoint_seconds
         self._name, self._code = folder.name, manifest.code_tags[store.CODE]
         self._finished = FinishedTrials(folder.parents[1])
@@ -63,6 +66,14 @@ class Driver:
             self._after_end(entry, self._trial(entry))
 
     def next_trial(self) -> Trial | None:
+        trial = self._next_training()
+        if self._controls:
+            self._controls.begin()
+            if not trial and (like := self._controls.job()):
+                return self._job(like)
+        return trial
+
+    def _next_training(self) -> Trial | None:
         while entry := self._scheduler.next():
             trial = self._trial(entry)
             if entry.state == "failed":
@@ -83,14 +94,20 @@ class Driver:
         return None
 
     def receive(self, trial: Trial, *messages: Message) -> bool:
-        entry, message = self._scheduler.entries[trial.name], messages[-1]
+        message = messages[-1]
+        if isinstance(message, Failure) and message.fatal:
+            raise OSError(f"{trial.name} was given a GPU. {message.cause}")
+        if trial.rivals and self._controls:
+            self._controls.receive(message)
+            return False
+        entry = self._scheduler.entries[trial.name]
         if points := [each for each in messages if isinstance(each, Point)]:
             self._writer.add(partial(self._runs.write, trial, points))
         if isinstance(message, Outcome):
             self._scheduler.finish(entry, message)
         elif isinstance(message, Failure):
             self._scheduler.fail(entry, message)
-        else:
+        elif isinstance(message, Point):
             self._scheduler.advance(entry, message)
             self._progress.advance(entry, message, self._scheduler.seconds_left)
         if entry.name in self._scheduler.active:
@@ -112,12 +129,8 @@ class Driver:
             self._writer.add(partial(self._runs.write_model, self._trial(entry), package))
 
     def add_controls(self) -> None:
-        """The linear one gets the data and backbone of a search's winner, or the first arm's."""
-        plan, scheduler = self._plan, self._scheduler
-        if any(entry.role != "search" for entry in scheduler.entries.values()):
-            winner = scheduler.best() if plan.space.search else None
-            like = plan.config(scheduler.changes(winner)) if winner else plan.known_configs()[0]
-            self._writer.add(partial(self._write_controls, like))
+        if self._controls:
+            self._writer.add(partial(self._controls.write, self._runs))
 
     def _after_end(self, entry: Entry, trial: Trial) -> None:
         if entry.state == "finished":
@@ -133,23 +146,32 @@ class Driver:
             tests = score_trial(self._scorers, self._plan.corpus, written, data.texts_seen)
         self._runs.end(entry, trial, tests)
 
-    def _write_controls(self, like: TrialConfig) -> None:
-        if not self._runs.has_controls():
-            self._runs.write_controls(score_all_controls(self._scorers, self._plan.inputs(like)))
-
     def _trial(self, entry: Entry) -> Trial:
         source = self._scheduler.source_of(entry)
-        return Trial(
+        return replace(
+            self._job(self._plan.config(self._scheduler.changes(entry))),
             number=entry.number,
             name=entry.name,
-            config=self._plan.config(self._scheduler.changes(entry)),
             place=self._place_of(entry),
             tested=entry.role != "search",
+            start=self._place_of(source) if source else None,
+            rivals=False,
+        )
+
+    def _job(self, config: TrialConfig) -> Trial:
+        """That of the controls, which has what all trials share."""
+        return Trial(
+            number=-1,
+            name="controls",
+            config=config,
+            place=self._place,
+            tested=True,
             validated=self._plan.validated,
             shared=self._place,
-            start=self._place_of(source) if source else None,
             checkpoint_seconds=self._checkpoint_seconds,
             gpu_share=self._plan.hardware.gpus_per_trial,
+            staging=self._staging,
+            rivals=True,
         )
 
     def _place_of(self, entry: Entry) -> Place:

@@ -31,6 +31,14 @@ def to_resume(out: Path, name: str | None, space_name: str) -> Path:
     return out / "sweeps" / (name or (_series(out, space_name) or [folder_name(space_name)])[-1])
 
 
+def revive_failed(folder: Path) -> None:
+    """In the record, so that the snapshot of a release without --retry-failed follows too."""
+    if Record(folder).exists:
+        with holding(folder) as record:
+            for entry in (entry for entry in record.entries() if entry.state == "failed"):
+                record.save(entry.model_copy(update={"passing": True}))
+
+
 def use_snapshot(
     folder: Path,
     added: Sequence[plugins.Plugin],
@@ -55,7 +63,7 @@ def use_snapshot(
         with holding(folder):
             repair_before_handover(folder.parents[1], tracking_uri)
     console.print(f"The code has changed since {folder.name} began, so its snapshot runs instead.")
-    raise RunSnapshot(folder / FOLDER, ["--name", folder.name, *flags])
+    raise RunSnapshot(folder / FOLDER, ["--resume", "--name", folder.name, *flags])
 
 
 def _check_plugins(folder: Path, added: Sequence[plugins.Plugin]) -> None:

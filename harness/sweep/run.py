@@ -40,6 +40,7 @@ class Launch:
     tracking_uri: str | None
     share_reports: bool
     checkpoint_seconds: float
+    staging: str | None
 
 
 def run_sweep(plan: Plan, launch: Launch) -> tuple[str, bool]:
@@ -96,6 +97,7 @@ def _run(plan: Plan, launch: Launch, record: Record, manifest: Manifest, tracker
                     writer=writer,
                     progress=progress,
                     checkpoint_seconds=launch.checkpoint_seconds,
+                    staging=launch.staging,
                 )
                 writer.add(partial(runs.define, definition(plan, scheduler.finalists())))
                 driver.catch_up()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Literal
 
-from medcycle.harness.disk.record import Entry, Manifest, Record
+from medcycle.harness.disk.record import Entry, Manifest, Record, State
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.plan.space import SEARCH_ARM
 from medcycle.harness.sweep.finalists import best_few, by_mean_validation
@@ -86,7 +86,8 @@ class Scheduler:
     def fail(self, entry: Entry, failure: Failure) -> None:
         """A fault that can pass leaves the trial waiting, to go on from its last checkpoint."""
         self._tries[entry.name] += 1
-        if failure.passing and self._tries[entry.name] <= len(PAUSES):
+        retries = 1 if failure.device else len(PAUSES)  # in a second process it is likely a bug
+        if failure.passing and self._tries[entry.name] <= retries:
             self._paused_until = time.monotonic() + PAUSES[self._tries[entry.name] - 1]
             entry.faults.append(failure.cause)
             self._end(entry, "running")
@@ -127,9 +128,11 @@ class Scheduler:
     def _seconds(self) -> float:
         return time.monotonic() - self._began
 
-    def _end(self, entry: Entry, state: str, failure: Failure | None = None) -> None:
-        for name, value in {"state": state, **(vars(failure) if failure else {})}.items():
-            setattr(entry, name, value)
+    def _end(self, entry: Entry, state: State, failure: Failure | None = None) -> None:
+        entry.state = state
+        if failure:
+            entry.cause, entry.traceback = failure.cause, failure.traceback
+            entry.passing = failure.passing
         self.save(entry)
         self._saved_at.pop(entry.name)
         self.active.discard(entry.name)

@@ -3,15 +3,18 @@
 The model is imported late: a half-made edit to it must not keep a sweep's snapshot from resuming.
 """
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from medcycle.errors import InputError
 from medcycle.harness import plugins
 from medcycle.harness.console import console
 from medcycle.harness.disk.out import check_name, out_folder
 from medcycle.harness.disk.source import Source
 from medcycle.harness.plan import yaml_files
-from medcycle.harness.sweep.resume import to_resume, use_snapshot
+from medcycle.harness.sweep.resume import revive_failed, to_resume, use_snapshot
+from medcycle.model import gpu_use
 
 
 def start(
@@ -21,19 +24,26 @@ def start(
     out: Path,
     name: str | None,
     resume: bool,
+    retry_failed: bool,
     dry_run: bool,
     storage: str | None,
     tracking_uri: str | None,
     share_reports: bool,
     checkpoint_seconds: float,
+    stage_cache: str | None,
     **choices: Any,
 ) -> tuple[str | None, bool]:
     """The sweep's name, unless it is a dry run, and whether no trial failed."""
+    resume = resume or retry_failed
+    if stage_cache and not stage_cache.startswith(("/", "$", "~")):
+        raise InputError(f"--stage-cache takes an absolute path on the nodes, not {stage_cache}.")
     if name is not None:
         check_name(out.expanduser(), name, may_exist=resume)
-    (file, added), folder = _space_and_plugins(space, plugin), None
+    (file, added), folder = space_and_plugins(space, plugin), None
     if resume:
         folder = to_resume(out.expanduser().resolve(), name, file.stem if file else "train")
+        if retry_failed and not dry_run:
+            revive_failed(folder)
         # By its path, so that an edit to a built-in space is refused, and not passed over.
         flags = ["--space", str(file)] if file else []
         use_snapshot(folder, added, flags, tracking_uri, dry_run=dry_run)
@@ -57,8 +67,10 @@ def start(
             tracking_uri=tracking_uri,
             share_reports=share_reports,
             checkpoint_seconds=checkpoint_seconds,
+            staging=stage_cache,
         )
-        return run_sweep(plan, launch)
+        with nullcontext() if space is None else gpu_use.withheld():
+            return run_sweep(plan, launch)
 
 
 def prepare_only(*, space: str | None, plugin: list[str] | None, **choices: Any) -> None:
@@ -66,14 +78,14 @@ def prepare_only(*, space: str | None, plugin: list[str] | None, **choices: Any)
     from medcycle.harness.sweep.display import show_plan
     from medcycle.harness.sweep.planning import plan_of
 
-    with plugins.running(_space_and_plugins(space, plugin)[1]):
+    with plugins.running(space_and_plugins(space, plugin)[1]):
         plan = plan_of(space, **choices)
         show_plan(plan)
         fill_caches(plan)
     console.print(f"Ready. Give the sweep the same flags, and --preset {plan.preset}.")
 
 
-def _space_and_plugins(
+def space_and_plugins(
     space: str | None, named: list[str] | None
 ) -> tuple[Path | None, list[plugins.Plugin]]:
     file = yaml_files.find("search space", space) if space else None

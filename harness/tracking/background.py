@@ -6,8 +6,12 @@ from queue import SimpleQueue
 from threading import Event, Thread
 from typing import TypeVar
 
+from mlflow import MlflowException
+from requests import RequestException
+
 from medcycle.harness.console import console, warn
 from medcycle.harness.trial.faults import store_is_away
+from medcycle.results import store
 
 PATIENCE_SECONDS = 1800.0  # for a store that is still away when the last trial has ended
 LONGEST_PAUSE = 10.0
@@ -16,6 +20,10 @@ T = TypeVar("T")
 
 class StoreAway(ConnectionError):
     """The tracking store did not come back in time."""
+
+
+class StoreRefuses(OSError):
+    """It answers, and would say the same again."""
 
 
 class Writer:
@@ -71,9 +79,11 @@ def _insist(task: Callable[[], T], deadline: Callable[[], float], abandoned: Eve
         try:
             answer = task()
         except Exception as error:
+            reason = store.reason(error)
             if not store_is_away(error):
+                if isinstance(error, MlflowException | RequestException):
+                    raise StoreRefuses(f"MLflow's store refuses. {reason}") from error
                 raise
-            reason = str(error).strip().partition("\n")[0][:200]
             if not pause:
                 warn(f"MLflow's store is away, and will be caught up ({reason}).")
             pause = min(2 * pause or 0.25, LONGEST_PAUSE)

@@ -65,7 +65,7 @@ class Tracker:
             raise InputError(f"The MLflow experiment '{store.EXPERIMENT}' is deleted. Restore it.")
         location = found.artifact_location if found else artifacts or ""
         # A database of one's own may still keep its artifacts in someone else's bucket.
-        self._remote = self._served or not location.startswith(("file:", "/"))
+        self.remote = self._served or not location.startswith(("file:", "/"))
 
     def close(self) -> None:
         """Lets another machine write to a SQLite store."""
@@ -82,7 +82,7 @@ class Tracker:
                 repair_store(file, self._out)
 
     def withholds_text(self, synthetic: bool = False) -> bool:
-        return self._remote and not (self._share_reports or synthetic)
+        return self.remote and not (self._share_reports or synthetic)
 
     def start(
         self,

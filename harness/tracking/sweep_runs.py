@@ -46,10 +46,11 @@ class SweepRuns:
     def has_controls(self) -> bool:
         return CONTROLS_DONE in self.tracker.client.get_run(self.run).data.tags
 
-    def write_controls(self, controls: Sequence[ScoredControls]) -> None:
+    def write_controls(self, controls: Sequence[ScoredControls], final: bool = True) -> None:
         for one in controls:
             log_controls(self.tracker, self.run, one, self._synthetic)
-        self.tracker.client.set_tag(self.run, CONTROLS_DONE, "done")
+        if final:
+            self.tracker.client.set_tag(self.run, CONTROLS_DONE, "done")
 
     def children(self) -> list[Run]:
         return self.tracker.reader.runs(store.PARENT, self.run)

@@ -32,6 +32,8 @@ class Trial:
     twin: Place | None = None  # of a finished trial with the same key
     checkpoint_seconds: float = 300
     gpu_share: float = 0
+    staging: str | None = None  # --stage-cache, as given
+    rivals: bool = False  # it trains nothing, and writes the controls that read the image
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +51,7 @@ class Point:
     samples: list[str] = field(default_factory=list)  # reports for the first validation cases
     system: dict[str, float] = field(default_factory=dict)
     device: str = ""
+    warning: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,9 +67,19 @@ class Failure:
     cause: str
     traceback: str = ""
     passing: bool = False  # the same trial may succeed if it is tried again
+    device: bool = False  # a CUDA error, after which its process can run nothing
+    fatal: bool = False  # no trial can run on that node
 
 
-Message = Point | Outcome | Failure
+@dataclass(frozen=True)
+class RivalReports:
+    """What the controls that read the image wrote."""
+
+    reports: dict[str, dict[str, list[str]]]  # by test set and control
+    details: dict[str, dict]  # by control, a footnote and what was chosen
+
+
+Message = Point | Outcome | Failure | RivalReports
 
 
 def bundled(messages: Iterable[Message]) -> Iterator[list[Message]]:

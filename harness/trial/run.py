@@ -18,7 +18,8 @@ from pathlib import Path
 import torch
 
 from medcycle.harness.disk.storage import Place
-from medcycle.harness.trial.faults import can_pass
+from medcycle.harness.trial import gpu
+from medcycle.harness.trial.faults import can_pass, is_device_error
 from medcycle.harness.trial.messages import (
     BEST,
     HISTORY,
@@ -35,10 +36,12 @@ from medcycle.harness.trial.messages import (
     is_trained,
 )
 from medcycle.harness.trial.protocol import conventions, selection_metric
+from medcycle.harness.trial.rivals import write_rivals
 from medcycle.harness.trial.system_metrics import SystemMetrics
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.records import Corpus
+from medcycle.model.data.staging import staging_folder
 from medcycle.model.files import written_atomically
 from medcycle.model.interface.method import Method
 from medcycle.model.methods import build_network, prepare
@@ -46,6 +49,7 @@ from medcycle.model.networks.devices import default_device
 from medcycle.model.networks.pretrained import weights_file
 from medcycle.model.scoring.ranking import Ranking
 from medcycle.model.scoring.scorer import Scorer
+from medcycle.model.training.compiling import CURE
 from medcycle.model.training.loop_state import LoopState
 from medcycle.model.training.tensor_files import read_header
 
@@ -56,19 +60,28 @@ Score = Callable[[list[str]], dict[str, float]]
 def run_trial(trial: Trial, corpus: Corpus, cache: Path) -> Iterator[Message]:
     """Yields progress, and last the outcome or the failure."""
     try:
-        inputs = Inputs(corpus, trial.config, cache)
         _check_storage(trial)
-        _claim_resources(trial)
+        torch.set_num_threads(trial.config.train.threads)
+        gpu.claim(trial.gpu_share)
+        staging = staging_folder(trial.staging) if trial.staging else None
+        inputs = Inputs(corpus, trial.config, cache, staging=staging)
+        if trial.rivals:
+            yield write_rivals(inputs)
+            return
         _remove_partial_files(trial.place)
         history = HISTORY.read(trial.place) or []
         with _validation(trial, inputs) as score:
             if not is_trained(history) and not _copied(trial):
                 yield from _train(trial, inputs, history, score)
             trial.place.remove(LAST)
+            gpu.release()
             outcome = _write_reports(trial, inputs, score)
         yield outcome
+    except gpu.UnusableGpu as error:
+        yield Failure(str(error), fatal=True)
     except Exception as error:
-        yield Failure(f"{type(error).__name__}: {error}", traceback.format_exc(), can_pass(error))
+        cause, details = f"{type(error).__name__}: {error}", traceback.format_exc()
+        yield Failure(cause, details, passing=can_pass(error), device=is_device_error(error))
 
 
 @contextmanager
@@ -86,14 +99,6 @@ def _check_storage(trial: Trial) -> None:
             f"{socket.gethostname()} does not see the driver's {trial.shared.root}. Mount it on "
             "every node, or start a new sweep with a shared --storage."
         )
-
-
-def _claim_resources(trial: Trial) -> None:
-    torch.set_num_threads(trial.config.train.threads)
-    if trial.gpu_share and torch.cuda.is_available():
-        torch.cuda.empty_cache()  # of the worker's previous trial
-        # Ray's fractions limit nothing. With this, a greedy trial fails and its neighbours do not.
-        torch.cuda.set_per_process_memory_fraction(float(trial.gpu_share))
 
 
 def _remove_partial_files(place: Place) -> None:
@@ -155,6 +160,7 @@ def _train(trial: Trial, inputs: Inputs, history: list[Point], score: Score) -> 
             samples=reports[:SAMPLES] if scores else [],
             system=system.sample(),
             device=system.device_name,
+            warning=_eager_warning(network),
         )
         history.append(point)
         if scores or time.monotonic() - saved_at >= trial.checkpoint_seconds:
@@ -164,6 +170,11 @@ def _train(trial: Trial, inputs: Inputs, history: list[Point], score: Score) -> 
                     state.save(network, folder / LAST)
             saved_at = time.monotonic()
         yield point
+
+
+def _eager_warning(network: Method) -> str:
+    why = getattr(network, "eager_because", "")
+    return why and f"{socket.gethostname()} trains uncompiled, which is slower. {why} {CURE}"
 
 
 def _load(trial: Trial, network: Method) -> LoopState:

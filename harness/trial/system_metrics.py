@@ -5,7 +5,7 @@ MLflow's own monitor watches the process that opened the run, which is the drive
 
 import socket
 import time
-from importlib.util import find_spec
+from contextlib import suppress
 
 import psutil
 import torch
@@ -31,6 +31,6 @@ class SystemMetrics:
         }
         if self._cuda:
             metrics["gpu_0_memory_usage_megabytes"] = torch.cuda.memory_reserved() / 1e6
-            if find_spec("pynvml"):
+            with suppress(Exception):  # nvidia-ml-py is absent, or refuses: a MIG slice has no load
                 metrics["gpu_0_utilization_percentage"] = float(torch.cuda.utilization())
         return metrics

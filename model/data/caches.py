@@ -18,8 +18,8 @@ from numpy.typing import DTypeLike, NDArray
 from medcycle.errors import InputError
 from medcycle.model.data.images import Decoded, decode, doubt_line
 from medcycle.model.data.parts import code_digest
-from medcycle.model.data.progress import tracked
 from medcycle.model.files import digest, write_json, written_atomically
+from medcycle.model.progress import tracked
 
 CACHE_FORMAT = 2
 BLOCK = 256  # images; an interruption loses at most so many
@@ -188,11 +188,11 @@ def cached_array(file: Path, rows: int, compute: Callable[[], Iterable[NDArray]]
     return _filled_once(file, fill)
 
 
-def require_space(folder: Path, needed: int) -> None:
+def require_space(folder: Path, needed: int, flag: str = "--cache for caches") -> None:
     if needed > (free := shutil.disk_usage(folder).free):
         raise InputError(
             f"{folder} needs {needed / 1e9:,.2f} GB more, and its disk has {free / 1e9:,.2f} GB "
-            "free. Make room, or choose another folder (--cache for caches)."
+            f"free. Make room, or choose another folder ({flag})."
         )
 
 

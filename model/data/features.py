@@ -1,6 +1,7 @@
 """A frozen backbone's features, computed once for all trials."""
 
 from collections.abc import Iterable
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from medcycle.model import gpu_use
 from medcycle.model.config.trial import ImageSettings
 from medcycle.model.data.caches import cached_array
 from medcycle.model.data.parts import code_digest
@@ -15,6 +17,7 @@ from medcycle.model.files import digest, steady_digest
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.devices import default_device
 from medcycle.model.networks.hub_backbones import read_blueprint
+from medcycle.model.progress import tracked
 
 CACHE_FORMAT = 1
 BATCH = 16
@@ -35,7 +38,8 @@ def cached_features(
             backbone = Backbone(settings)
             backbone.load_pretrained(weights)
         backbone.to(device)
-        for start in range(0, len(pixels), BATCH):
+        starts = range(0, len(pixels), BATCH)
+        for start in tracked(starts, len(starts), f"Features of {len(pixels):,} images"):
             batch = torch.tensor(pixels[start : start + BATCH], device=device)
             yield backbone(batch).half().cpu().numpy()
 
@@ -45,4 +49,11 @@ def cached_features(
     code = code_digest(*(f"medcycle.model.{name}" for name in MAKERS))
     library = version(settings.backbone if settings.from_hub else "torchvision").partition("+")[0]
     key = digest([images, *made_by, code, library])
-    return cached_array(cache / f"features-v{CACHE_FORMAT}" / f"{key}.npy", len(pixels), compute)
+    file = cache / f"features-v{CACHE_FORMAT}" / f"{key}.npy"
+    if not (file.exists() or gpu_use.allowed) and torch.cuda.is_available():
+        gpu_use.borrow(partial(_fill, str(pixels.filename), settings, weights, cache))
+    return cached_array(file, len(pixels), compute)
+
+
+def _fill(pixels: str, settings: ImageSettings, weights: Path, cache: Path) -> None:
+    cached_features(np.load(pixels, mmap_mode="r"), settings, weights, cache)

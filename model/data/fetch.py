@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from medcycle.errors import InputError
 from medcycle.model.data.caches import require_space
-from medcycle.model.data.progress import tracked
+from medcycle.model.progress import tracked
 
 CHUNK = 2**20
 TIMEOUT_SECONDS = 60

@@ -9,9 +9,9 @@ from typing import Any
 import polars as pl
 
 from medcycle.errors import InputError
-from medcycle.model.data.progress import tracked
 from medcycle.model.data.rows import table_digest
 from medcycle.model.files import file_digest, write_json
+from medcycle.model.progress import tracked
 
 CACHE_FORMAT = 1
 LARGE = 20_000  # rows; a larger set of training images is not hashed

@@ -30,6 +30,7 @@ from medcycle.model.data.records import (
     unpack,
 )
 from medcycle.model.data.rows import Rows, table_digest
+from medcycle.model.data.staging import staged
 from medcycle.model.data.streams import DataColumn, PaddedTokens
 from medcycle.model.data.texts import TextEncoder, Texts
 from medcycle.model.data.training_images import TrainingImages
@@ -73,6 +74,7 @@ class Inputs:
     config: TrialConfig
     cache: Path
     rows: int | None = None  # see `trimmed`
+    staging: Path | None = None  # training images are read from copies in this folder
 
     @property
     def missing(self) -> str | None:
@@ -244,16 +246,21 @@ class Inputs:
 
     def image_column(self) -> DataColumn:
         """`images` as the backbone takes them: pixels, or its own frozen features."""
-        return self._for_backbone(self._images.pixels)
+        return self._for_training(self._images)
 
     def pair_column(self) -> DataColumn:
         """The images of `pairs`, likewise. All shares read one cache file."""
-        return self._for_backbone(self._pairs.pixels)[: len(self.pairs)]
+        return self._for_training(self._pairs)[: len(self.pairs)]
 
     def case_column(self, part: EvaluationSet, *, pixels: bool = False) -> DataColumn:
         """With `pixels`, even for a frozen backbone."""
         cached = self._case_pixels(part)
         return cached.array() if pixels else self._for_backbone(cached)
+
+    @property
+    def pixels_file(self) -> Path:
+        """Where the decoded training images are, or will be."""
+        return self._images.listed.file
 
     def fill(self) -> list[str]:
         """Decodes every image now, so that a bad one is found before any training.
@@ -339,6 +346,10 @@ class Inputs:
     def _case_pixels(self, part: EvaluationSet) -> PixelCache:
         paths, keys = [str(case.path) for case in part.cases], [case.digest for case in part.cases]
         return PixelCache(paths, keys, self.config.image.resize, self.cache, part.contrast)
+
+    def _for_training(self, images: TrainingImages) -> np.memmap:
+        array = self._for_backbone(images.pixels)
+        return staged(array, self.staging) if self.staging else array
 
     def _for_backbone(self, pixels: PixelCache) -> np.memmap:
         settings = self.config.image

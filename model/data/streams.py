@@ -1,5 +1,6 @@
 """Training data as independent streams of rows. Nothing links a row of one to a row of another."""
 
+import mmap
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -68,7 +69,18 @@ class Stream:
         texts = [data for data in self.columns.values() if isinstance(data, PaddedTokens)]
         if texts and len(rows) > bucket_rows:
             rows = rows[np.argsort((texts[0][rows] != PAD).sum(axis=1), kind="stable")]
-        return {name: torch.from_numpy(data[rows]) for name, data in self.columns.items()}
+        return {name: torch.from_numpy(read(data, rows)) for name, data in self.columns.items()}
+
+
+def read(column: DataColumn, rows: NDArray[np.int64]) -> NDArray:
+    """Of a mapped file, all the rows are asked for at once. Left to page faults, they would come
+    one after another, each with several times its size of neighbours."""
+    if isinstance(column, np.memmap) and (mapping := getattr(column, "_mmap", None)):
+        size = column.strides[0]
+        for start in (column.offset + rows * size).tolist():
+            before = start % mmap.PAGESIZE
+            mapping.madvise(mmap.MADV_WILLNEED, start - before, before + size)
+    return column[rows]
 
 
 def steps_per_epoch(streams: Mapping[str, Stream], batch_size: int) -> int:

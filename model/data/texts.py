@@ -22,6 +22,7 @@ from medcycle.model.data.vocabulary import Vocabulary, sentences_of
 from medcycle.model.files import digest
 from medcycle.model.labels import load_labeller
 from medcycle.model.networks.tokens import UNKNOWN
+from medcycle.model.progress import tracked
 from medcycle.model.scoring.cleaning import clean_report
 from medcycle.model.scoring.defects import has_placeholder, has_prior, rules_version
 
@@ -72,13 +73,13 @@ class Texts:
         """Each row's `text` if it has one, and else its `labels` in words."""
         text = pl.col("text") if "text" in table else pl.lit("")
         table = table.select("study", "labels", text.alias("text"))
-        count = self.settings.pseudo_wordings
+        count, what = self.settings.pseudo_wordings, "Wording pseudo-reports"
 
         def words() -> list[list[str]]:
             return [
                 [
                     text or pseudo_report(unpack(labels), f"{study} {wording}", phrases)
-                    for study, labels, text in table.iter_rows()
+                    for study, labels, text in tracked(table.iter_rows(), len(table), what)
                 ]
                 for wording in range(count)
             ]

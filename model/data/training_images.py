@@ -29,10 +29,15 @@ class TrainingImages:
         return len(self._listed) - len(self.noted)
 
     @cached_property
-    def pixels(self) -> PixelCache:
+    def listed(self) -> PixelCache:
+        """Of all the rows. Naming it decodes nothing."""
         paths, keys = self._listed["path"].to_list(), self._listed["key"].to_list()
         tolerated = int(CORRUPT_SHARE * len(paths))
-        pixels = PixelCache(paths, keys, self._size, self._cache, tolerated=tolerated)
+        return PixelCache(paths, keys, self._size, self._cache, tolerated=tolerated)
+
+    @cached_property
+    def pixels(self) -> PixelCache:
+        pixels = self.listed
         if self._digest not in self._skipped:
             self._skipped[self._digest] = list(pixels.skipped().items())
         return replace(pixels, without={row for row, _ in self.noted})

@@ -12,7 +12,7 @@ from filelock import FileLock
 from medcycle.errors import InputError, examples
 from medcycle.model.data.data_set import MAX_REPORT_CHARACTERS, too_long
 from medcycle.model.data.disk import image_key
-from medcycle.model.data.progress import tracked
+from medcycle.model.progress import tracked
 from medcycle.tabular import read_table
 
 CACHE_FORMAT = 1
@@ -97,10 +97,11 @@ def translate_reports(
 def load_translator(name: str, prompt: str) -> Translate:
     """A sequence-to-sequence model from a folder or the hub. It runs on this machine."""
     try:
+        import sacremoses  # noqa: F401, without it Marian's tokenizer leaves punctuation as it is
         from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
     except ImportError as error:
         raise InputError(
-            "Translating needs two more packages: pip install transformers sentencepiece."
+            "Translating needs more packages: pip install transformers sentencepiece sacremoses."
         ) from error
     from medcycle.model.networks.devices import default_device
 

@@ -8,13 +8,18 @@ import numpy as np
 import torch
 
 from medcycle.errors import InputError, unknown_name
+from medcycle.model.data.identity import remembered
 from medcycle.model.data.inputs import Inputs
+from medcycle.model.data.parts import code_digest
 from medcycle.model.data.streams import Stream
+from medcycle.model.files import digest
 from medcycle.model.kgae.config import GraphSettings, KgaeConfig
 from medcycle.model.kgae.graph import NO_PHRASES, Graph
 from medcycle.model.kgae.labels import check_schemas, positive_weights, shared_labels
 from medcycle.model.kgae.phrases import finding_phrases
+from medcycle.model.labels import load_labeller
 from medcycle.model.networks.tokens import RESERVED
+from medcycle.model.progress import tracked
 
 if TYPE_CHECKING:
     from medcycle.model.kgae.network import KGAE
@@ -66,7 +71,16 @@ def prepare(inputs: Inputs, network: "KGAE") -> dict[str, Stream]:
 def _graph(inputs: Inputs, settings: GraphSettings) -> Graph:
     if settings.file:
         return Graph.read(Path(settings.file)).first(settings.nodes)
-    return Graph.from_reports(_graph_reports(inputs, settings), settings.nodes)
+    reports, size = list(_graph_reports(inputs, settings)), settings.nodes
+    code = code_digest(Graph.__module__, finding_phrases.__module__)
+    key = digest([reports, size, code, load_labeller().signature])
+
+    def build() -> str:
+        return Graph.from_reports(
+            tracked(reports, len(reports), "Building the graph"), size
+        ).to_json()
+
+    return Graph.from_json(remembered(inputs.cache, "graphs", key, build), "The cached graph")
 
 
 def _graph_reports(inputs: Inputs, settings: GraphSettings) -> Iterator[str]:

@@ -72,8 +72,10 @@ class KGAE(DecoderMethod):
     def embed_images(self, images: Tensor) -> Tensor:
         """I' [B, N, D]."""
         learning = self.training and self.config.encoder.train_backbone
+        if self.backbone.training != learning:  # a walk over all its modules, so not at each step
+            self.backbone.train(learning)
         with torch.set_grad_enabled(learning and torch.is_grad_enabled()):
-            features = self.backbone.train(learning)(images)
+            features = self.backbone(images)
         patches = self.patches(features)
         return self.image_encoder(_all_real(patches)).values if self.image_encoder else patches
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from transformers import BertConfig, BertModel, BertTokenizer
 
 from medcycle.errors import InputError
+from medcycle.model import gpu_use
 from medcycle.model.labels.schema import (
     FINDINGS,
     NEGATIVE,
@@ -45,7 +46,8 @@ class ChexbertLabeller:
                 f"{checkpoint} knows {self._bert.config.vocab_size} tokens, but the vocabulary has "
                 f"{len(vocabulary)}. Put the vocab.txt of {TOKENIZER} beside the checkpoint."
             )
-        self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        on_gpu = gpu_use.allowed and torch.cuda.is_available()
+        self._device = torch.device("cuda" if on_gpu else "cpu")
         self._bert.to(self._device).eval()
         self._heads.to(self._device)
         with checkpoint.open("rb") as file:

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from medcycle.model.files import digest, written_atomically
 from medcycle.model.labels.schema import Labeller
+from medcycle.model.progress import tracked
 
 CACHE_FORMAT = 1
+BLOCK = 1024  # reports
 
 
 def remembered_labels(labeller: Labeller, reports: Sequence[str], cache: Path) -> NDArray[np.int8]:
@@ -19,5 +21,13 @@ def remembered_labels(labeller: Labeller, reports: Sequence[str], cache: Path) -
         with FileLock(file.with_suffix(".lock")):
             if not file.exists():
                 with written_atomically(file) as partial:
-                    np.save(partial, labeller.label(reports))
+                    np.save(partial, _in_blocks(labeller, reports))
     return np.load(file)
+
+
+def _in_blocks(labeller: Labeller, reports: Sequence[str]) -> NDArray[np.int8]:
+    if len(reports) <= BLOCK:
+        return labeller.label(reports)
+    starts = range(0, len(reports), BLOCK)
+    blocks = tracked(starts, len(starts), "Labelling reports")
+    return np.concatenate([labeller.label(reports[start : start + BLOCK]) for start in blocks])

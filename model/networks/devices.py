@@ -6,9 +6,11 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 import torch
 from torch import Tensor
 
+from medcycle.model import gpu_use
+
 
 def default_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    return torch.device("cuda" if gpu_use.allowed and torch.cuda.is_available() else "cpu")
 
 
 def upload(x: Tensor, device: torch.device) -> Tensor:

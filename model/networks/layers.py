@@ -4,6 +4,7 @@ Shapes: B batch, N and M sequence lengths, D width, H heads, d = D / H. A mask i
 """
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -31,10 +32,16 @@ def linear(inputs: int, outputs: int) -> nn.Linear:
 def with_positions(x: Tensor, start: int = 0) -> Tensor:
     """[B, N, D] plus the sinusoids of positions start, start + 1, ..."""
     _, length, width = x.shape
-    positions = torch.arange(start, start + length, device=x.device)
-    rates = torch.exp(torch.arange(0, width, 2, device=x.device) * (-math.log(10_000) / width))
-    angles = positions[:, None] * rates  # [N, D / 2]
-    return x + torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)
+    end = start + length
+    return x + _sinusoids(max(256, 1 << end.bit_length()), width, x.device)[start:end]
+
+
+@cache
+def _sinusoids(count: int, width: int, device: torch.device) -> Tensor:
+    """[count, D]. Kept, since making them costs the host eight launches."""
+    rates = torch.exp(torch.arange(0, width, 2, device=device) * (-math.log(10_000) / width))
+    angles = torch.arange(count, device=device)[:, None] * rates  # [count, D / 2]
+    return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)
 
 
 class Attention(nn.Module):

@@ -5,7 +5,7 @@ from pathlib import Path
 from medcycle.errors import InputError
 from medcycle.model.config.trial import NO_WEIGHTS, ImageSettings
 
-WEIGHTS = "model.safetensors"
+WEIGHTS = ("model.safetensors", "pytorch_model.bin")  # on the hub; older models have the second
 SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
 BESIDE = {"timm": ("config.json",), "transformers": ("config.json", "preprocessor_config.json")}
 
@@ -34,11 +34,18 @@ def _only_weights_in(folder: Path) -> Path:
 
 def _from_hub(name: str, beside: tuple[str, ...]) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import EntryNotFoundError
+
+    def download() -> str:
+        try:
+            return hf_hub_download(name, WEIGHTS[0])
+        except EntryNotFoundError:
+            return hf_hub_download(name, WEIGHTS[1])
 
     try:
         # A copy on disk is used without asking the hub, so a later sweep contacts nothing.
-        cached = try_to_load_from_cache(name, WEIGHTS)
-        weights = Path(cached if isinstance(cached, str) else hf_hub_download(name, WEIGHTS))
+        cached = (try_to_load_from_cache(name, file) for file in WEIGHTS)
+        weights = Path(next((file for file in cached if isinstance(file, str)), "") or download())
         for file in beside:
             if not weights.with_name(file).exists():
                 hf_hub_download(name, file, revision=weights.parent.name)

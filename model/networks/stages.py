@@ -38,6 +38,7 @@ class Stage:
 class Network(nn.Module, ABC):
     backbone: Backbone
     decoder: Decoder
+    eager_because = ""  # why it is not compiled, though that was asked for
 
     @abstractmethod
     def stages(self) -> list[Stage]: ...

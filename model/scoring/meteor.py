@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from threading import Lock
 from typing import IO
 
 import numpy as np
@@ -40,7 +41,7 @@ class MeteorUnavailable(Exception):
 
 
 class Meteor:
-    """One Java process, started on first use.
+    """One Java process, started on first use. Threads may share it.
 
     It leaves when its input closes, so it also ends when Python is killed without a `close`.
     """
@@ -50,13 +51,15 @@ class Meteor:
         self._errors: IO[bytes] | None = None
         self._failure: str | None = None
         self._known: dict[tuple[str, str], Floats] = {}
+        self._turn = Lock()
 
     def counts(self, predictions: Sequence[str], references: Sequence[str]) -> Floats:
         """[N, METEOR_COUNTS], ready to be summed into a corpus score."""
         pairs = list(zip(predictions, references, strict=True))
         for pair in pairs:
-            if pair not in self._known:
-                self._known[pair] = self._align(*pair)
+            with self._turn:
+                if pair not in self._known:
+                    self._known[pair] = self._align(*pair)
         return np.array([self._known[pair] for pair in pairs])
 
     def close(self) -> None:

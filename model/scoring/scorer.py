@@ -117,6 +117,9 @@ class Scorer:
         if self._meteor is not None:
             self._meteor.close()
 
+    def for_another_thread(self) -> "Scorer":
+        return Scorer(self.conventions, meteor=self._meteor or False)
+
     @cached_property
     def signature(self) -> str:
         cut = self.conventions.references

@@ -1,21 +1,18 @@
 """Fits a network to its GPU before training. Nothing here changes the maths."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.fx.experimental import _config as shapes
 from torch.utils.checkpoint import checkpoint
 
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.networks.backbone import Backbone
-from medcycle.model.networks.decoder import DecoderLayer
 from medcycle.model.networks.devices import uses_bf16
-from medcycle.model.networks.layers import EncoderLayer
 from medcycle.model.networks.stages import Network
+from medcycle.model.training.compiling import compile_fault, compile_network
 
 WEIGHT_COPIES = 5  # the weights, their gradients and AMSGrad's three moments
 HEADROOM = 1.6  # over the backbone's activations: the Transformers', workspaces and fragmentation
@@ -31,31 +28,11 @@ def accelerate(network: Network, config: TrialConfig) -> None:
             there = share * torch.cuda.get_device_properties(device).total_memory
             recompute = bytes_needed(network, config, uses_bf16(device)) > there
         if config.train.compile:
-            compile_network(network, backbone=not recompute)
+            network.eager_because = compile_fault(device)
+            if not network.eager_because:
+                compile_network(network, backbone=not recompute)
     if recompute:
         recompute_activations(network.backbone)
-
-
-def compile_network(network: Network, *, backbone: bool = True, backend: Any = "inductor") -> None:
-    """One graph for the backbone, and a few for all the Transformer layers at all lengths."""
-    torch.compiler.reset()  # a reused worker's earlier sizes would use up the limit on recompiling
-    torch._dynamo.config.suppress_errors = True  # a node without a C compiler warns and runs eager
-    shapes.use_duck_shape = False  # a length that happens to equal another size is not tied to it
-    if backbone:
-        _in_training(network.backbone.layers, torch.compile(_run, dynamic=False, backend=backend))
-    for module in network.modules():
-        if isinstance(module, EncoderLayer | DecoderLayer):
-            # Graphs belong to a function's code, so all the layers of a class share theirs.
-            _in_training(module, torch.compile(type(module).forward, dynamic=True, backend=backend))
-
-
-def _run(module: nn.Module, *inputs: object) -> object:
-    return type(module).forward(module, *inputs)
-
-
-def _in_training(module: nn.Module, compiled: Callable[..., object]) -> None:
-    """Generation stays eager: its shapes change at every token."""
-    module.forward = lambda *inputs: (compiled if module.training else _run)(module, *inputs)
 
 
 def recompute_activations(backbone: Backbone) -> None:

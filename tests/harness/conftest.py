@@ -6,6 +6,7 @@ from mlflow import MlflowClient
 
 from medcycle.harness.sweep import workers
 from medcycle.harness.tracking.client import Tracker
+from medcycle.harness.tracking.sweep_runs import SweepRuns
 from medcycle.harness.trial import run as trial
 from medcycle.model.interface import method
 from medcycle.results import store
@@ -60,7 +61,7 @@ def sweep(cli, invented_iu, monkeypatch, runs_in, empty_database, capsys):
 def no_tables(monkeypatch):
     """For tests of the record alone: the controls and tables take longer than the trials."""
     monkeypatch.setattr("medcycle.harness.sweep.run.publish_tables", lambda *_: None)
-    monkeypatch.setattr("medcycle.harness.sweep.driver.score_all_controls", lambda *_: [])
+    monkeypatch.setattr(SweepRuns, "has_controls", lambda _: True)
     monkeypatch.setattr("medcycle.harness.sweep.driver.Driver.publish_best", lambda *_: None)
 
 
@@ -71,7 +72,7 @@ def remote_store(monkeypatch):
 
     def remote(tracker, *arguments, **options):
         begin(tracker, *arguments, **options)
-        tracker._remote = True
+        tracker.remote = True
 
     monkeypatch.setattr(Tracker, "__init__", remote)
 

@@ -21,11 +21,11 @@ from medcycle.model.data.data_set import (
     too_long,
 )
 from medcycle.model.data.disk import Disk, image_key
-from medcycle.model.data.progress import tracked
 from medcycle.model.data.readers import cells
 from medcycle.model.data.readers.layouts import Layout
 from medcycle.model.labels.schema import FINDINGS
 from medcycle.model.labels.sections import MimicSections, mimic_sections
+from medcycle.model.progress import tracked
 from medcycle.tabular import read_table
 
 NAME, TITLE = "mimic_cxr", "MIMIC-CXR"

@@ -31,7 +31,7 @@ def recorded(cli, iu_copy, runs_in, empty_database, monkeypatch):
     shutil.copy(empty_database, "runs")
     with monkeypatch.context() as patch:  # these take longer than the training
         patch.setattr("medcycle.harness.sweep.run.publish_tables", lambda *_: None)
-        patch.setattr("medcycle.harness.sweep.driver.score_all_controls", lambda *_: [])
+        patch.setattr("medcycle.harness.tracking.sweep_runs.SweepRuns.has_controls", lambda _: True)
         assert cli("train", "--data", iu_copy, *flags).returncode == 0
     return lambda: runs_in(Path.cwd() / "runs")[1]
 

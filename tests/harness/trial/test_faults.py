@@ -45,6 +45,17 @@ def test_a_fault_touches_one_trial_and_is_retried_only_if_it_can_pass(sweep, ste
         assert str(error) in done.stdout.partition("Trials: ")[2]
         steps.clear()
         assert (sweep(ARMS, "--resume")[0].returncode, steps) == (1, [])
+        assert "(--retry-failed tries it again)" in done.stdout
+        done, sweeps = sweep(ARMS, "--retry-failed")
+        assert (done.returncode, sweeps["mine"]["a-seed0"].info.status) == (0, "FINISHED")
+        assert [step for _, step in steps] == [1, 2, 3, 4]
+
+
+def test_a_cuda_error_is_retried_once(sweep, monkeypatch):
+    step = Mock(side_effect=RuntimeError("CUDA error: device-side assert triggered"))
+    monkeypatch.setattr("medcycle.model.training.loop.train_step", step)
+    done, _ = sweep("arms: {a: {}}")
+    assert (done.returncode, step.call_count) == (1, 2)
 
 
 def test_a_full_disk_leaves_the_last_checkpoint_whole_and_resume_goes_on(sweep, steps, monkeypatch):

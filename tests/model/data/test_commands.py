@@ -2,14 +2,17 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import polars as pl
 import pytest
 from mlflow import MlflowClient
 
+from medcycle.errors import InputError
 from medcycle.harness.sweep import workers
 from medcycle.model.data import translations
+from medcycle.model.data.translations import load_translator
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import FINDINGS, OBSERVATIONS, POSITIVE
 from medcycle.results import store
@@ -183,3 +186,9 @@ def test_the_paper_comparison_runs_from_the_downloads(sets, cli, translator, mon
     assert evaluated.tags[described[1]] == "false"
     (iu / "annotation.json").unlink()
     assert "that data has changed" in cli(*again[:4], "--test", iu).stderr
+
+
+def test_translating_without_sacremoses_names_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "sacremoses", None)
+    with pytest.raises(InputError, match=r"pip install .*sacremoses"):
+        load_translator("unused", "")

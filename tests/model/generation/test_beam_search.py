@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from medcycle.model.generation.beam_search import beam_search
+from medcycle.model.generation.beam_search import beam_search, next_token_scores
 from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.decoder import Decoder
 from medcycle.model.networks.layers import WordEmbedding
@@ -53,3 +53,9 @@ def test_token_by_token_logits_equal_those_of_the_whole_report(tiny_config):
     tokens, cache = torch.randint(WORDS, (6, 7)), decoder.start(memory)
     stepwise = torch.cat([decoder(tokens[:, [t]], cache) for t in range(7)], dim=1)
     torch.testing.assert_close(stepwise, decoder(tokens, decoder.start(memory)))
+
+
+def test_bf16_logits_are_scored_in_fp32():
+    logits = torch.randn(1, 1, 50, generator=torch.Generator().manual_seed(0)).bfloat16()
+    scores = next_token_scores(logits, None, torch.zeros(1, 1, dtype=torch.bool))
+    assert torch.equal(scores[..., 4:], logits.float().log_softmax(-1)[..., 4:])

@@ -14,7 +14,8 @@ from medcycle.model.kgae.graph import Graph
 from medcycle.model.kgae.labels import check_schemas, positive_weights, shared_labels
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import OBSERVATIONS, POSITIVE
-from medcycle.model.methods import build_network, check, prepare
+from medcycle.model.methods import build_config, build_network, check, prepare
+from tests.conftest import TINY
 
 OWN = LabelSettings(reports="data")
 
@@ -167,3 +168,16 @@ def test_adapting_needs_the_validated_sets_reports(inputs, monkeypatch):
     monkeypatch.setattr(Inputs, "report_schemas", {"mimic_cxr": "chexpert"})
     with pytest.raises(InputError, match=r"data\.reports=all"):
         check(inputs({"stages.adapt_epochs": 1}))
+
+
+def test_the_graph_is_built_once_for_all_trials(invented_iu, tmp_path, monkeypatch):
+    corpus, built, build = read_corpus(Sources(data=invented_iu), tmp_path), [], Graph.from_reports
+    monkeypatch.setattr(Graph, "from_reports", lambda *given: built.append(1) or build(*given))
+
+    def graph(**changes):
+        inputs = Inputs(corpus, build_config(TINY | {"method": "kgae", **changes}), tmp_path)
+        prepare(inputs, network := build_network(inputs.config, len(inputs.vocabulary)))
+        return network.nodes.graph.to_json()
+
+    assert graph() == graph(seed=1) != graph(**{"graph.nodes": 2})
+    assert len(built) == 2

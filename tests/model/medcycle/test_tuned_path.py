@@ -2,13 +2,15 @@
 
 import pytest
 import torch
+from functorch.compile import nop
+from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch.nn import functional as F
 
 from benchmarks import arithmetic
 from medcycle.model.data.streams import PaddedTokens, Stream
 from medcycle.model.data.vocabulary import Vocabulary
-from medcycle.model.training import acceleration
+from medcycle.model.training import acceleration, compiling
 from medcycle.model.training.feeding import on_device
 from medcycle.model.training.loop import adam, train, train_step
 from medcycle.model.training.loop_state import LoopState
@@ -139,13 +141,24 @@ def test_compiling_changes_nothing_and_new_lengths_compile_nothing(network, batc
 
     changes = BUCKETS | {"decoder.local_dropout": 0}
     net, counter = network(changes), CompileCounterWithBackend("eager")
-    acceleration.compile_network(net, backend=counter)
+    compiling.compile_network(net, backend=counter)
     assert_plain(net, network(changes), longer(1), torch.ones(4, 11, dtype=torch.bool))
     graphs = counter.frame_count
     for extra in (2, 7):
         stepped(net, longer(extra))
     net.reports(batch["images"].numpy(), VOCABULARY)
     assert 3 <= counter.frame_count == graphs <= 5
+
+
+@pytest.mark.parametrize("fails", ["fw_compiler", "bw_compiler"])
+def test_a_compiler_that_fails_in_either_pass_leaves_the_step_eager(network, batch, shown, fails):
+    def refuse(graph, inputs):
+        raise RuntimeError("Python.h: No such file or directory")
+
+    net = network(BUCKETS)
+    compiling.compile_network(net, backend=aot_autograd(**{"fw_compiler": nop, fails: refuse}))
+    assert_plain(net, network(BUCKETS), batch, shown)
+    assert "Python.h" in net.eager_because
 
 
 @pytest.mark.parametrize(
@@ -168,7 +181,7 @@ def test_a_step_never_waits_for_its_device(network, batch, fault, waits):
 @gpu
 @pytest.mark.parametrize(
     ("bf16", "compiled", "tolerance"),
-    [(False, False, 1e-3), (False, True, 1e-3), (True, False, 0.05)],
+    [(False, False, 1e-3), (False, True, 1e-3), (True, False, 0.05), (True, True, 0.05)],
 )
 def test_the_gpu_has_the_plain_losses_and_gradients(
     network, batch, shown, monkeypatch, bf16, tolerance, compiled
@@ -178,8 +191,8 @@ def test_the_gpu_has_the_plain_losses_and_gradients(
         monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     net = network(BUCKETS | {"train.compile": compiled}).cuda()
     acceleration.accelerate(net, net.config)
-    monkeypatch.setattr(torch._dynamo.config, "suppress_errors", False)
     assert_plain(net, network(BUCKETS), batch, shown, tolerance)
+    assert not net.eager_because
 
 
 @gpu

@@ -1,12 +1,15 @@
 """Tiny random models, saved as timm and transformers save them."""
 
+import inspect
 import json
+import os
 import shutil
 
 import pytest
 import timm
 import torch
 import transformers
+from huggingface_hub.errors import EntryNotFoundError
 from safetensors.torch import load_file, save_file
 
 from medcycle.errors import InputError
@@ -15,6 +18,7 @@ from medcycle.model.config.trial import ImageSettings
 from medcycle.model.data.vocabulary import Vocabulary
 from medcycle.model.methods import build_network
 from medcycle.model.networks.backbone import Backbone
+from medcycle.model.networks.pretrained import weights_file
 from medcycle.model.training.acceleration import recompute_activations
 
 PIXELS = torch.randint(256, (2, 32, 32), generator=torch.Generator().manual_seed(0)).byte()
@@ -93,3 +97,30 @@ def test_a_folder_that_is_not_a_whole_image_model_is_refused(tmp_path):
     (tmp_path / "config.json").unlink()
     with pytest.raises(InputError, match=r"readable config\.json"):
         loaded("transformers", tmp_path)
+
+
+@pytest.mark.parametrize("library", ["timm", "transformers"])
+def test_a_hub_model_with_only_bin_weights_loads(tmp_path, monkeypatch, library):
+    if library == "timm":
+        model = timm.create_model("test_resnet")
+        (tmp_path / "config.json").write_text(json.dumps({"architecture": "test_resnet"}))
+    else:
+        model = saved_by_transformers(tmp_path, "dinov2", VIT)
+        (tmp_path / "model.safetensors").unlink()
+    torch.save(model.state_dict(), tmp_path / "pytorch_model.bin")
+
+    def download(name, file, **_):
+        if not (tmp_path / file).exists():
+            raise EntryNotFoundError(file)
+        return str(tmp_path / file)
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    settings = ImageSettings(backbone=library, weights="invented/old", resize=32, crop=32)
+    (backbone := Backbone(settings)).load_pretrained(weights_file(settings))
+    name, weight = next(backbone.layers.model.named_parameters())
+    assert torch.equal(weight, model.state_dict()[name])
+
+
+def test_transformers_is_told_to_ask_the_hub_for_no_conversion():
+    name = "DISABLE_SAFETENSORS_CONVERSION"
+    assert os.environ[name] == "1" and name in inspect.getsource(transformers.modeling_utils)

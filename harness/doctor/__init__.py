@@ -1,0 +1,1 @@
+"""`medcycle doctor`: finds in minutes what would otherwise end a sweep hours in."""

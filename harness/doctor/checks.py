@@ -1,0 +1,28 @@
+"""One check's result."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from medcycle.errors import InputError
+from medcycle.results.store import without_password
+
+Verdict = Literal["ok", "warning", "FAULT"]
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    verdict: Verdict
+    found: str
+    cure: str = ""
+
+
+def attempt(name: str, look: Callable[[], str | Check], cure: str = "") -> Check:
+    """`look` says what it found. Whatever it raises is a fault, and the other checks go on."""
+    try:
+        found = look()
+    except Exception as error:
+        kind = "" if isinstance(error, InputError | OSError) else f"{type(error).__name__}: "
+        return Check(name, "FAULT", without_password(f"{kind}{error}".strip())[:1000], cure)
+    return found if isinstance(found, Check) else Check(name, "ok", found)

@@ -1,0 +1,76 @@
+"""The checks of the machine that drives a sweep: it alone tracks runs and scores the test split."""
+
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from medcycle.harness.doctor.checks import Check, attempt
+from medcycle.harness.plan.estimate import Projection, free_bytes, size
+from medcycle.harness.plan.plan import Plan
+from medcycle.harness.tracking.client import Tracker
+from medcycle.harness.tracking.reading import has_store
+from medcycle.model.scoring.meteor import Meteor, MeteorUnavailable
+from medcycle.results import store
+
+
+def tracker_check(out: Path, uri: str | None, checkpoint_bytes: int) -> Check:
+    def look() -> str:
+        if not has_store(out, uri):
+            return f"the sweep will make {out / store.DATABASE}"
+        with closing(Tracker(out, uri)) as tracker:
+            if not tracker.remote:
+                return f"{store.without_password(tracker.uri)} opens"
+            _upload(tracker, checkpoint_bytes)
+            return f"{store.without_password(tracker.uri)} took a file of {size(checkpoint_bytes)}"
+
+    cure = (
+        "Check --tracking-uri and MLFLOW_TRACKING_USERNAME, _PASSWORD or _TOKEN. A proxy before "
+        "the server must let a checkpoint through."
+    )
+    return attempt("Tracker", look, cure)
+
+
+def _upload(tracker: Tracker, count: int) -> None:
+    """Zeros, to a run that is then deleted."""
+    try:
+        run = tracker.start("doctor", "doctor", parameters={}, tags={})
+        try:
+            with TemporaryDirectory() as folder:
+                for length in (count, 0):  # MLflow keeps a deleted run's files
+                    with (file := Path(folder, "zeros")).open("wb") as opened:
+                        opened.truncate(length)
+                    tracker.client.log_artifact(run, str(file))
+        finally:
+            tracker.end(run, "FINISHED")
+            tracker.client.delete_run(run)
+    except Exception as error:  # MLflow passes on its libraries' errors as they are
+        raise OSError(store.reason(error)) from error
+
+
+def java_check(plan: Plan) -> Check:
+    try:
+        with closing(Meteor()) as meteor:
+            meteor.counts(["no effusion"], ["no effusion"])
+    except MeteorUnavailable as error:
+        shown = "meteor" in plan.columns and plan.is_tested
+        cure = "The table has a METEOR column. Load or install Java, or drop that column." * shown
+        return Check("Java", "FAULT" if shown else "warning", str(error), cure)
+    return Check("Java", "ok", "METEOR runs")
+
+
+def disk_check(plan: Plan, out: Path, storage: str, projected: Projection) -> Check:
+    filled = all(plan.inputs(config).pixels_file.exists() for config in plan.configs.values())
+    half = projected.checkpoint_bytes / 2  # the trials' own files, and MLflow's copies
+    needs = [(out, half), (plan.cache, 0 if filled else projected.cache_bytes)]
+    needs += [] if "://" in storage else [(Path(storage), half)]
+    disks: dict[int, tuple[Path, float]] = {}
+    for folder, needed in needs:
+        first, before = disks.get(disk := folder.stat().st_dev, (folder, 0))
+        disks[disk] = first, before + needed
+    found = "; ".join(
+        f"{folder} needs about {size(needed)} and has {size(free_bytes(folder))}"
+        for folder, needed in disks.values()
+    )
+    if any(needed > free_bytes(folder) for folder, needed in disks.values()):
+        return Check("Disk", "FAULT", found, "Make room, or move --out, --storage or --cache.")
+    return Check("Disk", "ok", found)

@@ -1,0 +1,209 @@
+"""The checks of one node that is to run trials."""
+
+import os
+import platform
+import resource
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import numpy as np
+import torch
+
+from medcycle.errors import InputError
+from medcycle.harness import plugins
+from medcycle.harness.disk.storage import Place
+from medcycle.harness.doctor.checks import Check, attempt
+from medcycle.harness.plan.estimate import Speed, free_bytes, measure, size
+from medcycle.harness.trial import gpu
+from medcycle.harness.trial.messages import MARK
+from medcycle.model.config.trial import TrialConfig
+from medcycle.model.data.inputs import Inputs
+from medcycle.model.data.records import Corpus
+from medcycle.model.data.staging import staging_folder
+from medcycle.model.data.streams import read
+from medcycle.model.networks.backbone import Backbone
+from medcycle.model.networks.devices import default_device, uses_bf16
+from medcycle.model.networks.pretrained import weights_file
+from medcycle.model.training.compiling import CURE, compile_fault
+
+SAMPLED_IMAGES = 512
+SAME_PATH = "Mount it at the same path on every node"
+PREPARE = "Run `medcycle prepare` with the same flags"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Visit:
+    """What the driver sends to each node."""
+
+    corpus: Corpus
+    data: list[Path]
+    configs: Mapping[str, TrialConfig]  # the arms to time
+    cache: Path
+    marks: Mapping[str, Place]  # by flag, a folder in which the driver has left a mark
+    staging: str | None
+    gpu_share: float
+    added: list[plugins.Plugin]
+
+
+@dataclass
+class NodeReport:
+    checks: list[Check] = field(default_factory=list)
+    speeds: dict[str, Speed] = field(default_factory=dict)  # of the arms that ran
+    peak_bytes: dict[str, int] = field(default_factory=dict)
+    system: dict[str, str] = field(default_factory=dict)
+
+
+def examine(visit: Visit) -> NodeReport:
+    report = NodeReport(system=system())
+    with plugins.running(visit.added):
+        report.checks += _device(visit)
+        needed = [
+            attempt("Data", lambda: _data(visit), f"{SAME_PATH}."),
+            attempt("Weights", lambda: _weights(visit), f"{PREPARE} where there is internet."),
+        ]
+        report.checks += needed
+        if all(check.verdict != "FAULT" for check in (report.checks[0], *needed)):
+            for arm in visit.configs:
+                report.checks.append(_steps(visit, arm, report))
+        for flag, place in visit.marks.items():
+            cure = f"{SAME_PATH}, or give a shared folder as {flag}."
+            report.checks.append(attempt(flag, partial(_shared, place), cure))
+        report.checks.append(attempt("Image cache", lambda: _images(visit, report), f"{PREPARE}."))
+    return report
+
+
+def system() -> dict[str, str]:
+    return {
+        "platform": platform.platform(),
+        "python": platform.python_version(),
+        "torch": str(torch.__version__),
+        "cuda": torch.version.cuda or "",
+        "driver": gpu.driver_version(),
+    }
+
+
+def _device(visit: Visit) -> Iterator[Check]:
+    if not visit.gpu_share:
+        yield Check("GPU", "ok", "none is used: trials run on the CPU, in fp32 and uncompiled")
+        return
+    yield (cards := attempt("GPU", _cards, "Leave this node out, or have it looked at."))
+    if cards.verdict == "ok":
+        yield attempt("bf16", _bf16)
+        if any(config.train.compile for config in visit.configs.values()):
+            why = compile_fault(default_device())
+            yield (
+                Check("Compiling", "FAULT", why, CURE) if why else Check("Compiling", "ok", "works")
+            )
+
+
+def _cards() -> str | Check:
+    for card in range(count := max(1, torch.cuda.device_count())):
+        if fault := gpu.gpu_fault(card):
+            return Check("GPU", "FAULT", fault)
+    memory = size(torch.cuda.get_device_properties(0).total_memory)
+    driver = gpu.driver_version() or "unknown"
+    return f"{count} x {torch.cuda.get_device_name()} with {memory}, driver {driver}"
+
+
+def _bf16() -> str | Check:
+    if not uses_bf16(device := default_device()):
+        found = "This card has none, so trials run in fp32: slower, and in more memory."
+        return Check("bf16", "warning", found, "Ask for an A100 or later.")
+    x = torch.ones(64, 64, dtype=torch.bfloat16, device=device)
+    if (x @ x).mean().item() != 64:
+        raise ArithmeticError("A product of matrices came out wrong.")
+    return "works"
+
+
+def _data(visit: Visit) -> str:
+    for folder in visit.data:
+        folder.stat()
+    for part in (visit.corpus.val, *visit.corpus.tests):
+        part.cases[0].path.open("rb").close()
+    return "readable"
+
+
+def _weights(visit: Visit) -> str:
+    names = []
+    for settings in {config.image for config in visit.configs.values()}:
+        if file := weights_file(settings):
+            Backbone(settings).load_pretrained(file)
+            names.append(settings.weights)
+    return ", ".join(sorted(set(names))) or "none are needed"
+
+
+def _steps(visit: Visit, arm: str, report: NodeReport) -> Check:
+    config, on_gpu = visit.configs[arm], default_device().type == "cuda"
+
+    def look() -> str:
+        gpu.claim(visit.gpu_share)
+        if on_gpu:
+            torch.cuda.reset_peak_memory_stats()
+        speed = report.speeds[arm] = measure(Inputs(visit.corpus, config, visit.cache))
+        host = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        peak = report.peak_bytes[arm] = torch.cuda.max_memory_reserved() if on_gpu else host
+        if not speed.seconds_per_row:
+            return f"{arm}: method {config.method} has no steps to time"
+        step = max(speed.seconds_per_row.values()) * config.train.batch_size
+        memory = f"{size(peak)} of {'GPU memory' if on_gpu else 'memory'} at most"
+        return f"{arm}: {step:.2g} s a batch of {config.train.batch_size}, in {memory}"
+
+    cure = (
+        "If memory ran out, set train.recompute=always, raise --gpus-per-trial or lower "
+        "train.batch_size. Otherwise, report this with the output of --json."
+    )
+    return attempt("Steps", look, cure)
+
+
+def _shared(place: Place) -> str:
+    if not MARK.read(place):
+        raise OSError(f"This node does not see what the driver writes to {place.root}.")
+    if place.local:
+        TemporaryFile(dir=place.local).close()
+    else:
+        MARK.write(place, "written by a node")
+    return f"{place.root} is shared and writable"
+
+
+def _images(visit: Visit, report: NodeReport) -> str | Check:
+    arm, config = next(iter(visit.configs.items()))
+    inputs = Inputs(visit.corpus, config, visit.cache)
+    if visit.staging:
+        folder, needed = staging_folder(visit.staging), inputs.image_count * config.image.resize**2
+        TemporaryFile(dir=folder).close()
+        copy = folder.joinpath(*inputs.pixels_file.parts[-2:])
+        if not (config.image.frozen or copy.exists()) and free_bytes(folder) < needed:
+            found = f"{folder} has {size(free_bytes(folder))} free, and needs {size(needed)}."
+            return Check("Image cache", "FAULT", found, "Name a larger disk as --stage-cache.")
+    if not inputs.pixels_file.exists():
+        found = "It is not filled, so the sweep would begin by decoding every image."
+        return Check("Image cache", "warning", found, f"{PREPARE}.")
+    if visit.staging or config.image.frozen:
+        return "filled"
+    rate, speed = _cold_images_per_second(inputs.pixels_file), report.speeds.get(arm)
+    found = f"filled, and gives {rate:,.0f} images a second"
+    if speed and speed.seconds_per_row:
+        at_once = torch.cuda.device_count() / visit.gpu_share if visit.gpu_share else 1
+        if rate < (need := at_once / max(speed.seconds_per_row.values())):
+            cure = "Pass --stage-cache with a folder on the node's own disk."
+            return Check("Image cache", "warning", f"It is {found}. Trials need {need:,.0f}.", cure)
+    return found
+
+
+def _cold_images_per_second(file: Path) -> float:
+    try:
+        pixels = np.load(file, mmap_mode="r")
+    except ValueError as error:
+        raise InputError(f"{file} is damaged: delete it.") from error
+    rows, each = np.random.default_rng().permutation(len(pixels))[:SAMPLED_IMAGES], pixels[0].nbytes
+    with file.open("rb") as opened:
+        for start in (pixels.offset + rows * each).tolist():  # only these: trials may be reading
+            os.posix_fadvise(opened.fileno(), start, each, os.POSIX_FADV_DONTNEED)
+    began = time.perf_counter()
+    for start in range(0, len(rows), 128):
+        read(pixels, rows[start : start + 128])
+    return len(rows) / (time.perf_counter() - began)

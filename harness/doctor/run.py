@@ -1,0 +1,173 @@
+"""Runs every check for a sweep's flags, and shows what they found."""
+
+import json
+import secrets
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from rich.table import Table
+from rich.text import Text
+
+from medcycle import __version__
+from medcycle.errors import InputError
+from medcycle.harness import plugins
+from medcycle.harness.cluster.nodes import on_each_node
+from medcycle.harness.console import console
+from medcycle.harness.disk.out import out_folder, writable_folder
+from medcycle.harness.disk.source import FOLDER, Source, code_tags
+from medcycle.harness.disk.storage import Place, storage_root
+from medcycle.harness.doctor import driver
+from medcycle.harness.doctor.checks import Check, attempt
+from medcycle.harness.doctor.node import NodeReport, Visit, examine, system
+from medcycle.harness.plan.estimate import STEPS, Projection, arms_to_time, project
+from medcycle.harness.plan.plan import Plan
+from medcycle.harness.plan.prepare import check_inputs
+from medcycle.harness.sweep.display import show_plan
+from medcycle.harness.sweep.planning import plan_of
+from medcycle.harness.sweep.start import space_and_plugins
+from medcycle.harness.trial.messages import MARK
+from medcycle.model import gpu_use
+from medcycle.model.progress import duration
+
+PATIENCE_SECONDS = 600  # for a node's answer
+COLOURS = {"ok": "green", "warning": "yellow", "FAULT": "red"}
+
+
+@dataclass
+class Diagnosis:
+    driver: list[Check] = field(default_factory=list)
+    nodes: dict[str, NodeReport] = field(default_factory=dict)
+    plan: dict[str, object] = field(default_factory=dict)
+    projection: Projection | None = None  # from the slowest node's steps
+    gpu_hours: float | None = None
+
+    @property
+    def faults(self) -> int:
+        checks = [*self.driver, *(check for node in self.nodes.values() for check in node.checks)]
+        return sum(check.verdict == "FAULT" for check in checks)
+
+
+def doctor(*, space: str | None, plugin: list[str] | None, as_json: bool, **flags: Any) -> bool:
+    """True if nothing is at fault."""
+    found = Diagnosis()
+    places = {name: flags.pop(name) for name in ("out", "storage", "tracking_uri", "stage_cache")}
+    try:
+        with plugins.running(space_and_plugins(space, plugin)[1]):
+            plan = plan_of(space, **flags)
+            if not as_json:
+                show_plan(plan)
+            _diagnose(plan, found, **places)
+    except InputError as error:
+        found.driver.append(
+            Check("Plan", "FAULT", str(error), "The checks go on once it is mended.")
+        )
+    if as_json:
+        about = {"medcycle": __version__, "code": code_tags(), "system": system()}
+        print(json.dumps({"faults": found.faults, **about, **asdict(found)}, indent=2))
+    else:
+        _show(found)
+    return not found.faults
+
+
+def _diagnose(
+    plan: Plan,
+    found: Diagnosis,
+    *,
+    out: Path,
+    storage: str | None,
+    tracking_uri: str | None,
+    stage_cache: str | None,
+) -> None:
+    hardware, data = plan.hardware, plan.sources.paths
+    found.plan = {"space": plan.space_name, "preset": plan.preset, "recipe": plan.recipe}
+    found.plan |= {"changes": dict(plan.changes), "hardware": hardware.description}
+    out = out_folder(out, data)
+    root = storage_root(storage, data) if storage else str(out)
+    found.driver.append(attempt("Plan", lambda: _inputs(plan)))
+    if hardware.warning:
+        found.driver.append(Check("GPU", "FAULT", hardware.warning, "Or pass --gpus-per-trial 0."))
+    roots = {"--cache": str(writable_folder(plan.cache, "--cache")), "--storage": root}
+    with ExitStack() as stack:
+        visit = Visit(
+            corpus=plan.corpus,
+            data=[path.expanduser().absolute() for path in data],
+            configs=arms_to_time(plan),
+            cache=plan.cache,
+            marks={flag: stack.enter_context(_marked(each)) for flag, each in roots.items()},
+            staging=stage_cache,
+            gpu_share=hardware.gpus_per_trial,
+            added=list(plugins.in_use),
+        )
+        found.nodes = _visit_nodes(plan, visit)
+    timed = [node.speeds for node in found.nodes.values() if len(node.speeds) == len(visit.configs)]
+    weights = max((speed.weight_bytes for speeds in timed for speed in speeds.values()), default=1)
+    found.driver += [driver.tracker_check(out, tracking_uri, weights), driver.java_check(plan)]
+    if timed:
+        slowest = max((project(plan, speeds) for speeds in timed), key=lambda p: p.trial_seconds)
+        found.driver.append(driver.disk_check(plan, out, root, slowest))
+        found.projection = slowest
+        if hardware.gpus_per_trial:
+            # Timed alone, a trial had the whole card, so sharing one saves no GPU time here.
+            found.gpu_hours = slowest.trials * slowest.trial_seconds / 3600
+
+
+def _inputs(plan: Plan) -> str:
+    with gpu_use.withheld():
+        check_inputs(plan)
+    return "the settings, data, labeller and plug-ins fit together"
+
+
+@contextmanager
+def _marked(root: str) -> Iterator[Place]:
+    MARK.write(place := Place(root, f".doctor-{secrets.token_hex(8)}"), "written by the driver")
+    try:
+        yield place
+    finally:
+        place.remove(MARK.name)
+        if place.local:
+            with suppress(OSError):
+                place.local.rmdir()
+
+
+def _visit_nodes(plan: Plan, visit: Visit) -> dict[str, NodeReport]:
+    if not plan.hardware.address:
+        with nullcontext() if visit.gpu_share else gpu_use.withheld():
+            return {socket.gethostname(): examine(visit)}
+    with TemporaryDirectory() as folder:
+        Source.running().save(Path(folder))
+        task = partial(examine, visit)
+        answers = on_each_node(plan.hardware, Path(folder, FOLDER), task, PATIENCE_SECONDS)
+    cure = "The node must be idle, and have medcycle's dependencies at the driver's versions."
+    return {
+        name: NodeReport([Check("Worker", "FAULT", str(answer), cure)])
+        if isinstance(answer, Exception)
+        else answer
+        for name, answer in answers.items()
+    }
+
+
+def _show(found: Diagnosis) -> None:
+    parts = {f"Node {name}": node.checks for name, node in found.nodes.items()}
+    for title, checks in (parts | {"Driver": found.driver}).items():
+        grid = Table.grid(padding=(0, 2))
+        for width in (7, 11, None):
+            grid.add_column(min_width=width, overflow="fold")
+        for check in checks:
+            text = check.found + f"\nCure: {check.cure}" * bool(check.cure)
+            grid.add_row(Text(check.verdict, COLOURS[check.verdict]), check.name, Text(text))
+        console.print(Text(title, "bold"), grid, "")
+    if time := found.projection:
+        hours = "" if found.gpu_hours is None else f"{found.gpu_hours:,.1f} GPU-hours, "
+        console.print(
+            f"Projected from {STEPS} uncompiled steps: {hours}{duration(time.trial_seconds)} a "
+            f"trial and {time.total} in all."
+            + f" That leaves out {', '.join(time.untimed)}."
+            * bool(time.untimed)
+        )
+    console.print(f"Faults: {found.faults}." if found.faults else "No fault found.")

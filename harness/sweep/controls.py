@@ -1,0 +1,73 @@
+"""A sweep's controls, worked out beside its trials and not after them.
+
+The blind ones need only a CPU, so the driver has a thread for them. Those that read the image are a
+job for the first worker that has no trial to run.
+"""
+
+from collections.abc import Mapping
+
+from medcycle.harness.console import warn
+from medcycle.harness.plan.plan import Plan
+from medcycle.harness.scoring.controls import (
+    NO_RIVALS,
+    ScoredControls,
+    score_blind_controls,
+    with_rivals,
+)
+from medcycle.harness.sweep.scheduler import Scheduler
+from medcycle.harness.tracking.background import Writer
+from medcycle.harness.tracking.sweep_runs import SweepRuns
+from medcycle.harness.trial.messages import Failure, Message, RivalReports
+from medcycle.harness.trial.rivals import has_rivals
+from medcycle.model.config.trial import TrialConfig
+from medcycle.model.scoring.scorer import Scorer
+
+TRIES = 2
+
+
+class SweepControls:
+    def __init__(self, plan: Plan, scheduler: Scheduler, scorers: Mapping[str, Scorer]) -> None:
+        self._plan, self._scheduler, self._scorers = plan, scheduler, scorers
+        self._thread: Writer | None = None
+        self._blind: list[ScoredControls] = []
+        self._rivals: RivalReports | None = None
+        self._tries, self._due, self._final = 0, True, True
+
+    def begin(self) -> None:
+        """Does nothing until a trial is to be scored on test."""
+        entries = self._scheduler.entries.values()
+        if not self._thread and any(entry.role != "search" for entry in entries):
+            own = {name: scorer.for_another_thread() for name, scorer in self._scorers.items()}
+            self._thread = Writer()
+            self._thread.add(
+                lambda: self._blind.extend(score_blind_controls(own, self._plan.corpus))
+            )
+
+    def job(self) -> TrialConfig | None:
+        """Whose data and backbone the job gets: a search's winner's, or the first arm's."""
+        if not (self._thread and self._due):
+            return None
+        plan, scheduler = self._plan, self._scheduler
+        like, *others = plan.known_configs()
+        if plan.space.search and any((c.image, c.data) != (like.image, like.data) for c in others):
+            if scheduler.active:
+                return None
+            like = plan.config(scheduler.changes(best)) if (best := scheduler.best()) else like
+        self._due, self._tries = False, self._tries + 1
+        return like if has_rivals(plan.inputs(like)) else None
+
+    def receive(self, message: Message) -> None:
+        if isinstance(message, RivalReports):
+            self._rivals, self._final = message, True
+        elif isinstance(message, Failure):
+            self._due = message.passing and self._tries < TRIES
+            if not self._due:  # that must not cost a sweep its tables
+                self._final = not message.passing
+                warn(f"{NO_RIVALS} {message.cause}" + " (--resume tries again)" * message.passing)
+
+    def write(self, runs: SweepRuns) -> None:
+        """Waits for the thread."""
+        if self._thread:
+            self._thread.finish()
+            controls = with_rivals(self._blind, self._rivals, self._scorers, self._plan.corpus)
+            runs.write_controls(controls, final=self._final)

@@ -1,0 +1,64 @@
+"""Makes sure that a worker can use the GPU that it was given, and that the card is empty."""
+
+import gc
+import shutil
+import socket
+import subprocess
+
+import torch
+
+LEAST_DRIVER = {"11": 450, "12": 525, "13": 580}  # by CUDA's major version
+
+
+class UnusableGpu(Exception):
+    """Its message names the node, its driver and the cure."""
+
+
+def claim(share: float) -> None:
+    if share:
+        if fault := gpu_fault():
+            raise UnusableGpu(fault)
+        release()
+        # Ray's fractions limit nothing. With this, a greedy trial fails and its neighbours do not.
+        torch.cuda.set_per_process_memory_fraction(float(share))
+
+
+def release() -> None:
+    """Compiled and recomputed modules refer to themselves, so only the collector frees them."""
+    if torch.cuda.is_initialized():
+        gc.collect()
+        torch.cuda.empty_cache()
+
+
+def gpu_fault(card: int = 0) -> str:
+    """Why torch can never use that card, or nothing. A fault of the moment is raised."""
+    if not torch.cuda.is_available():
+        why = "finds no GPU that it can use"
+    else:
+        try:
+            torch.ones(1, device=f"cuda:{card}").add(1).item()
+            return ""
+        except RuntimeError as error:
+            if "no kernel image" not in str(error):
+                raise
+            why = f"has no code for its {torch.cuda.get_device_name(card)}"
+    found, cuda = driver_version(), torch.version.cuda or ""
+    least = LEAST_DRIVER.get(cuda.partition(".")[0])
+    build = f"for CUDA {cuda}, which needs driver {least} or later" if cuda else "without CUDA"
+    return (
+        f"On {socket.gethostname()}, torch {torch.__version__} {why}. That node has "
+        f"{f'NVIDIA driver {found}' if found else 'no NVIDIA driver that answers'}, and this torch "
+        f"was built {build}. Install a build that suits the node "
+        "(https://pytorch.org/get-started/locally/), update its driver, or leave it out."
+    )
+
+
+def driver_version() -> str:
+    if not shutil.which("nvidia-smi"):
+        return ""
+    query = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
+    try:
+        done = subprocess.run(query, capture_output=True, text=True, timeout=30)
+    except subprocess.TimeoutExpired:  # as it does when a card has hung
+        return ""
+    return "" if done.returncode else done.stdout.strip().partition("\n")[0]

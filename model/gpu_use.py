@@ -1,0 +1,50 @@
+"""Whether this process may use a GPU. A sweep's driver leaves them all to its trials."""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+allowed = True
+
+
+@contextmanager
+def withheld() -> Iterator[None]:
+    global allowed
+    before, allowed = allowed, False
+    try:
+        yield
+    finally:
+        allowed = before
+
+
+def borrow(task: Callable[[], object]) -> None:
+    """Does a task in another process, since only a process that ends gives a card back whole.
+
+    Not by multiprocessing, which would run the user's script again.
+    """
+    with TemporaryDirectory() as folder:
+        (file := Path(folder, "task")).write_bytes(pickle.dumps(task))
+        paths = {"PYTHONPATH": os.pathsep.join(sys.path)}
+        done = subprocess.run([sys.executable, "-P", "-m", __name__, file], env=os.environ | paths)
+        if done.returncode:
+            raise OSError(f"The process that used the GPU ended with status {done.returncode}.")
+        if error := pickle.loads(file.read_bytes()):
+            raise error
+
+
+def _serve(file: Path) -> None:
+    failure = None
+    try:
+        pickle.loads(file.read_bytes())()
+    except Exception as error:
+        failure = error
+    file.write_bytes(pickle.dumps(failure))
+
+
+if __name__ == "__main__":
+    _serve(Path(sys.argv[1]))

@@ -1,0 +1,109 @@
+"""What a worker and a driver do with a card, between trials and when it fails."""
+
+import gc
+import os
+import weakref
+from functools import partial
+from pathlib import Path
+
+import pytest
+import torch
+
+from medcycle.errors import InputError
+from medcycle.harness.sweep import workers
+from medcycle.harness.trial import gpu
+from medcycle.model import gpu_use
+from medcycle.model.data.staging import staging_folder
+from medcycle.model.methods import build_network
+from medcycle.model.networks.devices import default_device
+from medcycle.model.training import compiling
+from tests.simulated_cuda import simulated_cuda
+
+STICKY = """
+import os, pathlib
+import medcycle
+from medcycle.model.training import loop
+
+@medcycle.metric
+def nothing(reports, references):
+    return [0.0] * len(reports)
+
+broken, step = [], loop.train_step
+
+def train_step(*arguments):
+    log = pathlib.Path({log!r})
+    broken.extend([] if log.exists() else [True])
+    with log.open("a") as file:
+        print(os.getpid(), file=file)
+    if broken:
+        raise RuntimeError("CUDA error: an illegal memory access was encountered")
+    return step(*arguments)
+
+loop.train_step = train_step
+"""
+
+
+def test_a_cuda_error_costs_one_worker_and_no_trial(tmp_path, invented_iu, run_sweep_py):
+    (tmp_path / "sticky.py").write_text(STICKY.format(log=str(tmp_path / "steps")))
+    (tmp_path / "three.yaml").write_text("arms: {a: {}}\nseeds: 3\ntest: false")
+    flags = ["--space", "three.yaml", "--preset", "smoke", "--plugin", "sticky.py"]
+    flags += ["--set", "score.linear_control=false", "--data", invented_iu]
+    shown, errors = run_sweep_py(*flags, cwd=tmp_path, cores=1).communicate(timeout=600)
+    assert "Trials: 3 finished" in shown, shown + errors
+    assert shown.count("is tried again. RuntimeError: CUDA error") == 1
+    first, *later = (tmp_path / "steps").read_text().split()
+    assert len(set(later)) == 1 and first not in later
+
+
+@pytest.mark.usefixtures("no_tables")
+def test_a_sweep_whose_gpu_is_unusable_ends_at_once_and_can_resume(sweep, steps, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(torch.cuda, "is_available", lambda: False)
+        patch.setattr(gpu, "claim", lambda _, claim=gpu.claim: claim(1))
+        done, _ = sweep("arms: {a: {}}\nseeds: 2")
+    assert (done.returncode, steps, "a-seed0 was given a GPU" in done.stderr) == (1, [], True)
+    assert "Trials: 2 finished" in sweep("arms: {a: {}}\nseeds: 2", "--resume")[0].stdout
+
+
+def test_the_last_trials_weights_leave_before_the_next_begins(tiny_config, monkeypatch):
+    network = build_network(tiny_config(), 9)
+    compiling.compile_network(network, backend="eager")
+    weights = weakref.ref(network.words.weight)
+    gc.disable()
+    try:
+        del network
+        assert weights() is not None, "it is held by a cycle"
+        with simulated_cuda():
+            monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+            gpu.claim(1)
+    finally:
+        gc.enable()
+    assert weights() is None
+
+
+def test_the_probe_names_a_missing_compiler(monkeypatch, tmp_path):
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
+    with torch._inductor.config.patch({"cpp.cxx": (str(tmp_path / "absent"),)}):
+        assert "compiler" in compiling.compile_fault.__wrapped__(torch.device("cpu"))
+
+
+@pytest.mark.usefixtures("no_tables")
+def test_the_driver_of_a_sweep_keeps_off_the_gpu(sweep, monkeypatch):
+    devices = []
+
+    def schedule(plan, driver):
+        with simulated_cuda():
+            devices.append(default_device().type)
+        workers.run_here(plan, driver)
+
+    monkeypatch.setattr(workers, "run_on_ray", schedule)
+    assert sweep("arms: {a: {}}")[0].returncode == 0
+    with simulated_cuda():
+        assert [*devices, default_device().type] == ["cpu", "cuda"]
+
+
+def test_borrowed_work_is_done_in_another_process_and_its_error_comes_back(tmp_path):
+    gpu_use.borrow(partial(os.system, f"echo $PPID > {tmp_path}/pid"))
+    assert int(Path(tmp_path, "pid").read_text()) != os.getpid()
+    with pytest.raises(InputError, match="absolute"):
+        gpu_use.borrow(partial(staging_folder, "relative"))
