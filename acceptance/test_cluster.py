@@ -1,19 +1,21 @@
 """Sweeps on clusters of our own, in namespaces with no route out."""
 
+import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 from acceptance.recorded import assert_matches_a_lone_run, trial_runs
+from acceptance.slurm_sweep import FLAGS, SPACE
 from tests.invented import write_iu
+from tests.isolation import as_a_user
 
 ROOT, BIN = Path(__file__).parents[1], Path(sys.executable).parent
 # With a PID namespace of its own, all that a scenario starts ends with it.
 CONTAINED = ("unshare", "--pid", "--fork", "--mount-proc", "--uts")
-SPACE = "set: {train.batch_size: 4, train.epochs: 12, train.log_every: 2}\narms: {a: {}}\nseeds: 2"
-FLAGS = "--space space.yaml --data data --cache cache --preset smoke"
 
 
 @pytest.fixture
@@ -36,37 +38,12 @@ def test_two_nodes_with_postgresql_survive_a_lost_node_and_a_lost_server(run, tm
     assert "All 10 trials match lone runs" in shown
 
 
-SLURM = f"""
-ip link add one type veth peer name two && ip addr add 10.77.0.1/24 dev one
-ip link set one up && ip link set two up
-cp -r {ROOT}/medcycle checkout && for part in harness model results search_spaces
-do cp -r {ROOT}/$part checkout/$part; done
-mkdir code && mv checkout code/medcycle
-export PATH="$PWD/bin:{BIN}:$PATH" PYTHONPATH="$PWD/code"
-export SLURM_JOB_ID=7 SLURM_JOB_NODELIST=10.77.0.1 SLURM_CPUS_PER_TASK=2
-bash {ROOT}/deploy/slurm.sh mine {FLAGS} & job=$!
-until [ -e runs/sweeps/mine/trials/0000/last.safetensors ]; do kill -0 $job; sleep 0.1; done
-kill -USR1 $job
-wait $job || true
-test "$(cat requeued)" = 7
-sleep 10
-echo 'raise SystemExit("a half-made edit")' > code/medcycle/model/networks/layers.py
-bash {ROOT}/deploy/slurm.sh mine {FLAGS}
-"""
-STAND_INS = {
-    "srun": 'while [ "${1#--}" != "$1" ]; do shift; done; exec "$@"',
-    "scontrol": 'if [ "$1" = requeue ]; then echo "$2" > requeued; else echo "$3"; fi',
-}
-
-
-def test_the_slurm_script_requeues_at_its_time_limit_and_resumes_from_the_snapshot(run, folder):
-    (folder / "bin").mkdir()
-    for name, body in STAND_INS.items():
-        (folder / "bin" / name).write_text(f"#!/bin/sh\n{body}\n")
-        (folder / "bin" / name).chmod(0o755)
-    shown = run(*CONTAINED, "bash", "-ec", SLURM, cwd=folder)
-    assert "mine is unfinished" in shown and "Trials: 2 finished" in shown
-    assert_whole(folder)
+@pytest.mark.skipif(os.geteuid() or not shutil.which("slurmd"), reason="needs root, and SLURM")
+def test_a_job_on_slurm_is_requeued_at_its_time_limit_and_scores_the_same(tmp_path):
+    """Not in a user namespace: there slurmd may not set a job's groups."""
+    script = f"import sys; sys.path.append({str(ROOT)!r}); from acceptance.slurm_sweep import main"
+    command = [*CONTAINED, "--net", sys.executable, "-c", f"{script}; main()"]
+    assert subprocess.run(command, cwd=tmp_path, env=as_a_user()).returncode == 0
 
 
 S3 = f"""

@@ -5,11 +5,10 @@ import sys
 from pathlib import Path
 
 import pytest
-import torch
 from torch._dynamo.utils import counters
 
 from benchmarks.paper_size import IU_XRAY, invented_streams, paper_model
-from medcycle.model.training.acceleration import compile_network
+from medcycle.model.training.compiling import compile_network
 from medcycle.model.training.loop import train
 from tests.conftest import NO_RANDOMNESS, TINY
 
@@ -21,15 +20,15 @@ def test_every_target_holds(run):
     assert figures["missed"] == [] and "sweep_over_pool" in figures
 
 
-def test_inductor_trains_as_eager_does_with_a_few_graphs(monkeypatch):
+def test_inductor_trains_as_eager_does_with_a_few_graphs():
     changes = {"decoder.local_dropout": 0.9, "network.bucket_rows": 8, "train.batch_size": 16}
     curves = []
     for compiled in (False, True):
         config, network = paper_model(TINY | NO_RANDOMNESS | changes | {"train.epochs": 1})
         if compiled:
             compile_network(network)
-            monkeypatch.setattr(torch._dynamo.config, "suppress_errors", False)
         *_, last = train(network, invented_streams(config, 320, IU_XRAY), config, dict)
         curves.append(last.losses)
+        assert not network.eager_because
     assert curves[1] == pytest.approx(curves[0], rel=1e-4)
     assert 3 <= counters["stats"]["unique_graphs"] <= 5

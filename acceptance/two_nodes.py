@@ -28,6 +28,13 @@ seeds: 5
 table: {metrics: [bleu_4, val/word_count]}
 """
 NODE = ["--block", "--num-gpus=4", "--num-cpus=1", "--object-store-memory=200000000"]
+# A plug-in. Its trials accept a GPU that is only a number, and train on the CPU.
+MADE_UP_GPUS = f"""
+{(CHECKOUT / "examples/metric.py").read_text()}
+from medcycle.harness.trial import gpu
+
+gpu.claim = lambda share: None
+"""
 
 
 def start(*command, log):
@@ -122,13 +129,21 @@ def main():
     start_postgres()
     server, node = start_mlflow(), start_cluster()
     flags = ["--space=space.yaml", "--data=data", "--cache=cache", "--preset=smoke"]
-    flags += [f"--plugin={CHECKOUT}/examples/metric.py"]
+    Path("stand_in.py").write_text(MADE_UP_GPUS)
+    flags += ["--plugin=stand_in.py"]
     subprocess.run(["medcycle", "prepare", *flags], check=True, capture_output=True)
     flags += [f"--address={HEAD}:6379", f"--tracking-uri={SERVER}", "--storage=shared"]
     greedy = subprocess.run(
         ["medcycle", "sweep", *flags, "--gpus-per-trial=5"], capture_output=True
     )
     assert (greedy.returncode, b"largest node has 4" in greedy.stderr) == (2, True), greedy
+
+    # Without the stand-in, the first trial finds that its GPU is none.
+    bare = [*flags, "--space=ablation_losses", "--out=bare", "--tracking-uri=sqlite:///bare.db"]
+    bare = [flag for flag in bare if not flag.startswith(("--plugin", "--storage"))]
+    refused = subprocess.run(["medcycle", "sweep", *bare], capture_output=True, text=True)
+    assert (refused.returncode, "was given a GPU. On " in refused.stderr) == (1, True), refused
+    assert not list(Path("bare").rglob("*.safetensors"))
 
     sweep = start("medcycle", "sweep", *flags, "--checkpoint-seconds=1", log="sweep.log")
 
