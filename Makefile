@@ -31,8 +31,14 @@ gpu: .venv/.installed
 	$(GPU_TESTS) tests/model || failed=1; \
 	exit $$failed; } 2>&1 | tee gpu.log
 
+# Timings and time limits need an idle machine. The rest run two at a time.
+ALONE := acceptance/test_cluster.py acceptance/test_speed.py
+ACCEPT := $(BIN)/pytest --verbose -rA --durations 0
 acceptance: .venv/.installed
-	$(BIN)/pytest -s acceptance
+	failed=0; \
+	$(ACCEPT) $(ALONE) || failed=1; \
+	$(ACCEPT) acceptance $(ALONE:%=--ignore %) --numprocesses 2 --dist worksteal || failed=1; \
+	exit $$failed
 
 .venv/.installed: requirements.lock pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -35,7 +35,7 @@ class _FusedAdam(torch.optim.Optimizer):
         pass
 
 
-class _Launches(TorchDispatchMode):
+class Launches(TorchDispatchMode):
     count = 0
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -70,7 +70,7 @@ def measure(changes: dict[str, object] | None = None) -> dict[str, float]:
     for method in (name for name in method_names() if issubclass(method_class(name), Network)):
         for stage, step in steps(method, changes or {}):
             step()
-            with _Launches() as launches:
+            with Launches() as launches:
                 step()
             found[f"{method}_{stage}_launches"] = launches.count
             found[f"{method}_{stage}_ms"] = 1000 * median(_seconds(step) for _ in range(ROUNDS))

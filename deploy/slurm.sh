@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # A sweep on SLURM that survives pre-emption and the time limit.
 #
-#   medcycle prepare FLAGS...                               # where there is internet
-#   COMMAND=doctor sbatch deploy/slurm.sh table3 FLAGS...   # a few minutes; read its log
+#   medcycle prepare FLAGS...                                         # where there is internet
+#   COMMAND=doctor sbatch --time=15 deploy/slurm.sh table3 FLAGS...   # then read its log
 #   sbatch deploy/slurm.sh table3 FLAGS...
 #
 # The first argument is the sweep's name, and the rest go to `medcycle sweep`. Flags of sbatch, such
@@ -26,9 +26,10 @@
 #SBATCH --open-mode=append
 #SBATCH --signal=B:USR1@120
 name=${1:?"Give the sweep's name, and then its flags."}
-shift
-if [[ -n ${SETUP:-} ]]; then
-    source "$SETUP" || exit 2 # before `set -u`, which module scripts do not survive
+flags=("${@:2}")
+set -- # conda's `activate` would take them as its own
+if [[ -n ${SETUP:-} ]]; then # before `set -u`, which module scripts do not survive
+    source "$SETUP" || { echo "SETUP=$SETUP failed." >&2 && exit 2; }
 fi
 set -euo pipefail
 out=${OUT:-runs} command=${COMMAND:-sweep}
@@ -48,7 +49,7 @@ trap 'stop_current; exit 143' TERM
 
 # A requeued job runs the sweep's own copy of the source, even if the checkout no longer imports.
 if [[ $command == sweep && -f $out/sweeps/$name/sweep.json ]]; then
-    PYTHONPATH=$(realpath "$out/sweeps/$name/source")
+    PYTHONPATH=$(realpath "$out/sweeps/$name/source")${PYTHONPATH:+:$PYTHONPATH}
     export PYTHONPATH
 fi
 medcycle=(python -P -m medcycle)
@@ -72,7 +73,8 @@ start_node() {
     shift
     address=$(address_of "$node")
     # SLURM's count of GPUs, since Ray's own does not know MIG slices.
-    "${srun[@]}" --nodelist="$node" bash -c 'exec "$@" --num-gpus="${SLURM_GPUS_ON_NODE:-0}"' bash \
+    "${srun[@]}" --nodelist="$node" \
+        bash -c 'exec "$@" ${SLURM_GPUS_ON_NODE:+--num-gpus=$SLURM_GPUS_ON_NODE}' bash \
         "${medcycle[@]}" node --block --node-ip-address="$address" \
         --num-cpus="$SLURM_CPUS_PER_TASK" --object-store-memory=$((2 ** 30)) \
         --temp-dir="/tmp/ray-$SLURM_JOB_ID" "$@" >/dev/null &
@@ -98,4 +100,4 @@ start_node "${nodes[0]}" --head --port="$port"
 wait_for_nodes 1
 for node in "${nodes[@]:1}"; do start_node "$node" --address="$head"; done
 wait_for_nodes "${#nodes[@]}"
-waited "${medcycle[@]}" "$command" "$@" --out "$out" --name "$name" --resume --address "$head"
+waited "${medcycle[@]}" "$command" "${flags[@]}" --out "$out" --name "$name" --resume --address "$head"

@@ -19,7 +19,7 @@ from typing import Any
 from unittest.mock import patch
 
 from medcycle.errors import InputError
-from medcycle.harness.plan.hardware import Hardware, Machine
+from medcycle.harness.plan.hardware import Hardware, Machine, gpu_is_expected
 
 TUNE = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints a banner even when told to be silent
@@ -60,7 +60,11 @@ def cluster_hardware(address: str, asked: float | None) -> Hardware:
     nodes = [Machine(int(each.get("CPU", 0)), int(each.get("GPU", 0))) for each in resources]
     cores, gpus = map(sum, zip(*nodes, strict=True))
     description = f"Ray cluster at {address}: {len(nodes)} nodes, {gpus} GPUs, {cores} cores"
-    return Hardware(nodes, description, asked, address)
+    warning = None
+    if not gpus and gpu_is_expected(asked):
+        warning = "Training runs on the CPU: this machine has an NVIDIA driver, but the cluster "
+        warning += "offers no GPU. Ask for GPUs in the job, or start its nodes with --num-gpus."
+    return Hardware(nodes, description, asked, address, warning)
 
 
 def start_node(arguments: Sequence[str]) -> None:

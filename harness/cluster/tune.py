@@ -154,7 +154,8 @@ class _Stopper(_Unsaved, tune.Stopper):
             with self._relay.keeping_errors():
                 raise ConnectionError("The cluster has lost every node that could run a trial.")
         warn(
-            f"No trial has reported for {SILENCE_SECONDS // 60} minutes. Ray may be waiting for "
-            "resources that another job holds, or be unable to start a worker."
+            f"No trial has reported for {SILENCE_SECONDS // 60} minutes. A worker may be copying "
+            "the cache or working out the controls. If not, Ray is waiting for resources that "
+            "another job holds, or cannot start a worker."
         )
         return False

@@ -1,16 +1,32 @@
 """The checks of the machine that drives a sweep: it alone tracks runs and scores the test split."""
 
+import sqlite3
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from filelock import FileLock
+
 from medcycle.harness.doctor.checks import Check, attempt
-from medcycle.harness.plan.estimate import Projection, free_bytes, size
+from medcycle.harness.plan.estimate import Forecast, free_bytes, size
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.tracking.client import Tracker
 from medcycle.harness.tracking.reading import has_store
 from medcycle.model.scoring.meteor import Meteor, MeteorUnavailable
 from medcycle.results import store
+
+
+def locks_check(out: Path, cache: Path) -> Check:
+    def look() -> str:
+        for folder in (cache, out):
+            with TemporaryDirectory(prefix=".doctor-", dir=folder) as scratch:
+                FileLock(Path(scratch, "lock"), timeout=30).acquire().lock.release()
+                with closing(sqlite3.connect(Path(scratch, "test.db"))) as database:
+                    database.execute("CREATE TABLE written (anything)")
+        return "files can be locked in --out and --cache, as SQLite and the caches need"
+
+    cure = "Put --out and --cache on a file system with locks. Lustre needs the mount option flock."
+    return attempt("Locks", look, cure)
 
 
 def tracker_check(out: Path, uri: str | None, checkpoint_bytes: int) -> Check:
@@ -58,10 +74,13 @@ def java_check(plan: Plan) -> Check:
     return Check("Java", "ok", "METEOR runs")
 
 
-def disk_check(plan: Plan, out: Path, storage: str, projected: Projection) -> Check:
-    filled = all(plan.inputs(config).pixels_file.exists() for config in plan.configs.values())
+def disk_check(plan: Plan, out: Path, storage: str, projected: Forecast) -> Check:
+    files = {plan.inputs(config).pixels_file for config in plan.configs.values()}
+    if any(config.image.frozen for config in plan.configs.values()):
+        files |= set(plan.cache.glob("features-*/*.npy"))
+    present = sum(file.stat().st_size for file in files if file.exists())
     half = projected.checkpoint_bytes / 2  # the trials' own files, and MLflow's copies
-    needs = [(out, half), (plan.cache, 0 if filled else projected.cache_bytes)]
+    needs = [(out, half), (plan.cache, max(0, projected.cache_bytes - present))]
     needs += [] if "://" in storage else [(Path(storage), half)]
     disks: dict[int, tuple[Path, float]] = {}
     for folder, needed in needs:

@@ -183,14 +183,12 @@ def _images(visit: Visit, report: NodeReport) -> str | Check:
         found = "It is not filled, so the sweep would begin by decoding every image."
         return Check("Image cache", "warning", found, f"{PREPARE}.")
     if visit.staging or config.image.frozen:
-        return "filled"
+        return "its images are decoded"
     rate, speed = _cold_images_per_second(inputs.pixels_file), report.speeds.get(arm)
     found = f"filled, and gives {rate:,.0f} images a second"
-    if speed and speed.seconds_per_row:
-        at_once = torch.cuda.device_count() / visit.gpu_share if visit.gpu_share else 1
-        if rate < (need := at_once / max(speed.seconds_per_row.values())):
-            cure = "Pass --stage-cache with a folder on the node's own disk."
-            return Check("Image cache", "warning", f"It is {found}. Trials need {need:,.0f}.", cure)
+    if speed and speed.seconds_per_row and rate < (need := 1 / max(speed.seconds_per_row.values())):
+        cure = "Pass --stage-cache with a folder on the node's own disk."
+        return Check("Image cache", "warning", f"It is {found}. A trial needs {need:,.0f}.", cure)
     return found
 
 

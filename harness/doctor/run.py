@@ -25,7 +25,7 @@ from medcycle.harness.disk.storage import Place, storage_root
 from medcycle.harness.doctor import driver
 from medcycle.harness.doctor.checks import Check, attempt
 from medcycle.harness.doctor.node import NodeReport, Visit, examine, system
-from medcycle.harness.plan.estimate import STEPS, Projection, arms_to_time, project
+from medcycle.harness.plan.estimate import STEPS, Forecast, arms_to_time, largest_searched, project
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.plan.prepare import check_inputs
 from medcycle.harness.sweep.display import show_plan
@@ -44,7 +44,7 @@ class Diagnosis:
     driver: list[Check] = field(default_factory=list)
     nodes: dict[str, NodeReport] = field(default_factory=dict)
     plan: dict[str, object] = field(default_factory=dict)
-    projection: Projection | None = None  # from the slowest node's steps
+    projection: Forecast | None = None  # from the slowest node's steps
     gpu_hours: float | None = None
 
     @property
@@ -97,7 +97,7 @@ def _diagnose(
         visit = Visit(
             corpus=plan.corpus,
             data=[path.expanduser().absolute() for path in data],
-            configs=arms_to_time(plan),
+            configs=arms_to_time(plan) | largest_searched(plan),
             cache=plan.cache,
             marks={flag: stack.enter_context(_marked(each)) for flag, each in roots.items()},
             staging=stage_cache,
@@ -107,7 +107,11 @@ def _diagnose(
         found.nodes = _visit_nodes(plan, visit)
     timed = [node.speeds for node in found.nodes.values() if len(node.speeds) == len(visit.configs)]
     weights = max((speed.weight_bytes for speeds in timed for speed in speeds.values()), default=1)
-    found.driver += [driver.tracker_check(out, tracking_uri, weights), driver.java_check(plan)]
+    found.driver += [
+        driver.locks_check(out, plan.cache),
+        driver.tracker_check(out, tracking_uri, weights),
+        driver.java_check(plan),
+    ]
     if timed:
         slowest = max((project(plan, speeds) for speeds in timed), key=lambda p: p.trial_seconds)
         found.driver.append(driver.disk_check(plan, out, root, slowest))

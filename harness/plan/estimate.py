@@ -42,7 +42,7 @@ class Speed:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Projection:
+class Forecast:
     trials: int  # under a budget in hours, as many as fit
     trial_seconds: float
     total: str  # the sweep's wall time, in words
@@ -85,19 +85,32 @@ def arms_to_time(plan: Plan) -> dict[str, TrialConfig]:
     return {arm: plan.configs[arm] for arm in _timed_like(plan).values()}
 
 
+def largest_searched(plan: Plan) -> dict[str, TrialConfig]:
+    """The end of a searched range that should need the most memory, unless an arm is as large."""
+
+    def bulk(config: TrialConfig) -> int:
+        with torch.device("meta"):
+            weights = sum(x.numel() for x in build_network(config, 100).parameters())
+        return weights * config.train.batch_size * config.image.resize**2
+
+    largest = max({_cost(config): config for config in plan.known_configs()}.values(), key=bulk)
+    is_an_arm = _cost(largest) in map(_cost, plan.configs.values())
+    return {} if is_an_arm else {"the largest searched": largest}
+
+
 def _timed_like(plan: Plan) -> dict[str, str]:
     """For each arm, the first one whose steps cost the same."""
     first: dict[object, str] = {}
-
-    def cost(config: TrialConfig) -> object:
-        stages = (config.pairs.share > 0, bool(config.flat().get("decoder.language_epochs")))
-        batch = config.train.batch_size
-        return config.method, config.image, config.network, config.generate, batch, stages
-
-    return {arm: first.setdefault(cost(config), arm) for arm, config in plan.configs.items()}
+    return {arm: first.setdefault(_cost(config), arm) for arm, config in plan.configs.items()}
 
 
-def project(plan: Plan, speeds: Mapping[str, Speed]) -> Projection:
+def _cost(config: TrialConfig) -> object:
+    stages = (config.pairs.share > 0, bool(config.flat().get("decoder.language_epochs")))
+    step = (config.train.batch_size, config.train.recompute)
+    return config.method, config.image, config.network, config.generate, step, stages
+
+
+def project(plan: Plan, speeds: Mapping[str, Speed]) -> Forecast:
     """`speeds` are those of `arms_to_time`."""
     seconds, weights, cached = [], [], {}
     for name, like in _timed_like(plan).items():
@@ -109,11 +122,14 @@ def project(plan: Plan, speeds: Mapping[str, Speed]) -> Projection:
         rows = inputs.image_count + inputs.pair_count + cases
         cached[config.image, config.data.images] = rows * speed.image_bytes
     each, trials = float(np.mean(seconds)), plan.trial_count
-    total = duration(max(max(seconds), each * trials / plan.slots))
-    if plan.space.hours and each * trials / plan.slots > plan.space.hours * 3600:
-        trials = max(1, round(plan.space.hours * 3600 * plan.slots / each))
+    at_once = plan.slots
+    if plan.hardware.gpus_per_trial:  # the timed steps had a whole card, so trials share its pace
+        at_once = min(at_once, sum(node.gpus for node in plan.hardware.nodes))
+    total = duration(max(max(seconds), each * trials / at_once))
+    if plan.space.hours and each * trials / at_once > plan.space.hours * 3600:
+        trials = max(1, round(plan.space.hours * 3600 * at_once / each))
         total = f"{plan.space.hours:g} h for about {trials} trials, then the finalists"
-    return Projection(
+    return Forecast(
         trials=trials,
         trial_seconds=each,
         total=total,

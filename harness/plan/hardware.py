@@ -49,7 +49,7 @@ class Hardware:
         cores, gpus = (max(counts) for counts in zip(*self.nodes, strict=True))
         if share > gpus:
             lack = f"--gpus-per-trial is {share:g}, but {where} {gpus} usable GPUs."
-            raise InputError(f"{lack} {gpu_fault()}" if self.warning else lack)
+            raise InputError(f"{lack} {gpu_fault()}" if self.warning and not self.address else lack)
         if not (share == 0 or 0.01 <= share <= 1):
             raise InputError("A trial trains on one GPU: --gpus-per-trial is 0, or 0.01 to 1.")
         if not share and threads > cores:
@@ -64,8 +64,10 @@ def detect(asked: float | None = None) -> Hardware:
         gpus, precision = torch.cuda.device_count(), "bf16" if uses_bf16(device) else "fp32"
         card = torch.cuda.get_device_name()
         return Hardware([Machine(cores, gpus)], f"{gpus} x {card}, {precision}", asked)
-    warning = None
-    wanted = asked != 0 and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
-    if shutil.which("nvidia-smi") and wanted:
-        warning = f"Training runs on the CPU. {gpu_fault()}"
+    warning = f"Training runs on the CPU. {gpu_fault()}" if gpu_is_expected(asked) else None
     return Hardware([Machine(cores, 0)], f"CPU, {cores} cores, fp32", asked, warning=warning)
+
+
+def gpu_is_expected(asked: float | None) -> bool:
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return asked != 0 and not hidden and bool(shutil.which("nvidia-smi"))

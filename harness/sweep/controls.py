@@ -62,8 +62,8 @@ class SweepControls:
         elif isinstance(message, Failure):
             self._due = message.passing and self._tries < TRIES
             if not self._due:  # that must not cost a sweep its tables
-                self._final = not message.passing
-                warn(f"{NO_RIVALS} {message.cause}" + " (--resume tries again)" * message.passing)
+                self._final = False
+                warn(f"{NO_RIVALS} {message.cause} (--resume tries again)")
 
     def write(self, runs: SweepRuns) -> None:
         """Waits for the thread."""

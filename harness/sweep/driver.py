@@ -54,6 +54,7 @@ class Driver:
         self._progress, self._checkpoint_seconds = progress, checkpoint_seconds
         self._name, self._code = folder.name, manifest.code_tags[store.CODE]
         self._finished = FinishedTrials(folder.parents[1])
+        self._failed_cards = set[str]()
         self.source = folder / FOLDER
         self._place = Place(str(folder), "trials")
         if manifest.storage:
@@ -95,8 +96,8 @@ class Driver:
 
     def receive(self, trial: Trial, *messages: Message) -> bool:
         message = messages[-1]
-        if isinstance(message, Failure) and message.fatal:
-            raise OSError(f"{trial.name} was given a GPU. {message.cause}")
+        if isinstance(message, Failure):
+            self._stop_for_a_bad_gpu(trial, message)
         if trial.rivals and self._controls:
             self._controls.receive(message)
             return False
@@ -131,6 +132,18 @@ class Driver:
     def add_controls(self) -> None:
         if self._controls:
             self._writer.add(partial(self._controls.write, self._runs))
+
+    def _stop_for_a_bad_gpu(self, trial: Trial, failure: Failure) -> None:
+        """It is always free, so it would be given every queued trial in turn."""
+        if failure.fatal:
+            raise OSError(f"{trial.name} was given a GPU. {failure.cause}")
+        if failure.card in self._failed_cards:
+            raise OSError(
+                f"{failure.card} has failed twice before any training, and may be broken or held "
+                f"by another job. Leave it out. {failure.cause}"
+            )
+        if failure.card:
+            self._failed_cards.add(failure.card)
 
     def _after_end(self, entry: Entry, trial: Trial) -> None:
         if entry.state == "finished":

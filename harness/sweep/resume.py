@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from medcycle.errors import InputError, examples
 from medcycle.harness import plugins
-from medcycle.harness.console import console
+from medcycle.harness.console import console, warn
 from medcycle.harness.disk import locks
 from medcycle.harness.disk.moved import repair_storage
 from medcycle.harness.disk.out import folder_name, new_sweep_folder
@@ -35,8 +35,13 @@ def revive_failed(folder: Path) -> None:
     """In the record, so that the snapshot of a release without --retry-failed follows too."""
     if Record(folder).exists:
         with holding(folder) as record:
-            for entry in (entry for entry in record.entries() if entry.state == "failed"):
-                record.save(entry.model_copy(update={"passing": True}))
+            entries = record.entries()
+            chosen = {entry.arm for entry in entries if entry.role == "finalist"}
+            for entry in (entry for entry in entries if entry.state == "failed"):
+                if entry.role == "search" and entry.arm in chosen:
+                    warn(f"{entry.name} stays failed: its search has chosen, and seen test scores.")
+                else:
+                    record.save(entry.model_copy(update={"passing": True}))
 
 
 def use_snapshot(

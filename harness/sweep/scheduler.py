@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from typing import Literal
 
@@ -92,7 +93,8 @@ class Scheduler:
             entry.faults.append(failure.cause)
             self._end(entry, "running")
         else:
-            self._end(entry, "failed", failure)
+            lasting = failure.device or not failure.passing
+            self._end(entry, "failed", replace(failure, passing=not lasting))
 
     def save(self, entry: Entry) -> None:
         self._record.save(entry)

@@ -1,6 +1,7 @@
 """Makes sure that a worker can use the GPU that it was given, and that the card is empty."""
 
 import gc
+import os
 import shutil
 import socket
 import subprocess
@@ -14,13 +15,25 @@ class UnusableGpu(Exception):
     """Its message names the node, its driver and the cure."""
 
 
+class SilentGpu(Exception):
+    """The card failed the simplest work. Another process, or a later moment, may fare better."""
+
+
 def claim(share: float) -> None:
     if share:
-        if fault := gpu_fault():
+        try:
+            fault = gpu_fault()
+        except RuntimeError as error:
+            raise SilentGpu(str(error).partition("\n")[0]) from error
+        if fault:
             raise UnusableGpu(fault)
         release()
         # Ray's fractions limit nothing. With this, a greedy trial fails and its neighbours do not.
         torch.cuda.set_per_process_memory_fraction(float(share))
+
+
+def card_name() -> str:
+    return f"GPU {os.environ.get('CUDA_VISIBLE_DEVICES', 0)} of {socket.gethostname()}"
 
 
 def release() -> None:

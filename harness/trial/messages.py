@@ -69,6 +69,7 @@ class Failure:
     passing: bool = False  # the same trial may succeed if it is tried again
     device: bool = False  # a CUDA error, after which its process can run nothing
     fatal: bool = False  # no trial can run on that node
+    card: str = ""  # the GPU, if it failed before the trial had done anything
 
 
 @dataclass(frozen=True)

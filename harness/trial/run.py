@@ -17,6 +17,7 @@ from pathlib import Path
 
 import torch
 
+from medcycle.errors import InputError
 from medcycle.harness.disk.storage import Place
 from medcycle.harness.trial import gpu
 from medcycle.harness.trial.faults import can_pass, is_device_error
@@ -63,8 +64,7 @@ def run_trial(trial: Trial, corpus: Corpus, cache: Path) -> Iterator[Message]:
         _check_storage(trial)
         torch.set_num_threads(trial.config.train.threads)
         gpu.claim(trial.gpu_share)
-        staging = staging_folder(trial.staging) if trial.staging else None
-        inputs = Inputs(corpus, trial.config, cache, staging=staging)
+        inputs = Inputs(corpus, trial.config, cache)
         if trial.rivals:
             yield write_rivals(inputs)
             return
@@ -79,6 +79,8 @@ def run_trial(trial: Trial, corpus: Corpus, cache: Path) -> Iterator[Message]:
         yield outcome
     except gpu.UnusableGpu as error:
         yield Failure(str(error), fatal=True)
+    except gpu.SilentGpu as error:
+        yield Failure(str(error), passing=True, device=True, card=gpu.card_name())
     except Exception as error:
         cause, details = f"{type(error).__name__}: {error}", traceback.format_exc()
         yield Failure(cause, details, passing=can_pass(error), device=is_device_error(error))
@@ -123,6 +125,7 @@ def _copied(trial: Trial) -> bool:
 
 def _train(trial: Trial, inputs: Inputs, history: list[Point], score: Score) -> Iterator[Point]:
     config, place, val = trial.config, trial.place, inputs.corpus.val
+    inputs, unstaged = _staged(inputs, trial.staging)
     torch.manual_seed(config.seed)
     network = build_network(config, len(inputs.vocabulary))
     prepared, state = prepare(inputs, network), _load(trial, network)
@@ -160,7 +163,7 @@ def _train(trial: Trial, inputs: Inputs, history: list[Point], score: Score) -> 
             samples=reports[:SAMPLES] if scores else [],
             system=system.sample(),
             device=system.device_name,
-            warning=_eager_warning(network),
+            warning=f"{unstaged} {_eager_warning(network)}".strip(),
         )
         history.append(point)
         if scores or time.monotonic() - saved_at >= trial.checkpoint_seconds:
@@ -170,6 +173,20 @@ def _train(trial: Trial, inputs: Inputs, history: list[Point], score: Score) -> 
                     state.save(network, folder / LAST)
             saved_at = time.monotonic()
         yield point
+
+
+def _staged(inputs: Inputs, folder: str | None) -> tuple[Inputs, str]:
+    """Or unchanged, with a warning: one node's full disk must not fail every trial sent there."""
+    if not folder:
+        return inputs, ""
+    try:
+        staged = replace(inputs, staging=staging_folder(folder))
+        staged.image_column()
+        if inputs.config.pairs.share:
+            staged.pair_column()
+    except (InputError, OSError) as error:
+        return inputs, f"{socket.gethostname()} reads the shared cache, not a copy. {error}"
+    return staged, ""
 
 
 def _eager_warning(network: Method) -> str:

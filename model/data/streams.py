@@ -1,10 +1,12 @@
 """Training data as independent streams of rows. Nothing links a row of one to a row of another."""
 
-import mmap
+import os
 import zlib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -75,11 +77,12 @@ class Stream:
 def read(column: DataColumn, rows: NDArray[np.int64]) -> NDArray:
     """Of a mapped file, all the rows are asked for at once. Left to page faults, they would come
     one after another, each with several times its size of neighbours."""
-    if isinstance(column, np.memmap) and (mapping := getattr(column, "_mmap", None)):
-        size = column.strides[0]
-        for start in (column.offset + rows * size).tolist():
-            before = start % mmap.PAGESIZE
-            mapping.madvise(mmap.MADV_WILLNEED, start - before, before + size)
+    if isinstance(column, np.memmap) and column.filename and hasattr(os, "posix_fadvise"):
+        # Only a hint, so it may fail. Unlike mmap.madvise, it lets the training thread run.
+        with suppress(OSError), Path(column.filename).open("rb", buffering=0) as file:
+            size = column.strides[0]
+            for start in (column.offset + rows * size).tolist():
+                os.posix_fadvise(file.fileno(), start, size, os.POSIX_FADV_WILLNEED)
     return column[rows]
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from importlib.metadata import version
 from pathlib import Path
+from threading import RLock
 from typing import Self
 
 import numpy as np
@@ -40,6 +41,7 @@ R2GEN_LIMITS = {
     "mimic_cxr": {"min_count": 10, "max_tokens": 99},
 }
 _CACHED_REPORTS = 50_000
+_IN_A_PLUGIN = RLock()  # a sweep scores on two threads, and a user's metric may not expect it
 
 
 @dataclass(frozen=True)
@@ -275,8 +277,9 @@ def plugin_values(
 ) -> Floats:
     name = f"The metric {metric.name} of {metric.plugin}"
     try:
-        given = metric.target(list(predictions), list(references))
-        values = np.array(list(given) if isinstance(given, Iterator) else given)
+        with _IN_A_PLUGIN:
+            given = metric.target(list(predictions), list(references))
+            values = np.array(list(given) if isinstance(given, Iterator) else given)
     except Exception as error:
         raise InputError(f"{name} failed. {type(error).__name__}: {error}") from error
     numbers = values.shape == (len(predictions),) and values.dtype.kind in "biuf"

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from benchmarks import host_time
 from benchmarks.arithmetic import gflop
 from benchmarks.step_time import covered
 
@@ -22,3 +23,10 @@ def test_what_only_runs_by_hand_still_imports():
     script = "import " + ", ".join(f"{file.parent.name}.{file.stem}" for file in files)
     done = subprocess.run([sys.executable, "-c", script], cwd=root, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_launch_is_work_on_the_device_that_is_no_view():
+    on_device, on_host = torch.ones(4, device="meta"), torch.ones(4)
+    with host_time.Launches() as launches:
+        (on_device.view(2, 2).t() + 1).sum(), on_host + 1
+    assert launches.count == 2

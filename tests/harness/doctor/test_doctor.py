@@ -139,3 +139,20 @@ def test_a_full_disk(doctor, monkeypatch):
 
 def test_absent_data(doctor):
     assert "nowhere" in doctor("--data", "nowhere")["Plan"]
+
+
+def test_a_file_system_without_locks(doctor, monkeypatch):
+    refusal = Mock(side_effect=OSError("No locks available"))
+    monkeypatch.setattr("medcycle.harness.doctor.driver.FileLock", refusal)
+    assert "flock" in doctor()["Locks"]
+
+
+def test_the_largest_end_of_a_search_is_tried_too(doctor):
+    Path("mine.yaml").write_text("search: {train.batch_size: {choices: [2, 96]}}")
+    assert re.search("the largest searched: .* a batch of 96", doctor(verdict="ok")["Steps"])
+
+
+@pytest.mark.gpu
+def test_a_real_card_passes(doctor):
+    assert doctor("--set", "train.compile=true") == {}
+    assert doctor.found["gpu_hours"] > 0

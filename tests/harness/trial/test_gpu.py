@@ -3,15 +3,19 @@
 import gc
 import os
 import weakref
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import torch
 
 from medcycle.errors import InputError
+from medcycle.harness.cluster import session
+from medcycle.harness.disk.record import Record
 from medcycle.harness.sweep import workers
-from medcycle.harness.trial import gpu
+from medcycle.harness.trial import gpu, run
 from medcycle.model import gpu_use
 from medcycle.model.data.staging import staging_folder
 from medcycle.model.methods import build_network
@@ -107,3 +111,47 @@ def test_borrowed_work_is_done_in_another_process_and_its_error_comes_back(tmp_p
     assert int(Path(tmp_path, "pid").read_text()) != os.getpid()
     with pytest.raises(InputError, match="absolute"):
         gpu_use.borrow(partial(staging_folder, "relative"))
+
+
+@pytest.mark.usefixtures("no_tables")
+def test_a_card_that_fails_twice_stops_the_sweep_and_costs_no_trial(sweep, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("CUDA_VISIBLE_DEVICES", "3")
+        patch.setattr(gpu, "gpu_fault", Mock(side_effect=RuntimeError("CUDA error: ECC error")))
+        patch.setattr(gpu, "claim", lambda _, claim=gpu.claim: claim(1))
+        done, _ = sweep("arms: {a: {}}\nseeds: 2")
+    said = " ".join(done.stderr.split())
+    assert (done.returncode, "GPU 3 of" in said, "ECC error" in said) == (1, True, True)
+    assert "Trials: 2 finished" in sweep("arms: {a: {}}\nseeds: 2", "--resume")[0].stdout
+
+
+@pytest.mark.usefixtures("no_tables")
+def test_a_second_cuda_error_fails_a_trial_that_no_retry_adds_to_a_decided_search(
+    sweep, monkeypatch
+):
+    space = "search: {loss.cm: {choices: [1, 2]}}\nsampler: grid\nfinalists: 1"
+
+    def train(trial, *arguments, train=run._train):
+        if trial.number == 0:
+            raise RuntimeError("CUDA error: device-side assert triggered")
+        return train(trial, *arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(run, "_train", train)
+        sweep(space)
+    assert "stays failed" in sweep(space, "--retry-failed")[0].stderr
+    entries = Record(Path("runs/sweeps/mine")).entries()
+    assert [(entry.role, entry.state, len(entry.faults)) for entry in entries] == [
+        ("search", "failed", 1),
+        ("search", "finished", 0),
+        ("finalist", "finished", 0),
+    ]
+
+
+def test_a_cluster_without_gpus_is_a_warning_where_there_is_a_driver(monkeypatch):
+    ray = Mock(nodes=lambda: [{"Alive": True, "Resources": {"CPU": 4}}])
+    monkeypatch.setattr(session, "_joined", lambda _: nullcontext(ray))
+    monkeypatch.setattr("shutil.which", lambda program: program)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    assert "offers no GPU" in session.cluster_hardware("here", None).warning
+    assert session.cluster_hardware("here", 0).warning is None

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 
@@ -34,3 +36,11 @@ def test_a_disk_too_small_for_it_is_refused(cached, tmp_path, monkeypatch):
     monkeypatch.setattr("shutil.disk_usage", lambda _: type("Usage", (), {"free": 9}))
     with pytest.raises(InputError, match="--stage-cache"):
         staged(cached, staging_folder(str(tmp_path / "node")))
+
+
+def test_the_kernel_is_asked_for_the_bytes_of_those_rows(cached, monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        "os.posix_fadvise", lambda file, start, size, _: asked.append(os.pread(file, size, start))
+    )
+    assert [row.tobytes() for row in read(cached, np.array([7, 0, 49]))] == asked

@@ -8,6 +8,7 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from medcycle.errors import InputError
+from medcycle.model import gpu_use
 from medcycle.model.config.trial import ImageSettings
 from medcycle.model.data.caches import PixelCache
 from medcycle.model.data.features import cached_features
@@ -115,3 +116,14 @@ def test_augmentation_differs_by_image_and_never_flips():
     views = random_view(left_bright, FROZEN)
     assert (views[..., :32].mean(dim=(1, 2, 3)) > views[..., 32:].mean(dim=(1, 2, 3))).all()
     assert len(views.flatten(1).unique(dim=0)) == 100
+
+
+def test_a_driver_leaves_features_to_another_process(resnet, tmp_path, monkeypatch):
+    np.save(file := tmp_path / "pixels.npy", pixels().numpy())
+    images = np.load(file, mmap_mode="r")
+    own = cached_features(images, FROZEN, resnet[1], tmp_path / "own")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(Backbone, "forward", pytest.fail)
+    with gpu_use.withheld():
+        borrowed = cached_features(images, FROZEN, resnet[1], tmp_path / "borrowed")
+    np.testing.assert_allclose(borrowed, own, atol=0.01, rtol=0.01)
