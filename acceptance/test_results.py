@@ -11,7 +11,11 @@ from benchmarks.invented_runs import InventedStore
 
 BIN = Path(sys.executable).parent
 OWN_PROCESSES = ("unshare", "--pid", "--fork", "--mount-proc", "sh", "-ec")
-BROWSER = "chromium --headless --no-sandbox --user-data-dir=profile --virtual-time-budget=20000"
+BROWSER = (  # --no-sandbox, as it is root in its namespace
+    "chromium --headless --no-sandbox --disable-gpu --disable-quic --no-first-run --disable-sync "
+    "--disable-background-networking --disable-component-update "
+    "--user-data-dir=profile --virtual-time-budget=20000"
+)
 UI = """
 export PATH="$1:$PATH"
 strace -f -qq --seccomp-bpf -e trace=connect,bind -o sockets \\
