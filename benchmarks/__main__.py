@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 import torch
 
-from benchmarks import arithmetic, step_time
+from benchmarks import arithmetic, host_time, step_time
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,8 @@ ROWS = {
     "train_gflop_per_sample": Row("Training step, GFLOP per sample", TRAIN, 65),
     "train_gflop_real_lengths": Row("  at IU X-ray's report lengths", TRAIN),
     "train_gflop_real_lengths_one_bucket": Row("  the same without buckets", TRAIN),
+    "medrat_gflop_per_sample": Row("  of MedRAT, which sees each image twice", TRAIN),
+    "r2gen_cmn_gflop_per_sample": Row("  of R2Gen-CMN", TRAIN),
     "generate_gflop_per_image": Row(
         "Beam-3 generation of 100 tokens, GFLOP per image", GENERATE, 23
     ),
@@ -53,6 +55,7 @@ ROWS = {
 
 def measurements(quick: bool) -> Iterator[dict[str, float]]:
     yield arithmetic.training()
+    yield host_time.rivals_arithmetic()
     yield arithmetic.generation()
     if torch.cuda.is_available():
         yield step_time.on_gpu()

@@ -13,13 +13,12 @@ from functools import partial
 from statistics import median
 from typing import Any
 
-import numpy as np
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from benchmarks.arithmetic import META
-from benchmarks.paper_size import IU_XRAY, VOCABULARY, invented_streams
-from medcycle.model.data.streams import Stream, epoch_batches
+from benchmarks.arithmetic import META, gflop
+from benchmarks.paper_size import IU_XRAY, PADDED, VOCABULARY, streams_of_any_method
+from medcycle.model.data.streams import epoch_batches
 from medcycle.model.methods import build_config, build_network, method_class, method_names
 from medcycle.model.networks.stages import Batch, Network, Stage
 from medcycle.model.training.feeding import on_device
@@ -45,16 +44,14 @@ class Launches(TorchDispatchMode):
         return result
 
 
-def steps(method: str, changes: dict[str, object]) -> Iterator[tuple[str, Callable[[], object]]]:
-    """By stage, a step at IU X-ray's lengths, from the host's batch to the gradients."""
+def steps(
+    method: str, changes: dict[str, object], lengths: tuple = IU_XRAY
+) -> Iterator[tuple[str, Callable[[], object]]]:
+    """By stage, a step from the host's batch to the gradients."""
     config = build_config({"method": method, **changes})
     network = build_network(config, VOCABULARY)
     assert isinstance(network, Network)
-    labels = np.zeros((rows := 2 * config.train.batch_size, 14), np.float32)
-    streams = {
-        name: Stream({**stream.columns, f"{name[:-1]}_labels": labels})
-        for name, stream in invented_streams(config, rows, IU_XRAY).items()
-    }
+    streams = streams_of_any_method(config, 2 * config.train.batch_size, lengths)
     for stage in network.to(META).train().stages():
         batch = next(epoch_batches({name: streams[name] for name in stage.streams}, config, 1))
         optimisers: list = [_FusedAdam(each.parameters, {}) for each in stage.objectives]
@@ -74,6 +71,15 @@ def measure(changes: dict[str, object] | None = None) -> dict[str, float]:
                 step()
             found[f"{method}_{stage}_launches"] = launches.count
             found[f"{method}_{stage}_ms"] = 1000 * median(_seconds(step) for _ in range(ROUNDS))
+    return found
+
+
+def rivals_arithmetic() -> dict[str, float]:
+    found = {}
+    for method in ("medrat", "r2gen_cmn"):
+        ((_, step),) = steps(method, {}, PADDED)
+        size = build_config({"method": method}).train.batch_size
+        found[f"{method}_gflop_per_sample"] = gflop(step) / size
     return found
 
 

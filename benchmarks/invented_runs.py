@@ -200,7 +200,7 @@ class InventedStore:
         }
         sweep = self.sweep(details.pop("name", space), arms, space=space, seeds=seeds, **details)
         for i, (arm, row) in enumerate(rows.items()):
-            tags = {store.IMAGES_FROM: ",".join(row.data["images"])}
+            tags = {store.IMAGES_FROM: ",".join(row.data.get("images", ["chexpert"]))}
             tags[store.REPORTS_FROM] = ",".join(row.data["reports"])
             for key in self.cases:
                 tags[store.papers_split_tag(key)] = "true"

@@ -41,6 +41,19 @@ def invented_streams(
     return {"images": Stream(images), "reports": Stream({"reports": reports})}
 
 
+def streams_of_any_method(
+    config: TrialConfig, rows: int, lengths: tuple[Sequence[int], Sequence[int]] = PADDED
+) -> dict[str, Stream]:
+    """With labels, pairs and the reports' second view."""
+    images, reports = (each.columns for each in invented_streams(config, rows, lengths).values())
+    labels, texts = np.zeros((rows, 14), np.float32), reports["reports"]
+    return {
+        "images": Stream({**images, "image_labels": labels}),
+        "reports": Stream({"reports": texts, "shuffled": texts, "report_labels": labels}),
+        "pairs": Stream({"paired_images": images["images"], "paired_reports": texts}),
+    }
+
+
 def _texts(lengths: np.ndarray, generator: np.random.Generator) -> PaddedTokens:
     words = generator.integers(len(RESERVED), VOCABULARY, (len(lengths), lengths.max()))
     after_end = np.arange(1, lengths.max() + 1) - lengths[:, None]

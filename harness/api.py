@@ -85,6 +85,10 @@ def score(
     test_set: str | None = None,
     against: str | None = None,
     record: str | None = None,
+    scorer: str | Sequence[str] | None = None,
+    radeval: File | None = None,
+    scores: File | Sequence[File] | None = None,
+    cost: str | Sequence[str] | None = None,
     plugin: PluginNames = None,
     out: File = "runs",
     tracking_uri: str | None = None,
@@ -93,8 +97,9 @@ def score(
 
     Intervals resample the `patients`, if given. `against` needs the test set's `ids`.
     """
-    from medcycle.harness.disk.report_csv import read_reports
+    from medcycle.harness.disk.report_files import read_reports
     from medcycle.harness.rescoring.files import Aligned, score_reports
+    from medcycle.harness.rescoring.other_tools import other_tools
 
     written, expected = _texts(predictions, "predictions"), _texts(references, "references")
     names = [str(name) for name in (range(len(expected)) if ids is None else ids)]
@@ -110,10 +115,15 @@ def score(
         order = sorted(range(len(names)), key=names.__getitem__)
         columns = [[column[row] for row in order] for column in columns]
     if isinstance(training_reports, str | PathLike):
-        training_reports = read_reports(Path(training_reports))["report"]
-    with plugins.named(_listed(plugin)):
+        training_reports = read_reports(Path(training_reports), "references")["report"]
+    aligned, files = Aligned(*columns), [*map(Path, _listed(scores))]
+    environment = None if radeval is None else Path(radeval)
+    with (
+        plugins.named(_listed(plugin)),
+        other_tools(_listed(scorer), environment, files, _listed(cost), aligned),
+    ):
         card = score_reports(
-            Aligned(*columns),
+            aligned,
             labeller=labeller,
             uncertain=uncertain,
             protocol=protocol,

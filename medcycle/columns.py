@@ -7,8 +7,14 @@ import polars as pl
 PATIENT = ("patient", "patient_id", "patientid", "subject", "subject_id", "subjectid")
 STUDY = ("study", "study_id", "studyid")
 # What names a report in a file to score or label. A data set's table has `id`, else `image`.
-REPORT_ID = ("id", "dicom_id", "study_id", "image", "study", "studyid")
-FREE_TEXT = ("report", "foreign_report", "translation", "labels")  # which may hold commas
+REPORT_ID = ("id", "dicom_id", "study_id", "image", "study", "studyid", "image_id")
+# Its text: of either side, of a model, or of a radiologist.
+REPORT = ("report", "report_impression", "caption")
+PREDICTION = ("model_prediction", "prediction", "predict", "pred", "generated", "output")
+REFERENCE = ("reference", "ground_truth", "gt")
+SECTIONS = {name: (f"section_{name}", name) for name in ("findings", "impression")}
+# These may hold commas.
+FREE_TEXT = (*REPORT, *PREDICTION, *REFERENCE, "foreign_report", "translation", "labels")
 
 EMPTY = ("", "nan", "na", "n/a", "#n/a", "<na>", "null", "none")  # as programs write an empty cell
 ROUNDED_ID = r"^[0-9]([.,][0-9]+)?[eE]\+[0-9]+$"  # a long number, after a spreadsheet saved it

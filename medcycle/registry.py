@@ -5,7 +5,7 @@ A plug-in's additions hold only inside `using`, so one call in a notebook never 
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar, overload
 
@@ -25,6 +25,7 @@ class Addition:
     lower_is_better: bool = False
     plugin: str = ""  # as --plugin takes it; "" if built in
     digest: str = ""  # of the plug-in's source
+    version: str = ""  # of another tool's metric, in signatures
 
 
 _built_in: list[Addition] = []
@@ -91,6 +92,10 @@ def using(added: Sequence[Addition]) -> Iterator[None]:
         yield
     finally:
         _in_use[:] = before
+
+
+def also_using(added: Sequence[Addition]) -> AbstractContextManager[None]:
+    return using([*_in_use, *added])
 
 
 def unknown(kind: str, name: str, known: Any) -> InputError:

@@ -34,17 +34,23 @@ def read_text(path: Path, characters: int = -1) -> str:
 
 
 def read_table(
-    path: Path, required: Sequence[str], optional: Sequence[str] = (), *, rest: bool = False
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    *,
+    rest: bool = False,
+    text: str | None = None,
 ) -> pl.DataFrame:
     """The named columns as stripped text, "" where a cell is empty. Empty rows are dropped.
 
     Names match in any letter case, order and spacing, and come back spelled as asked for. The
     header is the first row with every required name and the most optional ones, so a title above
     it does no harm.
-    With `rest`, the other named columns follow, spelled as `column_key` gives them.
+    With `rest`, the other named columns follow, spelled as `column_key` gives them. `text` is the
+    file's, if that has been read: a pipe can be read only once.
     """
-    text = read_text(path)
-    separator, lines_above, header = _find_header(path, text, required, optional)
+    text = read_text(path) if text is None else text
+    separator, lines_above, header = find_header(path, text, required, optional)
     names = [name for name in (*required, *optional) if column_key(name) in header]
     if rest:
         taken = {"", *map(column_key, names)}
@@ -78,9 +84,9 @@ def csv_text(table: pl.DataFrame) -> str:
     return guarded.rename(lambda name: re.sub(f"^{FORMULA}", r"'\1", name)).write_csv()
 
 
-def header_names(path: Path) -> set[str]:
+def header_names(path: Path, text: str | None = None) -> set[str]:
     """Every name that `read_table` might find in the file's header, from its start alone."""
-    text = read_text(path, HEADER_SEARCH_CHARACTERS)
+    text = read_text(path, HEADER_SEARCH_CHARACTERS) if text is None else text
     return {name for _, _, header in _possible_headers(text) for name in header}
 
 
@@ -125,7 +131,7 @@ def _possible_headers(text: str) -> Iterator[tuple[str, int, list[str]]]:
             yield separator, number, [column_key(cell) for cell in row]
 
 
-def _find_header(
+def find_header(
     path: Path, text: str, required: Sequence[str], optional: Sequence[str]
 ) -> tuple[str, int, list[str]]:
     """The separator, the number of lines above the header, and the header's names."""

@@ -15,7 +15,10 @@ if TYPE_CHECKING:
     from medcycle.model.data.inputs import Inputs
 
 # The modules whose decorators add the built-in methods. Each is imported only when it is needed.
-BUILT_IN = {"medcycle": "medcycle.extensions", "kgae": "kgae.network", "compose": "compose.network"}
+BUILT_IN = {
+    "medcycle": "medcycle.extensions",
+    **{name: f"{name}.network" for name in ("kgae", "medrat", "r2gen_cmn", "compose")},
+}
 
 
 def method_names() -> list[str]:

@@ -9,7 +9,7 @@ from typer.main import get_command
 
 from medcycle.harness.cli import app
 from medcycle.harness.disk.source import Source
-from medcycle.model.methods import build_config
+from medcycle.model.methods import build_config, method_names
 from medcycle.results.store import parameter_text
 
 ROOT = Path(__file__).parents[1]
@@ -24,9 +24,7 @@ def settings_rows(method):
 
 def test_the_tables_of_settings_are_what_the_code_declares():
     shared = settings_rows("medcycle")
-    own = (
-        [row for row in settings_rows(name) if row not in shared] for name in ("kgae", "compose")
-    )
+    own = ([row for row in settings_rows(name) if row not in shared] for name in method_names())
     for rows in (shared, *own):
         table = "\n".join(rows)
         assert table in (ROOT / "docs/settings.md").read_text(), f"docs/settings.md needs:\n{table}"

@@ -25,6 +25,10 @@ def evaluate(
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Such as generate.beam_size=5. Repeats."),
     ] = None,
+    scorer: options.Scorers = None,
+    radeval: options.Radeval = None,
+    scores: options.ScoreFiles = None,
+    cost: options.Costs = None,
     plugin: options.Plugins = None,
     out: options.Out = options.DEFAULT_OUT,
     name: options.Name = None,
@@ -36,6 +40,7 @@ def evaluate(
     from medcycle.harness.disk.out import check_name
     from medcycle.harness.plan.data_flags import Sources
     from medcycle.harness.plan.settings import parse_assignments
+    from medcycle.harness.rescoring.other_tools import other_tools
     from medcycle.harness.rescoring.runs import evaluate_runs
     from medcycle.harness.tracking.client import open_store
 
@@ -49,4 +54,5 @@ def evaluate(
         out, tracker = open_store(out, tracking_uri)
         if name is not None:
             check_name(out, name)
-        evaluate_runs(tracker, run, changes, given=given, out=out, name=name, cache=cache)
+        with other_tools(scorer, radeval, scores, cost):
+            evaluate_runs(tracker, run, changes, given=given, out=out, name=name, cache=cache)

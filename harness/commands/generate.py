@@ -16,7 +16,10 @@ def generate(
         str,
         typer.Argument(help="A checkpoint's folder, an MLflow URI, SWEEP or SWEEP/TRIAL."),
     ],
-    images: Annotated[list[Path], typer.Argument(help="Pictures or DICOM files, or folders.")],
+    images: Annotated[
+        list[Path],
+        typer.Argument(help="Pictures or DICOM files, or folders. Or one ReXrank .json."),
+    ],
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The file to write. Default: print it.")
     ] = None,
@@ -27,6 +30,10 @@ def generate(
     attention: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Draw where each sentence attended, a PNG an image."),
+    ] = None,
+    image_root: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where a ReXrank file's paths start. Default: beside it."),
     ] = None,
     runs: Annotated[
         Path, typer.Option(metavar="DIR", help="The --out of the sweep that trained it.")
@@ -41,17 +48,25 @@ def generate(
     from medcycle.harness.disk.out import writable_folder, write_files
     from medcycle.harness.disk.report_csv import check_out, write_text
     from medcycle.harness.reporting.image_files import find_images, report_on
+    from medcycle.harness.reporting.rexrank import RexrankSet
     from medcycle.harness.reporting.trained_models import load_model
     from medcycle.model.data.images import doubt_line
     from medcycle.model.progress import tracked
     from medcycle.model.reporter import NOTICE
     from medcycle.tabular import csv_text
 
-    files, others = find_images(images)
+    rexrank = None
+    if len(images) == 1 and images[0].suffix.lower() == ".json":
+        if kind:
+            raise InputError("A ReXrank file gives a ReXrank submission, so drop --format.")
+        rexrank = RexrankSet.read(images[0], image_root)
+    elif image_root:
+        raise InputError("--image-root goes with one ReXrank file, whose name ends in .json.")
+    files, others = find_images(list(rexrank.images.values()) if rexrank else images)
     if others:
         warn(f"Passed over, as not pictures or DICOM images: {examples(others)}.")
     if out:
-        check_out(out, files)
+        check_out(out, [*files, *images])
     # Among the images, the drawings would be reported on the next time.
     drawings = attention and writable_folder(attention, "--attention", images)
     reporter, rows = load_model(model, runs, tracking_uri, plugin), []
@@ -75,7 +90,9 @@ def generate(
                 write_files(drawings, {name: drawn})
     finally:  # Ctrl-C or a full disk loses no report that is written already
         table = pl.DataFrame(rows, dict.fromkeys(["image", "report", "error"], pl.String))
-        if rows:
+        if rows and rexrank:
+            write_text(rexrank.submission(dict(table.select("image", "report").rows())), out)
+        elif rows:
             write_text(table.write_ndjson() if lines else csv_text(table), out)
     if unread := table["error"].count():
         raise InputError(f"{unread:,} of {len(files):,} images could not be read.")

@@ -1,24 +1,34 @@
 """`medcycle label`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
+from medcycle.errors import InputError
 from medcycle.harness.commands import options
 
 
 def label(
-    file: Annotated[Path, typer.Argument(help="CSV with the columns id and report.")],
+    file: Annotated[Path, typer.Argument(help="CSV, JSON, JSON Lines or a report a line.")],
     out: options.OutFile = None,
     labeller: options.Labeller = "builtin",
+    side: Annotated[
+        Literal["predictions", "references"] | None,
+        typer.Option(help="Of a file that holds both. Default: the predictions."),
+    ] = None,
+    section: options.Section = None,
 ) -> None:
     """Label reports with the 14 CheXpert observations: 1, 0, -1 (uncertain) or blank."""
-    from medcycle.harness.disk.report_csv import read_reports, write_csv
+    from medcycle.harness.disk.report_csv import write_csv
+    from medcycle.harness.disk.report_files import numbered, read_reports
     from medcycle.model.labels import load_labeller
     from medcycle.model.labels.table import label_table
 
-    reports, chosen = read_reports(file), load_labeller(labeller or "builtin")
+    if section and side == "predictions":
+        raise InputError("--section is for references. A prediction is labelled whole.")
+    reports = numbered(read_reports(file, side, section))
+    chosen = load_labeller(labeller or "builtin")
     labels = label_table(chosen, reports["report"].to_list())
     write_csv(reports.select("id").hstack(labels), out, inputs=[file])
     empty = (reports["report"] == "").sum()

@@ -74,6 +74,29 @@ Labeller = Annotated[
 Uncertain = Annotated[
     Literal["negative", "positive"] | None, Option(help="What an uncertain label counts as.")
 ]
+Section = Annotated[
+    Literal["findings", "impression", "both"] | None,
+    Option(help="The references' section, if the file holds them apart, as ReXrank's do."),
+]
+Scorers = Annotated[
+    list[str] | None,
+    Option(
+        "--scorer",
+        metavar="NAME",
+        help="radgraph_f1, radgraph_f1_radcliq, radcliq, ratescore or green, by radeval. Repeats.",
+    ),
+]
+Radeval = Annotated[
+    Path | None, Option(metavar="DIR", help="The Python environment that has radeval.")
+]
+ScoreFiles = Annotated[
+    list[Path] | None,
+    Option("--scores", metavar="FILE", help="A CSV of another tool's scores by report. Repeats."),
+]
+Costs = Annotated[
+    list[str] | None,
+    Option("--cost", metavar="COLUMN", help="A column of --scores where lower is better. Repeats."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON, with every figure in full.")]
 OutFile = Annotated[
     Path | None, Option("--out", metavar="FILE", help="The CSV to write. Default: print it.")

@@ -11,10 +11,13 @@ from medcycle.harness.commands import options
 
 
 def score(
-    predictions: Annotated[Path, Option(metavar="FILE", help="CSV with the columns id, report.")],
-    references: Annotated[
-        Path, Option(metavar="FILE", help="The same, and patient if the intervals should use it.")
+    predictions: Annotated[
+        Path, Option(metavar="FILE", help="CSV, JSON, JSON Lines or a report a line.")
     ],
+    references: Annotated[
+        Path, Option(metavar="FILE", help="Likewise. One file may hold both sides.")
+    ],
+    section: options.Section = None,
     labeller: options.Labeller = "builtin",
     uncertain: options.Uncertain = "negative",
     protocol: Annotated[
@@ -34,6 +37,10 @@ def score(
     record: Annotated[
         str | None, Option(metavar="NAME", help="Store the scores in MLflow as an external row.")
     ] = None,
+    scorer: options.Scorers = None,
+    radeval: options.Radeval = None,
+    scores: options.ScoreFiles = None,
+    cost: options.Costs = None,
     plugin: options.Plugins = None,
     out: options.Out = options.DEFAULT_OUT,
     tracking_uri: options.TrackingUri = None,
@@ -41,17 +48,19 @@ def score(
 ) -> None:
     """Score any system's reports, with intervals and a signature."""
     from medcycle.harness import plugins
-    from medcycle.harness.disk.report_csv import read_reports
+    from medcycle.harness.disk.report_files import read_reports
     from medcycle.harness.rescoring.display import show_scores
     from medcycle.harness.rescoring.files import read_files, score_reports
+    from medcycle.harness.rescoring.other_tools import other_tools
 
-    with plugins.named(plugin):
+    aligned = read_files(predictions, references, section)
+    with plugins.named(plugin), other_tools(scorer, radeval, scores, cost, aligned):
         card = score_reports(
-            read_files(predictions, references),
+            aligned,
             labeller=labeller or "builtin",
             uncertain=uncertain or "negative",
             protocol=protocol,
-            training=read_reports(training_reports)["report"].to_list()
+            training=read_reports(training_reports, "references")["report"].to_list()
             if training_reports
             else None,
             test_set=test_set,
@@ -61,6 +70,6 @@ def score(
             tracking_uri=tracking_uri,
         )
         if as_json:
-            typer.echo(json.dumps(card, indent=2))
+            typer.echo(json.dumps(card | ({"section": section} if section else {}), indent=2))
         else:
             show_scores(card)

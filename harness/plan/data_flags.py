@@ -78,11 +78,13 @@ def read_corpus(
     tests = list(dict.fromkeys(tested[path] for path in sources.test))
     if not sources.reports:
         paired = found[sources.data] if sources.data else read_phantom(cache)
+        _check_section([paired, *tests], settings)
         return halved_corpus(paired, tests, settings, cache)
     reports = found[sources.reports]
     val = found[sources.val] if sources.val else reports
     images = each_once(sources.images)
     tests = tests or [reports]
+    _check_section([reports, val, *tests], settings)
     return separate_corpus(images, reports, val, tests, each_once(companions), settings, cache)
 
 
@@ -90,10 +92,10 @@ def read_data_set(
     paths: Sequence[Path], cache: Path, settings: DataSettings | None = None, afresh: bool = False
 ) -> DataSet:
     """The one data set at these paths, several for MIMIC-CXR; at none, the phantom set."""
-    if not paths:
-        return read_phantom(cache)
-    found = read_data_sets(paths, settings or DataSettings(), cache, afresh=afresh)
-    first, *others = dict.fromkeys(found.values())
+    settings = settings or DataSettings()
+    found = read_data_sets(paths, settings, cache, afresh=afresh)
+    first, *others = dict.fromkeys(found.values()) or [read_phantom(cache)]
+    _check_section([first], settings)
     if others:
         raise InputError("Name one data set. Only MIMIC-CXR may lie in several folders.")
     return first
@@ -106,6 +108,14 @@ def training_reports(folder: Path | None, cache: Path | None) -> list[str]:
     require_reports(data, "This command")
     rows = TRAINING & ~data.imaged if data.synthetic else pl.col("split") == "train"
     return data.reports(rows)["report"].to_list()
+
+
+def _check_section(given: Sequence[DataSet], settings: DataSettings) -> None:
+    for data in (data for data in given if data.section != settings.section):
+        raise InputError(
+            f"data.section={settings.section} needs MIMIC-CXR's or IU X-ray's whole reports, and "
+            f"{data.title} ({data.layout}) has no such sections."
+        )
 
 
 def _check_flags(sources: Sources, trained: bool) -> None:

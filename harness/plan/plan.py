@@ -16,6 +16,7 @@ from medcycle.harness.trial.protocol import selection_metric
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.records import Corpus
+from medcycle.model.methods import build_config, method_names
 from medcycle.model.scoring.ranking import Ranking
 from medcycle.model.scoring.scorer import QUICK_METRICS, SLOW_METRICS, lower_is_better
 from medcycle.registry import additions
@@ -161,8 +162,7 @@ def make_plan(
     cache = cache_folder(cache, sources.paths)
     given = Layers([settings_in("preset", preset) if preset else {}, *above_preset])
     named = (*given.layers, *space.arms.values(), space.grid, space.search)
-    pairs = any(name.endswith("pairs.share") for layer in named for name in layer)
-    corpus = read_corpus(sources, cache, given.data(), pairs=pairs)
+    corpus = read_corpus(sources, cache, given.data(), pairs=any(map(_may_need_pairs, named)))
     preset = preset or _default_preset(corpus, hardware)
     plan = Plan(
         space_name=space_name,
@@ -181,6 +181,13 @@ def make_plan(
     plan = _without_arms_that_lack_data(plan)
     check_plan(plan)
     return plan
+
+
+def _may_need_pairs(layer: Changes) -> bool:
+    """The layer's method may be one name, a grid's list or a search's choices."""
+    named = [name for name in method_names() if name in str(layer.get("method", ""))]
+    by_default = any(build_config({"method": name}).pairs.share for name in named)
+    return by_default or any(name.endswith("pairs.share") for name in layer)
 
 
 def _resized(space: Space, seeds: int | None, trials: int | None, hours: float | None) -> Space:

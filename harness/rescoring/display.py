@@ -24,7 +24,12 @@ def show_scores(card: Mapping[str, Any]) -> None:
     extra = ("The run", "Difference", "95% interval", "p") if rival else ()
     table = _table("Metric", "Score", "95% interval", *extra)
     for name in filter(metrics.__contains__, (*HEADLINE, *additions("metric"))):
-        row = [name, f"{metrics[name]:z.3f}", _interval(card["intervals"].get(name))]
+        is_cost = name in additions("metric") and additions("metric")[name].lower_is_better
+        row = [
+            name + " (cost)" * is_cost,
+            f"{metrics[name]:z.3f}",
+            _interval(card["intervals"].get(name)),
+        ]
         if rival and (test := rival["tests"].get(name)):
             row += [f"{rival['metrics'][name]:z.3f}", f"{test['difference']:+z.3f}"]
             row += [_interval(test["interval"]), f"{test['p']:.3f}"]

@@ -10,11 +10,12 @@ import polars as pl
 from medcycle.columns import ROUNDED_ID
 from medcycle.errors import InputError, examples, unknown_name
 from medcycle.harness.disk.out import out_folder
-from medcycle.harness.disk.report_csv import in_order_of, read_reports
+from medcycle.harness.disk.report_files import in_order_of, matched
 from medcycle.model.scoring.cleaning import clean_report
 from medcycle.model.scoring.intervals import paired_test
 from medcycle.model.scoring.scorecard import scorecard
 from medcycle.model.scoring.scorer import R2GEN_LIMITS, Conventions, ReferenceCut, Scorer
+from medcycle.registry import additions
 from medcycle.results.recorded.lookup import find_trial
 from medcycle.results.store import reports_file
 from medcycle.tabular import csv_text
@@ -30,12 +31,11 @@ class Aligned(NamedTuple):
     groups: list[str]  # patients, or else studies
 
 
-def read_files(predictions: Path, references: Path) -> Aligned:
+def read_files(predictions: Path, references: Path, section: str | None = None) -> Aligned:
     # In order of id, so that the order of a file's rows changes no interval.
-    truth = read_reports(references).sort("id")
-    ids = truth["id"].to_list()
-    reports = in_order_of(ids, read_reports(predictions), predictions)
-    return Aligned(ids, reports, truth["report"].to_list(), _groups(truth, references))
+    both = matched(predictions, references, section).sort("id")
+    ids, reports, expected = (both[name].to_list() for name in ("id", "prediction", "report"))
+    return Aligned(ids, reports, expected, _groups(both, references))
 
 
 def score_reports(
@@ -75,10 +75,20 @@ def score_reports(
     cut = _cut(training, test_set) if protocol == "paper" else None
     with Scorer(Conventions(labeller, uncertain, cut)) as scorer:
         scores = scorer.score(reports, expected, groups=groups, training_reports=training)
+        for name in (name for name in additions("metric") if name not in scores.metrics):
+            raise InputError(
+                f"No --scores file with {name} is of these predictions and references."
+            )
+        scores.warnings.extend(_same_text_warning(reports, expected))
         card = scorecard(scores)
         if rival is not None:
             # Scored anew, so that both sides stand under this call's conventions.
             theirs = scorer.score(rival, expected, groups=groups)
+            card["warnings"] += [
+                f"{name} is not tested: no --scores file holds it for the reports of {against}."
+                for name in additions("metric")
+                if name not in theirs.metrics
+            ]
             tests = paired_test(scores.statistics, theirs.statistics)
             card["against"] = {
                 "run": against,
@@ -94,6 +104,17 @@ def score_reports(
             log_scores(tracker, run, test_set, scores)
         card["recorded"] = run
     return card
+
+
+def _same_text_warning(reports: list[str], expected: list[str]) -> list[str]:
+    """A template may be right word for word, but not for most studies."""
+    pairs = zip(map(clean_report, reports), map(clean_report, expected), strict=True)
+    if 2 * (same := sum(ours == theirs for ours, theirs in pairs)) <= len(reports):
+        return []
+    return [
+        f"{same:,} of {len(reports):,} predictions equal their references. Was the same file or "
+        "column given for both?"
+    ]
 
 
 def _groups(truth: pl.DataFrame, path: Path) -> list[str]:
@@ -127,11 +148,12 @@ def _rival_reports(
         raise InputError(
             f"{name} was not scored on the {test_set} test set: see `medcycle evaluate`."
         )
-    reports, theirs = in_order_of(ids, stored, name), dict(stored.select("id", "reference").rows())
+    reports = in_order_of(ids, stored, name)
+    theirs = in_order_of(ids, stored.select("id", report="reference"), name)
     differing = [
         i
-        for i, text in zip(ids, expected, strict=True)
-        if clean_report(text) != clean_report(theirs[i])
+        for i, text, other in zip(ids, expected, theirs, strict=True)
+        if clean_report(text) != clean_report(other)
     ]
     if differing:
         raise InputError(

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import torch
 
-from medcycle.errors import InputError
+from medcycle.errors import InputError, examples
 from medcycle.harness.console import console, warn
 from medcycle.harness.disk.out import new_sweep_folder
-from medcycle.harness.disk.report_csv import in_order_of
+from medcycle.harness.disk.report_files import in_order_of
 from medcycle.harness.plan.data_flags import Sources
 from medcycle.harness.rescoring.trained_data import config_of, trained_data
 from medcycle.harness.scoring.controls import ScoredControls, score_all_controls
@@ -78,6 +78,7 @@ def evaluate_runs(
             written = _reports(sweep, trial, changes, corpus, new_images)
             console.print(f"Scoring {trial.name}")
             scored[trial] = score_trial(scorers, corpus, written, seen[trial])
+        _check_imported(scored)
         if base.score.labeller.startswith("file:"):
             warn("The controls are left out: label files do not cover them.")
         else:
@@ -115,6 +116,18 @@ def _check(sweep: Sweep, trials: list[Run], source: str, changes: Mapping[str, s
             raise InputError(f"{key} is what tells the arms of {source} apart, so it must stay.")
         if all(_is_idle(key, {**trial.params, **changes}) for trial in trials):
             warn(f"{key} changes nothing for {source}, whose models do not read it.")
+
+
+def _check_imported(scored: Mapping[Run, list[Scored]]) -> None:
+    results = [(trial, one) for trial, by_set in scored.items() for one in by_set]
+    for name in additions("metric"):
+        lacking = [f"{t.name} on {s.test.name}" for t, s in results if name not in s.scores.metrics]
+        if lacking and len(lacking) == len(results):
+            raise InputError(
+                f"No --scores file with {name} holds the reports of one of these runs."
+            )
+        if lacking:
+            warn(f"No --scores file holds {name} for {examples(lacking)}.")
 
 
 def _is_idle(key: str, settings: Mapping[str, str]) -> bool:

@@ -83,7 +83,7 @@ def definition(plan: Plan, finalists: Mapping[str, list[str]]) -> store.Definiti
         skipped=dict(plan.skipped),
         finalists=dict(finalists),
         defect_limit=plan.base.score.defect_limit,
-        ticks=_ticks(plan),
+        ticks=_ticks(plan) | _paired_tick(plan),
         rows=space.table.rows,
         metrics=plan.columns,
         plugin_metrics=list(additions("metric")),
@@ -100,6 +100,13 @@ def _ticks(plan: Plan) -> dict[str, str]:
     values = (item for config in plan.known_configs() for item in config.flat().items())
     used = (name for name, value in values if name.startswith(LOSS) and value and name not in ticks)
     return ticks | {name: f"L_{name.removeprefix(LOSS)}" for name in used}
+
+
+def _paired_tick(plan: Plan) -> dict[str, str]:
+    """A table that mixes paired and unpaired arms shows which are which."""
+    table, paired = plan.space.table, {config.pairs.share > 0 for config in plan.configs.values()}
+    shown = "pairs.share" in (*table.ticks, *table.rows, *plan.space.search)
+    return {"pairs.share": "Paired"} if len(paired) > 1 and not shown else {}
 
 
 def trial_tags(plan: Plan, entry: Entry, inputs: Inputs) -> dict[str, str]:

@@ -3,11 +3,18 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from medcycle.errors import InputError
 from medcycle.model.config.settings import Settings, setting
 
 PATH_SETTINGS = ("data.phrases", "data.translations")
 # These change the references or the test images, so all trials of a sweep must agree on them.
-SWEEP_SETTINGS = ("data.mimic_text", "data.mimic_cases", "data.iu_image", "data.iu_contrast")
+SWEEP_SETTINGS = (
+    "data.section",
+    "data.mimic_text",
+    "data.mimic_cases",
+    "data.iu_image",
+    "data.iu_contrast",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +34,9 @@ class DataSettings(Settings):
     translations: str = setting(
         "", "A CSV file of translations. Default: what `medcycle data translate` left in the cache"
     )
+    section: Literal["findings", "impression", "both"] = setting(
+        "findings", "The part of MIMIC-CXR's and IU X-ray's reports that is trained on and scored"
+    )
     mimic_text: Literal["findings", "authors_code"] = setting(
         "findings",
         "`findings` drops MIMIC-CXR reports without that section, as the paper does; "
@@ -41,3 +51,7 @@ class DataSettings(Settings):
     iu_contrast: float = setting(
         1.0, "Contrast factor on zero-shot IU X-ray images; the authors use 1.5", above=0, most=4
     )
+
+    def __post_init__(self) -> None:
+        if self.section != "findings" and self.mimic_text != "findings":
+            raise InputError("data.mimic_text=authors_code chooses the section: drop data.section.")

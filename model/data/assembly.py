@@ -57,7 +57,7 @@ def halved_corpus(
         refuse_leaks(halved, cache)
     shot = "" if paired.synthetic or tests else " (not zero-shot)"
     description = _joined(
-        f"{paired.title} in unpaired halves{shot}", paired.split_kind, paired.conventions
+        f"{paired.title} in unpaired halves{shot}", paired.split_kind, paired.choices
     )
     if tests:
         description += f"; tested on {_named(tests, tested)}"
@@ -114,7 +114,7 @@ def separate_corpus(
                 refused[source.name] = str(leak)
     description = (
         f"Images from {' or '.join(source.title for source in images)}, reports from "
-        f"{_joined(reports.title, reports.conventions)}; "
+        f"{_joined(reports.title, reports.choices)}; "
         + (f"validated on {val.title}; " if val is not reports else "")
         + f"tested on {_named(tests, tested)}"
     )

@@ -42,6 +42,7 @@ class DataSet:
     split_kind: str = ""  # for captions
     papers: bool = False  # its test split is the standard one
     conventions: str = ""  # the settings that chose its reports and cases
+    section: str = "findings"  # of its reports, if it has them in sections
     own: bool = False  # a user's table
     identifiers: tuple[str, ...] = ("patient", "study")  # the columns that hold real ids
     frontal_only: bool = False  # lateral views are left out
@@ -53,6 +54,12 @@ class DataSet:
     def family(self) -> str:
         """Data sets of one family share their patient and study ids."""
         return OWN if self.own else self.name
+
+    @property
+    def choices(self) -> str:
+        """Its conventions, with its section unless that is the usual one."""
+        section = "" if self.section == "findings" else f"section={self.section}"
+        return ", ".join(filter(None, (self.conventions, section)))
 
     @property
     def in_view(self) -> pl.Expr:
@@ -143,3 +150,9 @@ SEEDED = "seeded 70/10/20 split (not the standard one)"
 
 def left_out(counts: dict[str, int]) -> tuple[str, ...]:
     return tuple(f"Left out: {count} {what}." for what, count in counts.items() if count)
+
+
+def section_text(findings: str, impression: str, section: str) -> str:
+    """`both` is as much of the two as a report has."""
+    whole = f"{findings} {impression}".strip()
+    return {"findings": findings, "impression": impression, "both": whole}[section]

@@ -108,7 +108,7 @@ def evaluation_set(source: DataSet, cases: pl.DataFrame, cache: Path) -> Evaluat
             Case(id=name, patient=patient, path=Path(path), reference=report, digest=content)
             for name, patient, path, report, content in rows
         ),
-        conventions=source.conventions,
+        conventions=source.choices,
     )
 
 

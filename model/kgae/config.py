@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from medcycle.errors import InputError
+from medcycle.model.config.labels import SharedLabelSettings
 from medcycle.model.config.settings import Settings, setting
 from medcycle.model.config.trial import ImageSettings, NetworkSettings, TrainSettings, TrialConfig
 
@@ -32,13 +33,7 @@ class GraphSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LabelSettings(Settings):
-    reports: Literal["labeller", "data"] = setting(
-        "labeller", "Report labels are the built-in labeller's, or the data set's own"
-    )
-    classes: int = setting(
-        14, "Outputs of the classifier; more only for a larger schema of your own", least=14
-    )
+class LabelSettings(SharedLabelSettings):
     read_from: Literal["each", "mean"] = setting(
         "each", "The classifier finds the labels in each of G's vectors, or in their mean"
     )

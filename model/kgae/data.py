@@ -11,11 +11,11 @@ from medcycle.errors import InputError, unknown_name
 from medcycle.model.data.identity import remembered
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.parts import code_digest
+from medcycle.model.data.shared_labels import check_schemas, positive_weights, shared_labels
 from medcycle.model.data.streams import Stream
 from medcycle.model.files import digest
 from medcycle.model.kgae.config import GraphSettings, KgaeConfig
 from medcycle.model.kgae.graph import NO_PHRASES, Graph
-from medcycle.model.kgae.labels import check_schemas, positive_weights, shared_labels
 from medcycle.model.kgae.phrases import finding_phrases
 from medcycle.model.labels import load_labeller
 from medcycle.model.networks.tokens import RESERVED

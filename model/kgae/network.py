@@ -16,7 +16,7 @@ from medcycle.model.kgae import data
 from medcycle.model.kgae.config import KgaeConfig
 from medcycle.model.kgae.modules import GraphEmbedding, KnowledgeBank, StructuredPooling, mapping
 from medcycle.model.networks.backbone import Backbone
-from medcycle.model.networks.buckets import Vectors
+from medcycle.model.networks.buckets import Vectors, all_real
 from medcycle.model.networks.decoder import Decoder
 from medcycle.model.networks.layers import Attention, Encoder, WordEmbedding, linear
 from medcycle.model.networks.stages import Batch, Objective, Stage
@@ -77,7 +77,7 @@ class KGAE(DecoderMethod):
         with torch.set_grad_enabled(learning and torch.is_grad_enabled()):
             features = self.backbone(images)
         patches = self.patches(features)
-        return self.image_encoder(_all_real(patches)).values if self.image_encoder else patches
+        return self.image_encoder(all_real(patches)).values if self.image_encoder else patches
 
     def embed_reports(self, tokens: Tensor) -> Tensor:
         """R' [B, N, D]."""
@@ -100,7 +100,7 @@ class KGAE(DecoderMethod):
         embedded = self.embed_images(images)
         g = self.image_knowledge(embedded)
         with_visual = self.config.pairs.share and self.config.encoder.add_visual
-        return _all_real(self.bank(g + embedded if with_visual else g))
+        return all_real(self.bank(g + embedded if with_visual else g))
 
     def evidence(self, images: Tensor) -> list[str]:
         """The nodes with the highest attention in Eq. 4, as a mean over heads and patches."""
@@ -125,7 +125,7 @@ class KGAE(DecoderMethod):
         tokens, joint = batch["reports"], self.config.stages.joint
         with torch.set_grad_enabled(joint):
             g_r = self.report_knowledge(self.embed_reports(tokens))
-        total = self.decoder.surprise(_all_real(self.bank(g_r)), tokens)
+        total = self.decoder.surprise(all_real(self.bank(g_r)), tokens)
         return {"ce": total / int((tokens != PAD).sum())} | (
             self._label_losses(batch, g_r) if joint else {}
         )
@@ -184,10 +184,6 @@ class KGAE(DecoderMethod):
         )
         unpaired = [stage for stage in (backbone, encoder, decoder, adapt) if stage.epochs]
         return unpaired + fine_tuning(self, config)
-
-
-def _all_real(values: Tensor) -> Vectors:
-    return Vectors(values, torch.ones(values.shape[:2], dtype=torch.bool, device=values.device))
 
 
 def _bce(logits: Tensor, labels: Tensor, positive_weights: Tensor) -> Tensor:

@@ -1,34 +1,14 @@
-"""The parts that are MedCycle's own: the global vector, the mappings and the discriminator.
+"""The parts that are MedCycle's own: the mappings and the discriminator.
 
 Shapes: B batch, N local vectors, D width. A representation z is [B, 1 + N, D], its global first.
 """
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from medcycle.model.config.trial import NetworkSettings
 from medcycle.model.networks.buckets import Vectors, by_bucket
 from medcycle.model.networks.layers import Attention, linear
-
-
-class SelfAttentivePooling(nn.Module):
-    """Section 3.2: the global vector is a learned weighted sum of the locals, of length 1."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.importance = nn.Sequential(linear(width, width), nn.Tanh(), linear(width, 1))
-
-    def shares(self, local: Vectors) -> Tensor:
-        """[B, N, 1]."""
-        scores = self.importance(local.values).masked_fill(~local.mask[..., None], -torch.inf)
-        return scores.softmax(dim=1)
-
-    def forward(self, local: Vectors) -> Vectors:
-        pooled = (self.shares(local) * local.values).sum(dim=1, keepdim=True)  # [B, 1, D]
-        values = torch.cat([F.normalize(pooled, dim=-1), local.values], dim=1)
-        lengths = tuple(1 + length for length in local.lengths)
-        return Vectors(values, F.pad(local.mask, (1, 0), value=True), lengths)
 
 
 class SpaceMapping(nn.Module):

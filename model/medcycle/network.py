@@ -13,13 +13,14 @@ from medcycle.model.data.streams import Stream
 from medcycle.model.interface.method import DecoderMethod
 from medcycle.model.medcycle import losses
 from medcycle.model.medcycle.config import MedCycleConfig
-from medcycle.model.medcycle.modules import Discriminator, SelfAttentivePooling, SpaceMapping
+from medcycle.model.medcycle.modules import Discriminator, SpaceMapping
 from medcycle.model.medcycle.step import Step
 from medcycle.model.networks.backbone import Backbone
-from medcycle.model.networks.buckets import Vectors
+from medcycle.model.networks.buckets import Vectors, all_real
 from medcycle.model.networks.decoder import Decoder
 from medcycle.model.networks.devices import upload
 from medcycle.model.networks.layers import Encoder, WordEmbedding, linear
+from medcycle.model.networks.pooling import SelfAttentivePooling, with_kinds
 from medcycle.model.networks.stages import Batch, Objective, Stage
 from medcycle.model.training.fine_tuning import fine_tuning
 from medcycle.registry import additions
@@ -51,8 +52,7 @@ class MedCycle(DecoderMethod):
 
     def encode_images(self, images: Tensor) -> Vectors:
         patches = self.patches(self.backbone(images))
-        real = torch.ones(patches.shape[:2], dtype=torch.bool, device=patches.device)
-        return self.pooling(self.image_encoder(Vectors(patches, real)))
+        return self.pooling(self.image_encoder(all_real(patches)))
 
     def encode_reports(self, tokens: Tensor) -> Vectors:
         return self.pooling(self.report_encoder(self.words.text(tokens)))
@@ -74,8 +74,7 @@ class MedCycle(DecoderMethod):
         return Vectors(values * mask[..., None], mask | ~mask.any(dim=1, keepdim=True), lengths)
 
     def marked(self, values: Tensor) -> Tensor:
-        is_global = torch.arange(values.shape[1], device=values.device) == 0
-        return values + torch.where(is_global[:, None], self.kinds[0], self.kinds[1])
+        return with_kinds(values, self.kinds)
 
     @property
     def _read(self) -> slice:

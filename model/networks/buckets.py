@@ -46,6 +46,10 @@ class Vectors(NamedTuple):
         return torch.arange(self.mask.shape[1]) < torch.tensor(self.lengths)[:, None]
 
 
+def all_real(values: Tensor) -> Vectors:
+    return Vectors(values, torch.ones(values.shape[:2], dtype=torch.bool, device=values.device))
+
+
 def cut(x: Tensor, lengths: Sequence[int], rows: int) -> Iterator[Tensor]:
     """x [B, N, ...] as buckets of so many rows. It pays if the rows are in order of length."""
     for number, bucket in enumerate(x.split(rows) if len(x) > rows else [x]):

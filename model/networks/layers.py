@@ -104,10 +104,12 @@ class EncoderLayer(nn.Module):
 
 
 class Encoder(nn.Module):
-    """Positions, then Transformer layers, over words or patches."""
+    """Positions, then Transformer layers, over words or patches. One that follows another encoder
+    adds no `positions`."""
 
-    def __init__(self, size: NetworkSettings, layers: int) -> None:
+    def __init__(self, size: NetworkSettings, layers: int, *, positions: bool = True) -> None:
         super().__init__()
+        self.positions = positions
         self.dropout = nn.Dropout(size.dropout)
         self.layers = nn.ModuleList(EncoderLayer(size) for _ in range(layers))
         self.norm = nn.LayerNorm(size.width)
@@ -117,7 +119,7 @@ class Encoder(nn.Module):
         return by_bucket(self._encode, x, self.bucket_rows)
 
     def _encode(self, x: Vectors) -> Tensor:
-        values = self.dropout(with_positions(x.values))
+        values = self.dropout(with_positions(x.values)) if self.positions else x.values
         for layer in self.layers:
             values = layer(values, x.mask)
         return self.norm(values)

@@ -33,11 +33,14 @@ class Stage:
     streams: Sequence[str]  # each gives its part of every batch, in an order of its own
     losses: Callable[[Batch], Mapping[str, Tensor]]  # one forward pass for all the objectives
     objectives: Sequence[Objective]
+    # Multiplies every step size, given the steps and the epochs that the stage has done.
+    decay: Callable[[int, int], float] = lambda steps, epochs: 1.0
 
 
 class Network(nn.Module, ABC):
     backbone: Backbone
     decoder: Decoder
+    backbone_passes = 1  # that a step keeps for its backward pass
     eager_because = ""  # why it is not compiled, though that was asked for
 
     @abstractmethod

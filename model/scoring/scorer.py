@@ -129,7 +129,7 @@ class Scorer:
             f"clean:r2gen|labeller:{self._labeller.signature}"
             f"|uncertain:{self.conventions.uncertain}|average:macro-occurring"
             f"|references:{cut.signature if cut else 'full'}"
-            + "".join(f"|{name}:{one.digest[:8]}" for name, one in self._added.items())
+            + "".join(f"|{k}:{one.version or one.digest[:8]}" for k, one in self._added.items())
             + f"|versions:medcycle-{__version__},pycocoevalcap-{version('pycocoevalcap')}"
         )
 
@@ -211,9 +211,9 @@ class Scorer:
             copied=copied,
             defects=np.array([self._defects(text) for text in predictions]),
             added={
-                name: plugin_values(one, predictions, references)
+                name: values
                 for name, one in self._added.items()
-                if name in slow
+                if name in slow and (values := _added(one, predictions, references)) is not None
             },
         )
 
@@ -270,6 +270,15 @@ def lower_is_better() -> list[str]:
         *RULES,
         *(name for name, one in additions("metric").items() if one.lower_is_better),
     ]
+
+
+def _added(
+    metric: Addition, predictions: Sequence[str], references: Sequence[str]
+) -> Floats | None:
+    """Imported scores have no values for reports that their tool never saw."""
+    if metric.plugin:
+        return plugin_values(metric, predictions, references)
+    return metric.target(predictions, references)
 
 
 def plugin_values(

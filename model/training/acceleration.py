@@ -69,7 +69,8 @@ def _buffers_kept(block: nn.Module) -> Iterator[None]:
 def bytes_needed(network: Network, config: TrialConfig, bf16: bool) -> float:
     """An estimate of a training step's peak, if the backbone keeps all its activations."""
     weights = sum(x.nbytes for x in network.parameters())
-    kept = _kept_per_image(network.backbone) * config.train.batch_size / (2 if bf16 else 1)
+    images = network.backbone_passes * config.train.batch_size
+    kept = _kept_per_image(network.backbone) * images / (2 if bf16 else 1)
     return WEIGHT_COPIES * weights + HEADROOM * kept
 
 

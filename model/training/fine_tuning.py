@@ -1,5 +1,7 @@
 """The last stage of any method that is given pairs: write each image's own report."""
 
+from functools import partial
+
 from torch import Tensor
 
 from medcycle.model.config.trial import TrialConfig
@@ -14,17 +16,18 @@ def fine_tuning(network: Network, config: TrialConfig) -> list[Stage]:
     if not config.pairs.share:
         return []
 
-    def losses(batch: Batch) -> dict[str, Tensor]:
-        reports = batch["paired_reports"]
-        total = network.decoder.surprise(network.memory(batch["paired_images"]), reports)
-        return {PAIRS: total / int((reports != PAD).sum())}
-
     objective = Objective(
         parameters=[parameter for parameter in network.parameters() if parameter.requires_grad],
         learning_rate=config.pairs.rate_factor * config.train.learning_rate,
         weights={PAIRS: 1},
     )
-    epochs = config.pairs.epochs
+    epochs, losses = config.pairs.epochs, partial(paired_losses, network)
     return [
         Stage(name=PAIRS, epochs=epochs, streams=[PAIRS], losses=losses, objectives=[objective])
     ]
+
+
+def paired_losses(network: Network, batch: Batch) -> dict[str, Tensor]:
+    reports = batch["paired_reports"]
+    total = network.decoder.surprise(network.memory(batch["paired_images"]), reports)
+    return {PAIRS: total / int((reports != PAD).sum())}

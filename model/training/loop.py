@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import torch
 from torch import Tensor
@@ -58,7 +59,7 @@ def train(
             epoch = epochs_before + done // length + 1
             network.train()
             for batch in fed(epoch_batches(source, config, epoch, done % length), device):
-                rate = _schedule(settings, done, stage_steps)
+                rate = _schedule(settings, done, stage_steps) * stage.decay(done, done // length)
                 recent.append(train_step(stage, state.optimisers, batch, rate))
                 state.step, done = state.step + 1, done + 1
                 pause = done == stage_steps or done % (length * settings.validate_every) == 0
@@ -82,10 +83,12 @@ def train_step(
     """One forward pass, then each objective's gradient for its own parameters alone."""
     with precision(stage.objectives[0].parameters[0].device):
         losses = stage.losses(batch)
-    for objective in stage.objectives:
-        total = torch.stack([weight * losses[name] for name, weight in objective.weights.items()])
-        is_last = objective is stage.objectives[-1]
-        total.sum().backward(inputs=list(objective.parameters), retain_graph=not is_last)
+    # Objectives that differ only in their step size share a backward pass.
+    for weights, group in groupby(stage.objectives, lambda objective: objective.weights):
+        alike = list(group)
+        total = torch.stack([weight * losses[name] for name, weight in weights.items()])
+        moved = [parameter for objective in alike for parameter in objective.parameters]
+        total.sum().backward(inputs=moved, retain_graph=alike[-1] is not stage.objectives[-1])
     # Only now: a step changes in place the weights that the backward passes above still read.
     for objective, optimiser in zip(stage.objectives, optimisers, strict=True):
         optimiser.param_groups[0]["lr"] = rate * objective.learning_rate

@@ -18,6 +18,7 @@ class PaperRow:
     labels: list[bool | str] = field(default_factory=list)
     block: str = ""
     arm: str = ""  # none for another group's system
+    rival: bool = False  # another group's system, which is measured only if the sweep ran its arm
     full: bool = False  # the other rows of its block are tested against it
     # What a run must have to fill this row. True and false stand for "on" and "off or 0".
     settings: Mapping[str, bool | float | str] = field(default_factory=dict)
@@ -42,6 +43,7 @@ class PaperTable:
     rows: list[PaperRow]
     claims: list[Claim]
     spaces: list[str] = field(default_factory=list)  # whose sweeps measure it
+    measured_too: list[str] = field(default_factory=list)  # metrics that the paper lacks
     name_heading: str | None = None
     labels: list[str] = field(default_factory=list)
     headings: Mapping[str, str] = field(default_factory=dict)

@@ -74,6 +74,7 @@ tables:
     name_heading: Method
     test_sets: [mimic_cxr]
     metrics: [ce_precision, ce_recall, ce_f1]
+    measured_too: [micro_f1_5]
     headings: {ce_precision: Precision, ce_recall: Recall}
     rows:
       - {<<: *kgae, name: KGAE CheXpert, figures: {mimic_cxr: [0.214, 0.158, 0.156]}}
@@ -173,6 +174,10 @@ tables:
     rows:
       - name: R2Gen-CMN
         <<: &paired {block: paired, labels: [✗]}
+        arm: r2gen_cmn
+        rival: true
+        settings: {method: r2gen_cmn, pairs.share: 1}
+        data: {reports: [mimic_cxr], zero_shot: [iu_xray]}
         figures: {mimic_cxr: [0.353, 0.106, 0.142, 0.278, 0.334, 0.275, 0.278]}
       - name: KGAE-Sup
         <<: *paired

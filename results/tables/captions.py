@@ -10,6 +10,8 @@ from medcycle.results.recorded.sweeps import Sweep
 PAPERS_LABELLER = "|labeller:file-chexpert-"  # in a signature: the CheXpert labeller's output
 DEFINITIONS = {
     "ce_f1": "F1 is a macro average over the observations.",
+    "micro_f1_5": "F1-5 is a micro average over the five findings of the CheXpert competition.",
+    "radcliq": "RadCliQ is a cost: lower is better.",
     "findings_f1": "Findings F1 is a micro average without No Finding.",
     "findings_lift": "Lift is its margin over shuffled images.",
 }
@@ -35,7 +37,7 @@ def setup(sweep: Sweep, runs: Sequence[Run]) -> str:
     paired = ""
     if any(shares):
         which = "Every run" if all(shares) else "Some rows"
-        paired = f" {which} also trained on image-report pairs."
+        paired = f" {which} trained on image-report pairs."
     return (
         f"{data_of(sweep)}.{paired} "
         f"Preset {tags[store.PRESET]}, recipe {tags[store.RECIPE]}{changed}, "

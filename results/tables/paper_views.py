@@ -19,7 +19,7 @@ def published_view(paper: PaperTable) -> Table:
         stem=f"{FOLDER}/{paper.stem}.published",
         title=f"{paper.title} (published)",
         caption=f"Published figures, not measured here: {paper.source}. {paper.note}".strip(),
-        columns=_columns(paper, paper.test_sets),
+        columns=_columns(paper.metrics, paper.test_sets),
         rows=[_published_row(paper, row) for row in paper.rows],
         name_heading=paper.name_heading,
         labels={heading: heading for heading in paper.labels},
@@ -40,36 +40,37 @@ def measured_views(paper: PaperTable, measurements: Measurements) -> list[Table]
     sweep, tested = measurements.sweep, measurements.sweep.definition.test_sets
     on_papers_sets = bool(set(tested) & set(paper.test_sets))
     sets = paper.test_sets if on_papers_sets else tested
-    ours = [row for row in paper.rows if row.arm]
+    ours = [row for row in paper.rows if row.arm and (not row.rival or sweep.tested(row.arm))]
+    metrics = [*paper.metrics, *paper.measured_too]
     seeds = {key: {row.arm: _seeds(measurements, row, key) for row in ours} for key in sets}
     full = {row.block: row for row in ours if row.full}
+    first = next(iter(full.values()))
     measured, beside = [], []
     for row in paper.rows:
         published = _published_row(paper, row)
-        if not row.arm:
+        if row not in ours:
             measured += [published] if on_papers_sets else []
             beside.append(published)
             continue
         own = {key: seeds[key][row.arm] for key in sets}
-        baseline = {key: seeds[key][full[row.block].arm] for key in sets}
-        measured.append(_measured_row(published, _columns(paper, sets), own, baseline))
+        baseline = {key: seeds[key][full.get(row.block, first).arm] for key in sets}
+        measured.append(_measured_row(published, _columns(metrics, sets), own, baseline))
         beside += _beside(row, measured[-1], published, own)
 
-    first = next(iter(full.values()))
     shuffled = first.name if paper.name_heading and len(full) == 1 else first.arm
     controls = measurements.controls(
-        shuffled, {key: seeds[key][first.arm] for key in sets}, paper.metrics
+        shuffled, {key: seeds[key][first.arm] for key in sets}, metrics
     )
     everything = [one for by_arm in seeds.values() for one in by_arm.values()]
     runs = [run for one in everything for run in one.runs]
-    caption = captions.measured(sweep, runs, paper.metrics, paper.full_name)
+    caption = captions.measured(sweep, runs, metrics, paper.full_name)
     cited = f" Rows marked published were not measured here: {paper.source}. {paper.note}".rstrip()
     table = replace(
         published_view(paper),
         stem=f"{FOLDER}/{paper.stem}.measured",
         title=f"{paper.title} (measured)",
         caption=caption + (cited if len(measured) > len(ours) else ""),
-        columns=_columns(paper, sets),
+        columns=_columns(metrics, sets),
         rows=measured + controls,
         notes=measurements.remarks(everything),
         sweep=sweep.name,
@@ -83,7 +84,7 @@ def measured_views(paper: PaperTable, measurements: Measurements) -> list[Table]
         stem=f"{FOLDER}/{paper.stem}.side_by_side",
         title=f"{paper.title} (measured and published)",
         caption=caption + cited,
-        columns=_columns(paper, list(dict.fromkeys([*sets, *paper.test_sets]))),
+        columns=_columns(metrics, list(dict.fromkeys([*sets, *paper.test_sets]))),
         rows=beside + controls,
         side_by_side=True,
         verdicts=(),
@@ -105,7 +106,7 @@ def why_incomparable(row: PaperRow, seeds: Seeds, metric: str) -> str | None:
         seeds.sweep.synthetic
         or key not in row.figures
         or not seeds.flag(store.papers_split_tag(key))
-        or sources(store.IMAGES_FROM) != set(row.data["images"])
+        or ("images" in row.data and sources(store.IMAGES_FROM) != set(row.data["images"]))
         or sources(store.REPORTS_FROM) != set(row.data["reports"])
         or seeds.flag(store.zero_shot_tag(key)) != (key in row.data["zero_shot"])
         or (row.settings["pairs.share"] and sources(store.PAIRS_FROM) != {key})
@@ -118,8 +119,8 @@ def why_incomparable(row: PaperRow, seeds: Seeds, metric: str) -> str | None:
     return None
 
 
-def _columns(paper: PaperTable, sets: Sequence[str]) -> list[Column]:
-    return [Column(key, metric) for key in sets for metric in paper.metrics]
+def _columns(metrics: Sequence[str], sets: Sequence[str]) -> list[Column]:
+    return [Column(key, metric) for key in sets for metric in metrics]
 
 
 def _published_row(paper: PaperTable, row: PaperRow) -> Row:
@@ -178,7 +179,7 @@ def _beside(row: PaperRow, measured: Row, published: Row, own: Mapping[str, Seed
     for column, cell in measured.cells.items():
         if cell and (reason := why_incomparable(row, own[column.group], column.metric)):
             reasons.append(reason)
-        elif cell and (figure := published.cells[column]):
+        elif cell and (figure := published.cells.get(column)):
             differences[column] = Cell(cell.mean - figure.mean, runs=cell.runs)
     rows = [measured, replace(published, notes=list(dict.fromkeys(reasons)))]
     if differences:

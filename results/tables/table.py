@@ -11,7 +11,9 @@ from medcycle.results.recorded.readers import Run
 METRIC_HEADINGS = {
     **{f"bleu_{n}": f"B-{n}" for n in range(1, 5)},
     **{"meteor": "M", "rouge_l": "R-L", "cider": "CIDEr"},
-    **{"ce_precision": "P", "ce_recall": "R", "ce_f1": "F1"},
+    **{"ce_precision": "P", "ce_recall": "R", "ce_f1": "F1", "micro_f1_5": "F1-5"},
+    **{"radgraph_f1": "RadGraph-F1", "radgraph_f1_radcliq": "RadGraph-F1 (RadCliQ)"},
+    **{"radcliq": "RadCliQ", "ratescore": "RaTEScore", "green": "GREEN"},
     **{"findings_f1": "Findings F1", "findings_lift": "Lift"},
     **{"distinct_share": "Distinct", "copied_share": "Copied", "normal_recall": "Normal R"},
     **{"contradiction_share": "Contradiction", "prior_share": "Prior"},

@@ -11,3 +11,5 @@ kgae:  # chosen on validation: see docs/kgae.md
   bank: {size: 256}
   stages: {encoder_epochs: 4, joint: true}
   train: {batch_size: 16}
+medrat: {memory: {size: 128, top: 8}, rates: {decay: 1}}
+r2gen_cmn: {memory: {size: 128, top: 8}, rates: {decay: 1}}

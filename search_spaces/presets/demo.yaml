@@ -11,3 +11,5 @@ kgae:  # it keeps the image layer, as the small backbone shows each patch only p
   bank: {size: 128}
   stages: {backbone_epochs: 4, encoder_epochs: 8}
   train: {epochs: 6, validate_every: 2}
+medrat: {memory: {size: 64, top: 8}, rates: {backbone: 1, decay: 1}}
+r2gen_cmn: {memory: {size: 64, top: 8}, rates: {backbone: 1, decay: 1}}

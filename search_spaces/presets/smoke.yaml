@@ -8,3 +8,5 @@ kgae:
   encoder: {hidden: 16, report_vectors: 4}
   bank: {size: 16}
   stages: {backbone_epochs: 1, encoder_epochs: 1}
+medrat: {memory: {size: 16, top: 4}}
+r2gen_cmn: {memory: {size: 16, top: 4}}

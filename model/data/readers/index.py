@@ -28,7 +28,6 @@ LARGE_TABLES = 4_000_000  # bytes; above IU X-ray's and below MIMIC-CXR's, which
 Stamps = dict[str, tuple[int, int]]
 READERS = {
     "chexpert": chexpert.read,
-    "iu_xray": iu_xray.read,
     "nih": nih.read,
     "own": own.read,
     "padchest": padchest.read,
@@ -79,7 +78,7 @@ class _Index:
         kind, settings = self.layout.kind, self.settings
         choices = [settings.mimic_text, settings.mimic_cases, self.training_images]
         places = [[*map(str, self.layout.folders)], self.named]
-        key = digest([kind, places, choices if kind == mimic.NAME else [], _code()])
+        key = digest([kind, places, settings.section, choices * (kind == mimic.NAME), _code()])
         return self.cache / f"index-v{CACHE_FORMAT}" / f"{key}.parquet"
 
     def read(self, afresh: bool = False) -> DataSet:
@@ -95,6 +94,8 @@ class _Index:
         stamps, disk = {path: stamp(path) for path in self.named}, UndoubledDisk(layout.folders)
         if layout.kind == mimic.NAME:
             data = mimic.read(layout, disk, self.settings, self.training_images)
+        elif layout.kind == "iu_xray":
+            data = iu_xray.read(layout, disk, self.settings.section)
         else:
             data = READERS[layout.kind](layout, disk)
         if len(data.table) > identity.LARGE and not _half_there(data):

@@ -19,6 +19,7 @@ from medcycle.model.data.data_set import (
     DataSet,
     first_of,
     index_table,
+    section_text,
     seeded_split,
 )
 from medcycle.model.data.disk import Disk, hidden, image_key
@@ -33,15 +34,15 @@ MAX_XML_BYTES = 1_000_000
 VIEWS = {"frontal": "frontal", "lateral": "lateral"}
 
 
-def read(layout: Layout, disk: Disk) -> DataSet:
-    """The reports' findings sections, and the images with their studies' MeSH terms."""
+def read(layout: Layout, disk: Disk, section: str) -> DataSet:
+    """That section of the reports, and the images with their studies' MeSH terms."""
     annotation = layout.one("annotation")
     entries = _entries(annotation) if annotation else None
     listings = []  # of the images, best first
     if projections := layout.one("projections"):
         listings.append(disk.locate(_projections(projections), _key(pl.col("path"))))
     if source := layout.one("reports"):
-        form, studies = "Kaggle", _kaggle(source)
+        form, studies = "Kaggle", _kaggle(source, section)
     elif source := layout.one("xml") or layout.one("archive"):
         form, (studies, listed) = "Open-i", _open_i(source)
         listings.append(disk.locate(listed, _key(pl.col("path"))))
@@ -75,6 +76,11 @@ def read(layout: Layout, disk: Disk) -> DataSet:
         papers = tuple((entries["split"] == split).sum() for split in SPLITS) == STANDARD_SIZES
         kind = "standard test split" if papers else "split of its own annotation.json"
         rows = rows.join(entries, on="uid", how="left", maintain_order="left")
+    section = section if "impression" in rows else "findings"  # which is all that R2Gen's form has
+    if section != "findings":  # only now, so that a seeded split is the same for every section
+        parts = rows.select("report", "impression").rows()
+        texts = (section_text(findings, impression, section) for findings, impression in parts)
+        rows, papers = rows.with_columns(report=pl.Series(texts, dtype=pl.String)), False
     study = "CXR" + pl.col("uid")
     return DataSet(
         name="iu_xray",
@@ -83,6 +89,8 @@ def read(layout: Layout, disk: Disk) -> DataSet:
         schema="mesh" if "labels" in rows else "",
         split_kind=kind,
         papers=papers,
+        section=section,
+        sparse_reports=section == "impression",
         frontal_only=known_views,
         conventions="" if known_views else "iu_image=first",
         table=index_table(
@@ -120,12 +128,14 @@ def _studies(table: pl.DataFrame, source: Path) -> pl.DataFrame:
         uid=cells.whole_numbers(table["uid"], source, "CXR"),
         labels=cells.mapped(table["MeSH"], lambda cell: pack(mesh_findings(cell))),
         report=cells.reports(table["findings"]),
+        **{name: cells.reports(table[name]) for name in ["impression"] if name in table},
     )
     return cells.distinct_rows(studies, "uid", source)
 
 
-def _kaggle(path: Path) -> pl.DataFrame:
-    return _studies(read_table(path, ["uid", "MeSH", "findings"]), path)
+def _kaggle(path: Path, section: str) -> pl.DataFrame:
+    more = ["impression"] if section != "findings" else []
+    return _studies(read_table(path, ["uid", "MeSH", "findings", *more]), path)
 
 
 def _projections(path: Path) -> pl.DataFrame:
@@ -160,12 +170,13 @@ def _open_i(source: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
             raise InputError(f"{name} in {source} is not an Open-i report: {error}.") from error
         uid = identity.get("id", "").removeprefix("CXR")
         terms = ";".join(term.text or "" for term in root.iterfind("MeSH/major"))
-        studies.append((uid, terms, root.findtext(".//AbstractText[@Label='FINDINGS']") or ""))
+        texts = (f".//AbstractText[@Label='{label}']" for label in ("FINDINGS", "IMPRESSION"))
+        studies.append((uid, terms, *(root.findtext(text) or "" for text in texts)))
         images += [(uid, image.get("id", ""), "") for image in root.iter("parentImage")]
     tables = [
         pl.DataFrame(rows, dict.fromkeys(names, pl.String), orient="row")
         for rows, names in (
-            (studies, ("uid", "MeSH", "findings")),
+            (studies, ("uid", "MeSH", "findings", "impression")),
             (images, ("uid", "image", "view")),
         )
     ]

@@ -18,6 +18,7 @@ from medcycle.model.data.data_set import (
     first_of,
     index_table,
     left_out,
+    section_text,
     too_long,
 )
 from medcycle.model.data.disk import Disk, image_key
@@ -40,7 +41,7 @@ def read(layout: Layout, disk: Disk, settings: DataSettings, training_images: bo
 
     def wanted(parts: MimicSections) -> str:
         if settings.mimic_text == "findings":
-            return parts.findings
+            return section_text(parts.findings, parts.impression, settings.section)
         return parts.findings or parts.last_paragraph or parts.impression
 
     rows = _table(layout, "split", _split, "image")
@@ -89,7 +90,8 @@ def read(layout: Layout, disk: Disk, settings: DataSettings, training_images: bo
         layout=f"{TITLE}: {', '.join(name for name, there in found.items() if there)}",
         schema="" if labels is None or rows is None else "chexpert",
         split_kind="" if rows is None else "official split",
-        papers=papers,
+        papers=papers and settings.section == "findings",
+        section=settings.section,
         conventions=f"mimic_text={settings.mimic_text}, mimic_cases={settings.mimic_cases}",
         sparse_reports=True,
         table=table,

@@ -176,3 +176,36 @@ def test_a_cued_model_gives_the_evaluations_reports(cli, invented_iu, runs_in, n
     )
     images, reports = pl.read_csv(file).select("image", "report")
     assert medcycle.load("train").reports(images) == reports.to_list()
+
+
+def test_a_rexrank_file_goes_through_generate_and_score(trained, cli):
+    root = Path(trained.images[0]).parents[1]
+    studies = {
+        f"s{n}": {
+            "key_image_path": str(Path(image).relative_to(root)),
+            "section_findings": f"There are {n} nodules.",
+            "section_impression": None,
+            "context": {"age": 61.0},
+        }
+        for n, image in enumerate(trained.images)
+    }
+    Path("test.json").write_text(json.dumps(studies))
+    command = ["generate", trained.checkpoint, "test.json", "--out"]
+    assert "--image-root" in cli(*command, "mine.json").stderr
+    assert "overwrite" in cli(*command, "test.json", "--image-root", root).stderr
+    assert cli(*command, "mine.json", "--image-root", root).returncode == 0
+    answered = zip(studies.items(), trained.reports, strict=True)
+    expected = {key: study | {"model_prediction": report} for (key, study), report in answered}
+    assert json.loads(Path("mine.json").read_text()) == expected
+    done = cli("score", "--predictions", "mine.json", "--references", "mine.json", "--json")
+    assert json.loads(done.stdout)["reports"] == len(studies)
+
+
+def test_a_study_whose_image_is_unreadable_keeps_no_prediction(trained, cli):
+    Path("bad.png").write_text("No picture.")
+    paths = {"1": "bad.png", "2": trained.images[0], "3": trained.images[0]}
+    studies = {k: {"key_image_path": v, "model_prediction": "Old."} for k, v in paths.items()}
+    Path("test.json").write_text(json.dumps(studies))
+    done = cli("generate", trained.checkpoint, "test.json")
+    written = [study.get("model_prediction") for study in json.loads(done.stdout).values()]
+    assert (done.returncode, written) == (2, [None, *trained.reports[:1] * 2])

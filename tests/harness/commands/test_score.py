@@ -124,3 +124,24 @@ def test_label_never_overwrites_its_input(cli, write_rows):
 def test_patients_that_a_spreadsheet_rounded_are_refused(score):
     done = score(references=[[*r, "1.2E+37" if i else "patient"] for i, r in enumerate(REFERENCES)])
     assert (done.returncode, "has rounded" in done.stderr) == (2, True)
+
+
+def test_files_without_ids_have_the_scores_and_intervals_of_those_with_them(score, cli):
+    expected = score("--json").stdout
+    Path("p.txt").write_text("".join(f"{text}\n" for _, text in sorted(PREDICTIONS[1:])))
+    Path("r.json").write_text(json.dumps([text for _, text in REFERENCES[1:]]))
+    done = cli("score", "--predictions", "p.txt", "--references", "r.json", "--json")
+    assert done.stdout == expected
+    assert [line[:2] for line in cli("label", "r.json").stdout.split()[-3:]] == ["1,", "2,", "3,"]
+
+
+def test_predictions_that_equal_their_references_get_a_warning(score):
+    assert "3 of 3 predictions equal" in score(predictions=REFERENCES).stdout
+    assert "equal their" not in score(predictions=[*PREDICTIONS[:3], REFERENCES[2]]).stdout
+
+
+def test_label_takes_either_side_of_a_file_that_holds_both(cli):
+    Path("a.json").write_text('{"7": {"predict": "Pneumothorax.", "ground truth": "No edema."}}')
+    for flags, labels in {(): (1, None), ("--side", "references"): (None, 0)}.items():
+        table = pl.read_csv(cli("label", "a.json", *flags).stdout.encode())
+        assert table.select("id", "Pneumothorax", "Edema").rows() == [(7, *labels)]

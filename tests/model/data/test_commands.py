@@ -173,6 +173,7 @@ def test_the_paper_comparison_runs_from_the_downloads(sets, cli, translator, mon
         "medcycle_padchest": ("padchest", "true", None),
         "medcycle_padchest_xlate": ("padchest", "true", "Helsinki-NLP/opus-mt-es-en"),
         "kgae": ("chexpert", "false", None),  # as in its paper, it trains on IU X-ray's reports
+        "r2gen_cmn": ("chexpert", "true", None),
     }
     names = [f"test/{s}/{metric}" for s in ("mimic_cxr", "iu_xray") for metric in TABLES_1_AND_2]
     assert all(0 <= data.metrics[name] <= 1 for data in arms.values() for name in names)

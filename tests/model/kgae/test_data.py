@@ -9,9 +9,9 @@ from medcycle.harness.plan.data_flags import Sources, read_corpus
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.observations import known_labels
 from medcycle.model.data.records import Finding
+from medcycle.model.data.shared_labels import check_schemas, positive_weights, shared_labels
 from medcycle.model.kgae.config import LabelSettings
 from medcycle.model.kgae.graph import Graph
-from medcycle.model.kgae.labels import check_schemas, positive_weights, shared_labels
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import OBSERVATIONS, POSITIVE
 from medcycle.model.methods import build_config, build_network, check, prepare

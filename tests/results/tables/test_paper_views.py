@@ -105,8 +105,31 @@ def test_table_5_keeps_its_paired_rows_and_ranks_them_apart(tables_of):
     runs = InventedStore({"mimic_cxr": 60})
     runs.paper_sweep("paper_comparison", 1, {"medcycle_padchest": 1, "medcycle_chexpert": 0.3})
     table = tables_of(runs)["medcycle_table5.measured"]
-    assert [row.kind for row in table.rows[:9]] == ["published"] * 5 + ["measured"] * 4
-    assert emphasis(table, Column("mimic_cxr", "ce_f1")) == ({1}, {7})
+    assert [r.kind for r in table.rows[:9]] == ["measured"] + ["published"] * 4 + ["measured"] * 4
+    assert emphasis(table, Column("mimic_cxr", "ce_f1")) == ({1, 7}, {7})
+
+
+def test_r2gen_cmn_is_held_against_its_published_row_only_if_it_ran(tables_of):
+    runs = InventedStore({"mimic_cxr": 60})
+    tags = {store.PAIRS_FROM: "mimic_cxr"}
+    runs.paper_sweep("paper_comparison", 1, settings=AS_THE_PAPER, tags=tags)
+    rows = tables_of(runs)["medcycle_table5.side_by_side"].rows
+    assert [r.kind for r in rows if r.name == "R2Gen-CMN"] == [
+        "measured",
+        "published",
+        "difference",
+    ]
+    runs.records = [run for run in runs.records if run.tags.get(store.ARM) != "r2gen_cmn"]
+    first = tables_of(runs)["medcycle_table5.measured"].rows[0]
+    assert (first.name, first.kind) == ("R2Gen-CMN", "published")
+
+
+def test_the_clinical_table_has_f1_5_where_it_is_measured(runs, tables_of):
+    runs.paper_sweep("paper_comparison", 1)
+    tables, column = tables_of(runs), Column("iu_xray", "micro_f1_5")
+    cell = tables["medcycle_table2.measured"].rows[0].cells[column]
+    assert cell.mean == cell.runs[0].metrics["test/iu_xray/micro_f1_5"]
+    assert len(tables["medcycle_table2.published"].columns) == 3
 
 
 @pytest.mark.parametrize(

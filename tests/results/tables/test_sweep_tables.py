@@ -156,8 +156,8 @@ def test_a_winners_file_says_how_it_was_chosen(runs, whole):
     ("shares", "labeller", "words"),
     [
         ([0, 0], "file-0123", ["reports. Preset", "labeller file,"]),
-        ([0, 0.2], "file-chexpert-0123", ["Some rows also trained on", "labeller CheXpert,"]),
-        ([1, 0.2], "file-0123", ["Every run also trained on image-report pairs"]),
+        ([0, 0.2], "file-chexpert-0123", ["Some rows trained on", "labeller CheXpert,"]),
+        ([1, 0.2], "file-0123", ["Every run trained on image-report pairs"]),
     ],
 )
 def test_the_caption_owns_up_to_pairs_and_names_the_labeller(

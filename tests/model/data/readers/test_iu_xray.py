@@ -128,3 +128,24 @@ def test_an_empty_split_is_refused(read, iu_copy):
 )
 def test_mesh_terms(cell, findings):
     assert mesh_findings(cell) == findings
+
+
+@pytest.mark.parametrize("annotated", [True, False])
+def test_another_section_has_the_same_test_cases(iu_copy, cli, annotated):
+    if not annotated:
+        (iu_copy / "annotation.json").unlink()
+
+    def references(section):
+        done = cli("data", "references", iu_copy, "--set", f"data.section={section}")
+        return {row["id"]: row["report"] for row in csv.DictReader(done.stdout.splitlines())}
+
+    findings = references("findings")
+    assert len(findings) > 10
+    assert references("impression") == dict.fromkeys(findings, "Unread.")
+    assert references("both") == {key: f"{text} Unread." for key, text in findings.items()}
+
+
+def test_a_data_set_without_sections_refuses_another(iu_copy, cli):
+    (iu_copy / "indiana_reports.csv").unlink()
+    for command in (["data", "references", iu_copy], ["train", "--preset", "smoke"]):
+        assert "has no such sections" in cli(*command, "--set", "data.section=both").stderr

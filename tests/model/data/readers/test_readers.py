@@ -109,6 +109,31 @@ def test_mimic_is_one_set_from_a_folder_or_a_zip(sets, data_set):
     assert column(authors, "report", "study") == {s: r or "No change." for s, r in reports.items()}
 
 
+def test_mimics_reports_are_the_section_that_is_asked_for(sets, data_set):
+    impression, both = (
+        column(data_set(sets.reports, sets.jpg, section=name), "report", "study")
+        for name in ("impression", "both")
+    )
+    assert set(impression.values()) == {"No change."}
+    assert both["s50000001"] == f"{sets.mimic_text(1)} No change."
+    assert both["s50000005"] == "No change."
+
+
+def test_another_section_is_named_and_is_not_the_papers_test_set(sets, data_set, monkeypatch):
+    official = len(data_set(sets.reports, sets.jpg).table.filter(split="test"))
+    monkeypatch.setattr(mimic, "OFFICIAL_TEST_IMAGES", official)
+    monkeypatch.setattr(index, "_code", lambda: "another reader")
+    usual, other = (data_set(sets.reports, sets.jpg, section=x) for x in ("findings", "both"))
+    assert usual.papers and "section" not in usual.choices
+    assert not other.papers and other.choices.endswith("section=both")
+
+
+def test_captions_and_tags_name_another_section(corpus):
+    made = corpus({"section": "both"})
+    assert "section=both" in made.tests[0].conventions
+    assert made.description.count("section=both") == 2
+
+
 def test_mimic_is_scored_by_image_or_by_its_frontal_one(sets, corpus):
     (images,), (studies,) = corpus().tests, corpus({"mimic_cases": "studies"}).tests
     assert (len(images.cases), len(studies.cases)) == (10, 7)

@@ -1,4 +1,4 @@
-"""The labels of the one classifier that images and reports share (Section 3.3)."""
+"""The labels of the one classifier that images and reports share, in KGAE and MedRAT."""
 
 from collections.abc import Iterable
 
@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from medcycle.errors import InputError
+from medcycle.model.config.labels import SharedLabelSettings
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.observations import CHEXPERT, MAPPED, Labels, named
 from medcycle.model.data.records import ImageRecord, ReportRecord
-from medcycle.model.kgae.config import LabelSettings
 
 
-def check_schemas(inputs: Inputs, settings: LabelSettings) -> None:
+def check_schemas(inputs: Inputs, settings: SharedLabelSettings) -> None:
     images, given = inputs.label_schema, set(inputs.report_schemas.values())
     if settings.reports == "data" and (
         "" in given or any(r.findings is None for r in inputs.reports)
@@ -27,15 +27,15 @@ def check_schemas(inputs: Inputs, settings: LabelSettings) -> None:
     if reports != {images}:
         own = " Or set labels.reports=data." if given == {images} else ""
         raise InputError(
-            f"KGAE's images and reports share one classifier, but the images are labelled in the "
-            f"schema '{images}' and the reports in '{', '.join(sorted(reports))}'. MedCycle takes "
-            f"any labels: set method=medcycle.{own}"
+            f"This method's images and reports share one classifier, but the images are labelled "
+            f"in the schema '{images}' and the reports in '{', '.join(sorted(reports))}'. MedCycle "
+            f"takes any labels: set method=medcycle.{own}"
         )
     if (count := len(_names(inputs))) > settings.classes:
         raise InputError(f"The schema '{images}' has {count} labels. Set labels.classes={count}.")
 
 
-def shared_labels(inputs: Inputs, settings: LabelSettings) -> tuple[Labels, Labels]:
+def shared_labels(inputs: Inputs, settings: SharedLabelSettings) -> tuple[Labels, Labels]:
     """[images, labels.classes] and [reports, labels.classes]. Uncertain counts as 0."""
     if inputs.label_schema not in MAPPED:
         names = _names(inputs)

@@ -1,0 +1,33 @@
+"""Every shipped space runs at preset `smoke`, and writes its table."""
+
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.invented import write_iu
+from tests.model.data.conftest import make_chexpert, make_mimic
+
+SPACES = sorted(Path(__file__).parents[1].glob("search_spaces/*.yaml"))
+
+
+@pytest.mark.parametrize("file", SPACES, ids=lambda file: file.stem)
+def test_the_space_runs(run, tmp_path, file):
+    budget = ["--trials", "2"] if "search" in yaml.safe_load(file.read_text()) else []
+    iu, reports, jpg = write_iu(tmp_path / "iu"), tmp_path / "mimic", tmp_path / "jpg"
+    data = ["--data", iu]
+    if file.stem in ("paper_comparison", "kgae_graph"):  # their arms name data sets
+        make_mimic(reports, jpg)
+        data = ["--images", make_chexpert(tmp_path / "chexpert"), "--reports", reports]
+        data += ["--test", jpg, "--test", iu]
+    flags = ["--preset", "smoke", "--seeds", "1", *budget, *data]
+    run(
+        Path(sys.executable).with_name("medcycle"),
+        "sweep",
+        "--space",
+        file.stem,
+        *flags,
+        cwd=tmp_path,
+    )
+    assert (tmp_path / f"runs/tables/{file.stem}.tex").exists()

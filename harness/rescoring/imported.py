@@ -1,0 +1,120 @@
+"""Scores for each report that another tool has written to a CSV file."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from medcycle.columns import EMPTY, PATIENT, PREDICTION, REFERENCE, REPORT, REPORT_ID, STUDY
+from medcycle.errors import InputError, examples, unknown_name
+from medcycle.harness.disk.report_files import in_order_of
+from medcycle.harness.rescoring.files import Aligned
+from medcycle.model.scoring.corpus import Floats
+from medcycle.registry import Addition
+from medcycle.tabular import column_key, header_names, read_table, read_text
+
+NO_SCORES = (*REPORT_ID, *PREDICTION, *REPORT, *REFERENCE, *PATIENT, *STUDY, "index", "unnamed: 0")
+Pair = tuple[str, str]  # a prediction and its reference
+
+
+def imported_metrics(
+    files: Sequence[Path], costs: Sequence[str], aligned: Aligned | None
+) -> list[Addition]:
+    """Each column of numbers is a metric, with values for just the reports that its file is of."""
+    systems: dict[str, list[tuple[list[Pair], Floats]]] = defaultdict(list)
+    for file in files:
+        pairs, table = _read(file, aligned)
+        for name, values in _numbers(file, table).items():
+            for other, earlier in systems[name]:
+                if sorted(other) == sorted(pairs) and sorted(earlier) != sorted(values):
+                    raise InputError(
+                        f"{file} gives {name} for reports that an earlier file scored."
+                    )
+            systems[name].append((pairs, values))
+    lower = {_metric_name(name) for name in costs}
+    for name in sorted(lower - systems.keys()):
+        raise unknown_name("column of --scores for --cost:", name, systems)
+    return [
+        Addition(
+            kind="metric",
+            name=name,
+            target=partial(_look_up, systems[name]),
+            lower_is_better=name in lower or name.startswith("radcliq"),
+            version="imported",
+        )
+        for name in sorted(systems)
+    ]
+
+
+def _read(file: Path, aligned: Aligned | None) -> tuple[list[Pair], pl.DataFrame]:
+    text = read_text(file.expanduser())
+    header = header_names(file, text)
+    first = next((name for name in NO_SCORES if column_key(name) in header), "id")
+    table = read_table(file, [first], [n for n in NO_SCORES if n != first], rest=True, text=text)
+    key, report, reference = (
+        next((name for name in names if name in table), None)
+        for names in (REPORT_ID, (*PREDICTION, *REPORT), REFERENCE)
+    )
+    if report and reference:
+        table = table.sort(key) if key else table
+        return _pairs(table[report].to_list(), table[reference].to_list()), table
+    if not (aligned and key):
+        either = "id, or else " if aligned else ""
+        raise InputError(f"{file} needs the columns {either}report and reference.")
+    if len(repeated := table[key].filter(table[key].is_duplicated()).unique().sort()):
+        raise InputError(f"{file} repeats the id {examples(repeated)}.")
+    table = table[in_order_of(aligned.ids, table.select(id=key, report=pl.row_index()), file)]
+    pairs = _pairs(aligned.reports, aligned.references)
+    if report and _pairs(table[report].to_list(), aligned.references) != pairs:
+        raise InputError(f"{file} scores other reports than the predictions.")
+    return pairs, table
+
+
+def _numbers(file: Path, table: pl.DataFrame) -> dict[str, Floats]:
+    found = {}
+    for cells in table.drop(NO_SCORES, strict=False):
+        values = cells.str.replace(r"^(-?[0-9]+),([0-9]+)$", "$1.$2").cast(pl.Float64, strict=False)
+        lacking = ~values.is_finite().fill_null(False)
+        if lacking.all():  # a column of text
+            continue
+        if lacking.any():
+            cell = cells.filter(lacking)[0]
+            what = "an empty cell" if cell.lower() in EMPTY else repr(cell[:40])
+            raise InputError(f"{file} has {what} under {cells.name}. Each report needs a number.")
+        if (name := _metric_name(cells.name)) in found or not re.fullmatch("[a-z].{0,49}", name):
+            raise InputError(f"{file}: give the column {cells.name!r} a short name of its own.")
+        found[name] = values.to_numpy()
+    if not found:
+        raise InputError(f"{file} has no column of numbers.")
+    return found
+
+
+def _look_up(
+    systems: Sequence[tuple[list[Pair], Floats]],
+    predictions: Sequence[str],
+    references: Sequence[str],
+) -> Floats | None:
+    asked = _pairs(predictions, references)
+    for pairs, values in systems:
+        if sorted(pairs) == sorted(asked):
+            found = np.empty(len(asked))
+            found[_order(asked)] = values[_order(pairs)]
+            return found
+    return None
+
+
+def _order(pairs: list[Pair]) -> list[int]:
+    return sorted(range(len(pairs)), key=pairs.__getitem__)
+
+
+def _pairs(predictions: Sequence[str], references: Sequence[str]) -> list[Pair]:
+    both = zip(predictions, references, strict=True)
+    return [(" ".join(ours.split()), " ".join(theirs.split())) for ours, theirs in both]
+
+
+def _metric_name(column: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "_", column.lower()).strip("_")

@@ -1,0 +1,31 @@
+"""R2Gen-CMN's own settings. Defaults are its authors' for MIMIC-CXR."""
+
+from dataclasses import dataclass, field
+
+from medcycle.errors import InputError
+from medcycle.model.config.memory import MemorySettings, RateSettings
+from medcycle.model.config.pairs import PairSettings
+from medcycle.model.config.settings import setting
+from medcycle.model.config.trial import TrainSettings, TrialConfig
+
+PAIRS = PairSettings(share=1.0)
+TRAIN = TrainSettings(epochs=30, batch_size=16, learning_rate=5e-4)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RatesByEpoch(RateSettings):
+    decay_epochs: int = setting(3, "That interval, in epochs", least=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class R2GenConfig(TrialConfig):
+    method: str = setting("r2gen_cmn", "The method to train")
+    pairs: PairSettings = PAIRS
+    train: TrainSettings = TRAIN
+    memory: MemorySettings = field(default_factory=MemorySettings)
+    rates: RatesByEpoch = RatesByEpoch()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.pairs.share:
+            raise InputError("r2gen_cmn learns from pairs alone, so pairs.share must be above 0.")

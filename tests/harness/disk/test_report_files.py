@@ -1,0 +1,234 @@
+import json
+import os
+from pathlib import Path
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from medcycle.errors import InputError
+from medcycle.harness.disk.report_files import in_order_of, matched, numbered, read_reports
+
+
+def test_reports_without_a_patient_are_each_their_own_group(write_rows, tmp_path):
+    rows = [["id", "report", "patient"], [1, "A.", 2], [2, "B.", ""], [3, "C.", ""], [4, "D.", 2]]
+    assert read_reports(write_rows(tmp_path / "a.csv", rows))["group"].n_unique() == 3
+
+
+@pytest.mark.parametrize(
+    "column", ["Patient ID", "PatientID", "subject", "subject_id", "SubjectID", "study", "StudyID"]
+)
+def test_one_id_in_several_spellings_is_one_group(write_rows, tmp_path, column):
+    names = ["007", "7.0", "P8", "p8", "nan", "nan"]
+    rows = [["id", "report", column], *([i, "A.", name] for i, name in enumerate(names))]
+    groups = read_reports(write_rows(tmp_path / "a.csv", rows)).select(pl.len().over("group"))
+    assert groups["len"].to_list() == [2, 2, 2, 2, 1, 1]
+
+
+def test_reports_without_a_patient_go_by_their_study(write_rows, tmp_path):
+    rows = [
+        ["id", "report", "patient", "study"],
+        [1, "A.", 5, 4],
+        [2, "B.", "", 5],
+        [3, "B.", "", 5],
+    ]
+    groups = read_reports(write_rows(tmp_path / "a.csv", rows)).select(pl.len().over("group"))
+    assert groups["len"].to_list() == [1, 2, 2]
+
+
+IDS = [59990008, 59990007, 59990009]
+WRITTEN = ["No effusion.", 'A "large" heart, again.', "Left opacity. No edema."]
+TRUE = ["Clear lungs, no effusion.", "The heart is enlarged.", "Right opacity."]
+
+
+def as_csv(columns, **options):
+    return pl.DataFrame(columns).write_csv(**options)
+
+
+def keyed(values):
+    return json.dumps(dict(zip(IDS, values, strict=True)))
+
+
+def entries(key, name, texts):
+    return [{key: i, name: text} for i, text in zip(IDS, texts, strict=True)]
+
+
+def coco(texts):
+    captions = [e | {"id": n} for n, e in enumerate(entries("image_id", "caption", texts))]
+    return json.dumps({"images": [], "annotations": captions})
+
+
+SHAPES = {
+    "plain.csv": lambda texts: as_csv({"id": IDS, "report": texts}),
+    "mimic.csv": lambda texts: as_csv({"study_id": [f"s{i}" for i in IDS], "report": texts}),
+    "floats.csv": lambda texts: as_csv({"study_id": [*map(float, IDS)], "Report": texts}),
+    "chexbert.csv": lambda texts: "Export\n" + as_csv({"Report Impression": texts}),
+    "indexed.csv": lambda texts: as_csv({"": range(3), "report": texts}),
+    "bare.csv": lambda texts: as_csv({"x": texts}, include_header=False),
+    "lines.txt": lambda texts: "\ufeff" + "\r\n".join(texts) + "\r\n\r\n",
+    "list.json": json.dumps,
+    "lists.json": lambda texts: keyed([text] for text in texts),
+    "texts.json": keyed,
+    "captions.json": lambda texts: json.dumps(entries("image_id", "caption", texts), indent=1),
+    "coco.json": coco,
+    "lines.jsonl": lambda texts: "\n\n".join(map(json.dumps, entries("ID", "report", texts))),
+    "json.txt": keyed,
+}
+SIDES = list(zip(WRITTEN, TRUE, strict=True))
+REXRANK = [
+    {"report": "Whole.", "section_findings": r, "section_impression": "So.", "model_prediction": p}
+    for p, r in SIDES
+]
+BOTH = {
+    "rexrank.json": keyed(REXRANK),
+    "xpronet.json": keyed({"predict": p, "ground truth": r} for p, r in SIDES),
+    "ours.csv": as_csv({"id": IDS, "report": WRITTEN, "reference": TRUE}),
+    "theirs.csv": as_csv({"id": IDS, "report": TRUE, "prediction": WRITTEN}),
+    "no_ids.csv": as_csv({"Prediction": WRITTEN, "GT": TRUE}, separator=";"),
+}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(name, text):
+        (tmp_path / name).write_bytes(text.encode())
+        return tmp_path / name
+
+    return save
+
+
+def sides(predictions, references, section=None):
+    return matched(predictions, references, section).select("prediction", "report").rows()
+
+
+@pytest.mark.parametrize("first", SHAPES)
+def test_any_shape_of_predictions_goes_with_any_shape_of_references(saved, first):
+    written = saved(f"p-{first}", SHAPES[first](WRITTEN))
+    for second, shape in SHAPES.items():
+        assert sides(written, saved(second, shape(TRUE))) == SIDES, second
+    assert numbered(read_reports(written))["report"].to_list() == WRITTEN
+
+
+@pytest.mark.parametrize("name", BOTH)
+def test_one_file_may_hold_both_sides(saved, name):
+    file = saved(name, BOTH[name])
+    assert sides(file, file) == SIDES
+    assert read_reports(file)["report"].to_list() == WRITTEN
+
+
+def test_a_rexrank_file_has_sections_and_its_report_is_never_the_prediction(saved):
+    file = saved("a.json", keyed([*REXRANK[:2], REXRANK[2] | {"section_impression": float("nan")}]))
+    assert [r for _, r in sides(file, file, "impression")] == ["So.", "So.", ""]
+    assert [r for _, r in sides(file, file, "both")][1:] == [f"{TRUE[1]} So.", TRUE[2]]
+    unanswered = [{k: v for k, v in study.items() if k != "model_prediction"} for study in REXRANK]
+    with pytest.raises(InputError, match="holds no predictions"):
+        read_reports(saved("b.json", keyed(unanswered)), "predictions")
+    with pytest.raises(InputError, match="no predictions for 59990009"):
+        read_reports(saved("c.json", keyed([*REXRANK[:2], unanswered[2]])), "predictions")
+    with pytest.raises(InputError, match="--section impression needs"):
+        read_reports(saved("d.csv", BOTH["ours.csv"]), "references", "impression")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [0, 1, None],
+        ["normal", "abnormal", "n/a"],
+        ["Pleural Effusion", "No Finding", "Edema, Lung Opacity"],
+        ["2024-03-01 12:00:01.5"] * 3,
+        ["REF-001"] * 3,
+        [None] * 3,
+    ],
+)
+def test_a_column_that_is_no_prose_is_no_side(saved, cells, capsys):
+    file = saved("a.csv", as_csv({"id": IDS, "report": TRUE, "prediction": cells, "gt": cells}))
+    assert sides(file, file) == list(zip(TRUE, TRUE, strict=True))
+    assert not capsys.readouterr().err
+
+
+def test_a_column_that_is_taken_over_report_is_named(saved, capsys):
+    read_reports(saved("a.csv", BOTH["theirs.csv"]), "predictions")
+    assert "from 'prediction', not from 'report'" in capsys.readouterr().err
+
+
+def test_findings_are_the_same_asked_for_or_not(saved):
+    file = saved("a.json", keyed([*REXRANK[:2], REXRANK[2] | {"section_findings": "nan"}]))
+    assert sides(file, file) == sides(file, file, "findings") == [*SIDES[:2], (WRITTEN[2], "")]
+
+
+@pytest.mark.parametrize(
+    ("written", "true", "result"),
+    [
+        ("A b.\n\nC d.\n", "E f.\nG h.\nI j.", [("A b.", "E f."), ("", "G h."), ("C d.", "I j.")]),
+        ("A b.\n\n", "E f.\nG h.\n", [("A b.", "E f."), ("", "G h.")]),
+        ("A b.\n\nC d.", "E f.\n\nG h.\n\n", [("A b.", "E f."), ("C d.", "G h.")]),
+        ("A b.\n", "E f.\nG h.\n", "has 1 reports and .* has 2"),
+        ("A b.\n\nC d.", "E f.\nG h.", "An empty line counts"),
+        ("A b.\nC d.\n\nK l.", "E f.\n\nG h.\nI j.", "is empty where"),
+    ],
+)
+def test_an_empty_line_shifts_no_report(saved, written, true, result):
+    files = saved("p.txt", written), saved("r.txt", true)
+    if isinstance(result, list):
+        assert sides(*files) == result
+    else:
+        with pytest.raises(InputError, match=result):
+            sides(*files)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.csv", "text\nNo effusion.", "does not look like a report"),
+        ("a.csv", "id,text\n1,No effusion.", "no column 'report'"),
+        ("a.csv", "1;No effusion.\n2;No edema.", "does not look like a report"),
+        ("a.txt", "s1\tNo effusion.\ns2\tNo edema.", "does not look like a report"),
+        ("a.csv", "No effusion, or edema.", "in quotes"),
+        ("a.csv", 'No effusion.\n"No edema.\nNo mass.', "well-formed"),
+        ("a.csv", "accession,report\n1,No effusion.", "no column 'id'"),
+        ("a.csv", ",report\n503,No effusion.\n501,No edema.", "no column 'id'"),
+        ("a.csv", ",report\n1,No effusion.\n0,No edema.", "no column 'id'"),
+        ("a.csv", ",findings,impression\n503,No effusion.,Normal.", "no column 'id'"),
+        ("a.json", '[{"uid": 7, "findings": "A.", "impression": "B."}]', "no field 'id'"),
+        ("a.txt", "\n\n", "holds no reports"),
+        ("a.json", '{"1": "A.", "1": "B."}', "repeats the key 1"),
+        ("a.json", '{"1": ["A.", "B."]}', "must be one text"),
+        ("a.json", '{"1": "A."', "well-formed JSON"),
+        ("a.json", '{"1": "\\ud800"}', "well-formed JSON"),
+        ("a.json", '[{"id": 1, "report": "A."}, {"report": "B."}]', "without an id"),
+        ("a.json", '[{"accession": 1, "report": "A."}]', "no field 'id'"),
+        ("a.json", '{"train": [], "val": [], "test": []}', "data references"),
+        ("a.json", "[]", "holds no reports"),
+        ("a.json", "[{}]", "holds no reports"),
+        pytest.param("a.json", "[" * 100_000, "well-formed JSON", id="deep"),
+    ],
+)
+def test_an_ambiguous_file_is_refused(saved, name, text, message):
+    with pytest.raises(InputError, match=message):
+        read_reports(saved(name, text))
+
+
+def test_a_pipe_is_read_once():
+    reading, writing = os.pipe()
+    os.write(writing, b"id,report\n1,No effusion.\n")
+    os.close(writing)
+    assert read_reports(Path(f"/dev/fd/{reading}"))["report"].to_list() == ["No effusion."]
+    os.close(reading)
+
+
+@given(st.lists(st.integers(0, 10**20), min_size=1, unique=True), st.randoms())
+def test_ids_match_in_any_spelling_and_order(numbers, random):
+    def spelled(ids):
+        return [random.choice(["s{}", "{}", "{}.0", "00{}"]).format(i) for i in ids]
+
+    others = random.sample(numbers, len(numbers))
+    table = pl.DataFrame({"id": spelled(others), "report": [*map(str, others)]})
+    assert in_order_of(spelled(numbers), table, "") == [*map(str, numbers)]
+
+
+def test_ids_that_a_side_tells_apart_must_match_exactly():
+    table = pl.DataFrame({"id": ["1", "s1"], "report": ["a", "b"]})
+    assert in_order_of(["s1", "1"], table, "") == ["b", "a"]
+    with pytest.raises(InputError, match=r"lacks the id 1\.0"):
+        in_order_of(["s1", "1.0"], table, "")
