@@ -1,4 +1,4 @@
-"""Reads the CSV files that users bring, however their spreadsheet saved them."""
+"""Reads the tables that users bring, however their spreadsheet saved them."""
 
 import csv
 import gzip
@@ -11,7 +11,8 @@ from pathlib import Path
 import polars as pl
 
 from medcycle.columns import FREE_TEXT
-from medcycle.errors import InputError
+from medcycle.errors import InputError, examples
+from medcycle.workbooks import is_workbook, sheet_texts
 
 SEPARATORS = (",", ";", "\t", "|")
 HEADER_SEARCH_ROWS, HEADER_SEARCH_CHARACTERS = 20, 100_000
@@ -20,7 +21,17 @@ FORMULA = r"('*[=+\-@\t\r])"
 
 
 def read_text(path: Path, characters: int = -1) -> str:
-    """A UTF-8 file's text, with or without a byte-order mark, and gzipped if its name says so."""
+    """A UTF-8 file's text, with or without a byte-order mark, and gzipped if its name says so.
+
+    A workbook gives its one sheet as CSV.
+    """
+    if is_workbook(path):
+        if len(sheets := sheet_texts(path)) > 1:
+            raise InputError(
+                f"{path} has several sheets: {examples(map(repr, sheets))}. Hide all but one, or "
+                "save that one as a file of its own."
+            )
+        return "".join(sheets.values())
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig") as file:
@@ -87,7 +98,7 @@ def csv_text(table: pl.DataFrame) -> str:
 def header_names(path: Path, text: str | None = None) -> set[str]:
     """Every name that `read_table` might find in the file's header, from its start alone."""
     text = read_text(path, HEADER_SEARCH_CHARACTERS) if text is None else text
-    return {name for _, _, header in _possible_headers(text) for name in header}
+    return {name for _, _, header in possible_headers(text) for name in header}
 
 
 def column_key(name: str) -> str:
@@ -123,7 +134,8 @@ def _refuse_cut_text(path: Path, body: bytes, separator: str, pair: pl.DataFrame
             )
 
 
-def _possible_headers(text: str) -> Iterator[tuple[str, int, list[str]]]:
+def possible_headers(text: str) -> Iterator[tuple[str, int, list[str]]]:
+    """Each first line, cut by each separator: that, the line's number, and its names."""
     lines = text[:HEADER_SEARCH_CHARACTERS].split("\n")[:HEADER_SEARCH_ROWS]
     for number, line in enumerate(lines):
         for separator in SEPARATORS:
@@ -136,7 +148,7 @@ def find_header(
 ) -> tuple[str, int, list[str]]:
     """The separator, the number of lines above the header, and the header's names."""
     missing, headers = list(required), []
-    for separator, number, header in _possible_headers(text):
+    for separator, number, header in possible_headers(text):
         absent = [name for name in required if column_key(name) not in header]
         if not absent:
             headers.append((separator, number, header))

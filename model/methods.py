@@ -44,6 +44,8 @@ def build_config(values: Mapping[str, object], *, stored: bool = False) -> Trial
     Settings that were `stored` with a model bring the names of their own losses.
     """
     method = method_class(str(values.get("method", TrialConfig.method)))
+    if stored:  # a model from before this setting saw every view
+        values = {"data.views": "all", **values}
     return method.defaults(values if stored else {}).updated(values)
 
 

@@ -14,7 +14,7 @@ FORMAT = 1
 EXPERIMENT = "medcycle"
 DATABASE = "mlflow.db"  # in --out, beside the folder ARTIFACTS
 ARTIFACTS = "artifacts"
-WITHHELD_FOLDER = "withheld"  # in --out: by run, the report text that a server was not sent
+WITHHELD_FOLDER = "withheld"  # in --out: by run, what a server was not sent
 
 # Tags
 FORMAT_TAG = "medcycle.format"
@@ -44,7 +44,8 @@ STOPPED = "medcycle.stopped"  # on a search trial that ASHA stopped, whose statu
 REUSED = "medcycle.reused_from"  # SWEEP/TRIAL, which trained the same model before
 DRAWN = "medcycle.drawn"  # of a search trial: what was drawn, as JSON
 RECIPE_SETTINGS = "medcycle.recipe_settings"  # every setting above the preset but the seed, as JSON
-WITHHELD = "medcycle.withheld_text"  # the local folder of report text that a server was not sent
+WITHHELD = "medcycle.withheld_text"  # the local folder of what a server was not sent
+WITHHELD_CHECKPOINT = "medcycle.withheld_checkpoint"  # it is there too, for its vocabulary's sake
 PRESET = "medcycle.preset"
 SOURCE = "medcycle.source_run"  # of an evaluation: the run that trained the model
 RECIPE = "medcycle.recipe"

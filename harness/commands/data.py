@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from medcycle.errors import InputError
-from medcycle.harness.commands import options
+from medcycle.harness.commands import data_import, options
 from medcycle.harness.console import console
 from medcycle.harness.disk.out import writable_folder
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from medcycle.model.data.data_set import DataSet
 
 app = typer.Typer(help="Get, examine, prepare and export data sets.", no_args_is_help=True)
+app.command("import")(data_import.import_export)
 
 Folders = Annotated[
     list[Path] | None,

@@ -54,6 +54,13 @@ TrackingUri = Annotated[
     str | None,
     Option(metavar="URI", help="MLflow store. Default: MLFLOW_TRACKING_URI, else SQLite in --out."),
 ]
+ShareVocabulary = Annotated[
+    bool,
+    Option(
+        "--share-vocabulary",
+        help="Let a tracking server receive checkpoints whose words look like names or ids.",
+    ),
+]
 ShareReports = Annotated[
     bool, Option("--share-reports", help="Let a tracking server receive report text.")
 ]

@@ -71,6 +71,7 @@ def sweep(
     storage: Storage = None,
     tracking_uri: options.TrackingUri = None,
     share_reports: options.ShareReports = False,
+    share_vocabulary: options.ShareVocabulary = False,
     checkpoint_seconds: CheckpointSeconds = 300,
 ) -> str | None:
     """Run a sweep on this machine or a Ray cluster, then print and write its table."""
@@ -99,6 +100,7 @@ def train(
     storage: Storage = None,
     tracking_uri: options.TrackingUri = None,
     share_reports: options.ShareReports = False,
+    share_vocabulary: options.ShareVocabulary = False,
     checkpoint_seconds: CheckpointSeconds = 300,
 ) -> str | None:
     """Train and score one model in this process, without Ray."""
@@ -154,11 +156,12 @@ def doctor(
     retry_failed: Annotated[bool, typer.Option("--retry-failed", hidden=True)] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", hidden=True)] = False,
     share_reports: Annotated[bool, typer.Option("--share-reports", hidden=True)] = False,
+    share_vocabulary: Annotated[bool, typer.Option("--share-vocabulary", hidden=True)] = False,
     checkpoint_seconds: Annotated[float, typer.Option(hidden=True)] = 0,
 ) -> None:
     """Check on every node that a sweep with these flags can run, and project its GPU-hours."""
     # The hidden flags change no check. They are taken so that a sweep's command line can be pasted.
-    del name, resume, retry_failed, dry_run, share_reports, checkpoint_seconds
+    del name, resume, retry_failed, dry_run, share_reports, share_vocabulary, checkpoint_seconds
     address = address or os.environ.get("RAY_ADDRESS")
     flags = dict(locals())
     from medcycle.harness.doctor import run

@@ -18,6 +18,7 @@ import polars as pl
 from medcycle.columns import PATIENT, PREDICTION, REFERENCE, REPORT, REPORT_ID, SECTIONS, STUDY
 from medcycle.errors import InputError, examples
 from medcycle.tabular import column_key, find_header, header_names, read_table, read_text
+from medcycle.workbooks import is_workbook
 
 TEXTS = (*REPORT, *PREDICTION, *REFERENCE, *chain(*SECTIONS.values()))
 KNOWN = {column_key(name): name for name in (*TEXTS, *REPORT_ID, *PATIENT, *STUDY)}
@@ -33,8 +34,8 @@ def read_shape(path: Path) -> pl.DataFrame:
         if named := [name for name in TEXTS if column_key(name) in header]:
             return _table(path, text, named[0])
         if not re.match(r'\s*(\{|\[\s*[{"])', text):
-            lines = _one_column(path, text) if suffix == ".csv" else list(io.StringIO(text))
-            return _bare(path, lines)
+            in_cells = suffix == ".csv" or is_workbook(path)
+            return _bare(path, _one_column(path, text) if in_cells else list(io.StringIO(text)))
     return _records(path, read_json(path, text, parse_int=str, parse_float=str))
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -17,6 +17,7 @@ from medcycle.model.data.data_set import TRAINING, DataSet
 from medcycle.model.data.phantom import read_phantom
 from medcycle.model.data.readers.index import read_data_sets
 from medcycle.model.data.records import Corpus
+from medcycle.model.data.review import review_all
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,13 +80,15 @@ def read_corpus(
     if not sources.reports:
         paired = found[sources.data] if sources.data else read_phantom(cache)
         _check_section([paired, *tests], settings)
-        return halved_corpus(paired, tests, settings, cache)
+        corpus = halved_corpus(paired, tests, settings, cache)
+        return replace(corpus, review=review_all([paired, *tests]))
     reports = found[sources.reports]
     val = found[sources.val] if sources.val else reports
     images = each_once(sources.images)
     tests = tests or [reports]
     _check_section([reports, val, *tests], settings)
-    return separate_corpus(images, reports, val, tests, each_once(companions), settings, cache)
+    corpus = separate_corpus(images, reports, val, tests, each_once(companions), settings, cache)
+    return replace(corpus, review=review_all([reports, val, *tests]))
 
 
 def read_data_set(

@@ -42,7 +42,7 @@ CHANGEABLE = ("score.", "generate.", "data.iu_")
 NOT_INHERITED = tuple(
     f"medcycle.{name}"
     for name in (
-        *("key", "controls", "best_trial", "withheld_text", "evaluation."),
+        *("key", "controls", "best_trial", "withheld_", "evaluation."),
         *("signature.", "sacrebleu.", "references.", "zero_shot.", "papers_split.", "conventions."),
     )
 )

@@ -42,8 +42,8 @@ def show_plan(plan: Plan) -> None:
             "Cache": str(plan.cache),
         }
     )
-    if plan.hardware.warning:
-        warn(plan.hardware.warning)
+    for line in filter(None, (plan.hardware.warning, *corpus.review.warnings)):
+        warn(line)
 
 
 def show_rows(rows: Mapping[str, str]) -> None:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from medcycle.harness.console import console
+from medcycle.errors import examples
+from medcycle.harness.console import console, warn
 from medcycle.harness.disk.record import Manifest, Record
 from medcycle.harness.disk.source import Source
 from medcycle.harness.disk.storage import storage_root
@@ -23,6 +24,7 @@ from medcycle.harness.tracking.tables import publish_tables
 from medcycle.harness.tracking.tags import definition
 from medcycle.harness.tracking.training_runs import TrainingRuns
 from medcycle.harness.trial.messages import TrialQueue
+from medcycle.model.data.inputs import training_vocabulary
 
 GRACE_SECONDS = 10  # SLURM allows 30 between SIGTERM and SIGKILL
 
@@ -39,6 +41,7 @@ class Launch:
     storage: str | None
     tracking_uri: str | None
     share_reports: bool
+    share_vocabulary: bool
     checkpoint_seconds: float
     staging: str | None
 
@@ -56,15 +59,15 @@ def run_sweep(plan: Plan, launch: Launch) -> tuple[str, bool]:
                 plan.corpus.skipped.update(record.skipped())
         show_plan(plan)
         connect = partial(
-            Tracker, launch.out, launch.tracking_uri, share_reports=launch.share_reports
+            Tracker,
+            launch.out,
+            launch.tracking_uri,
+            share_reports=launch.share_reports,
+            private_words=frozenset() if launch.share_vocabulary else plan.corpus.review.words,
         )
         # A new sweep's address may be mistyped. A requeued job's has worked before.
         tracker = patiently(connect) if record and record.exists else connect()
-        if tracker.withholds_text(plan.corpus.synthetic):
-            console.print(
-                f"Report text stays under {launch.out}, and is not sent to the tracking server. "
-                "If your data's licence allows it, add --share-reports."
-            )
+        _say_what_stays(plan, tracker, launch.out)
         fill_caches(plan)
         if record is None:
             recorded = patiently(tracker.sweep_names)
@@ -75,6 +78,21 @@ def run_sweep(plan: Plan, launch: Launch) -> tuple[str, bool]:
         manifest = begin(record, plan, launch.source, storage)
         record.save_skipped(plan.corpus.skipped)
         return record.folder.name, _run(plan, launch, record, manifest, tracker)
+
+
+def _say_what_stays(plan: Plan, tracker: Tracker, out: Path) -> None:
+    if tracker.withholds_text(plan.corpus.synthetic):
+        console.print(
+            f"Report text stays under {out}, and is not sent to the tracking server. "
+            "If your data's licence allows it, add --share-reports."
+        )
+    vocabularies = (training_vocabulary(plan.corpus, config) for config in plan.known_configs())
+    if words := tracker.withheld_words(word for each in vocabularies for word in each.words):
+        warn(
+            f"The vocabulary has words that look like part of a signature, a name, a date or a "
+            f"record number: {examples(words, 8)}. Checkpoints that hold them stay under {out}, "
+            "and are not sent to the tracking server. To send them, add --share-vocabulary."
+        )
 
 
 def _run(plan: Plan, launch: Launch, record: Record, manifest: Manifest, tracker: Tracker) -> bool:

@@ -29,6 +29,7 @@ def start(
     storage: str | None,
     tracking_uri: str | None,
     share_reports: bool,
+    share_vocabulary: bool,
     checkpoint_seconds: float,
     stage_cache: str | None,
     **choices: Any,
@@ -66,6 +67,7 @@ def start(
             storage=storage,
             tracking_uri=tracking_uri,
             share_reports=share_reports,
+            share_vocabulary=share_vocabulary,
             checkpoint_seconds=checkpoint_seconds,
             staging=stage_cache,
         )

@@ -3,7 +3,7 @@
 import os
 import shlex
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -29,16 +29,24 @@ TRAINING = {"mlflow.experimentKind": "custom_model_development"}
 
 
 class Tracker:
-    """With `share_reports`, report text may go to a server."""
+    """With `share_reports`, report text may go to a server. A checkpoint may, unless its
+    vocabulary has one of the `private_words`."""
 
-    def __init__(self, out: Path, uri: str | None, *, share_reports: bool = False) -> None:
+    def __init__(
+        self,
+        out: Path,
+        uri: str | None,
+        *,
+        share_reports: bool = False,
+        private_words: frozenset[str] = frozenset(),
+    ) -> None:
         self._out, self._default = out, f"{SQLITE}{out / store.DATABASE}"
         self.uri, database = store_uri(uri) or self._default, None
         if self.uri.startswith(SQLITE):
             database = Path(self.uri.removeprefix(SQLITE)).expanduser().absolute()
             self.uri = f"{SQLITE}{database}"
         self.code, self._born = code_tags(), dict[str, int]()
-        self._share_reports = share_reports
+        self._share_reports, self._private_words = share_reports, private_words
         self._lease: SoftFileLease | None = None
         self._served = self.uri.startswith(("http", "databricks"))
         # By default a dead server holds each call for four minutes, and a lost answer to
@@ -83,6 +91,10 @@ class Tracker:
 
     def withholds_text(self, synthetic: bool = False) -> bool:
         return self.remote and not (self._share_reports or synthetic)
+
+    def withheld_words(self, vocabulary: Iterable[str]) -> list[str]:
+        words = self._private_words if self.remote else frozenset()
+        return sorted(words.intersection(vocabulary)) if words else []
 
     def start(
         self,
@@ -136,9 +148,12 @@ class Tracker:
         """Licences such as MIMIC-CXR's forbid passing reports on, so by default they stay here."""
         if not self.withholds_text(synthetic):
             self.client.log_text(run, text, file)
-            return
+        else:
+            self.keep_here(run, text, file)
+
+    def keep_here(self, run: str, content: str | bytes, file: str) -> None:
         folder = self._out / store.WITHHELD_FOLDER / run
-        write_whole(folder / file, text)
+        write_whole(folder / file, content)
         self.client.set_tag(run, store.WITHHELD, str(folder))
 
     def end(self, run: str, status: str, cause: str = "") -> None:

@@ -27,6 +27,7 @@ from medcycle.harness.tracking.tags import (
     trial_tags,
 )
 from medcycle.harness.trial.messages import BEST, HISTORY, REPORTS, Point, Trial
+from medcycle.model.training.tensor_files import read_header
 from medcycle.results import store
 
 STATUS = {"finished": "FINISHED", "failed": "FAILED", "stopped": "KILLED"}
@@ -112,6 +113,10 @@ class TrainingRuns(SweepRuns):
         run = self.tracker.find(f"{self._key}-{trial.number}")
         assert run is not None, "`end` has come before"
         run_id = run.info.run_id
+        if store.WITHHELD_CHECKPOINT in run.data.tags:
+            self._client.set_tag(self.run, store.BEST_TRIAL, run_id)
+            self.model = f"{trial.name}, whose checkpoint was not sent to the server"
+            return None
         if self._client.get_run(self.run).data.tags.get(store.BEST_TRIAL) != run_id:
             with trial.place.reading(BEST) as file, TemporaryDirectory() as folder:
                 try:
@@ -138,7 +143,11 @@ class TrainingRuns(SweepRuns):
         with trial.place.reading(BEST) as file:
             if not file:
                 raise trial.place.lacks(BEST)
-            self._client.log_artifact(run, str(file), store.CHECKPOINT)
+            if self.tracker.withheld_words(read_header(file)["words"]):
+                self.tracker.keep_here(run, file.read_bytes(), store.CHECKPOINT_FILE)
+                self._client.set_tag(run, store.WITHHELD_CHECKPOINT, "true")
+            else:
+                self._client.log_artifact(run, str(file), store.CHECKPOINT)
         chosen = {store.CHOSEN + name: value for name, value in (entry.validation or {}).items()}
         self.tracker.log(run, chosen | {"chosen/epoch": entry.epoch})
         text = cases_csv(corpus.val, reports.val)

@@ -10,6 +10,7 @@ PATH_SETTINGS = ("data.phrases", "data.translations")
 # These change the references or the test images, so all trials of a sweep must agree on them.
 SWEEP_SETTINGS = (
     "data.section",
+    "data.views",
     "data.mimic_text",
     "data.mimic_cases",
     "data.iu_image",
@@ -36,6 +37,11 @@ class DataSettings(Settings):
     )
     section: Literal["findings", "impression", "both"] = setting(
         "findings", "The part of MIMIC-CXR's and IU X-ray's reports that is trained on and scored"
+    )
+    views: Literal["frontal", "all"] = setting(
+        "frontal",
+        "Of your own table with a column `view`: `frontal` leaves out the laterals and scores one "
+        "image a study; `all` trains on every image and scores each",
     )
     mimic_text: Literal["findings", "authors_code"] = setting(
         "findings",

@@ -10,6 +10,7 @@ from medcycle.errors import InputError
 from medcycle.model.config.data import DataSettings
 from medcycle.model.data.data_set import (
     LABELLED,
+    ON_DISK,
     REPORTED,
     SEEDED,
     TRAINING,
@@ -57,7 +58,10 @@ def halved_corpus(
         refuse_leaks(halved, cache)
     shot = "" if paired.synthetic or tests else " (not zero-shot)"
     description = _joined(
-        f"{paired.title} in unpaired halves{shot}", paired.split_kind, paired.choices
+        f"{paired.title} in unpaired halves{shot}",
+        paired.split_kind,
+        paired.choices,
+        _labelling(paired),
     )
     if tests:
         description += f"; tested on {_named(tests, tested)}"
@@ -113,7 +117,7 @@ def separate_corpus(
             except InputError as leak:  # it matters only to an arm that asks for these reports
                 refused[source.name] = str(leak)
     description = (
-        f"Images from {' or '.join(source.title for source in images)}, reports from "
+        f"Images from {' or '.join(_joined(s.title, _labelling(s)) for s in images)}, reports from "
         f"{_joined(reports.title, reports.choices)}; "
         + (f"validated on {val.title}; " if val is not reports else "")
         + f"tested on {_named(tests, tested)}"
@@ -138,7 +142,7 @@ def with_split(source: DataSet, split: str | None = None) -> DataSet:
         return source
     if split:
         return replace(source, table=source.table.with_columns(split=pl.lit(split)))
-    whole = source.table.filter((source.imaged & REPORTED).all().over("patient"))
+    whole = source.table.filter((ON_DISK & REPORTED).all().over("patient"))
     splits = pl.col("patient").replace_strict(seeded_split(set(whole["patient"])), default="extra")
     return replace(source, table=source.table.with_columns(split=splits), split_kind=SEEDED)
 
@@ -246,6 +250,11 @@ def _require_distinct(sources: Sequence[DataSet], flag: str) -> None:
 
 def _about(source: DataSet, notes: Sequence[str]) -> list[str]:
     return [f"{source.title}: {note}" for note in notes]
+
+
+def _labelling(source: DataSet) -> str:
+    how = f"images model-labelled from their own reports by {source.labelled_by}"
+    return how if source.labelled_by else ""
 
 
 def _joined(*phrases: str) -> str:

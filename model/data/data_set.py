@@ -39,6 +39,7 @@ class DataSet:
     layout: str
     table: pl.DataFrame  # COLUMNS, then each file's `size` and `mtime`
     schema: str = ""  # of the labels
+    labelled_by: str = ""  # the labeller, if they were read from each image's own report
     split_kind: str = ""  # for captions
     papers: bool = False  # its test split is the standard one
     conventions: str = ""  # the settings that chose its reports and cases
@@ -81,8 +82,10 @@ class DataSet:
     def cases(self, split: str) -> pl.DataFrame:
         """One row for each case of the split, complete or not, in order of id."""
         rows = self.table.filter(pl.col("split") == split)
+        if self.own:  # no standard test split is cut short by leaving out a lone lateral
+            rows = rows.filter(self.in_view)
         # Only another frontal view may stand in for one that is missing.
-        replaced = ~ON_DISK & self.frontal_only
+        replaced = ~ON_DISK & (self.frontal_only and not self.own)
         rows = rows.sort(~self.in_view | (pl.col("image") == ""), replaced, maintain_order=True)
         path = pl.when(self.in_view).then("path").otherwise(pl.lit(""))
         return first_of(rows, "id").with_columns(path=path).sort("id")

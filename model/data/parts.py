@@ -83,7 +83,9 @@ def complete_cases(source: DataSet, split: str) -> tuple[pl.DataFrame, tuple[str
         lacking = {image: ~ON_DISK, "a report": ~REPORTED}
         what, rows = next((k, r) for k, v in lacking.items() if len(r := wanted.filter(v)))
         raise incomplete_test(source, what, rows)
+    listed = source.table.filter(split=split)["id"].n_unique()
     counts = {
+        f"{word} studies with only a lateral view": listed - len(cases),
         f"{word} cases whose report lacks the section": len(cases) - len(wanted),
         f"{word} studies without {image} or findings": len(wanted) - len(whole),
     }

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 import polars as pl
 
 from medcycle.model.data.data_set import shuffled
+from medcycle.model.data.review import Review
 from medcycle.model.data.rows import Rows, table_digest
 from medcycle.model.files import digest
 
@@ -127,6 +128,7 @@ class Corpus:
     notes: tuple[str, ...]  # what was left out, and why
     cache: Path
     halves: bool = False  # one data set gave both the images and the reports
+    review: Review = field(default_factory=Review)  # of the reports in users' own tables
     refused_reports: dict[str, str] = field(default_factory=dict)  # those that would leak, and how
     # The rows of unreadable images and their faults, by a digest of their table. Inputs notes them
     # when it first decodes that table, so all trials of a sweep train on the same rows.

@@ -14,6 +14,7 @@ from medcycle.model.data.data_set import LABELLED, ON_DISK, REPORTED, TRAINING, 
 from medcycle.model.data.leaks import Part, refuse_leaks
 from medcycle.model.data.parts import complete_cases
 from medcycle.model.data.records import unpack
+from medcycle.model.data.review import review_all
 from medcycle.model.data.rows import table_digest
 
 SHOWN = 20  # labels and files in the text; the JSON has all
@@ -54,6 +55,7 @@ def survey(data: DataSet, cache: Path, *, decode: bool) -> dict[str, Any]:
             if len(words)
         },
         "notes": notes,
+        "warnings": list(review_all([data]).warnings),
         "missing_images": listed.filter(~ON_DISK)["image"].to_list(),
         "corrupt_images": corrupt,
         "doubtful_images": doubts,
@@ -84,6 +86,7 @@ def survey_text(found: dict[str, Any]) -> str:
             f"{share:6.1%}  {name}" for name, share in found["prevalence"].items()
         ],
         "Notes": found["notes"],
+        "Warnings": found["warnings"],
         f"Missing images: {len(found['missing_images']):,}": found["missing_images"],
         f"Images in doubt: {len(doubts):,}": [*doubts.values()],
     }

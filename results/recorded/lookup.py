@@ -8,7 +8,14 @@ from pathlib import Path
 from medcycle.errors import InputError, examples, unknown_name
 from medcycle.results import store
 from medcycle.results.recorded.readers import Reader, Run
-from medcycle.results.recorded.sweeps import Sweep, all_sweeps, as_file, finished, named_sweep
+from medcycle.results.recorded.sweeps import (
+    Sweep,
+    all_sweeps,
+    as_file,
+    finished,
+    named_sweep,
+    withheld,
+)
 
 
 def find_trials(reader: Reader, name: str) -> tuple[Sweep, list[Run]]:
@@ -42,7 +49,13 @@ def find_trial(reader: Reader, name: str) -> tuple[Sweep, Run]:
 @contextmanager
 def checkpoint_of(reader: Reader, run: Run) -> Iterator[Path]:
     """The folder of a temporary copy, so that nothing done with it touches the stored file."""
-    if (content := reader.read(run, store.CHECKPOINT_FILE)) is None:
+    kept = withheld(reader, run, store.CHECKPOINT_FILE)
+    if (content := kept.read_bytes() if kept else reader.read(run, store.CHECKPOINT_FILE)) is None:
+        if store.WITHHELD_CHECKPOINT in run.tags:
+            raise InputError(
+                f"The checkpoint of {run.name} was not sent to the server, since its vocabulary "
+                f"may identify someone. It was kept in {run.tags.get(store.WITHHELD)}."
+            )
         raise InputError(f"The store has no checkpoint of {run.name} under {run.artifact_uri}.")
     with as_file(content, Path(store.CHECKPOINT_FILE).name) as file:
         yield file.parent

@@ -136,11 +136,8 @@ class Sweep:
         if (content := self.reader.read(run, name)) is not None:
             with as_file(content, f"{run.id}.reports.csv") as path:
                 return read_table(path, *columns)
-        here = self.reader.out / store.WITHHELD_FOLDER / run.id if self.reader.out else None
-        for folder in (here, run.tags.get(store.WITHHELD)):  # --out may have moved
-            if folder and (path := Path(folder, name)).is_file():
-                return read_table(path, *columns)
-        return None
+        kept = withheld(self.reader, run, name)
+        return read_table(kept, *columns) if kept else None
 
     @cached_property
     def _by_arm(self) -> dict[str, list[Run]]:
@@ -151,6 +148,13 @@ class Sweep:
 
     def _role(self, run: Run) -> str:
         return run.tags.get(store.ROLE, "search" if self.definition.search else "arm")
+
+
+def withheld(reader: Reader, run: Run, name: str) -> Path | None:
+    """A file of the run that a server was not sent, if it is on this machine."""
+    here = reader.out / store.WITHHELD_FOLDER / run.id if reader.out else None
+    folders = filter(None, (here, run.tags.get(store.WITHHELD)))  # --out may have moved
+    return next(filter(Path.is_file, (Path(folder, name) for folder in folders)), None)
 
 
 def finished(runs: Sequence[Run]) -> list[Run]:

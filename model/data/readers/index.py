@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from medcycle import columns, tabular
+from medcycle import columns, tabular, workbooks
 from medcycle.model.config.data import DataSettings
 from medcycle.model.data import identity
 from medcycle.model.data.data_set import ON_DISK, REPORTED, TRAINING, DataSet, stamp
@@ -29,7 +29,6 @@ Stamps = dict[str, tuple[int, int]]
 READERS = {
     "chexpert": chexpert.read,
     "nih": nih.read,
-    "own": own.read,
     "padchest": padchest.read,
     "r2gen": r2gen.read,
 }
@@ -78,7 +77,8 @@ class _Index:
         kind, settings = self.layout.kind, self.settings
         choices = [settings.mimic_text, settings.mimic_cases, self.training_images]
         places = [[*map(str, self.layout.folders)], self.named]
-        key = digest([kind, places, settings.section, choices * (kind == mimic.NAME), _code()])
+        choices = {mimic.NAME: choices, "own": [settings.views]}.get(kind, [])
+        key = digest([kind, places, settings.section, choices, _code()])
         return self.cache / f"index-v{CACHE_FORMAT}" / f"{key}.parquet"
 
     def read(self, afresh: bool = False) -> DataSet:
@@ -96,6 +96,8 @@ class _Index:
             data = mimic.read(layout, disk, self.settings, self.training_images)
         elif layout.kind == "iu_xray":
             data = iu_xray.read(layout, disk, self.settings.section)
+        elif layout.kind == "own":
+            data = own.read(layout, disk, self.settings.views)
         else:
             data = READERS[layout.kind](layout, disk)
         if len(data.table) > identity.LARGE and not _half_there(data):
@@ -177,7 +179,7 @@ def _code() -> list[str]:
     """An index that other code made is not trusted."""
     here = Path(__file__).parent
     shared = [here.parent / f"{name}.py" for name in ("data_set", "disk", "records")]
-    shared += [Path(module.__file__ or "") for module in (columns, tabular)]
+    shared += [Path(module.__file__ or "") for module in (columns, tabular, workbooks)]
     labels = here.parents[1] / "labels"  # for the sections and lines of reports
     rules = sorted(path for path in labels.iterdir() if path.suffix in (".py", ".yaml"))
     return [file_digest(path) for path in (*sorted(here.glob("*.py")), *shared, *rules)]

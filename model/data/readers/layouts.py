@@ -12,11 +12,12 @@ from medcycle.errors import InputError, examples
 from medcycle.model.data.disk import hidden
 from medcycle.model.labels.schema import FINDINGS
 from medcycle.tabular import column_key, header_names, read_text
+from medcycle.workbooks import is_workbook
 
 DEPTH = 4  # wget leaves MIMIC-CXR-JPG in physionet.org/files/mimic-cxr-jpg/2.0.0
 WIDTH = 60  # a folder with more folders than this holds patients, not data sets
 SUBJECT = "p1" + "[0-9]" * 7  # a folder of MIMIC-CXR's
-TABLE = r"\.(csv|tsv)(\.gz)?"
+TABLE = r"\.((csv|tsv)(\.gz)?|xlsx)"
 # Each layout's roles, and the names of the files that play them.
 NAMES = {
     "mimic_cxr": {
@@ -67,7 +68,7 @@ HELD_OUT = {
 COMPANIONS = r"valid|(val|test)_labels\.|.*_fixed\.json"  # of a training table that was named
 KNOWN = (
     "CheXpert, PadChest, MIMIC-CXR, MIMIC-CXR-JPG, IU X-ray, NIH ChestX-ray14, R2Gen's "
-    "annotation.json, or a CSV file with a column 'image' or 'report'"
+    "annotation.json, or a table with a column 'image' or 'report'"
 )
 
 
@@ -123,6 +124,8 @@ def recognise(path: Path) -> Layout:
 
 def _in_folder(folder: Path) -> Layout:
     found = _roles(folder, DEPTH)
+    if len(found) > 1:  # a stray workbook is no second data set
+        found = {k: roles for k, roles in found.items() if not _only_workbooks(roles)} or found
     if "r2gen" in found and found.get("mimic_cxr", {}).keys() == {"files"}:
         del found["mimic_cxr"]  # R2Gen's images keep MIMIC-CXR's folders
     if known := {kind: roles for kind, roles in found.items() if kind not in ("own", "r2gen")}:
@@ -138,6 +141,10 @@ def _in_folder(folder: Path) -> Layout:
     return Layout(kind, (folder,), files)
 
 
+def _only_workbooks(roles: dict[str, list[Path]]) -> bool:
+    return all(is_workbook(path) for paths in roles.values() for path in paths)
+
+
 def _roles(folder: Path, depth: int) -> dict[str, dict[str, list[Path]]]:
     found: dict[str, dict[str, list[Path]]] = defaultdict(dict)
     unreadable = []
@@ -147,6 +154,8 @@ def _roles(folder: Path, depth: int) -> dict[str, dict[str, list[Path]]]:
         for name in (*folders[:WIDTH], *sorted(islice(wanted, 1000))):
             path = Path(top, name)
             if name.endswith(".gz") and name.removesuffix(".gz") in files:
+                continue
+            if name.startswith("~$"):  # Excel's lock on an open workbook
                 continue
             try:
                 role = _role(path)
@@ -159,6 +168,11 @@ def _roles(folder: Path, depth: int) -> dict[str, dict[str, list[Path]]]:
                     folders.remove(name)
         if len(folders) > WIDTH or len(Path(top).relative_to(folder).parts) >= depth:
             folders.clear()
+    for roles in found.values():  # a workbook beside a CSV file is mostly someone's copy of it
+        roles |= {
+            role: [path for path in paths if not is_workbook(path)] or paths
+            for role, paths in roles.items()
+        }
     helpers = ("unused", "test list")  # which make no data set on their own
     found = {kind: roles for kind, roles in found.items() if roles.keys() - {*helpers}}
     for kind in found.keys() & BESIDE.keys():

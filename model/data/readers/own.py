@@ -14,14 +14,15 @@ from medcycle.model.data.readers import cells
 from medcycle.model.data.readers.layouts import NAMES, Layout
 from medcycle.model.data.readers.own_labels import own_labels
 from medcycle.model.data.readers.patients import patients_in_paths
+from medcycle.model.data.readers.views import view_of
 from medcycle.model.files import digest
 from medcycle.tabular import header_names, read_table
 
 IDS = {"patient": PATIENT, "study": STUDY}
-KNOWN = ("image", "report", "labels", "foreign_report", "id", "split", "view")
+KNOWN = ("image", "report", "labels", "foreign_report", "id", "split", "view", "labelled_by")
 
 
-def read(layout: Layout, disk: Disk) -> DataSet:
+def read(layout: Layout, disk: Disk, views: str) -> DataSet:
     path = layout.one("table")
     assert path is not None
     main = "image" if "image" in header_names(path) else "report"
@@ -38,7 +39,7 @@ def read(layout: Layout, disk: Disk) -> DataSet:
         else pl.lit(""),
         report=cells.reports(table["report"]) if "report" in table else pl.lit(""),
         foreign=cells.one_line("foreign_report") if "foreign_report" in table else pl.lit(""),
-        view=cells.views(table["view"]) if "view" in table else pl.lit(""),
+        view=cells.mapped(table["view"], view_of) if "view" in table else pl.lit(""),
         split=cells.chosen(table["split"], cells.SPLIT_NAMES, path)
         if "split" in table
         else pl.lit(""),
@@ -66,6 +67,10 @@ def read(layout: Layout, disk: Disk) -> DataSet:
     rows = cells.distinct_rows(rows, "id", path).sort("study", cells.FRONTAL_FIRST, "id")
     if len(reported := rows.filter(pl.col("report") != "")):
         cells.distinct_rows(reported.select("study", "report"), "study", path)
+    viewed = rows["view"].is_in(["frontal", "lateral"]).any()
+    if frontal_only := viewed and views == "frontal":  # a study is one case, named by its first
+        rows = rows.with_columns(pl.col("id").first().over("study", "split"))
+    labellers = {*table["labelled_by"]} - {""} if "labelled_by" in table and schema else ()
     stem = path.name.partition(".")[0] if layout.folders[0] == path.parent else path.parent.name
     return DataSet(
         name=own_name(stem),
@@ -74,6 +79,9 @@ def read(layout: Layout, disk: Disk) -> DataSet:
         schema=schema,
         split_kind="its own split" if "split" in table else "",
         own=True,
+        frontal_only=frontal_only,
+        conventions=f"views={views}" if viewed else "",
+        labelled_by=" and ".join(sorted(labellers)),
         identifiers=tuple(unit for unit in IDS if unit in given),
         table=index_table(locate_paths(rows, path.parent, disk)),
         notes=notes,

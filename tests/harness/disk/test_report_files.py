@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from medcycle.errors import InputError
 from medcycle.harness.disk.report_files import in_order_of, matched, numbered, read_reports
+from tests.invented_export import write_table
 
 
 def test_reports_without_a_patient_are_each_their_own_group(write_rows, tmp_path):
@@ -232,3 +233,10 @@ def test_ids_that_a_side_tells_apart_must_match_exactly():
     assert in_order_of(["s1", "1"], table, "") == ["b", "a"]
     with pytest.raises(InputError, match=r"lacks the id 1\.0"):
         in_order_of(["s1", "1.0"], table, "")
+
+
+def test_a_workbook_has_the_shapes_of_a_csv_file(tmp_path):
+    written = write_table(tmp_path / "p.xlsx", [[WRITTEN[0]], [], [WRITTEN[2]]])
+    true = write_table(tmp_path / "r.xlsx", [["Study ID", "Report"], *zip(IDS, TRUE, strict=True)])
+    assert sides(written, true) == [SIDES[0], ("", TRUE[1]), SIDES[2]]
+    assert read_reports(true)["id"].to_list() == [*map(str, IDS)]

@@ -1,0 +1,77 @@
+"""How `medcycle data import` grows, from 10,000 studies to 100,000.
+
+    python -m benchmarks.importing [FOLDER]
+
+It writes 220,000 small DICOM files to FOLDER, by default the temporary one, and removes them again.
+Each study has two images and a report of its own, which the labeller labels.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+from pydicom import Dataset, uid
+from pydicom.dataset import FileMetaDataset
+
+STUDIES = (10_000, 100_000)
+STUDY, PATIENT, VIEW = "77777777", "88888888", "ZZ"  # replaced in one file's bytes
+REPORT = (
+    "EXAM: XR CHEST 2 VIEWS\nHISTORY: Cough, rule out pneumonia.\nCOMPARISON: None.\nFINDINGS: The "
+    "heart size is normal. A nodule of {} mm lies {} mm above the left hilum. There is no pleural "
+    "effusion or pneumothorax. The mediastinum and the bones are unremarkable.\nIMPRESSION: A lung "
+    "nodule.\nElectronically signed by: Reader {} on 03/04/2025"
+)
+
+
+def _template() -> bytes:
+    data = Dataset()
+    data.file_meta = FileMetaDataset()
+    data.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    data.SOPClassUID, data.Modality = uid.DigitalXRayImageStorageForPresentation, "DX"
+    data.set_pixel_data(np.zeros((16, 16), np.uint8), "MONOCHROME2", 8)
+    data.AccessionNumber, data.StudyInstanceUID = STUDY, f"1.2.1{STUDY}"
+    data.PatientID, data.ViewPosition, data.SOPInstanceUID = PATIENT, VIEW, "1.2.4"
+    data.save_as(file := BytesIO(), enforce_file_format=True)
+    return file.getvalue()
+
+
+def write_export(folder: Path, count: int) -> None:
+    template = _template()
+    for number in range(count):
+        (place := folder / f"dicom/{number // 1000}/{number}").mkdir(parents=True)
+        study = template.replace(PATIENT.encode(), b"%08d" % (1 + number // 2))
+        study = study.replace(STUDY.encode(), b"%08d" % (1 + number))
+        for view in ("PA", "LL"):
+            (place / view).write_bytes(study.replace(VIEW.encode(), view.encode()))
+    reports = [REPORT.format(*divmod(number, 400), number % 20) for number in range(count)]
+    table = pl.DataFrame({"Accession": range(1, count + 1), "Report Text": reports})
+    table.write_excel(folder / "reports.xlsx")
+
+
+def measure(count: int, folder: str | None = None) -> dict[str, float]:
+    with TemporaryDirectory(dir=folder) as scratch:
+        write_export(Path(scratch), count)
+        flags = ["--reports", "reports.xlsx", "--images", "dicom", "--out", "table.csv"]
+        command = [sys.executable, "-m", "medcycle", "data", "import", *flags]
+        began = time.perf_counter()
+        _, status, used = os.wait4(subprocess.Popen(command, cwd=scratch, stdout=sys.stderr).pid, 0)
+        seconds = time.perf_counter() - began
+        assert not status and len(pl.read_csv(Path(scratch, "table.csv"))) == 2 * count
+    return {
+        "seconds": seconds,
+        "cpu_seconds": used.ru_utime + used.ru_stime,
+        "megabytes": used.ru_maxrss / 1024,
+    }
+
+
+if __name__ == "__main__":
+    few, many = (measure(count, *sys.argv[1:2]) for count in STUDIES)
+    ratios = {name: many[name] / few[name] for name in few}
+    print(json.dumps({STUDIES[0]: few, STUDIES[1]: many, "ratio": ratios}, indent=2))

@@ -1,0 +1,96 @@
+"""From an export's three parts to the table."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from medcycle.errors import InputError, unknown_name
+from medcycle.model.data.data_set import REPORTED, SPLITS
+from medcycle.model.data.exports.account import Account
+from medcycle.model.data.exports.headers import read_headers
+from medcycle.model.data.exports.joining import as_studies, joined, with_patients, with_splits
+from medcycle.model.data.exports.labels import as_flags, model_labels, read_labels
+from medcycle.model.data.exports.reports import read_reports
+from medcycle.model.data.review import review
+from medcycle.model.labels import load_labeller
+from medcycle.tabular import column_key
+
+
+@dataclass(frozen=True, kw_only=True)
+class Export:
+    reports: Path
+    images: Path
+    labels: Path | None
+    columns: Mapping[str, str]  # by role, those that the user named
+    listed_labels: Sequence[str]
+    labeller: str
+    section: str
+    drop: Sequence[str]
+    shares: Sequence[float]  # of the patients, for each of SPLITS
+
+
+def own_table(export: Export, out: Path) -> tuple[pl.DataFrame, Account]:
+    """One row for each image. The tables are read first, so that a fault in one costs no wait."""
+    account, names = Account(), list[str]()
+    if export.labels:
+        labels, names = read_labels(export.labels, export.columns, export.listed_labels, account)
+    else:
+        labeller = load_labeller(export.labeller)
+    reports = read_reports(export.reports, export.columns, export.section, export.drop, account)
+    for name in export.columns.values():
+        if column_key(name) not in account.headers:
+            raise unknown_name("column", name, account.headers - {""})
+    rows = as_studies(read_headers(export.images, account), account)
+    reports = joined(rows, reports.rename({"patient": "listed"}), "report", "reports", account)
+    if export.labels:
+        rows = rows.join(joined(rows, labels, "labels", "labels", account), on="study", how="left")
+    rows = with_splits(
+        with_patients(rows.join(reports, on="study", how="left"), account), export.shares
+    )
+    # Labels alone serve the image half. A case to evaluate needs its report.
+    useful = REPORTED | (
+        pl.col("labels").is_not_null() & (pl.col("split") == "train") if names else False
+    )
+    rows = account.without(rows, ~useful, "shown", "studies without a report")
+    if not rows.select(REPORTED.any()).item():
+        raise InputError(f"No study is left with both an image and a report.{account.so_far}")
+
+    if names:
+        flags = as_flags(names)
+        if unlabelled := rows.filter(pl.col("labels").is_null())["study"].n_unique():
+            account.taken.append(
+                f"{unlabelled:,} studies have no labels, so only their reports train"
+            )
+    else:
+        made = model_labels(rows["described"], labeller)
+        rows, flags = (
+            rows.join(made, on="described"),
+            [*map(pl.col, made.drop("described").columns)],
+        )
+        account.taken.append(f"Labels: model-labelled from each report, by {labeller.signature}")
+    # Relative where it can be, so that the table may move with its images.
+    image = pl.col("path").str.strip_prefix(f"{out.parent}/").alias("image")
+    table = rows.select(image, "report", "patient", "study", "view", "split", *flags).sort("image")
+    _sum_up(table, export.section, out, account)
+    return table, account
+
+
+def _sum_up(table: pl.DataFrame, section: str, out: Path, account: Account) -> None:
+    studies = table.filter(REPORTED).unique("study", maintain_order=True)
+    part = "findings and impression" if section == "both" else section
+    account.taken.append(f"Reports: their {part}, such as {studies['report'][0][:200]!r}")
+    views = table["view"].replace("", "unknown").value_counts().sort("view").iter_rows()
+    account.taken.append(f"Images: {', '.join(f'{count:,} {view}' for view, count in views)}")
+    sizes = {split: table.filter(split=split)["study"].n_unique() for split in SPLITS}
+    account.taken.append(f"Studies: {', '.join(f'{n:,} {split}' for split, n in sizes.items())}")
+    usable = table.filter(REPORTED, pl.col("view") != "lateral").unique("study")["split"]
+    if few := [split for split in SPLITS if (usable == split).sum() < 2]:
+        account.warnings.append(
+            f"Too few studies to train on: {' and '.join(few)} must have at least 2 with a frontal "
+            "image. Add patients, or give other shares, such as --split 50 25 25."
+        )
+    if unknown := (table["view"] == "").sum():
+        account.warnings.append(f"{unknown:,} images do not state their view, and may be lateral.")
+    account.warnings += review(studies["report"], out.name).warnings

@@ -1,0 +1,79 @@
+"""Looks through users' own reports for text that a model should not learn.
+
+It goes by patterns, so it misses things. It is no de-identification.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import polars as pl
+
+from medcycle.errors import examples
+from medcycle.model.data.data_set import DataSet
+from medcycle.model.data.prose import DESCRIBES, LOOKS_LIKE, found, sentences
+from medcycle.model.scoring.cleaning import clean_report
+
+FEWEST = 10  # reports, to say that most of them share something
+HEADED = r"(?i)^(?:clinical )?(?:exam|examination|history|indication|comparison|technique)s?:"
+SENTENCE = pl.col("sentence")
+
+
+class Review(NamedTuple):
+    warnings: tuple[str, ...] = ()  # they quote the reports, so they are for the terminal alone
+    words: frozenset[str] = frozenset()  # as a vocabulary would hold them
+
+
+def review_all(sets: Iterable[DataSet]) -> Review:
+    """Public data sets were de-identified by their makers."""
+    own = (data for data in dict.fromkeys(sets) if data.own)
+    reviews = [review(data.reports(pl.lit(True))["report"], data.title) for data in own]
+    return Review(
+        tuple(line for each in reviews for line in each.warnings),
+        frozenset(word for each in reviews for word in each.words),
+    )
+
+
+def review(reports: pl.Series, title: str) -> Review:
+    if reports.is_empty():
+        return Review()
+    table = pl.select(sentence=sentences(pl.lit(reports))).with_row_index("report")
+    table = table.explode("sentence").group_by("sentence").agg(pl.col("report").unique())
+    table = table.sort(-pl.col("report").list.len().cast(int), "sentence")
+    warnings, suspects = [], dict[str, set[str]]()
+    for kind in LOOKS_LIKE:
+        hits = table.select("report", part=found(SENTENCE, kind))
+        if len(hits := hits.filter(pl.col("part").list.len() > 0)):
+            parts = hits["part"].explode().unique(maintain_order=True)
+            suspects[kind] = _words(parts)
+            warnings.append(
+                f"{hits['report'].explode().n_unique():,} of {len(reports):,} reports in {title} "
+                f"have what looks like {kind}, such as {_quoted(parts[:2])}."
+            )
+    words = suspects.pop("a name", set[str]())
+    if suspects:  # "by" and "on" stand in signatures, and everywhere else
+        rest = table["sentence"].str.replace_all(
+            "|".join(map("(?:{})".format, LOOKS_LIKE.values())), " "
+        )
+        words |= set[str]().union(*suspects.values()) - _words(rest)
+    if warnings:
+        warnings[-1] += " A model can repeat such text, and medcycle does not de-identify it."
+    shared = table.filter(
+        pl.col("report").list.len() > max(FEWEST, len(reports) / 2),
+        SENTENCE.str.contains(HEADED) | ~SENTENCE.str.contains(DESCRIBES),
+        SENTENCE.str.contains(r"\pL"),
+    )
+    if len(shared):
+        warnings.append(
+            f"Most reports in {title} share what looks like boilerplate: "
+            f"{_quoted(shared['sentence'])}. It raises every language score, the controls' too."
+        )
+    return Review(tuple(warnings), frozenset(words))
+
+
+def _words(texts: pl.Series) -> set[str]:
+    spelt = texts.str.split(" ").explode().unique().drop_nulls()
+    return {word for token in spelt for word in clean_report(token).split()} - {"."}
+
+
+def _quoted(texts: pl.Series) -> str:
+    return examples((repr(text[:70]) for text in texts), 3)

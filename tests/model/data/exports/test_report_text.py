@@ -1,0 +1,52 @@
+import polars as pl
+import pytest
+
+from medcycle.model.data.exports.report_text import findings_and_impression, without_asides
+
+SEEN, SUM = "The lungs are clear. No effusion.", "Normal chest."
+
+
+@pytest.mark.parametrize(
+    ("report", "impression"),
+    [
+        (f"FINDINGS: {SEEN} IMPRESSION: {SUM} Electronically signed by Ann Roe, MD", SUM),
+        (f"Impression:\r\n{SUM}\r\n\r\nFindings:\r\n{SEEN}\r\n\r\nDictated by: Roe", SUM),
+        (f"RADIOLOGY REPORT\nElm Hospital\nHistory: Mass?\nFINDINGS\n{SEEN}\nOpinion: {SUM}", SUM),
+        (f"Clinical details: ?pneumonia\n\n{SEEN}\n\nDr A Roe\nConsultant Radiologist", ""),
+        (f"Elm Hospital\nMRN: 12\nHistory: Cough.\n\n{SEEN}\nConclusion: {SUM}", SUM),
+        (f"FINDINGS: {SEEN}\nIMPRESSION: {SUM}\nADDENDUM: Seen again.\nFINDINGS: A mass.", SUM),
+        (f"ADDENDUM: A mass.\nSigned by: Roe\nFINDINGS: {SEEN}\nIMPRESSION: {SUM}", SUM),
+        (f"HISTORY: Cough.\\.br\\FINDINGS:\\.br\\{SEEN}\\.br\\IMPRESSION: {SUM}", SUM),
+        (f"<p><b>Findings:</b>&nbsp;{SEEN}</p><p>Impression: {SUM}<br/></p>", SUM),
+        (f"FINDINGS: {SEEN}\n-----\n*** END OF REPORT ***", ""),
+        (f"FINDINGS: {SEEN} Results were discussed with the ward at 10:30.", ""),
+        (f"FINDINGS: {SEEN} Dr. J. Roe was paged.", ""),
+        (f"FINDINGS: {SEEN}\n\nAnn Roe", ""),
+        (f"{SEEN} Ann Roe, M.D.", ""),
+        (f"Clinical Details:\r\nA fall.\r\nPleuritic pain\r\n\r\nXR Chest :\r\n{SEEN}", ""),
+        (f"History: Cough\n\nAB20418800 01/02/2023 XR Chest\n\n{SEEN}", ""),
+        (f"{SEEN}\n\nAnn Roe, Reporting Radiographer, HCPC RA1\nSacred Heart Hospital", ""),
+        (f"{SEEN}\nADDENDUM START by Ann Roe\nA mass.\nADDENDUM END", ""),
+        (f"FINDINGS: {SEEN}\nAddendum #1 (3 May)\nA mass.", ""),
+        (f"HISTORY: Cough.\nFINDINGS/IMPRESSION:\n{SEEN}", SEEN),
+        (f"PROCEDURE - Chest PA. OBSERVATIONS - {SEEN} OPINION - {SUM}", SUM),
+        (f"FINDINGS: {SEEN}\n\nI, the attending, have personally reviewed the images.", ""),
+        (f"History - Cough\nOBSERVATIONS -\n{SEEN}\nOPINION -\n{SUM}", SUM),
+        (SEEN, ""),
+    ],
+)
+def test_only_what_describes_the_image_is_kept(report, impression):
+    kept, _ = without_asides(pl.Series(findings_and_impression(report)), ())
+    assert kept.to_list() == [SEEN, impression]
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        "Kerley B lines. A Swan-Ganz catheter lies 2.5 cm from the hilum, <5 mm and >2 mm wide.",
+        "Normal Chest. Hampton's hump vs. scar. Port-A-Cath. The CT was reviewed by comparison.",
+        "LUNGS: Clear. HEART: Not enlarged. DO NOT USE THE TUBE.",
+    ],
+)
+def test_a_plain_description_stays_whole(report):
+    assert without_asides(pl.Series(findings_and_impression(report)), ())[0][0] == report
