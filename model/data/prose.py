@@ -3,9 +3,15 @@
 The patterns are for polars, which searches a million sentences in seconds.
 """
 
+import re
+from functools import cache
+
 import polars as pl
 
+from medcycle.model.labels.phrases import Phrases, Term
+
 _ABBREVIATION = r"\b((?i:drs?|mrs?|ms|prof|vs|approx|e\.g|i\.e)|[A-Z])\. "
+_LETTERED = r"\b((?i:segment|type|hepatitis|vitamin|zone|grade|class|stage|image|kerley) [A-Z]\.) "
 _WORD = r"\p{Lu}[\p{L}'\u2019-]+"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]{0,6}\.?"
 _SIGNED = (
@@ -15,15 +21,18 @@ _SIGNED = (
     r"|(?:consultant|attending|staff) radiologist)\b"
     r"|\b(?i:(?:reported|read|reviewed) by)(?::| (?i:dr)\b| [A-Z][a-z.])"
     r"|\b(?:(?i:reporting radiographer|radiology (?:registrar|fellow|resident))|GMC|HCPC)\b"
-    r"|\b(?i:signature|signed|radiologist|attending|resident|workstation(?: id)?):"
+    r"|\b(?i:signature|signed|radiologist|attending|resident|workstation(?: id)?|author|reader"
+    r"|reported|reporter|doctor|physician|consultant|radiographer|technologist):"
 )
 LOOKS_LIKE = {
     "a signature": rf"(?:{_SIGNED}).*",
     "a name": (
-        rf"\b(?:Drs?|Mrs?|Ms|Prof|Doctor|DR\.|DRS\.)\.? (?:\p{{Lu}}\.? ?)*{_WORD}(?: {_WORD})?"
-        rf"|\bdr\.? \.? ?\p{{L}}{{2,}}|\b(?i:patient name|name): \S+(?: \S+)?"
+        rf"\b(?:Drs?|Mrs?|Ms|Prof|Doctor|Nurse|DR\.|DRS\.)\.? (?:\p{{Lu}}\.? ?)*{_WORD}"
+        rf"(?: {_WORD})?|\bdr\.? \.? ?\p{{L}}{{2,}}|\b(?i:patient name|name): \S+(?: \S+)?"
         rf"|(?:{_WORD},? )?(?:\p{{Lu}}\.? )?{_WORD},? (?:MD|M\.D|D\.O|FRCR|FRANZCR|MBBS|MBChB|RN)\b"
-        rf"|{_WORD} {_WORD}, (?:DO|NP|PA-C)\b"
+        rf"|{_WORD} {_WORD}, (?:DO|NP|PA-C)\b|(?:\p{{Lu}}\.? |{_WORD} )?{_WORD}, Radiologist\b"
+        rf"|\b(?:called|given|phoned|discussed|communicated) (?:to|with) {_WORD} {_WORD}"
+        rf"|\b(?:DR|Dr) {_WORD} (?i:was )?(?i:informed|notified|paged|aware)\b"
     ),
     "a date": (
         r"\b(?:\d{1,2}[/-]\d{1,2}[/-](?:\d{4}|\d\d)|\d{1,2}\.\d{1,2}\.\d{4}|\d{4}[/-]\d\d[/-]\d\d"
@@ -36,18 +45,50 @@ LOOKS_LIKE = {
     ),
 }
 PLACEHOLDER = r"(?i)\bx{3,}\b|_{3,}"  # where a name has been taken out
-# Words that describe an image. A sentence without any may be boilerplate, or a bare name.
-DESCRIBES = (
-    r"(?i)lung|pulm|heart|cardi|mediast|pleur|pneum|effus|edema|oedema|consolid|opac|atelect|nodul"
-    r"|infiltr|aort|hil(?:ar|um|a\b)|vascul|trache|diaphrag|costo|bon[ey]|osse|skelet|fract|spin"
-    r"|\bribs?\b|tissue|tubes?\b|\blines?\b|cathet|device|normal|unremark|clear|acute|stable"
-    r"|chang|negative|intact|disease|\bmass|lesion|\bfree air|airspace|\bnad\b|^no\b|^none\b"
+INSTITUTION = re.compile(r"^.*\b(?:Hospitals?|Medical Cent(?:er|re)|Clinic|NHS)\b.*$", re.MULTILINE)
+# Words that describe an image, besides the labeller's findings.
+DESCRIBING = re.compile(
+    r"lung|pulm|heart|cardi|mediast|pleur|pneum|aort|\bhil(?:ar|um|a)\b|vascul|trache|diaphrag"
+    r"|costo|\bbon[ey]|osse|skelet|\bspin[ea]|\bribs?\b|tissue|\blines?\b|device|normal|unremark"
+    r"|\bclear|acute|stable|change|negative|intact|disease|\bnad\b|\bclips?\b|\bwires?\b|ectomy"
+    r"|otomy|^no\b|^none\b",
+    re.IGNORECASE,
 )
+# Two or three capitalised words. In capitals throughout, only without a full stop.
+BARE_NAME = (
+    r"^\W*(?:(?:\p{Lu}(?:\p{Ll}[\p{L}'-]*|\.)?,? ){1,2}\p{Lu}[\p{L}'-]*\p{Ll}(?:/\p{L}{2,3})?\.?"
+    r"|(?:\p{Lu}[\p{Lu}'-]*\.?,? ){1,2}\p{Lu}[\p{Lu}'-]+)$"
+)
+
+_phrases = cache(Phrases)
+
+
+def stated_findings(text: str) -> list[Term]:
+    terms, _ = _phrases().find(re.findall(r"[a-z0-9]+", text.lower()))
+    return [term for term in terms if term.kind == "finding"]
+
+
+def describes(text: str) -> bool:
+    """Whether it says anything of an image. Other text may be boilerplate, or a name."""
+    text = INSTITUTION.sub(lambda line: line[0] * line[0].endswith("."), text)
+    return bool(DESCRIBING.search(text) or stated_findings(text))
+
+
+def bare_names(distinct: pl.Series) -> pl.Series:
+    """The sentences of only capitalised words, which the others never use in small letters."""
+    usual = {*distinct.str.extract_all(r"\b\p{Ll}+\b").explode().unique()}
+    names = [
+        text
+        for text in distinct.filter(distinct.str.contains(BARE_NAME))
+        if usual.isdisjoint(re.findall(r"\w{3,}", text.lower().partition("/")[0]))
+        and not describes(text)
+    ]
+    return pl.Series(names, dtype=pl.String)
 
 
 def sentences(reports: pl.Expr) -> pl.Expr:
     """A list for each report, which must be on one line. Joined by spaces, they give it back."""
-    kept = reports.str.replace_all(_ABBREVIATION, "${1}.\x00")
+    kept = reports.str.replace_all(_LETTERED, "${1}\n").str.replace_all(_ABBREVIATION, "${1}.\x00")
     cut = kept.str.replace_all(r"([.!?]) +", "${1}\n")
     return cut.str.replace_all("\x00", " ", literal=True).str.split("\n")
 

@@ -3,6 +3,7 @@
 It goes by patterns, so it misses things. It is no de-identification.
 """
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import polars as pl
 
 from medcycle.errors import examples
 from medcycle.model.data.data_set import DataSet
-from medcycle.model.data.prose import DESCRIBES, LOOKS_LIKE, found, sentences
+from medcycle.model.data.prose import LOOKS_LIKE, bare_names, describes, found, sentences
 from medcycle.model.scoring.cleaning import clean_report
 
 FEWEST = 10  # reports, to say that most of them share something
@@ -41,7 +42,11 @@ def review(reports: pl.Series, title: str) -> Review:
     table = table.sort(-pl.col("report").list.len().cast(int), "sentence")
     warnings, suspects = [], dict[str, set[str]]()
     for kind in LOOKS_LIKE:
-        hits = table.select("report", part=found(SENTENCE, kind))
+        part = found(SENTENCE, kind)
+        if kind == "a name":
+            bare = SENTENCE.is_in(bare_names(table["sentence"]).implode())
+            part = pl.when(bare).then(pl.concat_list(SENTENCE)).otherwise(part)
+        hits = table.select("report", part=part)
         if len(hits := hits.filter(pl.col("part").list.len() > 0)):
             parts = hits["part"].explode().unique(maintain_order=True)
             suspects[kind] = _words(parts)
@@ -57,15 +62,12 @@ def review(reports: pl.Series, title: str) -> Review:
         words |= set[str]().union(*suspects.values()) - _words(rest)
     if warnings:
         warnings[-1] += " A model can repeat such text, and medcycle does not de-identify it."
-    shared = table.filter(
-        pl.col("report").list.len() > max(FEWEST, len(reports) / 2),
-        SENTENCE.str.contains(HEADED) | ~SENTENCE.str.contains(DESCRIBES),
-        SENTENCE.str.contains(r"\pL"),
-    )
-    if len(shared):
+    common = table.filter(pl.col("report").list.len() > max(FEWEST, len(reports) / 2))["sentence"]
+    worded = common.filter(common.str.contains(r"\pL"))
+    if shared := [text for text in worded if re.match(HEADED, text) or not describes(text)]:
         warnings.append(
             f"Most reports in {title} share what looks like boilerplate: "
-            f"{_quoted(shared['sentence'])}. It raises every language score, the controls' too."
+            f"{_quoted(shared)}. It raises every language score, the controls' too."
         )
     return Review(tuple(warnings), frozenset(words))
 
@@ -75,5 +77,5 @@ def _words(texts: pl.Series) -> set[str]:
     return {word for token in spelt for word in clean_report(token).split()} - {"."}
 
 
-def _quoted(texts: pl.Series) -> str:
+def _quoted(texts: Iterable[str]) -> str:
     return examples((repr(text[:70]) for text in texts), 3)

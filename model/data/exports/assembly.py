@@ -7,11 +7,12 @@ from pathlib import Path
 import polars as pl
 
 from medcycle.errors import InputError, unknown_name
-from medcycle.model.data.data_set import REPORTED, SPLITS
+from medcycle.model.data.data_set import LABELLED, REPORTED, SPLITS
 from medcycle.model.data.exports.account import Account
 from medcycle.model.data.exports.headers import read_headers
-from medcycle.model.data.exports.joining import as_studies, joined, with_patients, with_splits
+from medcycle.model.data.exports.joining import as_studies, joined
 from medcycle.model.data.exports.labels import as_flags, model_labels, read_labels
+from medcycle.model.data.exports.patients import with_patients, with_splits
 from medcycle.model.data.exports.reports import read_reports
 from medcycle.model.data.review import review
 from medcycle.model.labels import load_labeller
@@ -46,20 +47,18 @@ def own_table(export: Export, out: Path) -> tuple[pl.DataFrame, Account]:
     reports = joined(rows, reports.rename({"patient": "listed"}), "report", "reports", account)
     if export.labels:
         rows = rows.join(joined(rows, labels, "labels", "labels", account), on="study", how="left")
-    rows = with_splits(
-        with_patients(rows.join(reports, on="study", how="left"), account), export.shares
-    )
-    # Labels alone serve the image half. A case to evaluate needs its report.
-    useful = REPORTED | (
-        pl.col("labels").is_not_null() & (pl.col("split") == "train") if names else False
-    )
+    rows = rows.join(reports, on="study", how="left")
+    rows = with_splits(with_patients(rows, "patient" in export.columns, account), export.shares)
+    useful = REPORTED
+    if names:  # labels alone serve the image half, but a case to evaluate needs its report
+        useful |= LABELLED & (pl.col("split") == "train")
     rows = account.without(rows, ~useful, "shown", "studies without a report")
     if not rows.select(REPORTED.any()).item():
         raise InputError(f"No study is left with both an image and a report.{account.so_far}")
 
     if names:
         flags = as_flags(names)
-        if unlabelled := rows.filter(pl.col("labels").is_null())["study"].n_unique():
+        if unlabelled := rows.filter(~LABELLED)["study"].n_unique():
             account.taken.append(
                 f"{unlabelled:,} studies have no labels, so only their reports train"
             )

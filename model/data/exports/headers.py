@@ -24,6 +24,8 @@ TAGS = {
     "modality": "Modality",
     "class": "SOPClassUID",
     "part": "BodyPartExamined",
+    "exam": "StudyDescription",
+    "series": "SeriesDescription",
     "intent": "PresentationIntentType",
     "rows": "Rows",
     "frames": "NumberOfFrames",
@@ -33,6 +35,10 @@ READ = [*TAGS.values(), *DESCRIPTIONS, "PatientOrientation", "Columns", "BitsAll
 COLUMNS = dict.fromkeys(["path", "fault", "view", *TAGS], pl.String)
 RADIOGRAPHS = ("CR", "DX", "DR", "RG", "XR", "")
 CHEST = "(?i)^$|chest|thora[xc]|torax|lung|heart|rib|port|unknown"
+ELSEWHERE = (
+    r"(?i)(\b|_)(abd|kub|pelvi|hip|knee|ankle|foot|hand|wrist|elbow|shoulder|femur|tibia|humerus"
+    r"|forearm|finger|spine|skull|neck)"
+)
 BLOCK = 1000  # files, whose headers are held as Python objects
 
 
@@ -62,6 +68,8 @@ def read_headers(folder: Path, account: Account) -> pl.DataFrame:
     copy = ~pl.struct("study_uid", "instance", "view").is_first_distinct() & (
         pl.col("instance") != ""
     )
+    said = pl.concat_str("exam", "series", separator=" ")
+    elsewhere = said.str.contains(ELSEWHERE) & ~said.str.contains("(?i)chest|thorax|cxr")
     captured = pl.col("class").str.starts_with(SecondaryCaptureImageStorage)
     for what, bad in {
         "DICOM files that hold no image": pl.col("rows") == "",
@@ -69,7 +77,7 @@ def read_headers(folder: Path, account: Account) -> pl.DataFrame:
         "screen captures beside radiographs": captured & ~captured.all().over("study_uid"),
         "files of several frames": pl.col("frames").cast(int, strict=False).fill_null(1) > 1,
         "raw images, marked FOR PROCESSING": pl.col("intent") == "FOR PROCESSING",
-        "images whose BodyPartExamined is not the chest": ~pl.col("part").str.contains(CHEST),
+        "images of another body part": ~pl.col("part").str.contains(CHEST) | elsewhere,
         "second copies of an image": copy,
     }.items():
         rows = account.without(rows, bad, "file", what)

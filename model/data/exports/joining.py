@@ -1,20 +1,15 @@
-"""Joins an export's images, reports and labels, and splits them by patient.
+"""Joins an export's images, reports and labels.
 
 Whatever could be joined in two ways is left out and counted.
 """
 
-from collections.abc import Sequence
-
 import polars as pl
 
 from medcycle.errors import InputError, examples
-from medcycle.model.data.data_set import SPLITS
 from medcycle.model.data.exports.account import Account
 from medcycle.model.data.exports.tables import KEY_WORDS, KEYS, loose
-from medcycle.model.data.readers import cells
-from medcycle.model.files import digest
 
-FEWEST = 10  # studies, to say that most of them have one patient id
+MOST_STUDIES = 20  # of one accession number. With more, it is a placeholder such as ANON
 
 
 def as_studies(images: pl.DataFrame, account: Account) -> pl.DataFrame:
@@ -30,6 +25,7 @@ def as_studies(images: pl.DataFrame, account: Account) -> pl.DataFrame:
     images = images.with_columns(**{key: loose(images[key]) for key in KEYS})
     # 0041 and 41 are two studies here, and one in a spreadsheet.
     unclear = pl.struct("spelt", "patient").n_unique().over("accession") > 1
+    unclear |= pl.col("study").n_unique().over("accession") > MOST_STUDIES
     account.count(
         images.filter(unclear & pl.col("accession").is_not_null())["shown"],
         "accession numbers that stand for several patients, or differ only by zeros or case",
@@ -42,9 +38,15 @@ def joined(
 ) -> pl.DataFrame:
     """`study` and the table's other columns, for each study that the table gives one `value`."""
     table, studies = table.with_row_index(), images.unique(["study", *KEYS], maintain_order=True)
-    by_uid, by_number = (studies.select("study", key).join(table, on=key) for key in KEYS)
+    by_uid = studies.select("study", "study_uid").join(table, on="study_uid")
     # A study's own UID outranks a number that it may share with another.
-    by_number = by_number.join(by_uid, on="study", how="anti").join(by_uid, on="index", how="anti")
+    others = studies.join(by_uid, on="study", how="anti").select(
+        "study", "accession", own="study_uid"
+    )
+    by_number = others.join(table.join(by_uid, on="index", how="anti"), on="accession")
+    if len(by_uid):  # else one side's UIDs were made anew, as anonymisers do
+        by_number = by_number.filter(pl.col("own").is_null() | pl.col("study_uid").is_null())
+    by_number = by_number.drop("own")
     rows = pl.concat([by_uid, by_number], how="diagonal").sort("study", "index")
     if rows.is_empty():
         lines = [
@@ -73,47 +75,3 @@ def joined(
 def _some(table: pl.DataFrame, key: str) -> str:
     shown = "spelt" if key == "accession" and "spelt" in table else key
     return examples(table[shown].drop_nulls().unique(maintain_order=True)[:2]) or "nothing"
-
-
-def with_patients(rows: pl.DataFrame, account: Account) -> pl.DataFrame:
-    """Settles `patient` from the headers' and from `listed`, which is the table of reports'."""
-    rows = rows.with_columns(
-        ours=loose(rows["patient"]), theirs=loose(rows["listed"].fill_null(""))
-    )
-    studies = rows.unique("study")
-    header = studies["ours"].drop_nulls()
-    commonest = header.value_counts()["count"].max() if len(header) else 0
-    blanked = len(studies) >= FEWEST and 2 * int(commonest) > len(studies)  # type: ignore[arg-type]
-    if blanked or header.is_empty():
-        if studies["theirs"].is_null().all():
-            raise InputError(
-                "The DICOM headers do not tell the patients apart, so one patient could be in both "
-                "training and test. Name the reports' column of patients with --patient-column. If "
-                "each patient has one study, a copy of the accession numbers will do."
-            )
-        account.taken.append(
-            "Patients: from the table, as the DICOM headers do not tell them apart"
-        )
-        rows = rows.with_columns(patient="listed", ours="theirs")
-    elif 2 * (studies["ours"] == studies["theirs"]).sum() > studies["theirs"].count():
-        rows = rows.with_columns(
-            patient=pl.when(pl.col("ours").is_null()).then("listed").otherwise("patient"),
-            ours=pl.coalesce("ours", "theirs"),
-        )
-        other = (pl.col("ours") != pl.col("theirs")).fill_null(False)
-        rows = account.without(rows, other, "shown", "studies whose report is of another patient")
-    rows = account.without(rows, pl.col("ours").is_null(), "shown", "studies that name no patient")
-    several = pl.col("ours").n_unique().over("study") > 1
-    rows = account.without(rows, several, "shown", "studies that name several patients")
-    return rows.with_columns(pl.col("patient").min().over("ours"))
-
-
-def with_splits(rows: pl.DataFrame, shares: Sequence[float]) -> pl.DataFrame:
-    """By a hash of the patient alone, so that no other row moves one."""
-    train, val, _ = (share / sum(shares) for share in shares)
-
-    def split(patient: str) -> str:
-        place = int(digest(["split", patient]), 16) / 16**16
-        return SPLITS[(place >= train) + (place >= train + val)]
-
-    return rows.with_columns(split=cells.mapped(rows["ours"], split))

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import cache
 from pathlib import Path
 
 import polars as pl
@@ -10,25 +9,16 @@ import polars as pl
 from medcycle.errors import InputError, examples
 from medcycle.model.data.exports.account import Account
 from medcycle.model.data.exports.tables import KEYS, read_sheets
+from medcycle.model.data.prose import stated_findings
 from medcycle.model.data.readers import cells, own
 from medcycle.model.data.readers.own_labels import NOT_LABELS, own_labels
 from medcycle.model.data.records import unpack
-from medcycle.model.labels.phrases import Phrases
 from medcycle.model.labels.schema import OBSERVATIONS, Labeller
 from medcycle.model.labels.table import label_table
 from medcycle.model.progress import tracked
 from medcycle.tabular import column_key
 
-LISTS = (
-    "labels",
-    "label",
-    "finding labels",
-    "findings",
-    "finding",
-    "diagnosis",
-    "diagnoses",
-    "tags",
-)
+LISTS = ("labels", "label", "finding labels", "findings", "finding", "diagnosis", "diagnoses")
 SPELT = {
     **dict.fromkeys(["y", "x", "t", "present", "positive", "pos", "+", "\u2713"], "1"),
     **dict.fromkeys(["n", "f", "absent", "negative", "neg", "-"], "0"),
@@ -37,11 +27,15 @@ SPELT = {
 AFFIX = r"\b(?:has|is|label|lbl|flag|present|chexpert|y ?n|yes no|1 0|0 1)\b"
 QUALIFIERS = {"left", "right", "bilateral", "lung", "pulmonary", "pleural", "rib", "aortic"}
 QUALIFIERS |= {"hiatal", "hiatus", "interstitial", "airspace", "acute", "chronic", "or", "and"}
-OTHERS = {"tuberculosis", "tb", "covid", "covid 19", "infiltration", "fibrosis", "enlarged heart"}
+QUALIFIERS |= {"active", "healed", "old", "small", "large", "mild", "moderate", "severe", "lobe"}
+QUALIFIERS |= {"upper", "middle", "lower"}
+# Findings that the labeller has no phrase for.
+OTHERS = (
+    r"\b(?:tuberculosis|tb|covid(?: 19)?|infiltration|fibrosis|ild|enlarged heart"
+    r"|(?:aortic|cardiac) enlargement)\b"
+)
 RESERVED = {*map(column_key, (*own.KNOWN, *own.IDS["patient"], *own.IDS["study"], *NOT_LABELS))}
 BLOCK = 500  # reports for each step of the progress bar
-
-_phrases = cache(Phrases)
 
 
 def read_labels(
@@ -51,7 +45,8 @@ def read_labels(
     listed = [*map(column_key, listed)]
 
     def lacking(table: pl.DataFrame) -> str:
-        if absent := [name for name in listed if name not in table]:
+        absent = [name for name in listed if name not in table]
+        if absent and (_columns(table, listed) or not _list_column(table)):
             return f"has no column {examples(map(repr, absent))}"
         if _columns(table, listed) or _list_column(table):
             return ""
@@ -61,23 +56,11 @@ def read_labels(
     table = pl.concat(sheets, how="diagonal")
     table = table.with_columns(pl.exclude(KEYS).fill_null(""))
     if columns := _columns(table, listed):
-        flags = table.select(
-            cells.mapped(table[column], lambda cell: SPELT.get(cell.lower(), cell)).alias(name)
-            for name, column in columns.items()
-        )
-        cells.flagged_labels(flags, flags.columns, path)  # refuses a cell that is no flag
-        labels = own_labels(flags, flags.columns, path)[0]
-        names, used = [name for name in columns if name not in cells.NORMAL], [*columns.values()]
+        labels, used = _from_flags(table, columns, path), [*columns.values()]
+        names = [name for name in columns if name not in cells.NORMAL]
     else:
         used = [_list_column(table)]
-        labels = own_labels(table.select(labels=used[0]), [], path)[0]
-        given = sorted(
-            {each.name for cell in labels.drop_nulls().unique() for each in unpack(cell)}
-        )
-        names = [name for name in given if finding_name(name)]
-        account.count(
-            pl.Series([*{*given} - {*names}], dtype=pl.String), "labels that name no finding"
-        )
+        labels, names = _from_lists(table[used[0]], listed, path, account)
     if labels.is_null().all() or not names:
         raise InputError(f"{path} states no finding in {examples(used)}.")
     account.taken.append(f"Labels: {', '.join(names)}")
@@ -88,19 +71,52 @@ def read_labels(
     return table.select(*KEYS, "name", labels=labels).drop_nulls("labels"), names
 
 
+def _from_flags(table: pl.DataFrame, columns: Mapping[str, str], path: Path) -> pl.Series:
+    flags = table.select(
+        cells.mapped(table[column], lambda cell: SPELT.get(cell.lower(), cell)).alias(name)
+        for name, column in columns.items()
+    )
+    cells.flagged_labels(flags, flags.columns, path)  # refuses a cell that is no flag
+    labels = own_labels(flags, flags.columns, path)[0]
+    if "normal" in flags:  # abnormal, in a way that no label names
+        said = flags["normal"].str.contains(cells.STATED) & ~flags["normal"].str.contains(
+            cells.PRESENT
+        )
+        labels = labels.set(said & (labels == "").fill_null(False), None)
+    return labels
+
+
+def _from_lists(
+    column: pl.Series, listed: Sequence[str], path: Path, account: Account
+) -> tuple[pl.Series, list[str]]:
+    """A row with an entry that names no finding is unlabelled, since it may not be normal."""
+    labels = own_labels(column.to_frame("labels"), [], path)[0]
+    given = {each.name for cell in labels.drop_nulls().unique() for each in unpack(cell)}
+    unknown = sorted(x for x in given if not (finding_name(x) or column_key(x) in listed))
+    unclear = labels.str.split("\n").list.eval(pl.element().is_in(unknown)).list.any()
+    if 2 * unclear.sum() > len(labels):
+        raise InputError(
+            f"Most rows of the column '{column.name}' in {path} hold more than findings: "
+            f"{examples(map(repr, unknown), 3)}. --label takes an entry as a label. Without "
+            "--labels, the labels are read from the reports."
+        )
+    what = "entries that name no finding, and leave their rows unlabelled unless --label names them"
+    account.count(pl.Series(unknown, dtype=pl.String), what)
+    return labels.set(unclear.fill_null(False), None), sorted(given - {*unknown})
+
+
 def finding_name(column: str) -> str:
     """The finding that the whole of this name says, else "". "Tube voltage" says none."""
     words = re.sub(AFFIX, " ", re.sub(r"[\W_]+", " ", column.lower())).split()
     name = " ".join(words)
     known = {each.lower().replace(" ", ""): each.lower() for each in (*OBSERVATIONS, *cells.NORMAL)}
-    if name in OTHERS or (name := known.get("".join(words), name)) in known.values():
+    if (name := known.get("".join(words), name)) in known.values():
         return name
-    terms, length = _phrases().find(words)
-    said = {at for term in terms if term.kind == "finding" for at in range(term.start, term.end)}
-    whole = length == len(words) and all(
-        w in QUALIFIERS for at, w in enumerate(words) if at not in said
-    )
-    return name if said and whole and name != "line" else ""
+    rest = re.sub(OTHERS, "", name).split()
+    said = {at for term in stated_findings(" ".join(rest)) for at in range(term.start, term.end)}
+    whole = all(word in QUALIFIERS for at, word in enumerate(rest) if at not in said)
+    named = said or len(rest) < len(words)
+    return name if named and whole and name != "line" and words[0] not in ("or", "and") else ""
 
 
 def _columns(table: pl.DataFrame, listed: Sequence[str]) -> dict[str, str]:

@@ -2,13 +2,10 @@
 
 import html
 import re
-from collections.abc import Sequence
-from itertools import groupby
-
-import polars as pl
+from itertools import dropwhile, takewhile
 
 from medcycle.model.data.data_set import section_text
-from medcycle.model.data.prose import DESCRIBES, found, sentences
+from medcycle.model.data.prose import describes
 from medcycle.model.data.readers import cells
 from medcycle.model.labels.sections import (
     ADDENDUM,
@@ -35,12 +32,7 @@ DASHED = re.compile(
     r"(?:^|(?<=\. )|(?<=\| ))([A-Z]{4,20}(?: [A-Z]{2,20})?) ?[-\u2013\u2014](?=\s)", re.M
 )
 COMBINED = re.compile(r"findings? ?(?:and|&|/) ?(?:impression|conclusion)s?\W*[:\n]", re.IGNORECASE)
-NOT_OF_THE_IMAGE = (
-    r"(?i)^\W*(?:end of (?:the )?(?:report|impression|document)|page \d+(?: of \d+)?)\W*$"
-    r"|\b(?:discussed|communicated|telephoned|phoned|conveyed|relayed) (?:with|to|by)\b"
-)
-INSTITUTION = r"(?m)^.*\b(?:Hospitals?|Medical Cent(?:er|re)|Clinic|NHS)\b.*$"
-BARE_NAME = r"^\W*(?:\p{Lu}(?:\p{Ll}[\p{L}'-]*|\.),? ){1,2}\p{Lu}[\p{L}'-]*\p{Ll}\.?$"
+DESCRIPTIVE = (FINDINGS, TITLE, UNHEADED)
 
 
 def findings_and_impression(report: str) -> tuple[str, str]:
@@ -49,8 +41,7 @@ def findings_and_impression(report: str) -> tuple[str, str]:
     report = RULE.sub("", "\n".join(line.rstrip() for line in report.splitlines()))
     report = DATED_ADDENDUM.sub("ADDENDUM: ", CLOSED_ADDENDUM.sub("", report))
     parts = _original(sections(DASHED.sub(r"\n\1:", EXAM_TITLE.sub("", report))))
-    described = _under(parts, FINDINGS) or _under(parts, TITLE) or _under(parts, UNHEADED)
-    impression = _under(parts, IMPRESSION)
+    described, impression = _findings(parts), _impression(parts)
     return described or (impression if COMBINED.search(report) else ""), impression
 
 
@@ -70,22 +61,62 @@ def _original(whole: list[Section]) -> list[Section]:
             pieces.append([])
     own = [piece for piece in pieces if piece and piece[0].kind != ADDENDUM]
     headed = (p for p in (*own, *pieces) if any(s.kind in (FINDINGS, IMPRESSION) for s in p))
-    described = (p for p in own if any(re.search(DESCRIBES, section.text) for section in p))
+    described = (p for p in own if any(describes(section.text) for section in p))
     # An addendum that stands alone in its row is no report.
     chosen = next(headed, None) or next(described, [])
     return chosen if chosen in own or any(s.kind == FINDINGS for s in chosen) else []
 
 
-def _under(parts: list[Section], kind: str) -> str:
-    """The last run of this kind, since a title such as "RADIOLOGY REPORT" reads as a header too."""
-    if kind in (TITLE, UNHEADED):  # what follows the impression does not stand in for findings
-        kinds = [section.kind for section in parts]
-        parts = parts[: kinds.index(IMPRESSION)] if IMPRESSION in kinds else parts
-    runs = [list(run) for each, run in groupby(parts, lambda s: s.kind) if each == kind]
-    texts = ["\n\n".join(section.text for section in run) for run in runs]
-    if kind in (TITLE, UNHEADED):  # a letterhead has no header either
-        texts = [text for text in texts if re.search(DESCRIBES, text)]
-    paragraphs = re.split(r"\n{2,}", texts[-1]) if texts else []
+def _findings(parts: list[Section]) -> str:
+    """From where the description begins, to the impression.
+
+    A header alone does not show that place: "RADIOLOGY REPORT" and "Description:" read as one.
+    """
+    kinds = [section.kind for section in parts]
+    if IMPRESSION in kinds and not any(map(_describes, parts[: kinds.index(IMPRESSION)])):
+        parts = [
+            *dropwhile(lambda s: s.kind != FINDINGS, parts[kinds.index(IMPRESSION) :])
+        ] or parts
+    parts = [*takewhile(lambda section: section.kind != IMPRESSION, parts)]
+    headed = [at for at, section in enumerate(parts) if section.kind == FINDINGS]
+    starts = (
+        *(at for at in headed if _describes(parts[at])),
+        *(at for at, s in enumerate(parts) if _describes(s) and not _is_history(parts, at)),
+        *headed[-1:],
+    )
+    texts = []
+    for section in parts[starts[0] :] if starts else ():
+        if section.kind in DESCRIPTIVE:
+            texts.append(section.text)
+        elif section.kind == "comparison":  # in the middle, where the description goes on after it
+            texts += filter(describes, section.text.split(". ", 1)[1:])
+        elif section.kind == "recommendation":
+            break
+    return _one_line(texts)
+
+
+def _describes(section: Section) -> bool:
+    return section.kind in DESCRIPTIVE and describes(section.text)
+
+
+def _is_history(parts: list[Section], at: int) -> bool:
+    """The parser keeps one line of a history, and leaves the others without a header."""
+    around = [section.kind for section in parts[max(0, at - 1) : at + 2]]
+    later = any(map(_describes, parts[at + 1 :])) and len(parts[at].text.split(". ")) == 1
+    return around[:2] == ["history", UNHEADED] and later and not parts[at].text.endswith(".")
+
+
+def _impression(parts: list[Section]) -> str:
+    """The first, and what goes on from it. A later "Comment:" may be a disclaimer."""
+    run = takewhile(
+        lambda s: s.kind == IMPRESSION, dropwhile(lambda s: s.kind != IMPRESSION, parts)
+    )
+    texts = [section.text for section in run]
+    return _one_line([*filter(describes, texts)] or texts[:1])
+
+
+def _one_line(texts: list[str]) -> str:
+    paragraphs = re.split(r"\n{2,}", "\n\n".join(texts))
     return cells.report("\n\n".join(text for text in paragraphs if not _is_label(text)))
 
 
@@ -93,24 +124,5 @@ def _is_label(paragraph: str) -> bool:
     """A letterhead, a line of ids or a block of name and grade: capitals, and no sentence."""
     words = paragraph.split()
     capitalised = sum(word.istitle() or not word.isalpha() for word in words)
-    describes = re.search(DESCRIBES, re.sub(INSTITUTION, "", paragraph))
-    return 2 * capitalised > len(words) > 2 and not describes and not paragraph.endswith((".", ":"))
-
-
-def without_asides(reports: pl.Series, drop: Sequence[str]) -> tuple[pl.Series, pl.Series]:
-    """The reports without the sentences that sign, name or tell someone, and those sentences."""
-    split = pl.select(sentences(pl.lit(reports))).to_series()
-    each, sentence = split.explode().unique().drop_nulls().to_frame("sentence"), pl.col("sentence")
-    # Capitalised words are a name if the reports never use them in small letters.
-    usual = each["sentence"].str.extract_all(r"\b\p{Ll}+\b").explode().unique().drop_nulls()
-    words = sentence.str.to_lowercase().str.extract_all(r"\p{L}{2,}")
-    unusual = ~words.list.eval(pl.element().is_in(usual.implode())).list.any()
-    asides = each.filter(
-        pl.any_horizontal(
-            sentence.str.contains(NOT_OF_THE_IMAGE),
-            sentence.str.contains(BARE_NAME) & ~sentence.str.contains(DESCRIBES) & unusual,
-            *(found(sentence, kind).list.len() > 0 for kind in ("a signature", "a name")),
-            *(sentence.str.to_lowercase().str.contains(x.lower(), literal=True) for x in drop),
-        )
-    )["sentence"]
-    return split.list.filter(~pl.element().is_in(asides.implode())).list.join(" "), asides
+    headline = 2 * capitalised > len(words) > 2 and not paragraph.endswith((".", ":"))
+    return headline and not describes(paragraph)

@@ -16,6 +16,7 @@ PLAIN = "The lungs are clear, on a view by day. No pneumothorax. A 1.5 cm nodule
         ("ELECTRONICALLY SIGNED BY: ROE.", "a signature", {"roe"}),
         ("We told Dr. A. O'Roe.", "a name", {"oroe"}),
         ("we told dr. roe.", "a name", {"roe"}),
+        ("ANN ROE", "a name", {"ann", "roe"}),
         ("Ann Roe, MD", "a name", {"ann", "roe"}),
         ("As on 03/04/2025.", "a date", {"03042025"}),
         ("As on 2025-03-04.", "a date", {"2025-03-04"}),

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from medcycle.model.data.exports.joining import with_splits
 from medcycle.model.data.exports.labels import finding_name
+from medcycle.model.data.exports.patients import with_splits
 from medcycle.model.data.exports.tables import loose
 from tests.invented_export import Export, findings_of, write_table
 
@@ -84,7 +84,29 @@ def drafts_and_addenda(export):
     header, *rows = export.reports
     export.reports = [[*header, "Status"], *([*row, "Final"] for row in rows)]
     export.reports.append([700, "P0", "FINDINGS: Large mass.", "Preliminary"])
-    export.reports.append([701, "P0", "ADDENDUM: There is a small nodule.", "Final"])
+    export.reports.append([701, "P0", "ADDENDUM: There is a small nodule.", "Amended"])
+    export.reports[3][-1] = "Corrected"
+    export.reports.append([702, "P1", "FINDINGS: Large mass.", "Final"])
+    export.reports.append([703, "P1", "FINDINGS: Large mass.", "Final, entered in error"])
+
+
+def lines_beside_merged_cells(export):
+    header, *rows = export.reports
+    export.reports = [[*header, "Line"]]
+    for number, patient, text in rows:
+        for at, line in enumerate(text.split("\n"), 1):
+            export.reports.append([*((number, patient) if at == 1 else ("", "")), line, at])
+    export.reports.append(["Total: 12"])
+
+
+def labels_beside_the_report(export):
+    export.reports = [[*row, "Cardiomegaly|Effusion"] for row in export.reports]
+    export.reports[0][-1] = "Findings"
+
+
+def a_pseudonym_for_each_study(export):
+    for tags in export.images.values():
+        tags["PatientID"] = "X" + tags["AccessionNumber"]
 
 
 def labels_in_words(export):
@@ -95,7 +117,7 @@ def labels_in_words(export):
 
 def labels_in_a_list(export):
     export.labels = [["Accession No.", "Finding Labels"]] + [
-        [row[0], "Cardiomegaly|Portable" if row[1] else "No Finding"] for row in export.labels[1:]
+        [row[0], "Cardiomegaly" if row[1] else "No Finding"] for row in export.labels[1:]
     ]
 
 
@@ -122,6 +144,7 @@ def other_files(export):
     export.images["0/overlay"] = study | {"SOPClassUID": "1.2.840.10008.5.1.4.1.1.7"}
     export.images["0/text"] = study | {"Rows": None}
     export.images["0/belly"] = study | {"BodyPartExamined": "ABDOMEN"}
+    export.images["0/knee"] = study | {"StudyDescription": "XR KNEE"}
     export.images["0/raw"] = study | {"PresentationIntentType": "FOR PROCESSING"}
     study["SOPInstanceUID"] = "1.2.4"
     export.images["0/b copy"] = study
@@ -132,7 +155,8 @@ def other_files(export):
 HABITS = [
     *(by_uid, titled, shuffled_and_repeated, a_row_a_line, sections_in_columns, drafts_and_addenda),
     *(labels_in_words, labels_in_a_list, views_in_descriptions, views_by_orientation),
-    *(patients_in_the_table_alone, other_files),
+    *(patients_in_the_table_alone, other_files, lines_beside_merged_cells),
+    *(labels_beside_the_report, a_pseudonym_for_each_study),
 ]
 
 
@@ -180,6 +204,40 @@ def test_what_is_in_doubt_is_left_out_and_counted(imported, export):
         "differ only by zeros or case: 00000704, 704",
     ):
         assert line in done.stdout
+
+
+def test_two_notes_with_the_same_line_numbers_are_not_mixed(imported, export):
+    a_row_a_line(export)
+    export.reports.append([700, 8, "ADDENDUM: A nodule."])
+    assert "1 reports with two lines of one number: 700" in imported().stdout
+
+
+def test_a_number_does_not_join_against_the_uids(imported, export):
+    uids = ["Study UID", "9.9.9", "", *(f"1.2.3.{n}" for n in range(2, COUNT))]
+    export.reports = [[*row, uid] for row, uid in zip(export.reports, uids, strict=True)]
+    assert studies(imported(labelled=False)) == set(range(1, COUNT))
+
+
+def test_patients_who_are_grouped_in_two_ways_need_a_choice(imported, export):
+    for n in range(COUNT):
+        export.reports[n + 1][1] = f"Q{(n + 1) // 2}"
+    assert "group the studies into other patients" in imported().stderr
+    assert imported("--patient-column", "mrn").table["patient"].str.starts_with("Q").all()
+
+
+def test_what_no_label_names_is_not_taught_as_normal(imported, export):
+    def unlabelled():
+        done = imported()
+        return done.table.filter(pl.col("cardiomegaly").is_null())["study"].unique().to_list()
+
+    export.labels = [[*row, int(not row[1])] for row in export.labels]
+    export.labels[0][-1], export.labels[2][-1] = "Normal", 0
+    assert unlabelled() == ["1.2.3.1"]
+    labels_in_a_list(export)
+    export.labels[2][1] = "pending"
+    assert unlabelled() == ["1.2.3.1"]
+    every(export.labels, 1, lambda _: "No consolidation, effusion, or pneumothorax.")
+    assert "hold more than findings" in imported().stderr
 
 
 def test_a_study_without_labels_is_not_taught_as_normal(imported, export):
@@ -266,6 +324,7 @@ def test_the_splits_have_their_shares():
         ("label_pneumothorax", "pneumothorax"),
         ("No Finding", "no finding"),
         ("COVID-19", "covid 19"),
+        *((x, x) for x in ("active tb", "ild", "aortic enlargement", "right lower lobe pneumonia")),
         *(
             (x, "")
             for x in ("Inpatient", "Tube voltage", "Body mass index", "Line", "Portable", "")

@@ -1,7 +1,8 @@
 import polars as pl
 import pytest
 
-from medcycle.model.data.exports.report_text import findings_and_impression, without_asides
+from medcycle.model.data.exports.asides import without_asides
+from medcycle.model.data.exports.report_text import findings_and_impression
 
 SEEN, SUM = "The lungs are clear. No effusion.", "Normal chest."
 
@@ -32,6 +33,24 @@ SEEN, SUM = "The lungs are clear. No effusion.", "Normal chest."
         (f"PROCEDURE - Chest PA. OBSERVATIONS - {SEEN} OPINION - {SUM}", SUM),
         (f"FINDINGS: {SEEN}\n\nI, the attending, have personally reviewed the images.", ""),
         (f"History - Cough\nOBSERVATIONS -\n{SEEN}\nOPINION -\n{SUM}", SUM),
+        ("FINDINGS: The lungs are clear.\nLATERAL VIEW: No effusion.", ""),
+        (f"FINDINGS: {SEEN}\nIMPRESSION: {SUM}\nCRITICAL FINDINGS: None.\nRESULT: Abnormal.", SUM),
+        (f"Description: XR Chest PA\nClinical history: Cough.\n\n{SEEN}", ""),
+        (f"FINDINGS: The lungs are clear. Comparison: 2020. No effusion. IMPRESSION: {SUM}", SUM),
+        ("The lungs are clear.\nComparison: 2019.\nNo effusion.", ""),
+        (f"History: A fall.\nPleuritic pain\nComparison: None.\n\n{SEEN}", ""),
+        (
+            f"FINDINGS: {SEEN}\nIMPRESSION: {SUM}\nRECOMMENDATION: CT.\nCOMMENT: Typed by voice.",
+            SUM,
+        ),
+        *(
+            (f"FINDINGS: {SEEN}\n{line}", "")
+            for line in (
+                *("Reporting Doctor: Ann Roe", "Author: Ann Roe", "J Roe, Radiologist.", "ANN ROE"),
+                *("J. Roe/ab", "DR ROE informed.", "Findings were called to Ann Roe."),
+                *("Result given to Nurse Roe.", "Hilary Chang"),
+            )
+        ),
         (SEEN, ""),
     ],
 )
@@ -45,8 +64,15 @@ def test_only_what_describes_the_image_is_kept(report, impression):
     [
         "Kerley B lines. A Swan-Ganz catheter lies 2.5 cm from the hilum, <5 mm and >2 mm wide.",
         "Normal Chest. Hampton's hump vs. scar. Port-A-Cath. The CT was reviewed by comparison.",
+        "Large Hiatal Hernia. Median Sternotomy Wires. Pacemaker In Situ. Mild Emphysema.",
+        *("Emphysema.", "Scoliosis. Hiatus hernia.", "Mild Thoracic Scoliosis"),
         "LUNGS: Clear. HEART: Not enlarged. DO NOT USE THE TUBE.",
     ],
 )
 def test_a_plain_description_stays_whole(report):
     assert without_asides(pl.Series(findings_and_impression(report)), ())[0][0] == report
+
+
+def test_a_lettered_part_is_no_initial():
+    report = pl.Series(["An opacity in segment B. This was discussed with the team."])
+    assert without_asides(report, ())[0][0] == "An opacity in segment B."
