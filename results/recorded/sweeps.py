@@ -153,8 +153,10 @@ class Sweep:
 def withheld(reader: Reader, run: Run, name: str) -> Path | None:
     """A file of the run that a server was not sent, if it is on this machine."""
     here = reader.out / store.WITHHELD_FOLDER / run.id if reader.out else None
-    folders = filter(None, (here, run.tags.get(store.WITHHELD)))  # --out may have moved
-    return next(filter(Path.is_file, (Path(folder, name) for folder in folders)), None)
+    for folder in (here, run.tags.get(store.WITHHELD)):  # --out may have moved
+        if folder and (path := Path(folder, name)).is_file():
+            return path
+    return None
 
 
 def finished(runs: Sequence[Run]) -> list[Run]:

@@ -114,9 +114,9 @@ def _pixel_bytes(data: Dataset) -> int:
 
 
 def _view(data: Dataset) -> str:
-    position, codes, series = (data.get(name) or "" for name in DESCRIPTIONS)
-    texts = (position, *(code.get("CodeMeaning") or "" for code in codes), series)
-    if view := next(filter(None, (stated_view(str(text)) for text in texts)), ""):
+    position, codes, series = map(data.get, DESCRIPTIONS)
+    texts = (position, *(code.get("CodeMeaning") for code in codes or ()), series)
+    if view := next(filter(None, (stated_view(str(text or "")) for text in texts)), ""):
         return view
     # The patient's direction along the image's rows.
     along = "".join(data.get("PatientOrientation") or "")[:1]

@@ -75,9 +75,9 @@ class _Index:
     @cached_property
     def file(self) -> Path:
         kind, settings = self.layout.kind, self.settings
-        choices = [settings.mimic_text, settings.mimic_cases, self.training_images]
+        of_mimic = [settings.mimic_text, settings.mimic_cases, self.training_images]
+        choices = {mimic.NAME: of_mimic, "own": settings.views}.get(kind)
         places = [[*map(str, self.layout.folders)], self.named]
-        choices = {mimic.NAME: choices, "own": [settings.views]}.get(kind, [])
         key = digest([kind, places, settings.section, choices, _code()])
         return self.cache / f"index-v{CACHE_FORMAT}" / f"{key}.parquet"
 
