@@ -166,7 +166,7 @@ def test_only_a_searchs_present_finalists_are_evaluated_best_first(sweep, cli, n
 
 def test_the_papers_protocol_cuts_references_as_the_sweep_did(sweep, cli, no_tables, runs_in):
     space = "arms: {a: {method: kgae}, b: {}}"
-    Path("preset.yaml").write_text(SMOKE.read_text() + "  text: {min_count: 12}\n")  # KGAE's alone
+    Path("preset.yaml").write_text(SMOKE.read_text() + "kgae.text.min_count: 12\n")
     before = sweep(space, "--protocol", "paper", "--preset", "preset.yaml")[1]["mine"]
     for name, target in [("whole", "mine"), ("one", "mine/b-seed0")]:
         assert cli("evaluate", target, "--protocol", "paper", "--name", name).returncode == 0
