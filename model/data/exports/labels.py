@@ -35,6 +35,7 @@ OTHERS = (
     r"|(?:aortic|cardiac) enlargement)\b"
 )
 RESERVED = {*map(column_key, (*own.KNOWN, *own.IDS["patient"], *own.IDS["study"], *NOT_LABELS))}
+FOOTER = r"(?i)^(totals?|sum|\(no id\)):?$"  # the name of a row that is no study's
 BLOCK = 500  # reports for each step of the progress bar
 
 
@@ -55,9 +56,10 @@ def read_labels(
     sheets = read_sheets(path, named, KEYS, lacking, account)
     table = pl.concat(sheets, how="diagonal")
     table = table.with_columns(pl.exclude(KEYS).fill_null(""))
+    table = table.filter(~pl.col("name").str.contains(FOOTER))
     if columns := _columns(table, listed):
         labels, used = _from_flags(table, columns, path), [*columns.values()]
-        names = [name for name in columns if name not in cells.NORMAL]
+        names = sorted(name for name in columns if name not in cells.NORMAL)
     else:
         used = [_list_column(table)]
         labels, names = _from_lists(table[used[0]], listed, path, account)

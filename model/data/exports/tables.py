@@ -76,7 +76,7 @@ def read_sheets(
             *(pl.col(name).alias(role) for role, name in chosen.items()),
             *(table[name] for name in table.columns if name not in {*chosen.values(), *chosen}),
         )
-        if lacking := wanted(table) or ("has no rows" if table.is_empty() else ""):
+        if lacking := "has no rows" if table.is_empty() else wanted(table):
             faults.append(f"{place} {lacking}. {shown}")
             continue
         listed = (f"{KEY_WORDS.get(role, role)} from '{name}'" for role, name in chosen.items())

@@ -61,6 +61,7 @@ def titled(export):
     export.reports[0][::2] = "Accession\nNumber", "Radiology report (de-id)"
     export.reports[:0], export.labels[:0] = [["Report"], []], [["Labels, March"], []]
     export.reports.insert(6, [])
+    export.labels.append(["Total", 4, 6])
 
 
 def shuffled_and_repeated(export):
@@ -273,7 +274,7 @@ def every(rows, column, value):
         (lambda e: every(e.reports, 2, "{{\\rtf1 {}}}".format), [], "RTF"),
         (lambda e: every(e.reports, 2, lambda _: "IMPRESSION: All clear."), [], "--section both"),
         (lambda e: [tags.update(Modality="CT") for tags in e.images.values()], [], "modality"),
-        (lambda e: e.reports.__delitem__(slice(1, None)), [], "no column of reports"),
+        (lambda e: e.reports.__delitem__(slice(1, None)), [], "has no rows"),
         (lambda e: None, ["--label", "absent"], "no column 'absent'"),
         (lambda e: None, ["--study-uid-column", "absent"], "Unknown column 'absent'"),
         (lambda e: None, ["--split", 0, 0, 0], "three shares"),
