@@ -18,10 +18,19 @@ TRUE = [
     "clear lungs .",
     "the heart is mildly enlarged .",
 ]
+# From their source: importing the scorers needs all of radeval's dependencies, and downloads.
 KEYS = """
-import json, sys
-from radeval.metrics._registry import get_metric_class
-print(json.dumps({name: get_metric_class(name).metric_keys(None) for name in sys.argv[1:]}))
+import ast, json, pathlib, sys, radeval
+from radeval.metrics._registry import METRIC_REGISTRY
+
+def keys(module, name):
+    file = pathlib.Path(radeval.__file__).parents[1] / (module.replace(".", "/") + ".py")
+    (adapter,) = (x for x in ast.parse(file.read_text()).body if getattr(x, "name", "") == name)
+    (method,) = (x for x in adapter.body if getattr(x, "name", "") == "metric_keys")
+    exec(ast.unparse(method), defined := {})
+    return defined["metric_keys"](None)
+
+print(json.dumps({name: keys(*METRIC_REGISTRY[name]) for name in sys.argv[1:]}))
 """
 
 
