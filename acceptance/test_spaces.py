@@ -30,4 +30,4 @@ def test_the_space_runs(run, tmp_path, file):
         *flags,
         cwd=tmp_path,
     )
-    assert (tmp_path / f"runs/tables/{file.stem}.tex").exists()
+    assert len(list(tmp_path.glob(f"runs/tables/{file.stem}*.tex"))) >= max(1, data.count("--test"))
