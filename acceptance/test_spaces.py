@@ -22,6 +22,8 @@ def test_the_space_runs(run, tmp_path, file):
         data = ["--images", make_chexpert(tmp_path / "chexpert"), "--reports", reports]
         data += ["--test", jpg, "--test", iu]
     flags = ["--preset", "smoke", "--seeds", "1", *budget, *data]
+    if file.stem == "study_tuned":  # its arms are changes to that recipe
+        flags += ["--recipe", "tuned"]
     run(
         Path(sys.executable).with_name("medcycle"),
         "sweep",
