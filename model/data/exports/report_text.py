@@ -2,7 +2,7 @@
 
 import html
 import re
-from itertools import dropwhile, takewhile
+from itertools import chain, dropwhile, takewhile
 
 from medcycle.model.data.data_set import section_text
 from medcycle.model.data.prose import describes
@@ -79,13 +79,13 @@ def _findings(parts: list[Section]) -> str:
         ] or parts
     parts = [*takewhile(lambda section: section.kind != IMPRESSION, parts)]
     headed = [at for at, section in enumerate(parts) if section.kind == FINDINGS]
-    starts = (
-        *(at for at in headed if _describes(parts[at])),
-        *(at for at, s in enumerate(parts) if _describes(s) and not _is_history(parts, at)),
-        *headed[-1:],
+    starts = chain(
+        (at for at in headed if _describes(parts[at])),
+        (at for at, s in enumerate(parts) if _describes(s) and not _is_history(parts, at)),
+        headed[-1:],
     )
     texts = []
-    for section in parts[starts[0] :] if starts else ():
+    for section in parts[next(starts, len(parts)) :]:
         if section.kind in DESCRIPTIVE:
             texts.append(section.text)
         elif section.kind == "comparison":  # in the middle, where the description goes on after it
