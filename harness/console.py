@@ -6,7 +6,7 @@ from rich.console import Console
 
 # Without a terminal rich assumes 80 columns, which would fold a table in a log file.
 console = Console(
-    markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 160
+    markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 100
 )
 _errors = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
 

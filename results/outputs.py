@@ -8,6 +8,7 @@ from medcycle.results.recorded.sweeps import Sweep, file_stem
 from medcycle.results.tables.measurements import Measurements
 from medcycle.results.tables.paper_views import measured_views, published_view
 from medcycle.results.tables.table import Table
+from medcycle.results.tables.table_file import TableFile
 from medcycle.results.tables.winner import winner_yaml
 
 WRITERS = {
@@ -35,6 +36,16 @@ def table_files(tables: Sequence[Table], kinds: Collection[str] = WRITERS) -> Fi
         if table.differences and "csv" in kinds:
             texts[f"{table.stem}.differences.csv"] = plain.differences_csv(table)
     return {path: text.encode() for path, text in texts.items()}
+
+
+def own_files(table: Table, file: TableFile, kinds: Collection[str]) -> Files:
+    files = table_files([table], [kind for kind in kinds if kind != "latex"])
+    if "csv" in kinds:
+        files[f"{table.stem}.cells.csv"] = plain.cells_csv([table]).encode()
+    if "latex" in kinds:
+        text = latex.latex(table, page=file.page, label=file.label, tabular=file.tabular)
+        files[f"{table.stem}.tex"] = text.encode()
+    return files
 
 
 def combined_files(tables: Sequence[Table], kinds: Collection[str]) -> Files:

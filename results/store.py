@@ -34,6 +34,11 @@ PAIRS_FROM = "medcycle.pairs"  # of a trial that trained on pairs: their data se
 TRANSLATOR = "medcycle.translator"  # of a trial that trained on translated reports
 SPACE = "medcycle.space"
 BEST_TRIAL = "medcycle.best_trial"  # of a sweep: the id of the run that holds its MODEL
+BEST_TRIAL_NAME = "medcycle.best_trial_name"
+SUMMARY = "medcycle.summary"  # of a sweep: its result, in the sentences that open its description
+WINNER = "medcycle.winner"  # the row that won, and its settings
+# A search's run leaves the searched settings out of its parameters, and has their defaults here.
+SEARCHED_DEFAULTS = "medcycle.searched_defaults"
 CODE = "medcycle.code"  # a digest of the source that decides the numbers
 DEFECT_RULES = "medcycle.defect_rules"  # the version of the rules behind the defect shares
 PLUGINS = "medcycle.plugins"  # as JSON: each as --plugin takes it, with a digest of its source

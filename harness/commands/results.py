@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+from rich.padding import Padding
 from typer import Argument, Exit, Option
 
 from medcycle.errors import InputError, unknown_name
@@ -29,6 +30,10 @@ IMAGE_SIZE = 384
 
 
 def tables(
+    table_files: Annotated[
+        list[Path] | None,
+        Argument(metavar="[FILE.yaml]...", help="Build only the tables that these describe."),
+    ] = None,
     out: options.Out = options.DEFAULT_OUT,
     to: Folder = None,
     formats: Formats = ALL_FORMATS,
@@ -46,6 +51,11 @@ def tables(
     from medcycle.results.tables.sweep_tables import sweep_tables
 
     kinds = _kinds(formats)
+    to = (to or out / "tables").expanduser()
+    if table_files:
+        if published or sweeps:
+            raise InputError("A table file names its own sweep or paper, so it takes neither flag.")
+        return _own_tables(table_files, lambda: open_reader(out, tracking_uri), to, kinds)
     if published and sweeps:
         raise InputError("--published reads no runs, so it takes no --sweep.")
     chosen = [] if published else _chosen(open_reader(out, tracking_uri), sweeps)
@@ -54,7 +64,6 @@ def tables(
     files = outputs.table_files(everything, kinds) | outputs.combined_files(everything, kinds)
     for one in chosen:
         files |= outputs.winner_files(one.sweep)
-    to = (to or out / "tables").expanduser()
     write_files(to, files)
     for table in papers:
         if table.sweep and not table.side_by_side:
@@ -172,15 +181,39 @@ def rating_table(
     out: options.Out = options.DEFAULT_OUT,
 ) -> None:
     """Build the win, tie and loss table from filled rating sheets."""
-    from medcycle.results.formats.plain import terminal
+    from medcycle.results.formats.terminal import terminal
     from medcycle.results.outputs import table_files
     from medcycle.results.tables import ratings
 
     table = ratings.rating_table(sheets, keys, "papers/kgae_table3.measured")
     files = table_files([table], _kinds(formats))
-    console.print(terminal(table, console.width))
+    console.print(terminal([table], console.width))
     for path in write_files((to or out / "tables").expanduser(), files):
         console.print(f"Wrote {path}", soft_wrap=True)
+
+
+def _own_tables(
+    paths: list[Path], reader: Callable[[], Reader], to: Path, kinds: list[str]
+) -> None:
+    from medcycle.results.formats.terminal import terminal
+    from medcycle.results.outputs import own_files
+    from medcycle.results.recorded.sweeps import file_stem
+    from medcycle.results.tables.own_tables import NamedSweeps, own_table
+    from medcycle.results.tables.table_file import TableFile
+
+    if len(stems := {file_stem(path.stem): path for path in paths}) < len(set(paths)):
+        raise InputError("Two table files have one name, so their tables would too. Rename one.")
+    sweeps, built = NamedSweeps(reader), []
+    for stem, path in stems.items():
+        file = TableFile.read(path.expanduser())
+        try:
+            built.append((own_table(file, stem, sweeps), file))
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+    for table, file in built:
+        console.print(terminal([table], console.width), "", sep="\n")
+        for path in write_files(to, own_files(table, file, kinds)):
+            console.print(f"Wrote {path}", soft_wrap=True)
 
 
 def _kinds(formats: str) -> list[str]:
@@ -194,19 +227,22 @@ def _kinds(formats: str) -> list[str]:
 def _chosen(reader: Reader, names: list[str] | None) -> list["Measurements"]:
     from medcycle.results.recorded.sweeps import all_sweeps, choose_sweeps
     from medcycle.results.tables.measurements import Measurements
+    from medcycle.results.tables.summary import summary
 
     sweeps = choose_sweeps(reader, names or ())
-    for sweep in sweeps:
+    chosen = [Measurements(sweep) for sweep in sweeps]
+    for sweep, measurements in zip(sweeps, chosen, strict=True):
         why = "the latest finished" if sweep.ran_to_its_end else "NOT FINISHED, and none is"
         if {sweep.name, sweep.run.id} & set(names or ()):
             why = "as named"
         console.print(f"{sweep.space}: using the sweep {sweep.name} ({why})", soft_wrap=True)
+        console.print(Padding(summary(measurements), (0, 0, 0, 2), expand=False))
     spaces = {sweep.space for sweep in sweeps}
     for sweep in all_sweeps(reader):
         if sweep.space not in spaces and not sweep.is_evaluation:
             spaces.add(sweep.space)
             warn(f"{sweep.name} is left out: no sweep of {sweep.space} has a finished trial.")
-    return [Measurements(sweep) for sweep in sweeps]
+    return chosen
 
 
 COMMANDS: tuple[Callable[..., None], ...] = (tables, report, export, ui, rating_sheet, rating_table)

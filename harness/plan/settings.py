@@ -51,10 +51,15 @@ class Layers:
 
     def above_preset(self, changes: Changes) -> dict[str, Value]:
         """What a recipe file must hold to give this configuration on the same preset."""
+        return self._set_by(self.layers[1:], changes)
+
+    def above_recipe(self, changes: Changes) -> dict[str, Value]:
+        """What --set must give for this configuration, on the same preset and recipe."""
+        return self._set_by(self.layers[2:], changes)
+
+    def _set_by(self, layers: Sequence[Changes], changes: Changes) -> dict[str, Value]:
         values = self.config(changes).flat()
-        return {
-            name: values[name] for name in self._merged(self.layers[1:], changes) if name != "seed"
-        }
+        return {name: values[name] for name in self._merged(layers, changes) if name != "seed"}
 
     def _merged(self, layers: Sequence[Changes], changes: Changes) -> dict[str, object]:
         named = [layer["method"] for layer in (*self.layers, changes) if "method" in layer]

@@ -7,19 +7,16 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
-    ValidationError,
     model_validator,
 )
 
-from medcycle.errors import InputError, unknown_name
 from medcycle.harness.plan import yaml_files
 from medcycle.model.config.settings import Value
 from medcycle.model.scoring.scorer import metric_names
 from medcycle.registry import unknown
 from medcycle.results.store import parameter_text
-from medcycle.yaml_text import read_yaml
+from medcycle.yaml_sections import Section
 
 MAX_TRIALS = 10_000
 DEFAULT_TRIALS = 20
@@ -33,19 +30,7 @@ DottedChanges = Annotated[dict[str, Any], _dotted]
 Values = Annotated[list[Value], _listed, Field(min_length=1)]
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, given: object) -> object:
-        for key in given if isinstance(given, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(unknown_name("key", str(key), cls.model_fields))
-        return given
-
-
-class Range(_Section):
+class Range(Section):
     """From low to high, both included, or else one of the choices."""
 
     low: float | None = None
@@ -90,12 +75,12 @@ class Range(_Section):
         return self.choices or [int(end) if end.is_integer() else end for end in ends]
 
 
-class Asha(_Section):
+class Asha(Section):
     first_epoch: int = Field(default=1, ge=1)  # of the first rung
     reduction: int = Field(default=3, ge=2)  # one trial in so many passes each rung
 
 
-class TableLayout(_Section):
+class TableLayout(Section):
     ticks: dict[str, str] = {}  # setting -> heading; ticked where it is neither 0 nor false
     rows: list[str] = []  # settings whose values label the rows
     metrics: list[str] = Field(
@@ -108,7 +93,7 @@ class Arm(BaseModel):
     start_from: str | None = None
 
 
-class Space(_Section):
+class Space(Section):
     title: str = ""
     plugins: Annotated[list[str], _listed] = []
     set: DottedChanges = {}
@@ -202,9 +187,4 @@ SINGLE_RUN = Space(
 def load_space(name: str) -> tuple[str, Space]:
     """The space's short name, and the space."""
     path = yaml_files.find("search space", name)
-    try:
-        return path.stem, Space.model_validate(read_yaml(path))
-    except ValidationError as error:
-        first = error.errors()[0]
-        where = "".join(f"{part}: " for part in first["loc"])
-        raise InputError(f"{path}: {where}{first['msg'].removeprefix('Value error, ')}") from error
+    return path.stem, Space.read(path)

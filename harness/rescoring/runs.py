@@ -42,7 +42,7 @@ CHANGEABLE = ("score.", "generate.", "data.iu_")
 NOT_INHERITED = tuple(
     f"medcycle.{name}"
     for name in (
-        *("key", "controls", "best_trial", "withheld_", "evaluation."),
+        *("key", "controls", "best_trial", "withheld_", "evaluation.", "summary", "winner"),
         *("signature.", "sacrebleu.", "references.", "zero_shot.", "papers_split.", "conventions."),
     )
 )
@@ -145,7 +145,7 @@ def _first_arm(sweep: Sweep, base: TrialConfig) -> TrialConfig:
     """With the vocabulary that cut the sweep's references, whichever trials are scored now."""
     definition = sweep.definition
     arm = next(arm for arm in definition.arms if arm not in definition.skipped)
-    values = {**sweep.run.params, **definition.changes.get(arm, {})}
+    values = {**sweep.run.settings, **definition.changes.get(arm, {})}
     for run in (run for run in (*sweep.trials, *sweep.deleted) if run.tags[store.ARM] == arm):
         own = {**run.params, "data.reports": run.tags[store.REPORTS_FROM]}
         drawn = json.loads(run.tags.get(store.DRAWN, "{}"))

@@ -21,7 +21,7 @@ from medcycle.results.recorded.sweeps import Sweep
 
 
 def config_of(run: Run, changes: Mapping[str, str]) -> TrialConfig:
-    return build_config({**run.params, **changes}, stored=True)
+    return build_config({**run.settings, **changes}, stored=True)
 
 
 def trained_data(

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import chain, islice
-from statistics import mean
 
 from medcycle.harness.disk.record import Entry
 from medcycle.model.scoring.ranking import Ranking
@@ -25,7 +24,6 @@ def by_mean_validation(
 
     def score(trial: Entry) -> tuple[float, ...]:
         reruns = [e for e in entries if e.finalist_of == trial.name and e.state == "finished"]
-        keys = [ranking.key(entry.validation or {}) for entry in reruns]
-        return tuple(map(mean, zip(*keys, strict=True)))
+        return ranking.mean_key(entry.validation or {} for entry in reruns)
 
     return [trial.name for trial in sorted(chosen, key=score, reverse=True)]

@@ -135,8 +135,8 @@ def _run(plan: Plan, launch: Launch, record: Record, manifest: Manifest, tracker
     scheduler.close("finished")
     show_summary(list(entries))
     if runs.model:
-        console.print(f"Best on validation: {runs.model}", soft_wrap=True)
-    console.print(f"Open MLflow: {tracker.how_to_open(folder.name)}", soft_wrap=True)
+        console.print(f"The winner's model: {runs.model}", soft_wrap=True)
+    console.print(f"Open MLflow: {tracker.how_to_open(runs.run)}", soft_wrap=True)
     return succeeded
 
 

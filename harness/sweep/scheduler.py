@@ -1,7 +1,7 @@
 """Decides which trial runs next, from the record alone, and writes down how each one ends."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
@@ -115,11 +115,18 @@ class Scheduler:
         }
 
     def best(self) -> Entry | None:
-        """By validation alone. Of a search with finalists, the best seed of an arm's winner."""
-        winners = {names[0] for names in self.finalists().values() if names}
+        """By validation alone: the best seed of the row with the best mean."""
+        ranking, rows = self._plan.ranking, defaultdict[str, list[Entry]](list)
         finished = [e for e in self.entries.values() if e.state == "finished" and e.validation]
-        among = [entry for entry in finished if entry.finalist_of in winners] or finished
-        return max(among, key=lambda e: self._plan.ranking.key(e.validation or {}), default=None)
+        for entry in [entry for entry in finished if entry.finalist_of] or finished:
+            own = entry.name if self._plan.space.search else entry.arm
+            rows[entry.finalist_of or own].append(entry)
+        winner = max(
+            rows.values(),
+            key=lambda row: ranking.mean_key(entry.validation or {} for entry in row),
+            default=[],
+        )
+        return max(winner, key=lambda entry: ranking.key(entry.validation or {}), default=None)
 
     @property
     def seconds_left(self) -> float | None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 from filelock import FileLock, SoftFileLease
 from mlflow import MlflowClient
@@ -59,7 +59,7 @@ class Tracker:
                 self.client = MlflowClient(self.uri)
                 found = self.client.get_experiment_by_name(store.EXPERIMENT)
                 artifacts = None if self._served else (out / store.ARTIFACTS).as_uri()
-                self._experiment = (
+                self.experiment = (
                     found.experiment_id
                     if found
                     else self.client.create_experiment(store.EXPERIMENT, artifacts, TRAINING)
@@ -114,14 +114,14 @@ class Tracker:
             if store.CAUSE in run.data.tags:
                 self.client.delete_tag(run.info.run_id, store.CAUSE)
         else:
-            run = self.client.create_run(self._experiment, run_name=name, tags=tags)
+            run = self.client.create_run(self.experiment, run_name=name, tags=tags)
         self._born[run.info.run_id] = run.info.start_time
         params = [Param(key, store.parameter_text(value)) for key, value in parameters.items()]
         self.client.log_batch(run.info.run_id, params=params)
         return run.info.run_id
 
     def find(self, key: str) -> Run | None:
-        runs = self.client.search_runs([self._experiment], f"tags.`{KEY}` = '{key}'", max_results=1)
+        runs = self.client.search_runs([self.experiment], f"tags.`{KEY}` = '{key}'", max_results=1)
         return runs[0] if runs else None
 
     def sweep_names(self) -> set[str]:
@@ -162,20 +162,14 @@ class Tracker:
         self.client.set_terminated(run, status)
         self._born.pop(run, None)
 
-    def trials_page(self, sweep: str) -> str:
-        """A link within the UI. Sorted by date, it folds the trials away and charts none."""
-        query = {
-            "workflowType": "machine_learning",  # else it opens on traces of language models
-            "compareRunsMode": "CHART",
-            "orderByKey": "tags.`mlflow.runName`",
-            "orderByAsc": "true",
-            "searchFilter": f"tags.`{store.SWEEP}` = '{sweep}' and tags.`{store.KIND}` = 'trial'",
-        }
-        return f"#/experiments/{self._experiment}/runs?{urlencode(query, quote_via=quote)}"
+    def page(self, run: str = "", **query: str) -> str:
+        """A link within the UI, to a run or to the list of them."""
+        query["workflowType"] = "machine_learning"  # else it opens on traces of language models
+        return f"#/experiments/{self.experiment}/runs{run and f'/{run}'}?{urlencode(query)}"
 
-    def how_to_open(self, sweep: str) -> str:
+    def how_to_open(self, run: str) -> str:
         if self._served:
-            return f"{store.without_password(self.uri).rstrip('/')}/{self.trials_page(sweep)}"
+            return f"{store.without_password(self.uri).rstrip('/')}/{self.page(run)}"
         other = (
             []
             if self.uri == self._default

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from textwrap import fill
 
 import polars as pl
 
@@ -29,6 +30,15 @@ def cases_csv(
         "image": [str(case.path) for case in part.cases],
     }
     return csv_text(pl.DataFrame(columns))
+
+
+def cases_text(part: EvaluationSet, reports: Sequence[str]) -> str:
+    """For the UI, which cuts a CSV's cells short. Of as many cases as there are reports."""
+    lines = []
+    for case, report in zip(part.cases, reports, strict=False):
+        texts = (f"generated: {report}", f"reference: {case.reference}")
+        lines += [case.id, *(fill(text, 78, subsequent_indent=" " * 11) for text in texts), ""]
+    return "\n".join(lines)
 
 
 def log_scores(tracker: Tracker, run: str, test_set: str, scores: Scores) -> None:

@@ -3,13 +3,14 @@
 Every method may be repeated, after a restart or a lost answer, and adds no second run.
 """
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
 
 from medcycle.harness.scoring.controls import ScoredControls
 from medcycle.harness.scoring.trials import Scored
 from medcycle.harness.tracking.client import Tracker
-from medcycle.harness.tracking.scores import cases_csv, log_controls, log_scores
+from medcycle.harness.tracking.scores import cases_csv, cases_text, log_controls, log_scores
 from medcycle.model.config.trial import TrialConfig
 from medcycle.results import store
 from medcycle.results.recorded.readers import Run
@@ -20,12 +21,24 @@ CONTROLS_DONE = "medcycle.controls"
 
 class SweepRuns:
     def __init__(
-        self, tracker: Tracker, name: str, key: str, base: TrialConfig, tags: Mapping[str, str]
+        self,
+        tracker: Tracker,
+        name: str,
+        key: str,
+        base: TrialConfig,
+        tags: Mapping[str, str],
+        searched: Collection[str] = (),
     ) -> None:
         """`key` finds the runs again."""
         self.tracker, self._key = tracker, key
         self._synthetic = tags[store.SYNTHETIC] == "true"
-        self.run = tracker.start(name, "sweep", parameters=base.flat(), tags=tags, key=key)
+        # A parameter can never change, and a search's winner can, when it is given more trials.
+        fixed = {k: value for k, value in base.flat().items() if k not in searched}
+        if defaults := {
+            k: store.parameter_text(v) for k, v in base.flat().items() if k in searched
+        }:
+            tags = {**tags, store.SEARCHED_DEFAULTS: json.dumps(defaults)}
+        self.run = tracker.start(name, "sweep", parameters=fixed, tags=tags, key=key)
 
     def define(self, definition: store.Definition) -> None:
         self.tracker.client.log_dict(self.run, asdict(definition), store.DEFINITION_ARTIFACT)
@@ -40,6 +53,8 @@ class SweepRuns:
         for one in tests:
             name, text = one.test.name, cases_csv(one.test, one.reports, one.attended)
             self.tracker.log_report_text(run, text, store.reports_file(name), self._synthetic)
+            text, file = cases_text(one.test, one.reports), f"{store.test_prefix(name)}reports.txt"
+            self.tracker.log_report_text(run, text, file, self._synthetic)
             log_scores(self.tracker, run, name, one.scores)
             self.tracker.log(run, one.shuffled.metrics, store.control_prefix(name, "shuffled"))
 

@@ -2,14 +2,22 @@
 
 from pathlib import Path
 
+from mlflow.entities import RunTag
+
 from medcycle.harness.console import console
 from medcycle.harness.disk.out import write_files
 from medcycle.harness.tracking.client import Tracker
-from medcycle.results import outputs
-from medcycle.results.formats import plain
+from medcycle.harness.tracking.descriptions import DESCRIPTION, as_text, fenced
+from medcycle.results import outputs, store
+from medcycle.results.formats import html, plain
+from medcycle.results.formats.terminal import terminal
 from medcycle.results.recorded.sweeps import all_sweeps, named_sweep
-from medcycle.results.tables.measurements import Measurements, set_name
+from medcycle.results.tables.headings import set_name
+from medcycle.results.tables.measurements import Measurements
+from medcycle.results.tables.summary import settings_of, summary, winner_of
 from medcycle.results.tables.sweep_tables import sweep_tables
+
+VIEWER_WIDTH = 90  # characters, beside the list of artifacts in a window 1366 pixels wide
 
 
 def publish_tables(tracker: Tracker, run: str, out: Path, name: str) -> None:
@@ -18,18 +26,40 @@ def publish_tables(tracker: Tracker, run: str, out: Path, name: str) -> None:
     sweep.stem = name
     measurements = Measurements(sweep)
     tables = sweep_tables(measurements)
-    for table in tables:
-        console.print()
-        console.print(plain.terminal(table, console.width))
+    result, printed = summary(measurements), terminal(tables, console.width)
+    console.print("", result, "", printed, sep="\n")
     verdicts = [v for table in outputs.papers_tables([measurements]) for v in table.verdicts]
     if verdicts:
-        console.print("\nThe paper's claims, by these runs:")
+        varied = all(verdict.seeds_varied for verdict in verdicts)
+        how = "by these runs" if varied else "by the test interval (seeds were not varied)"
+        console.print(f"\nThe paper's claims, {how}:")
     for verdict in verdicts:
         console.print(f"  {verdict.verdict:<13}{verdict.claim}, on {set_name(verdict.test_set)}")
     files = outputs.table_files(tables) | outputs.winner_files(sweep)
     files[f"{name}.cells.csv"] = plain.cells_csv(tables).encode()
     written = write_files(out / "tables", files)
     for path in written:
-        tracker.client.log_artifact(run, str(path), "tables")
+        if path.suffix != ".md":
+            tracker.client.log_artifact(run, str(path), "tables")
+    for table in tables:  # MLflow's own Markdown tables break a number across lines
+        lines = terminal([table], VIEWER_WIDTH).wrap(console, VIEWER_WIDTH)
+        text = fenced("\n".join(line.plain.rstrip() for line in lines))
+        tracker.client.log_text(run, text, f"tables/{table.stem}.md")
+    tracker.client.log_text(run, html.page(result, tables), "results.html")
+    _announce(tracker, measurements, result)
     console.print("", *(f"Wrote {path}" for path in written), sep="\n", soft_wrap=True)
     console.print("`medcycle tables` adds the papers' layouts and the figures.")
+
+
+def _announce(tracker: Tracker, measurements: Measurements, result: str) -> None:
+    """Opens the run's description with the result, in place of any earlier one."""
+    sweep, winner = measurements.sweep, winner_of(measurements)
+    tags, opening = sweep.run.tags, as_text(result)
+    if name := tags.get(store.BEST_TRIAL_NAME):
+        opening += f" Its model is [{as_text(name)}]({tracker.page(tags[store.BEST_TRIAL])})."
+    before = tags.get(DESCRIPTION, "")
+    if store.SUMMARY in tags and before.startswith(as_text(tags[store.SUMMARY])):
+        before = before.partition("\n\n")[2]
+    new = {DESCRIPTION: f"{opening}\n\n{before}", store.SUMMARY: result}
+    new[store.WINNER] = " ".join([winner.name, *settings_of(sweep, winner)]) if winner else "none"
+    tracker.client.log_batch(sweep.run.id, tags=[RunTag(*item) for item in new.items()])

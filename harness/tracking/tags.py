@@ -1,7 +1,6 @@
-"""What a run says of itself in MLflow: its tags, its description and its inputs."""
+"""What a run says of itself in MLflow: its tags and its inputs."""
 
 import json
-import re
 from collections.abc import Collection, Iterable, Mapping
 
 from mlflow.entities import Dataset, DatasetInput, InputTag
@@ -17,23 +16,8 @@ from medcycle.model.scoring.scorer import lower_is_better
 from medcycle.registry import additions
 from medcycle.results import store
 
-DESCRIPTION = "mlflow.note.content"
 DEVICE = "medcycle.device"
 LOSS = "loss."
-GUIDE = """\
-Each trial is a child run, named after its arm and seed. Search the charts \
-for one of these:
-
-| Metrics | Are |
-|---|---|
-| `loss/` | unweighted losses by step |
-| `val/` | validation by step |
-| `chosen/` | validation of the checkpoint that was kept |
-| `test/` | that checkpoint's test scores |
-| `control/` | what reports that ignore the image score |
-
-The tables are in this run's artifacts, under `tables`. A trial's reports by epoch are in its \
-artifacts, under `val`."""
 
 
 def sweep_tags(plan: Plan, name: str) -> dict[str, str]:
@@ -56,13 +40,6 @@ def _plugin_losses(plan: Plan) -> dict[str, object]:
     added = (one for one in additions("loss").values() if one.plugin and one.weight)
     used = {name for config in plan.known_configs() for name in config.flat()}
     return {LOSS + one.name: one.weight for one in added if LOSS + one.name in used}
-
-
-def sweep_description(plan: Plan, trials_page: str) -> str:
-    title = _plain(plan.space.title or plan.space_name)
-    # The link comes first: the UI fades a description out after two lines.
-    link = f"[Compare the trials' curves]({trials_page})"
-    return f"{link}. **{title}.** {_plain(plan.corpus.description)}.\n\n{GUIDE}"
 
 
 def definition(plan: Plan, finalists: Mapping[str, list[str]]) -> store.Definition:
@@ -127,7 +104,6 @@ def trial_tags(plan: Plan, entry: Entry, inputs: Inputs) -> dict[str, str]:
         store.REUSED: entry.reused,
         store.DRAWN: json.dumps(entry.drawn) if entry.role != "arm" and plan.space.search else None,
         store.RECIPE_SETTINGS: json.dumps(plan.layers.above_preset(own)),
-        DESCRIPTION: _describe(entry, own, arm.start_from),
     }
     if entry.role != "search":
         tags |= tested_tags(plan.corpus.tests, trained_on)
@@ -167,22 +143,3 @@ def datasets(inputs: Inputs, tested: bool) -> list[DatasetInput]:
         for name, use, rows, content in parts
         if rows
     ]
-
-
-def _describe(entry: Entry, changes: Mapping[str, object], start_from: str | None) -> str:
-    differences = [
-        f"{name} = {value:.4g}" if isinstance(value, float) else f"{name} = {value}"
-        for name, value in changes.items()
-    ]
-    lines = [
-        f"Sets {', '.join(differences)}." if changes else "Has the sweep's own settings.",
-        start_from and f"Goes on from {start_from}-seed{entry.seed}.",
-        entry.finalist_of and f"Reruns {entry.finalist_of}, to be scored on test.",
-        entry.reused and f"Trained once already, as {entry.reused}: the curves are from then.",
-    ]
-    return _plain(" ".join(filter(None, lines)))
-
-
-def _plain(text: str) -> str:
-    """MLflow shows a description as Markdown."""
-    return re.sub(r"([\\`*_\[\]#|!])", r"\\\1", text).replace("&", "&amp;").replace("<", "&lt;")

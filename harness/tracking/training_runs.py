@@ -3,34 +3,37 @@
 They mirror the record. Every method may be repeated, and adds no second point for a step.
 """
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from textwrap import fill
 
-from mlflow.entities import Metric
+from mlflow import MlflowException
+from mlflow.entities import LoggedModelOutput, Metric
 
 from medcycle.harness.console import warn
 from medcycle.harness.disk.record import Entry, Manifest
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.scoring.trials import Scored
 from medcycle.harness.serving import save_model
+from medcycle.harness.tracking.charts import save_views
 from medcycle.harness.tracking.client import Tracker
-from medcycle.harness.tracking.scores import cases_csv
+from medcycle.harness.tracking.descriptions import DESCRIPTION, sweep_description, trial_description
+from medcycle.harness.tracking.scores import cases_csv, cases_text
 from medcycle.harness.tracking.sweep_runs import SweepRuns
 from medcycle.harness.tracking.tags import (
-    DESCRIPTION,
     DEVICE,
     datasets,
-    sweep_description,
     sweep_tags,
     trial_tags,
 )
 from medcycle.harness.trial.messages import BEST, HISTORY, REPORTS, Point, Trial
 from medcycle.model.training.tensor_files import read_header
 from medcycle.results import store
+from medcycle.results.figures.colours import COLOURS
 
 STATUS = {"finished": "FINISHED", "failed": "FAILED", "stopped": "KILLED"}
+COLOUR = "mlflow.runColor"
 
 
 class TrainingRuns(SweepRuns):
@@ -41,10 +44,15 @@ class TrainingRuns(SweepRuns):
         self.model = ""  # the best trial and its URI, once it is logged
         tracker.code = manifest.code_tags
         own = {
-            DESCRIPTION: sweep_description(plan, tracker.trials_page(name)),
+            DESCRIPTION: sweep_description(plan, save_views(tracker, plan, name, manifest.id)),
             DEVICE: plan.hardware.description,
         }
-        super().__init__(tracker, name, manifest.id, plan.base, self._tags | own)
+        super().__init__(tracker, name, manifest.id, plan.base, self._tags | own, plan.space.search)
+        self._colours = {
+            run.tags[store.FINALIST_OF]: run.tags[COLOUR]
+            for run in self.children()
+            if store.FINALIST_OF in run.tags and COLOUR in run.tags
+        }
 
     def behind(self, entries: Sequence[Entry]) -> list[Entry]:
         """The trials that have ended, but not yet in MLflow."""
@@ -63,7 +71,10 @@ class TrainingRuns(SweepRuns):
         if trial.number in self._open:
             return
         inputs = self._plan.data_of(trial.config)
-        tags = self._tags | trial_tags(self._plan, entry, inputs)
+        tags = self._tags | trial_tags(self._plan, entry, inputs) | self._colour(entry)
+        tags[DESCRIPTION] = trial_description(
+            self._plan, entry, trial.tested, self.tracker.code | self._tags
+        )
         run = self.open_trial(trial.name, trial.config, tags)
         self._client.log_inputs(run, datasets(inputs, trial.tested))
         steps = {point.step for point in self._client.get_metric_history(run, "epoch")}
@@ -109,12 +120,12 @@ class TrainingRuns(SweepRuns):
         self._devices.pop(trial.number, None)
 
     def write_model(self, trial: Trial, package: Path) -> None:
-        """The sweep's best trial, ready for `mlflow models serve`."""
+        """The winner's best seed, ready for `mlflow models serve`."""
         run = self.tracker.find(f"{self._key}-{trial.number}")
         assert run is not None, "`end` has come before"
         run_id = run.info.run_id
         if store.WITHHELD_CHECKPOINT in run.data.tags:
-            self._client.set_tag(self.run, store.BEST_TRIAL, run_id)
+            self._name_best(trial, run_id)
             self.model = f"{trial.name}, whose checkpoint was not sent to the server"
             return None
         if self._client.get_run(self.run).data.tags.get(store.BEST_TRIAL) != run_id:
@@ -126,17 +137,43 @@ class TrainingRuns(SweepRuns):
                 except Exception as error:  # it must not cost the sweep its tables
                     return warn(f"No MLflow model is logged. {type(error).__name__}: {error}")
                 self._client.log_artifacts(run_id, folder)
-            self._client.set_tag(self.run, store.BEST_TRIAL, run_id)
+                try:
+                    self._list_model(trial, run_id, Path(folder, store.MODEL))
+                except MlflowException as error:  # a server before MLflow 3 has no such page
+                    warn(f"The model is not on MLflow's Models page: {store.reason(error)}")
+            self._name_best(trial, run_id)
         self.model = f"{trial.name}, as runs:/{run_id}/{store.MODEL}"
 
+    def _name_best(self, trial: Trial, run: str) -> None:
+        self._client.set_tag(self.run, store.BEST_TRIAL_NAME, trial.name)
+        self._client.set_tag(self.run, store.BEST_TRIAL, run)
+
+    def _list_model(self, trial: Trial, run: str, folder: Path) -> None:
+        """The Models page shows only what is logged in this way, which keeps its own copy."""
+        experiment = self.tracker.experiment
+        known = self._client.search_logged_models([experiment], f"source_run_id = '{run}'")
+        name = re.sub(r"""[/:.%"']""", "_", f"{self._tags[store.SWEEP]} {trial.name}")
+        settings = {key: store.parameter_text(x) for key, x in trial.config.flat().items()}
+        model = next(iter(known), None) or self._client.create_logged_model(
+            experiment, name, run, params=settings
+        )
+        self._client.log_model_artifacts(model.model_id, str(folder))
+        self._client.finalize_logged_model(model.model_id, "READY")
+        if not self._client.get_run(run).outputs.model_outputs:
+            self._client.log_outputs(run, [LoggedModelOutput(model.model_id, 0)])
+
+    def _colour(self, entry: Entry) -> dict[str, str]:
+        """The seeds of one row share a colour. A search's trials are left to MLflow."""
+        if entry.finalist_of:
+            unused = COLOURS[len(self._colours) % len(COLOURS)]
+            return {COLOUR: self._colours.setdefault(entry.finalist_of, unused)}
+        place = list(self._plan.arms).index(entry.arm) % len(COLOURS)
+        return {} if self._plan.space.search else {COLOUR: COLOURS[place]}
+
     def _write_samples(self, run: str, point: Point) -> None:
-        """As text, since the UI cuts a CSV's cells short."""
-        corpus, lines = self._plan.corpus, []
-        for case, report in zip(corpus.val.cases, point.samples, strict=False):
-            texts = (f"generated: {report}", f"reference: {case.reference}")
-            lines += [case.id, *(fill(text, 78, subsequent_indent=" " * 11) for text in texts), ""]
-        file = f"val/epoch-{point.epoch:03}.txt"
-        self.tracker.log_report_text(run, "\n".join(lines), file, corpus.synthetic)
+        corpus, file = self._plan.corpus, f"val/epoch-{point.epoch:03}.txt"
+        text = cases_text(corpus.val, point.samples)
+        self.tracker.log_report_text(run, text, file, corpus.synthetic)
 
     def _write_outcome(self, run: str, entry: Entry, trial: Trial) -> None:
         corpus, reports = self._plan.corpus, REPORTS.require(trial.place)

@@ -66,6 +66,13 @@ def backend(database: Database, folder: Path) -> str:
             connection.backup(copy)
             update = "UPDATE runs SET artifact_uri = ? WHERE run_uuid = ?"
             copy.executemany(update, [(uri, run) for run, uri in moved.items()])
+            copy.executemany(
+                "UPDATE logged_models SET artifact_location = ? WHERE model_id = ?",
+                [
+                    (found.as_uri(), found.parent.name)
+                    for found in (database.file.parent / store.ARTIFACTS).glob("models/*/artifacts")
+                ],
+            )
             copy.commit()
     console.print("This store was moved, so MLflow shows it as it is now, without later runs.")
     uri = f"sqlite:///{folder / store.DATABASE}"

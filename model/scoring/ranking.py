@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import mean
 from typing import TypeVar
 
 from medcycle.model.scoring.defects import RULES
@@ -26,6 +27,10 @@ class Ranking:
     def key(self, scores: Metrics) -> tuple[float, float, float]:
         """Higher is better: being readable, then the first objective, and for ties BLEU-4."""
         return -self.excess(scores), self._signed(scores)[0], scores.get("bleu_4", 0)
+
+    def mean_key(self, seeds: Iterable[Metrics]) -> tuple[float, ...]:
+        """Of a row of seeds. One that has none comes last."""
+        return tuple(map(mean, zip(*map(self.key, seeds), strict=True)))
 
     def fronts(self, trials: Iterable[T], scores: Callable[[T], Metrics]) -> Iterator[list[T]]:
         """The Pareto front, best first, then the front behind it, and so on."""

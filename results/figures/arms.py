@@ -9,14 +9,17 @@ from matplotlib.axes import Axes
 from medcycle.model.labels.schema import OBSERVATIONS
 from medcycle.model.scoring.clinical import OBSERVATION_KEYS
 from medcycle.results import store
-from medcycle.results.figures.plots import COLOURS, GREY, Plot, drawing
+from medcycle.results.figures.colours import COLOURS, GREY
+from medcycle.results.figures.plots import Plot, drawing
 from medcycle.results.figures.search import draw_search
 from medcycle.results.recorded import searches
 from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep, finished
-from medcycle.results.tables.measurements import Measurements, Seeds, mean_cell, set_name
+from medcycle.results.tables.headings import metric_heading, set_name
+from medcycle.results.tables.measurements import Measurements, Seeds, mean_cell
+from medcycle.results.tables.summary import winner_name
 from medcycle.results.tables.sweep_tables import tested_rows
-from medcycle.results.tables.table import METRIC_HEADINGS, Cell
+from medcycle.results.tables.table import Cell
 
 SHARE = "pairs.share"
 CURVE_METRICS = ("bleu_4", "ce_f1", "findings_lift")
@@ -25,11 +28,12 @@ SEEDS_DRAWN, TRIALS_DRAWN = 3, 5
 
 def sweep_plots(measurements: Measurements) -> list[Plot]:
     sweep, plots = measurements.sweep, list[Plot]()
+    winner = winner_name(measurements)
     for arm in sweep.arms if sweep.definition.search else ():
-        draw_search(plots, sweep, arm)
-    _draw_losses(plots, sweep)
+        draw_search(plots, sweep, arm, winner)
+    _draw_losses(plots, sweep, winner)
     for test_set in sweep.definition.test_sets:
-        _draw_observations(plots, measurements, test_set)
+        _draw_observations(plots, measurements, test_set, winner)
     _draw_shares(plots, measurements)
     return plots
 
@@ -38,15 +42,17 @@ def _some(count: int) -> str:
     return f", the first {len(COLOURS)} of {count} rows" if count > len(COLOURS) else ""
 
 
-def _legend_name(name: str) -> str:
-    return f" {name}"  # matplotlib hides a label that starts with an underscore
+def _legend_name(name: str, won: bool) -> str:
+    # matplotlib hides a label that starts with an underscore.
+    return f" {name}{' (winner)' * won}"
 
 
-def _draw_losses(plots: list[Plot], sweep: Sweep) -> None:
+def _draw_losses(plots: list[Plot], sweep: Sweep, winner: str) -> None:
     lines: dict[str, list[Run]] = {}
     for arm in sweep.arms:
         ranked = searches.ranked(sweep, arm) if sweep.definition.search else []
         best = ranked[: max(1, TRIALS_DRAWN // len(sweep.arms))]
+        best += [run for run in ranked[len(best) :] if run.name == winner]
         seeds = finished(sweep.tested(arm) or sweep.searched(arm))
         lines |= {run.name: [run] for run in best} or {arm: seeds}
     lines = {name: runs[:SEEDS_DRAWN] for name, runs in lines.items() if runs}
@@ -61,16 +67,19 @@ def _draw_losses(plots: list[Plot], sweep: Sweep) -> None:
         for axes, key in zip(panels, curves, strict=True):
             axes.set(title=key, xlabel="step")
         for colour, (name, runs) in shown:
+            width, label = 2 if name == winner else 0.8, _legend_name(name, name == winner)
             for run in runs:
                 history = sweep.reader.history(run, curves)
                 for axes, key in zip(panels, curves, strict=True):
                     points = history.get(key, [])
                     steps, values = [p.step for p in points], [p.value for p in points]
                     marker = "." if len(points) < 20 else ""
-                    axes.plot(steps, values, marker + "-", c=colour, lw=1, label=_legend_name(name))
+                    axes.plot(steps, values, marker + "-", c=colour, lw=width, label=label)
 
 
-def _draw_observations(plots: list[Plot], measurements: Measurements, test_set: str) -> None:
+def _draw_observations(
+    plots: list[Plot], measurements: Measurements, test_set: str, winner: str
+) -> None:
     rows = [(name, seeds) for name, seeds, _ in tested_rows(measurements, test_set) if seeds.runs]
     rows = [row for row in rows if row[1].scale == rows[0][1].scale]
     if not rows:
@@ -82,7 +91,7 @@ def _draw_observations(plots: list[Plot], measurements: Measurements, test_set: 
         for i, (colour, (label, seeds)) in enumerate(zip(COLOURS, rows, strict=False)):
             cells = (mean_cell(seeds.runs, f"{prefix}{key}_f1") for key in OBSERVATION_KEYS)
             places = {x - 0.4 + (i + 0.5) * width: c for x, c in enumerate(cells) if c}
-            _draw_points(axes, places, "o", colour, label)
+            _draw_points(axes, places, "*" if label == winner else "o", colour, label)
         for x in range(0, len(OBSERVATIONS), 2):
             axes.axvspan(x - 0.5, x + 0.5, color="#f2f2f2", lw=0, zorder=0)
         names = [
@@ -98,9 +107,8 @@ def _draw_points(
     axes: Axes, cells: Mapping[float, Cell], form: str, colour: str, name: str
 ) -> None:
     means, spreads = [c.mean for c in cells.values()], [c.spread or 0 for c in cells.values()]
-    axes.errorbar(
-        list(cells), means, spreads, fmt=form, color=colour, ms=3, lw=1, label=_legend_name(name)
-    )
+    size, label = 7 if form == "*" else 3, _legend_name(name, form == "*")
+    axes.errorbar(list(cells), means, spreads, fmt=form, color=colour, ms=size, lw=1, label=label)
 
 
 def share_curves(measurements: Measurements, test_set: str) -> dict[str, dict[float, Seeds]]:
@@ -132,7 +140,7 @@ def _draw_shares(plots: list[Plot], measurements: Measurements) -> None:
             constant = sweep.run.metrics.get(store.control_prefix(test_set, "constant") + metric)
             if constant is not None:
                 axes.axhline(constant, color=GREY, ls=":", lw=1, label="best constant")
-            axes.set(title=set_name(test_set), xlabel="pairs, %", ylabel=METRIC_HEADINGS[metric])
+            axes.set(title=set_name(test_set), xlabel="pairs, %", ylabel=metric_heading(metric))
             if len(drawn) == 2:
                 (a, first), (b, second) = drawn.items()
                 margins = {x: first[x].mean - second[x].mean for x in first if x in second}

@@ -14,19 +14,16 @@ from matplotlib.figure import Figure
 from medcycle.results.recorded.sweeps import Sweep
 from medcycle.results.tables import captions
 
-# Okabe and Ito's, then Tol's: both suit colour-blind readers.
-COLOURS = (
-    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"),
-    *("#882255", "#999933", "#332288"),
-)
-GREY = "#777777"
-
 
 @dataclass(frozen=True)
 class Plot:
     stem: str
     title: str
     figure: Figure
+
+    @property
+    def is_blank(self) -> bool:
+        return not any(axes.has_data() for axes in self.figure.axes)
 
     def render(self, ending: str) -> bytes:
         """As pdf or png."""

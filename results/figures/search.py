@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from numpy.typing import ArrayLike
 
 from medcycle.model.scoring.corpus import Floats
 from medcycle.results import store
-from medcycle.results.figures.plots import COLOURS, GREY, Plot, drawing
+from medcycle.results.figures.colours import COLOURS, GREY
+from medcycle.results.figures.plots import Plot, drawing
 from medcycle.results.recorded import searches
 from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep, file_stem
@@ -57,7 +59,7 @@ class Dimension:
         return {0: f"{low:.4g}", 0.5: f"{middle:.3g}", 1: f"{high:.4g}"}
 
 
-def draw_search(plots: list[Plot], sweep: Sweep, arm: str) -> None:
+def draw_search(plots: list[Plot], sweep: Sweep, arm: str, winner: str) -> None:
     if not (runs := searches.ranked(sweep, arm)):
         return
     prefix, suffix = (f"{file_stem(arm)}.", f", arm {arm}") if len(sweep.arms) > 1 else ("", "")
@@ -67,9 +69,12 @@ def draw_search(plots: list[Plot], sweep: Sweep, arm: str) -> None:
 
     goals, sign = searches.objectives(sweep), searches.ranking(sweep).sign
     stopped = [run for run in sweep.searched(arm) if store.STOPPED in run.tags]
+    won = [run for run in runs if run.name == winner]
     with figure("history", "Search history", len(goals)) as panels:
         for axes, goal in zip(panels, goals, strict=True):
             _draw_history(axes, sorted(runs, key=_number), stopped, goal, sign(goal))
+            for run in won:
+                _star(axes, _number(run), searches.value(run, goal), winner)
 
     settings = [searches.drawn(sweep, run) for run in runs]
     dimensions = {
@@ -88,6 +93,8 @@ def draw_search(plots: list[Plot], sweep: Sweep, arm: str) -> None:
                 )
         with figure("parallel", "Parallel coordinates of the finished trials") as (axes,):
             _draw_coordinates(axes, dimensions, places, scores[goals[0]], goals[0])
+            for run in won:
+                _star(axes, range(len(dimensions)), places[runs.index(run)], winner)
 
     title = "Pareto front"
     if len(goals) == 1:  # it then shows what the objective costs in the other protocol's
@@ -98,6 +105,8 @@ def draw_search(plots: list[Plot], sweep: Sweep, arm: str) -> None:
     with figure("pareto", title, len(pairs)) as panels:
         for axes, (x, y) in zip(panels, pairs, strict=True):
             _draw_front(axes, runs, front, x, y, joined=len(pairs) == 1)
+            for run in won:
+                _star(axes, searches.value(run, x), searches.value(run, y), winner)
 
 
 def importances(
@@ -127,6 +136,10 @@ def importances(
 
 def _number(run: Run) -> int:
     return int(run.tags[store.NUMBER])
+
+
+def _star(axes: Axes, x: ArrayLike, y: ArrayLike, winner: str) -> None:
+    axes.plot(x, y, "*-", c="black", mfc="gold", ms=11, lw=2, label=f"winner: {winner}")
 
 
 def _draw_history(

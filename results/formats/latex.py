@@ -1,153 +1,241 @@
-"""Tables for LaTeX: a float to \\input, and a document that holds many."""
+"""Tables for LaTeX: floats to \\input, and a document that holds many.
+
+Nothing is set smaller than \\footnotesize. A table that is too wide is split into blocks of
+columns, and one that is too long goes on in further floats.
+"""
 
 import re
-import unicodedata
+import textwrap
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import zip_longest
+from math import ceil
 
-from medcycle.results.formats.layout import DASH, TICK, Grid, Printed, lay_out
-from medcycle.results.tables.measurements import set_name
+from medcycle.results.formats import latex_text
+from medcycle.results.formats.fitting import Ruler, blocks
+from medcycle.results.formats.latex_text import escaped
+from medcycle.results.formats.layout import Grid, Line, Printed, lay_out
+from medcycle.results.tables.headings import set_name
 from medcycle.results.tables.table import Table
 
+
+@dataclass(frozen=True)
+class Page:
+    width: float  # in points
+    column: float
+    lines: int  # of a table, with its caption and notes
+
+
 PACKAGES = r"\usepackage{booktabs,amssymb,graphicx}"
-LINES_A_PAGE = 44
-_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi"
-_GREEK += " o pi rho varsigma sigma tau upsilon phi chi psi omega"
-_SPECIAL = {
-    **{character: "\\" + character for character in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
-    **{'"': r"\texttt{\char34}", "`": r"{`}", "“": "``", "”": "''", "\N{EM DASH}": "---"},
-    **{"\N{LEFT SINGLE QUOTATION MARK}": "{`}", "\N{RIGHT SINGLE QUOTATION MARK}": "'"},
-    # At the start of a row, the line break before it would take these as its own arguments.
-    **{"[": "{[}", "]": "{]}", "*": "{*}"},
-    "-": "-{}",  # before another, with which it would form a dash
-    **{TICK: r"\checkmark{}", "✗": r"$\times$", DASH: "--", "±": r"$\pm$", "²": "$^2$"},
-    **{
-        chr(ord("\N{GREEK SMALL LETTER ALPHA}") + i): f"$\\{name}$" if name != "o" else name
-        for i, name in enumerate(_GREEK.split())
-    },
-}
-_ACCENTS = "\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327"  # those that every LaTeX font has
+PAGES = {"acl": Page(455, 219, 56), "lncs": Page(347, 347, 44)}
+COLUMN_GAP = 6
+FLOATS_HELD = 18  # LaTeX fails if more wait for a page
+NAME_LETTERS, HEADING_LETTERS = 25, 12  # on one line
+STYLE = rf"\centering\footnotesize\setlength{{\tabcolsep}}{{{COLUMN_GAP // 2}pt}}"
 
 
-def escaped(text: str) -> str:
-    """Text that any LaTeX sets as it reads. What pdfLaTeX has no letter for is given by number."""
-    line = unicodedata.normalize("NFC", " ".join(text.split()))
-    return re.sub(r"[^A-Za-z0-9 .,-]|-(?=-)", lambda match: _character(match[0]), line)
+def latex(table: Table, *, page: str = "", label: str = "", tabular: bool = False) -> str:
+    """Without a `page`, the file holds a layout for each that needs its own, and LaTeX picks.
 
+    A bare `tabular` has its legend in a comment.
+    """
+    printed = [column for column in table.columns if column not in table.screen_only]
+    grid = lay_out(replace(table, columns=printed or table.columns))
+    lines = list(_comments(table, grid, tabular))
+    label = label or "tab:" + re.sub(r"[^A-Za-z0-9_.]", "-", table.stem.rpartition("/")[2])
 
-def _character(character: str) -> str:
-    if character in _SPECIAL:
-        return _SPECIAL[character]
-    base, *accents = list(unicodedata.normalize("NFD", character))
-    accented = ord(character) < 0x180 and len(accents) == 1 and accents[0] in _ACCENTS
-    if " " <= character <= "~" or character in "ßæÆøØ" or (accented and base.isascii()):
-        return character
-    return f"{{[}}U+{ord(character):04X}{{]}}"
+    def laid_out(on: Page) -> list[str]:
+        parts = blocks(grid, _RULER, on.width)
+        if tabular:
+            stacked = _stacked([_tabular(part, part.lines) for part in parts])
+            return [r"\begingroup" + STYLE.removeprefix(r"\centering"), *stacked, r"\endgroup"]
+        return _floats(parts, on, table.titled_caption, label)
 
-
-def latex(table: Table) -> str:
-    """A table too long for a page goes on in further floats."""
-    layout = lay_out(table)
-    lines = [
-        f"% Needs {PACKAGES}",
-        *(
-            f"% {name}: {' '.join(text.split())}"
-            for name, text in (("Sweep", table.sweep), ("Signature", table.signature))
-            if text
-        ),
-    ]
-    notes = [
-        *layout.notes,
-        *(
-            f"{v.claim}, on {set_name(v.test_set)}: {v.verdict} ({v.evidence})."
-            for v in table.verdicts
-        ),
-    ]
-    pages = list(_pages(layout))
-    label = re.sub(r"[^A-Za-z0-9_.]", "-", table.stem.rpartition("/")[2])
-    for number, body in enumerate(pages, 1):
-        caption = rf"\textbf{{{escaped(table.title)}.}} {escaped(layout.caption)}"
-        lines += [
-            *([r"\clearpage"] if number > 1 else []),
-            r"\begin{table}[htbp]",
-            r"\centering\small\setlength{\tabcolsep}{4pt}",
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{{'c' if table.name_heading is None else 'l'}"
-            + "c" * (len(layout.headings) - 1)
-            + "}",
-            r"\toprule",
-            *_head(layout),
-            *body,
-            r"\bottomrule",
-            r"\end{tabular}}",
-        ]
-        if number == 1:
-            # The short form keeps LaTeX from writing the whole caption to its list of tables.
-            lines += [
-                rf"\caption[{escaped(table.title)}]{{\small {caption}}}",
-                rf"\label{{tab:{label}}}",
-            ]
-        if number == len(pages) and notes:
-            lines += [
-                r"\smallskip\footnotesize\raggedright",
-                *(rf"{escaped(n)}\par" for n in notes),
-            ]
-        lines.append(r"\end{table}")
-    return "\n".join(lines) + "\n"
+    wide, narrow = (laid_out(PAGES[page or name]) for name in ("acl", "lncs"))
+    if _is_one_layout(wide, narrow):
+        return "\n".join(lines + wide) + "\n"
+    choice = rf"\ifdim\textwidth<{PAGES['acl'].width:.0f}pt % a narrow page, such as LNCS's"
+    return "\n".join([*lines, choice, *narrow, r"\else % a wide page", *wide, r"\fi"]) + "\n"
 
 
 def document(tables: Sequence[Table]) -> str:
     """Stands alone, so that it compiles wherever it is copied."""
     head = [r"\documentclass{article}", r"\usepackage[margin=15mm]{geometry}", PACKAGES]
-    body = "".join(latex(table) + "\\clearpage\n" for table in tables)
+    body = "".join(latex(table, page="acl") + "\\clearpage\n" for table in tables)
     return "\n".join([*head, r"\begin{document}", body + r"\end{document}"]) + "\n"
 
 
-def _head(layout: Grid) -> list[str]:
-    rules, column = [], 1
-    for group in layout.groups:
-        rules += [rf"\cmidrule(lr){{{column}-{column + group.span - 1}}}"] if group.text else []
-        column += group.span
-    groups = [rf"\multicolumn{{{g.span}}}{{c}}{{{escaped(g.text)}}}" for g in layout.groups]
-    headings = [
-        rf"$L_{{{match[1]}}}$" if (match := re.fullmatch("L_([a-z]+)", h.text)) else escaped(h.text)
-        for h in layout.headings
+def _is_one_layout(wide: list[str], narrow: list[str]) -> bool:
+    """On a page of one column, table* is table."""
+    return [line.replace("{table*}", "{table}") for line in wide] == narrow or wide == narrow
+
+
+def _comments(table: Table, grid: Grid, with_legend: bool) -> Iterator[str]:
+    texts = [
+        f"Needs {PACKAGES}",
+        table.sweep and f"Sweep: {table.sweep}",
+        table.provenance,
+        table.signature and f"Signature: {table.signature}",
+        *(f"{h.text}: {h.meaning}" for h in grid.headings if h.meaning and h.role == "label"),
+        *([table.titled_caption, *grid.legend.values(), *grid.footnotes] if with_legend else []),
+        *table.notes,
+        *(
+            f"{v.claim}, on {set_name(v.test_set)}: {v.verdict} ({v.evidence})."
+            for v in table.verdicts
+        ),
     ]
-    return [_row(groups), "".join(rules), _row(headings)]
+    yield from (f"% {' '.join(text.split())}" for text in texts if text)
 
 
-def _pages(layout: Grid) -> Iterator[list[str]]:
-    page: list[str] = []
-    for section in layout.sections:
-        for i, line in enumerate(section):
-            if len(page) >= LINES_A_PAGE:
-                yield page
-                page = []
-            page += [r"\midrule"] if i == 0 or not page else []
-            page.append(_row([_spanning(entry, _entry(entry)) for entry in line]))
-            if any(entry.interval for entry in line):
-                page[-1] += "[-3pt]"
-                page.append(_row([_spanning(entry, _small(entry.interval)) for entry in line]))
-    yield page
+def _floats(parts: list[Grid], page: Page, caption: str, label: str) -> list[str]:
+    notes = [" ".join(parts[0].legend.values()), " ".join(parts[0].footnotes)]
+    notes = [note for note in notes if note]
+    widest = max(*map(_RULER.width, parts), latex_text.width(f"Table 10: {caption}") * 0.53)
+    kind, room = ("table", page.column) if widest <= page.column else ("table*", page.width)
+    caption_lines, *note_lines = (ceil(latex_text.width(x) * 1.1 / room) for x in (caption, *notes))
+    height = page.lines - caption_lines
+    floats = _shared_out(parts, height - min(sum(note_lines), height // 4))
+    if sum(map(_height, floats[-1])) + sum(note_lines) > height:
+        floats.append([])
+    lines = []
+    for number, tabulars in enumerate(floats, 1):
+        lines += [r"\clearpage"] if number % FLOATS_HELD == 0 else []
+        lines += [rf"\begin{{{kind}}}[{'tp' if len(floats) == 1 else 'p'}]", STYLE]
+        lines += _stacked(tabulars)
+        if number == len(floats) and notes:
+            text = r"\par ".join(map(_paragraph, notes))
+            lines.append(rf"\par\smallskip{{\raggedright {text}\par}}")
+        if number == 1:
+            lines += [rf"\caption{{{_paragraph(caption)}}}", rf"\label{{{label}}}"]
+        else:
+            lines += [r"\addtocounter{table}{-1}", r"\caption[]{Continued.}"]
+        lines.append(rf"\end{{{kind}}}")
+    return lines
+
+
+def _paragraph(text: str) -> str:
+    """A word as long as a path may be broken anywhere."""
+    words = (_wrapped(word, NAME_LETTERS) for word in text.split())
+    return " ".join(r"\allowbreak{}".join(map(escaped, parts)) for parts in words)
+
+
+def _shared_out(parts: list[Grid], room: int) -> list[list[list[str]]]:
+    """The tabulars of each float. A block is cut between rows only if no float could hold it."""
+    floats: list[list[list[str]]] = [[]]
+    for part in parts:
+        pieces: list[list[Line]] = [[]]
+        for line in part.lines:
+            if pieces[-1] and _height(_tabular(part, [*pieces[-1], line])) > room:
+                pieces.append([])
+            pieces[-1].append(line)
+        for tabular in (_tabular(part, piece) for piece in pieces):
+            if floats[-1] and sum(map(_height, [*floats[-1], tabular])) > room:
+                floats.append([])
+            floats[-1].append(tabular)
+    return floats
+
+
+def _height(tabular: list[str]) -> float:
+    return sum(1 if line.endswith("\\\\") else 0.45 for line in tabular)
+
+
+def _stacked(tabulars: list[list[str]]) -> list[str]:
+    return [line for tabular in tabulars for line in (r"\par\medskip", *tabular)][1:]
+
+
+def _tabular(grid: Grid, shown: Sequence[Line]) -> list[str]:
+    columns = "".join("l" if heading.role == "name" else "c" for heading in grid.headings)
+    lines = [rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}", r"\toprule", *_head(grid)]
+    for section in grid.sections:
+        if own := [line for line in section.lines if any(line is other for other in shown)]:
+            title = _spanning(len(columns), rf"\emph{{{escaped(section.title)}}}")
+            lines += [r"\midrule", *([_row([title])] if section.title else [])]
+            lines += [text for line in own for text in _lines(grid, line)]
+    return [*lines, r"\bottomrule", r"\end{tabular}"]
+
+
+def _head(grid: Grid) -> list[str]:
+    rules, column = [], 1
+    for group in grid.groups():
+        rules += [rf"\cmidrule(l){{{column}-{column + group.span - 1}}}"] if group.text else []
+        column += group.span
+    groups = [rf"\multicolumn{{{g.span}}}{{c}}{{{escaped(g.text)}}}" for g in grid.groups()]
+    words = [list(map(_symbol, reversed(_narrow(h.text)))) for h in grid.headings]
+    headings = [_row(texts) for texts in zip_longest(*words, fillvalue="")]
+    return [*([_row(groups), "".join(rules)] if rules else []), *reversed(headings)]
+
+
+def _symbol(text: str) -> str:
+    match = re.fullmatch("([A-Z])_([A-Za-z]+)", text)
+    return rf"${match[1]}_{{\mathrm{{{match[2]}}}}}$" if match else escaped(text)
+
+
+def _lines(grid: Grid, line: Line) -> Iterator[str]:
+    entries, marks = grid.spanned(line), [h.role == "marks" for h in grid.headings]
+    cells = [
+        [f"$^{{{entry.text}}}$"] if is_mark and entry.text else _set(entry)
+        for entry, is_mark in zip(entries, marks[len(marks) - len(entries) :], strict=True)
+    ]
+    for texts in zip_longest(*cells, fillvalue=""):
+        spans = (entry.span for entry in entries)
+        yield _row([_spanning(n, t) if n > 1 else t for n, t in zip(spans, texts, strict=True)])
 
 
 def _row(cells: Sequence[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def _spanning(entry: Printed, text: str) -> str:
-    return text if entry.span == 1 else rf"\multicolumn{{{entry.span}}}{{l}}{{{text}}}"
+def _spanning(span: int, text: str) -> str:
+    return rf"\multicolumn{{{span}}}{{@{{}}l}}{{{text}}}"
 
 
-def _entry(entry: Printed) -> str:
-    text = re.sub("^-", "$-$", entry.text) if entry.number else escaped(entry.text)
+def _set(entry: Printed) -> list[str]:
+    """An entry's lines."""
+    if not entry.number:
+        return [escaped(part) for part in _entry_lines(entry)]
+    text = re.sub("^-", "$-$", entry.text)
     if entry.bold:
         text = rf"\textbf{{{text}}}"
     if entry.underlined:
         text = rf"\underline{{{text}}}"
-    return text + "$^*$" * entry.separated + _small(entry.spread and rf"\,$\pm$\,{entry.spread}")
+    text += "$^*$" * entry.separated + (entry.spread and rf"${{\pm}}${entry.spread}")
+    interval = entry.interval.replace("-", "$-$").replace(" ", r"\,")
+    return [text, *([f"{{{interval}}}"] if interval else [])]
 
 
-def _small(figures: str) -> str:
-    return rf"{{\scriptsize {figures.replace('-', '$-$')}}}" if figures else ""
+def _wrapped(text: str, letters: int) -> list[str]:
+    """Capitals, and characters that are given by number, fill a line sooner."""
+    while letters > 1:
+        lines = textwrap.wrap(" ".join(text.split()), letters, break_on_hyphens=False) or [""]
+        if max(map(latex_text.width, lines)) <= 5 * NAME_LETTERS:
+            return lines
+        letters -= 1
+    return list(text)
+
+
+def _narrow(text: str) -> list[str]:
+    """Wrapped soon, but between words."""
+    longest = max(map(len, text.split()), default=0)
+    return _wrapped(text, min(max(HEADING_LETTERS, longest), NAME_LETTERS))
+
+
+def _entry_lines(entry: Printed) -> list[str]:
+    return _wrapped(entry.text, NAME_LETTERS) if entry.name else _narrow(entry.text)
+
+
+def _entry_width(entry: Printed) -> float:
+    if not entry.number:
+        return max(map(latex_text.width, _entry_lines(entry)))
+    text, interval = (figures.replace("-", "+") for figures in (entry.text, entry.interval))
+    tail = "*" * entry.separated + (entry.spread and f"±{entry.spread}")
+    mean = latex_text.width(text) * (1.15 if entry.bold else 1) + latex_text.width(tail)
+    return max(mean, latex_text.width(interval) - 1.5)
+
+
+_RULER = Ruler(
+    entry=lru_cache(maxsize=4096)(_entry_width),
+    heading=lambda heading: max(map(latex_text.width, _narrow(heading.text))),
+    text=lambda text: latex_text.width(text) + COLUMN_GAP * bool(text),
+    gap=COLUMN_GAP,
+)

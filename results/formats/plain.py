@@ -1,4 +1,4 @@
-"""Tables as CSV, as Markdown and for the terminal."""
+"""Tables as CSV and as Markdown."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,15 +6,11 @@ from dataclasses import asdict, fields
 from functools import lru_cache
 
 import polars as pl
-from rich import box
-from rich.console import Group
-from rich.table import Table as Grid
-from rich.text import Text
 
 from medcycle.results import store
 from medcycle.results.formats.layout import Printed, lay_out
 from medcycle.results.recorded.readers import Run
-from medcycle.results.tables.measurements import set_name
+from medcycle.results.tables.headings import set_name
 from medcycle.results.tables.table import Cell, Table, Verdict
 from medcycle.tabular import csv_text
 
@@ -42,7 +38,7 @@ def csv(table: Table) -> str:
     columns["signature"] = [
         table.signature if row.kind != "published" else None for row in table.rows
     ]
-    columns["caption"] = [table.caption] * len(table.rows)
+    columns["caption"] = [_in_full(table)] * len(table.rows)
     return csv_text(pl.DataFrame(columns, strict=False))
 
 
@@ -58,7 +54,13 @@ def differences_csv(table: Table) -> str:
 def claims_csv(tables: Sequence[Table]) -> str:
     lines = [{"table": t.stem, "sweep": t.sweep, **asdict(v)} for t in tables for v in t.verdicts]
     names = ["table", "sweep", *(field.name for field in fields(Verdict))]
-    return csv_text(pl.DataFrame(lines, schema=dict.fromkeys(names, pl.String)))
+    return csv_text(
+        pl.DataFrame(lines, schema=dict.fromkeys(names, pl.String) | {"seeds_varied": pl.Boolean})
+    )
+
+
+def _in_full(table: Table) -> str:
+    return " ".join(filter(None, [table.caption or table.title, *table.caveats, table.provenance]))
 
 
 def _figures(cell: Cell | None) -> dict[str, float | None]:
@@ -76,9 +78,10 @@ def _cells(table: Table) -> Iterator[dict[str, object]]:
                 **{"table": table.stem, "line": number, "row": row.name, "kind": row.kind},
                 **{"test_set": column.group, "metric": column.metric, **_figures(cell)},
                 "separated": cell.separated if row.kind == "measured" else None,
-                "sweep": table.sweep if cell.runs else None,
+                "sweep": cell.runs[0].tags.get(store.SWEEP, table.sweep) if cell.runs else None,
                 **_trace(tuple(cell.runs), column.group),
                 "published_in": table.source if row.kind in ("published", "difference") else None,
+                "provenance": _in_full(table) if cell.runs else None,
             }
 
 
@@ -94,34 +97,33 @@ def _trace(runs: Sequence[Run], test_set: str) -> dict[str, str | None]:
 
 
 def markdown(table: Table) -> str:
-    layout = lay_out(table)
+    grid = lay_out(table)
     lines = [
-        [_markdown_text(heading) for heading in layout.flat_headings()],
-        [":--", *[":-:"] * (len(layout.headings) - 1)],
-        *(
-            [text for entry in line for text in (_markdown_entry(entry), *[""] * (entry.span - 1))]
-            for section in layout.sections
-            for line in section
-        ),
+        [markdown_text(heading) for heading in grid.flat_headings()],
+        [":--", *[":-:"] * (len(grid.headings) - 1)],
     ]
-    groups = [group.text for group in layout.groups if group.text]
+    for section in grid.sections:
+        if section.title:
+            lines.append([f"*{markdown_text(section.title)}*", *[""] * (len(grid.headings) - 1)])
+        lines += [list(map(_markdown_entry, line.entries)) for line in section.lines]
+    groups = [group.text for group in grid.groups() if group.text]
     scored_on = f"Scored on {groups[0]}. " if len(groups) == 1 else ""
     claims = [
-        f"- {_markdown_text(f'{v.claim}, on {set_name(v.test_set)}')}: **{v.verdict}** "
-        f"({_markdown_text(v.evidence)})"
+        f"- {markdown_text(f'{v.claim}, on {set_name(v.test_set)}')}: **{v.verdict}** "
+        f"({markdown_text(v.evidence)})"
         for v in table.verdicts
     ]
     paragraphs = [
-        f"## {_markdown_text(table.title)}",
+        f"## {markdown_text(table.title)}",
         "\n".join(f"| {' | '.join(line)} |" for line in lines),
-        _markdown_text(scored_on + layout.caption),
-        *map(_markdown_text, layout.notes),
+        markdown_text(scored_on + " ".join([table.caption, *grid.legend.values()])),
+        *map(markdown_text, [*grid.footnotes, *table.notes, table.provenance]),
         "\n".join(claims),
     ]
     return "\n\n".join(filter(None, paragraphs)) + "\n"
 
 
-def _markdown_text(text: str) -> str:
+def markdown_text(text: str) -> str:
     """An underscore inside a word is never emphasis, so names stay readable as they are."""
     special = r"[\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_])|^[-+]"
     line = re.sub(special, r"\\\g<0>", " ".join(text.split()))
@@ -129,48 +131,10 @@ def _markdown_text(text: str) -> str:
 
 
 def _markdown_entry(entry: Printed) -> str:
-    text = entry.text if entry.number else _markdown_text(entry.text)
+    text = entry.text if entry.number else markdown_text(entry.text)
     if entry.bold:
         text = f"**{text}**"
     if entry.underlined:
         text = f"<ins>{text}</ins>"  # GitHub drops <u>
     text += r"\*" * entry.separated + (entry.spread and f" ± {entry.spread}")
     return text + (entry.interval and f" {entry.interval}")
-
-
-def terminal(table: Table, width: int) -> Group:
-    """Columns that do not fit the width go on in another block, so no number is ever cut."""
-    layout = lay_out(table)
-    lines = [
-        [text for entry in line for text in (_terminal_entry(entry), *[Text()] * (entry.span - 1))]
-        for section in layout.sections
-        for line in section
-    ]
-    ends = {sum(map(len, layout.sections[: i + 1])) for i in range(len(layout.sections))}
-    names, *columns = zip(map(Text, layout.flat_headings()), *lines, strict=True)
-    blocks = [[names]]
-    for column in columns:
-        needed = sum(max(text.cell_len for text in c) + 2 for c in (*blocks[-1], column))
-        if needed > width and len(blocks[-1]) > 1:
-            blocks.append([names])
-        blocks[-1].append(column)
-    grids = []
-    for block in blocks:
-        grid = Grid(box=box.HORIZONTALS, padding=(0, 1, 0, 0), pad_edge=False)
-        for i, column in enumerate(block):
-            grid.add_column(column[0], justify="right" if i else "left", overflow="fold")
-        for i, line in enumerate(list(zip(*block, strict=True))[1:], 1):
-            grid.add_row(*line, end_section=i in ends)
-        grids.append(grid)
-    footer = [
-        table.caption,
-        *layout.notes,
-        *([f"Signature: {table.signature}"] if table.signature else []),
-    ]
-    groups = ", ".join(group.text for group in layout.groups if group.text)
-    return Group(Text(f"{table.title} | {groups}", style="bold"), *grids, *map(Text, footer))
-
-
-def _terminal_entry(entry: Printed) -> Text:
-    tail = "*" * entry.separated + (entry.spread and f"±{entry.spread}")
-    return Text.assemble((entry.text, "bold" if entry.bold else ""), tail)

@@ -4,6 +4,7 @@ MLflow's own client creates or migrates a database that it opens, and takes many
 thousands of runs. Plain SQL on a read-only connection does neither.
 """
 
+import json
 import math
 import sqlite3
 from collections import defaultdict
@@ -36,6 +37,11 @@ class Run:
     tags: Mapping[str, str]
     params: Mapping[str, str]
     metrics: Mapping[str, float]  # the last value of each, where that is finite
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """Its parameters, and for a search's own run the defaults of what was searched."""
+        return {**json.loads(self.tags.get(store.SEARCHED_DEFAULTS, "{}")), **self.params}
 
 
 class CurvePoint(NamedTuple):

@@ -26,11 +26,11 @@ def ranked(sweep: Sweep, arm: str) -> list[Run]:
         for run in finished(sweep.searched(arm))
         if store.STOPPED not in run.tags and all(store.CHOSEN + m in run.metrics for m in goals)
     ]
-    return sorted(runs, key=lambda run: ranking(sweep).key(_validation(run)), reverse=True)
+    return sorted(runs, key=lambda run: ranking(sweep).key(validation(run)), reverse=True)
 
 
 def pareto_front(runs: Sequence[Run], by: Ranking) -> list[Run]:
-    front = set(next(by.fronts(runs, _validation), []))
+    front = set(next(by.fronts(runs, validation), []))
     return [run for run in runs if run in front]
 
 
@@ -39,7 +39,7 @@ def ranking(sweep: Sweep, goals: Sequence[str] = ()) -> Ranking:
     return Ranking(goals or objectives(sweep), definition.lower_is_better, definition.defect_limit)
 
 
-def _validation(run: Run) -> dict[str, float]:
+def validation(run: Run) -> dict[str, float]:
     chosen = (key for key in run.metrics if key.startswith(store.CHOSEN))
     return {key.removeprefix(store.CHOSEN): run.metrics[key] for key in chosen}
 

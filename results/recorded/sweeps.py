@@ -93,6 +93,12 @@ class Sweep:
         return list(dict.fromkeys([*self.definition.arms, *self.definition.skipped])) or ["search"]
 
     @property
+    def rows(self) -> list[tuple[str, str | None]]:
+        """The arm of each row of test scores, and in a search its finalist."""
+        finalists = self.definition.finalists
+        return [(arm, name) for arm in self.arms for name in [*finalists.get(arm, ())] or [None]]
+
+    @property
     def synthetic(self) -> bool:
         marked = self.run.tags.get(store.SYNTHETIC) == "true"
         return marked or self.definition.test_sets == ["phantom"]

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import jinja2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -14,12 +13,14 @@ from PIL import Image
 from medcycle.errors import InputError
 from medcycle.model.labels.schema import FINDINGS
 from medcycle.results.figures.arms import sweep_plots
-from medcycle.results.formats.layout import lay_out
+from medcycle.results.formats import html
 from medcycle.results.outputs import papers_tables
 from medcycle.results.recorded.readers import Run
 from medcycle.results.report.cases import ShownCase, choose_cases
 from medcycle.results.tables import captions
-from medcycle.results.tables.measurements import Measurements, set_name
+from medcycle.results.tables.headings import set_name
+from medcycle.results.tables.measurements import Measurements
+from medcycle.results.tables.summary import summary
 from medcycle.results.tables.sweep_tables import sweep_tables, tested_rows
 
 ImageReader = Callable[[Path], NDArray[np.uint8]]
@@ -51,23 +52,22 @@ def build_page(
         {
             "sweep": one.sweep,
             "data": captions.data_of(one.sweep),
+            "summary": summary(one),
             "tables": sweep_tables(one),
-            "plots": [(plot.title, _inline(plot.render("png"))) for plot in sweep_plots(one)],
+            "plots": [
+                (p.title, _inline(p.render("png"))) for p in sweep_plots(one) if not p.is_blank
+            ],
             "galleries": own,
         }
         for one, own in zip(sweeps, galleries, strict=True)
     ]
     sensitive = any(gallery.real and gallery.cases for own in galleries for gallery in own)
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    template = environment.from_string(Path(__file__).with_suffix(".html").read_text("utf-8"))
+    template = html.templates().from_string(Path(__file__).with_suffix(".html").read_text("utf-8"))
     page = template.render(
         sections=sections,
         papers=papers_tables(sweeps),
         sensitive=sensitive,
         findings=FINDINGS,
-        lay_out=lay_out,
         set_name=set_name,
         picture=picture,
     )

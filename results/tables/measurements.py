@@ -13,7 +13,8 @@ from medcycle.results import store
 from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep, as_file, finished
 from medcycle.results.tables.faults import faults_note
-from medcycle.results.tables.table import SET_NAMES, Cell, Column, Row
+from medcycle.results.tables.headings import set_name
+from medcycle.results.tables.table import Cell, Column, Row
 
 CONTROL_NAMES = {
     "constant": "best constant, per metric",
@@ -21,6 +22,7 @@ CONTROL_NAMES = {
     "nearest": "nearest neighbour",
     "linear": "linear classifier",
 }
+CONTROLS, OTHER_SYSTEMS = "Controls", "Other systems"
 NOT_RANKED = "The mean is of the other seeds, and is not ranked."
 MAX_FOOTNOTES = 5  # about one row's lost runs
 
@@ -197,20 +199,29 @@ class Measurements:
                 interval = tuple(bounds.get(column.metric, ())) or None
                 cells[column] = None if value is None else Cell(value, None, interval, runs=[run])
             notes = {figures.get(control, {}).get("note") for figures in stored.values()} - {None}
-            rows.append(Row(heading, cells, kind="control", notes=sorted(notes)))
+            rows.append(
+                Row(
+                    heading, cells, kind="control", notes=sorted(notes), block=CONTROLS, key=control
+                )
+            )
         cells = {
             c: mean_cell(full[c.group].runs, store.control_prefix(c.group, "shuffled") + c.metric)
             for c in columns
         }
         n = max(len(seeds.runs) for seeds in full.values())
-        rows.append(Row(f"{name}, shuffled images", cells, kind="control", n=n))
+        why = _chance_note(name, full) if {"findings_f1", "findings_lift"} <= set(metrics) else []
+        shuffled = f"{name}, shuffled images"
+        rows.append(
+            Row(shuffled, cells, kind="control", n=n, notes=why, block=CONTROLS, key="shuffled")
+        )
         for external in self.sweep.externals:
             cells = {
                 c: mean_cell([external], store.test_prefix(c.group) + c.metric)
                 for c in columns
                 if full[c.group].scale == scale_of(external, c.group)
             }
-            rows.append(Row(f"{external.name} (external)", cells, kind="control"))
+            named = f"{external.name} (external)"
+            rows.append(Row(named, cells, kind="control", block=OTHER_SYSTEMS, key=external.name))
         return [row for row in rows if any(row.cells.values())]
 
     def against_controls(
@@ -220,13 +231,13 @@ class Measurements:
         `findings_f1` is tested."""
         tests = {"constant": ["findings_f1"], "linear": metrics, "nearest": metrics}
         for control, tested in tests.items():
-            path = store.control_statistics_file(seeds.test_set, control)
             wanted = [metric for metric in tested if metric in metrics]
-            if wanted and (found := self._control_at(path)):
+            if wanted and (found := self.control_statistics(seeds.test_set, control)):
                 for metric, test in seeds.against_control(found, wanted).items():
                     yield CONTROL_NAMES[control], metric, test
 
-    def _control_at(self, path: str) -> ControlStatistics | None:
+    def control_statistics(self, test_set: str, control: str) -> ControlStatistics | None:
+        path = store.control_statistics_file(test_set, control)
         if path not in self._controls:
             statistics = _statistics_at(self.sweep, self.sweep.run, path)
             self._controls[path] = ControlStatistics(statistics) if statistics else None
@@ -263,6 +274,17 @@ class Measurements:
         return notes
 
 
+def _chance_note(name: str, full: Mapping[str, Seeds]) -> list[str]:
+    """Why Lift is not the row's Findings F1 minus that of the row with shuffled images."""
+    levels = [
+        f"{f1.mean - lift.mean:.3f}" + f" on {seeds.set_name}" * (len(full) > 1)
+        for seeds in full.values()
+        if (f1 := seeds.cell("findings_f1")) and (lift := seeds.cell("findings_lift"))
+    ]
+    note = "One shuffle. Lift subtracts the mean Findings F1 of all shuffles"
+    return [f"{note}, which for {name} is {' and '.join(levels)}."] if levels else []
+
+
 def side(test: Comparison | None) -> int:
     """1 or -1 where the interval lies wholly above or below 0.
 
@@ -291,10 +313,6 @@ def scale_of(run: Run, test_set: str) -> str:
 def cause_of(run: Run) -> str:
     unexplained = "It is running." if run.status == "RUNNING" else "It did not finish."
     return run.tags.get(store.CAUSE, unexplained)[:300]
-
-
-def set_name(key: str) -> str:
-    return SET_NAMES.get(key, key)
 
 
 def is_on(parameter: str) -> bool:

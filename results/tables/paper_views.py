@@ -8,7 +8,8 @@ from medcycle.results import store
 from medcycle.results.published import PaperRow, PaperTable
 from medcycle.results.tables import captions
 from medcycle.results.tables.claims import judge
-from medcycle.results.tables.measurements import Measurements, Seeds, is_on, set_name
+from medcycle.results.tables.headings import set_name
+from medcycle.results.tables.measurements import Measurements, Seeds, is_on
 from medcycle.results.tables.table import Cell, Column, Row, Table
 
 FOLDER = "papers"
@@ -18,7 +19,8 @@ def published_view(paper: PaperTable) -> Table:
     return Table(
         stem=f"{FOLDER}/{paper.stem}.published",
         title=f"{paper.title} (published)",
-        caption=f"Published figures, not measured here: {paper.source}. {paper.note}".strip(),
+        caption="Not measured here.",
+        caveats=[f"From {paper.source}. {paper.note}".rstrip()],
         columns=_columns(paper.metrics, paper.test_sets),
         rows=[_published_row(paper, row) for row in paper.rows],
         name_heading=paper.name_heading,
@@ -54,7 +56,7 @@ def measured_views(paper: PaperTable, measurements: Measurements) -> list[Table]
             continue
         own = {key: seeds[key][row.arm] for key in sets}
         baseline = {key: seeds[key][full.get(row.block, first).arm] for key in sets}
-        measured.append(_measured_row(published, _columns(metrics, sets), own, baseline))
+        measured.append(measured_row(published, _columns(metrics, sets), own, baseline))
         beside += _beside(row, measured[-1], published, own)
 
     shuffled = first.name if paper.name_heading and len(full) == 1 else first.arm
@@ -63,13 +65,17 @@ def measured_views(paper: PaperTable, measurements: Measurements) -> list[Table]
     )
     everything = [one for by_arm in seeds.values() for one in by_arm.values()]
     runs = [run for one in everything for run in one.runs]
-    caption = captions.measured(sweep, runs, metrics, paper.full_name)
-    cited = f" Rows marked published were not measured here: {paper.source}. {paper.note}".rstrip()
+    caveats = captions.caveats([sweep], runs)
+    cited = f"Rows marked published were not measured here: {paper.source}. {paper.note}".rstrip()
     table = replace(
         published_view(paper),
         stem=f"{FOLDER}/{paper.stem}.measured",
         title=f"{paper.title} (measured)",
-        caption=caption + (cited if len(measured) > len(ours) else ""),
+        caption="Test scores.",
+        caveats=caveats + [cited] * (len(measured) > len(ours)),
+        provenance=captions.measured(sweep, runs),
+        synthetic=sweep.synthetic,
+        baseline=paper.full_name,
         columns=_columns(metrics, sets),
         rows=measured + controls,
         notes=measurements.remarks(everything),
@@ -83,7 +89,7 @@ def measured_views(paper: PaperTable, measurements: Measurements) -> list[Table]
         table,
         stem=f"{FOLDER}/{paper.stem}.side_by_side",
         title=f"{paper.title} (measured and published)",
-        caption=caption + cited,
+        caveats=[*caveats, cited],
         columns=_columns(metrics, list(dict.fromkeys([*sets, *paper.test_sets]))),
         rows=beside + controls,
         side_by_side=True,
@@ -156,7 +162,7 @@ def _seeds(measurements: Measurements, row: PaperRow, test_set: str) -> Seeds:
     return seeds
 
 
-def _measured_row(
+def measured_row(
     like: Row, columns: Sequence[Column], own: Mapping[str, Seeds], full: Mapping[str, Seeds]
 ) -> Row:
     notes = [note for key, seeds in own.items() for note in seeds.footnotes(full[key])]

@@ -138,10 +138,9 @@ def rating_table(sheets: Sequence[Path], key_files: Sequence[Path], stem: str) -
     return Table(
         stem=stem,
         title="Blind human comparison (as KGAE's Table 3)",
-        caption=(
-            f"{data}. Percentages of the ratings, with a win for the run named first. "
-            f"Sheets: {len(sheets)}. Blank answers, which are not counted: {blanks}."
-        ),
+        caption=("Percentages of the ratings, with a win for the run named first."),
+        caveats=[f"{data}. Sheets: {len(sheets)}. Blank answers, which are not counted: {blanks}."],
+        synthetic="synthetic" in data.lower(),
         columns=columns,
         rows=rows,
         name_heading="Metrics",

@@ -7,7 +7,7 @@ from medcycle.results import store
 from medcycle.results.recorded import searches
 from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep, finished
-from medcycle.results.tables import captions
+from medcycle.results.tables import captions, headings
 from medcycle.results.tables.faults import faults_note
 from medcycle.results.tables.measurements import (
     NOT_RANKED,
@@ -17,20 +17,20 @@ from medcycle.results.tables.measurements import (
     is_on,
     mean_cell,
 )
+from medcycle.results.tables.summary import winner_name
 from medcycle.results.tables.table import Column, Difference, Label, Row, Table
 
 TRIALS_SHOWN = 20
 
 
 def sweep_tables(measurements: Measurements) -> list[Table]:
-    """The arms on each test set; or a search's ranking, then its finalists on each test set."""
-    sweep, definition = measurements.sweep, measurements.sweep.definition
+    """The arms on each test set; or a search's finalists on each, then its ranking."""
+    definition = measurements.sweep.definition
     if not definition.test_sets:
-        return [_validation_table(sweep)]
-    tables = [_ranking(sweep)] if definition.search else []
-    if not definition.search or any(definition.finalists.values()):
-        tables += [_test_table(measurements, test_set) for test_set in definition.test_sets]
-    return tables
+        return [_validation_table(measurements)]
+    is_tested = not definition.search or any(definition.finalists.values())
+    tables = [_test_table(measurements, key) for key in definition.test_sets if is_tested]
+    return tables + ([_ranking(measurements)] if definition.search else [])
 
 
 def tested_rows(
@@ -38,15 +38,12 @@ def tested_rows(
 ) -> list[tuple[str, Seeds, dict[str, Label]]]:
     """Each arm, or each finalist, with the values that label it."""
     sweep, rows = measurements.sweep, []
-    for arm in sweep.arms:
-        trials = {run.name: run for run in sweep.searched(arm)}
-        finalists: Sequence[str | None] = sweep.definition.finalists.get(arm) or [None]
-        for finalist in finalists:
-            seeds = measurements.of(arm, test_set, finalist)
-            labels = _labels(sweep, arm, [*seeds.runs, *sweep.tested(arm)])
-            if finalist in trials:
-                labels |= _drawn(sweep, trials[finalist])
-            rows.append((finalist or arm, seeds, labels | {"arm": arm}))
+    for arm, finalist in sweep.rows:
+        seeds = measurements.of(arm, test_set, finalist)
+        labels = _labels(sweep, arm, [*seeds.runs, *sweep.tested(arm)])
+        for trial in (run for run in sweep.searched(arm) if run.name == finalist):
+            labels |= _drawn(sweep, trial)
+        rows.append((finalist or arm, seeds, labels | {"arm": arm}))
     return rows
 
 
@@ -66,19 +63,25 @@ def _test_table(measurements: Measurements, test_set: str) -> Table:
         for name, seeds, labels in entries
     ]
     runs = [run for _, seeds, _ in entries for run in seeds.runs]
-    caption = captions.measured(sweep, runs, metrics, first if len(rows) > 1 else "")
-    stem, title = sweep.stem, definition.title
+    stem, title, caption = sweep.stem, definition.title, "Test scores."
     if definition.search:
         stem, title = f"{stem}.finalists", f"{title}: finalists"
-        caption += " In order of their mean on validation, which alone chooses the winner."
+        caption = "Test scores, with the best on validation first."
     return Table(
         stem=stem if len(definition.test_sets) == 1 else f"{stem}.{test_set}",
         title=title,
         caption=caption,
         columns=[Column(test_set, metric) for metric in metrics],
         rows=rows + measurements.controls(first, {test_set: full}, metrics),
-        labels=_headings(sweep),
+        labels=label_headings(sweep),
+        meanings=label_meanings(sweep),
+        caveats=captions.caveats([sweep], runs),
         notes=measurements.remarks([seeds for _, seeds, _ in entries]),
+        provenance=captions.measured(sweep, runs),
+        synthetic=sweep.synthetic,
+        winner=winner_name(measurements),
+        baseline=first,
+        screen_only=[Column(test_set, m) for m in metrics if m not in definition.metrics],
         sweep=sweep.name,
         signs=definition.signs,
         signature=full.signature,
@@ -98,9 +101,9 @@ def _test_table(measurements: Measurements, test_set: str) -> Table:
     )
 
 
-def _validation_table(sweep: Sweep) -> Table:
+def _validation_table(measurements: Measurements) -> Table:
     """Of fixed arms that never see the test split."""
-    definition, rows = sweep.definition, []
+    sweep, definition, rows = measurements.sweep, measurements.sweep.definition, []
     columns = [
         Column("validation", m) for m in dict.fromkeys([*definition.metrics, "distinct_share"])
     ]
@@ -118,20 +121,24 @@ def _validation_table(sweep: Sweep) -> Table:
     return Table(
         stem=sweep.stem,
         title=definition.title,
-        caption=(
-            f"{captions.setup(sweep, runs)} {captions.seeds(runs)} Scores on the validation split. "
-            "It also chose each run's checkpoint, so they flatter every row."
-        ),
+        caption="Validation scores. They chose the checkpoints, so they flatter every row.",
         columns=columns,
         rows=rows,
-        labels=_headings(sweep),
+        labels=label_headings(sweep),
+        meanings=label_meanings(sweep),
+        caveats=captions.caveats([sweep], runs),
+        provenance=f"{captions.setup(sweep, runs)} {captions.seeds(runs)}",
+        synthetic=sweep.synthetic,
+        winner=winner_name(measurements),
+        screen_only=[c for c in columns if c.metric not in definition.metrics],
         notes=faults_note({arm: finished(sweep.searched(arm)) for arm in sweep.arms}, store.CHOSEN),
         sweep=sweep.name,
         signs=definition.signs,
     )
 
 
-def _ranking(sweep: Sweep) -> Table:
+def _ranking(measurements: Measurements) -> Table:
+    sweep = measurements.sweep
     definition, goals = sweep.definition, searches.objectives(sweep)
     wanted = [metric.removeprefix("val/") for metric in definition.metrics]
     trials = [run for arm in sweep.arms for run in sweep.searched(arm)]
@@ -165,29 +172,40 @@ def _ranking(sweep: Sweep) -> Table:
     rows = [row for _, row in sorted(places, key=lambda item: item[0])]
     named = {run.name: run for run in finished(trials)}
     notes += faults_note({row.name: [named[row.name]] for row in rows}, store.CHOSEN)
-    seeds = examples(sorted({int(run.params["seed"]) for run in trials})) or "none"
     order = "first, arm by arm in turn" if len(sweep.arms) > 1 else "first"
     return Table(
         stem=sweep.stem,
         title=definition.title,
         caption=(
-            f"{captions.setup(sweep, trials)} Seed {seeds}. Scores on the validation split, best "
-            f"{goals[0]} {order}. They chose the trials, so they flatter the best ones."
+            f"Validation scores, best {headings.metric_heading(goals[0])} {order}. "
+            "They chose the trials, so they flatter the best ones."
         ),
         columns=[Column("validation", metric) for metric in metrics],
         rows=rows,
-        labels=_headings(sweep) | ({"pareto": "Pareto"} if len(goals) > 1 else {}),
+        labels=label_headings(sweep) | ({"pareto": "Pareto"} if len(goals) > 1 else {}),
+        meanings=label_meanings(sweep) | {"pareto": "no other trial is better in every objective"},
+        caveats=captions.caveats([sweep], trials),
         notes=notes,
+        provenance=f"{captions.setup(sweep, trials)} {captions.seeds(trials)}",
+        synthetic=sweep.synthetic,
+        winner=winner_name(measurements),
+        screen_only=[Column("validation", m) for m in metrics if m not in (*wanted, *goals)],
         sweep=sweep.name,
         signs=definition.signs,
         shown=max(TRIALS_SHOWN, len(sweep.arms)),
     )
 
 
-def _headings(sweep: Sweep) -> dict[str, str]:
+def label_meanings(sweep: Sweep) -> dict[str, str]:
+    definition = sweep.definition
+    ticks = {name: f"a tick if {name} is on" for name in definition.ticks}
+    return ticks | {n: headings.setting_meaning(n) for n in (*definition.rows, *definition.search)}
+
+
+def label_headings(sweep: Sweep) -> dict[str, str]:
     definition = sweep.definition
     arms = ["arm"] if definition.search and len(sweep.arms) > 1 else []
-    named = {name: name for name in (*arms, *definition.rows, *definition.search)}
+    named = {n: headings.setting_heading(n) for n in (*arms, *definition.rows, *definition.search)}
     return named | {name: text for name, text in definition.ticks.items() if name not in named}
 
 
@@ -195,12 +213,12 @@ def _labels(sweep: Sweep, arm: str, runs: Sequence[Run]) -> dict[str, Label]:
     """An arm that never ran has the settings that it would have had."""
     definition = sweep.definition
     planned = {key: store.parameter_text(x) for key, x in definition.changes.get(arm, {}).items()}
-    shared = sweep.run.params
+    shared = sweep.run.settings
     if planned.get("method", shared["method"]) != shared["method"]:
         shared = {}  # another method has other defaults, which only its runs record
     values: Mapping[str, str] = runs[0].params if runs else {**shared, **planned}
     ticks = {name: is_on(values[name]) for name in definition.ticks if name in values}
-    return ticks | {name: _typed(values[name]) for name in definition.rows if name in values}
+    return ticks | {name: typed(values[name]) for name in definition.rows if name in values}
 
 
 def _drawn(sweep: Sweep, run: Run) -> dict[str, Label]:
@@ -211,7 +229,7 @@ def _drawn(sweep: Sweep, run: Run) -> dict[str, Label]:
     }
 
 
-def _typed(parameter: str) -> Label:
+def typed(parameter: str) -> Label:
     if parameter.removeprefix("-").isdecimal():
         return int(parameter)
     try:

@@ -1,28 +1,14 @@
 """What a table holds, whatever it is written as, and which of its cells stand out."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from medcycle.model.scoring.defects import RULES
 from medcycle.results.recorded.readers import Run
+from medcycle.results.tables.headings import metric_heading
 
-METRIC_HEADINGS = {
-    **{f"bleu_{n}": f"B-{n}" for n in range(1, 5)},
-    **{"meteor": "M", "rouge_l": "R-L", "cider": "CIDEr"},
-    **{"ce_precision": "P", "ce_recall": "R", "ce_f1": "F1", "micro_f1_5": "F1-5"},
-    **{"radgraph_f1": "RadGraph-F1", "radgraph_f1_radcliq": "RadGraph-F1 (RadCliQ)"},
-    **{"radcliq": "RadCliQ", "ratescore": "RaTEScore", "green": "GREEN"},
-    **{"findings_f1": "Findings F1", "findings_lift": "Lift"},
-    **{"distinct_share": "Distinct", "copied_share": "Copied", "normal_recall": "Normal R"},
-    **{"contradiction_share": "Contradiction", "prior_share": "Prior"},
-    **{"placeholder_share": "Placeholder", "broken_share": "Broken"},
-}
-SET_NAMES = {
-    **{"mimic_cxr": "MIMIC-CXR", "iu_xray": "IU X-ray", "phantom": "Phantom (synthetic)"},
-    **{"chexpert": "CheXpert", "padchest": "PadChest"},
-}
 # These describe the reports or count cases. More is not better, and only of a defect is less.
 UNRANKED = ("_share", "_support", "_predicted")
 
@@ -52,8 +38,9 @@ class Row:
     kind: Literal["measured", "published", "difference", "control"] = "measured"
     n: int | None = None  # how many runs it averages
     notes: Sequence[str] = ()  # its footnotes
-    block: str = ""  # a rule separates blocks
+    block: str = ""  # a rule separates blocks; that of a control is also its heading
     unpaired: bool = False
+    key: str = ""  # what a table file calls a control
 
 
 @dataclass(frozen=True)
@@ -74,19 +61,27 @@ class Verdict:
     test_set: str
     verdict: Literal["supported", "contradicted", "undecided"]
     evidence: str
+    seeds_varied: bool
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Table:
     stem: str  # of its files' paths
     title: str
-    caption: str
+    caption: str  # follows the title, and with it fills at most two lines of a page
     columns: Sequence[Column]
     rows: Sequence[Row]
     name_heading: str | None = ""  # None where the labels alone tell the rows apart
     labels: Mapping[str, str] = field(default_factory=dict)  # key -> heading
     headings: Mapping[str, str] = field(default_factory=dict)  # by metric, if not the usual ones
-    notes: Sequence[str] = ()
+    meanings: Mapping[str, str] = field(default_factory=dict)  # of the labels, by key
+    caveats: Sequence[str] = ()  # change what the figures mean, so every format shows them
+    notes: Sequence[str] = ()  # for the author, so LaTeX has them as comments
+    provenance: str = ""  # how the figures were made
+    synthetic: bool = False
+    winner: str = ""  # a row's name
+    baseline: str = ""  # what a separated cell was tested against
+    screen_only: Collection[Column] = ()  # added unasked, and so left out of LaTeX
     sweep: str = ""
     source: str = ""  # of its published figures
     signature: str = ""
@@ -99,14 +94,17 @@ class Table:
     differences: Sequence[Difference] = ()
     verdicts: Sequence[Verdict] = ()
 
+    @property
+    def titled_caption(self) -> str:
+        return f"{self.title}. {self.caption}" if self.caption else self.title
+
     def heading(self, metric: str) -> str:
-        bare = metric.removeprefix("val/")
-        usual = METRIC_HEADINGS.get(bare, bare)
-        return self.headings.get(metric, usual if bare == metric else f"val {usual}")
+        return self.headings.get(metric, metric_heading(metric))
 
 
 def emphasis(table: Table, column: Column) -> tuple[set[int], set[int]]:
-    """The rows that are bold, and those that are underlined. Ties as printed share both."""
+    """The rows that are bold, and those that are underlined. Ties as printed share both, but a
+    score of 0 earns neither, and nor does one that every row has."""
     contests: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
     metric = column.metric.removeprefix("val/")
     usual = -1 if metric in RULES else 0 if metric.endswith(UNRANKED) else 1
@@ -117,6 +115,8 @@ def emphasis(table: Table, column: Column) -> tuple[set[int], set[int]]:
             contests[block, cell.scale][i] = sign * round(cell.mean, table.decimals)
     bold, underlined = set(), set()
     for values in contests.values():
+        if len(set(values.values())) == 1:
+            continue
         best = _best(values)
         if table.underlines_unpaired:
             unpaired = {i: value for i, value in values.items() if table.rows[i].unpaired}
@@ -124,9 +124,11 @@ def emphasis(table: Table, column: Column) -> tuple[set[int], set[int]]:
             underlined |= _best(unpaired) if len(unpaired) > 1 else set()
         else:
             rest = {i: value for i, value in values.items() if i not in best}
-            bold |= best if len(values) > 1 else set()
+            bold |= best
             underlined |= _best(rest) if len(values) > 2 else set()
-    return bold, underlined
+    # Of a cost, such as a share of defects, 0 is the best there is.
+    zero = {i for values in contests.values() for i in values if sign > 0 and not values[i]}
+    return bold - zero, underlined - zero
 
 
 def _best(values: Mapping[int, float]) -> set[int]:

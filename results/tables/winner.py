@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Mapping
 
 import yaml
 
@@ -21,7 +22,7 @@ def winner_yaml(sweep: Sweep, arm: str) -> str | None:
             how = "over the finalists' seeds"
     if not runs or store.RECIPE_SETTINGS not in runs[0].tags:
         return None
-    preset, data = sweep.run.tags[store.PRESET], _flags(sweep)
+    preset, data = sweep.run.tags[store.PRESET], input_flags(sweep.run.tags)
     command = ["medcycle", "train", *data, "--preset", preset, "--recipe", "THIS_FILE"]
     comments = [
         f"{runs[0].name} of the sweep {sweep.name}: the best validation {goal} {how}.",
@@ -35,11 +36,12 @@ def winner_yaml(sweep: Sweep, arm: str) -> str | None:
     return "".join(f"# {line}\n" for line in lines) + yaml.safe_dump(settings)
 
 
-def _flags(sweep: Sweep) -> list[str]:
+def input_flags(tags: Mapping[str, str]) -> list[str]:
+    """Those that name a run's data and plug-ins."""
     flags = []
-    for flag, given in json.loads(sweep.run.tags.get(store.SOURCES, "{}")).items():
+    for flag, given in json.loads(tags.get(store.SOURCES, "{}")).items():
         for path in filter(None, given if isinstance(given, list) else [given]):
             flags += [f"--{flag}", path]
-    for plugin in json.loads(sweep.run.tags.get(store.PLUGINS, "{}")):
+    for plugin in json.loads(tags.get(store.PLUGINS, "{}")):
         flags += ["--plugin", plugin]
     return flags

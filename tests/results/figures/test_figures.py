@@ -19,7 +19,8 @@ def test_a_search_has_its_four_figures_and_finds_the_setting_that_matters(runs):
     plots = plots_of(runs)
     assert list(plots) == ["history", "importance", "parallel", "pareto", "losses"]
     assert plots["importance"].axes[0].get_yticklabels()[0].get_text() == "loss.cm"
-    finished, best, stopped = plots["history"].axes[0].lines
+    finished, best, stopped, winner = plots["history"].axes[0].lines
+    assert list(winner.get_ydata()) == [max(finished.get_ydata())]
     assert list(stopped.get_xdata()) == list(range(4, 40, 5))
     assert list(best.get_ydata()) == list(np.maximum.accumulate(finished.get_ydata()))
 

@@ -1,7 +1,4 @@
 import io
-import re
-import shutil
-import subprocess
 from dataclasses import replace
 
 import polars as pl
@@ -11,53 +8,11 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from rich.console import Console
 
-from benchmarks.invented_runs import InventedStore
-from benchmarks.tables import SPACES
-from medcycle.results import store
-from medcycle.results.formats import latex, plain
-from medcycle.results.tables.table import Cell, Column, Row, Table, emphasis
-
-NASTY = r"=[b]a_b & 5%\input{x}"
-B1, METEOR, LIFT = (Column("phantom", metric) for metric in ("bleu_1", "meteor", "findings_lift"))
-TABLE = Table(
-    stem="t",
-    title="T & U",
-    caption="Synthetic.",
-    labels={"loss.cm": "L_cm"},
-    columns=[B1, METEOR, LIFT],
-    rows=[
-        Row(
-            "full",
-            {B1: Cell(0.3091, 0.01, scale="s"), METEOR: None, LIFT: Cell(0.2, scale="s")},
-            {"loss.cm": True},
-            n=2,
-        ),
-        Row(
-            NASTY,
-            {B1: Cell(0.3094, scale="s"), LIFT: Cell(-0.0126, None, (-0.1, 0.05), True, "s")},
-            {"loss.cm": False},
-            n=1,
-            notes=["One failed."],
-        ),
-        Row("constant", {B1: Cell(0.5), LIFT: Cell(-1e-9)}, kind="control"),
-    ],
-)
-
-
-def test_latex_has_ticks_three_decimals_shared_bold_and_escaped_text():
-    lines = latex.latex(TABLE).splitlines()
-    assert lines[lines.index(r"\toprule") + 3 : lines.index(r"\bottomrule")] == [
-        r" & $L_{cm}$ & n & B-1 & M & Lift & Notes \\",
-        r"\midrule",
-        r"full & \checkmark{} & 2 & \textbf{0.309}{\scriptsize \,$\pm$\,0.010} & -- "
-        r"& \textbf{0.200} &  \\",
-        r"={[}b{]}a\_b \& 5\%\textbackslash{}input\{x\} &  & 1 & \textbf{0.309} &  "
-        r"& $-$0.013$^*$ & a \\[-3pt]",
-        r" &  &  &  &  & {\scriptsize [$-$0.100, 0.050]} &  \\",
-        r"\midrule",
-        r"\multicolumn{2}{l}{constant} &  & 0.500 &  & 0.000 &  \\",
-    ]
-    assert r"(a) One failed.\par" in lines
+from medcycle.results.formats import plain
+from medcycle.results.formats.layout import lay_out
+from medcycle.results.formats.terminal import terminal
+from medcycle.results.tables.table import Cell, Row, emphasis
+from tests.results.formats.example import B1, LIFT, NASTY, TABLE
 
 
 def test_csv_keeps_full_precision_and_leaves_the_unmeasured_empty():
@@ -73,7 +28,7 @@ def test_csv_keeps_full_precision_and_leaves_the_unmeasured_empty():
 
 @given(st.text(st.sampled_from("ab_*`[]()<>|&\\#~$!-+1. \n;"), min_size=1))
 def test_a_name_in_markdown_is_read_back_as_it_was(name):
-    table = replace(TABLE, rows=[Row(name, {B1: Cell(0.1)})], notes=[name])
+    table = replace(TABLE, rows=[Row(name, {B1: Cell(0.1)})], notes=[name], provenance="")
     tokens = MarkdownIt().enable(["table", "strikethrough"]).parse(plain.markdown(table))
     start = [token.type for token in tokens].index("td_open")
     for token in (tokens[start + 1], tokens[-2]) if name.strip() else ():
@@ -83,8 +38,8 @@ def test_a_name_in_markdown_is_read_back_as_it_was(name):
 @pytest.mark.parametrize("width", [40, 50, 80])
 def test_a_narrow_terminal_cuts_no_number(width):
     console = Console(file=io.StringIO(), width=width)
-    console.print(plain.terminal(TABLE, width))
-    for text in ("0.309±0.010", "-0.013*", "0.200", "✓", NASTY):
+    console.print(terminal([TABLE], width))
+    for text in ("0.309", "±0.010", "-0.013*", "0.200", "✓", NASTY):
         assert text in console.file.getvalue()
 
 
@@ -96,6 +51,9 @@ def test_a_narrow_terminal_cuts_no_number(width):
         ([0.1, 0.2], "ss", {1}, set()),
         ([0.1, 0.2, 0.9], "sst", {1}, set()),
         ([0.9], "s", set(), set()),
+        ([0.0001, 0.0, 0.0], "sss", set(), set()),
+        ([0.2, 0.0, -0.1], "sss", {0}, set()),
+        ([0.5, 0.5], "ss", set(), set()),
     ],
 )
 def test_ties_share_their_mark_and_scales_do_not_compete(values, scales, bold, underlined):
@@ -103,30 +61,21 @@ def test_ties_share_their_mark_and_scales_do_not_compete(values, scales, bold, u
     assert emphasis(replace(TABLE, rows=rows), B1) == (bold, underlined)
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_every_table_compiles_with_real_latex(tmp_path, tables_of):
-    runs = InventedStore({"mimic_cxr": 12, "iu_xray": 12})
-    for space in SPACES:
-        runs.paper_sweep(space, seeds=1, settings={"score.protocol": "paper"})
-    runs.search("search", 25, {0: 0.5})
-    awkward = NASTY + '\n#$^~<>|*"`--' + "".join(map(chr, range(0x7F, 0x400))) + "肺😀"
-    names = [awkward[i : i + 30] for i in range(0, len(awkward), 30)]
-    sweep = runs.sweep(NASTY, {name: {} for name in names}, tags={store.DATA: awkward[:200]})
-    runs.trial(sweep, names[0], 0.5, status="FAILED", tags={store.CAUSE: awkward})
-    for name in names[1:]:
-        runs.trial(sweep, name, 0.5)
-    tables = list(tables_of(runs).values())
-    assert len(tables) == 9 * 3 + 1 + 2 * (len(SPACES) + 2) + 1
+def test_the_legend_explains_only_the_marks_that_are_there():
+    assert list(lay_out(TABLE).legend) == ["spread", "interval", "bold", "separated"]
+    bare = replace(TABLE, rows=[Row("full", {LIFT: Cell(0.2, scale="s")}, n=1)])
+    assert lay_out(bare).legend == {"spread": "One seed: seeds were not varied."}
 
-    for i, table in enumerate(tables):
-        (tmp_path / f"t{i}.tex").write_text(latex.latex(table), "utf-8")
-    inputs = "".join(rf"\input{{t{i}}}\clearpage" for i in range(len(tables)))
-    own = rf"\documentclass{{article}}{latex.PACKAGES}\begin{{document}}{inputs}\end{{document}}"
-    for name, text in (("own", own), ("all", latex.document(tables))):
-        (tmp_path / f"{name}.tex").write_text(text, "utf-8")
-        command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", name]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True)
-        assert done.returncode == 0, done.stdout[-2000:]
-    log = (tmp_path / "all.log").read_text("latin-1")
-    assert not re.findall("Float too large|Missing character", log)
-    assert int(re.search(r"\((\d+) pages", log)[1]) > len(tables)  # the long ones go on
+
+def test_the_first_commands_table_fits_100_columns_in_one_block(runs, tables_of):
+    runs.paper_sweep("ablation_losses", seeds=3)
+    table = tables_of(runs)["ablation_losses"]
+    lines = terminal([table], 100).plain.splitlines()
+    rules = [len(line) for line in lines if line.startswith("─")]
+    assert len(rules) == 4 and max(rules) <= 100
+    assert lines[lines.index("Controls") + 1].startswith("best constant")
+
+
+def test_what_two_tables_share_is_said_once():
+    text = terminal([replace(TABLE, notes=["Poor reports."])] * 2, 100).plain
+    assert [text.count(words) for words in ("T & U", "Poor reports.", "Preset tiny.")] == [2, 1, 1]

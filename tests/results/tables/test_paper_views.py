@@ -136,7 +136,7 @@ def test_the_clinical_table_has_f1_5_where_it_is_measured(runs, tables_of):
     ("seeds", "skills", "verdicts"),
     [
         (3, [1, 0, 0.6, 0.6, 0], "sssss"),
-        (1, [1, 0, 0.6, 0.6, 0], "uuuuu"),
+        (1, [1, 0, 0.6, 0.6, 0], "sssss"),
         (3, [0.5, 1, 0.5, 0, 0], "cussc"),
     ],
 )
@@ -145,6 +145,9 @@ def test_the_claims_about_the_losses(tables_of, seeds, skills, verdicts):
     runs.paper_sweep("ablation_losses", seeds, dict(zip(arms, skills, strict=True)))
     found = tables_of(runs)["medcycle_table3.measured"].verdicts
     assert "".join(verdict.verdict[0] for verdict in found) == verdicts
+    assert {(v.seeds_varied, "seeds were not varied" in v.evidence) for v in found} == {
+        (seeds > 1, seeds == 1)
+    }
 
 
 def test_a_missing_mark_is_explained_when_the_full_model_failed(runs, tables_of):

@@ -10,6 +10,7 @@ from medcycle.model.methods import build_config
 from medcycle.model.scoring.intervals import Comparison, compare_arms, intervals
 from medcycle.results import outputs, store
 from medcycle.results.formats import latex, plain
+from medcycle.results.formats.terminal import terminal
 from medcycle.results.recorded.sweeps import choose_sweeps
 from medcycle.results.tables.measurements import read_statistics, side
 from medcycle.results.tables.table import Column, emphasis
@@ -42,7 +43,7 @@ def test_a_cell_is_the_mean_of_its_seeds_and_names_them(runs, tables_of):
     assert line["run_ids"].split() == [run.id for run in made["b"]]
     assert (line["commit"], line["data_fingerprint"], line["seeds"]) == ("abc123", "f1e2", "0 1 2")
     for words in ("Invented", "protocol strict", "labeller builtin", "translator none", "0, 1, 2"):
-        assert words in table.caption
+        assert words in line["provenance"]
 
 
 def test_one_run_has_the_interval_that_scoring_gave_it(runs, tables_of):
@@ -133,7 +134,7 @@ def test_a_sweep_in_which_nothing_finished_still_has_its_tables(runs, tables_of)
     tables = tables_of(runs, "arms", "search")
     assert tables["arms"].rows[0].n == 0 and not tables["search"].rows
     for table in (tables["arms"], tables["search"]):
-        assert plain.csv(table).startswith("row,") and plain.terminal(table, 80)
+        assert plain.csv(table).startswith("row,") and terminal([table], 80)
         assert plain.cells_csv([table]).strip() == ""
         assert r"\bottomrule" in latex.latex(table)
 
@@ -167,7 +168,8 @@ def test_the_caption_owns_up_to_pairs_and_names_the_labeller(
     sweep = runs.sweep("s", arms, settings={"score.labeller": "file:labels.csv"})
     for arm in arms:
         runs.trial(sweep, arm, 0.5, tags={SIGNATURE: f"clean:r2gen|labeller:{labeller}|"})
-    caption = tables_of(runs)["s"].caption
+    table = tables_of(runs)["s"]
+    caption = " ".join([*table.caveats, table.provenance])
     assert all(text in caption for text in words), caption
 
 

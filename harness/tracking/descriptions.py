@@ -1,0 +1,77 @@
+"""The descriptions that MLflow shows, as Markdown, at the top of a sweep's page and a trial's."""
+
+import json
+import re
+import shlex
+from collections.abc import Mapping
+
+from medcycle.harness.disk.record import Entry
+from medcycle.harness.plan.plan import Plan
+from medcycle.harness.plan.space import START_FROM
+from medcycle.results import store
+from medcycle.results.tables.winner import input_flags
+
+DESCRIPTION = "mlflow.note.content"
+GUIDE = """\
+The tables are in this run's artifacts: open `results.html`. Each trial is a child run, whose \
+artifacts hold its reports under `val` and `test`. Its metrics are named as follows.
+
+| Metrics | Are |
+|---|---|
+| `loss/` | unweighted losses by step |
+| `val/` | validation scores by step |
+| `chosen/` | validation scores of the checkpoint that was kept |
+| `test/` | that checkpoint's test scores |
+| `control/` | the scores of the controls |"""
+
+
+def sweep_description(plan: Plan, links: Mapping[str, str]) -> str:
+    title = as_text(plan.space.title or plan.space_name)
+    linked = " ".join(f"[{words}]({link})." for words, link in links.items())
+    return f"{linked} **{title}.** {as_text(plan.corpus.description)}.\n\n{GUIDE}"
+
+
+def trial_description(plan: Plan, entry: Entry, tested: bool, tags: Mapping[str, str]) -> str:
+    """`tags` name the sweep's data and plug-ins."""
+    arm = plan.arms[entry.arm]
+    differences = [
+        f"{name} = {value:.4g}" if isinstance(value, float) else f"{name} = {value}"
+        for name, value in {**arm.changes, **entry.drawn}.items()
+    ]
+    lines = [
+        f"Sets {', '.join(differences)}." if differences else "Has the sweep's own settings.",
+        arm.start_from and f"Goes on from {arm.start_from}-seed{entry.seed}.",
+        entry.finalist_of and f"Reruns {entry.finalist_of}, to be scored on test.",
+        entry.reused and f"Trained once already, as {entry.reused}: the curves are from then.",
+        "To run it again:",
+    ]
+    command = fenced(rerun_command(plan, entry, tested, tags), "sh")
+    return f"{as_text(' '.join(filter(None, lines)))}\n\n{command}"
+
+
+def rerun_command(plan: Plan, entry: Entry, tested: bool, tags: Mapping[str, str]) -> str:
+    """`train` starts afresh and scores on test. Any other trial needs a small search space."""
+    arm = plan.arms[entry.arm]
+    own = plan.layers.above_recipe({**arm.changes, **entry.drawn})
+    flags = [*input_flags(tags), "--preset", plan.preset, "--recipe", plan.recipe]
+    flags += ["--out", "rerun", "--set", f"seed={entry.seed}"]
+    if tested and not arm.start_from:
+        sets = (("--set", f"{name}={store.parameter_text(value)}") for name, value in own.items())
+        return shlex.join(["medcycle", "train", *flags, *(word for pair in sets for word in pair)])
+    arms, name = {entry.arm: own}, entry.arm
+    while earlier := plan.arms[name].start_from:
+        arms[name][START_FROM] = earlier
+        arms = {earlier: plan.layers.above_recipe(plan.arms[earlier].changes), **arms}
+        name = earlier
+    space = shlex.quote(json.dumps({"test": tested, "arms": arms}, ensure_ascii=False))
+    sweep = shlex.join(["medcycle", "sweep", "--space", "rerun.yaml", *flags])
+    return f"printf %s {space} > rerun.yaml\n{sweep}"
+
+
+def fenced(text: str, language: str = "") -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def as_text(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]#|!~])", r"\\\1", text).replace("&", "&amp;").replace("<", "&lt;")

@@ -1,0 +1,8 @@
+"""The colours of rows, in the figures and in MLflow's charts."""
+
+# Okabe and Ito's, then Tol's: both suit colour-blind readers.
+COLOURS = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"),
+    *("#882255", "#999933", "#332288"),
+)
+GREY = "#777777"

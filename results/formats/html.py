@@ -1,0 +1,49 @@
+"""Tables as HTML. The markup is in table.html, which the report's page imports."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from medcycle.results.formats.fitting import Ruler, blocks
+from medcycle.results.formats.layout import Printed, lay_out
+from medcycle.results.tables.headings import set_name
+from medcycle.results.tables.table import Table
+
+ROOM = 1250  # pixels, of a window 1366 wide
+LETTER, SMALL_LETTER, NAME_LETTERS = 9, 6.8, 28
+
+
+@cache
+def templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {
+        **{"lay_out": lay_out, "set_name": set_name},
+        "blocks": lambda grid: blocks(grid, _RULER, ROOM),
+    }
+    return environment
+
+
+def page(summary: str, tables: Sequence[Table]) -> str:
+    return templates().get_template("tables.html").render(summary=summary, tables=tables)
+
+
+def _entry_width(entry: Printed) -> float:
+    text = min(len(entry.text), NAME_LETTERS) + entry.separated
+    spread = SMALL_LETTER * (len(entry.spread) + 2) * bool(entry.spread)
+    return max(LETTER * text + spread, SMALL_LETTER * len(entry.interval))
+
+
+_RULER = Ruler(
+    entry=_entry_width,
+    heading=lambda heading: LETTER * max(map(len, heading.text.split()), default=0),
+    text=lambda text: LETTER * len(text),
+    gap=12,
+)

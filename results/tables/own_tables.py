@@ -1,0 +1,238 @@
+"""The table that a table file describes: rows of one or several sweeps, or a paper's, renamed."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+
+from medcycle.errors import InputError, unknown_name
+from medcycle.results import store
+from medcycle.results.published import paper_tables
+from medcycle.results.recorded.readers import Reader
+from medcycle.results.recorded.sweeps import all_sweeps, choose_sweeps, named_sweep
+from medcycle.results.tables import captions, headings
+from medcycle.results.tables.measurements import Measurements, Seeds, is_on
+from medcycle.results.tables.paper_views import measured_row, measured_views, published_view
+from medcycle.results.tables.sweep_tables import (
+    label_headings,
+    label_meanings,
+    sweep_tables,
+    typed,
+)
+from medcycle.results.tables.table import Column, Label, Row, Table
+from medcycle.results.tables.table_file import TableFile
+
+FOLDER = "own"
+
+
+class NamedSweeps:
+    """The sweeps that table files name. Each is measured once."""
+
+    def __init__(self, open_reader: Callable[[], Reader]) -> None:
+        self._open = cache(open_reader)  # a published table needs no store
+        self._known: dict[str, Measurements] = {}
+
+    def find(self, name: str) -> Measurements:
+        """By its own name, or else by its space's, which stands for the latest finished."""
+        if name not in self._known:
+            sweeps = all_sweeps(self._open())
+            latest = [sweep for sweep in choose_sweeps(self._open()) if sweep.space == name]
+            is_own = any(sweep.name == name for sweep in sweeps)
+            sweep = latest[0] if latest and not is_own else named_sweep(sweeps, name)
+            same = (one for one in self._known.values() if one.sweep.run.id == sweep.run.id)
+            self._known[name] = next(same, Measurements(sweep))
+        return self._known[name]
+
+
+def own_table(file: TableFile, stem: str, sweeps: NamedSweeps) -> Table:
+    if file.paper:
+        table = _picked(_papers_view(file, sweeps), file)
+    elif file.sweep and not _is_tested(sweeps.find(file.sweep)):
+        table = _picked(sweep_tables(sweeps.find(file.sweep))[0], file)
+    else:
+        table = _measured(file, sweeps)
+    rows = [row for row in table.rows if row.kind != "control"] + _controls(table, file.controls)
+    return replace(
+        table,
+        stem=f"{FOLDER}/{stem}",
+        title=file.caption or table.title,
+        caption="" if file.caption else table.caption,
+        rows=rows if file.intervals else list(map(_without_intervals, rows)),
+        decimals=table.decimals if file.digits is None else file.digits,
+    )
+
+
+def _is_tested(measurements: Measurements) -> bool:
+    sweep = measurements.sweep
+    return bool(sweep.definition.test_sets) and any(map(sweep.tested, sweep.arms))
+
+
+def _papers_view(file: TableFile, sweeps: NamedSweeps) -> Table:
+    """Published alone, or with a sweep beside it."""
+    papers = {paper.stem: paper for paper in paper_tables()}
+    if not (paper := papers.get(file.paper.lower())):
+        raise unknown_name("paper's table", file.paper, papers)
+    if not file.sweep:
+        return published_view(paper)
+    measurements = sweeps.find(file.sweep)
+    if measurements.sweep.space not in paper.spaces or not _is_tested(measurements):
+        spaces = " or ".join(paper.spaces) or "no space"
+        raise InputError(f"{paper.stem} is filled by a tested sweep of {spaces}, not {file.sweep}.")
+    return measured_views(paper, measurements)[1]
+
+
+def _picked(table: Table, file: TableFile) -> Table:
+    """Some of a finished table's rows and columns."""
+    named = [row for row in table.rows if row.kind != "control"]
+    metrics = dict.fromkeys(column.metric for column in table.columns)
+    groups = dict.fromkeys(column.group for column in table.columns)
+    _check("row", file.rows, {row.name for row in named})
+    _check("column", file.columns, [*metrics, *table.labels])
+    _check("test set", file.test_set, groups)
+    rows = [
+        replace(row, name=name or key)
+        for key, name in file.rows.items()
+        for row in named
+        if row.name == key
+    ]
+    wanted = file.columns or dict.fromkeys([*table.labels, *metrics], "")
+    if not (shown := [key for key in wanted if key in metrics]):
+        raise InputError("'columns' names no metric.")
+    labels = {key: wanted[key] or table.labels[key] for key in wanted if key in table.labels}
+    needs_names = any(file.rows.values()) or len(labels) < len(table.labels)
+    columns = [Column(group, metric) for group in file.test_set or groups for metric in shown]
+    return replace(
+        table,
+        rows=(rows or named) + [row for row in table.rows if row.kind == "control"],
+        columns=columns,
+        labels=labels,
+        headings={**table.headings, **{key: wanted[key] for key in shown if wanted[key]}},
+        name_heading=(table.name_heading or "") if needs_names else table.name_heading,
+        shown=None if rows else table.shown,
+        screen_only=() if file.columns else table.screen_only,
+    )
+
+
+def _measured(file: TableFile, sweeps: NamedSweeps) -> Table:
+    """Every row is tested against the first, whose sweep gives the controls."""
+    keys = list(file.rows) or list(_row_names(sweeps.find(file.sweep)))
+    found = [_find_row(key, file.sweep, sweeps) for key in keys]
+    home = found[0][0]
+    definition, sets = home.sweep.definition, list(file.test_set or home.sweep.definition.test_sets)
+    _check("test set", sets, definition.test_sets)
+    names = [file.rows.get(key) or key for key in keys]
+    seeds = [{key: one.of(arm, key, finalist) for key in sets} for one, arm, finalist in found]
+    everything = [one for by_set in seeds for one in by_set.values()]
+    if not all(one.runs for one in seeds[0].values()):
+        why = " ".join(dict.fromkeys(note for one in seeds[0].values() for note in one.notes))
+        raise InputError(f"The first row, {keys[0]}, has no test scores. {why}")
+    for key, own in zip(keys, seeds, strict=True):
+        for test_set in sets:
+            _check_comparable(key, own[test_set], keys[0], seeds[0][test_set])
+
+    usual = label_headings(home.sweep)
+    wanted = file.columns or dict.fromkeys(
+        [*(k for k in usual if k != "arm"), *definition.metrics], ""
+    )
+    runs = [run for one in everything for run in one.runs]
+    settings = {name for run in runs for name in run.params}
+    prefixes = {store.CHOSEN: "val/"} | {store.test_prefix(key): "" for key in sets}
+    known = {
+        shown + name.removeprefix(prefix)
+        for prefix, shown in prefixes.items()
+        for name in {name for run in runs for name in run.metrics if name.startswith(prefix)}
+    }
+    _check("column", file.columns, known | settings)
+    labels = [key for key in wanted if key in settings or key in usual]
+    if not (metrics := [key for key in wanted if key not in labels]):
+        raise InputError("'columns' names no metric.")
+    columns = [Column(key, metric) for key in sets for metric in metrics]
+    ticks = {key for key in definition.ticks if key not in (*definition.rows, *definition.search)}
+    rows = [
+        measured_row(Row(name, {}, _settings(own[sets[0]], labels, ticks)), columns, own, seeds[0])
+        for name, own in zip(names, seeds, strict=True)
+    ]
+    used = {one.sweep.name: one for one, _, _ in found}
+    runs_of = {
+        name: [run for one in everything if one.sweep.name == name for run in one.runs]
+        for name in used
+    }
+    return Table(
+        stem="",
+        title=definition.title if len(used) == 1 else "Comparison",
+        caption="Test scores.",
+        columns=columns,
+        rows=rows + home.controls(names[0], seeds[0], metrics),
+        labels={k: wanted[k] or usual.get(k, headings.setting_heading(k)) for k in labels},
+        headings={key: wanted[key] for key in metrics if wanted[key]},
+        meanings={k: headings.setting_meaning(k) for k in labels} | label_meanings(home.sweep),
+        caveats=captions.caveats([one.sweep for one in used.values()], runs),
+        notes=home.remarks(everything),
+        provenance=" ".join(
+            f"{name}: {captions.measured(one.sweep, runs_of[name])}" for name, one in used.items()
+        ),
+        synthetic=any(one.sweep.synthetic for one in used.values()),
+        baseline=names[0],
+        sweep=", ".join(used),
+        signature=" ".join(dict.fromkeys(one.signature for one in seeds[0].values())),
+        signs={k: v for one in used.values() for k, v in one.sweep.definition.signs.items()},
+    )
+
+
+def _row_names(measurements: Measurements) -> dict[str, tuple[str, str | None]]:
+    """The arm and the finalist of each row in the sweep's own table."""
+    return {finalist or arm: (arm, finalist) for arm, finalist in measurements.sweep.rows}
+
+
+def _find_row(key: str, default: str, sweeps: NamedSweeps) -> tuple[Measurements, str, str | None]:
+    """ROW or SWEEP/ROW. The arm of a search stands for its winner."""
+    name, row = default, key
+    if not (default and key in _row_names(sweeps.find(default))) and "/" in key:
+        name, _, row = key.partition("/")
+    if not name:
+        raise InputError(f"Write the row {key} as SWEEP/{key}, or name a 'sweep'.")
+    measurements = sweeps.find(name)
+    if not _is_tested(measurements):
+        raise InputError(f"{name} has no test scores, so its rows cannot stand beside others.")
+    rows = {arm: (arm, None) for arm in measurements.sweep.arms} | _row_names(measurements)
+    _check(f"row of {name}", [row], rows)
+    arm, finalist = rows[row]
+    return measurements, arm, finalist
+
+
+def _check_comparable(name: str, seeds: Seeds, first_name: str, first: Seeds) -> None:
+    if not seeds.runs:
+        return
+    ours, theirs = (one.runs[0].params["score.protocol"] for one in (seeds, first))
+    if ours != theirs:
+        difference = f"the protocols {ours} and {theirs}"
+    elif seeds.signature != first.signature:
+        difference = f"the signatures {seeds.signature} and {first.signature}"
+    elif seeds.scale != first.scale:
+        difference = f"different cases or references of {seeds.set_name}"
+    else:
+        return
+    raise InputError(f"{name} and {first_name} cannot share a table: they have {difference}.")
+
+
+def _settings(seeds: Seeds, names: Sequence[str], ticks: Collection[str]) -> dict[str, Label]:
+    values = seeds.runs[0].params if seeds.runs else {}
+    return {n: (is_on if n in ticks else typed)(values[n]) for n in names if n in values}
+
+
+def _controls(table: Table, wanted: Mapping[str, str] | None) -> list[Row]:
+    rows = {row.key: row for row in table.rows if row.kind == "control"}
+    if wanted is None:
+        return list(rows.values())
+    _check("control", wanted, rows)
+    return [replace(rows[key], name=name or rows[key].name) for key, name in wanted.items()]
+
+
+def _without_intervals(row: Row) -> Row:
+    cells = {column: cell and replace(cell, interval=None) for column, cell in row.cells.items()}
+    return replace(row, cells=cells)
+
+
+def _check(kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise unknown_name(kind, name, known)

@@ -1,0 +1,174 @@
+"""A sweep's result in two or three sentences, for the terminal, MLflow and the HTML page."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from statistics import mean
+
+from medcycle.results import store
+from medcycle.results.recorded import searches
+from medcycle.results.recorded.readers import Run
+from medcycle.results.recorded.sweeps import Sweep, finished
+from medcycle.results.tables import captions
+from medcycle.results.tables.headings import METRICS, metric_heading, set_name
+from medcycle.results.tables.measurements import Measurements, Seeds, side
+
+CONTROLS_METRIC = "findings_f1"  # a constant report can match a good model in BLEU
+CONTROL_WORDS = {
+    **{"constant": "the best constant report", "random": "a random training report"},
+    **{"nearest": "the nearest neighbour", "linear": "the linear classifier"},
+}
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str  # of its row
+    arm: str
+    runs: list[Run]
+    validation: list[dict[str, float]]  # of each run
+
+    def mean(self, metric: str) -> float:
+        return mean(scores[metric] for scores in self.validation)
+
+
+def contenders(measurements: Measurements) -> list[Contender]:
+    """The rows that could win, best on validation first. One with a deleted seed cannot."""
+    sweep, definition = measurements.sweep, measurements.sweep.definition
+    rows: list[tuple[str, str, list[Run]]] = []
+    for arm, finalist in sweep.rows:
+        runs = finished(sweep.searched(arm))
+        if definition.test_sets:
+            runs = measurements.of(arm, definition.test_sets[0], finalist).runs
+        if (finalist or not definition.search) and not sweep.missing(arm, finalist):
+            rows.append((finalist or arm, arm, runs))
+    if definition.search and not any(runs for *_, runs in rows):
+        rows = [(run.name, arm, [run]) for arm in sweep.arms for run in searches.ranked(sweep, arm)]
+    goals = searches.objectives(sweep)
+    found = [Contender(*row, _validation(sweep, row[2])) for row in rows]
+    scored = [x for x in found if x.validation and all(set(goals) <= set(v) for v in x.validation)]
+    ranking = searches.ranking(sweep)
+    return sorted(scored, key=lambda one: ranking.mean_key(one.validation), reverse=True)
+
+
+def winner_of(measurements: Measurements) -> Contender | None:
+    return next(iter(contenders(measurements)), None)
+
+
+def winner_name(measurements: Measurements) -> str:
+    return winner.name if (winner := winner_of(measurements)) else ""
+
+
+def settings_of(sweep: Sweep, contender: Contender) -> list[str]:
+    """What its arm changed, and what the search drew, as NAME=VALUE."""
+    trials = (*sweep.searched(contender.arm), *sweep.deleted) if sweep.definition.search else ()
+    drawn = next((searches.drawn(sweep, run) for run in trials if run.name == contender.name), {})
+    changes = {**sweep.definition.changes.get(contender.arm, {}), **drawn}
+    return [f"{name}={_value(value)}" for name, value in changes.items()]
+
+
+def summary(measurements: Measurements) -> str:
+    sweep, ranked = measurements.sweep, contenders(measurements)
+    lead = "" if sweep.ran_to_its_end else "The sweep is incomplete. "
+    if not ranked:
+        return f"{lead}Nothing won: no row has all its runs and their validation scores."
+    sentences, winner = [_who_won(sweep, *ranked[:2])], ranked[0]
+    finalist = (
+        winner.name if winner.name in sweep.definition.finalists.get(winner.arm, ()) else None
+    )
+    rows = (measurements.of(winner.arm, key, finalist) for key in sweep.definition.test_sets)
+    tested = [seeds for seeds in rows if set(seeds.runs) & set(winner.runs)]
+    if tested:
+        sentences += [_test_scores(sweep, tested), _controls(measurements, tested[0], len(tested))]
+    else:
+        sentences.append(f"It was not scored on a test set. The data is {captions.data_of(sweep)}.")
+    return " ".join(" ".join([lead, *sentences]).split())
+
+
+def _validation(sweep: Sweep, runs: list[Run]) -> list[dict[str, float]]:
+    if sweep.is_evaluation:  # which scores other runs' checkpoints, and validates none itself
+        trained = {r.id: r for r in sweep.reader.runs(store.PARENT, sweep.run.tags[store.SOURCE])}
+        sources = [run.tags.get(store.SOURCE, "") for run in runs]
+        runs = [trained[key] for key in sources] if set(sources) <= set(trained) else []
+    return [searches.validation(run) for run in runs]
+
+
+def _who_won(sweep: Sweep, winner: Contender, second: Contender | None = None) -> str:
+    ranking, goal = searches.ranking(sweep), searches.objectives(sweep)[0]
+    changes = settings_of(sweep, winner)
+    settings = _listed(changes) or f"the settings of the recipe {sweep.run.tags[store.RECIPE]}"
+    if given := sweep.run.tags.get(store.CHANGES):
+        settings += f" (and for every row {given})"
+    score = f"validation {_spelled(goal)} {winner.mean(goal):z.3f}"
+    if second is None:
+        return f"{winner.name} is the only contender ({score}), with {settings}."
+    theirs = f"{second.mean(goal):z.3f}"
+    if score.endswith(f" {theirs}"):
+        rival = f"level with {second.name}"
+    elif ranking.sign(goal) * (second.mean(goal) - winner.mean(goal)) > 0:
+        rival = f"{second.name} has {theirs}, but too many defective reports"
+    else:
+        rival = f"next is {second.name} with {theirs}"
+    return f"{winner.name} won ({score}; {rival}), with {settings}."
+
+
+def _test_scores(sweep: Sweep, tested: list[Seeds]) -> str:
+    goal, parts = searches.objectives(sweep)[0], []
+    for seeds in tested:
+        if cell := seeds.cell(goal):
+            low, high = cell.interval or (None, None)
+            interval = f"95% interval {low:z.3f} to {high:z.3f}" if cell.interval else "no interval"
+            where = set_name(seeds.test_set)
+            where += " (synthetic)" * (sweep.synthetic and "synthetic" not in where)
+            parts.append(f"{cell.mean:z.3f} ({interval}) on {where}")
+    n = len(tested[0].runs)
+    over = f"as the mean of {n} seeds" if n > 1 else "from one seed, so seeds were not varied"
+    return f"Its test {_spelled(goal)} is {_listed(parts)}, {over}." if parts else ""
+
+
+def _controls(measurements: Measurements, seeds: Seeds, test_sets: int) -> str:
+    sides: dict[int, list[str]] = defaultdict(list)
+    if (lift := seeds.cell("findings_lift")) and lift.interval:
+        low, high = lift.interval if round(lift.mean, 3) else (0, 0)
+        sides[(low > 0) - (high < 0)].append("shuffled images")
+    for control, words in CONTROL_WORDS.items():
+        if (found := _side_of(measurements, seeds, control)) is not None:
+            sides[found].append(words)
+    verbs = {1: "beats", 0: "is not clearly different from", -1: "loses to"}
+    clauses = [
+        f"it {verb} {_listed(sides[key], 'and' if key else 'or')}"
+        for key, verb in verbs.items()
+        if sides[key]
+    ]
+    if clauses and not sides[1]:
+        clauses.insert(0, "it beats no control")
+    where = f" on {seeds.set_name}" * (test_sets > 1)
+    return f"In {metric_heading(CONTROLS_METRIC)}{where} {'; '.join(clauses)}." if clauses else ""
+
+
+def _side_of(measurements: Measurements, seeds: Seeds, control: str) -> int | None:
+    """By the paired test. A control with no per-report statistics is judged by whether the two
+    intervals overlap, which is stricter."""
+    if statistics := measurements.control_statistics(seeds.test_set, control):
+        test = seeds.against_control(statistics, [CONTROLS_METRIC]).get(CONTROLS_METRIC)
+        return side(test) if test else None
+    sweep, ours = measurements.sweep, seeds.cell(CONTROLS_METRIC)
+    stored = sweep.json(sweep.run, store.controls_file(seeds.test_set)) or {}
+    theirs = stored.get(control, {}).get("intervals", {}).get(CONTROLS_METRIC)
+    if not (ours and ours.interval and theirs):
+        return None
+    return (ours.interval[0] > theirs[1]) - (ours.interval[1] < theirs[0])
+
+
+def _spelled(metric: str) -> str:
+    """BLEU-4 for B-4: a sentence has room for it."""
+    name, colon, _ = METRICS[metric].meaning.partition(":") if metric in METRICS else ("", "", "")
+    return name if colon else metric_heading(metric)
+
+
+def _value(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else store.parameter_text(value)
+
+
+def _listed(items: Iterable[str], word: str = "and") -> str:
+    *others, last = [*items] or [""]
+    return f"{', '.join(others)} {word} {last}" if others else last
