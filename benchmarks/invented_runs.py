@@ -232,7 +232,8 @@ class InventedStore:
                     seed=seed,
                     name=f"{trial}-seed{seed}",
                     settings=drawn,
-                    tags={store.ROLE: "finalist", store.FINALIST_OF: trial},
+                    tags={store.ROLE: "finalist", store.FINALIST_OF: trial}
+                    | {store.DRAWN: tags[store.DRAWN]},
                 )
         return sweep
 

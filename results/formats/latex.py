@@ -106,6 +106,7 @@ def _floats(parts: list[Grid], page: Page, caption: str, label: str) -> list[str
         if number == len(floats) and notes:
             text = r"\par ".join(map(_paragraph, notes))
             lines.append(rf"\par\smallskip{{\raggedright {text}\par}}")
+        lines.append(r"\par\smallskip")
         if number == 1:
             lines += [rf"\caption{{{_paragraph(caption)}}}", rf"\label{{{label}}}"]
         else:
@@ -161,7 +162,7 @@ def _head(grid: Grid) -> list[str]:
         rules += [rf"\cmidrule(l){{{column}-{column + group.span - 1}}}"] if group.text else []
         column += group.span
     groups = [rf"\multicolumn{{{g.span}}}{{c}}{{{escaped(g.text)}}}" for g in grid.groups()]
-    words = [list(map(_symbol, reversed(_narrow(h.text)))) for h in grid.headings]
+    words = [list(map(_symbol, reversed(_between_words(h.text)))) for h in grid.headings]
     headings = [_row(texts) for texts in zip_longest(*words, fillvalue="")]
     return [*([_row(groups), "".join(rules)] if rules else []), *reversed(headings)]
 
@@ -193,7 +194,7 @@ def _spanning(span: int, text: str) -> str:
 def _set(entry: Printed) -> list[str]:
     """An entry's lines."""
     if not entry.number:
-        return [escaped(part) for part in _entry_lines(entry)]
+        return [escaped(part) for part in _between_words(entry.text, entry.letters)]
     text = re.sub("^-", "$-$", entry.text)
     if entry.bold:
         text = rf"\textbf{{{text}}}"
@@ -214,19 +215,14 @@ def _wrapped(text: str, letters: int) -> list[str]:
     return list(text)
 
 
-def _narrow(text: str) -> list[str]:
-    """Wrapped soon, but between words."""
+def _between_words(text: str, letters: int = HEADING_LETTERS) -> list[str]:
     longest = max(map(len, text.split()), default=0)
-    return _wrapped(text, min(max(HEADING_LETTERS, longest), NAME_LETTERS))
-
-
-def _entry_lines(entry: Printed) -> list[str]:
-    return _wrapped(entry.text, NAME_LETTERS) if entry.name else _narrow(entry.text)
+    return _wrapped(text, min(max(letters, longest), NAME_LETTERS))
 
 
 def _entry_width(entry: Printed) -> float:
     if not entry.number:
-        return max(map(latex_text.width, _entry_lines(entry)))
+        return max(map(latex_text.width, _between_words(entry.text, entry.letters)))
     text, interval = (figures.replace("-", "+") for figures in (entry.text, entry.interval))
     tail = "*" * entry.separated + (entry.spread and f"±{entry.spread}")
     mean = latex_text.width(text) * (1.15 if entry.bold else 1) + latex_text.width(tail)
@@ -235,7 +231,7 @@ def _entry_width(entry: Printed) -> float:
 
 _RULER = Ruler(
     entry=lru_cache(maxsize=4096)(_entry_width),
-    heading=lambda heading: max(map(latex_text.width, _narrow(heading.text))),
+    heading=lambda heading: max(map(latex_text.width, _between_words(heading.text))),
     text=lambda text: latex_text.width(text) + COLUMN_GAP * bool(text),
     gap=COLUMN_GAP,
 )

@@ -18,7 +18,7 @@ class Printed:
     text: str = ""
     span: int = 1
     number: bool = False
-    name: bool = False  # a row's, which has more room than a label before it is wrapped
+    letters: int = 12  # on a line, in a format that wraps
     bold: bool = False
     underlined: bool = False
     separated: bool = False
@@ -103,11 +103,11 @@ def lay_out(table: Table) -> Grid:
             sections.append(Section(row.block if row.kind == "control" else "", []))
             above = None
         if row.kind == "control":
-            line = [Printed(row.name, name=True), *[Printed()] * (len(names) + len(labels) - 1)]
+            line = [Printed(row.name, letters=16), *[Printed()] * (len(names) + len(labels) - 1)]
         else:
             same_name = above is not None and above.name == row.name
             continued = same_name and above is not None and above.labels == row.labels
-            line = [Printed("" if same_name else row.name, name=True) for _ in names]
+            line = [Printed("" if same_name else row.name, letters=25) for _ in names]
             line += [_label(None if continued else row.labels.get(key)) for key in table.labels]
         line += [Printed(_count(table, row)) for _ in sources]
         line += [

@@ -84,6 +84,13 @@ class Sweep:
         ]
 
     @cached_property
+    def training(self) -> "Sweep":
+        """The sweep that trained its models, which for an evaluation is another."""
+        source = self.run.tags.get(store.SOURCE)
+        others = all_sweeps(self.reader) if source else []
+        return next((sweep for sweep in others if sweep.run.id == source), self)
+
+    @cached_property
     def externals(self) -> list[Run]:
         """Other systems' recorded scores, which belong to no sweep."""
         return finished(self.reader.runs(store.KIND, "external"))

@@ -25,7 +25,11 @@ class Contender:
     name: str  # of its row
     arm: str
     runs: list[Run]
-    validation: list[dict[str, float]]  # of each run
+    trained: list[Run]  # the same runs, unless they evaluate others' checkpoints
+
+    @property
+    def validation(self) -> list[dict[str, float]]:
+        return [searches.validation(run) for run in self.trained]
 
     def mean(self, metric: str) -> float:
         return mean(scores[metric] for scores in self.validation)
@@ -43,10 +47,10 @@ def contenders(measurements: Measurements) -> list[Contender]:
             rows.append((finalist or arm, arm, runs))
     if definition.search and not any(runs for *_, runs in rows):
         rows = [(run.name, arm, [run]) for arm in sweep.arms for run in searches.ranked(sweep, arm)]
-    goals = searches.objectives(sweep)
-    found = [Contender(*row, _validation(sweep, row[2])) for row in rows]
+    goals = searches.objectives(sweep.training)
+    found = [Contender(*row, _trained(sweep, row[2])) for row in rows]
     scored = [x for x in found if x.validation and all(set(goals) <= set(v) for v in x.validation)]
-    ranking = searches.ranking(sweep)
+    ranking = searches.ranking(sweep.training)
     return sorted(scored, key=lambda one: ranking.mean_key(one.validation), reverse=True)
 
 
@@ -60,9 +64,9 @@ def winner_name(measurements: Measurements) -> str:
 
 def settings_of(sweep: Sweep, contender: Contender) -> list[str]:
     """What its arm changed, and what the search drew, as NAME=VALUE."""
-    trials = (*sweep.searched(contender.arm), *sweep.deleted) if sweep.definition.search else ()
-    drawn = next((searches.drawn(sweep, run) for run in trials if run.name == contender.name), {})
-    changes = {**sweep.definition.changes.get(contender.arm, {}), **drawn}
+    definition, run = sweep.training.definition, contender.trained[0]
+    drawn = searches.drawn(sweep.training, run) if definition.search else {}
+    changes = {**definition.changes.get(run.tags[store.ARM], {}), **drawn}
     return [f"{name}={_value(value)}" for name, value in changes.items()]
 
 
@@ -84,16 +88,14 @@ def summary(measurements: Measurements) -> str:
     return " ".join(" ".join([lead, *sentences]).split())
 
 
-def _validation(sweep: Sweep, runs: list[Run]) -> list[dict[str, float]]:
-    if sweep.is_evaluation:  # which scores other runs' checkpoints, and validates none itself
-        trained = {r.id: r for r in sweep.reader.runs(store.PARENT, sweep.run.tags[store.SOURCE])}
-        sources = [run.tags.get(store.SOURCE, "") for run in runs]
-        runs = [trained[key] for key in sources] if set(sources) <= set(trained) else []
-    return [searches.validation(run) for run in runs]
+def _trained(sweep: Sweep, runs: list[Run]) -> list[Run]:
+    known = {run.id: run for run in sweep.training.trials}
+    sources = [run.tags.get(store.SOURCE, run.id) for run in runs]
+    return [known[key] for key in sources] if set(sources) <= set(known) else []
 
 
 def _who_won(sweep: Sweep, winner: Contender, second: Contender | None = None) -> str:
-    ranking, goal = searches.ranking(sweep), searches.objectives(sweep)[0]
+    ranking, goal = searches.ranking(sweep.training), searches.objectives(sweep.training)[0]
     changes = settings_of(sweep, winner)
     settings = _listed(changes) or f"the settings of the recipe {sweep.run.tags[store.RECIPE]}"
     if given := sweep.run.tags.get(store.CHANGES):
@@ -112,7 +114,7 @@ def _who_won(sweep: Sweep, winner: Contender, second: Contender | None = None) -
 
 
 def _test_scores(sweep: Sweep, tested: list[Seeds]) -> str:
-    goal, parts = searches.objectives(sweep)[0], []
+    goal, parts = searches.objectives(sweep.training)[0], []
     for seeds in tested:
         if cell := seeds.cell(goal):
             low, high = cell.interval or (None, None)
