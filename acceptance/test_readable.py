@@ -1,4 +1,4 @@
-"""The scores of docs/readable.md. About 40 minutes."""
+"""The scores of docs/results.md. About 40 minutes."""
 
 import subprocess
 

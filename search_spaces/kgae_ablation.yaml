@@ -1,5 +1,5 @@
 # Table 5 of the KGAE paper, with its letters: the shared mapping F and the size of the bank.
-# The paper has a model for each test set, so it takes two sweeps: docs/kgae.md gives their flags.
+# The paper has a model for each test set, so it takes two sweeps: docs/reproducing.md gives their flags.
 title: KGAE, shared mapping and knowledge bank (Table 5)
 set: {method: kgae}
 

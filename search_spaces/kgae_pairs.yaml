@@ -1,5 +1,5 @@
 # Figure 2 of the KGAE paper. Its Tables 1 and 2 call 60% KGAE-Semi, and 100% KGAE-Supervised.
-# The paper has a model for each test set, so it takes two sweeps: docs/kgae.md gives their flags.
+# The paper has a model for each test set, so it takes two sweeps: docs/reproducing.md gives their flags.
 title: KGAE by share of pairs (Figure 2)
 set: {method: kgae}
 

@@ -1,7 +1,7 @@
 # Tables 1, 2 and 5 of the MedCycle paper: its three variants, KGAE and R2Gen-CMN, on every --test.
 #   --images CHEXPERT --images PADCHEST --reports MIMIC-CXR --test MIMIC-CXR-JPG --test IU_XRAY
 # An arm whose data was not given is skipped, with a line on how to give it.
-# KGAE's IU X-ray scores are of the model adapted to MIMIC-CXR; docs/kgae.md has its paper's flags.
+# KGAE's IU X-ray scores are of the model adapted to MIMIC-CXR; docs/reproducing.md has its paper's flags.
 title: Comparison with the paper (Tables 1 and 2)
 seeds: 3
 

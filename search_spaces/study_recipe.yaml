@@ -1,4 +1,4 @@
-# The test scores of docs/readable.md, for one recipe or method at --preset study.
+# The test scores of docs/results.md, for one recipe or method at --preset study.
 # These seeds played no part in choosing any recipe.
 title: One recipe, on five fresh seeds
 set: {seed: 101}

@@ -33,7 +33,8 @@ def test_the_tables_of_settings_are_what_the_code_declares():
 def test_the_manuals_links_lead_somewhere():
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            headings = re.findall(r"^#+ (.*)", (page.parent / (file or page)).read_text(), re.M)
+            text = (page.parent / (file or page)).read_text(errors="replace")  # or a picture
+            headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
             anchors = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
             assert anchor in ("", *anchors), f"{page.name} links to {file}#{anchor}"
 
@@ -74,4 +75,9 @@ def test_only_what_decides_a_checkpoint_changes_the_reuse_key():
 
 def test_the_manual_shows_the_examples_as_they_are():
     for file in ROOT.glob("examples/*.py"):
-        assert file.read_text().split('"""\n\n', 1)[1] in (ROOT / "docs/extending.md").read_text()
+        assert file.read_text().split('"""\n\n', 1)[1] in (ROOT / "docs/development.md").read_text()
+
+
+def test_the_manual_stays_short():
+    pages = [ROOT / "README.md", *(set(ROOT.glob("docs/*.md")) - {ROOT / "docs/settings.md"})]
+    assert len(pages) <= 12 and sum(len(page.read_text().split()) for page in pages) <= 15_000

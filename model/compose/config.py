@@ -1,4 +1,4 @@
-"""The settings of `compose`. Defaults were chosen on IU X-ray: see docs/compose.md."""
+"""The settings of `compose`. Defaults were chosen on IU X-ray."""
 
 from dataclasses import dataclass
 

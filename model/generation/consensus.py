@@ -21,7 +21,7 @@ from medcycle.model.networks.decoder import Decoder
 from medcycle.model.networks.stages import Constraint
 from medcycle.model.networks.tokens import END, START
 
-# Chosen on IU X-ray's validation split: see docs/readable.md.
+# Chosen on IU X-ray's validation split.
 TEMPERATURE = 0.8
 LEAST_CHANCE = 0.005  # no rarer word is drawn, unless it is the likeliest
 BORNE_OUT = 3  # a sentence stays if another draw has each run of so many of its tokens

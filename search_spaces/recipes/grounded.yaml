@@ -1,4 +1,4 @@
-# MedCycle's decoder, told by compose's classifier which findings to word. See docs/readable.md.
+# MedCycle's decoder, told by compose's classifier which findings to word. See docs/method.md.
 score: {defect_limit: 0.02}
 text: {plain: true}
 generate:

@@ -1,4 +1,4 @@
-# The winner of study_search on IU X-ray's validation split, at --preset study. See docs/study.md.
+# The winner of study_search on IU X-ray's validation split, at --preset study. See docs/results.md.
 # cues, loss.label, sampling and generate are in neither the paper nor its authors' code.
 medcycle:
   text: {cues: true}

@@ -63,7 +63,7 @@ def test_a_search_says_what_won_and_its_trials_can_be_run_again(sweep, cli, runs
     assert (model.source_run_id, model.status) == (best.info.run_id, "READY")
     assert Path(model.artifact_location.removeprefix("file://"), "MLmodel").is_file()
 
-    colours = [runs[f"trial-{t}-seed{s}"].data.tags["mlflow.runColor"] for t in "01" for s in "01"]
+    colours = [runs[f"trial-{t}-seed{s}"].data.tags["mlflow.runColor"] for t in "01" for s in "12"]
     assert colours[0] == colours[1] != colours[2] == colours[3]
     views = client.get_experiment(parent.info.experiment_id).tags
     for key, role in zip(
@@ -78,11 +78,11 @@ def test_a_search_says_what_won_and_its_trials_can_be_run_again(sweep, cli, runs
     reports = Path(client.download_artifacts(best.info.run_id, "test/iu_xray/reports.txt"))
     assert "generated: " in reports.read_text()
 
-    finalist, searched = runs["trial-1-seed1"], runs["trial-0"]
+    finalist, searched = runs["trial-1-seed2"], runs["trial-0"]
     assert "test/iu_xray/bleu_1" in scores(finalist) and scores(finalist) != scores(
-        runs["trial-0-seed1"]
+        runs["trial-0-seed2"]
     )
-    assert scores(rerun(finalist, cli, runs_in, "model-seed1")) == scores(finalist)
+    assert scores(rerun(finalist, cli, runs_in, "model-seed2")) == scores(finalist)
     assert scores(rerun(searched, cli, runs_in, "search-seed0")) == scores(searched)
 
     assert cli("evaluate", "mine").returncode == 0
