@@ -39,7 +39,8 @@ def _view(sweep: str, role: str, objective: str) -> dict[str, object]:
         "chartsSearchFilter": f"^loss/|^val/{objective}$",
         "compareRunCharts": [],
         "compareRunSections": [
-            {"uuid": name, "name": name, "display": True, "isReordered": False} for name in SECTIONS
+            {"uuid": name, "name": name, "display": True, "isReordered": False, "columns": 2}
+            for name in SECTIONS
         ],
         "isAccordionReordered": True,
     }

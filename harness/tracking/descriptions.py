@@ -28,7 +28,7 @@ artifacts hold its reports under `val` and `test`. Its metrics are named as foll
 def sweep_description(plan: Plan, links: Mapping[str, str]) -> str:
     title = as_text(plan.space.title or plan.space_name)
     linked = " ".join(f"[{words}]({link})." for words, link in links.items())
-    return f"{linked} **{title}.** {as_text(plan.corpus.description)}.\n\n{GUIDE}"
+    return f"{linked} **{title}** on {as_text(plan.corpus.description)}.\n\n{GUIDE}"
 
 
 def trial_description(plan: Plan, entry: Entry, tested: bool, tags: Mapping[str, str]) -> str:
@@ -45,8 +45,10 @@ def trial_description(plan: Plan, entry: Entry, tested: bool, tags: Mapping[str,
         entry.reused and f"Trained once already, as {entry.reused}: the curves are from then.",
         "To run it again:",
     ]
-    command = fenced(rerun_command(plan, entry, tested, tags), "sh")
-    return f"{as_text(' '.join(filter(None, lines)))}\n\n{command}"
+    command = rerun_command(plan, entry, tested, tags)
+    # Inline code wraps. A fenced line would push the rest of MLflow's page off the screen.
+    ticks = _backticks(command, at_least=1)
+    return f"{as_text(' '.join(filter(None, lines)))}\n\n{ticks} {command} {ticks}"
 
 
 def rerun_command(plan: Plan, entry: Entry, tested: bool, tags: Mapping[str, str]) -> str:
@@ -65,12 +67,16 @@ def rerun_command(plan: Plan, entry: Entry, tested: bool, tags: Mapping[str, str
         name = earlier
     space = shlex.quote(json.dumps({"test": tested, "arms": arms}, ensure_ascii=False))
     sweep = shlex.join(["medcycle", "sweep", "--space", "rerun.yaml", *flags])
-    return f"printf %s {space} > rerun.yaml\n{sweep}"
+    return f"printf %s {space} > rerun.yaml && {sweep}"
 
 
-def fenced(text: str, language: str = "") -> str:
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}{language}\n{text}\n{fence}"
+def fenced(text: str) -> str:
+    fence = _backticks(text, at_least=3)
+    return f"{fence}\n{text}\n{fence}"
+
+
+def _backticks(text: str, at_least: int) -> str:
+    return "`" * max(at_least, 1 + max(map(len, re.findall("`+", text)), default=0))
 
 
 def as_text(text: str) -> str:

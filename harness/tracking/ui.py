@@ -32,6 +32,7 @@ def serve(source: Database | str, port: int) -> int:
         uri = source if isinstance(source, str) else backend(source, Path(folder))
         link = f"http://{HOST}:{port}/{runs_page(source)}"
         console.print(f"Ctrl-C stops MLflow. In a moment it will be at {link}", soft_wrap=True)
+        console.print("There, close the Assistant panel and click a sweep's name for its result.")
         options = ["--host", HOST, "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
         options += ["--uvicorn-opts", "--log-level warning"]
         environment = {**os.environ, **SWITCHES, "MLFLOW_BACKEND_STORE_URI": uri}

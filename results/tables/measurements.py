@@ -256,8 +256,8 @@ class Measurements:
             where = f"On {set_name(test_set)}: " if several else ""
             everyone = sum(len(seeds.runs) for seeds in own)
             found = [
-                where + (warning if len(names) == everyone else f"{examples(names)}: {warning}")
-                for warning, names in warned.items()
+                f"{where}{'Every run' if len(names) == everyone > 1 else examples(names)}: {text}"
+                for text, names in warned.items()
             ]
             notes += found[:MAX_FOOTNOTES]
             if more := found[MAX_FOOTNOTES:]:

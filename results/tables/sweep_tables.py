@@ -65,7 +65,7 @@ def _test_table(measurements: Measurements, test_set: str) -> Table:
     runs = [run for _, seeds, _ in entries for run in seeds.runs]
     stem, title, caption = sweep.stem, definition.title, "Test scores."
     if definition.search:
-        stem, title = f"{stem}.finalists", f"{title}: finalists"
+        stem, title = f"{stem}.finalists", f"Finalists: {title}"
         caption = "Test scores, with the best on validation first."
     return Table(
         stem=stem if len(definition.test_sets) == 1 else f"{stem}.{test_set}",
@@ -121,7 +121,7 @@ def _validation_table(measurements: Measurements) -> Table:
     return Table(
         stem=sweep.stem,
         title=definition.title,
-        caption="Validation scores. They chose the checkpoints, so they flatter every row.",
+        caption="Validation scores. They picked each row's checkpoint, so they overstate it.",
         columns=columns,
         rows=rows,
         labels=label_headings(sweep),
@@ -178,7 +178,7 @@ def _ranking(measurements: Measurements) -> Table:
         title=definition.title,
         caption=(
             f"Validation scores, best {headings.metric_heading(goals[0])} {order}. "
-            "They chose the trials, so they flatter the best ones."
+            "They picked the winner, so they overstate it. Quote the test scores."
         ),
         columns=[Column("validation", metric) for metric in metrics],
         rows=rows,

@@ -96,7 +96,8 @@ class Table:
 
     @property
     def titled_caption(self) -> str:
-        return f"{self.title}. {self.caption}" if self.caption else self.title
+        stop = "" if self.title.endswith((".", "?", "!")) else "."
+        return f"{self.title}{stop} {self.caption}" if self.caption else self.title
 
     def heading(self, metric: str) -> str:
         return self.headings.get(metric, metric_heading(metric))

@@ -32,11 +32,9 @@ def scores(run):
 
 def rerun(run, cli, runs_in, name):
     """Runs the commands in its description, and gives the new run of that name."""
-    *before, command = re.search("```sh\n(.*)\n```", run.data.tags[DESCRIPTION], re.S)[1].split(
-        "\n"
-    )
-    for line in before:
-        subprocess.run(["sh", "-c", line], check=True)
+    command = re.search("` (.*) `$", run.data.tags[DESCRIPTION])[1]
+    before, _, command = command.rpartition(" && ")
+    subprocess.run(["sh", "-c", before], check=True)
     program, *arguments = shlex.split(command)
     assert (program, cli(*arguments).returncode) == ("medcycle", 0)
     return next(runs[name] for runs in runs_in(Path("rerun"))[1].values() if name in runs)
