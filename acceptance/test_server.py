@@ -32,7 +32,7 @@ def test_table_4_through_a_server(run, tmp_path):
     )
     assert "Open MLflow: http://127.0.0.1:5000" in shown
     assert not (tmp_path / "runs/mlflow.db").exists()
-    assert len(list((tmp_path / "mlartifacts").rglob("model.safetensors"))) == 4  # one as a model
+    assert len(list((tmp_path / "mlartifacts").rglob("model.safetensors"))) == 5  # two as the model
     table = pl.read_csv(tmp_path / "runs/tables/ablation_representations.csv")
     assert table.select("decoder.use_global", "decoder.use_local", "n").rows()[:3] == [
         (True, True, 1),
