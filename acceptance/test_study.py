@@ -1,4 +1,4 @@
-"""The answers of docs/results.md, from retraining its two winners on IU X-ray. About five minutes."""
+"""The study of docs/results.md, from retraining its two winners on IU X-ray. Five minutes."""
 
 import subprocess
 
