@@ -52,7 +52,8 @@ class ImageRivals:
     def note(self) -> str:
         image, origin = self._inputs.config.image, self._inputs.origin
         features = "pixels" if image.backbone == "small" else f"frozen {Path(image.weights).name}"
-        return f"On {features}, from {origin['images']} images and {origin['reports']} sentences."
+        learned = f"{origin['images']} images and {origin['reports']} sentences"
+        return f"Sees {features}, and learned from {learned}."
 
     def reports(self, part: EvaluationSet) -> dict[str, list[str]]:
         """By control."""

@@ -194,7 +194,8 @@ def _spanning(span: int, text: str) -> str:
 def _set(entry: Printed) -> list[str]:
     """An entry's lines."""
     if not entry.number:
-        return [escaped(part) for part in _between_words(entry.text, entry.letters)]
+        lines = (line.split() for line in _between_words(entry.text, entry.letters))
+        return [" ".join((_symbol if w[:2] == "L_" else escaped)(w) for w in x) for x in lines]
     text = re.sub("^-", "$-$", entry.text)
     if entry.bold:
         text = rf"\textbf{{{text}}}"
