@@ -3,7 +3,7 @@
     python -m benchmarks [--quick] [--json]
 
 It exits with 1 if a target is missed. With --quick it needs only torch, torchvision, safetensors
-and numpy. docs/clusters.md has the method.
+and numpy. Each module beside this one says how its figures are measured.
 """
 
 import argparse

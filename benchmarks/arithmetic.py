@@ -1,4 +1,7 @@
-"""Arithmetic and waits for the device: counts, which are the same on every machine."""
+"""Arithmetic and waits for the device: counts, which are the same on every machine.
+
+The meta device cannot show a wait inside a CUDA kernel's launcher. `step_time.py` counts on a GPU.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any

@@ -2,6 +2,13 @@
 
 python -m benchmarks.labeller --labels iu_train_chexbert_labels.csv --iu-xray DIR
 python -m benchmarks.labeller --sentences FILE
+
+The rules were written from invented sentences and the development half, so quote the held-out half.
+MeSH terms also cover the impression, which neither labeller reads here, so recall against them is
+understated.
+
+FILE is a CSV file with the columns id, style, report, observation and right. Each row asks for one
+observation, and `right` is 1, 0, -1, or empty for unmentioned.
 """
 
 import argparse

@@ -103,6 +103,7 @@ def _in_turn(steps: Iterator, bare: Iterator, rounds: int, count: int) -> dict[s
 
 
 def _busy_share(work: Callable[[], object]) -> float:
+    """The share of the time in which a kernel or a copy runs, by torch's profiler."""
     with profile(activities=[ProfilerActivity.CUDA]) as trace:
         work()
     kernels = (e for e in trace.events() if e.device_type == torch.autograd.DeviceType.CUDA)
@@ -120,6 +121,7 @@ def covered(spans: list[tuple[float, float]]) -> float:
 
 
 def _waits(step: Callable[[], object]) -> int:
+    """Counts torch's own warnings of a call that makes the host wait for the GPU."""
     torch.cuda.set_sync_debug_mode("warn")
     try:
         with warnings.catch_warnings(record=True) as caught:

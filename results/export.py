@@ -1,4 +1,7 @@
-"""A copy of a store for a laptop. It takes only what is listed here: no weights, no reports."""
+"""A copy of a store for a laptop. It takes only what is listed here: no weights, no reports.
+
+Without reports, a copy gives no example cases and no rating sheet.
+"""
 
 import json
 import math

@@ -1,4 +1,8 @@
-"""`medcycle graph ...`."""
+"""`medcycle graph ...`.
+
+Of a data set, these read the whole training split. A run with --data uses only its report half, so
+its graph differs.
+"""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

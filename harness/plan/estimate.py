@@ -28,7 +28,9 @@ from medcycle.model.training.feeding import on_device
 from medcycle.model.training.loop import adam, train_step
 
 STEPS = 3  # after one that warms up
-CPU_BATCH = 8  # of a fine-tuned ResNet; a whole batch may not fit a login node
+# On a CPU a fine-tuned backbone is timed at this batch at most, since a whole one may not fit a
+# login node. The peak memory that the doctor reports is then this batch's.
+CPU_BATCH = 8
 
 
 @dataclass(frozen=True)

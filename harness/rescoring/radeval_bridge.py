@@ -23,7 +23,9 @@ class RadevalMetric(NamedTuple):
 
 
 SCORERS = {
+    # F1 of RadGraph-XL's entities, and of whether each has a relation.
     "radgraph_f1": RadevalMetric("radgraph", "radgraph_partial"),
+    # The mean of the entities' F1 and the relations' F1, as inside RadCliQ.
     "radgraph_f1_radcliq": RadevalMetric("radgraph_radcliq", "radgraph_radcliq"),
     "radcliq": RadevalMetric("radcliq", "radcliq_v1", is_cost=True),
     "ratescore": RadevalMetric("ratescore", "ratescore"),

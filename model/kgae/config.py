@@ -1,4 +1,4 @@
-"""KGAE's own settings. Defaults are its paper's (Section 4.1); docs/method.md lists the rest."""
+"""KGAE's own settings. Defaults are its paper's (Section 4.1); where it is silent, ours."""
 
 from dataclasses import dataclass
 from typing import Literal

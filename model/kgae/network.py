@@ -1,5 +1,9 @@
 """KGAE assembled (the paper's Figure 1), its losses and its stages of training (Section 3.3).
 
+Where the paper is silent, these choices have no setting: the Transformers are pre-norm, attention
+has biases and an output layer, Eq. 7 joins along the width, Eq. 8 is a mean over tokens, and a
+report is pooled without Lin et al.'s penalty.
+
 Shapes: B batch, K graph nodes, N vectors of an image or report, D width, C labels.
 """
 

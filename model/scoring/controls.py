@@ -23,6 +23,7 @@ CONSTANT_METRICS = (
 )
 # The shortlist, where the training set has more distinct reports than these add up to.
 COMMONEST, LONGEST, SAMPLED = 900, 200, 900
+# METEOR is slow, so an estimate picks a few reports, and METEOR ranks those on a sample.
 METEOR_FINALISTS, METEOR_REFERENCES = 4, 300
 
 

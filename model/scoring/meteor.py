@@ -2,6 +2,8 @@
 
 pycocoevalcap's own wrapper hangs at exit after any error, depends on the locale, and does not
 hand back the per-report counts that intervals need.
+
+The jar takes about 1.2 GB and is slow to start, so validation during training leaves METEOR out.
 """
 
 import contextlib

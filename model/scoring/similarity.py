@@ -1,5 +1,7 @@
 """How close pseudo-reports are to the real reports, by the two measures of Yu et al. (2023).
 
+For MIMIC-CXR, the MedCycle paper publishes a BERTScore of 0.296 and a CheXbert similarity of 0.407.
+
 Shapes: N pairs, T tokens, D features.
 """
 
@@ -68,6 +70,7 @@ def _token_embedder(encoder: BertModel) -> Callable[[str], Floats]:
         ) from error
     try:
         # As in bert-score, RoBERTa reads the first word as it reads the others: after a space.
+        # Under transformers 5 bert-score loses that space, which moves short reports by about 0.01.
         tokenizer = transformers.AutoTokenizer.from_pretrained(encoder.model, add_prefix_space=True)
         network = transformers.AutoModel.from_pretrained(encoder.model).requires_grad_(False).eval()
     except (OSError, ValueError) as error:

@@ -34,7 +34,7 @@ class Statistics:
     # None where the metric was not computed.
     meteor: Floats | None = None  # [N, corpus.METEOR_COUNTS]
     rouge_l: Floats | None = None  # [N]
-    cider: Floats | None = None  # [N]
+    cider: Floats | None = None  # [N]; a resample keeps the whole test set's n-gram weights
     sacrebleu: Floats | None = None  # [N, corpus.BLEU_COUNTS]
     copied: Flags | None = None  # [N], the prediction is a training report
     defects: Flags | None = None  # [N, 4], by the RULES; older files have none

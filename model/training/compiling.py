@@ -1,4 +1,8 @@
-"""`torch.compile` for training, and eager mode wherever that fails."""
+"""`torch.compile` for training, and eager mode wherever that fails.
+
+CUDA graphs might keep a small batch, such as KGAE's, from waiting for the host. They are not used,
+because they cannot be checked without a GPU.
+"""
 
 from collections.abc import Callable
 from functools import cache

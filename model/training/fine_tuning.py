@@ -1,4 +1,7 @@
-"""The last stage of any method that is given pairs: write each image's own report."""
+"""The last stage of any method that is given pairs: write each image's own report.
+
+It has no other loss. The vocabulary, and KGAE's graph, stay those of the unpaired reports.
+"""
 
 from functools import partial
 

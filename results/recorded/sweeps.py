@@ -208,7 +208,7 @@ def named_sweep(sweeps: Sequence[Sweep], name: str) -> Sweep:
 
 
 def choose_sweeps(reader: Reader, names: Sequence[str] = ()) -> list[Sweep]:
-    """One for each space: the named one, else the latest finished, else the latest.
+    """One for each space: the named one, else the latest finished, else the latest with a result.
 
     They come in that order of preference. An evaluation is used only by name.
     """

@@ -114,6 +114,7 @@ def _pixel_bytes(data: Dataset) -> int:
 
 
 def _view(data: Dataset) -> str:
+    # The first of the DESCRIPTIONS that states a view decides, and else PatientOrientation.
     position, codes, series = map(data.get, DESCRIPTIONS)
     texts = (position, *(code.get("CodeMeaning") for code in codes or ()), series)
     if view := next(filter(None, (stated_view(str(text or "")) for text in texts)), ""):

@@ -19,7 +19,8 @@ OURS, THEIRS = pl.col("ours"), pl.col("theirs")  # the headers' ids and the tabl
 def with_patients(rows: pl.DataFrame, named: bool, account: Account) -> pl.DataFrame:
     """Settles `patient` from the headers' and from `listed`, which is the table of reports'.
 
-    With `named`, the user has chosen that column.
+    PatientID is preferred. The table's column is taken if the user has `named` it, if the headers
+    do not tell patients apart, or if they give one of its patients several ids.
     """
     rows = rows.with_columns(
         ours=loose(rows["patient"]), theirs=loose(rows["listed"].fill_null(""))
