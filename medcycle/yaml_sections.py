@@ -9,7 +9,7 @@ from medcycle.errors import InputError, unknown_name
 from medcycle.yaml_text import read_yaml
 
 
-class Section(BaseModel):
+class YamlSection(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")

@@ -16,7 +16,7 @@ from medcycle.model.config.settings import Value
 from medcycle.model.scoring.scorer import metric_names
 from medcycle.registry import unknown
 from medcycle.results.store import parameter_text
-from medcycle.yaml_sections import Section
+from medcycle.yaml_sections import YamlSection
 
 MAX_TRIALS = 10_000
 DEFAULT_TRIALS = 20
@@ -30,7 +30,7 @@ DottedChanges = Annotated[dict[str, Any], _dotted]
 Values = Annotated[list[Value], _listed, Field(min_length=1)]
 
 
-class Range(Section):
+class Range(YamlSection):
     """From low to high, both included, or else one of the choices."""
 
     low: float | None = None
@@ -75,12 +75,12 @@ class Range(Section):
         return self.choices or [int(end) if end.is_integer() else end for end in ends]
 
 
-class Asha(Section):
+class Asha(YamlSection):
     first_epoch: int = Field(default=1, ge=1)  # of the first rung
     reduction: int = Field(default=3, ge=2)  # one trial in so many passes each rung
 
 
-class TableLayout(Section):
+class TableLayout(YamlSection):
     ticks: dict[str, str] = {}  # setting -> heading; ticked where it is neither 0 nor false
     rows: list[str] = []  # settings whose values label the rows
     metrics: list[str] = Field(
@@ -93,7 +93,7 @@ class Arm(BaseModel):
     start_from: str | None = None
 
 
-class Space(Section):
+class Space(YamlSection):
     title: str = ""
     plugins: Annotated[list[str], _listed] = []
     set: DottedChanges = {}

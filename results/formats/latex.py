@@ -77,7 +77,7 @@ def _comments(table: Table, grid: Grid, with_legend: bool) -> Iterator[str]:
         table.sweep and f"Sweep: {table.sweep}",
         table.provenance,
         table.signature and f"Signature: {table.signature}",
-        *(f"{h.text}: {h.meaning}" for h in grid.headings if h.meaning and h.role == "label"),
+        *(f"{h.text}: {h.meaning}" for h in grid.headings if h.meaning),
         *([table.titled_caption, *grid.legend.values(), *grid.footnotes] if with_legend else []),
         *table.notes,
         *(
@@ -85,7 +85,7 @@ def _comments(table: Table, grid: Grid, with_legend: bool) -> Iterator[str]:
             for v in table.verdicts
         ),
     ]
-    yield from (f"% {' '.join(text.split())}" for text in texts if text)
+    yield from (f"% {' '.join(text.split())}" for text in dict.fromkeys(texts) if text)
 
 
 def _floats(parts: list[Grid], page: Page, caption: str, label: str) -> list[str]:

@@ -41,7 +41,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Section:
+class RowGroup:
     title: str
     lines: list[Line]
 
@@ -49,7 +49,7 @@ class Section:
 @dataclass(frozen=True)
 class Grid:
     headings: list[Heading]
-    sections: list[Section]  # between rules
+    sections: list[RowGroup]  # between rules
     legend: dict[str, str]  # by the mark that it explains, since a format may not show them all
     footnotes: list[str]
 
@@ -76,7 +76,7 @@ class Grid:
 
     def only(self, columns: Sequence[int]) -> "Grid":
         sections = [
-            Section(s.title, [Line(x.row, [x.entries[i] for i in columns]) for x in s.lines])
+            RowGroup(s.title, [Line(x.row, [x.entries[i] for i in columns]) for x in s.lines])
             for s in self.sections
         ]
         return replace(self, headings=[self.headings[i] for i in columns], sections=sections)
@@ -96,11 +96,11 @@ def lay_out(table: Table) -> Grid:
     sources, marks = [source] * (len(counts) > 1), [Heading("", "marks")] * bool(letters)
     marked = {column: emphasis(table, column) for column in table.columns}
 
-    sections: list[Section] = []
+    sections: list[RowGroup] = []
     for i, row in enumerate(rows):
         above = rows[i - 1] if i else None
         if above is None or _section(table, above) != _section(table, row):
-            sections.append(Section(row.block if row.kind == "control" else "", []))
+            sections.append(RowGroup(row.block if row.kind == "control" else "", []))
             above = None
         if row.kind == "control":
             line = [Printed(row.name, letters=16), *[Printed()] * (len(names) + len(labels) - 1)]
@@ -199,6 +199,8 @@ def _legend(table: Table, entries: list[Printed], counted: bool) -> Iterator[tup
         yield "spread", "One seed: seeds were not varied."
     if any(entry.interval for entry in entries):
         yield "interval", f"Brackets: 95% interval over the test set{' and seeds' * (most > 1)}."
+    if costs := dict.fromkeys(table.heading(c.metric) for c in table.columns if table.sign(c) < 0):
+        yield "costs", f"Lower is better in {', '.join(costs)}."
     if any(entry.bold for entry in entries):
         yield "bold", "Bold: best" + (" of its block." if table.ranks_blocks_apart else ".")
     if any(entry.underlined for entry in entries):

@@ -113,11 +113,12 @@ def markdown(table: Table) -> str:
         f"({markdown_text(v.evidence)})"
         for v in table.verdicts
     ]
+    key = dict.fromkeys(f"{h.text}: {h.meaning}." for h in grid.headings if h.meaning)
     paragraphs = [
         f"## {markdown_text(table.title)}",
         "\n".join(f"| {' | '.join(line)} |" for line in lines),
         markdown_text(scored_on + " ".join([table.caption, *grid.legend.values()])),
-        *map(markdown_text, [*grid.footnotes, *table.notes, table.provenance]),
+        *map(markdown_text, [*grid.footnotes, *table.notes, " ".join(key), table.provenance]),
         "\n".join(claims),
     ]
     return "\n\n".join(filter(None, paragraphs)) + "\n"

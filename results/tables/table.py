@@ -102,14 +102,18 @@ class Table:
     def heading(self, metric: str) -> str:
         return self.headings.get(metric, metric_heading(metric))
 
+    def sign(self, column: Column) -> int:
+        """1 if higher is better, -1 if lower is, and 0 if neither."""
+        metric = column.metric.removeprefix("val/")
+        usual = -1 if metric in RULES else 0 if metric.endswith(UNRANKED) else 1
+        return self.signs.get(metric, usual)
+
 
 def emphasis(table: Table, column: Column) -> tuple[set[int], set[int]]:
     """The rows that are bold, and those that are underlined. Ties as printed share both, but a
     score of 0 earns neither, and nor does one that every row has."""
     contests: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
-    metric = column.metric.removeprefix("val/")
-    usual = -1 if metric in RULES else 0 if metric.endswith(UNRANKED) else 1
-    sign = table.signs.get(metric, usual)
+    sign = table.sign(column)
     for i, row in enumerate(table.rows):
         if (cell := row.cells.get(column)) and cell.scale and sign:
             block = row.block if table.ranks_blocks_apart else ""

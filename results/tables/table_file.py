@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from medcycle.yaml_sections import Section
+from medcycle.yaml_sections import YamlSection
 
 MAX_NAMES = 100  # rows, or columns
 
@@ -28,7 +28,7 @@ def _as_mapping(given: object) -> object:
 Names = Annotated[dict[str, str], BeforeValidator(_as_mapping), Field(max_length=MAX_NAMES)]
 
 
-class TableFile(Section):
+class TableFile(YamlSection):
     """In `rows`, `columns` and `controls`, each key has the name to print, or "" for its own."""
 
     sweep: str = ""

@@ -72,7 +72,7 @@ def test_a_search_minimises_a_metric_of_which_less_is_better(sweep):
     space += "objective: word_count\nfinalists: 2"
     done, _ = sweep(space, "--plugin", saved(code), "--plugin", METRIC)
     assert pl.read_csv("runs/tables/mine.csv")["word_count"].to_list() == [1, 2, 3]
-    assert "Best on validation: trial-1-seed1" in done.stdout
+    assert "trial-1 won" in done.stdout and "model: trial-1-seed1" in done.stdout
     assert f"--plugin {METRIC}" in Path("runs/tables/mine.best.yaml").read_text()
     assert "options.n: 1" in Path("runs/tables/mine.best.yaml").read_text()
     assert r"\textbf{1.000}" in Path("runs/tables/mine.finalists.tex").read_text()

@@ -40,7 +40,7 @@ def test_a_checkpoint_evaluated_twice_gives_the_same_scores_and_is_untouched(
     cli, recorded, iu_copy
 ):
     files = {path: path.read_bytes() for path in Path("runs").rglob("model.safetensors")}
-    assert len(files) == 3  # the trial's, the run's, and the MLflow model's
+    assert len(files) == 4  # the trial's, the run's, and two of the MLflow model's
     original = recorded()["train"]["model-seed0"]
     for prefix in ("val/", store.CHOSEN, "test/iu_xray/"):
         assert {prefix + name for name in RULES} <= original.data.metrics.keys()

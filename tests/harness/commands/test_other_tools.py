@@ -134,7 +134,7 @@ def test_they_are_columns_and_are_tested_with_a_costs_direction(sweep, cli, envi
     )
     assert table["errors_high"][:2].min() > 1 and table["radcliq_high"][:2].max() < 0
     text = Path("runs/tables/again.md").read_text()
-    assert "Paired" in text and "RadCliQ is a cost" in text
+    assert "Paired" in text and "Lower is better in RadCliQ, errors." in text
     for name in ("errors", "radcliq"):
         lower, higher = sorted(table[name][:2])
         assert f"**{lower:.3f}" in text and f"**{higher:.3f}" not in text

@@ -161,7 +161,8 @@ def test_a_sweep_ends_with_the_table_that_tables_rebuilds(cli, recorded, capsys)
     publish_tables(tracker, run, Path("end"), NAME)
     logged = tracker.client.list_artifacts(run, "tables")
     tracker.close()
-    assert "undecided" in capsys.readouterr().out
+    shown = capsys.readouterr().out
+    assert shown.startswith("\nfull won") and "claims, by the test interval (seeds were" in shown
     cli("tables", "--out", recorded, "--to", "again", "--no-figures")
     written = contents("end/tables")
     assert len(written) == len(logged) and written.pop(Path(f"{NAME}.cells.csv"))

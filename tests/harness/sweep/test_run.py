@@ -50,7 +50,16 @@ def ablation(tmp_path_factory, invented_iu, run_sweep_py, runs_in):
 
 def test_the_user_sees_the_plan_the_table_and_no_library_noise(ablation):
     assert ablation.done.stderr == ""
-    expected = ["IU X-ray", "smoke", "10: full", "Device", "Table 3", "constant", "Open MLflow"]
+    expected = [
+        "IU X-ray",
+        "smoke",
+        "10: full",
+        "Device",
+        " won ",
+        "Table 3",
+        "Controls",
+        "Open ML",
+    ]
     places = [ablation.done.stdout.index(text) for text in expected]
     assert places == sorted(places)
     assert not re.search(r"INFO|WARNING|pid=|Traceback|Scheduler|token", ablation.done.stdout)
@@ -102,7 +111,8 @@ def test_table_3_holds_the_means_of_the_recorded_runs(ablation):
         a, b = (run.data.metrics["test/iu_xray/bleu_1"] for run in runs)
         assert (row["n"], row["bleu_1"]) == (2, pytest.approx((a + b) / 2))
         assert row["bleu_1_sd"] == pytest.approx(abs(a - b) / 2**0.5)
-    assert (tables / "ablation_losses.tex").read_text().count(r"\checkmark") == 16
+    for layout in (tables / "ablation_losses.tex").read_text().split(r"\else"):
+        assert layout.count(r"\checkmark") == 16
     assert pl.read_csv(tables / "ablation_losses.differences.csv")["includes_seed_variance"].all()
 
 

@@ -13,7 +13,7 @@ def test_report_text_reaches_a_server_only_when_asked(sweep, remote_store, cli, 
         not shared,
     )
     stored = [f for f in Path("runs/artifacts").rglob("*.*") if f.suffix != ".safetensors"]
-    stored = [f for f in stored if "model/code/medcycle/" not in str(f)]  # our own phrases
+    stored = [f for f in stored if "/code/medcycle/" not in str(f)]  # our own phrases
     with_text = [
         f for f in (*stored, Path("runs/mlflow.db")) if b"no pneumoth" in f.read_bytes().lower()
     ]

@@ -31,7 +31,7 @@ def test_a_name_in_markdown_is_read_back_as_it_was(name):
     table = replace(TABLE, rows=[Row(name, {B1: Cell(0.1)})], notes=[name], provenance="")
     tokens = MarkdownIt().enable(["table", "strikethrough"]).parse(plain.markdown(table))
     start = [token.type for token in tokens].index("td_open")
-    for token in (tokens[start + 1], tokens[-2]) if name.strip() else ():
+    for token in (tokens[start + 1], tokens[-5]) if name.strip() else ():
         assert [(c.type, c.content) for c in token.children] == [("text", " ".join(name.split()))]
 
 
