@@ -41,6 +41,7 @@ acceptance: .venv/.installed
 	exit $$failed
 
 .venv/.installed: requirements.lock pyproject.toml
+	@echo "Installing about 7 GB into .venv. This takes a few minutes, and prints little."
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --requirement requirements.lock
 	$(BIN)/pip install --quiet --no-deps --editable .

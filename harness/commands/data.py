@@ -51,6 +51,8 @@ def check(
     typer.echo(json.dumps(found, indent=2) if as_json else survey_text(found))
     if found["problems"]:
         raise InputError("\n".join(found["problems"]))
+    if not as_json:
+        typer.echo("\nThese checks found nothing that would stop a sweep.")
 
 
 @app.command()

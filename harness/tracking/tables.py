@@ -31,8 +31,8 @@ def publish_tables(tracker: Tracker, run: str, out: Path, name: str) -> None:
     verdicts = [v for table in outputs.papers_tables([measurements]) for v in table.verdicts]
     if verdicts:
         varied = all(verdict.seeds_varied for verdict in verdicts)
-        how = "by these runs" if varied else "by the test interval (seeds were not varied)"
-        console.print(f"\nThe paper's claims, {how}:")
+        how = "these runs" if varied else "95% intervals on the test set (seeds were not varied)"
+        console.print(f"\nThe paper's claims, judged by {how}:")
     for verdict in verdicts:
         console.print(f"  {verdict.verdict:<13}{verdict.claim}, on {set_name(verdict.test_set)}")
     files = outputs.table_files(tables) | outputs.winner_files(sweep)

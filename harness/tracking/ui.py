@@ -75,7 +75,7 @@ def backend(database: Database, folder: Path) -> str:
                 ],
             )
             copy.commit()
-    console.print("This store was moved, so MLflow shows it as it is now, without later runs.")
+    console.print("This folder was moved. Runs added from now on show only if you restart `ui`.")
     uri = f"sqlite:///{folder / store.DATABASE}"
     # The MLflow here may be newer than the one that wrote the store.
     subprocess.run([*MLFLOW, "db", "upgrade", uri], cwd=folder, check=False)

@@ -78,8 +78,11 @@ def survey_text(found: dict[str, Any]) -> str:
         )
         views = ", ".join(f"{count:,} {view}" for view, count in counts["views"].items())
         lines.append(f"{split:8}{cells}  {views}".rstrip())
+    if "extra" in found["splits"]:
+        lines.append("The extra studies are in none of the listed splits, and join training.")
     if lengths := found["report_words"]:
-        lines += ["", "Words in a report: " + ", ".join(f"{k} {v:g}" for k, v in lengths.items())]
+        figures = (f"{k.replace('%', 'th percentile')} {v:g}" for k, v in lengths.items())
+        lines += ["", f"Words in a report: {', '.join(figures)}"]
     corrupt, doubts = found["corrupt_images"], found["doubtful_images"] or {}
     lists = {
         f"Labels (schema {found['schema']}), in {found['labelled']:,} labelled rows": [

@@ -196,13 +196,15 @@ def _legend(table: Table, entries: list[Printed], counted: bool) -> Iterator[tup
     if most > 1:
         yield "spread", f"Mean ± standard deviation over {'n' if counted else most} seeds."
     elif most:
-        yield "spread", "One seed: seeds were not varied."
+        yield "spread", "One seed per row."
     if any(entry.interval for entry in entries):
         yield "interval", f"Brackets: 95% interval over the test set{' and seeds' * (most > 1)}."
     if costs := dict.fromkeys(table.heading(c.metric) for c in table.columns if table.sign(c) < 0):
         yield "costs", f"Lower is better in {', '.join(costs)}."
     if any(entry.bold for entry in entries):
-        yield "bold", "Bold: best" + (" of its block." if table.ranks_blocks_apart else ".")
+        among = " of its block" * table.ranks_blocks_apart
+        aside = ", controls aside" * any(row.kind == "control" for row in table.rows)
+        yield "bold", f"Bold: best{among}{aside}."
     if any(entry.underlined for entry in entries):
         which = "best unpaired" if table.underlines_unpaired else "second best"
         yield "underlined", f"Underlined: {which}."

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from medcycle.results.formats.fitting import Ruler, blocks
 from medcycle.results.formats.layout import Grid, Heading, Printed, lay_out
-from medcycle.results.tables.headings import METRICS, OUR_METRICS, SETTINGS
+from medcycle.results.tables.headings import EXPLAINED, METRICS, SETTINGS
 from medcycle.results.tables.table import Table
 
 GAP = 1  # and a number ends in a place for its star
@@ -47,7 +47,7 @@ def _key(table: Table) -> Iterator[str]:
         for name, heading in table.labels.items()
         if name in SETTINGS and heading == SETTINGS[name].heading
     )
-    for metric in (column.metric for column in table.columns if column.metric in OUR_METRICS):
+    for metric in (column.metric for column in table.columns if column.metric in EXPLAINED):
         yield f"{table.heading(metric)}: {METRICS[metric].meaning}."
 
 

@@ -127,7 +127,7 @@ tables:
       - {text: L_cyc helps in every metric, beats: [[full, no_cyc]], metrics: *ablated}
       - {text: L_adv helps in every metric, beats: [[full, no_adv]], metrics: *ablated}
       - {text: L_ae helps in every metric, beats: [[full, no_ae]], metrics: *ablated}
-      - text: Among trained decoders, dropping L_cm lowers F1 most
+      - text: Dropping L_cm lowers F1 more than dropping L_cyc or L_adv
         beats: [[full, no_cm], [no_cyc, no_cm], [no_adv, no_cm]]
         metrics: [ce_f1]
 

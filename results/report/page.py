@@ -20,7 +20,7 @@ from medcycle.results.report.cases import ShownCase, choose_cases
 from medcycle.results.tables import captions
 from medcycle.results.tables.headings import set_name
 from medcycle.results.tables.measurements import Measurements
-from medcycle.results.tables.summary import summary
+from medcycle.results.tables.summary import contenders, summary
 from medcycle.results.tables.sweep_tables import sweep_tables, tested_rows
 
 ImageReader = Callable[[Path], NDArray[np.uint8]]
@@ -75,14 +75,16 @@ def build_page(
 
 
 def _galleries(measurements: Measurements, patient_data: bool) -> list[Gallery]:
-    """Of each method's first row, at its first seed: never a run picked for its test scores."""
+    """Of each method's best row on validation, at its first seed: never picked by test scores."""
     sweep, galleries = measurements.sweep, []
+    places = {one.name: place for place, one in enumerate(contenders(measurements))}
     for test_set in sweep.definition.test_sets:
         # A model that was trained on synthetic data may still be evaluated on patients.
         if (real := not (sweep.synthetic and test_set == "phantom")) and not patient_data:
             continue
         firsts: dict[str, Run] = {}
-        for _, seeds, _ in tested_rows(measurements, test_set):
+        rows = tested_rows(measurements, test_set)
+        for _, seeds, _ in sorted(rows, key=lambda row: places.get(row[0], len(places))):
             for run in seeds.runs[:1]:
                 firsts.setdefault(run.params["method"], run)
         galleries += [

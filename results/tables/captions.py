@@ -35,8 +35,8 @@ def setup(sweep: Sweep, runs: Sequence[Run]) -> str:
     return (
         f"{data_of(sweep)}. "
         f"Preset {tags[store.PRESET]}, recipe {tags[store.RECIPE]}{changed}, "
-        f"protocol {' and '.join(protocols)}, labeller {' and '.join(labellers)}, "
-        f"translator {' and '.join(translators) or 'none'}."
+        f"protocol {' and '.join(protocols)}, labeller {' and '.join(labellers)}"
+        + (f", translator {' and '.join(translators)}." if translators else ".")
     )
 
 
@@ -54,5 +54,9 @@ def seeds(runs: Sequence[Run]) -> str:
 
 def measured(sweep: Sweep, runs: Sequence[Run]) -> str:
     chosen = f"Checkpoints are chosen by validation {sweep.definition.objective}"
-    parts = [setup(sweep, runs), seeds(runs), f"{chosen}, and the controls on validation too."]
+    parts = [
+        setup(sweep, runs),
+        seeds(runs),
+        f"{chosen}. The best constant is also chosen on validation.",
+    ]
     return " ".join(filter(None, parts))

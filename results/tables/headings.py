@@ -43,7 +43,11 @@ METRICS = {
     "broken_share": Gloss("Broken", "the share of reports with a broken sentence"),
 }
 # The metrics that a reader of the field's papers has not met.
-OUR_METRICS = ("findings_f1", "findings_lift", "distinct_share", "copied_share", "normal_recall")
+# In the terminal, which has no room to explain the headings that everyone knows.
+EXPLAINED = (
+    *("meteor", "ce_f1", "findings_f1", "findings_lift"),
+    *("distinct_share", "copied_share", "normal_recall"),
+)
 
 SETTINGS = {
     "loss.cm": Gloss("γ₁", "the weight of the cross-modal loss"),

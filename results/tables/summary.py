@@ -85,6 +85,8 @@ def summary(measurements: Measurements) -> str:
         sentences += [_test_scores(sweep, tested), _controls(measurements, tested[0], len(tested))]
     else:
         sentences.append(f"It was not scored on a test set. The data is {captions.data_of(sweep)}.")
+    if failed := sum(run.status == "FAILED" for run in sweep.trials):
+        sentences.append(f"{failed} of the {len(sweep.trials)} trials failed.")
     return " ".join(" ".join([lead, *sentences]).split())
 
 
@@ -109,7 +111,7 @@ def _who_won(sweep: Sweep, winner: Contender, second: Contender | None = None) -
     elif ranking.sign(goal) * (second.mean(goal) - winner.mean(goal)) > 0:
         rival = f"{second.name} has {theirs}, but too many defective reports"
     else:
-        rival = f"next is {second.name} with {theirs}"
+        rival = f"runner-up {second.name}: {theirs}"
     return f"{winner.name} won ({score}; {rival}), with {settings}."
 
 
@@ -123,7 +125,7 @@ def _test_scores(sweep: Sweep, tested: list[Seeds]) -> str:
             where += " (synthetic)" * (sweep.synthetic and "synthetic" not in where)
             parts.append(f"{cell.mean:z.3f} ({interval}) on {where}")
     n = len(tested[0].runs)
-    over = f"as the mean of {n} seeds" if n > 1 else "from one seed, so seeds were not varied"
+    over = f"as the mean of {n} seeds" if n > 1 else "from a single seed"
     return f"Its test {_spelled(goal)} is {_listed(parts)}, {over}." if parts else ""
 
 

@@ -49,6 +49,11 @@ class TableFile(YamlSection):
     def _all_or_none(cls, given: object) -> object:
         return {"true": None, "yes": None, "false": {}, "no": {}}.get(str(given).lower(), given)
 
+    @field_validator("sweep", "paper", "caption", "label", mode="before")
+    @classmethod
+    def _left_blank(cls, given: object) -> object:
+        return "" if given is None else given
+
     @field_validator("page", mode="before")
     @classmethod
     def _any_case(cls, given: object) -> str:

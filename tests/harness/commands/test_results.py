@@ -162,7 +162,7 @@ def test_a_sweep_ends_with_the_table_that_tables_rebuilds(cli, recorded, capsys)
     logged = tracker.client.list_artifacts(run, "tables")
     tracker.close()
     shown = capsys.readouterr().out
-    assert shown.startswith("\nfull won") and "claims, by the test interval (seeds were" in shown
+    assert shown.startswith("\nfull won") and "on the test set (seeds were not varied)" in shown
     cli("tables", "--out", recorded, "--to", "again", "--no-figures")
     written = contents("end/tables")
     assert len(written) == len(logged) and written.pop(Path(f"{NAME}.cells.csv"))

@@ -64,7 +64,7 @@ def test_ties_share_their_mark_and_scales_do_not_compete(values, scales, bold, u
 def test_the_legend_explains_only_the_marks_that_are_there():
     assert list(lay_out(TABLE).legend) == ["spread", "interval", "bold", "separated"]
     bare = replace(TABLE, rows=[Row("full", {LIFT: Cell(0.2, scale="s")}, n=1)])
-    assert lay_out(bare).legend == {"spread": "One seed: seeds were not varied."}
+    assert lay_out(bare).legend == {"spread": "One seed per row."}
 
 
 def test_the_first_commands_table_fits_100_columns_in_one_block(runs, tables_of):

@@ -30,7 +30,7 @@ def test_the_best_mean_wins_and_not_the_best_seed(runs, tables_of):
     lift = next(c for column, c in table.rows[1].cells.items() if column.metric == "findings_lift")
     assert table.winner == "b"
     assert said(runs) == (
-        "b won (validation Lift 0.700; next is a with 0.600), with loss.cm=0.5. "
+        "b won (validation Lift 0.700; runner-up a: 0.600), with loss.cm=0.5. "
         f"Its test Lift is {lift.mean:.3f} (95% interval {lift.interval[0]:.3f} to "
         f"{lift.interval[1]:.3f}) on IU X-ray, as the mean of 2 seeds. "
         "In Findings F1 it beats shuffled images."
@@ -40,7 +40,7 @@ def test_the_best_mean_wins_and_not_the_best_seed(runs, tables_of):
 def test_test_scores_have_no_say(runs):
     _, trials = two_arms(runs, [0.9], [0.2])
     trials["b"][0].metrics[store.CHOSEN + "findings_lift"] = 0.95
-    assert said(runs).startswith("b won") and "seeds were not varied" in said(runs)
+    assert said(runs).startswith("b won") and "from a single seed" in said(runs)
 
 
 def test_a_tie_and_a_higher_score_with_defects_are_explained(runs):
@@ -71,7 +71,7 @@ def test_the_controls_are_named_by_how_it_fares(skill, interval, words):
 
 def test_a_search_is_won_by_a_finalist_with_its_drawn_settings(runs):
     runs.search("s", 6, {1: 0.7, 3: 0.5})
-    assert said(runs).startswith("trial-1 won (validation Lift 0.700; next is trial-3 with 0.500)")
+    assert said(runs).startswith("trial-1 won (validation Lift 0.700; runner-up trial-3: 0.500)")
     assert "with loss.cm=5.196, loss.cyc=2.747 and decoder.trained_on=encoded." in said(runs)
 
 
@@ -97,3 +97,10 @@ def test_the_shuffled_rows_note_gives_what_lift_subtracts(runs, tables_of):
     scores = {column.metric: cell.mean for column, cell in full.cells.items()}
     level = float(shuffled.notes[0].split()[-1].rstrip("."))
     assert scores["findings_f1"] - level == pytest.approx(scores["findings_lift"], abs=5e-4)
+
+
+def test_failed_trials_are_counted(runs):
+    sweep = runs.sweep("s", ARMS)
+    runs.trial(sweep, "a", 0.5)
+    runs.trial(sweep, "b", 0.5, status="FAILED")
+    assert said(runs).endswith(" 1 of the 2 trials failed.")

@@ -42,7 +42,7 @@ def test_a_cell_is_the_mean_of_its_seeds_and_names_them(runs, tables_of):
     line = cells.filter(row="b", metric="findings_f1").row(0, named=True)
     assert line["run_ids"].split() == [run.id for run in made["b"]]
     assert (line["commit"], line["data_fingerprint"], line["seeds"]) == ("abc123", "f1e2", "0 1 2")
-    for words in ("Invented", "protocol strict", "labeller builtin", "translator none", "0, 1, 2"):
+    for words in ("Invented", "protocol strict", "labeller builtin.", "0, 1, 2"):
         assert words in line["provenance"]
 
 
@@ -156,8 +156,8 @@ def test_a_winners_file_says_how_it_was_chosen(runs, whole):
 @pytest.mark.parametrize(
     ("shares", "labeller", "words"),
     [
-        ([0, 0], "file-0123", ["reports. Preset", "labeller file,"]),
-        ([0, 0.2], "file-chexpert-0123", ["Some rows trained on", "labeller CheXpert,"]),
+        ([0, 0], "file-0123", ["reports. Preset", "labeller file."]),
+        ([0, 0.2], "file-chexpert-0123", ["Some rows trained on", "labeller CheXpert."]),
         ([1, 0.2], "file-0123", ["Every run trained on image-report pairs"]),
     ],
 )
