@@ -84,6 +84,11 @@ class ReleasedReaders:
         return {path: sets[number] for path, number in zip(paths, numbers, strict=True)}
 
 
+def running_digest() -> str:
+    """This version's key in RELEASES."""
+    return _reading(Source.running()).digest
+
+
 def _reading(source: Source) -> Source:
     """The part of the source that reading data imports."""
     return Source({k: v for k, v in source.files.items() if k.startswith("model/") or "/" not in k})

@@ -51,9 +51,10 @@ class ImageRivals:
     @property
     def note(self) -> str:
         image, origin = self._inputs.config.image, self._inputs.origin
-        features = "pixels" if image.backbone == "small" else f"frozen {Path(image.weights).name}"
+        frozen = f"features of a frozen {Path(image.weights).name}"
+        features = "raw pixels" if image.backbone == "small" else frozen
         learned = f"{origin['images']} images and {origin['reports']} sentences"
-        return f"Sees {features}, and learned from {learned}."
+        return f"This control was fitted on {learned}, and its input is {features}."
 
     def reports(self, part: EvaluationSet) -> dict[str, list[str]]:
         """By control."""

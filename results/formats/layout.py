@@ -92,7 +92,9 @@ def lay_out(table: Table) -> Grid:
     names = [] if table.name_heading is None else [Heading(table.name_heading, "name")]
     labels = [Heading(h, "label", "", table.meanings.get(k, "")) for k, h in table.labels.items()]
     counts = {_count(table, row) for row in rows if row.n is not None or row.kind != "control"}
-    source = Heading("Source" if table.side_by_side else "n", "source", "", "the number of seeds")
+    source = Heading("n", "source", "", "the number of seeds")
+    if table.side_by_side:
+        source = Heading("Source", "source", "", "published, or measured here over n seeds")
     sources, marks = [source] * (len(counts) > 1), [Heading("", "marks")] * bool(letters)
     marked = {column: emphasis(table, column) for column in table.columns}
 

@@ -281,7 +281,7 @@ def _chance_note(name: str, full: Mapping[str, Seeds]) -> list[str]:
         for seeds in full.values()
         if (f1 := seeds.cell("findings_f1")) and (lift := seeds.cell("findings_lift"))
     ]
-    note = "One shuffle. Lift subtracts the mean Findings F1 of all shuffles"
+    note = "This row is one shuffle. Lift subtracts the mean Findings F1 of all shuffles"
     return [f"{note}, which for {name} is {' and '.join(levels)}."] if levels else []
 
 

@@ -117,11 +117,11 @@ def why_incomparable(row: PaperRow, seeds: Seeds, metric: str) -> str | None:
         or seeds.flag(store.zero_shot_tag(key)) != (key in row.data["zero_shot"])
         or (row.settings["pairs.share"] and sources(store.PAIRS_FROM) != {key})
     ):
-        return f"No difference on {set_name(key)}: these runs are not on the paper's data."
+        return f"Not subtracted on {set_name(key)}: these runs did not use the paper's data."
     if run.params["score.protocol"] != "paper":
-        return "No difference: these runs were not made with --protocol paper."
+        return "Not subtracted: these runs were not made with --protocol paper."
     if metric.startswith("ce_") and captions.PAPERS_LABELLER not in seeds.signature:
-        return "No difference in clinical scores: the paper's labeller is the CheXpert labeller."
+        return "Not subtracted in clinical scores: the paper used the CheXpert labeller."
     return None
 
 
