@@ -100,11 +100,13 @@ def _who_won(sweep: Sweep, winner: Contender, second: Contender | None = None) -
     ranking, goal = searches.ranking(sweep.training), searches.objectives(sweep.training)[0]
     changes = settings_of(sweep, winner)
     settings = _listed(changes) or f"the settings of the recipe {sweep.run.tags[store.RECIPE]}"
+    alone = len(sweep.arms) == 1 and not sweep.definition.search
     if given := sweep.run.tags.get(store.CHANGES):
-        settings += f" (and for every row {given})"
+        settings += f" and {given}" if alone else f" (and for every row {given})"
     score = f"validation {_spelled(goal)} {winner.mean(goal):z.3f}"
     if second is None:
-        return f"{winner.name} is the only contender ({score}), with {settings}."
+        how = f"reached {score}" if alone else f"won, as no other row is complete ({score})"
+        return f"{winner.name} {how}, with {settings}."
     theirs = f"{second.mean(goal):z.3f}"
     if score.endswith(f" {theirs}"):
         rival = f"level with {second.name}"

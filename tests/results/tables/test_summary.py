@@ -66,7 +66,7 @@ def test_the_controls_are_named_by_how_it_fares(skill, interval, words):
     runs.trial(sweep, "a", skill)
     controls = {"random": {"intervals": {"findings_f1": interval}}}
     runs.files[sweep.id, store.controls_file("iu_xray")] = json.dumps(controls).encode()
-    assert said(runs).startswith("a is the only contender") and words in said(runs)
+    assert said(runs).startswith("a reached validation Lift") and words in said(runs)
 
 
 def test_a_search_is_won_by_a_finalist_with_its_drawn_settings(runs):
@@ -88,7 +88,7 @@ def test_a_sweep_that_is_unfinished_or_empty_says_so(runs):
 
 def test_a_row_that_lacks_a_seed_cannot_win(runs):
     two_arms(runs, [0.5, 0.5], [0.9])
-    assert said(runs).startswith("a is the only contender")
+    assert said(runs).startswith("a won, as no other row is complete")
 
 
 def test_the_shuffled_rows_note_gives_what_lift_subtracts(runs, tables_of):
