@@ -25,6 +25,7 @@ from medcycle.harness.tracking.tags import definition
 from medcycle.harness.tracking.training_runs import TrainingRuns
 from medcycle.harness.trial.messages import TrialQueue
 from medcycle.model.data.inputs import training_vocabulary
+from medcycle.model.methods import method_class
 
 GRACE_SECONDS = 10  # SLURM allows 30 between SIGTERM and SIGKILL
 
@@ -82,8 +83,12 @@ def run_sweep(plan: Plan, launch: Launch) -> tuple[str, bool]:
 
 def _say_what_stays(plan: Plan, tracker: Tracker, out: Path) -> None:
     if tracker.withholds_text(plan.corpus.synthetic):
+        methods = {config.method for config in plan.known_configs()}
+        quoting = sorted(name for name in methods if method_class(name).quotes_reports)
+        also = f"Nor are the checkpoints of {examples(quoting)}, which may quote reports. "
         console.print(
             f"Report text stays under {out}, and is not sent to the tracking server. "
+            f"{also if quoting else ''}"
             "If your data's licence allows it, add --share-reports."
         )
     vocabularies = (training_vocabulary(plan.corpus, config) for config in plan.known_configs())

@@ -28,6 +28,7 @@ from medcycle.harness.tracking.tags import (
     trial_tags,
 )
 from medcycle.harness.trial.messages import BEST, HISTORY, REPORTS, Point, Trial
+from medcycle.model.methods import method_class
 from medcycle.model.training.tensor_files import read_header
 from medcycle.results import store
 from medcycle.results.figures.colours import COLOURS
@@ -180,7 +181,9 @@ class TrainingRuns(SweepRuns):
         with trial.place.reading(BEST) as file:
             if not file:
                 raise trial.place.lacks(BEST)
-            if self.tracker.withheld_words(read_header(file)["words"]):
+            quotes = method_class(trial.config.method).quotes_reports
+            private = quotes and self.tracker.withholds_text(corpus.synthetic)
+            if private or self.tracker.withheld_words(read_header(file)["words"]):
                 self.tracker.keep_here(run, file.read_bytes(), store.CHECKPOINT_FILE)
                 self._client.set_tag(run, store.WITHHELD_CHECKPOINT, "true")
             else:

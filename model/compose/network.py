@@ -28,6 +28,7 @@ class Compose(Method):
     config: ComposeConfig
     weights: Floats  # [features + 1, questions], the biases last
     composer: Composer
+    quotes_reports = True
 
     @classmethod
     def defaults(cls, stored: Mapping[str, object]) -> ComposeConfig:

@@ -72,6 +72,7 @@ class Fitted(Method):
     learner_class: ClassVar[type]
     learner: Any
     config: FittedConfig
+    quotes_reports = True  # a plug-in may keep anything
 
     @classmethod
     def of(cls, learner_class: type) -> type["Fitted"]:

@@ -34,6 +34,7 @@ class Method(nn.Module, ABC):
 
     config: TrialConfig
     backbone: Any  # a Backbone, or None if it uses none
+    quotes_reports = False  # its checkpoint may hold sentences of the training reports
 
     @classmethod
     @abstractmethod

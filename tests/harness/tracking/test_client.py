@@ -20,3 +20,14 @@ def test_report_text_reaches_a_server_only_when_asked(sweep, remote_store, cli, 
     assert bool(with_text) == shared
     done = cli("evaluate", "mine", "--uncertain", "positive")
     assert (done.returncode, "Generating" in done.stdout) == (0, False)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_checkpoint_that_quotes_reports_counts_as_report_text(sweep, remote_store, cli, shared):
+    plugin = ["--plugin", Path(__file__).parents[3] / "examples/method.py"]
+    space = "arms: {a: {method: compose}, b: {method: nearest}}"
+    done, _ = sweep(space, *plugin, *["--share-reports"] * shared)
+    assert (done.returncode, "may quote" in " ".join(done.stdout.split())) == (0, not shared)
+    assert bool(list(Path("runs/artifacts").rglob("*.safetensors"))) == shared
+    assert cli("evaluate", "mine", "--set", "generate.batch_size=5", *plugin).returncode == 0
+    assert bool(list(Path("runs/artifacts").rglob("*.safetensors"))) == shared
