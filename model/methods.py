@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 # The modules whose decorators add the built-in methods. Each is imported only when it is needed.
 BUILT_IN = {
-    "medcycle": "medcycle.extensions",
+    "medcycle": "medcycle.extensions.network",
     **{name: f"{name}.network" for name in ("kgae", "medrat", "r2gen_cmn", "compose")},
 }
 

@@ -14,7 +14,7 @@ from medcycle.model.generation.attention_maps import attention_maps
 from medcycle.model.generation.beam_search import beam_search
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import FINDINGS, POSITIVE
-from medcycle.model.medcycle.extensions import Outlines, as_cued, encode_cued, encode_only_cued
+from medcycle.model.medcycle.extensions.cues import Outlines, as_cued, encode_cued, encode_only_cued
 from medcycle.model.medcycle.step import Step
 from medcycle.model.methods import build_config, build_network
 from medcycle.model.networks.buckets import Vectors
