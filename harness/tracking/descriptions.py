@@ -9,6 +9,7 @@ from medcycle.harness.disk.record import Entry
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.plan.space import START_FROM
 from medcycle.results import store
+from medcycle.results.tables.summary import short_value
 from medcycle.results.tables.winner import input_flags
 
 DESCRIPTION = "mlflow.note.content"
@@ -35,8 +36,7 @@ def trial_description(plan: Plan, entry: Entry, tested: bool, tags: Mapping[str,
     """`tags` name the sweep's data and plug-ins."""
     arm = plan.arms[entry.arm]
     differences = [
-        f"{name} = {value:.4g}" if isinstance(value, float) else f"{name} = {value}"
-        for name, value in {**arm.changes, **entry.drawn}.items()
+        f"{name} = {short_value(value)}" for name, value in {**arm.changes, **entry.drawn}.items()
     ]
     lines = [
         f"Sets {', '.join(differences)}." if differences else "Has the sweep's own settings.",

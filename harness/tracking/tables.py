@@ -16,6 +16,7 @@ from medcycle.results.tables.headings import set_name
 from medcycle.results.tables.measurements import Measurements
 from medcycle.results.tables.summary import settings_of, summary, winner_of
 from medcycle.results.tables.sweep_tables import sweep_tables
+from medcycle.results.tables.table import Table
 
 VIEWER_WIDTH = 90  # characters, beside the list of artifacts in a window 1366 pixels wide
 
@@ -41,14 +42,19 @@ def publish_tables(tracker: Tracker, run: str, out: Path, name: str) -> None:
     for path in written:
         if path.suffix != ".md":
             tracker.client.log_artifact(run, str(path), "tables")
-    for table in tables:  # MLflow's own Markdown tables break a number across lines
+    _log_for_viewer(tracker, run, result, tables)
+    _announce(tracker, measurements, result)
+    console.print("", *(f"Wrote {path}" for path in written), sep="\n", soft_wrap=True)
+    console.print("`medcycle tables` adds the papers' layouts and the figures.")
+
+
+def _log_for_viewer(tracker: Tracker, run: str, result: str, tables: list[Table]) -> None:
+    """MLflow's own Markdown tables break a number across lines, so it gets the terminal's."""
+    for table in tables:
         lines = terminal([table], VIEWER_WIDTH).wrap(console, VIEWER_WIDTH)
         text = fenced("\n".join(line.plain.rstrip() for line in lines))
         tracker.client.log_text(run, text, f"tables/{table.stem}.md")
     tracker.client.log_text(run, html.page(result, tables), "results.html")
-    _announce(tracker, measurements, result)
-    console.print("", *(f"Wrote {path}" for path in written), sep="\n", soft_wrap=True)
-    console.print("`medcycle tables` adds the papers' layouts and the figures.")
 
 
 def _announce(tracker: Tracker, measurements: Measurements, result: str) -> None:

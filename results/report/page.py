@@ -18,7 +18,6 @@ from medcycle.results.outputs import papers_tables
 from medcycle.results.recorded.readers import Run
 from medcycle.results.report.cases import ShownCase, choose_cases
 from medcycle.results.tables import captions
-from medcycle.results.tables.headings import set_name
 from medcycle.results.tables.measurements import Measurements
 from medcycle.results.tables.summary import contenders, summary
 from medcycle.results.tables.sweep_tables import sweep_tables, tested_rows
@@ -68,7 +67,6 @@ def build_page(
         papers=papers_tables(sweeps),
         sensitive=sensitive,
         findings=FINDINGS,
-        set_name=set_name,
         picture=picture,
     )
     return page, sensitive

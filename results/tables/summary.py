@@ -67,7 +67,7 @@ def settings_of(sweep: Sweep, contender: Contender) -> list[str]:
     definition, run = sweep.training.definition, contender.trained[0]
     drawn = searches.drawn(sweep.training, run) if definition.search else {}
     changes = {**definition.changes.get(run.tags[store.ARM], {}), **drawn}
-    return [f"{name}={_value(value)}" for name, value in changes.items()]
+    return [f"{name}={short_value(value)}" for name, value in changes.items()]
 
 
 def summary(measurements: Measurements) -> str:
@@ -171,7 +171,7 @@ def _spelled(metric: str) -> str:
     return name if colon else metric_heading(metric)
 
 
-def _value(value: object) -> str:
+def short_value(value: object) -> str:
     return f"{value:.4g}" if isinstance(value, float) else store.parameter_text(value)
 
 
