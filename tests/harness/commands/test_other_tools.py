@@ -88,6 +88,14 @@ def imported(tmp_path, no_java):
         pl.DataFrame(
             {"report": WRITTEN, "reference": TRUE, "my_score": [0.1, 0.2, 0.9]}
         ).write_csv(),
+        "id,my_score\n1,0.1\n2,0.2\n3,0.9\nTotal,1.2\nmean:,0.4",
+        pl.DataFrame(
+            {
+                "report": [*WRITTEN, "Average"],
+                "reference": [*TRUE, None],
+                "my_score": [0.1, 0.2, 0.9, 0.4],
+            }
+        ).write_csv(),
     ],
 )
 def test_imported_scores_go_to_their_own_reports(imported, text):
