@@ -66,7 +66,8 @@ def _test_table(measurements: Measurements, test_set: str) -> Table:
     stem, title, caption = sweep.stem, definition.title, "Test scores."
     if definition.search:
         stem, title = f"{stem}.finalists", f"Finalists: {title}"
-        caption = "Test scores, with the best on validation first."
+        within = " within each arm" * (len(sweep.arms) > 1)
+        caption = f"Test scores, with the best on validation first{within}."
     return Table(
         stem=stem if len(definition.test_sets) == 1 else f"{stem}.{test_set}",
         title=title,

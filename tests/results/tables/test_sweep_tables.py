@@ -121,6 +121,15 @@ def test_a_search_is_ranked_on_validation_and_its_winner_is_not_the_best_on_test
     assert build_config(recipe).flat()["loss.cm"] == rows[0].labels["loss.cm"]
 
 
+def test_finalists_of_several_arms_are_not_said_to_be_ranked_across_them(runs, tables_of):
+    sweep = runs.search("s", 3, {1: 0.5})
+    assert "each arm" not in tables_of(runs)["s.finalists"].caption
+    definition = json.loads(runs.files[sweep.id, store.DEFINITION_ARTIFACT])
+    definition["skipped"] = {"other": "It needs PadChest."}
+    runs.files[sweep.id, store.DEFINITION_ARTIFACT] = json.dumps(definition).encode()
+    assert tables_of(runs)["s.finalists"].caption.endswith("first within each arm.")
+
+
 def test_a_difference_too_small_to_print_separates_nothing():
     tests = [(1e-9, (1e-10, 1e-8)), (0.1, (0.01, 0.2)), (-0.1, (-0.2, -0.01)), (0.1, (0, 0.2))]
     assert [side(Comparison(*test, p=0.01)) for test in tests] == [0, 1, -1, 0]
