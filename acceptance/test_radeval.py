@@ -1,16 +1,17 @@
-"""The bridge against the real radeval, on the one scorer that needs no weights."""
+"""The bridge against the real radeval, installed as the docs say. Only BLEU needs no weights."""
 
 import json
+import os
 import subprocess
-import sysconfig
-import venv
+import sys
 from pathlib import Path
 
 import pytest
 from pycocoevalcap.bleu.bleu import Bleu
 
 import medcycle
-from medcycle.harness.rescoring.radeval_bridge import SCORERS
+from medcycle.errors import InputError
+from medcycle.harness.rescoring.radeval_bridge import INSTALL, SCORERS
 
 WRITTEN = ["no pleural effusion or pneumothorax .", "", "the heart is mildly enlarged today ."]
 TRUE = [
@@ -18,7 +19,7 @@ TRUE = [
     "clear lungs .",
     "the heart is mildly enlarged .",
 ]
-# From their source: importing the scorers needs all of radeval's dependencies, and downloads.
+# From their source: building a scorer downloads its weights.
 KEYS = """
 import ast, json, pathlib, sys, radeval
 from radeval.metrics._registry import METRIC_REGISTRY
@@ -36,14 +37,19 @@ print(json.dumps({name: keys(*METRIC_REGISTRY[name]) for name in sys.argv[1:]}))
 
 @pytest.fixture(scope="module")
 def python(tmp_path_factory):
-    """It borrows our torch, which saves a download of gigabytes."""
-    venv.create(folder := tmp_path_factory.mktemp("radeval"), with_pip=True)
-    (packages,) = folder.glob("lib/*/site-packages")
-    (packages / "ours.pth").write_text(sysconfig.get_path("purelib"))
-    install = [folder / "bin/pip", "install", "--quiet"]
-    subprocess.run([*install, "nltk"], check=True)
-    subprocess.run([*install, "--no-deps", "radeval==2.2.1"], check=True)
-    return folder / "bin/python"
+    folder, path = tmp_path_factory.mktemp("radeval"), Path(sys.executable).parent
+    env = os.environ | {"PATH": f"{path}:{os.environ['PATH']}"}
+    subprocess.run(INSTALL, shell=True, check=True, cwd=folder, env=env)
+    return folder / "DIR/bin/python"
+
+
+@pytest.mark.parametrize("scorer", sorted(SCORERS.keys() - {"radeval_bleu"}))
+def test_a_scorer_starts_and_lacks_only_its_weights(python, scorer, monkeypatch, tmp_path):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    for name in ("HF_HOME", "HF_HUB_CACHE", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, str(tmp_path))
+    with pytest.raises(InputError, match=r"Cannot download the file|couldn't connect to"):
+        medcycle.score(WRITTEN, TRUE, scorer=scorer, radeval=python)
 
 
 def test_its_bleu_is_the_mean_of_each_reports(python):

@@ -32,7 +32,8 @@ SCORERS = {
     "green": RadevalMetric("green", "green"),
     "radeval_bleu": RadevalMetric("bleu", "bleu"),  # it needs no weights, so it tests an install
 }
-INSTALL = "python -m venv DIR && DIR/bin/pip install radeval==2.2.1"
+# RaTEScore's spaCy cannot load under NumPy 2, nor the newest pyarrow, for GREEN, under NumPy 1.
+INSTALL = "python -m venv DIR && DIR/bin/pip install radeval==2.2.1 'numpy<2' 'pyarrow<23'"
 
 
 @contextmanager

@@ -10,7 +10,9 @@ from importlib.metadata import version
 def main() -> None:
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # what the scorers print is no answer
-    build = import_module("radeval").RadEval
+    # In radeval 2.2.1, RadGraph's code imports the package by its former name.
+    package = sys.modules["RadEval"] = import_module("radeval")
+    build = package.RadEval
     scorers = {
         name: build(metrics=[name], per_sample=True, show_progress=False) for name in sys.argv[1:]
     }

@@ -17,6 +17,7 @@ KEYS = {"radcliq": "radcliq_v1", "radgraph": "radgraph_partial"}
 
 class RadEval:
     def __init__(self, metrics, per_sample, show_progress):
+        from RadEval import KEYS  # by the package's former name, as its RadGraph does
         print("Loading")
         self.key = KEYS[metrics[0]]
 
