@@ -18,7 +18,7 @@ from medcycle.registry import Addition
 from medcycle.tabular import column_key, header_names, read_table, read_text
 
 NO_SCORES = (*REPORT_ID, *PREDICTION, *REPORT, *REFERENCE, *PATIENT, *STUDY, "index", "unnamed: 0")
-FOOTER = r"(?i)^((grand )?totals?|sum|mean|average):?$"  # a spreadsheet's row, and no report's
+FOOTER = r"(?i)^((grand )?totals?|sum|mean|average)?:?$"  # a spreadsheet's row of totals
 Pair = tuple[str, str]  # a prediction and its reference
 
 
@@ -60,11 +60,10 @@ def _read(file: Path, aligned: Aligned | None) -> tuple[list[Pair], pl.DataFrame
         next((name for name in names if name in table), None)
         for names in (REPORT_ID, (*PREDICTION, *REPORT), REFERENCE)
     )
-    if name := key or report:
-        is_footer = table[name].str.contains(FOOTER) & ~table[name].is_in(
-            aligned.ids if aligned else []
-        )
-        table = table.filter(~is_footer)
+    if naming := [name for name in (key, report, reference) if name]:
+        is_footer = pl.all_horizontal(pl.col(naming).fill_null("").str.contains(FOOTER))
+        is_known = pl.col(key).is_in(aligned.ids) if aligned and key else pl.lit(False)
+        table = table.filter(~is_footer | is_known)
     if report and reference:
         table = table.sort(key) if key else table
         return _pairs(table[report].to_list(), table[reference].to_list()), table

@@ -89,7 +89,9 @@ def imported(tmp_path, no_java):
         pl.DataFrame(
             {"report": WRITTEN, "reference": TRUE, "my_score": [0.1, 0.2, 0.9]}
         ).write_csv(),
-        "id,my_score\n1,0.1\n2,0.2\n3,0.9\nTotal,1.2\nmean:,0.4",
+        "id,my_score\n1,0.1\n2,0.2\n3,0.9\nTotal,1.2\nmean:,0.4\n,0.4",
+        'id,report,my_score\n1,No effusion.,0.1\n2,"Left opacity, é.",0.2\n'
+        "3,No effusion.,0.9\n,Average,0.4",
         pl.DataFrame(
             {
                 "report": [*WRITTEN, "Average"],
