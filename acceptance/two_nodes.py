@@ -9,6 +9,7 @@ import secrets
 import subprocess
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 import psutil
@@ -172,9 +173,10 @@ def main():
         assert_matches_a_lone_run(run, points, "cache")
         assert "test/iu_xray/bleu_4" in points and run.data.tags[store.ROLE] == "arm"
     stored = [file for file in Path("mlartifacts").rglob("*.*") if file.suffix != ".safetensors"]
-    stored = [file for file in stored if "model/code/medcycle/" not in str(file)]  # our phrases
+    stored = [file for file in stored if "/code/medcycle/" not in str(file)]  # our phrases
     assert stored and not [file for file in stored if b"no pneumoth" in file.read_bytes().lower()]
-    assert len(list(Path("mlartifacts").rglob("model.safetensors"))) == 11  # one as a model
+    folders = Counter(file.parent.name for file in Path("mlartifacts").rglob("model.safetensors"))
+    assert folders == {"checkpoint": 10, "data": 2}, "the winner is in its run and among the models"
     print(f"All 10 trials match lone runs; {len(retried)} of them lost their node.")
 
 
