@@ -1,11 +1,12 @@
 """Every shipped space runs at preset `smoke`, and writes its table."""
 
-import sys
+import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
 
+from acceptance.test_learning import MEDCYCLE
 from tests.invented import write_iu
 from tests.model.data.conftest import make_chexpert, make_mimic
 
@@ -21,15 +22,10 @@ def test_the_space_runs(run, tmp_path, file):
         make_mimic(reports, jpg)
         data = ["--images", make_chexpert(tmp_path / "chexpert"), "--reports", reports]
         data += ["--test", jpg, "--test", iu]
-    flags = ["--preset", "smoke", "--seeds", "1", *budget, *data]
+    flags = ["--space", file.stem, "--preset", "smoke", "--seeds", "1", *budget, *data]
     if file.stem == "study_tuned":  # its arms are changes to that recipe
         flags += ["--recipe", "tuned"]
-    run(
-        Path(sys.executable).with_name("medcycle"),
-        "sweep",
-        "--space",
-        file.stem,
-        *flags,
-        cwd=tmp_path,
-    )
+    if file.stem == "study_ideas":  # it downloads weights, and the sweep has no network
+        subprocess.run([MEDCYCLE, "prepare", *flags], cwd=tmp_path, check=True)
+    run(MEDCYCLE, "sweep", *flags, cwd=tmp_path)
     assert len(list(tmp_path.glob(f"runs/tables/{file.stem}*.tex"))) >= max(1, data.count("--test"))
