@@ -22,10 +22,10 @@ def test_the_space_runs(run, tmp_path, file):
         make_mimic(reports, jpg)
         data = ["--images", make_chexpert(tmp_path / "chexpert"), "--reports", reports]
         data += ["--test", jpg, "--test", iu]
-    flags = ["--space", file.stem, "--preset", "smoke", "--seeds", "1", *budget, *data]
+    flags = ["--space", file.stem, "--preset", "smoke", *data]
     if file.stem == "study_tuned":  # its arms are changes to that recipe
         flags += ["--recipe", "tuned"]
     if file.stem == "study_ideas":  # it downloads weights, and the sweep has no network
         subprocess.run([MEDCYCLE, "prepare", *flags], cwd=tmp_path, check=True)
-    run(MEDCYCLE, "sweep", *flags, cwd=tmp_path)
+    run(MEDCYCLE, "sweep", *flags, "--seeds", "1", *budget, cwd=tmp_path)
     assert len(list(tmp_path.glob(f"runs/tables/{file.stem}*.tex"))) >= max(1, data.count("--test"))
