@@ -25,10 +25,16 @@ def caveats(sweeps: Sequence[Sweep], runs: Sequence[Run]) -> list[str]:
     return [*[paired] * any(shares), *{incomplete(sweep).strip() for sweep in sweeps} - {""}]
 
 
+def changes(sweep: Sweep) -> str:
+    """The settings that all its runs share. `seed` is only where their seeds start."""
+    given = sweep.run.tags.get(store.CHANGES, "").split(", ")
+    return ", ".join(change for change in given if not change.startswith("seed="))
+
+
 def setup(sweep: Sweep, runs: Sequence[Run]) -> str:
     """Data, preset, recipe, protocol, labeller and translator."""
     tags, sources = sweep.run.tags, runs or [sweep.run]
-    changed = f" with {tags[store.CHANGES]}" if tags.get(store.CHANGES) else ""
+    changed = f" with {given}" if (given := changes(sweep)) else ""
     protocols = sorted({run.settings["score.protocol"] for run in sources})
     labellers = sorted(set(map(_labeller, sources)))
     translators = sorted({run.tags.get(store.TRANSLATOR, "") for run in sources} - {""})

@@ -101,7 +101,7 @@ def _who_won(sweep: Sweep, winner: Contender, second: Contender | None = None) -
     changes = settings_of(sweep, winner)
     settings = _listed(changes) or f"the settings of the recipe {sweep.run.tags[store.RECIPE]}"
     alone = len(sweep.arms) == 1 and not sweep.definition.search
-    if given := sweep.run.tags.get(store.CHANGES):
+    if given := captions.changes(sweep):
         settings += f" and {given}" if alone else f" (and for every row {given})"
     score = f"validation {_spelled(goal)} {winner.mean(goal):z.3f}"
     if second is None:

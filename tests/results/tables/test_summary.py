@@ -104,3 +104,19 @@ def test_failed_trials_are_counted(runs):
     runs.trial(sweep, "a", 0.5)
     runs.trial(sweep, "b", 0.5, status="FAILED")
     assert said(runs).endswith(" 1 of the 2 trials failed.")
+
+
+@pytest.mark.parametrize(
+    ("given", "shown"),
+    [
+        ("seed=101", ""),
+        ("seed=101, loss.ae=0", "loss.ae=0"),
+        ("options.seed=3, seed=101, loss.ae=0", "options.seed=3, loss.ae=0"),
+    ],
+)
+def test_the_first_seed_is_not_called_a_setting_of_every_run(runs, tables_of, given, shown):
+    sweep, _ = two_arms(runs, [0.9, 0.3], [0.7, 0.7])
+    sweep.tags[store.CHANGES] = given
+    assert f"with loss.cm=0.5{f' (and for every row {shown})' if shown else ''}. " in said(runs)
+    provenance = tables_of(runs)["s"].provenance
+    assert "seed=101" not in provenance and shown in provenance and "Seeds 0, 1." in provenance
