@@ -88,6 +88,9 @@ def _local(machine: Machine, **options: Any) -> Iterator[None]:
             patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # if imported earlier
             # This process asks cloud metadata addresses, even with usage statistics off.
             patch.object(node.Node, "start_api_server"),
+            # These two keep polling, for logs that we do not show and for nodes to add.
+            patch.object(node.Node, "start_log_monitor"),
+            patch.object(node.Node, "start_monitor"),
             _connected(
                 address="local",
                 num_cpus=machine.cores,
