@@ -33,6 +33,7 @@ def test_tuned_reads_the_image_and_finds_more_than_the_papers_winner(run, tmp_pa
         for arm in ("tuned", "paper")
     )
     leads = Resampled(tuned).against(Resampled(paper), ["findings_f1", "bleu_4"])
+    # The lead in BLEU-4 is borderline (p is about 0.05), so this can fail.
     assert [lead.interval[0] > 0 for lead in leads.values()] == [True, True]
     raised = Resampled([QuarterMore(**vars(seed)) for seed in paper])
     lead = Resampled(tuned).against(raised)["findings_f1"]
