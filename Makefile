@@ -33,8 +33,9 @@ gpu: .venv/.installed
 
 # Timings and time limits need an idle machine. The rest run two at a time.
 ALONE := acceptance/test_cluster.py acceptance/test_speed.py
-ACCEPT := $(BIN)/pytest --verbose -rA --durations 0
+ACCEPT := $(BIN)/python -m pytest -p acceptance.journal --journal=acceptance.log --verbose -rA
 acceptance: .venv/.installed
+	$(if $(RESUME),,rm -f acceptance.log)
 	failed=0; \
 	$(ACCEPT) $(ALONE) || failed=1; \
 	$(ACCEPT) acceptance $(ALONE:%=--ignore %) --numprocesses 2 --dist worksteal || failed=1; \
