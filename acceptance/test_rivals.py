@@ -1,4 +1,4 @@
-"""MedRAT and R2Gen-CMN learn from the phantom set. About five minutes."""
+"""MedRAT and R2Gen-CMN learn from the phantom set. About ten minutes."""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The study of docs/results.md, from retraining its two winners on IU X-ray. Five minutes."""
+"""The study of docs/results.md, from retraining its two winners on IU X-ray. Half an hour."""
 
 import subprocess
 
