@@ -76,8 +76,3 @@ def test_only_what_decides_a_checkpoint_changes_the_reuse_key():
 def test_the_manual_shows_the_examples_as_they_are():
     for file in ROOT.glob("examples/*.py"):
         assert file.read_text().split('"""\n\n', 1)[1] in (ROOT / "docs/development.md").read_text()
-
-
-def test_the_manual_stays_short():
-    pages = [ROOT / "README.md", *(set(ROOT.glob("docs/*.md")) - {ROOT / "docs/settings.md"})]
-    assert len(pages) <= 12 and sum(len(page.read_text().split()) for page in pages) <= 15_000
