@@ -70,6 +70,7 @@ class Failure:
     device: bool = False  # a CUDA error, after which its process can run nothing
     fatal: bool = False  # no trial can run on that node
     card: str = ""  # the GPU, if it failed before the trial had done anything
+    place: str = ""  # the exception's type and where it was raised, which quotes no data
 
 
 @dataclass(frozen=True)

@@ -78,12 +78,28 @@ def run_trial(trial: Trial, corpus: Corpus, cache: Path) -> Iterator[Message]:
             outcome = _write_reports(trial, inputs, score)
         yield outcome
     except gpu.UnusableGpu as error:
-        yield Failure(str(error), fatal=True)
+        yield Failure(str(error), fatal=True, place=_raised_at(error))
     except gpu.SilentGpu as error:
-        yield Failure(str(error), passing=True, device=True, card=gpu.card_name())
+        yield Failure(
+            str(error), passing=True, device=True, card=gpu.card_name(), place=_raised_at(error)
+        )
     except Exception as error:
-        cause, details = f"{type(error).__name__}: {error}", traceback.format_exc()
-        yield Failure(cause, details, passing=can_pass(error), device=is_device_error(error))
+        yield Failure(
+            f"{type(error).__name__}: {error}",
+            traceback.format_exc(),
+            passing=can_pass(error),
+            device=is_device_error(error),
+            place=_raised_at(error),
+        )
+
+
+def _raised_at(error: Exception) -> str:
+    """Names an exception's type and its innermost frame: `KeyError in learn (raises.py:12)`.
+
+    It leaves out the message and the source line, since either may quote a report.
+    """
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} in {frame.name} ({Path(frame.filename).name}:{frame.lineno})"
 
 
 @contextmanager

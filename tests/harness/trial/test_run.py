@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from medcycle.harness.trial.messages import Failure, Point, bundled
+from medcycle.harness.disk.storage import Place
+from medcycle.harness.trial.messages import Failure, Point, Trial, bundled
+from medcycle.harness.trial.run import run_trial
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.scoring.scorer import Scorer
 
@@ -37,3 +39,14 @@ def test_losses_are_bundled_but_a_validation_or_an_end_goes_at_once():
 
     sent = [point(1), point(2), point(3, {"bleu_4": 0}), point(4), Failure("NaN")]
     assert list(bundled(sent)) == [sent[:1], sent[1:3], sent[3:]]
+
+
+def test_a_failure_says_where_it_was_raised_without_quoting_anything(monkeypatch, tiny_config):
+    def learn(share):
+        raise KeyError("a sentence of a report")
+
+    monkeypatch.setattr("medcycle.harness.trial.gpu.claim", learn)
+    trial = Trial(number=0, name="", config=tiny_config(), place=Place("."), tested=False)
+    (failure,) = run_trial(trial, None, None)
+    assert failure.place == f"KeyError in learn (test_run.py:{learn.__code__.co_firstlineno + 1})"
+    assert "a sentence of a report" in failure.cause
