@@ -3,17 +3,21 @@
 import csv
 import gzip
 import io
+import math
 import re
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import charset_normalizer
 import polars as pl
 
 from medcycle.columns import FREE_TEXT
 from medcycle.errors import InputError, examples
 from medcycle.workbooks import is_workbook, sheet_texts
 
+# In order of preference. The last two are Excel's "Unicode text" and its plain CSV.
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SEPARATORS = (",", ";", "\t", "|")
 HEADER_SEARCH_ROWS, HEADER_SEARCH_CHARACTERS = 20, 100_000
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
@@ -21,7 +25,7 @@ FORMULA = r"('*[=+\-@\t\r])"
 
 
 def read_text(path: Path, characters: int = -1) -> str:
-    """A UTF-8 file's text, with or without a byte-order mark, and gzipped if its name says so.
+    """A file's text, or its first `characters`. It is gzipped if its name says so.
 
     A workbook gives its one sheet as CSV.
     """
@@ -34,14 +38,40 @@ def read_text(path: Path, characters: int = -1) -> str:
         return "".join(sheets.values())
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            return file.read(characters)
+        with opener(path, "rb") as file:
+            content = file.read() if characters < 0 else _first_bytes(file, characters)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is not a whole gzip file. Download it again.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 and try again.") from error
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    text = decode(content, path)
+    return text if characters < 0 else text[:characters]
+
+
+def decode(content: bytes, source: object) -> str:
+    """The bytes as text in the first of ENCODINGS that fits, with every line break as a newline.
+
+    Left to choose by how text looks, the library would read some short UTF-8 files as Windows-1252.
+    """
+    fitting = charset_normalizer.from_bytes(
+        content, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    found = min(fitting, key=lambda match: ENCODINGS.index(match.encoding), default=None)
+    # Nearly any bytes fit Windows-1252. A chaos of 1 means that most come out as nonsense.
+    if found is None or (found.encoding == "cp1252" and found.chaos >= 1) or "\0" in str(found)[:9]:
+        raise InputError(
+            f"{source} is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark. "
+            "Save it as UTF-8 and try again."
+        )
+    return io.IncrementalNewlineDecoder(None, translate=True).decode(str(found), final=True)
+
+
+def _first_bytes(file: io.BufferedIOBase, characters: int) -> bytes:
+    """Enough bytes for so many characters. They end with a whole one, in any of ENCODINGS."""
+    content = bytearray(file.read(4 * (characters + 1)))
+    while not content[-2:].isascii() and (more := file.read(2)):
+        content += more
+    return bytes(content)
 
 
 def read_table(

@@ -1,10 +1,12 @@
+import gzip
+
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from medcycle.errors import InputError
-from medcycle.tabular import csv_text, read_table
+from medcycle.tabular import csv_text, read_table, read_text
 
 
 @pytest.mark.parametrize(
@@ -33,13 +35,36 @@ def test_files_as_people_save_them(tmp_path, content):
         (b"id,report,Report\n1,a,b\n", "two columns named 'report'"),
         (b"id,report\n1,Clear, no effusion\n", "more cells than the header"),
         (b'id,report\n1,"Clear\n2,Fine\n', "quote is unbalanced"),
-        ("id,report\n1,é\n".encode("latin-1"), "not UTF-8"),
+        ("id,report\n1,Легкие чистые, без выпота.\n".encode("cp1251"), "Save it as UTF-8"),
+        ("id,report\n1,Clear.\n".encode("utf-16")[:-1], "Save it as UTF-8"),
+        ("id,report\n1,Clear.\n".encode("utf-16-le"), "byte-order mark"),
+        (bytes(range(256)), "is not text"),
     ],
 )
 def test_an_unclear_file_is_refused_with_its_cause(tmp_path, content, message):
     (tmp_path / "a.csv").write_bytes(content)
     with pytest.raises(InputError, match=message):
         read_table(tmp_path / "a.csv", ["id", "report"])
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
+@pytest.mark.parametrize("report", ["é", "Patient’s nodule, 5×3 mm ± 2°.", "¿Derrame pequeño?"])  # noqa: RUF001
+def test_the_encodings_that_excel_saves(tmp_path, name, encoding, report):
+    content = f"id\treport\r\n1\t{report}\r\n".encode(encoding)
+    (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith("gz") else content)
+    assert read_table(tmp_path / name, ["id", "report"]).rows() == [("1", report)]
+
+
+@given(st.text("ab ,\n1é\xd7°±µ”≥—肺🫁", max_size=30), st.integers(0, 12))
+@example("aa°1b,", 9)  # by its looks, this is Windows-1252
+@example("# coding: cp1252\né", 30)
+def test_unicode_is_never_misread_whole_or_in_part(tmp_path_factory, text, characters):
+    path = tmp_path_factory.getbasetemp() / "text.txt"
+    for content in (text.encode(), text.encode("utf-16"), f"\ufeff{text}".encode("utf-16-be")):
+        path.write_bytes(content)
+        assert read_text(path) == text
+        assert read_text(path, characters) == text[:characters]
 
 
 def test_formulas_are_written_as_text_and_numbers_as_numbers():
