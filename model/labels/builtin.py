@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from medcycle.model.labels.phrases import PLACEHOLDERS as PLACEHOLDERS  # for model.kgae
 from medcycle.model.labels.phrases import Phrases
 from medcycle.model.labels.schema import (
     FINDINGS,
@@ -18,18 +19,17 @@ from medcycle.model.labels.schema import (
     UNMENTIONED,
 )
 from medcycle.model.labels.scope import DEVICES, read_mentions
-from medcycle.model.labels.sentences import sentences
+from medcycle.model.labels.sentences import is_readable, sentences
 from medcycle.model.labels.sizes import read_sizes
 
 # Everything that decides a label. The signature is their hash, so it cannot be left stale.
 RULES = (
-    *("anatomy.py", "builtin.py", "lines.py", "phrases.py", "phrases.yaml", "schema.py"),
-    *("scope.py", "sections.py", "sentences.py", "sizes.py"),
+    *("anatomy.py", "builtin.py", "language.py", "language.yaml", "lines.py", "phrases.py"),
+    *("phrases.yaml", "schema.py", "scope.py", "sections.py", "sentences.py", "sizes.py"),
 )
 # When mentions disagree, the later in this order wins, as in the CheXpert labeller.
 PRECEDENCE = (UNMENTIONED, NEGATIVE, UNCERTAIN, POSITIVE)
 ABNORMALITIES = (*(name for name in FINDINGS if name != DEVICES), "other abnormality")
-PLACEHOLDERS = {"xxxx", "unk"}
 
 _phrases = cache(Phrases)
 
@@ -48,10 +48,11 @@ class BuiltinLabeller:
 
 
 def _label(report: str) -> list[int]:
+    # A report that cannot be read claims nothing, so it must not earn the credit of a normal one.
+    if not is_readable(report):
+        return [UNMENTIONED] * len(OBSERVATIONS)
     values: dict[str, int] = {}
-    has_words = False
     for sentence in sentences(report):
-        has_words = has_words or not PLACEHOLDERS.issuperset(sentence)
         terms, length = _phrases().find(sentence)
         terms, labels = read_sizes(terms, length)
         labels += [(mention.name, mention.value) for mention in read_mentions(terms, length)]
@@ -59,7 +60,6 @@ def _label(report: str) -> list[int]:
         for names, value in labels:
             for name in names.split(" + "):
                 values[name] = max(values.get(name, UNMENTIONED), value, key=PRECEDENCE.index)
-    # An empty report claims nothing, so it must not earn the credit of a normal one.
-    if has_words and not any(values.get(name) in (POSITIVE, UNCERTAIN) for name in ABNORMALITIES):
+    if not any(values.get(name) in (POSITIVE, UNCERTAIN) for name in ABNORMALITIES):
         values["No Finding"] = POSITIVE
     return [values.get(name, UNMENTIONED) for name in OBSERVATIONS]

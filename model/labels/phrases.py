@@ -12,6 +12,7 @@ import yaml
 from medcycle.model.labels.anatomy import lying_elsewhere
 
 PHRASES = Path(__file__).with_name("phrases.yaml")
+PLACEHOLDERS = {"xxxx", "unk"}  # they stand for a word that was taken out
 LONGEST_JOINED_WORD = 40
 SHORTEST_JOINED_PART = 4
 
@@ -38,7 +39,7 @@ class Phrases:
                     if self._roles.setdefault(phrase, (kind, name)) != (kind, name):
                         raise ValueError(f"'{' '.join(phrase)}' has two roles in {PHRASES.name}")
         self._prefixes = {phrase[:n] for phrase in self._roles for n in range(1, len(phrase) + 1)}
-        self._known = {word for phrase in self._roles for word in phrase}
+        self.words = {word for phrase in self._roles for word in phrase}
         self._heads = {phrase[-1] for phrase, role in self._roles.items() if role[0] == "finding"}
         self._parts = lru_cache(maxsize=2**14)(self._split)
 
@@ -65,10 +66,10 @@ class Phrases:
     def _split(self, word: str) -> tuple[str, ...]:
         """Undoes R2Gen's cleaning, which joins "atelectasis/scarring" into one word."""
         stem = _stem(word)
-        if stem not in self._known and len(word) <= LONGEST_JOINED_WORD:
+        if stem not in self.words and len(word) <= LONGEST_JOINED_WORD:
             for cut in range(SHORTEST_JOINED_PART, len(word) - SHORTEST_JOINED_PART + 1):
                 pair = _stem(word[:cut]), _stem(word[cut:])
-                if self._known.issuperset(pair) and not self._heads.isdisjoint(pair):
+                if self.words.issuperset(pair) and not self._heads.isdisjoint(pair):
                     return pair
         return (stem,)
 

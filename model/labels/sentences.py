@@ -7,7 +7,9 @@ a template's field are first spelt out.
 
 import re
 import unicodedata
+from functools import lru_cache
 
+from medcycle.model.labels.language import is_english, is_missing
 from medcycle.model.labels.lines import one_line
 from medcycle.model.labels.sections import DESCRIPTIVE, sections
 
@@ -70,11 +72,22 @@ _ADVERBS = {
 }
 
 
+@lru_cache(maxsize=16)  # several steps in turn ask for the same report
+def description(report: str) -> str:
+    """The sections that describe the image, on one line."""
+    report = unicodedata.normalize("NFKC", report)
+    return ". ".join(one_line(text) for kind, text in sections(report) if kind in DESCRIPTIVE)
+
+
+def is_readable(report: str) -> bool:
+    """Whether the report has a description, and in English. Any other gets no label."""
+    text = description(report)
+    return not is_missing(text) and is_english(text)
+
+
 def sentences(report: str) -> list[list[str]]:
     """Lower-case words, without numbers or punctuation."""
-    report = unicodedata.normalize("NFKC", report)
-    parts = (one_line(text) for kind, text in sections(report) if kind in DESCRIPTIVE)
-    text = ". ".join(parts)
+    text = description(report)
     if ":" in text:
         text = _NEXT_FIELD.sub(r"\1. ", text)
     text = _ABBREVIATION.sub(r"\1 ", text.lower())

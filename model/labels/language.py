@@ -1,0 +1,67 @@
+"""Tells a report that a labeller can read from a missing one, and from one in another language."""
+
+import re
+import unicodedata
+from functools import cache, lru_cache
+from pathlib import Path
+
+import yaml
+
+from medcycle.model.labels.phrases import PLACEHOLDERS, Phrases
+
+WORDS = Path(__file__).with_name("language.yaml")
+# Each word votes. A shared word, such as "pleural", is found in other languages too, and an unknown
+# one may be a name or a typing error, so these two say little.
+ENGLISH, SHARED, UNKNOWN, FOREIGN = 4, 1, -1, -4
+
+_WORD = re.compile(r"[^\W\d_]+")
+_ONE_LETTER = re.compile(r"[a-z\u00f8]")  # a slashed o is shorthand for "no"
+_ENGLISH_ENDING = re.compile(r"[a-z]{3,}(?:ed|ly|ous|ness|less|ward|ary|ity|omy|thy|phy|tic)")
+_FOREIGN_ENDING = re.compile(r"[a-z]{3,}(?:[aiou]|[ao]s|ung|ungen|ique|iques|aire|aires|ione)")
+
+
+def is_missing(text: str) -> bool:
+    """Whether the text only stands in for a report: "", "...", "nan", "N/A", "Report pending"."""
+    words = [word for word in _words(text) if word not in PLACEHOLDERS]
+    markers = _listed("missing")
+    if not all(word in markers or word in _listed("beside missing") for word in words):
+        return False
+    if "no finding" in " ".join(words):
+        return False
+    return not words or not markers.isdisjoint(words)
+
+
+def is_english(text: str) -> bool:
+    """Whether the words are English, in whatever order. A text with no word counts as English."""
+    votes = [_vote(word) for word in _words(text)]
+    return sum(votes) > 0 or not any(votes)
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(unicodedata.normalize("NFKC", text).lower())
+
+
+@lru_cache(maxsize=2**16)
+def _vote(word: str) -> int:
+    if word in PLACEHOLDERS or _ONE_LETTER.fullmatch(word):
+        return 0
+    if word in _listed("foreign") or not word.isascii():
+        return FOREIGN
+    if word in _listed("english") or _ENGLISH_ENDING.fullmatch(word):
+        return ENGLISH
+    singular = re.sub("ies$", "y", word).removesuffix("s")
+    if word in _known() or singular in _known() or word.endswith("ing"):  # Dutch has "ing" too
+        return SHARED
+    return FOREIGN if _FOREIGN_ENDING.fullmatch(word) else UNKNOWN
+
+
+@cache
+def _known() -> frozenset[str]:
+    """Every listed word, and every word of the built-in labeller's phrases."""
+    listed = map(_listed, ("english", "shared", "missing", "beside missing"))
+    return frozenset().union(*listed, Phrases().words)
+
+
+@cache
+def _listed(kind: str) -> frozenset[str]:
+    return frozenset(yaml.safe_load(WORDS.read_text("utf-8"))[kind].split())
