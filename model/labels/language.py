@@ -19,6 +19,8 @@ _ONE_LETTER = re.compile(r"[a-z\u00f8]")  # a slashed o is shorthand for "no"
 _ENGLISH_ENDING = re.compile(r"[a-z]{3,}(?:ed|ly|ous|ness|less|ward|ary|ity|omy|thy|phy|tic)")
 _FOREIGN_ENDING = re.compile(r"[a-z]{3,}(?:[aiou]|[ao]s|ung|ungen|ique|iques|aire|aires|ione)")
 
+_phrases = cache(Phrases)
+
 
 def is_missing(text: str) -> bool:
     """Whether the text only stands in for a report: "", "...", "nan", "N/A", "Report pending"."""
@@ -49,17 +51,15 @@ def _vote(word: str) -> int:
         return FOREIGN
     if word in _listed("english") or _ENGLISH_ENDING.fullmatch(word):
         return ENGLISH
-    singular = re.sub("ies$", "y", word).removesuffix("s")
-    if word in _known() or singular in _known() or word.endswith("ing"):  # Dutch has "ing" too
+    known = word in _listed_anywhere() or word.removesuffix("s") in _listed_anywhere()
+    if known or _phrases().knows(word) or word.endswith("ing"):  # Dutch has "ing" too
         return SHARED
     return FOREIGN if _FOREIGN_ENDING.fullmatch(word) else UNKNOWN
 
 
 @cache
-def _known() -> frozenset[str]:
-    """Every listed word, and every word of the built-in labeller's phrases."""
-    listed = map(_listed, ("english", "shared", "missing", "beside missing"))
-    return frozenset().union(*listed, Phrases().words)
+def _listed_anywhere() -> frozenset[str]:
+    return frozenset().union(*map(_listed, ("english", "shared", "missing", "beside missing")))
 
 
 @cache

@@ -39,7 +39,7 @@ english: >-
   line lines wire wires lead leads tip device devices hardware catheter catheters screw screws
   study view views film films ray xray previous history recommend follow suggest suggests
   suggestive surgery surgical foreign process overall baseline pattern overt midlung followup
-  head hip wedge amount somewhat helpful outside true nipple consider safe
+  head hip wedge amount somewhat helpful outside true nipple consider safe word words
   effusion effusions atelectasis metastasis infiltrates ptx pna ngt ett chf eff atel wnl nad
 
 # Words of English reports that other languages may have too. Those of phrases.yaml need no entry.

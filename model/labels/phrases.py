@@ -39,7 +39,7 @@ class Phrases:
                     if self._roles.setdefault(phrase, (kind, name)) != (kind, name):
                         raise ValueError(f"'{' '.join(phrase)}' has two roles in {PHRASES.name}")
         self._prefixes = {phrase[:n] for phrase in self._roles for n in range(1, len(phrase) + 1)}
-        self.words = {word for phrase in self._roles for word in phrase}
+        self._known = {word for phrase in self._roles for word in phrase}
         self._heads = {phrase[-1] for phrase, role in self._roles.items() if role[0] == "finding"}
         self._parts = lru_cache(maxsize=2**14)(self._split)
 
@@ -63,13 +63,17 @@ class Phrases:
             start = longest or start + 1
         return terms, len(words)
 
+    def knows(self, word: str) -> bool:
+        """Whether some phrase has this word."""
+        return self._known.issuperset(self._parts(word))
+
     def _split(self, word: str) -> tuple[str, ...]:
         """Undoes R2Gen's cleaning, which joins "atelectasis/scarring" into one word."""
         stem = _stem(word)
-        if stem not in self.words and len(word) <= LONGEST_JOINED_WORD:
+        if stem not in self._known and len(word) <= LONGEST_JOINED_WORD:
             for cut in range(SHORTEST_JOINED_PART, len(word) - SHORTEST_JOINED_PART + 1):
                 pair = _stem(word[:cut]), _stem(word[cut:])
-                if self.words.issuperset(pair) and not self._heads.isdisjoint(pair):
+                if self._known.issuperset(pair) and not self._heads.isdisjoint(pair):
                     return pair
         return (stem,)
 
