@@ -3,6 +3,8 @@
 import hashlib
 import json
 import os
+import shutil
+import stat
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,16 +14,33 @@ from pathlib import Path
 
 @contextmanager
 def written_atomically(path: Path) -> Iterator[Path]:
-    """A path to write to, which becomes `path` only if the block ends well."""
+    """Gives a path to write to, which becomes `path` only if the block ends well.
+
+    A file that is replaced keeps its permissions, so no more people can read it than before.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
+        if replacing := path.exists():
+            partial.touch(mode=0o600)
         yield partial
+        if replacing:
+            _copy_permissions(path, partial)
         with partial.open("rb") as file:
             os.fsync(file.fileno())  # else a node that dies can leave the name without the bytes
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    """Gives the new file the old one's mode, access lists and group."""
+    shutil.copystat(old, new)
+    os.utime(new)  # copystat also copies the old file's time, by which caches tell it unchanged
+    try:
+        os.chown(new, -1, old.stat().st_gid)
+    except PermissionError:  # the old group's rights must not pass to another group
+        new.chmod(new.stat().st_mode & ~stat.S_IRWXG)
 
 
 def write_whole(path: Path, content: bytes | str) -> None:
