@@ -72,7 +72,9 @@ class Resampled:
             a, b = self._values[name], other._values[name]
             draws = self._draws[name] - other._draws[name]
             noise = _seed_noise([a] if seedless else [a, b], len(draws), self._seed)
-            comparisons[name] = _comparison(float(a.mean() - b.mean()), draws + noise)
+            if noise.any():  # with both signs, so that swapping the arms mirrors the result
+                draws = np.concatenate([draws + noise, draws - noise])
+            comparisons[name] = _comparison(float(a.mean() - b.mean()), draws)
         return comparisons
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from medcycle.errors import InputError
-from medcycle.model.scoring.intervals import compare_arms, intervals, paired_test
+from medcycle.model.scoring.intervals import Resampled, compare_arms, intervals, paired_test
 from medcycle.model.scoring.scorer import Conventions, Scorer
 from medcycle.model.scoring.statistics import Statistics
 
@@ -99,3 +99,17 @@ def test_unlike_runs_are_refused(
         compare_arms([run], [run, run])
     with pytest.raises(InputError, match="at least 1"):
         intervals(run, resamples=0)
+
+
+@pytest.mark.parametrize("seeds", [1, 2, 3])
+def test_swapping_two_arms_mirrors_their_comparison(run, seeds):
+    rng = np.random.default_rng(seeds)
+
+    def arm():
+        noise = rng.normal(rng.normal(0, 0.02, (seeds, 1)), 0.1, (seeds, len(run)))
+        return Resampled([shifted(run, amounts) for amounts in noise], resamples=200)
+
+    for a, b in ((arm(), arm()) for _ in range(5)):
+        there, back = a.against(b)["rouge_l"], b.against(a)["rouge_l"]
+        assert there.p == back.p
+        assert there.interval == pytest.approx((-back.interval[1], -back.interval[0]), abs=1e-12)
