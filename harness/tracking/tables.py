@@ -62,7 +62,8 @@ def _announce(tracker: Tracker, measurements: Measurements, result: str) -> None
     sweep, winner = measurements.sweep, winner_of(measurements)
     tags, opening = sweep.run.tags, as_text(result)
     if name := tags.get(store.BEST_TRIAL_NAME):
-        opening += f" Its model is [{as_text(name)}]({tracker.page(tags[store.BEST_TRIAL])})."
+        link = f"[{as_text(name)}]({tracker.page(tags[store.BEST_TRIAL])})"
+        opening += f" Its model is {link}." if winner else f" The logged model is {link}."
     before = tags.get(DESCRIPTION, "")
     if store.SUMMARY in tags and before.startswith(as_text(tags[store.SUMMARY])):
         before = before.partition("\n\n")[2]

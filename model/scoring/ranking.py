@@ -48,7 +48,8 @@ class Ranking:
             left = behind
 
     def _signed(self, scores: Metrics) -> list[float]:
-        return [self.sign(metric) * scores[metric] for metric in self.objectives]
+        # Rounded, so that the arithmetic's error cannot decide between two lifts of 0.
+        return [self.sign(metric) * round(scores[metric], 12) for metric in self.objectives]
 
 
 def _beats(one: list[float], other: list[float]) -> bool:

@@ -12,6 +12,7 @@ from medcycle.results.recorded.sweeps import all_sweeps, choose_sweeps, named_sw
 from medcycle.results.tables import captions, headings
 from medcycle.results.tables.measurements import Measurements, Seeds, is_on
 from medcycle.results.tables.paper_views import measured_row, measured_views, published_view
+from medcycle.results.tables.summary import best_on_validation
 from medcycle.results.tables.sweep_tables import (
     label_headings,
     label_meanings,
@@ -151,6 +152,7 @@ def _measured(file: TableFile, sweeps: NamedSweeps) -> Table:
         measured_row(Row(name, {}, _settings(own[sets[0]], labels, ticks)), columns, own, seeds[0])
         for name, own in zip(names, seeds, strict=True)
     ]
+    best = best_on_validation(home, [own[sets[0]] for own in seeds])
     used = {one.sweep.name: one for one, _, _ in found}
     runs_of = {
         name: [run for one in everything if one.sweep.name == name for run in one.runs]
@@ -161,7 +163,7 @@ def _measured(file: TableFile, sweeps: NamedSweeps) -> Table:
         title=definition.title if len(used) == 1 else "Comparison",
         caption="Test scores.",
         columns=columns,
-        rows=rows + home.controls(names[0], seeds[0], metrics),
+        rows=rows + home.controls(names[best], seeds[best], metrics),
         labels={k: wanted[k] or usual.get(k, headings.setting_heading(k)) for k in labels},
         headings={key: wanted[key] for key in metrics if wanted[key]},
         meanings={k: headings.setting_meaning(k) for k in labels} | label_meanings(home.sweep),

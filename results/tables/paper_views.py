@@ -10,6 +10,7 @@ from medcycle.results.tables import captions
 from medcycle.results.tables.claims import judge
 from medcycle.results.tables.headings import set_name
 from medcycle.results.tables.measurements import Measurements, Seeds, is_on
+from medcycle.results.tables.summary import best_on_validation
 from medcycle.results.tables.table import Cell, Column, Row, Table
 
 FOLDER = "papers"
@@ -59,9 +60,11 @@ def measured_views(paper: PaperTable, measurements: Measurements) -> list[Table]
         measured.append(measured_row(published, _columns(metrics, sets), own, baseline))
         beside += _beside(row, measured[-1], published, own)
 
-    shuffled = first.name if paper.name_heading and len(full) == 1 else first.arm
+    scored_on = next(key for key in sets if key in tested)
+    best = ours[best_on_validation(measurements, [seeds[scored_on][row.arm] for row in ours])]
+    is_named = paper.name_heading and sum(row.name == best.name for row in ours) == 1
     controls = measurements.controls(
-        shuffled, {key: seeds[key][first.arm] for key in sets}, metrics
+        best.name if is_named else best.arm, {key: seeds[key][best.arm] for key in sets}, metrics
     )
     everything = [one for by_arm in seeds.values() for one in by_arm.values()]
     runs = [run for one in everything for run in one.runs]

@@ -1,10 +1,11 @@
 """A sweep's result in two or three sentences, for the terminal, MLflow and the HTML page."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import mean
 
+from medcycle.errors import examples
 from medcycle.results import store
 from medcycle.results.recorded import searches
 from medcycle.results.recorded.readers import Run
@@ -54,8 +55,36 @@ def contenders(measurements: Measurements) -> list[Contender]:
     return sorted(scored, key=lambda one: ranking.mean_key(one.validation), reverse=True)
 
 
+def leaders(measurements: Measurements) -> list[Contender]:
+    """The best row on validation, with every row that is level with it.
+
+    Rows are level if their scores differ by less than a table shows. BLEU scores without a match,
+    such as 6e-11 and 5e-11, differ only by smoothing.
+    """
+    ranked = contenders(measurements)
+    ranking = searches.ranking(measurements.sweep.training)
+    keys = [ranking.mean_key(one.validation) for one in ranked]
+    return [
+        one
+        for one, key in zip(ranked, keys, strict=True)
+        if all(round(ours - best, 3) == 0 for ours, best in zip(key, keys[0], strict=True))
+    ]
+
+
 def winner_of(measurements: Measurements) -> Contender | None:
-    return next(iter(contenders(measurements)), None)
+    """The best row on validation, unless another is level with it."""
+    best = leaders(measurements)
+    return best[0] if len(best) == 1 else None
+
+
+def best_on_validation(measurements: Measurements, rows: Sequence[Seeds]) -> int:
+    """The index of the row that did best on validation. A table's shuffled control is that row's.
+
+    Rows of other sweeps, and rows that could not win, come last.
+    """
+    ranked = [set(one.runs) for one in contenders(measurements)]
+    best = (index for runs in ranked for index, row in enumerate(rows) if runs & set(row.runs))
+    return next(best, next((index for index, row in enumerate(rows) if row.runs), 0))
 
 
 def winner_name(measurements: Measurements) -> str:
@@ -71,23 +100,36 @@ def settings_of(sweep: Sweep, contender: Contender) -> list[str]:
 
 
 def summary(measurements: Measurements) -> str:
-    sweep, ranked = measurements.sweep, contenders(measurements)
-    lead = "" if sweep.ran_to_its_end else "The sweep is incomplete. "
-    if not ranked:
-        return f"{lead}Nothing won: no row has all its runs and their validation scores."
-    sentences, winner = [_who_won(sweep, *ranked[:2])], ranked[0]
-    finalist = (
-        winner.name if winner.name in sweep.definition.finalists.get(winner.arm, ()) else None
-    )
-    rows = (measurements.of(winner.arm, key, finalist) for key in sweep.definition.test_sets)
-    tested = [seeds for seeds in rows if set(seeds.runs) & set(winner.runs)]
-    if tested:
-        sentences += [_test_scores(sweep, tested), _controls(measurements, tested[0], len(tested))]
+    """A sweep's result in a few sentences: what won, how it scored on test, and what failed."""
+    sweep = measurements.sweep
+    sentences = [] if sweep.ran_to_its_end else ["The sweep is incomplete."]
+    best = leaders(measurements)
+    if not best:
+        sentences.append("Nothing won: no row has all its runs and their validation scores.")
+    elif len(best) > 1:
+        goal = searches.objectives(sweep.training)[0]
+        sentences.append(
+            f"Nothing won: {examples(sorted(one.name for one in best))} are level (validation "
+            f"{_spelled(goal)} {best[0].mean(goal):z.3f}). The data is {captions.data_of(sweep)}."
+        )
     else:
-        sentences.append(f"It was not scored on a test set. The data is {captions.data_of(sweep)}.")
+        sentences.append(_who_won(sweep, *contenders(measurements)[:2]))
+        sentences += _on_test(measurements, best[0])
     if failed := sum(run.status == "FAILED" for run in sweep.trials):
         sentences.append(f"{failed} of the {len(sweep.trials)} trials failed.")
-    return " ".join(" ".join([lead, *sentences]).split())
+    return " ".join(" ".join(sentences).split())
+
+
+def _on_test(measurements: Measurements, winner: Contender) -> list[str]:
+    """The sentences on the winner's test scores and on how it compares with the controls."""
+    sweep = measurements.sweep
+    is_finalist = winner.name in sweep.definition.finalists.get(winner.arm, ())
+    finalist = winner.name if is_finalist else None
+    rows = (measurements.of(winner.arm, key, finalist) for key in sweep.definition.test_sets)
+    tested = [seeds for seeds in rows if set(seeds.runs) & set(winner.runs)]
+    if not tested:
+        return [f"It was not scored on a test set. The data is {captions.data_of(sweep)}."]
+    return [_test_scores(sweep, tested), _controls(measurements, tested[0], len(tested))]
 
 
 def _trained(sweep: Sweep, runs: list[Run]) -> list[Run]:
@@ -109,7 +151,7 @@ def _who_won(sweep: Sweep, winner: Contender, second: Contender | None = None) -
         return f"{winner.name} {how}, with {settings}."
     theirs = f"{second.mean(goal):z.3f}"
     if score.endswith(f" {theirs}"):
-        rival = f"level with {second.name}"
+        rival = f"narrowly ahead of {second.name}"
     elif ranking.sign(goal) * (second.mean(goal) - winner.mean(goal)) > 0:
         rival = f"{second.name} has {theirs}, but too many defective reports"
     else:

@@ -17,7 +17,7 @@ from medcycle.results.tables.measurements import (
     is_on,
     mean_cell,
 )
-from medcycle.results.tables.summary import winner_name
+from medcycle.results.tables.summary import best_on_validation, winner_name
 from medcycle.results.tables.table import Column, Difference, Label, Row, Table
 
 TRIALS_SHOWN = 20
@@ -63,6 +63,7 @@ def _test_table(measurements: Measurements, test_set: str) -> Table:
         for name, seeds, labels in entries
     ]
     runs = [run for _, seeds, _ in entries for run in seeds.runs]
+    leader, best, _ = entries[best_on_validation(measurements, [entry[1] for entry in entries])]
     stem, title, caption = sweep.stem, definition.title, "Test scores."
     if definition.search:
         stem, title = f"{stem}.finalists", f"Finalists: {title}"
@@ -73,7 +74,7 @@ def _test_table(measurements: Measurements, test_set: str) -> Table:
         title=title,
         caption=caption,
         columns=[Column(test_set, metric) for metric in metrics],
-        rows=rows + measurements.controls(first, {test_set: full}, metrics),
+        rows=rows + measurements.controls(leader, {test_set: best}, metrics),
         labels=label_headings(sweep),
         meanings=label_meanings(sweep),
         caveats=captions.caveats([sweep], runs),

@@ -45,7 +45,7 @@ def test_test_scores_have_no_say(runs):
 
 def test_a_tie_and_a_higher_score_with_defects_are_explained(runs):
     _, trials = two_arms(runs, [0.5], [0.5], defect_limit=0.05)
-    assert "; level with " in said(runs)
+    assert "; narrowly ahead of " in said(runs)  # in BLEU-4
     trials["b"][0].metrics.update(
         {store.CHOSEN + "findings_lift": 0.8, store.CHOSEN + "broken_share": 0.3}
     )
@@ -67,6 +67,24 @@ def test_the_controls_are_named_by_how_it_fares(skill, interval, words):
     controls = {"random": {"intervals": {"findings_f1": interval}}}
     runs.files[sweep.id, store.controls_file("iu_xray")] = json.dumps(controls).encode()
     assert said(runs).startswith("a reached validation Lift") and words in said(runs)
+
+
+@pytest.mark.parametrize("objective", ["bleu_4", "findings_lift"])
+@pytest.mark.parametrize("bleu", [(6e-11, 5e-11), (5e-11, 2e-6), (0.25, 0.25)])
+def test_scores_that_differ_only_by_smoothing_give_no_winner(runs, tables_of, objective, bleu):
+    _, trials = two_arms(runs, [0], [0], objective=objective)
+    for (run,), score in zip(trials.values(), bleu, strict=True):
+        run.metrics[store.CHOSEN + "bleu_4"] = score
+    assert said(runs).startswith("Nothing won: a, b are level (validation ")
+    assert tables_of(runs)["s"].winner == ""
+
+
+@pytest.mark.parametrize(("skills", "winner"), [((0.9, 0.2), "a"), ((0.2, 0.9), "b")])
+def test_the_shuffled_control_is_the_winners(runs, tables_of, skills, winner):
+    _, trials = two_arms(runs, skills[:1], skills[1:])
+    shuffled = tables_of(runs)["s"].rows[-1]
+    assert shuffled.name == f"{winner}, shuffled images"
+    assert {run for cell in shuffled.cells.values() for run in cell.runs} == set(trials[winner])
 
 
 def test_a_search_is_won_by_a_finalist_with_its_drawn_settings(runs):
