@@ -64,7 +64,8 @@ def cluster_hardware(address: str, asked: float | None) -> Hardware:
     if not gpus and gpu_is_expected(asked):
         warning = "Training runs on the CPU: this machine has an NVIDIA driver, but the cluster "
         warning += "offers no GPU. Ask for GPUs in the job, or start its nodes with --num-gpus."
-    return Hardware(nodes, description, asked, address, warning)
+    cards = {name for each in resources for name in each if name.startswith("accelerator_type:")}
+    return Hardware(nodes, description, asked, address, warning, " ".join(sorted(cards)))
 
 
 def start_node(arguments: Sequence[str]) -> None:

@@ -26,6 +26,12 @@ class Hardware:
     asked: float | None = None  # --gpus-per-trial
     address: str | None = None  # of the cluster
     warning: str | None = None
+    cards: str = ""  # the kinds of GPU
+
+    @property
+    def device(self) -> str:
+        """What trials train on. Another device gives other numbers."""
+        return f"cuda {self.cards}" if self.gpus_per_trial else "cpu"
 
     @property
     def gpus_per_trial(self) -> float:
@@ -63,7 +69,7 @@ def detect(asked: float | None = None) -> Hardware:
     if device.type == "cuda" and asked != 0:
         gpus, precision = torch.cuda.device_count(), "bf16" if uses_bf16(device) else "fp32"
         card = torch.cuda.get_device_name()
-        return Hardware([Machine(cores, gpus)], f"{gpus} x {card}, {precision}", asked)
+        return Hardware([Machine(cores, gpus)], f"{gpus} x {card}, {precision}", asked, cards=card)
     warning = f"Training runs on the CPU. {gpu_fault()}" if gpu_is_expected(asked) else None
     return Hardware([Machine(cores, 0)], f"CPU, {cores} cores, fp32", asked, warning=warning)
 

@@ -28,6 +28,7 @@ from medcycle.harness.trial.messages import (
     Trial,
 )
 from medcycle.model.config.trial import TrialConfig
+from medcycle.model.files import digest
 from medcycle.model.scoring.scorer import Scorer
 from medcycle.results import store
 
@@ -84,7 +85,11 @@ class Driver:
             source = self._scheduler.source_of(entry)
             inputs = self._plan.data_of(trial.config)
             data = f"{inputs.fingerprint} without {inputs.skipped_rows}"
-            entry.key = trial_key(trial.config, data, self._code, source.key if source else "")
+            device = self._plan.hardware.device
+            key = trial_key(trial.config, data, self._code, device, source.key if source else "")
+            if entry.key not in ("", key):  # it began on another device, so it is like no other
+                key = digest([entry.key, key])
+            entry.key = key
             trial = replace(trial, key=entry.key)
             if not entry.done and (twin := self._finished.find(entry.key)):
                 entry.reused, trial = twin[0], replace(trial, twin=twin[1])

@@ -15,10 +15,15 @@ FORMAT = 1
 LEFT_OUT = {"data.images", "data.reports", *PATH_SETTINGS, *SWEEP_SETTINGS, "score.linear_control"}
 
 
-def trial_key(config: TrialConfig, fingerprint: str, code: str, start: str = "") -> str:
-    """`start` is the key of the trial whose checkpoint this one goes on from."""
+def trial_key(
+    config: TrialConfig, fingerprint: str, code: str, device: str, start: str = ""
+) -> str:
+    """Digests all that decides a trial's checkpoint.
+
+    `start` is the key of the trial whose checkpoint this one goes on from.
+    """
     settings = {k: v for k, v in by_content(config).items() if k not in LEFT_OUT}
-    return digest([settings, fingerprint, code, start])
+    return digest([settings, fingerprint, code, device, start])
 
 
 class FinishedTrials:

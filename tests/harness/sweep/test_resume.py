@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 from medcycle.errors import InputError
 from medcycle.harness.disk import locks, record
 from medcycle.harness.disk.source import Source
+from medcycle.harness.plan.hardware import Hardware, Machine
 from medcycle.harness.sweep import optuna_study
 from medcycle.harness.tracking import training_runs
 from medcycle.model.data import caches, training_images
@@ -189,6 +190,20 @@ def test_a_finished_trial_is_reused_only_with_the_same_settings_seed_data_and_co
     edited = Source({**Source.running().files, "model/networks/layers.py": b"edited"})
     monkeypatch.setattr(Source, "running", lambda *_: edited)
     assert trains("arms: {a: {}}") == 1
+
+
+def test_a_trial_on_one_device_never_stands_in_for_one_on_another(sweep, steps, monkeypatch):
+    for device, trained in [("cpu", 1), ("cuda A100", 2), ("cuda V100", 3), ("cuda A100", 3)]:
+        monkeypatch.setattr(Hardware, "device", device)
+        sweep("arms: {a: {}}")
+        assert len(steps) == trained
+
+
+def test_the_device_follows_the_share_of_a_gpu():
+    devices = (
+        Hardware([Machine(2, 1)], "", share, cards="A100").device for share in (0, 0.5, None)
+    )
+    assert list(devices) == ["cpu", "cuda A100", "cuda A100"]
 
 
 def test_a_deleted_sweeps_name_does_not_pass_its_successors_model_off_as_its_own(sweep, steps):
