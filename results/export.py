@@ -18,6 +18,7 @@ from medcycle.results.recorded.readers import CurvePoint, Reader, Run
 from medcycle.results.recorded.sweeps import Sweep, all_sweeps
 from medcycle.results.tables.measurements import CONTROL_NAMES
 
+PRIVATE_TAGS = (store.WITHHELD, store.CAUSE, store.RETRIED_AFTER)
 LOGGED_ONCE = ("test/", "control/", "chosen/")  # metrics that have no curve to fetch
 
 
@@ -84,9 +85,8 @@ def _write_database(reader: Reader, runs: Sequence[Run], file: Path, artifacts: 
                 "artifact_uri": (artifacts / run.id / "artifacts").as_uri(),
             }
             insert("runs", ", ".join(head), [tuple(head.values())])
-            insert(
-                "tags", "key, value", [tag for tag in run.tags.items() if tag[0] != store.WITHHELD]
-            )
+            tags = [tag for tag in run.tags.items() if tag[0] not in PRIVATE_TAGS]
+            insert("tags", "key, value", tags)
             insert("params", "key, value", list(run.params.items()))
             curves = [key for key in run.metrics if not key.startswith(LOGGED_ONCE)]
             when = run.ended or run.started

@@ -37,7 +37,7 @@ def _head(sweep: Sweep, run: Run) -> tuple[str | None, ...]:
         run.name,
         *tags,
         status.replace("killed", "interrupted"),
-        run.tags.get(store.CAUSE),
+        run.tags.get(store.CAUSE, run.tags.get(store.FAILURE)),
         run.id,
     )
 

@@ -23,7 +23,11 @@ PARENT = "mlflow.parentRunId"
 SWEEP = "medcycle.sweep"
 ARM = "medcycle.arm"
 NUMBER = "medcycle.trial"
-CAUSE = "medcycle.cause"
+# Why a run did not finish. An exception's message can quote a report, so the two tags that hold one
+# never reach a table or an export.
+FAILURE = "medcycle.failure"  # our own words, or an exception's type and place
+CAUSE = "medcycle.cause"  # the exception's message, if the store may hold report text
+RETRIED_AFTER = "medcycle.retried_after"  # likewise the messages of faults that passed
 DATA = "medcycle.data"
 SOURCES = "medcycle.sources"  # the data flags, as JSON
 FINGERPRINT = "medcycle.data_fingerprint"  # a sweep's: of all its data; a trial's: of its own

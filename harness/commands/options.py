@@ -58,7 +58,7 @@ ShareVocabulary = Annotated[
     bool,
     Option(
         "--share-vocabulary",
-        help="Let a tracking server receive checkpoints whose words look like names or ids.",
+        help="Let a tracking server receive checkpoints trained on your own reports.",
     ),
 ]
 ShareReports = Annotated[

@@ -56,7 +56,8 @@ class Entry(BaseModel):
     done: float = 0  # the share of its steps
     epoch: int = 0  # when finished, that of the chosen checkpoint
     validation: dict[str, float] | None = None  # of the best checkpoint
-    cause: str = ""
+    failure: str = ""  # why it failed, in words that quote no data
+    cause: str = ""  # the same with the exception's message, which may quote a report
     traceback: str = ""
     passing: bool = False  # a failure that --resume tries again
     faults: list[str] = []  # those that were tried again

@@ -34,7 +34,9 @@ class Scheduler:
             if entry.state == "failed" and entry.passing:
                 self._revived.add(entry.name)
                 entry.faults.append(entry.cause)
-                entry.state, entry.cause, entry.traceback, entry.passing = "running", "", "", False
+                entry.state = "running"
+                entry.passing = False
+                entry.failure = entry.cause = entry.traceback = ""
                 record.save(entry)
             self._tell_study(entry)
 
@@ -54,6 +56,7 @@ class Scheduler:
             self.active.add(entry.name)
             if (source := self.source_of(entry)) and source.state == "failed":
                 cause = f"It starts from {source.name}, which failed."
+                entry.failure = cause
                 self._end(entry, "failed", Failure(cause, passing=source.passing))
         return entry
 
@@ -94,6 +97,7 @@ class Scheduler:
             self._end(entry, "running")
         else:
             lasting = failure.device or not failure.passing
+            entry.failure = f"It raised {failure.place}." if failure.place else "Its worker died."
             self._end(entry, "failed", replace(failure, passing=not lasting))
 
     def save(self, entry: Entry) -> None:

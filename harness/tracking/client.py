@@ -3,10 +3,10 @@
 import os
 import shlex
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
 from filelock import FileLock, SoftFileLease
@@ -23,14 +23,17 @@ from medcycle.model.files import write_whole, written_atomically
 from medcycle.results import store
 from medcycle.results.recorded.readers import Database, Reader, Server
 
+if TYPE_CHECKING:
+    from medcycle.model.data.records import Corpus
+
 SQLITE = "sqlite:///"
 KEY = "medcycle.key"  # finds a run again after a restart
 TRAINING = {"mlflow.experimentKind": "custom_model_development"}
 
 
 class Tracker:
-    """With `share_reports`, report text may go to a server. A checkpoint may, unless its
-    vocabulary has one of the `private_words`."""
+    """Writes runs to a store. A server gets report text only with `share_reports`, and the words of
+    a user's own reports only with `share_vocabulary`."""
 
     def __init__(
         self,
@@ -38,7 +41,7 @@ class Tracker:
         uri: str | None,
         *,
         share_reports: bool = False,
-        private_words: frozenset[str] = frozenset(),
+        share_vocabulary: bool = False,
     ) -> None:
         self._out, self._default = out, f"{SQLITE}{out / store.DATABASE}"
         self.uri, database = store_uri(uri) or self._default, None
@@ -46,7 +49,8 @@ class Tracker:
             database = Path(self.uri.removeprefix(SQLITE)).expanduser().absolute()
             self.uri = f"{SQLITE}{database}"
         self.code, self._born = code_tags(), dict[str, int]()
-        self._share_reports, self._private_words = share_reports, private_words
+        self._share_reports = share_reports
+        self._share_vocabulary = share_vocabulary
         self._lease: SoftFileLease | None = None
         self._served = self.uri.startswith(("http", "databricks"))
         # By default a dead server holds each call for four minutes, and a lost answer to
@@ -92,9 +96,14 @@ class Tracker:
     def withholds_text(self, synthetic: bool = False) -> bool:
         return self.remote and not (self._share_reports or synthetic)
 
-    def withheld_words(self, vocabulary: Iterable[str]) -> list[str]:
-        words = self._private_words if self.remote else frozenset()
-        return sorted(words.intersection(vocabulary)) if words else []
+    def withholds_vocabulary(self, corpus: "Corpus") -> bool:
+        """True if checkpoints trained on this corpus must stay on this machine.
+
+        A checkpoint holds the words of its training reports. Public data sets were de-identified
+        by their makers, but a user's own reports may name patients.
+        """
+        own = any(source.own for source in corpus.report_sources.values())
+        return self.remote and own and not self._share_vocabulary
 
     def start(
         self,
@@ -111,8 +120,8 @@ class Tracker:
         tags |= ({store.PARENT: parent} if parent else {}) | ({KEY: key} if key else {})
         if run := self.find(key) if key else None:
             self.client.update_run(run.info.run_id, "RUNNING")
-            if store.CAUSE in run.data.tags:
-                self.client.delete_tag(run.info.run_id, store.CAUSE)
+            for tag in {store.FAILURE, store.CAUSE} & run.data.tags.keys():
+                self.client.delete_tag(run.info.run_id, tag)
         else:
             run = self.client.create_run(self.experiment, run_name=name, tags=tags)
         self._born[run.info.run_id] = run.info.start_time
@@ -156,9 +165,10 @@ class Tracker:
         write_whole(folder / file, content)
         self.client.set_tag(run, store.WITHHELD, str(folder))
 
-    def end(self, run: str, status: str, cause: str = "") -> None:
-        if cause:
-            self.client.set_tag(run, store.CAUSE, cause[:2000])
+    def end(self, run: str, status: str, failure: str = "") -> None:
+        """Closes a run. `failure` is shown in tables, so it must quote no data."""
+        if failure:
+            self.client.set_tag(run, store.FAILURE, failure)
         self.client.set_terminated(run, status)
         self._born.pop(run, None)
 

@@ -29,7 +29,6 @@ from medcycle.harness.tracking.tags import (
 )
 from medcycle.harness.trial.messages import BEST, HISTORY, REPORTS, Point, Trial
 from medcycle.model.methods import method_class
-from medcycle.model.training.tensor_files import read_header
 from medcycle.results import store
 from medcycle.results.figures.colours import COLOURS
 
@@ -107,14 +106,11 @@ class TrainingRuns(SweepRuns):
         self.write(
             trial, [p for p in history if entry.state != "stopped" or p.epoch <= entry.epoch]
         )
-        if entry.faults:
-            self._client.set_tag(run, "medcycle.retried_after", " | ".join(entry.faults)[-2000:])
+        self._write_faults(run, entry)
         if entry.state == "finished":
             self._write_outcome(run, entry, trial)
             self.write_tests(run, tests)
-        elif entry.state == "failed":
-            self._client.log_text(run, entry.traceback or entry.cause, "failure.txt")
-        self.tracker.end(run, STATUS[entry.state], entry.cause)
+        self.tracker.end(run, STATUS[entry.state], entry.failure)
         if entry.state == "stopped":
             self._client.set_tag(run, store.STOPPED, f"by ASHA, after epoch {entry.epoch}")
         del self._open[trial.number]
@@ -171,6 +167,18 @@ class TrainingRuns(SweepRuns):
         place = list(self._plan.arms).index(entry.arm) % len(COLOURS)
         return {} if self._plan.space.search else {COLOUR: COLOURS[place]}
 
+    def _write_faults(self, run: str, entry: Entry) -> None:
+        """Records the messages of a trial's exceptions as report text, since they may quote it."""
+        synthetic = self._plan.corpus.synthetic
+        if entry.state == "failed":
+            details = entry.traceback or entry.cause
+            self.tracker.log_report_text(run, details, "failure.txt", synthetic)
+        if not self.tracker.withholds_text(synthetic):
+            if entry.cause:
+                self._client.set_tag(run, store.CAUSE, entry.cause[:2000])
+            if entry.faults:
+                self._client.set_tag(run, store.RETRIED_AFTER, " | ".join(entry.faults)[-2000:])
+
     def _write_samples(self, run: str, point: Point) -> None:
         corpus, file = self._plan.corpus, f"val/epoch-{point.epoch:03}.txt"
         text = cases_text(corpus.val, point.samples)
@@ -183,7 +191,7 @@ class TrainingRuns(SweepRuns):
                 raise trial.place.lacks(BEST)
             quotes = method_class(trial.config.method).quotes_reports
             private = quotes and self.tracker.withholds_text(corpus.synthetic)
-            if private or self.tracker.withheld_words(read_header(file)["words"]):
+            if private or self.tracker.withholds_vocabulary(corpus):
                 self.tracker.keep_here(run, file.read_bytes(), store.CHECKPOINT_FILE)
                 self._client.set_tag(run, store.WITHHELD_CHECKPOINT, "true")
             else:

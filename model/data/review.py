@@ -12,7 +12,6 @@ import polars as pl
 from medcycle.errors import examples
 from medcycle.model.data.data_set import DataSet
 from medcycle.model.data.prose import LOOKS_LIKE, bare_names, describes, found, sentences
-from medcycle.model.scoring.cleaning import clean_report
 
 FEWEST = 10  # reports, to say that most of them share something
 HEADED = r"(?i)^(?:clinical )?(?:exam|examination|history|indication|comparison|technique)s?:"
@@ -21,17 +20,13 @@ SENTENCE = pl.col("sentence")
 
 class Review(NamedTuple):
     warnings: tuple[str, ...] = ()  # they quote the reports, so they are for the terminal alone
-    words: frozenset[str] = frozenset()  # as a vocabulary would hold them
 
 
 def review_all(sets: Iterable[DataSet]) -> Review:
-    """Public data sets were de-identified by their makers."""
+    """Reviews the users' own tables. Public data sets were de-identified by their makers."""
     own = (data for data in dict.fromkeys(sets) if data.own)
     reviews = [review(data.reports(pl.lit(True))["report"], data.title) for data in own]
-    return Review(
-        tuple(line for each in reviews for line in each.warnings),
-        frozenset(word for each in reviews for word in each.words),
-    )
+    return Review(tuple(line for each in reviews for line in each.warnings))
 
 
 def review(reports: pl.Series, title: str) -> Review:
@@ -40,7 +35,7 @@ def review(reports: pl.Series, title: str) -> Review:
     table = pl.select(sentence=sentences(pl.lit(reports))).with_row_index("report")
     table = table.explode("sentence").group_by("sentence").agg(pl.col("report").unique())
     table = table.sort(-pl.col("report").list.len().cast(int), "sentence")
-    warnings, suspects = [], dict[str, set[str]]()
+    warnings = []
     for kind in LOOKS_LIKE:
         part = found(SENTENCE, kind)
         if kind == "a name":
@@ -49,17 +44,10 @@ def review(reports: pl.Series, title: str) -> Review:
         hits = table.select("report", part=part)
         if len(hits := hits.filter(pl.col("part").list.len() > 0)):
             parts = hits["part"].explode().unique(maintain_order=True)
-            suspects[kind] = _words(parts)
             warnings.append(
                 f"{hits['report'].explode().n_unique():,} of {len(reports):,} reports in {title} "
                 f"have what looks like {kind}, such as {_quoted(parts[:2])}."
             )
-    words = suspects.pop("a name", set[str]())
-    if suspects:  # "by" and "on" stand in signatures, and everywhere else
-        rest = table["sentence"].str.replace_all(
-            "|".join(map("(?:{})".format, LOOKS_LIKE.values())), " "
-        )
-        words |= set[str]().union(*suspects.values()) - _words(rest)
     if warnings:
         warnings[-1] += " A model can repeat such text, and medcycle does not de-identify it."
     common = table.filter(pl.col("report").list.len() > max(FEWEST, len(reports) / 2))["sentence"]
@@ -69,12 +57,7 @@ def review(reports: pl.Series, title: str) -> Review:
             f"Most reports in {title} share what looks like boilerplate: "
             f"{_quoted(shared)}. It raises every language score, the controls' too."
         )
-    return Review(tuple(warnings), frozenset(words))
-
-
-def _words(texts: pl.Series) -> set[str]:
-    spelt = texts.str.split(" ").explode().unique().drop_nulls()
-    return {word for token in spelt for word in clean_report(token).split()} - {"."}
+    return Review(tuple(warnings))
 
 
 def _quoted(texts: Iterable[str]) -> str:

@@ -53,8 +53,8 @@ def checkpoint_of(reader: Reader, run: Run) -> Iterator[Path]:
     if (content := kept.read_bytes() if kept else reader.read(run, store.CHECKPOINT_FILE)) is None:
         if store.WITHHELD_CHECKPOINT in run.tags:
             raise InputError(
-                f"The checkpoint of {run.name} was not sent to the server, since its vocabulary "
-                f"may identify someone. It was kept in {run.tags.get(store.WITHHELD)}."
+                f"The checkpoint of {run.name} was not sent to the server, since it holds text of "
+                f"the training reports. It was kept in {run.tags.get(store.WITHHELD)}."
             )
         raise InputError(f"The store has no checkpoint of {run.name} under {run.artifact_uri}.")
     with as_file(content, Path(store.CHECKPOINT_FILE).name) as file:

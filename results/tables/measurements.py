@@ -311,8 +311,9 @@ def scale_of(run: Run, test_set: str) -> str:
 
 
 def cause_of(run: Run) -> str:
-    unexplained = "It is running." if run.status == "RUNNING" else "It did not finish."
-    return run.tags.get(store.CAUSE, unexplained)[:300]
+    """A sentence on why a run has no scores. It never quotes an exception's message."""
+    unexplained = {"RUNNING": "It is running.", "FAILED": "It failed."}
+    return run.tags.get(store.FAILURE, unexplained.get(run.status, "It did not finish."))[:300]
 
 
 def is_on(parameter: str) -> bool:

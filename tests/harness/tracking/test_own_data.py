@@ -9,7 +9,7 @@ import pytest
 import medcycle
 from medcycle.model.training.tensor_files import read_header
 from medcycle.results import store
-from tests.invented_export import SIGNED, SIGNERS, Export
+from tests.invented_export import SIGNERS, Export
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def sent():
     return list(Path("runs/artifacts").rglob("*.safetensors"))
 
 
-def test_an_export_trains_with_no_word_of_its_signatures(cli, table, remote_store):
+def test_an_export_trains_with_no_word_of_its_signatures(cli, table):
     done = cli("train", "--data", table, "--preset", "smoke")
     assert (done.returncode, "Warning" in done.stderr) == (0, False)
     words = {*read_header(sent()[0])["words"]}
@@ -36,15 +36,14 @@ def test_an_export_trains_with_no_word_of_its_signatures(cli, table, remote_stor
 
 
 @pytest.mark.parametrize("shared", [False, True])
-def test_a_checkpoint_with_a_name_reaches_a_server_only_when_asked(
+def test_a_checkpoint_of_own_reports_reaches_a_server_only_when_asked(
     cli, table, remote_store, shared
 ):
-    signature = " " + SIGNED.format(signer=SIGNERS[0])
-    pl.read_csv(table).with_columns(pl.col("report") + signature).write_csv(table)
-    assert "looks like a signature" in cli("data", "check", table, "--no-decode").stdout
+    remark = " The heart of quillfeather is not enlarged."  # no pattern takes it for a name
+    pl.read_csv(table).with_columns(pl.col("report") + remark).write_csv(table)
     done = cli("train", "--data", table, "--preset", "smoke", *["--share-vocabulary"] * shared)
-    assert done.returncode == 0 and "looks like a signature" in done.stderr
-    assert ("add --share-vocabulary" in done.stderr, bool(sent())) == (not shared, shared)
+    assert done.returncode == 0
+    assert ("--share-vocabulary" in done.stdout, bool(sent())) == (not shared, shared)
     stored = (Path("runs/mlflow.db"), *Path("runs/artifacts").rglob("*.*"))
     assert any(b"quillfeather" in file.read_bytes().lower() for file in stored) == shared
 

@@ -10,30 +10,29 @@ PLAIN = "The lungs are clear, on a view by day. No pneumothorax. A 1.5 cm nodule
 
 
 @pytest.mark.parametrize(
-    ("text", "kind", "words"),
+    ("text", "kind"),
     [
-        ("Electronically signed by Ann Roe on Monday.", "a signature", {"ann", "roe", "monday"}),
-        ("ELECTRONICALLY SIGNED BY: ROE.", "a signature", {"roe"}),
-        ("We told Dr. A. O'Roe.", "a name", {"oroe"}),
-        ("we told dr. roe.", "a name", {"roe"}),
-        ("ANN ROE", "a name", {"ann", "roe"}),
-        ("Ann Roe, MD", "a name", {"ann", "roe"}),
-        ("As on 03/04/2025.", "a date", {"03042025"}),
-        ("As on 2025-03-04.", "a date", {"2025-03-04"}),
-        ("As on March 4, 2025.", "a date", {"march", "2025"}),
-        ("See M0012345.", "a record number", {"m0012345"}),
-        ("MRN: 1234.", "a record number", {"1234"}),
+        ("Electronically signed by Ann Roe on Monday.", "a signature"),
+        ("ELECTRONICALLY SIGNED BY: ROE.", "a signature"),
+        ("We told Dr. A. O'Roe.", "a name"),
+        ("we told dr. roe.", "a name"),
+        ("ANN ROE", "a name"),
+        ("Ann Roe, MD", "a name"),
+        ("As on 03/04/2025.", "a date"),
+        ("As on 2025-03-04.", "a date"),
+        ("As on March 4, 2025.", "a date"),
+        ("See M0012345.", "a record number"),
+        ("MRN: 1234.", "a record number"),
     ],
 )
-def test_it_names_the_kind_and_the_words(text, kind, words):
+def test_it_names_the_kind(text, kind):
     found = review(pl.Series([PLAIN, f"{PLAIN} {text}"]), "t.csv")
     assert any(f"1 of 2 reports in t.csv have what looks like {kind}" in x for x in found.warnings)
-    assert words <= found.words and not found.words & {"on", "by", "lungs", "the"}
 
 
 def test_templates_and_placeholders_are_not_suspect():
-    assert review(pl.Series([f"{PLAIN} We told Dr. XXXX and dr. xxxx."] * 3), "") == ((), set())
-    assert review(pl.Series([PLAIN] * 20), "") == ((), set())
+    assert review(pl.Series([f"{PLAIN} We told Dr. XXXX and dr. xxxx."] * 3), "") == ((),)
+    assert review(pl.Series([PLAIN] * 20), "") == ((),)
 
 
 def test_boilerplate_is_what_most_reports_share_and_is_not_of_the_image():

@@ -37,7 +37,7 @@ def awkward(tables_of):
     text = NASTY + '\n#$^~<>|*"`--' + "".join(map(chr, range(0x7F, 0x400))) + "₁肺😀"
     names = [text[i : i + 30] for i in range(0, len(text), 30)]
     sweep = runs.sweep(NASTY, {name: {} for name in names}, tags={store.DATA: text[:200]})
-    runs.trial(sweep, names[0], 0.5, status="FAILED", tags={store.CAUSE: text})
+    runs.trial(sweep, names[0], 0.5, status="FAILED", tags={store.FAILURE: text})
     for name in names[1:]:
         runs.trial(sweep, name, 0.5)
     return [table for table in tables_of(runs).values() if table.sweep]

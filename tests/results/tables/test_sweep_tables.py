@@ -55,7 +55,7 @@ def test_one_run_has_the_interval_that_scoring_gave_it(runs, tables_of):
 @pytest.mark.parametrize(
     ("odd", "note"),
     [
-        ({"status": "FAILED", "tags": {store.CAUSE: "Out of memory."}}, "Out of memory."),
+        ({"status": "FAILED", "tags": {store.FAILURE: "Out of memory."}}, "Out of memory."),
         ({"status": "RUNNING"}, "It is running."),
         ({"tags": {store.CODE: "other"}}, "in its code."),
         ({"tags": {store.FINGERPRINT: "other"}}, "in its data."),
