@@ -1,4 +1,4 @@
-"""The two promises: what the release stored still opens, and what was written against it runs."""
+"""The two promises: what each release stored still opens, and scripts for the latest still run."""
 
 import json
 import shutil
@@ -14,16 +14,19 @@ from tests import release
 from tests.invented import write_iu
 
 SMALL = ["--preset", "smoke", "--set", "train.batch_size=4", "--set", "train.epochs=6"]
+FIRST = release.RELEASES[0]  # it had only MedCycle and KGAE, and no plug-ins
+ARMS = {
+    "medcycle": {},
+    "cued": {"loss.label": 1, "loss.expand": 1, "text.cues": True},
+    "kgae": {"method": "kgae"},
+    "paired": {"method": "kgae", "start_from": "kgae", "pairs.share": 0.5},
+}
+LATER_METHODS = {name: {"method": name} for name in ("compose", "medrat", "r2gen_cmn", "nearest")}
+PLUGIN = "method.py"  # the release's example, which adds the method `nearest`
 SPACES = {
-    "methods": {
-        "arms": {
-            "medcycle": {},
-            "cued": {"loss.label": 1, "loss.expand": 1, "text.cues": True},
-            "kgae": {"method": "kgae"},
-            "paired": {"method": "kgae", "start_from": "kgae", "pairs.share": 0.5},
-        },
-        "seeds": 2,
-    },
+    "methods": {"arms": ARMS, "seeds": 2},
+    "later": {"arms": {"medcycle": {"loss.cm": 2}, **LATER_METHODS}},
+    "grounded": {"arms": {"grounded": {"decoder.language_epochs": 30}}},
     "own": {"arms": {"full": {}, "no_cm": {"loss.cm": 0}}},
     "search": {
         "search": {"loss.cm": {"low": 1, "high": 5}},
@@ -33,7 +36,7 @@ SPACES = {
     },
 }
 SURFACE = """
-import json, pathlib, medcycle, typer.main
+import json, pathlib, sys, medcycle, typer.main
 from medcycle.harness.cli import app
 from medcycle.model.methods import build_config
 
@@ -46,27 +49,32 @@ def flags(command, name):
 shipped = pathlib.Path(medcycle.__path__[-1], "search_spaces")
 print(json.dumps({
     "flags": flags(typer.main.get_command(app), "medcycle"),
-    "defaults": {name: build_config({"method": name}).flat() for name in ("medcycle", "kgae")},
+    "defaults": {name: build_config({"method": name}).flat() for name in sys.argv[1:]},
     "shipped": dict.fromkeys(str(file.relative_to(shipped)) for file in shipped.rglob("*.yaml")),
 }))
 """
 CALLS = """
 import json, sys, medcycle
-runs, *images = sys.argv[1:]
+runs, names, options, *images = sys.argv[1:]
 assert isinstance(medcycle.__version__, str)
 try:
     medcycle.load("absent", runs=runs)
 except medcycle.InputError:
-    names = ["methods", *(f"methods/{arm}-seed0" for arm in ("medcycle", "cued", "kgae", "paired"))]
-    models = {name: medcycle.load(name, runs=runs, tracking_uri=None) for name in names}
+    options = {"runs": runs, "tracking_uri": None, **json.loads(options)}
+    models = {name: medcycle.load(name, **options) for name in names.split()}
     models["folder"] = medcycle.load(f"{runs}/sweeps/methods/trials/0000/checkpoint")
     print(json.dumps({n: [m.report(images[0]), *m.reports(images)] for n, m in models.items()}))
 """
 
 
+@pytest.fixture(scope="module", params=release.RELEASES)
+def commit(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("release")
+def folder(tmp_path_factory, commit):
+    folder = tmp_path_factory.mktemp(commit)
     write_iu(folder / "iu")
     release.write_own_table(folder / "own")
     for name, space in SPACES.items():
@@ -80,11 +88,15 @@ def new(folder):
 
 
 @pytest.fixture(scope="module")
-def old(folder):
+def old(folder, commit):
     """The release, after it has filled `then`. Today's code gets the copy `now`."""
-    old = release.released(folder / "source", folder)
+    old = release.released(commit, folder / "source", folder)
     old(*sweep("methods", "then"))
     old(*sweep("own", "then"))
+    if commit != FIRST:
+        shutil.copy(folder / "source/examples" / PLUGIN, folder)
+        old(*sweep("later", "then"), "--plugin", PLUGIN)
+        old(*sweep("grounded", "then"), "--recipe", "grounded")
     old("evaluate", "methods", "--uncertain", "positive", "--out", "then")
     with old.start("-m", "medcycle", *sweep("search", "then"), stdout=subprocess.DEVNULL) as driver:
         while not (folder / "then/sweeps/search/record/0003.json").exists():
@@ -100,14 +112,33 @@ def sweep(name, out):
     return ["sweep", "--space", f"{name}.yaml", "--data", data, *SMALL, "--out", out]
 
 
-def test_the_commands_flags_settings_and_shipped_files_are_all_there(old, new):
-    release.assert_holds(*(json.loads(one.python("-c", SURFACE).stdout) for one in (new, old)))
+def finished_sweeps(commit):
+    return ["methods", "own", *(["later", "grounded"] if commit != FIRST else [])]
 
 
-def test_the_status_is_the_same(old, new):
+def test_the_commands_flags_settings_and_shipped_files_are_all_there(old, new, commit):
+    methods = ["medcycle", "kgae", *(["compose", "medrat", "r2gen_cmn"] if commit != FIRST else [])]
+    ours, theirs = (json.loads(one.python("-c", SURFACE, *methods).stdout) for one in (new, old))
+    release.assert_holds(ours, theirs)
+
+
+def test_the_status_is_the_same(old, new, commit):
     before = release.status(old, "then")
-    assert [sweep["state"] for sweep in before] == ["finished", "finished", "interrupted"]
+    states = dict.fromkeys(finished_sweeps(commit), "finished") | {"search": "interrupted"}
+    assert {sweep["name"]: sweep["state"] for sweep in before} == states
     release.assert_holds(release.status(new, "now"), before)
+
+
+def unchanged_part(file):
+    """Reads a table without the two things that CHANGELOG.md says have moved.
+
+    The shuffled control is now the winner's, and tests over seeds no longer depend on row order.
+    """
+    table = pl.read_csv(file)
+    if file.name.endswith(".differences.csv"):
+        tests = pl.when(~pl.col("includes_seed_variance")).then(pl.col("low", "high", "p"))
+        return table.with_columns(tests) if len(table) else table
+    return table.filter(~pl.nth(0).cast(str).str.contains("shuffled images"))
 
 
 @pytest.mark.parametrize("chosen", [[], ["--sweep", "methods-evaluation"]])
@@ -119,16 +150,21 @@ def test_the_tables_have_the_same_files_and_figures(old, new, tmp_path, chosen):
     tables = [f for f in files if f.suffix == ".csv" and f.parent.name != "all"]
     assert len(tables) > 10
     for file in tables:
-        ours, theirs = (pl.read_csv(tmp_path / side / file) for side in ("new", "old"))
+        ours, theirs = (unchanged_part(tmp_path / side / file) for side in ("new", "old"))
         numbers = theirs.select(pl.nth(0), pl.selectors.numeric() - pl.selectors.first())
         release.assert_holds(ours.to_dicts(), numbers.to_dicts(), str(file))
 
 
-def test_each_methods_checkpoint_writes_the_same_reports(old, new, folder):
-    images = sorted(folder.glob("iu/images/5*"))
-    before = json.loads(old.python("-c", CALLS, "then", *images).stdout)
+def test_each_methods_checkpoint_writes_the_same_reports(old, new, folder, commit):
+    names = ["methods", *(f"methods/{arm}-seed0" for arm in ARMS)]
+    options = {}
+    if commit != FIRST:
+        names += ["grounded", *(f"later/{arm}-seed0" for arm in LATER_METHODS)]
+        options = {"plugin": PLUGIN}
+    given = [" ".join(names), json.dumps(options), *sorted(folder.glob("iu/images/5*"))]
+    before = json.loads(old.python("-c", CALLS, "then", *given).stdout)
     assert len({report for reports in before.values() for report in reports}) > 3
-    assert json.loads(new.python("-c", CALLS, "now", *images).stdout) == before
+    assert json.loads(new.python("-c", CALLS, "now", *given).stdout) == before
 
 
 def test_the_stored_mlflow_model_loads(old, new, folder):
@@ -139,20 +175,26 @@ served = mlflow.pyfunc.load_model(sys.argv[1]).predict(rows)["report"][0]
 assert served == medcycle.load(sys.argv[1]).report(sys.argv[2])
 print(served)
 """
-    model, image = min(folder.glob("now/artifacts/*/*/model")), min(folder.glob("iu/images/*"))
+    models = folder.glob("now/artifacts/*/*/model")
+    model = min(model for model in models if not list(model.rglob("plugin_files")))
+    image = min(folder.glob("iu/images/*"))
     assert (
         new.python("-c", script, model, image).stdout
         == old.python("-c", script, model, image).stdout
     )
 
 
-@pytest.mark.parametrize("name", ["methods", "own"])
 @pytest.mark.parametrize("flags", [[], ["--set", "generate.batch_size=5"]], ids=["stored", "anew"])
-def test_the_sweeps_evaluate_to_their_own_scores(old, new, folder, name, flags):
-    again = f"{name}-{len(flags)}"
-    new("evaluate", name, "--out", "now", "--name", again, *flags)
-    found, stored = (folder / f"now/tables/{stem}.csv" for stem in (again, name))
-    assert release.language_scores(found) == release.language_scores(stored)
+def test_the_sweeps_evaluate_to_their_own_scores(old, new, folder, commit, flags):
+    for name in finished_sweeps(commit):
+        again = f"{name}-{len(flags)}"
+        plugin = ["--plugin", PLUGIN] if name == "later" else []
+        done = new("evaluate", name, "--out", "now", "--name", again, *flags, *plugin)
+        found, stored = (folder / f"now/tables/{stem}.csv" for stem in (again, name))
+        if flags and (commit, name) == (FIRST, "own"):  # whose reader misread the references
+            assert "the test cases differ" in " ".join(done.stderr.split())
+        else:
+            assert release.language_scores(found) == release.language_scores(stored), name
 
 
 def test_the_search_resumes_in_its_copy_to_the_same_end(old, new, folder):
@@ -178,3 +220,13 @@ def test_a_script_of_the_releases_commands_runs(old, new, folder):
     score = ["score", "--predictions", "train.csv", "--references", "train.csv", "--json"]
     ours, theirs = (json.loads(one(*score).stdout) for one in (new, old))
     assert ours.keys() >= theirs.keys() and ours["metrics"].keys() >= theirs["metrics"].keys()
+
+
+def test_the_releases_examples_run(old, new, folder, commit):
+    if commit == FIRST:
+        pytest.skip("it had no plug-ins")
+    plugins = [f"--plugin=source/examples/{name}.py" for name in ("loss", "metric", "method")]
+    flags = ["--data", "iu", *SMALL, *plugins, "--out", "examples"]
+    new("train", *flags, "--set", "loss.pull=0.5", "--name", "pulled")
+    new("train", *flags, "--set", "method=nearest", "--name", "nearest")
+    assert "word_count" in (folder / "examples/tables/pulled.csv").read_text()

@@ -92,7 +92,7 @@ def pool(preset: str) -> None:
     training = [report.text for report in corpus.reports]
     with (
         ProcessPoolExecutor(plan.slots, get_context("spawn")) as workers,
-        open_scorers(plan.base, corpus) as scorers,
+        open_scorers(plan.base, plan.inputs(plan.base).vocabulary, corpus.tests) as scorers,
     ):
         scorer = scorers[test.name]
         for reports, seconds in workers.map(

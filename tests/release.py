@@ -1,4 +1,4 @@
-"""The released medcycle, taken from git, and data for it to store things of."""
+"""The releases of medcycle, taken from git, and data for them to train on."""
 
 import io
 import json
@@ -19,7 +19,7 @@ from tests.invented import write_rows
 from tests.isolation import as_a_user, only_loopback
 
 ROOT = Path(__file__).parents[1]
-COMMIT = "b58e412"
+RELEASES = ("b58e412", "0403d00")
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,10 @@ class Version:
         return self.python("-m", "medcycle", *arguments, status=status)
 
 
-def released(folder, cwd):
-    archive = subprocess.run(["git", "-C", ROOT, "archive", COMMIT], capture_output=True)
+def released(commit, folder, cwd):
+    archive = subprocess.run(["git", "-C", ROOT, "archive", commit], capture_output=True)
     if archive.returncode:
-        pytest.skip(f"needs a clone whose history holds {COMMIT}")
+        pytest.skip(f"needs a clone whose history holds {commit}")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(folder, filter="data")
     return Version(folder, cwd)

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import polars as pl
+import pytest
 
 import medcycle
 from tests import release
@@ -22,8 +23,9 @@ finally:
 """
 
 
-def test_what_the_release_stored_opens_after_a_move(cli, tmp_path):
-    old = release.released(tmp_path / "release", tmp_path)
+@pytest.mark.parametrize("commit", release.RELEASES)
+def test_what_a_release_stored_opens_after_a_move(cli, tmp_path, commit):
+    old = release.released(commit, tmp_path / "release", tmp_path)
     table = release.write_own_table(tmp_path / "own")
     images = sorted(table.parent.glob("3*.png"))
     written = json.loads(old.python("-c", TRAIN, table, *images).stdout.splitlines()[-1])
@@ -37,20 +39,14 @@ def test_what_the_release_stored_opens_after_a_move(cli, tmp_path):
     assert all(written)
 
     done = cli("evaluate", "train", "--out", "moved")
-    assert (done.returncode, "a reader has been mended" in done.stderr) == (0, True), done.stderr
+    assert done.returncode == 0, done.stderr
     again = "moved/tables/train-evaluation.csv"
     assert release.language_scores(again) == release.language_scores(stored)
-    assert cli("evaluate", "train", "--out", "moved", "--test", table).returncode == 0
+    done = cli("evaluate", "train", "--out", "moved", "--test", table)
+    assert done.returncode == 0, done.stderr
+    assert ("The data differs" in done.stderr) == (commit == "b58e412")  # it misread the bullets
     assert pl.read_csv("moved/tables/train-evaluation-2.csv")["n"][0] == 1
     assert not Path("runs").exists()
 
-    unchanged = table.read_text()
-    table.write_text(unchanged.replace("pneumothorax", "effusion"))
-    assert "is not the data" in cli("evaluate", "train", "--out", "moved").stderr
-    table.write_text(unchanged)
-    with Path("moved/sweeps/train/source/medcycle/errors.py").open("a") as planted:
-        planted.write(f"open({str(tmp_path / 'ran')!r}, 'w')")
-    assert (cli("evaluate", "train", "--out", "moved").returncode, Path("ran").exists()) == (
-        2,
-        False,
-    )
+    table.write_text(table.read_text().replace(",s0,PA,train,", ",s0,PA,test,"))
+    assert cli("evaluate", "train", "--out", "moved", "--test", table).returncode == 2

@@ -34,7 +34,6 @@ class RunSnapshot(Exception):
     def command(self, arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
         """With its environment."""
         paths = filter(None, [str(self.source), os.environ.get("PYTHONPATH")])
-        arguments = [word for word in arguments if word != "--retry-failed"]  # done already
         # -P keeps the current folder, which may be the checkout, off the path.
         command = [sys.executable, "-P", "-m", "medcycle", *arguments, *self.flags]
         return command, os.environ | {"PYTHONPATH": os.pathsep.join(paths)}

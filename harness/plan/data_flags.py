@@ -1,7 +1,7 @@
 """Chooses the data that a command works on, and where caches live."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -56,27 +56,20 @@ def read_corpus(
     *,
     trained: bool = False,
     pairs: bool = True,
-    read: Callable[..., dict[Path, DataSet]] = read_data_sets,
-    read_tests: Callable[..., dict[Path, DataSet]] | None = None,
 ) -> Corpus:
     """`companions` are former test sets: they may hold a part of MIMIC-CXR that another folder
     lacks, or reports that `data.reports` asked for. A model that is `trained` already may be tested
-    on real data though it saw only the phantom set. Without `pairs` the corpus may lack them.
-    `read_tests` is for test sets that need other readers than the training data."""
+    on real data though it saw only the phantom set. Without `pairs` the corpus may lack them."""
     _check_flags(sources, trained)
     settings = settings or DataSettings()
     named = [*filter(None, (sources.data, *sources.images, sources.reports, sources.val))]
     imaged = [*filter(None, (sources.data, *sources.images, sources.reports if pairs else None))]
-    everything = [*named, *sources.test, *companions]
-    found = read(
-        [*named, *companions] if read_tests else everything, settings, cache, imaged=imaged
-    )
-    tested = read_tests(everything, settings, cache, imaged=imaged) if read_tests else found
+    found = read_data_sets([*named, *sources.test, *companions], settings, cache, imaged=imaged)
 
     def each_once(paths: Sequence[Path]) -> list[DataSet]:
         return list(dict.fromkeys(found[path] for path in paths))
 
-    tests = list(dict.fromkeys(tested[path] for path in sources.test))
+    tests = each_once(sources.test)
     if not sources.reports:
         paired = found[sources.data] if sources.data else read_phantom(cache)
         _check_section([paired, *tests], settings)

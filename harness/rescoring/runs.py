@@ -4,7 +4,7 @@ because a metric in MLflow has no room for a second signature."""
 import json
 import shlex
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,9 +13,14 @@ import torch
 from medcycle.errors import InputError, examples
 from medcycle.harness.console import console, warn
 from medcycle.harness.disk.out import new_sweep_folder
-from medcycle.harness.disk.report_files import in_order_of
 from medcycle.harness.plan.data_flags import Sources
-from medcycle.harness.rescoring.trained_data import config_of, trained_data
+from medcycle.harness.rescoring.stored import (
+    config_of,
+    first_arm_settings,
+    first_arm_vocabulary,
+    stored_tests,
+)
+from medcycle.harness.rescoring.trained_data import TrainedData, trained_data
 from medcycle.harness.scoring.controls import ScoredControls, score_all_controls
 from medcycle.harness.scoring.trials import Scored, open_scorers, score_trial
 from medcycle.harness.tracking.client import Tracker
@@ -25,12 +30,13 @@ from medcycle.harness.tracking.tags import tested_tags
 from medcycle.harness.trial.messages import Reports
 from medcycle.harness.trial.protocol import describe_changes
 from medcycle.model.checkpoints import Checkpoint
-from medcycle.model.config.trial import TrialConfig
-from medcycle.model.data.inputs import Inputs
-from medcycle.model.data.records import Corpus
+from medcycle.model.data.inputs import Inputs, training_vocabulary
+from medcycle.model.data.records import Corpus, EvaluationSet
+from medcycle.model.data.vocabulary import Vocabulary
 from medcycle.model.methods import method_names
 from medcycle.model.networks.devices import default_device
 from medcycle.model.scoring.scorer import lower_is_better
+from medcycle.model.scoring.statistics import numbered
 from medcycle.registry import additions
 from medcycle.results import store
 from medcycle.results.recorded.lookup import checkpoint_of, find_trials
@@ -58,7 +64,68 @@ def evaluate_runs(
     name: str | None,
     cache: Path | None,
 ) -> None:
-    """`given` holds new test sets, and training data that has moved."""
+    """Scores the runs that `source` names, and records the scores as a new sweep.
+
+    Stored reports are scored against their stored references. Only other images or another way of
+    generating need the data. `given` holds new test sets, and training data that has moved.
+    """
+    sweep, trials = _trials_to_score(tracker, source)
+    _check(sweep, trials, source, changes)
+    base = config_of(sweep.run, changes)
+    stored = {trial: stored_tests(sweep, trial) for trial in trials}
+    tested = [one.test for one in stored[trials[0]]]
+    generates = (
+        bool(given.test)
+        or base.data != config_of(sweep.run, {}).data
+        or any(config_of(t, changes).generate != config_of(t, {}).generate for t in trials)
+        or not all(stored.values())
+    )
+    cuts_references = base.score.protocol == "paper"
+    vocabulary = first_arm_vocabulary(sweep) if cuts_references else Vocabulary([])
+
+    # All that can fail on the user's input comes before anything is stored.
+    data = None
+    try:
+        data = trained_data(sweep, trials, given, base.data, out, cache)
+    except InputError as error:
+        if generates or given.paths or vocabulary is None:
+            raise
+        warn(f"The controls are left out, because they need the data. {error}")
+    if data and vocabulary is None:
+        vocabulary = training_vocabulary(data.corpus, base.updated(first_arm_settings(sweep)))
+    assert vocabulary is not None
+    if data and generates:
+        data.refuse_unchecked_cases(tested)
+        tested = list(data.corpus.tests)
+    elif data and _cases(data.corpus.tests) != _cases(tested):
+        warn("The controls are left out, because the data's test cases are not the stored ones.")
+        data = None
+    data_tags = _data_tags(sweep, data, generates, new_tests=bool(given.test)) if data else {}
+
+    scored, controls = {}, []
+    with open_scorers(base, vocabulary, tested) as scorers:
+        for trial in trials:
+            if data and generates:
+                written = _generate(sweep, trial, changes, data.corpus)
+                console.print(f"Scoring {trial.name}")
+                seen = data.inputs[trial].texts_seen
+                scored[trial] = score_trial(scorers, data.corpus, written, seen)
+            else:
+                console.print(f"Scoring {trial.name}")
+                scored[trial] = [one.score(scorers[one.test.name]) for one in stored[trial]]
+        _check_imported(scored)
+        if base.score.labeller.startswith("file:"):
+            warn("The controls are left out: label files do not cover them.")
+        elif data:
+            first = Inputs(data.corpus, config_of(trials[0], changes), data.corpus.cache)
+            controls = score_all_controls(scorers, first)
+    name = new_sweep_folder(out, name or f"{sweep.name}-evaluation").name
+    parent = _record(tracker, name, sweep, changes, data_tags, scored, controls)
+    publish_tables(tracker, parent, out, name)
+
+
+def _trials_to_score(tracker: Tracker, source: str) -> tuple[Sweep, list[Run]]:
+    """Finds the named trials. Of a whole search, only the finalists may see the test split."""
     sweep, trials = find_trials(tracker.reader, source)
     if sweep.definition.search and len(trials) > 1:
         # Best first, and without those that dropped out when the search was extended.
@@ -66,27 +133,28 @@ def evaluate_runs(
         trials = [t for name in order for t in trials if t.tags.get(store.FINALIST_OF) == name]
     elif not sweep.definition.test_sets and len(trials) > 1:
         trials = []  # its arms were there to be chosen among
-    _check(sweep, trials, source, changes)
-    base = config_of(sweep.run, changes)
-    new_images = bool(given.test) or base.data != config_of(sweep.run, {}).data
-    corpus, seen = trained_data(sweep, trials, given, base.data, out, cache, new_images=new_images)
+    return sweep, trials
 
-    # All that can fail on the user's input comes before anything is stored.
-    scored, controls = {}, []
-    with open_scorers(_first_arm(sweep, base), corpus) as scorers:
-        for trial in trials:
-            written = _reports(sweep, trial, changes, corpus, new_images)
-            console.print(f"Scoring {trial.name}")
-            scored[trial] = score_trial(scorers, corpus, written, seen[trial])
-        _check_imported(scored)
-        if base.score.labeller.startswith("file:"):
-            warn("The controls are left out: label files do not cover them.")
-        else:
-            first = Inputs(corpus, config_of(trials[0], changes), corpus.cache)
-            controls = score_all_controls(scorers, first)
-    name = new_sweep_folder(out, name or f"{sweep.name}-evaluation").name
-    parent = _record(tracker, name, sweep, changes, corpus, scored, controls)
-    publish_tables(tracker, parent, out, name)
+
+def _cases(tests: Sequence[EvaluationSet]) -> list[tuple[str, str, str, int]]:
+    """Lists all that a score depends on: each case's set, id, reference and group."""
+    return [
+        (test.name, case.id, case.reference.strip(), group)
+        for test in tests
+        for case, group in zip(test.cases, numbered(test.patients), strict=True)
+    ]
+
+
+def _data_tags(sweep: Sweep, data: TrainedData, generates: bool, new_tests: bool) -> dict[str, str]:
+    """Says what differs from the sweep's data, and gives the tags that put it in the captions."""
+    differences = list(data.training_changes)
+    if generates and not (new_tests or data.has_same_tests):
+        differences.append("the test cases differ")
+    description = data.corpus.description if generates else sweep.run.tags[store.DATA]
+    if differences:
+        warn(f"The data differs from what {sweep.name} used: {'; '.join(differences)}.")
+        description += f" (changed since training: {'; '.join(differences)})"
+    return {store.DATA: description, store.SYNTHETIC: store.parameter_text(data.corpus.synthetic)}
 
 
 def _check(sweep: Sweep, trials: list[Run], source: str, changes: Mapping[str, str]) -> None:
@@ -141,24 +209,12 @@ def _is_idle(key: str, settings: Mapping[str, str]) -> bool:
     }.get(key, key.startswith("generate.") and settings["method"] == "compose")
 
 
-def _first_arm(sweep: Sweep, base: TrialConfig) -> TrialConfig:
-    """With the vocabulary that cut the sweep's references, whichever trials are scored now."""
-    definition = sweep.definition
-    arm = next(arm for arm in definition.arms if arm not in definition.skipped)
-    values = {**sweep.run.settings, **definition.changes.get(arm, {})}
-    for run in (run for run in (*sweep.trials, *sweep.deleted) if run.tags[store.ARM] == arm):
-        own = {**run.params, "data.reports": run.tags[store.REPORTS_FROM]}
-        drawn = json.loads(run.tags.get(store.DRAWN, "{}"))
-        values |= {name: value for name, value in own.items() if name not in drawn}
-    return base.updated({name: values[name] for name in ("data.reports", "text.min_count")})
-
-
 def _record(
     tracker: Tracker,
     name: str,
     sweep: Sweep,
     changes: Mapping[str, str],
-    corpus: Corpus,
+    data_tags: Mapping[str, str],
     scored: Mapping[Run, list[Scored]],
     controls: list[ScoredControls],
 ) -> str:
@@ -169,25 +225,26 @@ def _record(
     described = [sweep.run.tags.get(store.CHANGES), describe_changes({**drawn, **changes})]
     shared = {
         store.SWEEP: name,
-        store.DATA: corpus.description,
-        store.SYNTHETIC: store.parameter_text(corpus.synthetic),
+        **data_tags,
         store.CHANGES: ", ".join(filter(None, described)),
     }
     if store.PLUGINS in tracker.code:  # the inherited tag names those that trained
         shared["medcycle.scoring_plugins"] = tracker.code[store.PLUGINS]
     tested = [run for run in sweep.trials if run.tags.get(store.ROLE) != "search"]
     failed = [run for run in tested if run.status != "FINISHED" and not alone]
+    tests = [one.test for one in scored[trials[0]]]
     base, status = config_of(sweep.run, changes), "FAILED"
     runs = SweepRuns(tracker, name, uuid.uuid4().hex, base, _inherited(sweep.run) | shared)
     try:
-        runs.define(_definition(sweep, trials, corpus))
+        runs.define(_definition(sweep, trials, tests))
         for trial in trials + failed:
             tags = (
                 _inherited(trial)
                 | shared
                 | {store.ARM: _arm(sweep, trial, alone), store.ROLE: "arm"}
             )
-            tags |= tested_tags(corpus.tests, trial.tags.get(store.REPORTS_FROM, "").split(","))
+            own_tests = [one.test for one in scored.get(trial, ())]
+            tags |= tested_tags(own_tests, trial.tags.get(store.REPORTS_FROM, "").split(","))
             run = runs.open_trial(trial.name, config_of(trial, changes), tags)
             if trial in failed:
                 tracker.end(run, "FAILED", "Its training did not finish.")
@@ -211,30 +268,21 @@ def _inherited(run: Run) -> dict[str, str]:
     return tags | {store.SOURCE: run.id}
 
 
-def _reports(
-    sweep: Sweep, trial: Run, changes: Mapping[str, str], corpus: Corpus, new_images: bool
-) -> Reports:
-    """The stored reports where they still hold, and else new ones from the checkpoint."""
-    config, written = config_of(trial, changes), Reports(val=[], tests={}, attended={})
-    unchanged = not new_images and config.generate == config_of(trial, {}).generate
+def _generate(sweep: Sweep, trial: Run, changes: Mapping[str, str], corpus: Corpus) -> Reports:
+    """Writes new reports for the test sets with a run's checkpoint."""
+    console.print(f"Generating with {trial.name}")
+    config = config_of(trial, changes)
+    with checkpoint_of(sweep.reader, trial) as folder:
+        checkpoint = Checkpoint.load(folder, changes)
+    torch.set_num_threads(config.train.threads)
+    network = checkpoint.network.to(default_device())
+    written = Reports(val=[], tests={}, attended={})
     for part in corpus.tests:
-        if unchanged and (stored := sweep.reports(trial, part.name)) is not None:
-            ids = [case.id for case in part.cases]
-            reports, nodes = in_order_of(ids, stored, trial.name), None
-            if "attended" in stored:
-                nodes = in_order_of(ids, stored.select("id", report="attended"), trial.name)
-        else:
-            console.print(f"Generating with {trial.name}")
-            with checkpoint_of(sweep.reader, trial) as folder:
-                checkpoint = Checkpoint.load(folder, changes)
-            torch.set_num_threads(config.train.threads)
-            # Pixels even for a frozen backbone: the checkpoint holds its weights.
-            pixels = Inputs(corpus, config, corpus.cache).case_column(part, pixels=True)
-            network = checkpoint.network.to(default_device())
-            reports = network.reports(pixels, checkpoint.vocabulary)
-            nodes = network.attended(pixels)
-        written.tests[part.name] = reports
-        written.attended.update({part.name: nodes} if nodes else {})
+        # Pixels even for a frozen backbone: the checkpoint holds its weights.
+        pixels = Inputs(corpus, config, corpus.cache).case_column(part, pixels=True)
+        written.tests[part.name] = network.reports(pixels, checkpoint.vocabulary)
+        if nodes := network.attended(pixels):
+            written.attended[part.name] = nodes
     return written
 
 
@@ -245,10 +293,10 @@ def _arm(sweep: Sweep, trial: Run, alone: bool) -> str:
     return trial.name if alone else trial.tags[store.FINALIST_OF]
 
 
-def _definition(sweep: Sweep, trials: list[Run], corpus: Corpus) -> store.Definition:
+def _definition(sweep: Sweep, trials: list[Run], tests: list[EvaluationSet]) -> store.Definition:
     definition = replace(
         sweep.definition,
-        test_sets=[part.name for part in corpus.tests],
+        test_sets=[test.name for test in tests],
         metrics=list(dict.fromkeys([*sweep.definition.metrics, *additions("metric")])),
         plugin_metrics=list(additions("metric")),
         lower_is_better=lower_is_better(),

@@ -1,27 +1,54 @@
-"""Reads a finished sweep's data again, and checks that it is the same."""
+"""Reads a finished sweep's data again, and finds out what differs from when it trained."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from medcycle.errors import InputError, examples
-from medcycle.harness.console import warn
+from medcycle.errors import InputError
+from medcycle.harness.disk.record import Record
 from medcycle.harness.plan.data_flags import Sources, cache_folder, read_corpus
-from medcycle.harness.rescoring.released_readers import ReleasedReaders
+from medcycle.harness.rescoring.stored import config_of
 from medcycle.model.config.data import DataSettings
-from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.inputs import Inputs
-from medcycle.model.data.readers.index import read_data_sets
-from medcycle.model.data.records import Corpus
-from medcycle.model.methods import build_config
+from medcycle.model.data.records import Corpus, EvaluationSet
 from medcycle.results import store
 from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep
 
+RECORDED_PART = "the data's "  # before each of `Corpus.parts` in a sweep's record
+TRAINING_PARTS = ("images", "reports", "validation")
 
-def config_of(run: Run, changes: Mapping[str, str]) -> TrialConfig:
-    return build_config({**run.settings, **changes}, stored=True)
+
+@dataclass(frozen=True)
+class TrainedData:
+    """A sweep's data, as today's readers give it."""
+
+    corpus: Corpus
+    inputs: Mapping[Run, Inputs]  # what each trial would train on today
+    training_changes: list[str]  # how that differs from what it did train on
+    has_lost_rows: bool  # today's training data may lack rows that were trained on
+    has_same_tests: bool
+
+    def refuse_unchecked_cases(self, tested: Sequence[EvaluationSet]) -> None:
+        """Refuses test cases that today's leak check cannot vouch for.
+
+        That check sees only today's training rows. If those have changed, a row that was trained on
+        may have moved to the test split, or to another table. The cases that the sweep was `tested`
+        on were checked when it ran.
+        """
+        if self.has_same_tests or not self.training_changes:
+            return
+        checked = {(case.id, case.path.name) for test in tested for case in test.cases}
+        origins = (names for one in self.inputs.values() for names in one.origin.values())
+        trained_on = {self.corpus.val.name, *",".join(origins).split(",")}
+        for test in self.corpus.tests:
+            is_new = any((case.id, case.path.name) not in checked for case in test.cases)
+            if is_new and (test.name in trained_on or (self.has_lost_rows and not test.zero_shot)):
+                raise InputError(
+                    f"The test cases of {test.name} may have been trained on. That cannot be "
+                    f"checked, because the data has changed: {'; '.join(self.training_changes)}. "
+                    "Give the training data as it was."
+                )
 
 
 def trained_data(
@@ -31,61 +58,60 @@ def trained_data(
     settings: DataSettings,
     out: Path,
     cache: Path | None,
-    *,
-    new_images: bool,
-) -> tuple[Corpus, dict[Run, list[str]]]:
-    """The corpus, with any new test sets checked for leaks, and the reports that each trial saw."""
+) -> TrainedData:
+    """Reads the data that a sweep recorded, or what is `given` in its place."""
     recorded = Sources.from_json(sweep.run.tags[store.SOURCES])
     sources = replace(recorded, **{flag: paths for flag, paths in vars(given).items() if paths})
     former = [path for path in recorded.test if given.test and path.exists()]
     pairs = any(store.PAIRS_FROM in trial.tags for trial in sweep.trials)
     folder = cache_folder(cache, sources.paths)
+    corpus = read_corpus(sources, folder, settings, former, trained=True, pairs=pairs)
+    inputs = {trial: _inputs_of(trial, corpus) for trial in trials}
 
-    def read(**readers: Any) -> tuple[Corpus, dict[Run, list[str]]]:
-        corpus = read_corpus(
-            sources, folder, settings, former, trained=True, pairs=pairs, **readers
-        )
-        trained, tested, _ = corpus.fingerprint.split("-")
-        then = sweep.run.tags[store.FINGERPRINT].split("-")
-        if trained != then[0]:
-            places = examples(replace(sources, test=()).paths) or "The phantom set"
-            raise InputError(f"{places} is not the data that {sweep.name} trained on.")
-        if tested != then[1] and not new_images:
-            raise InputError(
-                f"The test data is not the data that {sweep.name} was tested on. To score on it as "
-                "it is now, name it with --test."
-            )
-        return corpus, {trial: _texts_seen(trial, corpus) for trial in trials}
-
-    try:
-        return read()
-    except InputError as refusal:
-        if not (released := ReleasedReaders.of(out / "sweeps" / sweep.name)):
-            raise
-        found = read(read=released, read_tests=read_data_sets if given.test else None)
-        warn(
-            f"The files are those that {sweep.name} used, but a reader has been mended since. They "
-            f"are taken as they were read then. By today's readers: {refusal}"
-        )
-        return found
+    training, tests, _ = corpus.fingerprint.split("-")
+    training_then, tests_then, _ = sweep.run.tags[store.FINGERPRINT].split("-")
+    changes: list[str] = []
+    has_lost_rows = False
+    if training != training_then:
+        changes, has_lost_rows = _changed_parts(Record(out / "sweeps" / sweep.name), corpus)
+    elif any(_has_other_texts(trial, one) for trial, one in inputs.items()):
+        changes, has_lost_rows = ["the pairs or the added reports differ"], True
+    return TrainedData(corpus, inputs, changes, has_lost_rows, tests == tests_then)
 
 
-def _texts_seen(trial: Run, corpus: Corpus) -> list[str]:
-    """The sweep's fingerprint does not vouch for a trial's pairs, or for a test set's training
-    reports, among which a new split would hide a leak."""
+def _inputs_of(trial: Run, corpus: Corpus) -> Inputs:
     names = trial.tags[store.REPORTS_FROM]
     for name in names.split(","):
         if name not in corpus.report_sources:
             raise InputError(
                 corpus.refused_reports.get(name)
-                or f"{trial.name} trained on the {name} reports: pass them as --test."
+                or f"{trial.name} trained on the {name} reports, which were not given. Name their "
+                "folder with the flag that the sweep had."
             )
-    inputs = Inputs(corpus, config_of(trial, {"data.reports": names}), corpus.cache)
-    if names == corpus.main_reports.name and not inputs.config.pairs.share:
-        return inputs.texts_seen
-    if inputs.fingerprint != trial.tags[store.FINGERPRINT]:
-        raise InputError(
-            f"{trial.name} trained on {names}, and that data has changed, so a leak into "
-            "test could not be found. Give it as it was."
-        )
-    return inputs.texts_seen
+    return Inputs(corpus, config_of(trial, {"data.reports": names}), corpus.cache)
+
+
+def _has_other_texts(trial: Run, inputs: Inputs) -> bool:
+    """True if a trial's pairs, or the reports that it took from a test set, have changed.
+
+    The sweep's fingerprint of its training data covers neither.
+    """
+    is_plain = trial.tags[store.REPORTS_FROM] == inputs.corpus.main_reports.name
+    if is_plain and not inputs.config.pairs.share:
+        return False
+    return inputs.fingerprint != trial.tags[store.FINGERPRINT]
+
+
+def _changed_parts(record: Record, corpus: Corpus) -> tuple[list[str], bool]:
+    """Describes each changed part of the training data, and says whether any may have shrunk."""
+    identity = record.manifest().identity if record.exists else {}
+    changes = []
+    has_lost_rows = False
+    for part, now in corpus.parts.items():
+        then = identity.get(RECORDED_PART + part)
+        if part.startswith(TRAINING_PARTS) and then not in (now, None):
+            before, after = (int(text.split()[0].replace(",", "")) for text in (then, now))
+            counts = f"{after:,} rows in place of {before:,}"
+            changes.append(f"{part} has {'other content' if before == after else counts}")
+            has_lost_rows |= after < before
+    return (changes, has_lost_rows) if changes else (["the training data differs"], True)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from medcycle.harness.trial.messages import Reports
 from medcycle.harness.trial.protocol import conventions
 from medcycle.model.config.trial import TrialConfig
-from medcycle.model.data.inputs import training_vocabulary
 from medcycle.model.data.records import Corpus, EvaluationSet
+from medcycle.model.data.vocabulary import Vocabulary
 from medcycle.model.scoring.controls import score_shuffled
 from medcycle.model.scoring.meteor import Meteor
 from medcycle.model.scoring.scorer import Scorer, Scores
@@ -26,13 +26,17 @@ class Scored:
 
 
 @contextmanager
-def open_scorers(config: TrialConfig, corpus: Corpus) -> Iterator[dict[str, Scorer]]:
-    """A scorer for each test set, all served by one Java process."""
-    vocabulary = training_vocabulary(corpus, config)
+def open_scorers(
+    config: TrialConfig, vocabulary: Vocabulary, tests: Sequence[EvaluationSet]
+) -> Iterator[dict[str, Scorer]]:
+    """Opens a scorer for each test set, all served by one Java process.
+
+    Under the paper's protocol, the vocabulary decides which words of a reference are rare.
+    """
     with closing(Meteor()) as meteor:
         yield {
             test.name: Scorer(conventions(config, vocabulary, test.name), meteor=meteor)
-            for test in corpus.tests
+            for test in tests
         }
 
 

@@ -32,7 +32,7 @@ def to_resume(out: Path, name: str | None, space_name: str) -> Path:
 
 
 def revive_failed(folder: Path) -> None:
-    """In the record, so that the snapshot of a release without --retry-failed follows too."""
+    """Marks a sweep's failed trials in its record as ones to try again."""
     if Record(folder).exists:
         with holding(folder) as record:
             entries = record.entries()

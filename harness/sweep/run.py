@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from medcycle.errors import examples
-from medcycle.harness.console import console, warn
+from medcycle.harness.console import console
 from medcycle.harness.disk.record import Manifest, Record
 from medcycle.harness.disk.source import Source
 from medcycle.harness.disk.storage import storage_root
@@ -24,7 +24,6 @@ from medcycle.harness.tracking.tables import publish_tables
 from medcycle.harness.tracking.tags import definition
 from medcycle.harness.tracking.training_runs import TrainingRuns
 from medcycle.harness.trial.messages import TrialQueue
-from medcycle.model.data.inputs import training_vocabulary
 from medcycle.model.methods import method_class
 
 GRACE_SECONDS = 10  # SLURM allows 30 between SIGTERM and SIGKILL
@@ -64,7 +63,7 @@ def run_sweep(plan: Plan, launch: Launch) -> tuple[str, bool]:
             launch.out,
             launch.tracking_uri,
             share_reports=launch.share_reports,
-            private_words=frozenset() if launch.share_vocabulary else plan.corpus.review.words,
+            share_vocabulary=launch.share_vocabulary,
         )
         # A new sweep's address may be mistyped. A requeued job's has worked before.
         tracker = patiently(connect) if record and record.exists else connect()
@@ -91,12 +90,11 @@ def _say_what_stays(plan: Plan, tracker: Tracker, out: Path) -> None:
             f"{also if quoting else ''}"
             "If your data's licence allows it, add --share-reports."
         )
-    vocabularies = (training_vocabulary(plan.corpus, config) for config in plan.known_configs())
-    if words := tracker.withheld_words(word for each in vocabularies for word in each.words):
-        warn(
-            f"The vocabulary has words that look like part of a signature, a name, a date or a "
-            f"record number: {examples(words, 8)}. Checkpoints that hold them stay under {out}, "
-            "and are not sent to the tracking server. To send them, add --share-vocabulary."
+    if tracker.withholds_vocabulary(plan.corpus):
+        console.print(
+            f"Checkpoints stay under {out}, and are not sent to the tracking server. They hold the "
+            "words of your own reports, which may name a patient. To send them, add "
+            "--share-vocabulary."
         )
 
 
@@ -105,7 +103,8 @@ def _run(plan: Plan, launch: Launch, record: Record, manifest: Manifest, tracker
     entries = scheduler.entries.values()
     if ended := sum(entry.state != "running" for entry in entries):
         console.print(f"Resuming {folder.name}: {ended} trials have ended already")
-    with open_scorers(plan.known_configs()[0], plan.corpus) as scorers:
+    first = plan.inputs(plan.known_configs()[0])
+    with open_scorers(first.config, first.vocabulary, plan.corpus.tests) as scorers:
         runs = patiently(partial(TrainingRuns, plan, folder.name, manifest, tracker))
         writer = Writer()
         try:
@@ -140,7 +139,7 @@ def _run(plan: Plan, launch: Launch, record: Record, manifest: Manifest, tracker
     scheduler.close("finished")
     show_summary(list(entries))
     if runs.model:
-        console.print(f"The winner's model: {runs.model}", soft_wrap=True)
+        console.print(f"Logged model: {runs.model}", soft_wrap=True)
     console.print(f"Open MLflow: {tracker.how_to_open(runs.run)}", soft_wrap=True)
     return succeeded
 

@@ -14,6 +14,7 @@ from medcycle.model.data import phantom
 from medcycle.model.labels.schema import OBSERVATIONS
 from medcycle.model.scoring.defects import RULES, rules_version
 from medcycle.results import store
+from tests.release import write_own_table
 
 SMOKE = Path(__file__).parents[3] / "search_spaces/presets/smoke.yaml"
 SIGNATURE = store.signature_tag("iu_xray")
@@ -56,7 +57,7 @@ def test_a_checkpoint_evaluated_twice_gives_the_same_scores_and_is_untouched(
 
 def test_new_conventions_get_a_new_signature_and_the_old_scores_stay(cli, recorded, monkeypatch):
     before = recorded()["train"]["model-seed0"]
-    monkeypatch.setattr(evaluation, "checkpoint_of", pytest.fail)
+    monkeypatch.setattr(evaluation, "_generate", pytest.fail)
     assert (
         cli("evaluate", "train", "--protocol", "paper", "--uncertain", "positive").returncode == 0
     )
@@ -91,9 +92,56 @@ def test_evaluate_refuses_what_would_give_a_wrong_number(cli, recorded, iu_copy,
     assert "Did you mean 'model-seed0'" in refusal("train/model")
     assert "cannot change after training" in refusal("train", "--set", "loss.cm=1")
     (iu_copy / "annotation.json").unlink()  # another split, whose test studies were trained on
-    assert "is not the data that train trained on" in refusal("train")
+    assert "may have been trained on" in refusal("train", "--set", "generate.beam_size=1")
+    assert "may have been trained on" in refusal("train", "--test", iu_copy)
     assert "in both training and test" in refusal("train", "--data", invented_iu, "--test", iu_copy)
     assert set(recorded()) == {"train"}
+
+
+@pytest.mark.parametrize("flags", [[], ["--protocol", "paper"]])
+def test_stored_reports_are_scored_against_stored_references_without_the_data(
+    cli, recorded, iu_copy, flags
+):
+    assert cli("evaluate", "train", "--name", "with", *flags).returncode == 0
+    (iu_copy / "annotation.json").unlink()  # which gives other test cases
+    assert "not the stored ones" in cli("evaluate", "train", "--name", "other", *flags).stderr
+    shutil.rmtree(iu_copy)
+    assert "controls are left out" in cli("evaluate", "train", "--name", "gone", *flags).stderr
+    runs = {name: runs["model-seed0"] for name, runs in recorded().items()}
+    assert scores(runs["gone"]) == scores(runs["other"]) == scores(runs["with"]) != {}
+    assert flags or scores(runs["gone"]) == scores(runs["train"])
+    assert runs["gone"].data.tags[SIGNATURE] == runs["with"].data.tags[SIGNATURE]
+
+
+def test_changed_data_is_read_as_it_is_now_and_what_was_trained_on_is_still_refused(
+    cli, tmp_path, no_tables, empty_database, runs_in, monkeypatch
+):
+    monkeypatch.setattr(evaluation, "publish_tables", lambda *_: None)
+    Path("runs").mkdir()
+    shutil.copy(empty_database, "runs")
+    file = write_own_table(tmp_path / "own")
+    rows = pl.read_csv(file)
+    patient = pl.col("patient").str.slice(1).cast(int)
+    rows.filter(patient >= 33).write_csv(outside := file.with_name("outside.csv"))
+    rows = rows.filter(patient < 33)
+    rows.write_csv(file)
+    flags = ["--preset", "smoke", "--set", "train.batch_size=4"]
+    assert cli("train", "--data", file, *flags).returncode == 0
+
+    reworded = pl.when(split="train").then(pl.col("report") + " Again.").otherwise("report")
+    rows.with_columns(report=reworded).write_csv(file)
+    done = cli("evaluate", "train", "--test", outside, "--name", "again")
+    assert (done.returncode, "reports has other content" in done.stderr) == (0, True)
+    tags = runs_in(Path("runs"))[1]["again"]["again"].data.tags
+    assert "changed since training: reports has other content" in tags[store.DATA]
+
+    as_test = rows.with_columns(split=pl.when(patient < 4).then(pl.lit("test")).otherwise("split"))
+    as_test.filter(patient < 4).write_csv(outside)
+    assert "in both training and test" in cli("evaluate", "train", "--test", outside).stderr
+    as_test.write_csv(file)  # moved to the test split
+    assert "may have been trained on" in cli("evaluate", "train", "--test", file).stderr
+    rows.filter(patient >= 4).write_csv(file)  # moved to the other table
+    assert "may have been trained on" in cli("evaluate", "train", "--test", outside).stderr
 
 
 def test_another_system_is_tested_against_ours_and_recorded(cli, recorded, iu_copy):
@@ -195,7 +243,7 @@ def test_an_evaluation_keeps_what_was_attended_to_and_knows_the_pairs(
     files = Path("runs/artifacts").glob("*/artifacts/test/iu_xray/reports.csv")
     first, *others = (pl.read_csv(file)["attended"].drop_nulls().to_list() for file in files)
     assert (len(first), others) == (12, [first] * 2)
-    assert seen == [22 + 41] * 3  # the report half, and all pairs
+    assert seen == [22 + 41] * 2  # the report half, and all pairs
 
 
 def test_a_search_is_tested_one_named_trial_at_a_time(sweep, cli):
