@@ -202,6 +202,7 @@ class InventedStore:
         for i, (arm, row) in enumerate(rows.items()):
             tags = {store.IMAGES_FROM: ",".join(row.data.get("images", ["chexpert"]))}
             tags[store.REPORTS_FROM] = ",".join(row.data["reports"])
+            tags[store.PRESET] = "paper"
             for key in self.cases:
                 tags[store.papers_split_tag(key)] = "true"
                 tags[store.zero_shot_tag(key)] = str(key in row.data["zero_shot"]).lower()

@@ -14,6 +14,7 @@ from medcycle.results.tables.summary import best_on_validation
 from medcycle.results.tables.table import Cell, Column, Row, Table
 
 FOLDER = "papers"
+PAPERS_RECIPES = ("paper", "paper_cycled", "authors_code")
 
 
 def published_view(paper: PaperTable) -> Table:
@@ -121,6 +122,8 @@ def why_incomparable(row: PaperRow, seeds: Seeds, metric: str) -> str | None:
         or (row.settings["pairs.share"] and sources(store.PAIRS_FROM) != {key})
     ):
         return f"Not subtracted on {set_name(key)}: these runs did not use the paper's data."
+    if run.tags[store.PRESET] != "paper" or run.tags[store.RECIPE] not in PAPERS_RECIPES:
+        return "Not subtracted: these runs did not have the paper's size and recipe."
     if run.params["score.protocol"] != "paper":
         return "Not subtracted: these runs were not made with --protocol paper."
     if metric.startswith("ce_") and captions.PAPERS_LABELLER not in seeds.signature:

@@ -70,6 +70,17 @@ def test_a_difference_needs_the_papers_data_protocol_and_labeller(
     assert [reason in note for note in published.notes] == [True] * bool(reason)
 
 
+@pytest.mark.parametrize("tag", [{store.PRESET: "smoke"}, {store.RECIPE: "tuned"}])
+def test_a_difference_needs_the_papers_size_and_recipe(tables_of, tag):
+    runs = InventedStore({"mimic_cxr": 12})
+    runs.paper_sweep("ablation_representations", 1, settings=AS_THE_PAPER)
+    for run in runs.records:
+        run.tags.update(tag)
+    rows = tables_of(runs)["medcycle_table4.side_by_side"].rows
+    assert "difference" not in {row.kind for row in rows}
+    assert "the paper's size and recipe" in rows[1].notes[0]
+
+
 def test_pairs_must_come_from_the_set_that_is_tested_on(tables_of):
     runs = InventedStore({"mimic_cxr": 12, "iu_xray": 12})
     runs.paper_sweep("kgae_pairs", 1, settings=AS_THE_PAPER, tags={store.PAIRS_FROM: "iu_xray"})
