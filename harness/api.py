@@ -95,7 +95,8 @@ def score(
 ) -> dict[str, Any]:
     """What `medcycle score --json` prints, of two lists in one order.
 
-    Intervals resample the `patients`, if given. `against` needs the test set's `ids`.
+    Intervals resample the `patients`, if given. `against` needs the test set's `ids`, and so
+    does a file of `scores` that holds no report text.
     """
     from medcycle.harness.disk.report_files import read_reports
     from medcycle.harness.rescoring.files import Aligned, score_reports
@@ -116,7 +117,8 @@ def score(
         columns = [[column[row] for row in order] for column in columns]
     if isinstance(training_reports, str | PathLike):
         training_reports = read_reports(Path(training_reports), "references")["report"]
-    aligned, files = Aligned(*columns), [*map(Path, _listed(scores))]
+    aligned = Aligned(None if ids is None else columns[0], *columns[1:])
+    files = [*map(Path, _listed(scores))]
     environment = None if radeval is None else Path(radeval)
     with (
         plugins.named(_listed(plugin)),

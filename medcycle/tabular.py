@@ -6,7 +6,7 @@ import io
 import math
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 import charset_normalizer
@@ -81,6 +81,7 @@ def read_table(
     *,
     rest: bool = False,
     text: str | None = None,
+    free_text: Collection[str] = FREE_TEXT,
 ) -> pl.DataFrame:
     """The named columns as stripped text, "" where a cell is empty. Empty rows are dropped.
 
@@ -88,7 +89,8 @@ def read_table(
     header is the first row with every required name and the most optional ones, so a title above
     it does no harm.
     With `rest`, the other named columns follow, spelled as `column_key` gives them. `text` is the
-    file's, if that has been read: a pipe can be read only once.
+    file's, if that has been read: a pipe can be read only once. The columns of `free_text` may
+    hold commas.
     """
     text = read_text(path) if text is None else text
     separator, lines_above, header = find_header(path, text, required, optional)
@@ -112,7 +114,7 @@ def read_table(
     places = {name: header.index(column_key(name)) for name in names}
     if table.to_series(last := max(places.values())).has_nulls():  # an empty cell, or no cell
         _refuse_short_rows(path, body, separator, lines_above, last)
-    for name in places.keys() & FREE_TEXT:
+    for name in places.keys() & free_text:
         _refuse_cut_text(path, body, separator, table[:, places[name] : places[name] + 2])
     cells = [pl.nth(i).fill_null("").str.strip_chars().alias(name) for name, i in places.items()]
     table = table.select(cells).filter(pl.any_horizontal(pl.all() != ""))

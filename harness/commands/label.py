@@ -17,20 +17,23 @@ def label(
         Literal["predictions", "references"] | None,
         typer.Option(help="Of a file that holds both. Default: the predictions."),
     ] = None,
+    column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The column or JSON field of the reports.")
+    ] = None,
     section: options.Section = None,
 ) -> None:
     """Label reports with the 14 CheXpert observations: 1, 0, -1 (uncertain) or blank."""
     from medcycle.harness.disk.report_csv import write_csv
-    from medcycle.harness.disk.report_files import numbered, read_reports
+    from medcycle.harness.disk.report_files import missing, numbered, read_report_file
     from medcycle.model.labels import load_labeller
     from medcycle.model.labels.table import label_table
 
     if section and side == "predictions":
         raise InputError("--section is for references. A prediction is labelled whole.")
-    reports = numbered(read_reports(file, side, section))
+    reports = numbered(read_report_file(file, side, section, column, flags="--column").table)
     chosen = load_labeller(labeller or "builtin")
     labels = label_table(chosen, reports["report"].to_list())
     write_csv(reports.select("id").hstack(labels), out, inputs=[file])
-    empty = (reports["report"] == "").sum()
+    empty = missing(reports["report"]).sum()
     count = f"{len(reports):,} reports" + (f", {empty:,} of them empty," if empty else "")
     typer.echo(f"Labelled {count} with {chosen.signature}.", err=True)

@@ -15,8 +15,22 @@ def score(
         Path, Option(metavar="FILE", help="CSV, JSON, JSON Lines or a report a line.")
     ],
     references: Annotated[
-        Path, Option(metavar="FILE", help="Likewise. One file may hold both sides.")
+        Path, Option(metavar="FILE", help="In the same formats. One file may hold both sides.")
     ],
+    prediction_column: Annotated[
+        str | None, Option(metavar="NAME", help="The column or JSON field of the predictions.")
+    ] = None,
+    reference_column: Annotated[
+        str | None, Option(metavar="NAME", help="The column or JSON field of the references.")
+    ] = None,
+    in_order_of: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Gives reports without ids this file's, in its order: a table's, or those of the "
+            "test split in R2Gen's annotation.json.",
+        ),
+    ] = None,
     section: options.Section = None,
     labeller: options.Labeller = "builtin",
     uncertain: options.Uncertain = "negative",
@@ -49,11 +63,20 @@ def score(
     """Score any system's reports, with intervals and a signature."""
     from medcycle.harness import plugins
     from medcycle.harness.disk.report_files import read_reports
+    from medcycle.harness.disk.report_pairs import matched
     from medcycle.harness.rescoring.display import show_scores
-    from medcycle.harness.rescoring.files import read_files, score_reports
+    from medcycle.harness.rescoring.files import aligned_reports, score_reports
     from medcycle.harness.rescoring.other_tools import other_tools
 
-    aligned = read_files(predictions, references, section)
+    both = matched(
+        predictions,
+        references,
+        section,
+        prediction_column=prediction_column,
+        reference_column=reference_column,
+        order=in_order_of,
+    )
+    aligned = aligned_reports(both, references)
     with plugins.named(plugin), other_tools(scorer, radeval, scores, cost, aligned):
         card = score_reports(
             aligned,

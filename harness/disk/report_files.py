@@ -1,14 +1,14 @@
-"""Users' files of reports: which text is meant, and which report goes with which."""
+"""One file of reports: which of its texts is meant, and whose each report is."""
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import polars as pl
 
 from medcycle.columns import (
-    EMPTY,
     PATIENT,
     PREDICTION,
     REFERENCE,
@@ -22,27 +22,83 @@ from medcycle.columns import (
 )
 from medcycle.errors import InputError, examples
 from medcycle.harness.console import warn
-from medcycle.harness.disk.report_shapes import read_shape
+from medcycle.harness.disk.report_shapes import IDS, FileColumns, UnknownColumns, read_shape
 from medcycle.model.data.data_set import MAX_REPORT_CHARACTERS
+from medcycle.model.labels.language import is_missing
+from medcycle.tabular import column_key
 
 Side = Literal["predictions", "references"]
 PROSE = r"\pL\s+\pL.*\pL\s*\.|(\pL+\W+){4}\pL"  # a sentence, or five words
 
 
-def read_reports(path: Path, side: Side | None = None, section: str | None = None) -> pl.DataFrame:
-    """The columns id, report, and group: the patient where the file names one, else the study.
+@dataclass(frozen=True)
+class ReportFile:
+    path: Path
+    # The columns id, null in a file without ids; report; and group: the patient, else the study.
+    table: pl.DataFrame
+    # If the reports come from a column such as `report`, which could be either side's: that column,
+    # and then the others that could have been meant.
+    candidates: list[str]
 
-    A file without ids has nulls for them, and keeps its empty lines. Without a `side`, a file that
-    holds both gives its predictions.
+    @property
+    def has_ids(self) -> bool:
+        return not self.table["id"].has_nulls()
+
+
+def read_reports(path: Path, side: Side | None = None) -> pl.DataFrame:
+    """The table of `read_report_file`, for a file whose columns the user cannot name."""
+    return read_report_file(path, side).table
+
+
+def read_report_file(
+    path: Path,
+    side: Side | None = None,
+    section: str | None = None,
+    column: str | None = None,
+    *,
+    flags: str = "",
+    order_is_known: bool = False,
+) -> ReportFile:
+    """Reads one side's reports, from the `column` if the user has named one with the command's `flags`.
+
+    Without a `side`, a file that holds both gives its predictions. A file without ids keeps its
+    empty lines. It may have other columns only if its `order_is_known`, since one of them may be an
+    id by a name that we do not know.
     """
-    table = read_shape(path)
-    column = next((name for name in REPORT_ID if name in table), None)
-    ids = pl.col(column).fill_null("") if column else pl.lit(None, pl.String)
-    if not section and (field := _field(path, table, side)) in SECTIONS["findings"]:
+    if section and column:
+        raise InputError("--section and a named column both choose the text. Give one of them.")
+    try:
+        columns = read_shape(path, [column] if column else [])
+        field = "" if section else _field(path, columns, side, column)
+    except UnknownColumns as error:
+        if column:
+            raise InputError(f"{path} has no column {column!r}.") from error
+        if flags:
+            raise InputError(f"{error} Columns of other names are chosen with {flags}.") from error
+        raise
+    table, unknown = columns
+    key = next((name for name in REPORT_ID if name in table), None)
+    if unknown and not (key or order_is_known):
+        raise InputError(
+            f"{path} has no column 'id', but has {examples(unknown)}. Rename the one that names "
+            "the reports to id, or remove them all."
+        )
+    candidates = []
+    if not column and field in (*REPORT, *SECTIONS["findings"]):
+        candidates = [field, *(n for n in table.columns if n not in (field, *IDS)), *unknown]
+    if field in SECTIONS["findings"] and not column:
         section = "findings"
-    report = _sections(path, table, section) if section else pl.col(field)
-    table = table.select(id=ids, report=report, group=_group(table, ids))
-    if table.is_empty() or not (column or (table["report"] != "").any()):
+    table = table.select(
+        id=pl.col(key).fill_null("") if key else pl.lit(None, pl.String),
+        report=_sections(path, table, section) if section else pl.lit(table[field]),
+        group=_group(table),
+    )
+    _check(path, table, side)
+    return ReportFile(path, table, candidates)
+
+
+def _check(path: Path, table: pl.DataFrame, side: Side | None) -> None:
+    if table.is_empty() or (table["id"].has_nulls() and not (table["report"] != "").any()):
         raise InputError(f"{path} holds no reports.")
     named = table.with_columns(name=pl.coalesce("id", pl.format("row {}", pl.row_index() + 1)))
     if unnamed := table.filter(pl.col("id") == "")["report"].str.head(40).to_list():
@@ -56,10 +112,11 @@ def read_reports(path: Path, side: Side | None = None, section: str | None = Non
             f"{path} has reports of over {MAX_REPORT_CHARACTERS:,} characters: "
             f"{examples(long['name'])}."
         )
-    return table
 
 
-def _field(path: Path, table: pl.DataFrame, side: Side | None) -> str:
+def _field(path: Path, columns: FileColumns, side: Side | None, column: str | None) -> str:
+    """The column that holds this side's reports."""
+    table = columns.table
     rexrank, findings = SECTIONS["findings"]
     either = () if rexrank in table else REPORT  # there `report` is the radiologist's, and whole
     names = {
@@ -67,19 +124,30 @@ def _field(path: Path, table: pl.DataFrame, side: Side | None) -> str:
         "references": (*REFERENCE, rexrank, *either, findings),
         None: (*PREDICTION, *either, *REFERENCE, rexrank, findings),
     }[side]
-    if not (found := [name for name in names if name in table]):
-        raise InputError(f"{path} holds no {side or 'reports'}: it has none of {', '.join(names)}.")
-    if not (whole := next((name for name in found if name in REPORT), None)):
-        return found[0]
-    # Beside `report`, a column such as `prediction` may hold a class, a flag or a date.
-    chosen = next(name for name in found if name == whole or _is_prose(table[name]))
-    if chosen != whole:
+    if column:
+        found = [name for name in table.columns if column_key(name) == column_key(column)]
+    else:
+        found = [name for name in names if name in table]
+    if not found:
+        raise UnknownColumns(
+            f"{path} holds no {side or 'reports'}: it has none of {', '.join(names)}."
+        )
+    # A column such as `prediction` may hold a class, a flag or a date.
+    own = REFERENCE if side == "references" else PREDICTION
+    usable = (name for name in found if name in REPORT or (name in own and _is_prose(table[name])))
+    chosen = next(usable, found[0])
+    if chosen not in REPORT and (whole := next((name for name in found if name in REPORT), None)):
         warn(f"The {side or 'reports'} of {path} are taken from '{chosen}', not from '{whole}'.")
     return chosen
 
 
+def missing(cells: pl.Series) -> pl.Series:
+    """Which cells are empty, or only stand in for a report, as nan and N/A do."""
+    return pl.Series([is_missing(cell or "") for cell in cells], dtype=pl.Boolean)
+
+
 def _is_prose(cells: pl.Series) -> bool:
-    filled = cells.filter(~cells.str.to_lowercase().is_in(EMPTY))
+    filled = cells.filter(~missing(cells))
     return 2 * filled.str.contains(PROSE).sum() > len(filled)
 
 
@@ -90,67 +158,36 @@ def _sections(path: Path, table: pl.DataFrame, section: str) -> pl.Expr:
             raise InputError(
                 f"{path} has no {' or '.join(SECTIONS[wanted])}, which --section {section} needs."
             )
-        text = pl.col(found[0])
-        parts.append(pl.when(text.str.to_lowercase() == "nan").then(pl.lit("")).otherwise(text))
+        cells = table[found[0]]
+        parts.append(pl.lit(cells.set(missing(cells) & cells.is_not_null(), "")))
     return pl.concat_str(parts, separator=" ").str.strip_chars()
 
 
-def _group(table: pl.DataFrame, own: pl.Expr) -> pl.Expr:
-    """Rows without a patient are not all one patient: they go by study, or else stand alone."""
+def _group(table: pl.DataFrame) -> pl.Expr:
+    """Rows without a patient are not all one patient: they go by study, or else are null."""
     groups = []
     for unit, names in {"patient": PATIENT, "study": STUDY}.items():
         if (cells := id_column(table.fill_null(""), names)) is not None:
             ids = same_id(pl.lit(plain_ids(cells).replace("", None)))
             groups.append(pl.format(f"{unit} {{}}", ids))
-    return pl.coalesce(*groups, pl.format("id {}", own))
+    return pl.coalesce(*groups, pl.lit(None, pl.String))
 
 
 def numbered(table: pl.DataFrame) -> pl.DataFrame:
     """A file without ids gets its rows' numbers, which sort as they count."""
     if not table["id"].has_nulls():
         return table
-    return _with_ids(table[: _filled_length(table)], None)
+    table = table[: filled_length(table)]
+    return table.with_columns(id=pl.Series(row_numbers(len(table))))
 
 
-def matched(predictions: Path, references: Path, section: str | None) -> pl.DataFrame:
-    """The references as `read_reports` gives them, each with its `prediction`."""
-    written = read_reports(predictions, "predictions")
-    truth = read_reports(references, "references", section)
-    if not (written["id"].has_nulls() or truth["id"].has_nulls()):
-        return truth.with_columns(
-            prediction=pl.Series(in_order_of(truth["id"].to_list(), written, predictions))
-        )
-    count = max(map(_filled_length, (written, truth)))
-    if min(len(written), len(truth)) < count:
-        gaps = any(
-            (table["report"][: _filled_length(table)] == "").any() for table in (written, truth)
-        )
-        raise InputError(
-            f"{predictions} has {_filled_length(written):,} reports and {references} has "
-            f"{_filled_length(truth):,}. Files without ids are matched by position, so they must "
-            "be equally long." + " An empty line counts as a report." * gaps
-        )
-    both = truth[:count].with_columns(prediction=written["report"][:count])
-    if not both["id"].has_nulls():
-        return both
-    both = _with_ids(both, None if written["id"].has_nulls() else written["id"])
-    if len(astray := both.filter(pl.col("report") == "", pl.col("prediction") != "")):
-        raise InputError(
-            f"{references} has no ids, and is empty where {predictions} is not: "
-            f"{examples(astray['id'])}. Remove stray empty lines, or give both files ids."
-        )
-    return both.filter(pl.col("report") != "")
+def row_numbers(count: int) -> list[str]:
+    return [str(row).zfill(len(str(count))) for row in range(1, count + 1)]
 
 
-def _filled_length(table: pl.DataFrame) -> int:
+def filled_length(table: pl.DataFrame) -> int:
     """Without ids, empty lines at a file's end need be nobody's place."""
     return (table["report"] != "").arg_true()[-1] + 1 if table["id"].has_nulls() else len(table)
-
-
-def _with_ids(table: pl.DataFrame, ids: pl.Series | None) -> pl.DataFrame:
-    numbers = (pl.row_index() + 1).cast(pl.String).str.zfill(len(str(len(table))))
-    table = table.with_columns(id=numbers if ids is None else ids)
-    return table.with_columns(group=pl.coalesce("group", pl.format("id {}", "id")))
 
 
 def in_order_of(ids: Sequence[str], table: pl.DataFrame, source: object) -> list:

@@ -10,7 +10,8 @@ import polars as pl
 from medcycle.columns import ROUNDED_ID
 from medcycle.errors import InputError, examples, unknown_name
 from medcycle.harness.disk.out import out_folder
-from medcycle.harness.disk.report_files import in_order_of, matched
+from medcycle.harness.disk.report_files import in_order_of, row_numbers
+from medcycle.harness.disk.report_pairs import equal_count
 from medcycle.model.scoring.cleaning import clean_report
 from medcycle.model.scoring.intervals import paired_test
 from medcycle.model.scoring.scorecard import scorecard
@@ -25,17 +26,22 @@ if TYPE_CHECKING:
 
 
 class Aligned(NamedTuple):
-    ids: list[str]
+    ids: list[str] | None  # None if the reports have only their order
     reports: list[str]
     references: list[str]
     groups: list[str]  # patients, or else studies
 
 
-def read_files(predictions: Path, references: Path, section: str | None = None) -> Aligned:
-    # In order of id, so that the order of a file's rows changes no interval.
-    both = matched(predictions, references, section).sort("id")
-    ids, reports, expected = (both[name].to_list() for name in ("id", "prediction", "report"))
-    return Aligned(ids, reports, expected, _groups(both, references))
+def aligned_reports(both: pl.DataFrame, references: Path) -> Aligned:
+    """What `matched` gives, in order of id, so that the order of rows changes no interval."""
+    has_ids = not both["id"].has_nulls()
+    both = both.sort("id") if has_ids else both
+    return Aligned(
+        both["id"].to_list() if has_ids else None,
+        both["prediction"].to_list(),
+        both["report"].to_list(),
+        _groups(both, references),
+    )
 
 
 def score_reports(
@@ -60,6 +66,11 @@ def score_reports(
         raise InputError(
             "--record needs a name of up to 100 characters, and --test-set or --against."
         )
+    if against and ids is None:
+        raise InputError(
+            "--against matches reports by id, and these have none. Give them the test set's ids: "
+            "in a column id, with --in-order-of FILE, or in Python with ids=."
+        )
 
     tracker = rival = None
     if against or record:
@@ -69,7 +80,7 @@ def score_reports(
         tracker = (
             open_store(out, tracking_uri)[1] if against else Tracker(out_folder(out), tracking_uri)
         )
-        if against:
+        if against and ids:
             test_set, rival = _rival_reports(tracker, against, test_set, ids, expected)
 
     cut = _cut(training, test_set) if protocol == "paper" else None
@@ -99,17 +110,22 @@ def score_reports(
         from medcycle.harness.tracking.scores import log_scores
 
         with tracker.recording(record.strip(), "external", parameters={}, tags={}) as run:
-            table = pl.DataFrame({"id": ids, "report": reports, "reference": expected})
+            names = ids or row_numbers(len(reports))
+            table = pl.DataFrame({"id": names, "report": reports, "reference": expected})
             tracker.log_report_text(run, csv_text(table), reports_file(test_set))
             log_scores(tracker, run, test_set, scores)
         card["recorded"] = run
+        if ids is None:
+            card["warnings"].append(
+                "These reports have no ids, so tables show them only if they are in the order of "
+                "`medcycle data references`."
+            )
     return card
 
 
 def _same_text_warning(reports: list[str], expected: list[str]) -> list[str]:
     """A template may be right word for word, but not for most studies."""
-    pairs = zip(map(clean_report, reports), map(clean_report, expected), strict=True)
-    if 2 * (same := sum(ours == theirs for ours, theirs in pairs)) <= len(reports):
+    if 2 * (same := equal_count(reports, expected)) <= len(reports):
         return []
     return [
         f"{same:,} of {len(reports):,} predictions equal their references. Was the same file or "
@@ -124,7 +140,7 @@ def _groups(truth: pl.DataFrame, path: Path) -> list[str]:
             f"{path} has ids that a spreadsheet has rounded, so they may stand for several "
             f"people: {examples(rounded, 3)}. Export that column as text."
         )
-    return truth["group"].to_list()
+    return [group or f"row {row}" for row, group in enumerate(truth["group"])]
 
 
 def _cut(training: list[str] | None, test_set: str | None) -> ReferenceCut:

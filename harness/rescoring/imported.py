@@ -52,6 +52,7 @@ def imported_metrics(
 
 
 def _read(file: Path, aligned: Aligned | None) -> tuple[list[Pair], pl.DataFrame]:
+    ids = aligned.ids if aligned else None
     text = read_text(file.expanduser())
     header = header_names(file, text)
     first = next((name for name in NO_SCORES if column_key(name) in header), "id")
@@ -62,17 +63,18 @@ def _read(file: Path, aligned: Aligned | None) -> tuple[list[Pair], pl.DataFrame
     )
     if naming := [name for name in (key, report, reference) if name]:
         is_footer = pl.all_horizontal(pl.col(naming).fill_null("").str.contains(FOOTER))
-        is_known = pl.col(key).is_in(aligned.ids) if aligned and key else pl.lit(False)
+        is_known = pl.col(key).is_in(ids) if ids and key else pl.lit(False)
         table = table.filter(~is_footer | is_known)
     if report and reference:
         table = table.sort(key) if key else table
         return _pairs(table[report].to_list(), table[reference].to_list()), table
-    if not (aligned and key):
-        either = "id, or else " if aligned else ""
-        raise InputError(f"{file} needs the columns {either}report and reference.")
+    if not (aligned and ids and key):
+        either = "id, or else " if ids else ""
+        why = ", since the scored reports have no ids" if aligned and not ids else ""
+        raise InputError(f"{file} needs the columns {either}report and reference{why}.")
     if len(repeated := table[key].filter(table[key].is_duplicated()).unique().sort()):
         raise InputError(f"{file} repeats the id {examples(repeated)}.")
-    table = table[in_order_of(aligned.ids, table.select(id=key, report=pl.row_index()), file)]
+    table = table[in_order_of(ids, table.select(id=key, report=pl.row_index()), file)]
     pairs = _pairs(aligned.reports, aligned.references)
     if report and _pairs(table[report].to_list(), aligned.references) != pairs:
         raise InputError(f"{file} scores other reports than the predictions.")

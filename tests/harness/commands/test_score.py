@@ -135,6 +135,38 @@ def test_files_without_ids_have_the_scores_and_intervals_of_those_with_them(scor
     assert [line[:2] for line in cli("label", "r.json").stdout.split()[-3:]] == ["1,", "2,", "3,"]
 
 
+def test_reports_without_ids_are_not_matched_to_references_with_them(score, cli):
+    expected = score("--json").stdout
+    Path("p.txt").write_text("".join(f"{text}\n" for _, text in PREDICTIONS[1:]))
+    files = ["score", "--predictions", "p.txt", "--references", "r.csv", "--json"]
+    done = cli(*files)
+    assert (done.returncode, done.stdout, "--in-order-of" in done.stderr) == (2, "", True)
+    assert cli(*files, "--in-order-of", "p.csv").stdout == expected
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [(["--against", "x"], "matches reports by id"), (["--scores", "s.csv"], "have no ids")],
+)
+def test_reports_without_ids_are_not_matched_by_their_row_numbers(cli, flags, message):
+    Path("r.txt").write_text("No edema.\nSmall effusion.\n")
+    Path("s.csv").write_text("id,green\n1,0.5\n2,0.7\n")
+    done = cli("score", "--predictions", "r.txt", "--references", "r.txt", *flags)
+    assert (done.returncode, message in done.stderr) == (2, True)
+
+
+def test_a_file_with_two_texts_is_read_once_flags_name_them(score, cli, write_rows):
+    expected, written = score("--json").stdout, dict(PREDICTIONS)
+    rows = [[name, text, written[name]] for name, text in REFERENCES[1:]]
+    write_rows(Path("a.csv"), [["dicom_id", "labels", "report"], *rows])
+    files = ["score", "--predictions", "a.csv", "--references", "a.csv", "--json"]
+    done = cli(*files)
+    assert (done.returncode, "--reference-column" in done.stderr) == (2, True)
+    named = ["--prediction-column", "report", "--reference-column", "labels"]
+    assert cli(*files, *named).stdout == expected
+    assert cli("label", "a.csv", "--column", "labels").stdout == cli("label", "r.csv").stdout
+
+
 def test_predictions_that_equal_their_references_get_a_warning(score):
     assert "3 of 3 predictions equal" in score(predictions=REFERENCES).stdout
     assert "equal their" not in score(predictions=[*PREDICTIONS[:3], REFERENCES[2]]).stdout

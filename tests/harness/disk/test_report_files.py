@@ -8,13 +8,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from medcycle.errors import InputError
-from medcycle.harness.disk.report_files import in_order_of, matched, numbered, read_reports
+from medcycle.harness.disk.report_files import in_order_of, numbered, read_report_file, read_reports
+from medcycle.harness.disk.report_pairs import matched
+from medcycle.harness.rescoring.files import aligned_reports
 from tests.invented_export import write_table
+
+
+def group_sizes(file):
+    groups = aligned_reports(matched(file, file), file).groups
+    return [groups.count(group) for group in groups]
 
 
 def test_reports_without_a_patient_are_each_their_own_group(write_rows, tmp_path):
     rows = [["id", "report", "patient"], [1, "A.", 2], [2, "B.", ""], [3, "C.", ""], [4, "D.", 2]]
-    assert read_reports(write_rows(tmp_path / "a.csv", rows))["group"].n_unique() == 3
+    assert group_sizes(write_rows(tmp_path / "a.csv", rows)) == [2, 1, 1, 2]
 
 
 @pytest.mark.parametrize(
@@ -23,8 +30,7 @@ def test_reports_without_a_patient_are_each_their_own_group(write_rows, tmp_path
 def test_one_id_in_several_spellings_is_one_group(write_rows, tmp_path, column):
     names = ["007", "7.0", "P8", "p8", "nan", "nan"]
     rows = [["id", "report", column], *([i, "A.", name] for i, name in enumerate(names))]
-    groups = read_reports(write_rows(tmp_path / "a.csv", rows)).select(pl.len().over("group"))
-    assert groups["len"].to_list() == [2, 2, 2, 2, 1, 1]
+    assert group_sizes(write_rows(tmp_path / "a.csv", rows)) == [2, 2, 2, 2, 1, 1]
 
 
 def test_reports_without_a_patient_go_by_their_study(write_rows, tmp_path):
@@ -34,8 +40,7 @@ def test_reports_without_a_patient_go_by_their_study(write_rows, tmp_path):
         [2, "B.", "", 5],
         [3, "B.", "", 5],
     ]
-    groups = read_reports(write_rows(tmp_path / "a.csv", rows)).select(pl.len().over("group"))
-    assert groups["len"].to_list() == [1, 2, 2]
+    assert group_sizes(write_rows(tmp_path / "a.csv", rows)) == [1, 2, 2]
 
 
 IDS = [59990008, 59990007, 59990009]
@@ -76,6 +81,7 @@ SHAPES = {
     "lines.jsonl": lambda texts: "\n\n".join(map(json.dumps, entries("ID", "report", texts))),
     "json.txt": keyed,
 }
+WITHOUT_IDS = {"chexbert.csv", "indexed.csv", "bare.csv", "lines.txt", "list.json"}
 SIDES = list(zip(WRITTEN, TRUE, strict=True))
 REXRANK = [
     {"report": "Whole.", "section_findings": r, "section_impression": "So.", "model_prediction": p}
@@ -99,15 +105,22 @@ def saved(tmp_path):
     return save
 
 
-def sides(predictions, references, section=None):
-    return matched(predictions, references, section).select("prediction", "report").rows()
+def sides(predictions, references, section=None, **flags):
+    return matched(predictions, references, section, **flags).select("prediction", "report").rows()
 
 
 @pytest.mark.parametrize("first", SHAPES)
 def test_any_shape_of_predictions_goes_with_any_shape_of_references(saved, first):
     written = saved(f"p-{first}", SHAPES[first](WRITTEN))
+    order = saved("order.csv", as_csv({"Study ID": IDS}))
     for second, shape in SHAPES.items():
-        assert sides(written, saved(second, shape(TRUE))) == SIDES, second
+        true = saved(second, shape(TRUE))
+        if (first in WITHOUT_IDS) == (second in WITHOUT_IDS):
+            assert sides(written, true) == SIDES, second
+        else:
+            with pytest.raises(InputError, match="Add --in-order-of"):
+                sides(written, true)
+            assert sides(written, true, order=order) == SIDES, second
     assert numbered(read_reports(written))["report"].to_list() == WRITTEN
 
 
@@ -128,7 +141,7 @@ def test_a_rexrank_file_has_sections_and_its_report_is_never_the_prediction(save
     with pytest.raises(InputError, match="no predictions for 59990009"):
         read_reports(saved("c.json", keyed([*REXRANK[:2], unanswered[2]])), "predictions")
     with pytest.raises(InputError, match="--section impression needs"):
-        read_reports(saved("d.csv", BOTH["ours.csv"]), "references", "impression")
+        read_report_file(saved("d.csv", BOTH["ours.csv"]), "references", "impression")
 
 
 @pytest.mark.parametrize(
@@ -144,8 +157,12 @@ def test_a_rexrank_file_has_sections_and_its_report_is_never_the_prediction(save
 )
 def test_a_column_that_is_no_prose_is_no_side(saved, cells, capsys):
     file = saved("a.csv", as_csv({"id": IDS, "report": TRUE, "prediction": cells, "gt": cells}))
-    assert sides(file, file) == list(zip(TRUE, TRUE, strict=True))
+    assert sides(file, saved("b.csv", SHAPES["plain.csv"](WRITTEN))) == [s[::-1] for s in SIDES]
     assert not capsys.readouterr().err
+    with pytest.raises(InputError, match="'report' was read and not 'prediction', 'gt'"):
+        sides(file, file)
+    file = saved("c.csv", as_csv({"id": IDS, "pred": cells, "output": WRITTEN, "gt": TRUE}))
+    assert sides(file, file) == SIDES
 
 
 def test_a_column_that_is_taken_over_report_is_named(saved, capsys):
@@ -166,6 +183,9 @@ def test_findings_are_the_same_asked_for_or_not(saved):
         ("A b.\n\nC d.", "E f.\n\nG h.\n\n", [("A b.", "E f."), ("C d.", "G h.")]),
         ("A b.\n", "E f.\nG h.\n", "has 1 reports and .* has 2"),
         ("A b.\n\nC d.", "E f.\nG h.", "An empty line counts"),
+        ("nan\nA b.", "E f.\nG h.", [("nan", "E f."), ("A b.", "G h.")]),
+        ("A b.\nNone\nC d.", "E f.\nN/A\nG h.", [("A b.", "E f."), ("C d.", "G h.")]),
+        ("A b.\nC d.", "E f.\nnan", "is empty where .* row 2"),
         ("A b.\nC d.\n\nK l.", "E f.\n\nG h.\nI j.", "is empty where"),
     ],
 )
@@ -191,14 +211,14 @@ def test_an_empty_line_shifts_no_report(saved, written, true, result):
         ("a.csv", ",report\n503,No effusion.\n501,No edema.", "no column 'id'"),
         ("a.csv", ",report\n1,No effusion.\n0,No edema.", "no column 'id'"),
         ("a.csv", ",findings,impression\n503,No effusion.,Normal.", "no column 'id'"),
-        ("a.json", '[{"uid": 7, "findings": "A.", "impression": "B."}]', "no field 'id'"),
+        ("a.json", '[{"uid": 7, "findings": "A.", "impression": "B."}]', "no column 'id'"),
         ("a.txt", "\n\n", "holds no reports"),
         ("a.json", '{"1": "A.", "1": "B."}', "repeats the key 1"),
         ("a.json", '{"1": ["A.", "B."]}', "must be one text"),
         ("a.json", '{"1": "A."', "well-formed JSON"),
         ("a.json", '{"1": "\\ud800"}', "well-formed JSON"),
         ("a.json", '[{"id": 1, "report": "A."}, {"report": "B."}]', "without an id"),
-        ("a.json", '[{"accession": 1, "report": "A."}]', "no field 'id'"),
+        ("a.json", '[{"accession": 1, "report": "A."}]', "no column 'id'"),
         ("a.json", '{"train": [], "val": [], "test": []}', "data references"),
         ("a.json", "[]", "holds no reports"),
         ("a.json", "[{}]", "holds no reports"),
@@ -208,6 +228,107 @@ def test_an_empty_line_shifts_no_report(saved, written, true, result):
 def test_an_ambiguous_file_is_refused(saved, name, text, message):
     with pytest.raises(InputError, match=message):
         read_reports(saved(name, text))
+
+
+@given(st.permutations(range(6)), st.sampled_from(["res.txt", "numbered.csv"]))
+def test_reports_in_the_order_of_an_annotation_get_its_ids(tmp_path_factory, order, name):
+    folder = tmp_path_factory.getbasetemp()
+    ids, texts = [f"CXR{n}" for n in range(6)], [f"Nodule of {n} mm." for n in range(6)]
+    (folder / "true.csv").write_text(as_csv({"id": ids, "report": texts}))
+    test = [{"id": ids[n], "report": texts[n], "image_path": ["0.png", "1.png"]} for n in order]
+    annotation = {"train": [{"id": "CXR9", "report": "Clear."}], "val": [], "test": test}
+    (folder / "annotation.json").write_text(json.dumps(annotation))
+    written = [texts[n] for n in order]
+    (folder / "res.txt").write_text("\n".join(written))
+    (folder / "numbered.csv").write_text(as_csv({"id": range(6), "report": written}))
+    files = folder / name, folder / "true.csv"
+    with pytest.raises(InputError, match=r"--in-order-of .* annotation\.json"):
+        sides(*files)
+    assert sides(*files, order=folder / "annotation.json") == list(zip(texts, texts, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("written", "order", "message"),
+    [
+        ("lines.txt", "id\n59990008\n59990007", "has 3 reports and .* has 2 ids"),
+        ("lines.txt", "id\n1\n2\n3\n4\n5", "has 3 reports and .* has 5 ids"),
+        ("lines.txt", "id\n59990008\n59990007\n59990007", "repeated ids: '59990007'"),
+        ("lines.txt", "id\n59990008\n59990007\n5", "lacks the id 59990009"),
+        ("lines.txt", "uid\n1\n2\n3", "no column 'id'"),
+        ("lines.txt", '[{"uid": 1}]', "no field 'id'"),
+        ("lines.txt", '{"train": [], "test": null}', "holds no reports"),
+        ("plain.csv", "id\n59990007\n59990008\n59990009", "has its own"),
+    ],
+)
+def test_an_order_that_does_not_fit_is_refused(saved, written, order, message):
+    files = saved(written, SHAPES[written](WRITTEN)), saved("r.csv", SHAPES["plain.csv"](TRUE))
+    with pytest.raises(InputError, match=message):
+        sides(*files, order=saved("order", order))
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_ids_that_only_count_the_rows_are_as_good_as_none(saved, first):
+    rows = range(first, first + 3)
+    written = saved("p.txt", "\n".join(WRITTEN))
+    assert sides(written, saved("r.csv", as_csv({"id": rows, "report": TRUE}))) == SIDES
+    for columns in ({"id": rows[::-1]}, {"id": rows, "patient": IDS}, {"patient": IDS}):
+        with pytest.raises(InputError, match="different orders"):
+            sides(written, saved("r.csv", as_csv({**columns, "report": TRUE})))
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx", "a.json", "a.jsonl", "keyed.json"])
+@pytest.mark.parametrize("key", ["image_id", "uid"])
+def test_flags_name_the_columns(tmp_path, name, key):
+    table = pl.DataFrame({key: IDS, "view": "PA", "Report GT": TRUE, "report_pred": WRITTEN})
+    write = {
+        "a.csv": table.write_csv,
+        "a.xlsx": lambda file: write_table(file, [table.columns, *table.rows()]),
+        "a.json": table.write_json,
+        "a.jsonl": table.write_ndjson,
+        "keyed.json": lambda file: file.write_text(keyed(table.drop(key).to_dicts())),
+    }
+    write[name](file := tmp_path / name)
+    flags = {"prediction_column": "report_pred", "reference_column": "report_gt"}
+    assert sides(file, file, **flags) == SIDES
+    for some, message in [
+        ({}, "--prediction-column and --reference-column"),
+        ({"prediction_column": "report_pred"}, "holds no references.* --reference-column"),
+        (flags | {"reference_column": "truth"}, "no column 'truth'"),
+        (flags | {"section": "findings"}, "Give one of them"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            sides(file, file, **some)
+
+
+def test_one_text_is_not_read_for_both_sides_beside_another_column(saved):
+    both = saved("a.csv", as_csv({"id": IDS, "report": TRUE, "mine": WRITTEN}))
+    true = saved("r.csv", as_csv({"id": IDS, "report": TRUE, "patient": IDS, "image": IDS}))
+    for references in (both, true):
+        with pytest.raises(InputError, match=r"not 'mine'.*--prediction-column and --reference"):
+            sides(both, references)
+        assert sides(both, references, prediction_column="mine") == SIDES
+    perfect = list(zip(TRUE, TRUE, strict=True))
+    assert sides(true, true) == perfect
+    assert sides(both, both, prediction_column="report", reference_column="report") == perfect
+
+
+def test_a_named_column_is_not_cut_at_a_comma(saved):
+    file = saved("a.csv", "id,mine,theirs\n1,Lungs clear, small nodule.\n")
+    with pytest.raises(InputError, match="two ways"):
+        sides(file, file, prediction_column="mine", reference_column="theirs")
+
+
+@pytest.mark.parametrize("null", [None, float("nan"), [None]])
+@pytest.mark.parametrize("shape", ["list.json", "texts.json", "captions.json", "lines.jsonl"])
+def test_a_null_in_json_is_an_empty_report_in_its_place(saved, shape, null):
+    written = saved(f"p-{shape}", SHAPES[shape]([null, *WRITTEN[1:]]))
+    assert sides(written, saved(shape, SHAPES[shape](TRUE))) == [("", TRUE[0]), *SIDES[1:]]
+
+
+def test_a_section_that_is_missing_adds_no_words(saved):
+    columns = {"id": IDS, "pred": WRITTEN, "findings": TRUE, "impression": ["N/A", "NULL", "So."]}
+    file = saved("a.csv", as_csv(columns))
+    assert [true for _, true in sides(file, file, "both")] == [*TRUE[:2], f"{TRUE[2]} So."]
 
 
 def test_a_pipe_is_read_once():
@@ -238,5 +359,5 @@ def test_ids_that_a_side_tells_apart_must_match_exactly():
 def test_a_workbook_has_the_shapes_of_a_csv_file(tmp_path):
     written = write_table(tmp_path / "p.xlsx", [[WRITTEN[0]], [], [WRITTEN[2]]])
     true = write_table(tmp_path / "r.xlsx", [["Study ID", "Report"], *zip(IDS, TRUE, strict=True)])
-    assert sides(written, true) == [SIDES[0], ("", TRUE[1]), SIDES[2]]
+    assert sides(written, true, order=true) == [SIDES[0], ("", TRUE[1]), SIDES[2]]
     assert read_reports(true)["id"].to_list() == [*map(str, IDS)]

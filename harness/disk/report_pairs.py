@@ -1,0 +1,159 @@
+"""Which prediction goes with which reference.
+
+They are matched by id. Position serves only where the two sides are known to share an order: one
+file holds both, neither file has ids, or the user names the order.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from medcycle.errors import InputError, examples
+from medcycle.harness.disk.report_files import (
+    ReportFile,
+    filled_length,
+    in_order_of,
+    missing,
+    read_report_file,
+)
+from medcycle.harness.disk.report_shapes import are_row_numbers, read_ids
+from medcycle.model.scoring.cleaning import clean_report
+
+FLAGS = "--prediction-column and --reference-column"
+NAME_THE_ORDER = (
+    "Add --in-order-of FILE, where FILE lists the ids in the order of the reports: R2Gen's "
+    "annotation.json, or a table with the column id, which may be the references."
+)
+
+
+def matched(
+    predictions: Path,
+    references: Path,
+    section: str | None = None,
+    *,
+    prediction_column: str | None = None,
+    reference_column: str | None = None,
+    order: Path | None = None,
+) -> pl.DataFrame:
+    """The references' id, report and group, each with its `prediction`. The ids may be null."""
+    known = order is not None or _is_same_file(predictions, references)
+    written = read_report_file(
+        predictions,
+        "predictions",
+        column=prediction_column,
+        flags=FLAGS,
+        order_is_known=known,
+    )
+    truth = read_report_file(
+        references,
+        "references",
+        section,
+        reference_column,
+        flags=FLAGS,
+        order_is_known=known,
+    )
+    if order:
+        written, truth = _given_ids(written, truth, order)
+    if written.has_ids and truth.has_ids:
+        both = _by_id(written, truth)
+    else:
+        if not known:
+            _refuse_unknown_order(written, truth)
+            _refuse_unknown_order(truth, written)
+        both = _by_position(written, truth)
+    _refuse_one_text_read_twice(both, written, truth)
+    return both
+
+
+def equal_count(predictions: list[str], references: list[str]) -> int:
+    """The number of predictions that equal their references, once both are cleaned."""
+    pairs = zip(map(clean_report, predictions), map(clean_report, references), strict=True)
+    return sum(ours == theirs for ours, theirs in pairs)
+
+
+def _is_same_file(first: Path, second: Path) -> bool:
+    return first.expanduser().resolve() == second.expanduser().resolve()
+
+
+def _counts_rows(file: ReportFile) -> bool:
+    return are_row_numbers(file.table["id"].to_list())
+
+
+def _given_ids(written: ReportFile, truth: ReportFile, order: Path) -> list[ReportFile]:
+    """Both files, with the ids of `order` in those that have none of their own."""
+    lacking = [file for file in (written, truth) if not file.has_ids]
+    if not (lacking or _counts_rows(written)):
+        raise InputError(
+            f"--in-order-of is for reports without ids, and {written.path} has its own."
+        )
+    ids = pl.Series(read_ids(order), dtype=pl.String)
+    if len(faulty := ids.filter(ids.is_duplicated() | (ids == "")).unique().sort()):
+        raise InputError(f"{order} has empty or repeated ids: {examples(map(repr, faulty))}.")
+
+    def with_ids(file: ReportFile) -> ReportFile:
+        if not filled_length(file.table) <= len(ids) <= len(file.table):
+            raise InputError(
+                f"{file.path} has {filled_length(file.table):,} reports and {order} has "
+                f"{len(ids):,} ids. They must be equally long."
+            )
+        return replace(file, table=file.table[: len(ids)].with_columns(id=ids))
+
+    return [
+        with_ids(written) if not written.has_ids or truth.has_ids else written,
+        truth if truth.has_ids else with_ids(truth),
+    ]
+
+
+def _by_id(written: ReportFile, truth: ReportFile) -> pl.DataFrame:
+    try:
+        reports = in_order_of(truth.table["id"].to_list(), written.table, written.path)
+    except InputError as error:
+        if not _counts_rows(written):
+            raise
+        raise InputError(f"{error} Do its ids only count the rows? {NAME_THE_ORDER}") from error
+    return truth.table.with_columns(prediction=pl.Series(reports))
+
+
+def _refuse_unknown_order(file: ReportFile, other: ReportFile) -> None:
+    """A file that names its reports or patients may be in any order. Row numbers name nothing."""
+    if (file.has_ids and not _counts_rows(file)) or file.table["group"].is_not_null().any():
+        raise InputError(
+            f"{file.path} has {'ids' if file.has_ids else 'patients'}, but {other.path} cannot be "
+            f"matched to it by id, and their reports may be in different orders. {NAME_THE_ORDER}"
+        )
+
+
+def _by_position(written: ReportFile, truth: ReportFile) -> pl.DataFrame:
+    tables = written.table, truth.table
+    lengths = [filled_length(table) for table in tables]
+    if min(map(len, tables)) < (count := max(lengths)):
+        gaps = any((t["report"][:n] == "").any() for t, n in zip(tables, lengths, strict=True))
+        raise InputError(
+            f"{written.path} has {lengths[0]:,} reports and {truth.path} has {lengths[1]:,}. "
+            "Files without ids are matched by position, so they must be equally long."
+            + " An empty line counts as a report."
+            * gaps
+        )
+    both = truth.table[:count].with_columns(
+        id=pl.lit(None, pl.String), prediction=written.table["report"][:count]
+    )
+    no_reference = missing(both["report"])
+    if len(astray := (no_reference & ~missing(both["prediction"])).arg_true() + 1):
+        raise InputError(
+            f"{truth.path} has no ids, and is empty where {written.path} is not: row "
+            f"{examples(astray)}. Remove stray empty lines, or give both files ids."
+        )
+    return both.filter(~no_reference)
+
+
+def _refuse_one_text_read_twice(both: pl.DataFrame, written: ReportFile, truth: ReportFile) -> None:
+    """Where the sides are mostly equal, a file's other column is likely the one that was meant."""
+    doubtful = [file for file in (written, truth) if len(file.candidates) > 1]
+    if doubtful and 2 * equal_count([*both["prediction"]], [*both["report"]]) > len(both):
+        read, *others = doubtful[0].candidates
+        raise InputError(
+            f"The predictions are the same text as the references. In {doubtful[0].path}, the "
+            f"column '{read}' was read and not {examples(map(repr, others))}. Say which is which "
+            f"with {FLAGS}."
+        )
