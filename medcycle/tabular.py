@@ -117,7 +117,11 @@ def read_table(
     for name in places.keys() & free_text:
         _refuse_cut_text(path, body, separator, table[:, places[name] : places[name] + 2])
     cells = [pl.nth(i).fill_null("").str.strip_chars().alias(name) for name, i in places.items()]
-    table = table.select(cells).filter(pl.any_horizontal(pl.all() != ""))
+    return unguarded(table.select(cells).filter(pl.any_horizontal(pl.all() != "")))
+
+
+def unguarded(table: pl.DataFrame) -> pl.DataFrame:
+    """The table's text without the apostrophes that `csv_text` puts before formulas."""
     return table.select(pl.all().str.replace(f"^'{FORMULA}", "$1"))
 
 

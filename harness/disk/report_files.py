@@ -59,7 +59,7 @@ def read_report_file(
     flags: str = "",
     order_is_known: bool = False,
 ) -> ReportFile:
-    """Reads one side's reports, from the `column` if the user has named one with the command's `flags`.
+    """Reads one side's reports, from the `column` if the user has named one with `flags`.
 
     Without a `side`, a file that holds both gives its predictions. A file without ids keeps its
     empty lines. It may have other columns only if its `order_is_known`, since one of them may be an
@@ -101,7 +101,7 @@ def _check(path: Path, table: pl.DataFrame, side: Side | None) -> None:
     if table.is_empty() or (table["id"].has_nulls() and not (table["report"] != "").any()):
         raise InputError(f"{path} holds no reports.")
     named = table.with_columns(name=pl.coalesce("id", pl.format("row {}", pl.row_index() + 1)))
-    if unnamed := table.filter(pl.col("id") == "")["report"].str.head(40).to_list():
+    if unnamed := table.filter(pl.col("id") == "")["report"].fill_null("").str.head(40).to_list():
         raise InputError(f"{path} has reports without an id: {examples(map(repr, unnamed), 3)}.")
     if repeated := [name for name, count in Counter(named["name"]).items() if count > 1]:
         raise InputError(f"{path} repeats the id {examples(repeated)}.")

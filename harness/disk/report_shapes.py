@@ -23,7 +23,7 @@ from medcycle.columns import (
     STUDY,
 )
 from medcycle.errors import InputError, examples
-from medcycle.tabular import column_key, find_header, header_names, read_table, read_text
+from medcycle.tabular import column_key, find_header, header_names, read_table, read_text, unguarded
 from medcycle.workbooks import is_workbook
 
 TEXTS = (*REPORT, *PREDICTION, *REFERENCE, *chain(*SECTIONS.values()))
@@ -105,16 +105,21 @@ def _table(path: Path, text: str, name: str, known: Mapping[str, str]) -> FileCo
     unknown = [title for title in header if title and title not in known]
     if set(table.columns) & set(REPORT_ID):
         return FileColumns(table, unknown)
-    rows = _csv_rows(path, text.split("\n", above)[-1], separator)[1:]
-    places = [at for at, title in enumerate(header) if title]
+    # Without ids an empty row is somebody's place, so it must stay, and `read_table` drops it.
+    body = text.split("\n", above)[-1]
+    rows = _csv_rows(path, re.sub(r"\n```\s*$", "\n", body), separator)[1:]  # Markdown's fence
+    if len(header) > 1:  # there an empty row has separators, and a blank line is no row
+        rows = [row for row in rows if len(row) > 1 or "".join(row).strip()]
+    places = {known[title]: at for at, title in enumerate(header) if title in known}
+    cells = {
+        name: ["".join(row[at : at + 1]).strip() for row in rows] for name, at in places.items()
+    }
     # Pandas and R write the rows' numbers in a column without a name, and also their ids.
-    unnamed = ("".join(x for at, x in enumerate(row) if at not in places).strip() for row in rows)
+    named = [at for at, title in enumerate(header) if title]
+    unnamed = ("".join(x for at, x in enumerate(row) if at not in named).strip() for row in rows)
     if not are_row_numbers([cell for cell in unnamed if cell]):
         unknown.append("one without a name")
-    if len(places) == 1:  # an empty row is somebody's place here, so it must stay
-        cells = ["".join(row[places[0] : places[0] + 1]).strip() for row in rows]
-        table = pl.DataFrame({name: cells}, {name: pl.String})
-    return FileColumns(table, unknown)
+    return FileColumns(unguarded(pl.DataFrame(cells, dict.fromkeys(cells, pl.String))), unknown)
 
 
 def _csv_rows(path: Path, text: str, separator: str = ",") -> list[list[str]]:

@@ -70,6 +70,7 @@ SHAPES = {
     "mimic.csv": lambda texts: as_csv({"study_id": [f"s{i}" for i in IDS], "report": texts}),
     "floats.csv": lambda texts: as_csv({"study_id": [*map(float, IDS)], "Report": texts}),
     "chexbert.csv": lambda texts: "Export\n" + as_csv({"Report Impression": texts}),
+    "pasted.csv": lambda texts: "```csv\n" + as_csv({"report": texts}) + "```\n",
     "indexed.csv": lambda texts: as_csv({"": range(3), "report": texts}),
     "bare.csv": lambda texts: as_csv({"x": texts}, include_header=False),
     "lines.txt": lambda texts: "\ufeff" + "\r\n".join(texts) + "\r\n\r\n",
@@ -81,7 +82,7 @@ SHAPES = {
     "lines.jsonl": lambda texts: "\n\n".join(map(json.dumps, entries("ID", "report", texts))),
     "json.txt": keyed,
 }
-WITHOUT_IDS = {"chexbert.csv", "indexed.csv", "bare.csv", "lines.txt", "list.json"}
+WITHOUT_IDS = {"chexbert.csv", "pasted.csv", "indexed.csv", "bare.csv", "lines.txt", "list.json"}
 SIDES = list(zip(WRITTEN, TRUE, strict=True))
 REXRANK = [
     {"report": "Whole.", "section_findings": r, "section_impression": "So.", "model_prediction": p}
@@ -292,7 +293,7 @@ def test_flags_name_the_columns(tmp_path, name, key):
     assert sides(file, file, **flags) == SIDES
     for some, message in [
         ({}, "--prediction-column and --reference-column"),
-        ({"prediction_column": "report_pred"}, "holds no references.* --reference-column"),
+        ({"prediction_column": "report_pred"}, "--reference-column"),
         (flags | {"reference_column": "truth"}, "no column 'truth'"),
         (flags | {"section": "findings"}, "Give one of them"),
     ]:
@@ -310,6 +311,12 @@ def test_one_text_is_not_read_for_both_sides_beside_another_column(saved):
     perfect = list(zip(TRUE, TRUE, strict=True))
     assert sides(true, true) == perfect
     assert sides(both, both, prediction_column="report", reference_column="report") == perfect
+
+
+def test_an_empty_cell_shifts_no_report_in_a_file_of_both_sides(saved):
+    file = saved("a.csv", "mine,theirs\n,A b.\n\n,\nC d.,E f.\n")
+    flags = {"prediction_column": "mine", "reference_column": "theirs"}
+    assert sides(file, file, **flags) == [("", "A b."), ("C d.", "E f.")]
 
 
 def test_a_named_column_is_not_cut_at_a_comma(saved):
