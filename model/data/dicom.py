@@ -14,7 +14,7 @@ from pydicom import Dataset, dcmread, uid
 from pydicom.encaps import generate_frames
 from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_windowing, pixel_array
 
-from medcycle.model.data.greys import CUT_SHORT, check_size, held_range, scaled
+from medcycle.model.data.greys import CUT_SHORT, check_size, held_range, scaled, subsampled
 
 NEEDED = ("Rows", "Columns", "BitsAllocated", "PhotometricInterpretation")
 # Anonymisers empty tags, and pydicom takes an empty one for a value.
@@ -34,8 +34,8 @@ HIGH_THROUGHPUT = (uid.HTJ2K, uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL)
 warnings.filterwarnings("ignore", "End of file reached", module="pydicom")  # we say so ourselves
 
 
-def read_dicom(path: Path) -> tuple[Image.Image, list[str]]:
-    """Its greys, and any reasons to doubt them."""
+def read_dicom(path: Path, side: int | None = None) -> tuple[Image.Image, list[str]]:
+    """Its greys, and any reasons to doubt them. With `side`, so many rows and columns will do."""
     data = _opened(path)
     _complete_header(data)
     _decompress(data)
@@ -44,11 +44,11 @@ def read_dicom(path: Path) -> tuple[Image.Image, list[str]]:
         return Image.fromarray(data.pixel_array).convert("L"), []
     if kind == "PALETTE COLOR":
         colours = apply_color_lut(data.pixel_array, data)[..., :3]
-        return scaled(colours, *held_range(colours, 8 * colours.itemsize)).convert("L"), []
+        return scaled(colours, *held_range(colours)).convert("L"), []
     if not kind.startswith("MONOCHROME") or data.SamplesPerPixel != 1:
         raise ValueError(f"its pixels are {kind} of {data.BitsAllocated} bits")
     stored, doubts = _stored_values(data)
-    values, ends = _displayed(stored, data)
+    values, ends = _displayed(subsampled(stored, side), data)
     # MONOCHROME1 and INVERSE go together, and mean one inversion.
     negative, shape = kind == "MONOCHROME1", data.get("PresentationLUTShape")
     if shape == ("IDENTITY" if negative else "INVERSE"):
@@ -143,20 +143,31 @@ def _stored_values(data: Dataset) -> tuple[NDArray, list[str]]:
 
 def _displayed(stored: NDArray, data: Dataset) -> tuple[NDArray, NDArray]:
     """The values after the rescale and the window or table, and the two ends of their range."""
-    values = apply_modality_lut(stored, data)
+    ends = None
+    if data.get("ModalityLUTSequence"):
+        values, ends = _looked_up(stored, data.ModalityLUTSequence[0], data)
+    else:
+        values = apply_modality_lut(stored, data)
     if data.get("WindowWidth") and "WindowCenter" in data:
         # pydicom's output range depends on the header: values far outside the window show it.
         with np.errstate(over="ignore"):
             return apply_windowing(values, data), apply_windowing(np.array([-1e12, 1e12]), data)
     if data.get("VOILUTSequence"):
-        # Not by pydicom, whose index wraps around in a table of 8-bit entries.
-        item = data.VOILUTSequence[0]
-        (count, first, bits), table = item.LUTDescriptor, item.LUTData
-        if isinstance(table, bytes):
-            order = "<" if data.original_encoding[1] else ">"
-            table = np.frombuffer(table, "u1" if len(table) == count else f"{order}u2")
-        table = np.array(table)[: count or None]
-        looked_up = table.take(values.round().astype(np.int64) - first, mode="clip")
-        return looked_up, np.array(held_range(table, bits))
-    ends = held_range(stored, data.BitsStored, signed=bool(data.PixelRepresentation))
-    return values, np.sort(apply_modality_lut(np.array(ends), data))
+        return _looked_up(values, data.VOILUTSequence[0], data)
+    if ends is None:
+        ends = np.sort(apply_modality_lut(np.array(held_range(stored, data.BitsStored)), data))
+    return values, ends
+
+
+def _looked_up(values: NDArray, item: Dataset, data: Dataset) -> tuple[NDArray, NDArray]:
+    """The values after a modality or VOI table, and the two ends of the table's range.
+
+    pydicom fails on entries of other than 8 or 16 bits, and its index wraps around with 8.
+    """
+    (count, first, bits), table = item.LUTDescriptor, item.LUTData
+    if isinstance(table, bytes):
+        order = "<" if data.original_encoding[1] else ">"
+        table = np.frombuffer(table, "u1" if len(table) == count else f"{order}u2")
+    table = np.array(table)[: count or None]
+    looked_up = table.take(values.round().astype(np.int64) - first, mode="clip")
+    return looked_up, np.array(held_range(table, bits))

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 MAX_PIXELS = 50_000_000  # a large detector has 4,300 x 4,300
+SAMPLE_SIDE = 256  # rows and columns, enough to find the depth
 CUT_SHORT = "the file is cut short"
 
 
@@ -13,20 +14,27 @@ def check_size(width: int, height: int) -> None:
         raise ValueError(f"{width} x {height} is over the limit of {MAX_PIXELS:,} pixels")
 
 
-def held_range(values: NDArray, bits: int, signed: bool = False) -> tuple[int, int]:
-    """Of the bits in use. Tools often put a detector's 12 bits, unscaled, into a file of 16.
+def held_range(values: NDArray, bits: int = 16) -> tuple[int, int]:
+    """The values of black and white: the ends of the fewest bits that hold the image.
 
-    One idle bit proves nothing: the image may just be dark.
+    Tools often put a detector's 10 to 15 bits, unscaled, into a file of 16. The lowest and the
+    highest value are ignored, since markers and padding have them, however large those are. So
+    are the outer 1% of the other pixels, which may be faulty.
     """
-    least, most = int(values.min()), int(values.max())
-    negative = least < 0
-    used = max(most, -least - 1).bit_length() + negative
-    if used <= bits - 2:
-        bits = min(bits, max(8, used + used % 2))
-    elif signed and not negative:
-        bits -= 1
-    lowest = -(2 ** (bits - 1)) if negative else 0
-    return lowest, lowest + 2**bits - 1
+    sample = subsampled(values, SAMPLE_SIDE)
+    inner = sample[(sample > sample.min()) & (sample < sample.max())]
+    low, high = np.percentile(inner if inner.size else sample, [1, 99], method="nearest")
+    black = -(2 ** int(-low - 1).bit_length()) if low < 0 else 0
+    white = 2 ** int(max(high, 0)).bit_length() - 1
+    return black, max(white, black + 2 ** min(bits, 8) - 1)
+
+
+def subsampled(values: NDArray, side: int | None) -> NDArray:
+    """Every n-th row and column, so that at least `side` of each are left. None leaves all."""
+    if side is None or values.ndim < 2:
+        return values
+    step = max(1, min(values.shape[:2]) // side)
+    return values[::step, ::step]
 
 
 def scaled(values: NDArray, black: float, white: float) -> Image.Image:

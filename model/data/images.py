@@ -27,27 +27,18 @@ def read_image(path: Path, size: int, contrast: float = 1.0) -> NDArray[np.uint8
 
 def decode(path: Path, size: int, contrast: float = 1.0) -> Decoded:
     """[size, size]: the shorter edge resized to `size`, and the middle of the longer one."""
-    try:
-        if is_dicom(path):
-            from medcycle.model.data.dicom import read_dicom  # pydicom is slow to import
-
-            grey, doubts = read_dicom(path)
-        else:
-            grey, doubts = _read_picture(path)
-    except MemoryError:
-        raise
-    except Exception as error:  # decoders raise almost anything on a damaged file
-        reason = " ".join(str(error).split()) or type(error).__name__
-        if "truncated" in reason.replace(str(path), "").lower():
-            reason = CUT_SHORT
-        elif isinstance(error, UnidentifiedImageError):
-            reason = f"{CUT_SHORT}, or is of an unknown kind"
-        raise InputError(f"Cannot read the image {path}: {reason}") from error
+    grey, doubts = _read(path)
     doubts += _poor_greys(grey)
     if contrast != 1:
         grey = ImageEnhance.Contrast(grey).enhance(contrast)
     pixels = np.asarray(ImageOps.fit(grey, (size, size), Image.Resampling.BILINEAR))
     return Decoded(pixels, "; ".join(doubts))
+
+
+def thumbnail(path: Path, size: int) -> NDArray[np.uint8]:
+    """The whole image, squeezed to [size, size]. For a large DICOM it is quicker than `decode`."""
+    grey, _ = _read(path, size)
+    return np.asarray(grey.resize((size, size), Image.Resampling.BOX))
 
 
 def doubt_line(path: object, doubt: str) -> str:
@@ -64,6 +55,25 @@ def is_dicom(path: Path) -> bool:
     return named and head[:2] in (b"\2\0", b"\10\0", b"\0\10")
 
 
+def _read(path: Path, side: int | None = None) -> tuple[Image.Image, list[str]]:
+    """The greys, and any reasons to doubt them. With `side`, so many rows and columns will do."""
+    try:
+        if is_dicom(path):
+            from medcycle.model.data.dicom import read_dicom  # pydicom is slow to import
+
+            return read_dicom(path, side)
+        return _read_picture(path)
+    except MemoryError:
+        raise
+    except Exception as error:  # decoders raise almost anything on a damaged file
+        reason = " ".join(str(error).split()) or type(error).__name__
+        if "truncated" in reason.replace(str(path), "").lower():
+            reason = CUT_SHORT
+        elif isinstance(error, UnidentifiedImageError):
+            reason = f"{CUT_SHORT}, or is of an unknown kind"
+        raise InputError(f"Cannot read the image {path}: {reason}") from error
+
+
 def _poor_greys(grey: Image.Image) -> list[str]:
     """Percentiles, since a burnt-in letter must not vouch for a blank image."""
     counts = np.cumsum(histogram := grey.histogram())
@@ -71,7 +81,7 @@ def _poor_greys(grey: Image.Image) -> list[str]:
     if high - low < FLAT:
         return [f"it is nearly flat, with greys from {low} to {high} of 255"]
     used = np.flatnonzero(histogram)
-    if used[-1] < MIDDLE or used[0] >= MIDDLE:  # as when 15 bits lie in a file of 16
+    if used[-1] < MIDDLE or used[0] >= MIDDLE:
         return [f"it uses only the greys from {used[0]} to {used[-1]} of 255"]
     return []
 
@@ -97,14 +107,12 @@ def _read_picture(path: Path) -> tuple[Image.Image, list[str]]:
             grey = _from_values(np.asarray(image))
             if tags.get(TAGS.PhotometricInterpretation) == 0:  # Pillow inverts only 8 bits
                 grey = ImageOps.invert(grey)
+        elif deep:  # of 16-bit colours Pillow keeps only the high byte
+            grey = _from_deep_colour(path, planar=tags.get(TAGS.PlanarConfiguration) == 2)
+            grey.getexif()[TAGS.Orientation] = turn
+            ImageOps.exif_transpose(grey, in_place=True)
         else:
             grey = image.convert("L")
-            planar = tags.get(TAGS.PlanarConfiguration) == 2
-            # Of 16-bit colours Pillow keeps only the high byte, and it garbles separate planes.
-            if deep and (planar or np.asarray(grey).max() < 64):
-                grey = _from_deep_colour(path, planar)
-                grey.getexif()[TAGS.Orientation] = turn
-                ImageOps.exif_transpose(grey, in_place=True)
     return grey, ["it has several pages, and only the first was read"] if several else []
 
 
@@ -117,7 +125,7 @@ def _from_values(values: NDArray) -> Image.Image:
             raise ValueError(f"its values run from {least:g} to {most:g}, which is no known scale")
     if least < -(2**15) or most >= 2 ** (15 if least < 0 else 16):
         raise ValueError("its pixels have more than 16 bits")
-    return scaled(values, *held_range(values, 16))
+    return scaled(values, *held_range(values))
 
 
 def _from_deep_colour(path: Path, planar: bool) -> Image.Image:
@@ -127,4 +135,4 @@ def _from_deep_colour(path: Path, planar: bool) -> Image.Image:
     values = (png_decode if png_check(content) else tiff_decode)(content)
     values = np.moveaxis(values, 0, -1) if planar else values
     colours = values[..., : 3 if values.shape[-1] > 2 else 1]  # without alpha
-    return scaled(colours.squeeze(), *held_range(colours, 16)).convert("L")
+    return scaled(colours.squeeze(), *held_range(colours)).convert("L")

@@ -65,8 +65,19 @@ def turned():
 
 
 FORMS = {
-    **{f"{bits} bits in a PNG": picture(deep(bits), "PNG") for bits in (8, 10, 12, 14, 16)},
-    **{f"{bits} bits in a DICOM": dicom(deep(bits), bits=16) for bits in (8, 10, 12, 14, 16)},
+    **{f"{bits} bits in a PNG": picture(deep(bits), "PNG") for bits in range(8, 17)},
+    **{f"{bits} bits in a DICOM": dicom(deep(bits), bits=16) for bits in range(8, 17)},
+    "11 bits in a DICOM of 12": dicom(deep(11)),
+    "15 bits in colour": codecs.png_encode(np.dstack([deep(15)] * 3)),
+    **{
+        f"a modality table of {bits} bits{' and a window' * bool(window)}": dicom(
+            4095 - TWELVE,
+            ModalityLUTSequence=table(np.linspace(2**bits - 1, 0, 4096).round(), bits),
+            **window,
+        )
+        for bits in (8, 10, 12, 16)
+        for window in ({}, {"WindowCenter": 2 ** (bits - 1), "WindowWidth": 2**bits})
+    },
     "12 bits in colour": codecs.png_encode(COLOUR),
     "colour planes": codecs.tiff_encode(
         np.stack([deep(16)] * 3), photometric="rgb", planarconfig="separate"
@@ -116,10 +127,27 @@ def test_every_form_is_read_as_the_plain_one(saved, form):
     np.testing.assert_allclose(read_image(saved(FORMS[form]), 32), GREY, atol=1)
 
 
-def test_a_dark_image_of_16_true_bits_is_not_brightened(saved):
-    dark = GREY // 3
-    file = saved(picture(dark * np.uint16(257), "PNG"))
-    np.testing.assert_array_equal(read_image(file, 32), dark)
+@pytest.mark.parametrize("save", [lambda v: picture(v, "PNG"), lambda v: dicom(v, bits=16)])
+@pytest.mark.parametrize("bits", [8, 11, 12, 15])
+@pytest.mark.parametrize("marker_rows", [0, 1, 12])
+def test_markers_and_hot_pixels_do_not_darken_an_image(saved, save, bits, marker_rows):
+    values, expected = deep(bits), GREY.copy()
+    values[:marker_rows] = 65535
+    values[20, :3] = 40000, 50000, 65535
+    expected[:marker_rows] = expected[20, :3] = 255
+    np.testing.assert_allclose(read_image(saved(save(values)), 32), expected, atol=1)
+
+
+def test_padding_below_zero_does_not_fade_an_image(saved):
+    values, expected = TWELVE.astype(np.int16), GREY.copy()
+    values[:, :4], expected[:, :4] = -32768, 0
+    np.testing.assert_allclose(read_image(saved(dicom(values, bits=16)), 32), expected, atol=1)
+
+
+def test_a_dark_image_of_8_bits_is_not_brightened(saved):
+    dark = GREY // 5
+    for content in (picture(dark, "PNG"), dicom(dark, bits=8)):
+        np.testing.assert_array_equal(read_image(saved(content), 32), dark)
 
 
 @pytest.mark.parametrize("kind", ["MONOCHROME1", "MONOCHROME2"])
@@ -133,7 +161,7 @@ def test_a_header_that_conflicts_is_inverted_once_and_named(saved, kind):
 DOUBTS = {
     "nearly flat": dicom(bits=16, WindowCenter=32768, WindowWidth=65536),
     "nearly flat, with greys from 0 to 0": picture(np.pad(np.uint8([[255]]), 16), "PNG"),
-    "only the greys from 3 to 127": picture(deep(15), "PNG"),
+    "only the greys from 3 to 127": picture(GREY // 2, "PNG"),
     "beyond its BitsStored": dicom(deep(16), bits=16, BitsStored=12, HighBit=11),
     "several pages": picture(GREY, "TIFF", save_all=True, append_images=[Image.new("L", (4, 4))]),
 }

@@ -9,7 +9,7 @@ from pydicom import Dataset
 from pydicom.uid import ComputedRadiographyImageStorage
 
 from medcycle.errors import InputError
-from medcycle.model.data import caches, greys
+from medcycle.model.data import caches, greys, parts
 from medcycle.model.data.caches import PixelCache
 from medcycle.model.data.images import decode, read_image
 
@@ -126,3 +126,17 @@ def test_a_full_disk_is_found_before_any_decoding(cache, monkeypatch):
     with pytest.raises(InputError, match="Make room"):
         cache.array()
     assert not cache.decoded
+
+
+@pytest.mark.parametrize("module", ["dicom", "greys", "images"])
+def test_pixels_that_other_code_decoded_are_not_reused(tmp_path, monkeypatch, module):
+    def file():
+        return PixelCache(["a.png"], ["a"], 16, tmp_path).file
+
+    before, file_digest = file(), parts.file_digest
+    monkeypatch.setattr(caches, "code_digest", parts.code_digest.__wrapped__)
+    assert file() == before
+    monkeypatch.setattr(
+        parts, "file_digest", lambda path: "edited" if path.stem == module else file_digest(path)
+    )
+    assert file() != before
