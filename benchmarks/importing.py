@@ -3,7 +3,8 @@
     python -m benchmarks.importing [FOLDER]
 
 It writes 220,000 small DICOM files to FOLDER, by default the temporary one, and removes them again.
-Each study has two images and a report of its own, which the labeller labels.
+Each study has two images and a report of its own, which the labeller labels. Real images are
+larger, so it also times the check of a view on one file of a detector's size.
 """
 
 import json
@@ -17,10 +18,15 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
+from PIL import Image
 from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 
+from medcycle.model.data.phantom_images import draw
+from medcycle.model.data.pixel_views import frontal_scores
+
 STUDIES = (10_000, 100_000)
+SMALL, FULL_SIZE = (32, 32), (2500, 2048)
 STUDY, PATIENT, VIEW = "77777777", "88888888", "ZZ"  # replaced in one file's bytes
 REPORT = (
     "EXAM: XR CHEST 2 VIEWS\nHISTORY: Cough, rule out pneumonia.\nCOMPARISON: None.\nFINDINGS: The "
@@ -30,12 +36,14 @@ REPORT = (
 )
 
 
-def _template() -> bytes:
+def _template(size: tuple[int, int] = SMALL) -> bytes:
     data = Dataset()
     data.file_meta = FileMetaDataset()
     data.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
     data.SOPClassUID, data.Modality = uid.DigitalXRayImageStorageForPresentation, "DX"
-    data.set_pixel_data(np.zeros((16, 16), np.uint8), "MONOCHROME2", 8)
+    greys = np.asarray(Image.fromarray(draw((), "benchmark")).resize(size), np.uint16)
+    data.set_pixel_data(16 * greys, "MONOCHROME2", 12)
+    data.WindowCenter, data.WindowWidth = 2048, 4096
     data.AccessionNumber, data.StudyInstanceUID = STUDY, f"1.2.1{STUDY}"
     data.PatientID, data.ViewPosition, data.SOPInstanceUID = PATIENT, VIEW, "1.2.4"
     data.save_as(file := BytesIO(), enforce_file_format=True)
@@ -71,7 +79,18 @@ def measure(count: int, folder: str | None = None) -> dict[str, float]:
     }
 
 
+def full_size_cpu_seconds(folder: str | None = None, count: int = 200) -> float:
+    """Of checking one uncompressed image's view, once its file is in memory."""
+    with TemporaryDirectory(dir=folder) as scratch:
+        (file := Path(scratch, "image")).write_bytes(_template(FULL_SIZE))
+        began = time.process_time()
+        assert all(frontal_scores([str(file)] * count))
+        return (time.process_time() - began) / count
+
+
 if __name__ == "__main__":
     few, many = (measure(count, *sys.argv[1:2]) for count in STUDIES)
     ratios = {name: many[name] / few[name] for name in few}
-    print(json.dumps({STUDIES[0]: few, STUDIES[1]: many, "ratio": ratios}, indent=2))
+    found = {STUDIES[0]: few, STUDIES[1]: many, "ratio": ratios}
+    found["one full-size view"] = {"cpu_seconds": full_size_cpu_seconds(*sys.argv[1:2])}
+    print(json.dumps(found, indent=2))

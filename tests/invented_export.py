@@ -22,12 +22,33 @@ def findings_of(number):
     return f"{heart} {'Small left' if number % 4 == 0 else 'No'} pleural effusion."
 
 
-def write_dicom(path, **tags):
+def chest(view, seed=0):
+    """A sketch of a "frontal" or a "lateral" radiograph, which each seed shifts a little."""
+    generator = np.random.default_rng(seed)
+    y, x = np.mgrid[-1:1:96j, -1:1:96j] + generator.uniform(-0.06, 0.06, (2, 1, 1))
+
+    def blob(across, down, width, height):
+        return np.exp(-((((x - across) / width) ** 2 + ((y - down) / height) ** 2) ** 2))
+
+    if view == "frontal":
+        lungs = blob(-0.38, -0.15, 0.27, 0.6) + blob(0.4, -0.15, 0.25, 0.6)
+        greys = 210 * blob(0, 0.2, 1.1, 1.6) - 140 * lungs
+    else:
+        body, lung = blob(0.1 - 0.3 * y, 0.2, 0.7, 1.8), blob(0.15 - 0.3 * y, 0, 0.5, 0.5)
+        heart = blob(-0.3, 0.35, 0.3, 0.3)
+        greys = 230 * body - 120 * lung * (1 - heart)
+    return (greys + generator.normal(10, 2, greys.shape)).clip(0, 255).astype(np.uint8)
+
+
+def write_dicom(path, pixels=None, **tags):
+    """By default the pixels are noise, which shows no view."""
     data = Dataset()
     data.file_meta = FileMetaDataset()
     data.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
     data.SOPClassUID, data.Modality = uid.DigitalXRayImageStorageForPresentation, "DX"
-    pixels = np.random.default_rng(list(str(path.parts[-3:]).encode())).integers(256, size=(32, 32))
+    if pixels is None:
+        generator = np.random.default_rng(list(str(path.parts[-3:]).encode()))
+        pixels = generator.integers(256, size=(32, 32))
     data.set_pixel_data(pixels.astype(np.uint8), "MONOCHROME2", 8)
     for name, value in tags.items():
         delattr(data, name) if value is None else setattr(data, name, value)

@@ -27,6 +27,7 @@ from medcycle.model.data.parts import (
     complete_cases,
     evaluation_set,
     pairs_of,
+    require_english,
 )
 from medcycle.model.data.records import Corpus, EvaluationSet
 
@@ -240,6 +241,7 @@ def require_reports(source: DataSet, flag: str) -> None:
             f"{flag} needs reports, and {source.title} ({source.layout}) has none."
             + hints.get(source.name, "")
         )
+    require_english(source)
 
 
 def _require_distinct(sources: Sequence[DataSet], flag: str) -> None:

@@ -44,7 +44,7 @@ class PixelCache:
     @cached_property
     def file(self) -> Path:
         changes = [] if self.contrast == 1 else [self.contrast]
-        key = digest([self.size, list(self.keys), *changes, _decoding_code()])
+        key = digest([self.size, list(self.keys), *changes, decoding_code()])
         return self.cache / f"images-v{CACHE_FORMAT}" / f"{key}.npy"
 
     def skipped(self) -> dict[int, str]:
@@ -146,7 +146,7 @@ class _Progress(NamedTuple):
     doubts: dict[int, str]
 
 
-def _decoding_code() -> list[str]:
+def decoding_code() -> list[str]:
     modules = (f"{__package__}.{name}" for name in ("caches", "dicom", "greys", "images"))
     return [code_digest(*modules), *map(version, ("imagecodecs", "pillow", "pydicom"))]
 

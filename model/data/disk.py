@@ -31,8 +31,10 @@ class Disk:
     def __init__(self, folders: Sequence[Path]) -> None:
         self.folders = folders
         self.unwanted: Collection[str] = ()  # names of folders that need no listing
-        self.walked: list[str] = []  # every folder that was listed
-        self.read: list[str] = []  # files, besides tables, on which evaluation depends
+        self.walked: dict[
+            str, tuple[int, int]
+        ] = {}  # each listed folder, and its stamp before that
+        self.read: list[str] = []  # other files that were read or looked for, besides tables
 
     @cached_property
     def files(self) -> pl.DataFrame:
@@ -41,7 +43,8 @@ class Disk:
         for number, top in enumerate(self.folders):
             pending = [str(top)]
             while pending:
-                self.walked.append(folder := pending.pop())
+                folder = pending.pop()
+                self.walked[folder] = stamp(folder)
                 for entry in _entries(folder):
                     if entry.name in self.unwanted:
                         continue

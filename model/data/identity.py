@@ -1,5 +1,6 @@
 """Tells image files apart without reading a terabyte of them at each start."""
 
+import hashlib
 import json
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +16,7 @@ from medcycle.model.progress import tracked
 
 CACHE_FORMAT = 1
 LARGE = 20_000  # rows; a larger set of training images is not hashed
+SAMPLE = 4096  # bytes
 
 
 def remembered(cache: Path, kind: str, key: str, compute: Callable[[], Any]) -> Any:
@@ -25,12 +27,12 @@ def remembered(cache: Path, kind: str, key: str, compute: Callable[[], Any]) -> 
     return json.loads(file.read_text())
 
 
-def file_digests(files: pl.DataFrame, cache: Path) -> pl.Series:
-    """A hash of each file's bytes, remembered while the files' sizes and times stay the same."""
+def file_digests(files: pl.DataFrame, cache: Path, *, sample: bool = False) -> pl.Series:
+    """A hash of each file, or of a `sample` of it, remembered while its size and time stay."""
 
     def read(path: str) -> str:
         try:
-            return file_digest(Path(path))
+            return (_sample_digest if sample else file_digest)(Path(path))
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
@@ -39,7 +41,8 @@ def file_digests(files: pl.DataFrame, cache: Path) -> pl.Series:
             return list(tracked(pool.map(read, files["path"]), len(files), "Hashing images"))
 
     key = table_digest(files.select("path", "size", "mtime"))
-    return pl.Series("digest", remembered(cache, "digests", key, compute), pl.String)
+    kind = "samples" if sample else "digests"
+    return pl.Series("digest", remembered(cache, kind, key, compute), pl.String)
 
 
 def identified(images: pl.DataFrame, cache: Path) -> pl.DataFrame:
@@ -51,20 +54,35 @@ def identified(images: pl.DataFrame, cache: Path) -> pl.DataFrame:
     return images.with_columns(content=content, key=pl.format("{} {}", content, "mtime"))
 
 
-def same_files(one: pl.DataFrame, other: pl.DataFrame, cache: Path) -> list[tuple[str, str]]:
-    """The paths of files with equal bytes. Only those of equal size are read, and between two
-    large sets, where most sizes meet by chance, only those of equal name too."""
+def same_files(
+    one: pl.DataFrame, other: pl.DataFrame, cache: Path, *, public: bool
+) -> list[tuple[str, str]]:
+    """The paths of files with equal bytes. Only those that agree in size and in a sample are read.
+
+    Nobody renames the files of `public` data sets, so between two large ones the names must agree
+    too. That saves opening half a million files.
+    """
     one, other = (
         table.filter(pl.col("size") > 0).select("path", "size", "mtime") for table in (one, other)
     )
     on = [pl.col("size")]
-    if min(len(one), len(other)) > LARGE:
+    if public and min(len(one), len(other)) > LARGE:
         on.append(pl.col("path").str.split("/").list.last())
-    one, other = (
-        a.join(b, on=on, how="semi", maintain_order="left") for a, b in ((one, other), (other, one))
-    )
-    if one.is_empty():
-        return []
-    one, other = (table.with_columns(file_digests(table, cache)) for table in (one, other))
+    for sample in (True, False):
+        one, other = (
+            a.join(b, on=on, how="semi", maintain_order="left")
+            for a, b in ((one, other), (other, one))
+        )
+        if one.is_empty():
+            return []
+        one, other = (t.with_columns(file_digests(t, cache, sample=sample)) for t in (one, other))
+        on = [pl.col("size"), pl.col("digest")]
     same = one.join(other.unique("digest", keep="first"), on="digest", maintain_order="left")
     return same.select("path", "path_right").rows()
+
+
+def _sample_digest(path: Path) -> str:
+    """A hash of some bytes from the middle, where the pixels are."""
+    with path.open("rb") as file:
+        file.seek(path.stat().st_size // 2)
+        return hashlib.sha256(file.read(SAMPLE)).hexdigest()[:16]

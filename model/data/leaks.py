@@ -38,6 +38,7 @@ def refuse_leaks(parts: Sequence[Part], cache: Path) -> None:
                 shared = one.rows.join(other.rows, on=key, how="semi")[column].unique().sort()
                 if len(shared):
                     raise InputError(f"The same {column} is {both}: {examples(shared)}.{hint}")
-        if same := same_files(one.rows, other.rows, cache):
+        public = not (one.source.own or other.source.own)
+        if same := same_files(one.rows, other.rows, cache, public=public):
             copies = examples((f"{a} = {b}" if a != b else a for a, b in same), 3)
             raise InputError(f"The same image is {both}: {copies}.{hint}")

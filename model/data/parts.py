@@ -15,9 +15,11 @@ from medcycle.model.data.identity import file_digests, identified, remembered
 from medcycle.model.data.records import Case, EvaluationSet
 from medcycle.model.data.rows import table_digest
 from medcycle.model.files import digest, file_digest
+from medcycle.model.labels.language import is_english
 from medcycle.model.scoring.cleaning import clean_report
 
 SPLIT_WORDS = {"val": "validation", "test": "test"}
+FOREIGN_SHARE = 0.01  # of reports, since a terse English one may be taken for foreign
 
 
 @cache
@@ -112,6 +114,21 @@ def evaluation_set(source: DataSet, cases: pl.DataFrame, cache: Path) -> Evaluat
         ),
         conventions=source.choices,
     )
+
+
+def require_english(source: DataSet) -> None:
+    """Refuses a user's reports in another language, in which no score would see a finding."""
+    if not source.own:
+        return
+    texts = source.table.filter(REPORTED)["report"]
+    foreign = {text for text in texts.unique() if not is_english(text)}
+    rows = source.table.filter(pl.col("report").is_in(list(foreign)))
+    if len(rows) > FOREIGN_SHARE * len(texts):
+        raise InputError(
+            f"{len(rows):,} of {len(texts):,} reports in {source.title} are not in English, such "
+            f"as {rows['report'][0][:60]!r}. Translate or remove them. To use them as "
+            "pseudo-reports, call their column 'foreign_report'."
+        )
 
 
 def require_two(count: int, what: str, source: DataSet, hint: str = "") -> None:

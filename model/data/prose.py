@@ -27,7 +27,7 @@ _SIGNED = (
 LOOKS_LIKE = {
     "a signature": rf"(?:{_SIGNED}).*",
     "a name": (
-        rf"\b(?:Drs?|Mrs?|Ms|Prof|Doctor|Nurse|DR\.|DRS\.)\.? (?:\p{{Lu}}\.? ?)*{_WORD}"
+        rf"\b(?:Drs?|Mrs?|Ms|Prof|Doctor|Nurse|DR\.|DRS\.)\.? (?:\p{{Lu}}\b\.? ?)*{_WORD}"
         rf"(?: {_WORD})?|\bdr\.? \.? ?\p{{L}}{{2,}}|\b(?i:patient name|name): \S+(?: \S+)?"
         rf"|(?:{_WORD},? )?(?:\p{{Lu}}\.? )?{_WORD},? (?:MD|M\.D|D\.O|FRCR|FRANZCR|MBBS|MBChB|RN)\b"
         rf"|{_WORD} {_WORD}, (?:DO|NP|PA-C)\b|(?:\p{{Lu}}\.? |{_WORD} )?{_WORD}, Radiologist\b"
@@ -51,7 +51,7 @@ DESCRIBING = re.compile(
     r"lung|pulm|heart|cardi|mediast|pleur|pneum|aort|\bhil(?:ar|um|a)\b|vascul|trache|diaphrag"
     r"|costo|\bbon[ey]|osse|skelet|\bspin[ea]|\bribs?\b|tissue|\blines?\b|device|normal|unremark"
     r"|\bclear|acute|stable|change|negative|intact|disease|\bnad\b|\bclips?\b|\bwires?\b|ectomy"
-    r"|otomy|^no\b|^none\b",
+    r"|otomy|osis\b|itis\b|volvul|dissect|embol|perforat|abscess|foreign bod|^no\b|^none\b",
     re.IGNORECASE,
 )
 # Two or three capitalised words. In capitals throughout, only without a full stop.

@@ -12,7 +12,7 @@ from medcycle.errors import InputError
 from medcycle.model.data.caches import CORRUPT_SHARE, examined
 from medcycle.model.data.data_set import LABELLED, ON_DISK, REPORTED, TRAINING, DataSet, left_out
 from medcycle.model.data.leaks import Part, refuse_leaks
-from medcycle.model.data.parts import complete_cases
+from medcycle.model.data.parts import complete_cases, require_english
 from medcycle.model.data.records import unpack
 from medcycle.model.data.review import review_all
 from medcycle.model.data.rows import table_digest
@@ -146,6 +146,8 @@ def _problems(data: DataSet, corrupt: dict[str, str], cache: Path) -> list[str]:
                 complete_cases(data, split)
         if bad := len(cases.filter(REPORTED & pl.col("path").is_in(list(corrupt)))):
             problems.append(f"{bad} images of the {split} split cannot be read.")
+    with noted():
+        require_english(data)
     with noted():
         refuse_leaks(parts, cache)
     paths = training.filter(ON_DISK)["path"]

@@ -7,13 +7,15 @@ from pathlib import Path
 import polars as pl
 
 from medcycle.errors import InputError, unknown_name
-from medcycle.model.data.data_set import LABELLED, REPORTED, SPLITS
+from medcycle.model.data.data_set import REPORTED, SPLITS
 from medcycle.model.data.exports.account import Account
 from medcycle.model.data.exports.headers import read_headers
 from medcycle.model.data.exports.joining import as_studies, joined
-from medcycle.model.data.exports.labels import as_flags, model_labels, read_labels
+from medcycle.model.data.exports.labels import WHOLLY_LABELLED, as_flags, model_labels, read_labels
 from medcycle.model.data.exports.patients import with_patients, with_splits
 from medcycle.model.data.exports.reports import read_reports
+from medcycle.model.data.exports.tables import KEYS
+from medcycle.model.data.pixel_views import frontal_scores, seen_view
 from medcycle.model.data.review import review
 from medcycle.model.labels import load_labeller
 from medcycle.tabular import column_key
@@ -39,7 +41,9 @@ def own_table(export: Export, out: Path) -> tuple[pl.DataFrame, Account]:
         labels, names = read_labels(export.labels, export.columns, export.listed_labels, account)
     else:
         labeller = load_labeller(export.labeller)
-    reports = read_reports(export.reports, export.columns, export.section, export.drop, account)
+    reports, amended = read_reports(
+        export.reports, export.columns, export.section, export.drop, account
+    )
     for name in export.columns.values():
         if column_key(name) not in account.headers:
             raise unknown_name("column", name, account.headers - {""})
@@ -48,19 +52,22 @@ def own_table(export: Export, out: Path) -> tuple[pl.DataFrame, Account]:
     if export.labels:
         rows = rows.join(joined(rows, labels, "labels", "labels", account), on="study", how="left")
     rows = rows.join(reports, on="study", how="left")
+    for key in KEYS:  # with their images, since the labels may be older than the addendum
+        rows = rows.filter(REPORTED | ~pl.col(key).is_in(amended[key].implode()).fill_null(False))
     rows = with_splits(with_patients(rows, "patient" in export.columns, account), export.shares)
     useful = REPORTED
     if names:  # labels alone serve the image half, but a case to evaluate needs its report
-        useful |= LABELLED & (pl.col("split") == "train")
+        useful |= WHOLLY_LABELLED & (pl.col("split") == "train")
     rows = account.without(rows, ~useful, "shown", "studies without a report")
     if not rows.select(REPORTED.any()).item():
         raise InputError(f"No study is left with both an image and a report.{account.so_far}")
+    rows = _with_seen_views(rows, account)
 
     if names:
         flags = as_flags(names)
-        if unlabelled := rows.filter(~LABELLED)["study"].n_unique():
+        if unlabelled := rows.filter(~WHOLLY_LABELLED)["study"].n_unique():
             account.taken.append(
-                f"{unlabelled:,} studies have no labels, so only their reports train"
+                f"{unlabelled:,} studies lack some or all labels, so only their reports train"
             )
     else:
         made = model_labels(rows["described"], labeller)
@@ -74,6 +81,19 @@ def own_table(export: Export, out: Path) -> tuple[pl.DataFrame, Account]:
     table = rows.select(image, "report", "patient", "study", "view", "split", *flags).sort("image")
     _sum_up(table, export.section, out, account)
     return table, account
+
+
+def _with_seen_views(rows: pl.DataFrame, account: Account) -> pl.DataFrame:
+    """Checks the pixels of each image whose header says that it is frontal, or says nothing."""
+    claimed = rows.filter(pl.col("view").is_in(["frontal", ""]))
+    scores = pl.Series(frontal_scores(claimed["path"].to_list()), dtype=pl.Float64)
+    seen = claimed.with_columns(score=scores).select(
+        "path", seen=seen_view(pl.col("score"), "study")
+    )
+    rows = rows.join(seen, on="path", how="left")
+    misnamed = rows.filter(view="frontal", seen="lateral")["path"]
+    account.count(misnamed, "images that look lateral, though their headers say frontal")
+    return rows.with_columns(view=pl.coalesce("seen", "view"))
 
 
 def _sum_up(table: pl.DataFrame, section: str, out: Path, account: Account) -> None:
@@ -91,5 +111,7 @@ def _sum_up(table: pl.DataFrame, section: str, out: Path, account: Account) -> N
             "image. Add patients, or give other shares, such as --split 50 25 25."
         )
     if unknown := (table["view"] == "").sum():
-        account.warnings.append(f"{unknown:,} images do not state their view, and may be lateral.")
+        account.warnings.append(
+            f"{unknown:,} images have no view: they state none, and are damaged, blank or noise."
+        )
     account.warnings += review(studies["report"], out.name).warnings

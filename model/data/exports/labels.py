@@ -11,7 +11,7 @@ from medcycle.model.data.exports.account import Account
 from medcycle.model.data.exports.tables import KEYS, read_sheets
 from medcycle.model.data.prose import stated_findings
 from medcycle.model.data.readers import cells, own
-from medcycle.model.data.readers.own_labels import NOT_LABELS, own_labels
+from medcycle.model.data.readers.own_labels import NOT_LABELS, label_flags, own_labels
 from medcycle.model.data.records import unpack
 from medcycle.model.labels.schema import OBSERVATIONS, Labeller
 from medcycle.model.labels.table import label_table
@@ -22,7 +22,7 @@ LISTS = ("labels", "label", "finding labels", "findings", "finding", "diagnosis"
 SPELT = {
     **dict.fromkeys(["y", "x", "t", "present", "positive", "pos", "+", "\u2713"], "1"),
     **dict.fromkeys(["n", "f", "absent", "negative", "neg", "-"], "0"),
-    **dict.fromkeys(["u", "uncertain", "?"], "-1"),
+    **dict.fromkeys(["u", "uncertain"], "-1"),
 }
 AFFIX = r"\b(?:has|is|label|lbl|flag|present|chexpert|y ?n|yes no|1 0|0 1)\b"
 QUALIFIERS = {"left", "right", "bilateral", "lung", "pulmonary", "pleural", "rib", "aortic"}
@@ -36,6 +36,8 @@ OTHERS = (
 )
 RESERVED = {*map(column_key, (*own.KNOWN, *own.IDS["patient"], *own.IDS["study"], *NOT_LABELS))}
 FOOTER = r"(?i)^(totals?|sum|\(no id\)):?$"  # the name of a row that is no study's
+UNKNOWN = "?"  # the cell of an unknown label, and the prefix of its name in the packed `labels`
+WHOLLY_LABELLED = ~pl.col("labels").str.contains(UNKNOWN, literal=True).fill_null(True)
 BLOCK = 500  # reports for each step of the progress bar
 
 
@@ -78,8 +80,10 @@ def _from_flags(table: pl.DataFrame, columns: Mapping[str, str], path: Path) -> 
         cells.mapped(table[column], lambda cell: SPELT.get(cell.lower(), cell)).alias(name)
         for name, column in columns.items()
     )
-    cells.flagged_labels(flags, flags.columns, path)  # refuses a cell that is no flag
-    labels = own_labels(flags, flags.columns, path)[0]
+    labels, unknown = label_flags(flags, path)
+    marks = [pl.when(column).then(pl.lit(UNKNOWN + column.name)) for column in unknown]
+    marked = pl.concat_str(pl.lit(labels), *marks, separator="\n", ignore_nulls=True)
+    labels = pl.select(marked).to_series().set(labels.is_null(), None)
     if "normal" in flags:  # abnormal, in a way that no label names
         said = flags["normal"].str.contains(cells.STATED) & ~flags["normal"].str.contains(
             cells.PRESENT
@@ -138,9 +142,15 @@ def _list_column(table: pl.DataFrame) -> str:
 
 
 def as_flags(names: Sequence[str]) -> list[pl.Expr]:
-    """A column of 1 and 0 for each, from the packed `labels`. It is blank where those are null."""
+    """A column of 1, 0 and ? for each, from the packed `labels`. Where those are null, a blank."""
     stated = pl.col("labels").str.split("\n")
-    return [stated.list.contains(pl.lit(name)).cast(pl.Int8).alias(name) for name in names]
+    return [
+        pl.when(stated.list.contains(pl.lit(UNKNOWN + name)))
+        .then(pl.lit(UNKNOWN))
+        .otherwise(stated.list.contains(pl.lit(name)).cast(pl.Int8).cast(pl.String))
+        .alias(name)
+        for name in names
+    ]
 
 
 def model_labels(reports: pl.Series, labeller: Labeller) -> pl.DataFrame:

@@ -2,7 +2,8 @@
 
 import html
 import re
-from itertools import chain, dropwhile, takewhile
+from itertools import chain, dropwhile, pairwise, takewhile
+from typing import NamedTuple
 
 from medcycle.model.data.data_set import section_text
 from medcycle.model.data.prose import describes
@@ -33,16 +34,33 @@ DASHED = re.compile(
 )
 COMBINED = re.compile(r"findings? ?(?:and|&|/) ?(?:impression|conclusion)s?\W*[:\n]", re.IGNORECASE)
 DESCRIPTIVE = (FINDINGS, TITLE, UNHEADED)
+REQUEST = ("history", "identity", "technique", "comparison")  # these name what is not seen
+FIELD = re.compile(r"[A-Za-z ]{3,40}:")
+SENTENCE_BREAK = re.compile(r"(?<=[.!?]) ")
 
 
-def findings_and_impression(report: str) -> tuple[str, str]:
-    """Each on one line. Text under no header is the findings, unless a header names those."""
+class Parts(NamedTuple):
+    """A report's text, each part on one line."""
+
+    findings: str = ""
+    impression: str = ""
+    addenda: str = ""
+    outside: str = ""  # the other sentences, apart from the request: advice or a footer, say
+
+
+def report_parts(report: str) -> Parts:
+    """Sorts a report's text. Text under no header is the findings, unless a header names those."""
     report = html.unescape(TAG.sub("", BREAK.sub("\n", report)))
     report = RULE.sub("", "\n".join(line.rstrip() for line in report.splitlines()))
+    closed = CLOSED_ADDENDUM.findall(report)
     report = DATED_ADDENDUM.sub("ADDENDUM: ", CLOSED_ADDENDUM.sub("", report))
-    parts = _original(sections(DASHED.sub(r"\n\1:", EXAM_TITLE.sub("", report))))
-    described, impression = _findings(parts), _impression(parts)
-    return described or (impression if COMBINED.search(report) else ""), impression
+    whole = sections(DASHED.sub(r"\n\1:", EXAM_TITLE.sub("", report)))
+    original, added = _original_and_addenda(whole)
+    impression = _impression(original)
+    findings = _findings(original) or (impression if COMBINED.search(report) else "")
+    addenda = cells.report("\n\n".join([*closed, *(section.text for section in added)]))
+    outside = _outside([s for s in whole if s not in added], f"{findings} {impression}")
+    return Parts(findings, impression, addenda, outside)
 
 
 def chosen_text(findings: str, impression: str, section: str) -> str:
@@ -50,8 +68,8 @@ def chosen_text(findings: str, impression: str, section: str) -> str:
     return findings if findings == impression else section_text(findings, impression, section)
 
 
-def _original(whole: list[Section]) -> list[Section]:
-    """Without addenda, which may have findings of their own, and what follows the signature."""
+def _original_and_addenda(whole: list[Section]) -> tuple[list[Section], list[Section]]:
+    """The report up to its signature, and the addenda, which may have findings of their own."""
     pieces: list[list[Section]] = [[]]
     for section in whole:
         if section.kind == ADDENDUM:
@@ -64,7 +82,27 @@ def _original(whole: list[Section]) -> list[Section]:
     described = (p for p in own if any(describes(section.text) for section in p))
     # An addendum that stands alone in its row is no report.
     chosen = next(headed, None) or next(described, [])
-    return chosen if chosen in own or any(s.kind == FINDINGS for s in chosen) else []
+    original = chosen if chosen in own or any(s.kind == FINDINGS for s in chosen) else []
+    added = [
+        section
+        for piece in pieces
+        if piece not in own
+        for section in piece
+        if section.kind == ADDENDUM or (piece is not original and section.kind not in REQUEST)
+    ]
+    return original, added
+
+
+def _outside(parts: list[Section], taken: str) -> str:
+    """The sentences that were not taken. A history may run on for lines without a header."""
+    texts = (
+        section.text
+        for before, section in pairwise([Section("", ""), *parts])
+        if section.kind not in REQUEST
+        and ((before.kind, section.kind) != ("history", UNHEADED) or FIELD.match(section.text))
+    )
+    sentences = (s.rstrip(".") for text in texts for s in SENTENCE_BREAK.split(cells.report(text)))
+    return " ".join(f"{sentence}." for sentence in sentences if sentence not in taken)
 
 
 def _findings(parts: list[Section]) -> str:

@@ -6,59 +6,125 @@ from pathlib import Path
 import polars as pl
 
 from medcycle.columns import EMPTY
-from medcycle.errors import InputError
+from medcycle.errors import InputError, examples
 from medcycle.model.data.data_set import MAX_REPORT_CHARACTERS
 from medcycle.model.data.exports.account import Account
-from medcycle.model.data.exports.asides import without_asides
-from medcycle.model.data.exports.report_text import chosen_text, findings_and_impression
+from medcycle.model.data.exports.cleaning import (
+    ADDED_TO,
+    OTHER_SECTION,
+    Cleaned,
+    cleaned_reports,
+    hides_abnormality,
+)
+from medcycle.model.data.exports.report_text import Parts, report_parts
+from medcycle.model.data.exports.statuses import status_kind
 from medcycle.model.data.exports.tables import KEYS, USUAL, read_sheets
+from medcycle.model.data.readers import cells
 from medcycle.model.progress import tracked
 
-TEXTS = ("report", "findings", "impression")
+TEXTS = ("report", "findings", "impression", "addendum")
 STUDY = (*KEYS, "name", "patient")  # the columns that say whose report a row is
-WITHDRAWN = r"(?i)^x$|cancel|error|delete|void|withdrawn"
-# Of a study's reports, that of the latest status is taken.
-LATER = (r"(?i)^(f$|final|signed|verified|approved|authori[sz]ed)", r"(?i)^c$|correct|amend|edit")
+RANKS = {"final": 1, "corrected": 2, "addendum": 2}  # of a study's reports, the highest is taken
 PROSE = r"\pL \pL.*\.|(\pL+ ){4}"
+NO_ADDENDUM = r"(?i)^(n|no|none|false|0|)$"
+TOO_LONG = f"of over {MAX_REPORT_CHARACTERS:,} letters"
+KIND = pl.col("kind")  # of a row's status
 
 
 def read_reports(
     path: Path, named: Mapping[str, str], section: str, drop: Sequence[str], account: Account
-) -> pl.DataFrame:
-    """The keys, `name`, `patient`, `report`, and `described`: both sections, for a labeller."""
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The usable reports, and the keys of the studies that an addendum puts in doubt.
+
+    A report has the keys, `name`, `patient`, `report`, and `described`, which is both sections.
+    """
     sheets = read_sheets(path, named, USUAL, _lacking, account)
     rows = pl.concat(_whole_reports(sheet, "report" in named, account) for sheet in sheets)
     if rows["text"].str.starts_with("{\\rtf").any():
         raise InputError(f"The reports in {path} are RTF. Export them as plain text.")
-    withdrawn = pl.col("status").str.contains(WITHDRAWN)
-    rows = account.without(rows, withdrawn, "name", "reports that are cancelled or in error")
-    long = pl.col("text").str.len_chars() > MAX_REPORT_CHARACTERS
-    rows = account.without(rows, long, "name", f"reports of over {MAX_REPORT_CHARACTERS:,} letters")
-    texts = tracked(rows["text"], len(rows), "Reading reports")
-    parts = [findings_and_impression(text) for text in texts]
-    both = pl.Series([text for pair in parts for text in pair], dtype=pl.String)
-    both, asides = without_asides(both, drop)
-    account.count(asides.str.head(60), "sentences that sign or name someone, or match --drop")
-    pairs = list(zip(both.gather_every(2), both.gather_every(2, 1), strict=True))
-    rows = rows.select(
-        *(*STUDY, "status"),
-        report=pl.Series([chosen_text(*pair, section) for pair in pairs], dtype=pl.String),
-        described=pl.Series([chosen_text(*pair, "both") for pair in pairs], dtype=pl.String),
+    rows = _without_drafts(rows, account)
+    texts = tracked(rows.select("text", "kind").iter_rows(), len(rows), "Reading reports")
+    cleaned, asides = cleaned_reports([_parts(*row) for row in texts], section, drop)
+    what = "sentences or clauses that sign or name someone, or match --drop"
+    account.count(pl.Series(asides, dtype=pl.String).str.head(60), what)
+    rows = rows.hstack(
+        pl.DataFrame(cleaned, dict.fromkeys(Cleaned._fields, pl.String), orient="row")
     )
+    long = pl.col("text").str.len_chars() > MAX_REPORT_CHARACTERS
+    rows = rows.with_columns(fault=pl.when(long).then(pl.lit(TOO_LONG)).otherwise("fault"))
+    rows = _with_sections_compared(_latest(rows, account), section)
+    amended = rows.filter(fault=ADDED_TO).select(KEYS)
+    for fault in sorted({*rows["fault"]} - {""}):
+        account.count(rows.filter(fault=fault)["name"], f"reports {fault}")
+    rows = rows.filter(~_any_of_study(pl.col("fault") != ""))
+
     kept = rows.filter(pl.col("report") != "")
     lacking = rows.join(kept, on="name", how="anti")["name"]
     what, hint = "findings or impression" if section == "both" else section, ""
     if (rows["described"] != "").sum() > 1.25 * len(kept):
         hint = " --section both takes whichever of findings and impression a report has."
     if kept.is_empty():
-        raise InputError(f"No report in {path} has {what}.{hint}{account.so_far}")
+        raise InputError(f"No usable report in {path} has {what}.{hint}{account.so_far}")
     account.count(lacking, f"reports without {what}")
     account.warnings += [f"Many reports have no {what}.{hint}"] if hint else []
-    rank = pl.max_horizontal(pl.col("status").str.contains(x) * n for n, x in enumerate(LATER, 1))
-    replaced = rank < rank.max().over(STUDY)
-    return account.without(kept, replaced, "name", "reports that a later one replaces").drop(
-        "status"
+    return kept.select(*STUDY, "report", "described"), amended
+
+
+def _without_drafts(rows: pl.DataFrame, account: Account) -> pl.DataFrame:
+    """Adds the `kind` of each status, and leaves out the rows that are no valid report."""
+    rows = rows.with_columns(kind=cells.mapped(rows["status"], status_kind))
+    if len(unknown := rows.filter(KIND.is_in(["unknown", "negated"]))["status"].unique().sort()):
+        account.warnings.append(
+            f"Unknown statuses: {examples(map(repr, unknown), 12)}. Their rows never replace "
+            "another. Write Final, Corrected, Addendum or Draft in their place."
+        )
+    rows = account.without(rows, KIND == "withdrawn", "name", "reports cancelled or in error")
+    return account.without(rows, KIND == "draft", "name", "drafts")
+
+
+def _parts(text: str, kind: str) -> Parts:
+    if len(text) > MAX_REPORT_CHARACTERS:
+        return Parts()
+    parts = report_parts(text)
+    if kind == "addendum" and not parts.addenda:  # only the status says what the text is
+        return Parts(addenda=cells.report(text))
+    return parts
+
+
+def _latest(rows: pl.DataFrame, account: Account) -> pl.DataFrame:
+    """Leaves out the rows that another replaces. Rows that still differ are left out in the join.
+
+    A row neither replaces nor is replaced if its status is blank or unknown, or if it is no whole
+    report: it has no description, or it is a correction without the headers that the others have.
+    """
+    headed = pl.col("text").str.contains(r"(?i)\b(findings|impression|conclusion)s?\W*[:\n]")
+    whole = (pl.col("described") != "") & (
+        headed | ~headed.any().over(STUDY) | (KIND != "corrected")
     )
+    ranked = pl.when(whole & ~KIND.is_in(["unknown", ""])).then(
+        KIND.replace_strict(RANKS, default=0)
+    )
+    rows = rows.with_columns(rank=ranked)
+    replaced = (pl.col("rank") < pl.col("rank").max().over(STUDY)).fill_null(False)
+    return account.without(rows, replaced, "name", "reports that a later one replaces")
+
+
+def _with_sections_compared(rows: pl.DataFrame, section: str) -> pl.DataFrame:
+    """Applies `hides_abnormality` to the studies that have a row for each section."""
+    other = pl.col("described").filter(pl.col("report") == "").str.join(" ").over(STUDY)
+    pairs = rows.select("report", other).iter_rows()
+    hidden = [all(pair) and hides_abnormality(pair[0], pair[1], section) for pair in pairs]
+    fault = pl.when(pl.Series(hidden, dtype=pl.Boolean), fault="").then(pl.lit(OTHER_SECTION))
+    return rows.with_columns(fault=fault.otherwise("fault"))
+
+
+def _any_of_study(condition: pl.Expr) -> pl.Expr:
+    """For each row, whether it holds for any row of the study. Some rows may lack a key."""
+    has_uid, has_number = (pl.col(key).is_not_null() for key in KEYS)
+    by_uid = has_uid & condition.any().over("study_uid")
+    by_number = (condition & ~has_uid).any().over("accession")
+    by_number |= ~has_uid & condition.any().over("accession")
+    return condition | by_uid | (has_number & by_number)
 
 
 def _lacking(table: pl.DataFrame) -> str:
@@ -81,6 +147,7 @@ def _whole_reports(table: pl.DataFrame, chosen: bool, account: Account) -> pl.Da
         2 * findings.str.contains(PROSE).sum() < len(findings) and (table["report"] != "").any()
     )
     filled = {name: (pl.col(name) != "") & (not chosen) for name in TEXTS[1:]}
+    filled["addendum"] = ~pl.col("addendum").str.contains(NO_ADDENDUM)
     filled["findings"] &= not listed
 
     def headed(name: str) -> pl.Expr:
@@ -88,7 +155,11 @@ def _whole_reports(table: pl.DataFrame, chosen: bool, account: Account) -> pl.Da
         return pl.when(filled[name]).then(text).otherwise(pl.lit(""))
 
     main = pl.when(filled["findings"]).then(headed("findings")).otherwise("report")
-    return table.select(*STUDY, "status", text=main + headed("impression"))
+    # Columns of sections do not hold what was added to the whole report later.
+    added = pl.col("report").str.extract(r"(?is)\baddend(?:um|a)\b.*", 0)
+    added = pl.when(filled["findings"]).then("\n\nADDENDUM:\n" + added).fill_null("")
+    text = main + headed("impression") + headed("addendum") + added
+    return table.select(*STUDY, "status", text=text)
 
 
 def _lines_joined(table: pl.DataFrame, account: Account) -> pl.DataFrame:

@@ -29,6 +29,7 @@ USUAL = {
         "(full|final|rad|radiology|radiologist)?(report|result|note)s?(text|txt|body|content)?"
         "|narrative(text)?|text|body|dictation",
     ),
+    "addendum": ("(report)?addend(um|a)(text)?",),
     "line": (f"line{_NUMBER}?",),
     "status": ("(report|result)?status",),
 }

@@ -15,17 +15,17 @@ import polars as pl
 from medcycle import columns, tabular, workbooks
 from medcycle.model.config.data import DataSettings
 from medcycle.model.data import identity
-from medcycle.model.data.data_set import ON_DISK, REPORTED, TRAINING, DataSet, stamp
-from medcycle.model.data.disk import Disk
+from medcycle.model.data.data_set import ON_DISK, DataSet, stamp
 from medcycle.model.data.readers import chexpert, iu_xray, mimic, nih, own, padchest, r2gen
 from medcycle.model.data.readers.doubled import UndoubledDisk
 from medcycle.model.data.readers.layouts import Layout, recognise
+from medcycle.model.data.rows import table_digest
 from medcycle.model.files import digest, file_digest, written_atomically
 
-CACHE_FORMAT = 1
-SAMPLE = 2000  # folders, and as many images, whose sizes and times vouch for the others
+CACHE_FORMAT = 2
 LARGE_TABLES = 4_000_000  # bytes; above IU X-ray's and below MIMIC-CXR's, which are gzipped
 Stamps = dict[str, tuple[int, int]]
+STAMPS = {"path": pl.String, "size": pl.Int64, "mtime": pl.Int64}
 READERS = {
     "chexpert": chexpert.read,
     "nih": nih.read,
@@ -85,7 +85,7 @@ class _Index:
         layout, file = self.layout, self.file
         if file.exists() and not afresh:
             details = kept_details(file)
-            if all(stamp(path) == tuple(then) for path, then in details.pop("stamps").items()):
+            if _unchanged(file.with_name(details.pop("stamps"))):
                 return DataSet(table=pl.read_parquet(file, glob=False), **details)
         file.unlink(missing_ok=True)
         if afresh:  # else MIMIC-CXR's index without its training images would outlive this one
@@ -95,13 +95,13 @@ class _Index:
         if layout.kind == mimic.NAME:
             data = mimic.read(layout, disk, self.settings, self.training_images)
         elif layout.kind == "iu_xray":
-            data = iu_xray.read(layout, disk, self.settings.section)
+            data = iu_xray.read(layout, disk, self.settings.section, self.cache)
         elif layout.kind == "own":
             data = own.read(layout, disk, self.settings.views)
         else:
             data = READERS[layout.kind](layout, disk)
-        if len(data.table) > identity.LARGE and not _half_there(data):
-            _keep(data, file, _vouching(data, disk) | stamps)
+        if len(data.table) > identity.LARGE:
+            _keep(data, file, disk.walked | {path: stamp(path) for path in disk.read} | stamps)
         return data
 
 
@@ -136,43 +136,34 @@ def _cache_all(indexes: Sequence[_Index]) -> None:
             index.read()
 
 
-def _vouching(data: DataSet, disk: Disk) -> Stamps:
-    evaluated, trained = (
-        data.table.filter(ON_DISK & rows) for rows in (_evaluable(data), ~_evaluable(data))
-    )
-    folders = [*sorted(disk.walked, key=len)[:SAMPLE], *_sample(disk.walked)]
-    beside = {str(Path(report).parent) for report in disk.read}
-    files = [*evaluated["path"], *disk.read, *beside, *_sample(trained["path"].to_list())]
-    return {path: stamp(path) for path in (*folders, *files)}
-
-
 def _keep(data: DataSet, file: Path, stamps: Stamps) -> None:
+    """Stores the data set, and beside it the size and time of all that it was read from."""
+    others = pl.DataFrame(((path, *then) for path, then in stamps.items()), STAMPS, orient="row")
+    watched = pl.concat([data.table.filter(ON_DISK).select(*STAMPS), others])
+    name = f"{file.stem}-{table_digest(watched)}.stamps"
+    for old in file.parent.glob(f"{file.stem}-*.stamps"):
+        old.unlink(missing_ok=True)
+    with written_atomically(file.with_name(name)) as partial:
+        watched.write_parquet(partial, compression="lz4")
     details = {f.name: getattr(data, f.name) for f in fields(data) if f.name != "table"}
     with written_atomically(file) as partial:
-        metadata = {"medcycle": json.dumps(details | {"stamps": stamps})}
+        metadata = {"medcycle": json.dumps(details | {"stamps": name})}
         data.table.write_parquet(partial, compression="lz4", metadata=metadata)
+
+
+def _unchanged(stamps: Path) -> bool:
+    """Whether every file and folder still has the size and time that it had at indexing."""
+    try:
+        watched = pl.read_parquet(stamps, glob=False)
+    except FileNotFoundError:
+        return False
+    return all(stamp(path) == (size, mtime) for path, size, mtime in watched.iter_rows())
 
 
 def kept_details(file: Path) -> dict[str, Any]:
     """What a data set's file holds besides its table."""
     details = json.loads(pl.read_parquet_metadata(file)["medcycle"])
     return {k: tuple(v) if isinstance(v, list) else v for k, v in details.items()}
-
-
-def _evaluable(data: DataSet) -> pl.Expr:
-    """A user's table of pairs that has no split may serve, whole, as a test set."""
-    return ~TRAINING | (REPORTED & (data.own and not data.split_kind))
-
-
-def _half_there(data: DataSet) -> bool:
-    """Whether some files of an evaluated split are still to come, which no stamp could show."""
-    splits = data.table.filter(_evaluable(data)).group_by("split")
-    mixed = (ON_DISK.n_unique() > 1) | (pl.col("report").is_null().n_unique() > 1)
-    return splits.agg(half=REPORTED.any() & mixed)["half"].any()
-
-
-def _sample(paths: Sequence[str]) -> Sequence[str]:
-    return paths[:: len(paths) // SAMPLE + 1]
 
 
 def _code() -> list[str]:

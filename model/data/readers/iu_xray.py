@@ -12,6 +12,8 @@ import polars as pl
 
 from medcycle.columns import EMPTY
 from medcycle.errors import InputError, examples
+from medcycle.model.data import pixel_views
+from medcycle.model.data.caches import decoding_code
 from medcycle.model.data.data_set import (
     ON_DISK,
     SEEDED,
@@ -21,20 +23,25 @@ from medcycle.model.data.data_set import (
     index_table,
     section_text,
     seeded_split,
+    stamp,
 )
 from medcycle.model.data.disk import Disk, hidden, image_key
+from medcycle.model.data.identity import remembered
+from medcycle.model.data.parts import code_digest
 from medcycle.model.data.readers import cells
 from medcycle.model.data.readers.layouts import Layout
 from medcycle.model.data.readers.r2gen import read_annotation
 from medcycle.model.data.records import Finding, pack
+from medcycle.model.files import digest
 from medcycle.tabular import read_table
 
 STANDARD_SIZES = (2069, 296, 590)
 MAX_XML_BYTES = 1_000_000
 VIEWS = {"frontal": "frontal", "lateral": "lateral"}
+SEEN_VIEWS = "Views were told from the pixels, since Kaggle's indiana_projections.csv gives none."
 
 
-def read(layout: Layout, disk: Disk, section: str) -> DataSet:
+def read(layout: Layout, disk: Disk, section: str, cache: Path) -> DataSet:
     """That section of the reports, and the images with their studies' MeSH terms."""
     annotation = layout.one("annotation")
     entries = _entries(annotation) if annotation else None
@@ -56,6 +63,9 @@ def read(layout: Layout, disk: Disk, section: str) -> DataSet:
     if not listings:
         raise InputError(f"{layout.folders[0]} has no indiana_projections.csv.")
     images = next((found for found in listings if (found["path"] != "").any()), listings[0])
+    notes: tuple[str, ...] = ()
+    if (images["view"] == "").all() and (images["path"] != "").any():
+        images, notes = _with_seen_views(images, entries, cache), (SEEN_VIEWS,)
     rows = studies.join(images, on="uid", how="left").sort(pl.col("uid").cast(int), "image")
     known_views = (images["view"] != "").any()
 
@@ -96,14 +106,22 @@ def read(layout: Layout, disk: Disk, section: str) -> DataSet:
         table=index_table(
             rows, study=study, id=pl.coalesce("id", study), split=pl.col("split").fill_null("extra")
         ),
-        notes=() if known_views else (UNKNOWN_VIEWS,),
+        notes=notes,
     )
 
 
-UNKNOWN_VIEWS = (
-    "Views are not known, so a study's first image is evaluated, and it may be lateral. Kaggle's "
-    "form names the frontal ones in indiana_projections.csv."
-)
+def _with_seen_views(
+    images: pl.DataFrame, entries: pl.DataFrame | None, cache: Path
+) -> pl.DataFrame:
+    """Takes the views from the pixels. A listed validation or test study keeps its best image."""
+    paths = images.filter(ON_DISK)["path"].unique().sort().to_list()
+    key = digest([paths, [*map(stamp, paths)], decoding_code(), code_digest(pixel_views.__name__)])
+    scores = remembered(cache, "views", key, lambda: pixel_views.frontal_scores(paths))
+    score = pl.col("path").replace_strict(paths, pl.Series(scores, dtype=pl.Float64), default=None)
+    evaluated = [] if entries is None else entries.filter(pl.col("split") != "train")["uid"]
+    needed = pl.col("uid").is_in(list(evaluated)) & (score == score.max().over("uid"))
+    view = pl.when(needed).then(pl.lit("frontal")).otherwise(pixel_views.seen_view(score, "uid"))
+    return images.with_columns(view=view.fill_null(""))
 
 
 def mesh_findings(cell: str) -> tuple[Finding, ...] | None:

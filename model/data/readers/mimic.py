@@ -66,7 +66,6 @@ def read(layout: Layout, disk: Disk, settings: DataSettings, training_images: bo
         )
         rows = rows if labels is None else rows.join(labels, "study", "left")
         rows = rows.sort("study", cells.FRONTAL_FIRST, "image")
-        disk.read += rows.filter(pl.col("split") != "train")["file"].drop_nulls().unique().to_list()
         case = "image" if settings.mimic_cases == "images" else "study"
         table = index_table(disk.locate(rows, image_key(pl.col("path"))), id=pl.col(case))
         if case == "study" and views is None and (table["path"] != "").any():
@@ -141,6 +140,7 @@ def _reports(layout: Layout, disk: Disk, wanted: Callable[[MimicSections], str])
     """study, report and file: from text files, then for the rest from a zip or a table."""
     files = disk.files.select(study=pl.col("path").str.extract(REPORT_FILE), file="path")
     files = first_of(files.drop_nulls(), "study")
+    disk.read += files["file"].to_list()
     texts = (wanted(_parsed(study, data)) for study, data in _read_files(files.rows()))
     tables = [files.with_columns(report=pl.Series(texts, dtype=pl.String))]
     known = set(files["study"])

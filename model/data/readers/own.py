@@ -98,13 +98,16 @@ def locate_paths(rows: pl.DataFrame, folder: Path, disk: Disk) -> pl.DataFrame:
     """Adds `path`. An `image` is absolute, or relative to the folder or its images/; failing that,
     it is the one file below whose path ends the same way, extension aside."""
 
+    def places(image: str) -> list[str]:
+        return [image] if image[:1] == "/" else [f"{folder}/{image}", f"{folder}/images/{image}"]
+
     def exact(image: str) -> str:
-        places = (f"{folder}/{image}", f"{folder}/images/{image}")
-        found = filter(os.path.isfile, (image,) if image.startswith("/") else places)
+        found = filter(os.path.isfile, places(image))
         return os.path.normpath(next(found, "")).removesuffix(".") if image else ""
 
     rows = rows.with_columns(path=cells.mapped(rows["image"], exact))
     lost = rows.filter((pl.col("path") == "") & (pl.col("image") != ""))
+    disk.read += [place for image in lost["image"] for place in places(image)]
     lost = lost.select(listed="image", parts=pl.col("image").str.count_matches("/") + 1).unique()
     for (parts,), group in lost.group_by("parts"):
         keyed = group.with_columns(image=image_key(pl.col("listed"), parts))

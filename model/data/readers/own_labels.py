@@ -14,6 +14,8 @@ from medcycle.model.labels.schema import COMPETITION_FINDINGS, FINDINGS
 
 NOT_LABELS = ("sex", "gender", "age", "index", "fold", "unnamed: 0")
 UNLABELLED = ("?", "unknown", "unlabelled", "unlabeled", "not labelled", "not labeled")
+# Cells that say that a label is not known. A blank may mean that too, or that it is absent.
+UNKNOWN = (*UNLABELLED, *(word for word in EMPTY if word not in ("", "none")))
 
 
 def own_labels(
@@ -32,8 +34,14 @@ def own_labels(
             )
     elif any(table[column].str.contains(cells.STATED).any() for column in findings):
         names = {cells.plain(column) for column in findings}
-        labels = cells.flagged_labels(table, columns, path)
-        labels = labels.set(_never_flagged(table.select(columns), _schema(names)), None)
+        labels, unknown = label_flags(table.select(columns), path)
+        incomplete = pl.select(pl.any_horizontal(unknown.get_columns())).to_series()
+        labels = labels.set(incomplete, None)
+        if labels.is_null().all():
+            raise InputError(
+                f"Every row of {path} has an unknown label, such as NaN, n/a or ?. Write 0 where a "
+                "finding is absent, or remove the columns that are mostly unknown."
+            )
     else:
         labels, names, columns = pl.Series([None] * len(table), dtype=pl.String), set(), []
     ignored = [name for name in others if name not in columns]
@@ -42,9 +50,34 @@ def own_labels(
         notes += (f"Not read as labels: the columns {', '.join(ignored)}.",)
     if labels.is_null().all():
         return labels, "", notes
-    if unknown := labels.null_count():
-        notes += (f"Not labelled: {unknown} rows that state neither a finding nor its absence.",)
+    if count := labels.null_count():
+        notes += (f"Not labelled: {count} rows in which some or all labels are unknown.",)
+    if "labels" in table and (count := int(((table["labels"] == "") & (labels == "")).sum())):
+        notes += (f"Read as normal: {count} rows whose cell of labels is empty.",)
     return labels, _schema(names), notes
+
+
+def label_flags(flags: pl.DataFrame, path: Path) -> tuple[pl.Series, pl.DataFrame]:
+    """The packed labels of a table of flags, and for each finding the rows in which it is unknown.
+
+    A row that states nothing is null, if the table says "normal" in another way: by zeros, or by a
+    column for it. CheXpert's labellers leave most cells blank, so there a blank is an absence.
+    """
+    marked = flags.select(pl.all().str.to_lowercase().is_in(UNKNOWN))
+    flags = flags.select(column.set(marked[column.name], "") for column in flags)
+    labels = cells.flagged_labels(flags, flags.columns, path)
+    used = [column.name for column in flags if column.str.contains(cells.STATED).any()]
+    if not (findings := [name for name in used if cells.plain(name) not in cells.NORMAL]):
+        return labels.clear(len(labels)), pl.DataFrame()
+    stated = flags.select(pl.col(used).str.contains(cells.STATED))
+    zeros = {x for x in used if (stated[x] & ~flags[x].str.contains(cells.PRESENT)).any()}
+    filled = pl.select(pl.sum_horizontal(stated[x] | marked[x] for x in used)).to_series()
+    filled_in = bool(zeros) and 2 * (filled == len(used)).sum() > (filled > 0).sum()
+    chexpert = _schema({*map(cells.plain, flags.columns)} - {*cells.NORMAL}) == "chexpert"
+    marks_normal = not chexpert and len(findings) < len(used)
+    silent = (stated.sum_horizontal() == 0) & ((filled > 0) | filled_in | marks_normal)
+    unknown = (marked[x] | (~stated[x] & (filled_in and x in zeros)) for x in findings)
+    return labels.set(silent, None), pl.select(unknown)
 
 
 def _schema(names: set[str]) -> str:
@@ -56,21 +89,10 @@ def _schema(names: set[str]) -> str:
 def _holds_flags(column: pl.Series) -> bool:
     """A column that is mostly flags is a label, so that a slip in it is refused, not ignored."""
     filled = column.filter(column != "")
-    odd = filled.filter(~filled.str.contains(cells.FLAG))
+    odd = filled.filter(
+        ~filled.str.contains(cells.FLAG) & ~filled.str.to_lowercase().is_in(UNKNOWN)
+    )
     return column.name not in NOT_LABELS and 2 * len(odd) < max(len(filled), 1)
-
-
-def _never_flagged(flags: pl.DataFrame, schema: str) -> pl.Series:
-    """The blank rows, if the table says "normal" in another way: by zeros, or by a column for it.
-
-    CheXpert's labellers leave most cells blank, and a whole row if a report mentions nothing.
-    """
-    used = [column for column in flags if column.str.contains(cells.STATED).any()]
-    stated = pl.select(pl.sum_horizontal(c.str.contains(cells.STATED) for c in used)).to_series()
-    zeros = any((c.str.contains(cells.STATED) & ~c.str.contains(cells.PRESENT)).any() for c in used)
-    filled_in = zeros and 2 * (stated == len(used)).sum() > (stated > 0).sum()
-    marks_normal = schema != "chexpert" and any(cells.plain(c.name) in cells.NORMAL for c in used)
-    return (stated == 0) & (filled_in or marks_normal)
 
 
 def _from_lists(column: pl.Series) -> pl.Series:
@@ -81,7 +103,7 @@ def _from_lists(column: pl.Series) -> pl.Series:
     def packed(cell: str) -> str | None:
         if not listed[cell]:
             return None if says_normal else ""
-        return cells.listed_labels(name for name in listed[cell] if name not in UNLABELLED)
+        return cells.listed_labels(name for name in listed[cell] if name not in UNKNOWN)
 
     return cells.mapped(column, packed)
 
@@ -93,4 +115,4 @@ def _names(cell: str) -> list[str]:
     )
     separator = "[|;\n]" if re.search("[|;]", cell) else "[,\n]"
     names = [single or double for single, double in quoted] or re.split(separator, cell.strip("[]"))
-    return [name for name in map(cells.plain, names) if name not in EMPTY]
+    return [name for name in map(cells.plain, names) if name not in ("", "none")]

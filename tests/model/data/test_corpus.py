@@ -322,3 +322,19 @@ def test_reports_are_labelled_once_for_all_trials(corpus, seen, monkeypatch):
     first = seen(corpus()).report_observations
     monkeypatch.setattr(BuiltinLabeller, "label", lambda *_: pytest.fail("labelled again"))
     assert first.any() and (seen(corpus(), train_epochs=3).report_observations == first).all()
+
+
+def test_a_renamed_copy_is_a_leak_between_large_sets_too(own, corpus, monkeypatch):
+    monkeypatch.setattr(identity, "LARGE", 1)
+    found = corpus(data=own)
+    shutil.copy(found.tests[0].cases[0].path, found.image_sources["ward"].table["path"][0])
+    with pytest.raises(InputError, match="same image is in both"):
+        corpus(data=own)
+
+
+@pytest.mark.parametrize("foreign", [40, 4])
+def test_reports_in_another_language_are_refused(own, corpus, cli, foreign):
+    own.write_text(own.read_text().replace("Report ", "Derrame pleural izquierdo ", foreign))
+    with pytest.raises(InputError, match=f"{foreign} of 40 reports in ward.csv are not in English"):
+        corpus(data=own)
+    assert cli("data", "check", own).returncode == 2

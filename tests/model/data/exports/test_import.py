@@ -46,9 +46,11 @@ def test_a_row_for_each_image_with_its_findings_and_labels(imported):
     assert done.table.group_by("patient").agg(pl.col("split").n_unique())["split"].max() == 1
     assert "report from 'report text'" in done.stdout and "names them: inpatient" in done.stdout
     assert "inpatient" in imported("--label", "Inpatient").table
-    assert {*imported("--section", "impression").table["report"]} == {"As above."}
+    impressions = imported("--section", "impression", labelled=False)
+    assert {*impressions.table["report"]} == {"As above."}
+    assert studies(impressions) == {n for n in range(COUNT) if n % 3 and n % 4}
     assert imported("--section", "both").table["report"][0] == f"{findings_of(0)} As above."
-    assert imported("--drop", "PLEURAL").table["report"][0] == "The heart is enlarged."
+    assert imported("--drop", "NO PLEURAL").table["report"][2] == "The heart size is normal."
 
 
 def by_uid(export):
@@ -85,7 +87,7 @@ def drafts_and_addenda(export):
     header, *rows = export.reports
     export.reports = [[*header, "Status"], *([*row, "Final"] for row in rows)]
     export.reports.append([700, "P0", "FINDINGS: Large mass.", "Preliminary"])
-    export.reports.append([701, "P0", "ADDENDUM: There is a small nodule.", "Amended"])
+    export.reports.append([701, "P0", "ADDENDUM: Dr. Roe was informed at 10:30.", "Amended"])
     export.reports[3][-1] = "Corrected"
     export.reports.append([702, "P1", "FINDINGS: Large mass.", "Final"])
     export.reports.append([703, "P1", "FINDINGS: Large mass.", "Final, entered in error"])

@@ -1,10 +1,15 @@
-import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from medcycle.model.data.exports.asides import without_asides
-from medcycle.model.data.exports.report_text import findings_and_impression
+from medcycle.model.data.exports.cleaning import cleaned_reports
+from medcycle.model.data.exports.report_text import report_parts
 
 SEEN, SUM = "The lungs are clear. No effusion.", "Normal chest."
+
+
+def cleaned(report, section="findings"):
+    return cleaned_reports([report_parts(report)], section, ())[0][0]
 
 
 @pytest.mark.parametrize(
@@ -55,8 +60,8 @@ SEEN, SUM = "The lungs are clear. No effusion.", "Normal chest."
     ],
 )
 def test_only_what_describes_the_image_is_kept(report, impression):
-    kept, _ = without_asides(pl.Series(findings_and_impression(report)), ())
-    assert kept.to_list() == [SEEN, impression]
+    assert (cleaned(report).report, cleaned(report, "impression").report) == (SEEN, impression)
+    assert bool(cleaned(report).fault) == ("A mass." in report)
 
 
 @pytest.mark.parametrize(
@@ -70,9 +75,22 @@ def test_only_what_describes_the_image_is_kept(report, impression):
     ],
 )
 def test_a_plain_description_stays_whole(report):
-    assert without_asides(pl.Series(findings_and_impression(report)), ())[0][0] == report
+    assert cleaned(report) == (report, report, "")
 
 
 def test_a_lettered_part_is_no_initial():
-    report = pl.Series(["An opacity in segment B. This was discussed with the team."])
-    assert without_asides(report, ())[0][0] == "An opacity in segment B."
+    report = "An opacity in segment B. This was discussed with the team."
+    assert cleaned(report).report == "An opacity in segment B."
+
+
+@given(
+    st.sampled_from(
+        ["pneumothorax", "free air", "intussusception", "swallowed battery", "rib fracture"]
+    ),
+    st.sampled_from(["discussed with Dr. Roe", "Dr Roe was paged", "phoned to Ann Roe at 3 pm"]),
+    st.sampled_from(["{0}, {1}.", "{1}, {0}.", "{0} {1}.", "{0} ({1}).", "{1} about the {0}."]),
+    st.sampled_from([str.upper, lambda text: text[0].upper() + text[1:]]),
+)
+def test_a_phoned_finding_stays_or_its_report_is_refused(finding, told, form, case):
+    result = cleaned(f"FINDINGS: {SEEN} {case(form.format(finding, told))}")
+    assert result.fault or (finding in result.report.lower() and "roe" not in result.report.lower())

@@ -58,6 +58,12 @@ def test_a_listed_report_keeps_its_findings(sets, tmp_path, data_set, form):
         ("mass,edema", ["1,0", "0,0", ",", "NaN,NaN"], ["mass", "", None, None]),
         ("mass,edema", ["1,", ",0", ","], ["mass", "", ""]),
         ("mass,normal", ["1,", ",1", ","], ["mass", "", None]),
+        ("labels", ["mass", "", "NaN", "n/a", "?", "None"], ["mass", "", None, None, None, ""]),
+        ("mass,edema", ["1,0", "?,0", "n/a,1", "0,NaN", "0,0"], ["mass", None, None, None, ""]),
+        ("mass,edema", ["1,0", "0,1", "0,0", ",1"], ["mass", "edema", "", None]),
+        ("mass,edema", ["1,", ",1", "n/a,n/a", ","], ["mass", "edema", None, ""]),
+        ("mass,edema", ["1,n/a", "0,n/a"], ["mass", ""]),
+        ("mass,edema", ["1,0", "0,?", "0,?", "0,?", "0,1"], ["mass", None, None, None, "edema"]),
     ],
 )
 def test_an_image_that_nobody_labelled_is_not_normal(tmp_path, data_set, header, cells, expected):
@@ -210,3 +216,16 @@ def test_images_that_mimics_metadata_lacks_are_counted(sets, copy, data_set):
     table = next((jpg := copy(sets.jpg)).rglob("*metadata*"))
     sets.table(table, [["dicom_id", "ViewPosition"], ["another", "PA"]])
     assert "lacks 51 images" in data_set(jpg).notes[0]
+
+
+def test_a_table_without_one_wholly_labelled_row_says_why(tmp_path, data_set):
+    (tmp_path / "a.csv").write_text("image,mass,edema\na.png,1,NaN\nb.png,NaN,1\n")
+    with pytest.raises(InputError, match="Write 0 where a finding is absent"):
+        data_set(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize(("encoding", "separator"), [("cp1252", ","), ("utf-16", "\t")])
+def test_an_own_table_may_be_saved_as_excel_saves_it(tmp_path, data_set, encoding, separator):
+    report = "A 5 \u00d7 4 mm nodule \u2013 the patient\u2019s second."
+    (tmp_path / "a.csv").write_text(f"id{separator}report\r\n1{separator}{report}\r\n", encoding)
+    assert data_set(tmp_path / "a.csv").table["report"].to_list() == [report]

@@ -175,7 +175,7 @@ def test_the_three_iu_forms_agree(sets, data_set):
     assert column(open_i, "labels", "study") == column(kaggle, "labels", "study")
     found = [set(data.table.filter(pl.col("path") != "")["image"]) for data in (kaggle, open_i)]
     assert found[0] == found[1]
-    assert r2gen.cases("test")["path"].str.ends_with("/0.png").all()
+    assert r2gen.cases("test")["path"].str.contains(r"/[01]\.png$").all()
 
 
 @pytest.mark.parametrize(
@@ -184,7 +184,7 @@ def test_the_three_iu_forms_agree(sets, data_set):
         "image,Sex,Pleural_Effusion,Covid,note\na.png,1,1.0,yes,x\nb.png,0,-1,,y\n",
         'Image;Labels\nb;No Finding\nimages\\a.jpg;"covid| Pleural effusion"\n',
         "image,labels\na.png,\"['COVID', 'pleural effusion']\"\nb.png,\n",
-        "image,labels\na.png,\"('COVID', 'pleural effusion')\"\nb.png,NaN\n",
+        "image,labels\na.png,\"('COVID', 'pleural effusion')\"\nb.png,[]\n",
     ],
 )
 def test_own_labels_in_columns_or_lists(sets, tmp_path, data_set, table):
@@ -263,7 +263,6 @@ def test_a_folder_of_several_sets_is_refused(sets, data_set):
 
 def test_a_large_set_is_indexed_once_and_again_when_it_changes(sets, copy, data_set, monkeypatch):
     monkeypatch.setattr(identity, "LARGE", 10)
-    monkeypatch.setattr(index, "SAMPLE", 1)
     reports, jpg = copy(sets.reports), copy(sets.jpg)
     first = data_set(reports, jpg)
     with monkeypatch.context() as patch:
@@ -284,7 +283,6 @@ def test_a_large_index_follows_every_file_that_may_be_evaluated(
     sets, tmp_path, data_set, monkeypatch
 ):
     monkeypatch.setattr(identity, "LARGE", 2)
-    monkeypatch.setattr(index, "SAMPLE", 1)
     paths = [sets.picture(tmp_path / f"elsewhere/{number}.png") for number in range(4)]
     whole = sets.table(tmp_path / "a/a.csv", [["image", "report"], *([p, "A."] for p in paths)])
     data_set(whole)
@@ -296,6 +294,16 @@ def test_a_large_index_follows_every_file_that_may_be_evaluated(
     assert data_set(split := sets.table(tmp_path / "b/b.csv", rows)).table["path"][3] == ""
     sets.picture(paths[3])
     assert data_set(split).table["path"][3] == str(paths[3])
+
+
+def test_a_large_index_follows_every_training_file(sets, copy, data_set, monkeypatch):
+    monkeypatch.setattr(identity, "LARGE", 10)
+    reports, jpg = copy(sets.reports), copy(sets.jpg)
+    data_set(reports, jpg)
+    next(reports.rglob("s50000007.txt")).write_text(" FINDINGS: Amended.")
+    assert column(data_set(reports, jpg), "report", "study")["s50000007"] == "Amended."
+    next(jpg.rglob("s50000009/*.jpg")).write_bytes(b"changed")
+    assert column(data_set(reports, jpg), "size", "study")["s50000009"] == 7
 
 
 def test_a_users_patient_folders_are_not_mimics(sets, tmp_path, data_set):
