@@ -84,7 +84,7 @@ class _Index:
     def read(self, afresh: bool = False) -> DataSet:
         layout, file = self.layout, self.file
         if file.exists() and not afresh:
-            details = kept_details(file)
+            details = _kept_details(file)
             if _unchanged(file.with_name(details.pop("stamps"))):
                 return DataSet(table=pl.read_parquet(file, glob=False), **details)
         file.unlink(missing_ok=True)
@@ -160,7 +160,7 @@ def _unchanged(stamps: Path) -> bool:
     return all(stamp(path) == (size, mtime) for path, size, mtime in watched.iter_rows())
 
 
-def kept_details(file: Path) -> dict[str, Any]:
+def _kept_details(file: Path) -> dict[str, Any]:
     """What a data set's file holds besides its table."""
     details = json.loads(pl.read_parquet_metadata(file)["medcycle"])
     return {k: tuple(v) if isinstance(v, list) else v for k, v in details.items()}

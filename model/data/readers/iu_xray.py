@@ -118,8 +118,8 @@ def _with_seen_views(
     key = digest([paths, [*map(stamp, paths)], decoding_code(), code_digest(pixel_views.__name__)])
     scores = remembered(cache, "views", key, lambda: pixel_views.frontal_scores(paths))
     score = pl.col("path").replace_strict(paths, pl.Series(scores, dtype=pl.Float64), default=None)
-    evaluated = [] if entries is None else entries.filter(pl.col("split") != "train")["uid"]
-    needed = pl.col("uid").is_in(list(evaluated)) & (score == score.max().over("uid"))
+    evaluated = [] if entries is None else [*entries.filter(pl.col("split") != "train")["uid"]]
+    needed = pl.col("uid").is_in(evaluated) & (score == score.max().over("uid"))
     view = pl.when(needed).then(pl.lit("frontal")).otherwise(pixel_views.seen_view(score, "uid"))
     return images.with_columns(view=view.fill_null(""))
 

@@ -88,10 +88,8 @@ def _schema(names: set[str]) -> str:
 
 def _holds_flags(column: pl.Series) -> bool:
     """A column that is mostly flags is a label, so that a slip in it is refused, not ignored."""
-    filled = column.filter(column != "")
-    odd = filled.filter(
-        ~filled.str.contains(cells.FLAG) & ~filled.str.to_lowercase().is_in(UNKNOWN)
-    )
+    filled = column.filter(~column.str.to_lowercase().is_in(["", *UNKNOWN]))
+    odd = filled.filter(~filled.str.contains(cells.FLAG))
     return column.name not in NOT_LABELS and 2 * len(odd) < max(len(filled), 1)
 
 

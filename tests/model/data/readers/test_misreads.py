@@ -62,6 +62,7 @@ def test_a_listed_report_keeps_its_findings(sets, tmp_path, data_set, form):
         ("mass,edema", ["1,0", "?,0", "n/a,1", "0,NaN", "0,0"], ["mass", None, None, None, ""]),
         ("mass,edema", ["1,0", "0,1", "0,0", ",1"], ["mass", "edema", "", None]),
         ("mass,edema", ["1,", ",1", "n/a,n/a", ","], ["mass", "edema", None, ""]),
+        ("mass,ward", ["1,unknown", "0,unknown", "0,East"], ["mass", "", ""]),
         ("mass,edema", ["1,n/a", "0,n/a"], ["mass", ""]),
         ("mass,edema", ["1,0", "0,?", "0,?", "0,?", "0,1"], ["mass", None, None, None, "edema"]),
     ],
