@@ -24,8 +24,9 @@ from medcycle.model.labels.sizes import read_sizes
 
 # Everything that decides a label. The signature is their hash, so it cannot be left stale.
 RULES = (
-    *("anatomy.py", "builtin.py", "language.py", "language.yaml", "lines.py", "phrases.py"),
-    *("phrases.yaml", "schema.py", "scope.py", "sections.py", "sentences.py", "sizes.py"),
+    *("anatomy.py", "builtin.py", "fields.py", "language.py", "language.yaml", "lines.py"),
+    *("markup.py", "phrases.py", "phrases.yaml", "schema.py", "scope.py", "sections.py"),
+    *("sentences.py", "sizes.py", "structures.py"),
 )
 # When mentions disagree, the later in this order wins, as in the CheXpert labeller.
 PRECEDENCE = (UNMENTIONED, NEGATIVE, UNCERTAIN, POSITIVE)

@@ -12,6 +12,8 @@ from transformers import BertConfig, BertModel, BertTokenizer
 
 from medcycle.errors import InputError
 from medcycle.model import gpu_use
+from medcycle.model.labels.builtin import BuiltinLabeller
+from medcycle.model.labels.markup import prose
 from medcycle.model.labels.schema import (
     FINDINGS,
     NEGATIVE,
@@ -20,6 +22,7 @@ from medcycle.model.labels.schema import (
     UNCERTAIN,
     UNMENTIONED,
 )
+from medcycle.model.labels.sentences import is_readable
 
 HEADS = (*FINDINGS, "No Finding")
 CLASSES = (UNMENTIONED, POSITIVE, NEGATIVE, UNCERTAIN)  # No Finding has only the first two
@@ -53,6 +56,8 @@ class ChexbertLabeller:
         with checkpoint.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256")
         digest.update(repr(vocabulary).encode())
+        # The built-in rules take the markup out, and say which reports can be read.
+        digest.update(BuiltinLabeller().signature.encode())
         self.signature = f"chexbert-{digest.hexdigest()[:8]}"
 
     @torch.inference_mode()
@@ -62,12 +67,13 @@ class ChexbertLabeller:
         for name, head in zip(HEADS, self._heads, strict=True):
             classes = head(states).argmax(dim=1).cpu().numpy()
             labels[:, OBSERVATIONS.index(name)] = np.take(CLASSES, classes)
+        labels[[not is_readable(report) for report in reports]] = UNMENTIONED
         return labels
 
     @torch.inference_mode()
     def embed(self, reports: Sequence[str]) -> NDArray[np.float32]:
         """[reports, width]: the last layer's state at [CLS], which the heads read."""
-        texts = [" ".join(report.split()) for report in reports]
+        texts = [" ".join(prose(report).split()) for report in reports]
         # Sorted, so that batches need little padding and do not depend on the reports' order.
         distinct = sorted(set(texts), key=lambda text: (len(text), text))
         states = np.empty((len(distinct), self._bert.config.hidden_size), dtype=np.float32)

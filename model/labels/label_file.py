@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from medcycle.errors import InputError
 from medcycle.model.labels.schema import NEGATIVE, OBSERVATIONS, POSITIVE, UNCERTAIN, UNMENTIONED
+from medcycle.model.labels.sentences import is_readable
 from medcycle.tabular import read_table
 
 # As the CheXpert labeller, CheXbert and this package name the column that holds the text.
@@ -39,14 +40,17 @@ class FileLabeller:
         self.signature = f"{kind}-{hashlib.sha256(content.encode()).hexdigest()[:8]}"
 
     def label(self, reports: Sequence[str]) -> NDArray[np.int8]:
-        absent = list(dict.fromkeys(text for text in reports if _key(text) not in self._labels))
+        """A missing or foreign report gets no label, though both tools call it No Finding."""
+        keys = {text: _key(text) for text in dict.fromkeys(reports) if is_readable(text)}
+        absent = [text for text, key in keys.items() if key not in self._labels]
         if absent:
             more = f" or for {len(absent) - 1} more" if len(absent) > 1 else ""
             raise InputError(
                 f"No labels in {self._source} for the report {_quote(absent[0])}{more}. "
                 "Run the labeller on exactly the texts that are scored, and name every output file."
             )
-        rows = [self._labels[_key(report)] for report in reports]
+        blank = (UNMENTIONED,) * len(OBSERVATIONS)
+        rows = [self._labels[keys[report]] if report in keys else blank for report in reports]
         return np.array(rows, dtype=np.int8).reshape(-1, len(OBSERVATIONS))
 
 

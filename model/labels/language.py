@@ -1,12 +1,12 @@
 """Tells a report that a labeller can read from a missing one, and from one in another language."""
 
 import re
-import unicodedata
 from functools import cache, lru_cache
 from pathlib import Path
 
 import yaml
 
+from medcycle.model.labels.markup import plain_text
 from medcycle.model.labels.phrases import PLACEHOLDERS, Phrases
 
 WORDS = Path(__file__).with_name("language.yaml")
@@ -40,7 +40,7 @@ def is_english(text: str) -> bool:
 
 
 def _words(text: str) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFKC", text).lower())
+    return _WORD.findall(plain_text(text).lower())
 
 
 @lru_cache(maxsize=2**16)

@@ -6,7 +6,7 @@ missing: >-
   applicable pending awaiting awaited tbd tba todo error failed timeout cancelled canceled deleted
   redacted withheld deidentified placeholder sorry unable cannot t attached attachment below above
   report reported unreported dictation dictated findings impression conclusion text data result
-  results value ref name div false
+  results value ref name div false assistant
 
 beside missing: >-
   a an the no not is was be been has to for of on in with and or but yet this that these any see

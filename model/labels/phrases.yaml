@@ -254,13 +254,26 @@ cue:
     - (nil|nothing|wo|w o|sans|zero)
     - (free|clear) from
     - (devoid of|neg for|no evidence that|no sign that)
-    - (no|without) (evidence|sign)
+    - (no|without) (evidence|sign|hint of)
+    - far from
+    - little to (suggest|indicate|support)
+    - (fall|falling|stop) short of
+    - (hard|difficult) to (argue|make a case) for
     - not (associated|accompanied|complicated) (with|by)
-    - (cannot|can not|can t|unable to|fail to|failed to) (see|identify|detect|show|demonstrate|reveal)
+    - (cannot|can not|can t|unable to|fail to|failed to) (see|find|observe|appreciate|identify|detect|show|demonstrate|reveal|provide|support)
     - (argue|arguing|argued) against
     - (low|little) (suspicion|likelihood|probability|evidence) (for|of|to)
     - (mimic|mimicking|simulate|simulating|mistaken for)
     - (as opposed to|excludes the possibility of)
+    - (lack|lacked|lacking|lacking in|is lacking in|are lacking in|none of|ruling out|unremarkable for)
+    - (this|which|that|it|finding|we can|i can|effectively|essentially|virtually) (rule out|exclude)
+    - no change (is seen|are seen|) (that|to suggest|suggesting|suggestive of|consistent with|typical of)
+    - (not|doesn t|don t) (appear|seem) to (have|be)
+    - (not|doesn t) (look|appear|seem) (as though|as if|like) there (is|are)
+    - (inconsistent|incompatible) with
+    - (speak|speaking|goes|go|weigh|count|evidence) against
+    - (insufficient|not enough) evidence (of|for|to)
+    - (unlikely|improbable|not likely|no indication|no suggestion) that
   resolution of:
     - (resolution|clearing|clearance|disappearance|resorption|reabsorption) of
     - (show|shown|undergone|demonstrate) (complete|full|interval|) resolution of
@@ -280,7 +293,7 @@ cue:
     - (consider|ddx|alternatively|plus or minus|with or without|hint of|impression of)
     - consideration (include|of|for)
     - (favored|favoured|preferred) over
-    - possibility of
+    - (possibility|likelihood|probability|chance) of
     - (cannot|can not|can t|cant|could not|does not|do not|difficult to|hard to|unable to|impossible to) (entirely|completely|totally|fully|) (exclude|rule out|discount)
     - differential
     - (either|whether)
@@ -292,10 +305,12 @@ cue:
     - (concerning|concern|worrisome|worrying|suspicious|suspicion) (for|of|about|regarding)
     - (c f|cf|can represent|can be seen in|can be seen with)
     - suggestion of
+    - (raise|raising) (the|a) possibility of
+    - (to|me|us|one) suspect
   # The finding is asked about or recalled, not seen.
   if:
     - (if|should there)
-    - if there (is|are|remains)
+    - if there (is|are|remains|was|were)
     - to (document|ensure|confirm|assess) (complete|) (resolution|clearing) of
     - (evaluate|evaluation|evaluating|assess|assessment|assessing|eval|exam|examination|monitor|check|screening) for
     - (evaluation|detection|assessment) of (small|subtle|nondisplaced)
@@ -305,11 +320,18 @@ cue:
     - (could|may|might|can) (obscure|hide|mask|miss)
     - (h o|ho|ro|risk of|risk for|treated for|treatment for|referred for|referred with|requested for|look for|looking for|surveillance for)
     - to (rule out|help exclude)
+    - exclude
+    - (one|you|we) would expect
     - (limit|limiting|limited|preclude|precluding) (the|) (evaluation|assessment|detection) (of|for)
     - (assessment|evaluation) of (any|possible)
     - (evaluated|assessed|screened|imaged|performed|obtained) for
     - (could|would|may|can|will) (help|better|) (exclude|rule out|detect|reveal)
     - (request|referral) (is for|was for|query|mention)
+  # The same, unless they give the reason: "difficult to assess because of the effusion".
+  cannot tell:
+    - (too poor|inadequate|insufficient|not adequate|not enough|not possible|impossible|difficult|hard) to (show|see|detect|identify|reveal|demonstrate|assess|evaluate|judge|diagnose|confirm|comment on) (for|)
+    - (cannot|can not|can t|unable to) (assess|evaluate|judge|comment on) (for|)
+    - (too poor|inadequate) for
   removal of:
     - (removal|explantation|discontinuation|withdrawal|extraction|explant) of
 
@@ -321,6 +343,9 @@ cue:
     - (not likely|improbable|no longer in situ|no longer in place|no longer there)
     - (not|no longer) (recurred|reaccumulated|developed|a feature|a prominent feature|a concern|suggested)
     - (none|unlikely|gone|disappeared)
+    - (is|are) (lacking|missing)
+    - not (supported|indicated|warranted|obvious|something|among the finding)
+    - (not|doesn t|don t) (appear|seem) (to be|) (present|likely|an issue|a problem|a concern|a feature)
     - (has|have|is|are) (since|now|) (completely|fully|entirely|) (cleared|resorbed|reabsorbed|subsided|settled|reexpanded|re expanded)
     - (has|have) been (completely|fully|entirely|successfully|) (drained|evacuated|resected|excised)
     - (completely|fully) (drained|regressed)
@@ -360,6 +385,15 @@ cue:
     - out
     - (d c d|dc d|d cd|dcd|d ced|dced)
 
+  # It acts on a finding that stands directly before it, and otherwise ends a cue's reach.
+  not assessed:
+    - (cannot|can not|can t) be (accurately|adequately|fully|) (assessed|evaluated)
+
+  # The sentence says what a disease looks like, and nothing of this image.
+  in general:
+    - (typically|usually|normally|often|classically|generally) (appear|present|manifest|show up|show|cause|look) (as|like|with|)
+    - would (typically|usually|normally|) (appear as|present as|manifest as|show up as|show as|look like|cause)
+
   # It denies a tube that the sentence need not name.
   extubated:
     - (extubated|extubation|decannulated|decannulation)
@@ -383,7 +417,8 @@ cue:
     - (no|without) (prior|previous) (available|for)
     - not (rotated|available|included|diagnostic)
     - excluded from
-    - (cannot|can not|can t) be (accurately|adequately|fully|) (assessed|evaluated)
+    - (lack|absence) of (air|aeration|volume)
+    - (explain|explaining|account for|accounting for) (the|this)
     - until (resolved|cleared)
     - (check|ensure|confirm) (that|) (it has|this has|they have) (resolved|cleared)
     - (placement|insertion) of
@@ -392,6 +427,7 @@ cue:
     - (with|w)
   which:
     - (which|that)
+    - as (would|might|may|can|could|one would|you would)
   there is:
     - there (s|is|are|was|were|has been|have been|remain|appear to be)
   verb:
@@ -439,6 +475,15 @@ cue:
     - (suggestive|indicative) of
     - (consistent|compatible|in keeping|in line) with
     - (c w|cw)
+    - (typical|characteristic|diagnostic) (of|for)
+    - (typically|usually|commonly|normally|often|classically) (associated|seen|found) (with|in)
+    - (expected|expect) (in|with)
+    - in (favor|favour|support) of
+    - (fit|fitting|agree) with
+    - (point|pointing) (to|toward)
+    - to (support|confirm|diagnose)
+  example:
+    - (such as|including|for example|for instance|eg|ie|namely)
   and:
     - and
     - as well as
@@ -458,5 +503,6 @@ cue:
     - (size|silhouette|contour|shadow|appearance|appearing|configuration|sized|width|structure)
   place:
     - (in|within|at|on|to|over|overlying|overlie|behind|near|above|below|along|into|beside|from)
+    - (in|within|at|on|over) either (lung|side|base|apex|hemithorax|lobe)
     - (obscuring|obscure|abutting|abut|since|compared|for)
     - (in|since|of|from|last|on|dated) may

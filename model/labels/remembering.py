@@ -11,7 +11,7 @@ from medcycle.model.files import digest, written_atomically
 from medcycle.model.labels.schema import Labeller
 from medcycle.model.progress import tracked
 
-CACHE_FORMAT = 1
+CACHE_FORMAT = 2
 BLOCK = 1024  # reports
 
 

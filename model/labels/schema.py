@@ -1,10 +1,11 @@
 """The 14 CheXpert observations, their four values, and what a labeller is."""
 
 from collections.abc import Sequence
-from typing import Final, Protocol
+from typing import TYPE_CHECKING, Final, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
+if TYPE_CHECKING:  # cleaning a report imports this package, and needs no numpy
+    import numpy as np
+    from numpy.typing import NDArray
 
 # In the order of CheXpert's train.csv. Other files use other orders, so join by name.
 OBSERVATIONS: Final[tuple[str, ...]] = (
@@ -46,5 +47,5 @@ class Labeller(Protocol):
     def signature(self) -> str:
         """Names the labeller and all that its labels depend on. Holds no space and no `|`."""
 
-    def label(self, reports: Sequence[str]) -> NDArray[np.int8]:
+    def label(self, reports: Sequence[str]) -> "NDArray[np.int8]":
         """[reports, 14], with columns in the order of OBSERVATIONS."""

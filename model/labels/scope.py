@@ -22,7 +22,8 @@ ANSWERS |= dict.fromkeys(("resolved", "negative", "removal of"), NEGATIVE)
 VAGUE = (("abnormality",), ("disease",), ("process",))
 PRONOUNS = ((), ("it",), ("they",), ("thi",), ("these",))  # "this" is folded like a plural
 QUALIFYING = ("with", "after", "following")
-OPINIONS = {"think", "believe", "feel", "convinced"}
+OPINIONS = {"think", "believe", "feel", "convinced", "look", "appear", "seem"}
+REASONS = {"given", "because", "by", "amid", "beneath", "under", "through"}
 ADJECTIVE = ("ic", "ive", "ou")  # endings, without a last "s"
 CLAUSE_ENDS = ("stop", "there is", "with", "which")
 ASSERTIONS = ("present", "stable")
@@ -72,6 +73,7 @@ class _Reading:
         self.opener = ""  # the cue that set the value
         self.link = ""
         self.lapsed = False  # a negation ended at its verb, and "to suggest" would resume it
+        self.denied_clause = False  # within the clause after "no opacity that"
         self.governs = False  # the last term was a cue for the findings after it
         self.removal = self.asserted = self.has_verb = self.subject_with = False
 
@@ -81,10 +83,18 @@ class _Reading:
         if self.governs and cue in ("there is", "which", "verb") and _is_reported(term, self.value):
             return
         self.governs = cue in FORWARD
+        if self._continues_denial(i, cue):
+            return
         gap = term.start - self.clause[-1].end if self.clause else FAR
         self._end_list(i, gap)
         if term.kind == "finding":
             self._finding(i, gap)
+        elif cue == "example":
+            self.value = NEGATIVE if self.lapsed else self.value
+            self.link = "example"
+        elif cue == "in general":
+            _reach_back(self.clause, "unseen")
+            self.value = UNMENTIONED
         elif cue in ("concern", "implies") and (self.lapsed or self.value == NEGATIVE):
             self.value = NEGATIVE  # "no opacity is seen to suggest pneumonia"
         elif cue in FORWARD and (self.value != UNMENTIONED or cue == "no"):
@@ -105,6 +115,8 @@ class _Reading:
             self._alternative(i, gap)
         elif cue == "and":
             self.link, self.lapsed = "and", False
+            if self.value == NEGATIVE and _name(self.terms, i + 1) == "implies":
+                self.value = POSITIVE  # "lacks air bronchograms and represents atelectasis"
             if self.clause and self.clause[-1].asserted and _name(self.terms, i + 1) != "verb":
                 self.clause = []
         elif cue == "verb":
@@ -113,6 +125,23 @@ class _Reading:
             self._end_clause(term)
         elif cue in ASSERTIONS:
             self.asserted = True
+
+    def _continues_denial(self, i: int, cue: str) -> bool:
+        """Whether the term stays under a denial: "no opacity that would be seen with edema"."""
+        term = self.terms[i]
+        is_denied = self.lapsed or self.value == NEGATIVE
+        if (cue == "which" and is_denied) or (cue == "no" and term.words[-1] == "that"):
+            self.value, self.opener, self.denied_clause = NEGATIVE, "no", True
+            return True
+        names_it = term.kind in ("finding", "size")
+        is_known = names_it and _name(self.terms, i - 1) == "the" and not term.gap
+        if self.denied_clause and (is_known or cue in ("stop", "and", *ASSERTIONS)):
+            self.denied_clause = False
+            self.value = self.value if cue == "and" else POSITIVE
+        if self.denied_clause and cue in ("verb", "with", "there is", "maybe", "likely"):
+            self.clause = []
+            return True
+        return False
 
     def _end_list(self, i: int, gap: int) -> None:
         """Two statements in "no edema, small effusion", but one list if "or mass" follows."""
@@ -135,6 +164,7 @@ class _Reading:
             _doubt(mention)
         elif questioned and not self.or_ahead[i] and _is_presupposed(self.terms, i, self.clause):
             mention.value = POSITIVE
+        self.lapsed = self.lapsed and mention.value != POSITIVE
         self.mentions.append(mention)
         self.clause.append(mention)
         self.link = ""
@@ -181,8 +211,8 @@ class _Reading:
             self.clause[-1].asserted = True
 
     def _end_clause(self, term: Term) -> None:
-        self.lapsed = term.name == "which" and (self.lapsed or self.value == NEGATIVE)
         self.value, self.removal, self.link = POSITIVE, False, ""
+        self.lapsed = False
         self.asserted = term.name == "there is"
         if self.terms[0].name == "the" and not self.has_verb and term.words[0] in QUALIFYING:
             self.subject, self.subject_with = self.subject or self.clause, term.name == "with"
@@ -207,7 +237,9 @@ def _answer(topic: list[Mention], answer: list[Term], named: list[Mention]) -> N
 def _is_reported(term: Term, value: int) -> bool:
     """Whether a clause is the object of the cue before it: "I do not think there is ..."."""
     if value == NEGATIVE:
-        return not OPINIONS.isdisjoint(term.gap)
+        return not OPINIONS.isdisjoint(term.gap) or term.words == ("have",)
+    if value == UNMENTIONED:
+        return not term.gap  # "to assess whether there is ..."
     return value == UNCERTAIN and term.gap in PRONOUNS
 
 
@@ -282,6 +314,12 @@ def _directed(terms: list[Term], i: int, length: int, *, has_subject: bool) -> s
         return "not excluded"  # "Pneumothorax: equivocal."
     if term.words == ("excluded",) and term.gap:
         return ""  # "an effusion, with the apices excluded"
+    if term.name == "cannot tell":
+        has_object = _leads(terms, i) and REASONS.isdisjoint(terms[i + 1].gap)
+        return "if" if has_object else "stop"
+    if term.name == "not assessed":  # but not "the size of the effusion cannot be assessed"
+        is_subject = i > 0 and terms[i - 1].kind == "finding" and not term.gap
+        return "unseen" if is_subject and _name(terms, i - 2) != "the" else "stop"
     if term.name not in EITHER_WAY:
         return term.name
     forward, backward = EITHER_WAY[term.name]
@@ -332,7 +370,7 @@ def _reach_back(clause: list[Mention], cue: str) -> None:
     if cue == "absent" and any(mention.name == "tip" for mention in clause):
         return  # A tube whose tip is not seen is still there.
     # "Basal opacity and pneumonia cannot be excluded" is two statements, so "and" is no link there.
-    links = {"or"} if cue == "not excluded" else {"or", "and"}
+    links = {"or", "example"} if cue == "not excluded" else {"or", "example", "and"}
     for n in reversed(range(len(clause))):
         mention = clause[n]
         if mention is not clause[-1] and mention.asserted:

@@ -6,11 +6,12 @@ a template's field are first spelt out.
 """
 
 import re
-import unicodedata
 from functools import lru_cache
 
+from medcycle.model.labels.fields import COLON, answered
 from medcycle.model.labels.language import is_english, is_missing
 from medcycle.model.labels.lines import one_line
+from medcycle.model.labels.markup import plain_text
 from medcycle.model.labels.sections import DESCRIPTIVE, sections
 
 NORMAL_RATIO = 0.5  # the largest cardiothoracic ratio of a normal heart
@@ -34,9 +35,12 @@ _SHORTHAND = [
         ("(", r"\(\++\)", ". "),
         ("-", r"(?<![a-z])-ve\b", " negative"),
         ("+", r"\+ve\b", " positive"),
-        (":=", rf"[:=] ?(?:n|0|-|false){_END}", " none"),
-        (":=", rf"[:=] ?(?:\?|indeterminate|uncertain|unclear){_END}", " equivocal"),
+        (":=", rf"[:=] ?(?:n|0(?:\.0)?|-|false)(?!\.\d){_END}", " none"),
+        (":=", rf"[:=] ?(?:\?|-1(?:\.0)?|indeterminate|uncertain|unclear){_END}", " equivocal"),
         (":=", rf"[:=] ?(?:n/a|not (?:assessed|applicable|evaluated)){_END}", " not assessed"),
+        ("(", r" \([a-z ]{1,60}\)(?=:)", ""),  # what a field's name means
+        (":", r": ?(?=\.(?!\d)|$)", ": not assessed"),
+        ("t", r"\btoo [a-z]{3,20}(?: (?:and|or) [a-z]{3,20})? (?=to |for )", "too poor "),
         ("?", rf"\? ?(?={_ANSWER}{_END})", " "),
         ("?", r"\(\?\)", " questioned "),
         ("?", r"(?<![a-z?])\?{1,3} ?(?=[a-z#])|\?(?=[a-z])", " query "),
@@ -47,7 +51,7 @@ _SHORTHAND = [
         (":", r"(:[^:.,]{1,60}),(?= [a-z /]{1,30}:)", r"\1."),  # the next field of a template
         (":", rf"(: {_ANSWER}) (?=(?:(?:pleural|pulmonary) )?[a-z]{{1,20}}:)", r"\1. "),
         (",", r"\b(no|nil|none|yes|neg|pos|negative|possible|absent|resolved),(?! as )", r"\1."),
-        (":", r"(?<=[a-z)]) ?:(?!\d\d\b)", " fieldcolon "),
+        (":", r"(?<=[a-z)]) ?:(?!\d\d\b)", f" {COLON} "),
         ("\u00f8\u2205", "[\u00f8\u2205]", " no "),
         (")", r"(?<![\w.])\(?\d\)(?= [a-z])", "."),  # a list on one line
         ("0123456789", r"(?<=\d )may\b", ""),  # the month
@@ -58,6 +62,11 @@ _RATIO = re.compile(
 )
 _NEXT_FIELD = re.compile(
     r"( (?!and |or |of )[a-z]{2,20}) (?=[A-Z][A-Za-z/]{2,20}(?: [A-Za-z]{2,20})?:)"
+)
+_DENIED_LIST = re.compile(
+    r"(?:^|(?<=\. ))(?:pertinent )?(?:absent|negatives?|ruled out|excluded|not (?:seen|present))"
+    r"(?: findings)?:",
+    re.IGNORECASE | re.MULTILINE,
 )
 _STOP = re.compile(r"[.;!?](?!\d)|[|\u2022]")
 _ABBREVIATION = re.compile(
@@ -75,8 +84,8 @@ _ADVERBS = {
 @lru_cache(maxsize=16)  # several steps in turn ask for the same report
 def description(report: str) -> str:
     """The sections that describe the image, on one line."""
-    report = unicodedata.normalize("NFKC", report)
-    return ". ".join(one_line(text) for kind, text in sections(report) if kind in DESCRIPTIVE)
+    parts = sections(_DENIED_LIST.sub("No evidence of:", plain_text(report)))
+    return ". ".join(one_line(text) for kind, text in parts if kind in DESCRIPTIVE)
 
 
 def is_readable(report: str) -> bool:
@@ -90,7 +99,7 @@ def sentences(report: str) -> list[list[str]]:
     text = description(report)
     if ":" in text:
         text = _NEXT_FIELD.sub(r"\1. ", text)
-    text = _ABBREVIATION.sub(r"\1 ", text.lower())
+    text = _ABBREVIATION.sub(lambda short: short[1].replace(".", "") + " ", text.lower())
     characters = set(text)
     for pattern, signs, words in _SHORTHAND:
         if not characters.isdisjoint(signs):
@@ -98,7 +107,7 @@ def sentences(report: str) -> list[list[str]]:
     if "ctr" in text or "ratio" in text:
         text = _RATIO.sub(_ratio_in_words, text)
     found = ([w for w in _WORD.findall(part) if w not in _ADVERBS] for part in _STOP.split(text))
-    return [words for words in found if words]
+    return [part for words in found if words for part in answered(words)]
 
 
 def _ratio_in_words(match: re.Match[str]) -> str:

@@ -112,6 +112,8 @@ def _size_after(terms: list[Term], site: int, length: int, *, described: bool) -
             described = False
         if term.kind != "size":
             continue
+        if (terms[i - 1].name == "field" or "a" in term.gap) and _stands_before_finding(terms, i):
+            break  # "Heart: large effusion", "is lost behind a large effusion"
         if term.name == "enlarged" and ("by" in term.gap[-2:] or terms[i - 1].name == "the"):
             break  # "is hidden by a large effusion"
         if (described or found is not None) and _describes_next(terms, i, length):
@@ -120,6 +122,11 @@ def _size_after(terms: list[Term], site: int, length: int, *, described: bool) -
         if term.name != "stable":
             break
     return found
+
+
+def _stands_before_finding(terms: list[Term], size: int) -> bool:
+    is_large = terms[size].words == ("large",)
+    return is_large and any(term.kind == "finding" for term in terms[size + 1 : size + 2])
 
 
 def _describes_next(terms: list[Term], size: int, length: int) -> bool:

@@ -7,6 +7,10 @@ variant collapses white space first and its IU X-ray variant does not; this foll
 
 import re
 
+from medcycle.model.labels.markup import prose
+
+# In every signature. Raise the number with any change that moves a score.
+CLEANING = "r2gen-2"
 UNKNOWN_WORD = "<unk>"
 
 _PUNCTUATION = str.maketrans("", "", "!\"%&'()*+,./:;<=>?@[\\]^_{}")
@@ -15,7 +19,12 @@ _LIST_NUMBERS = [f"{before} {number}. " for before in (".", "") for number in ra
 
 
 def clean_report(text: str) -> str:
-    """Lower-case words and free-standing full stops, one space apart; "" for an empty report."""
+    """Lower-case words and free-standing full stops, one space apart; "" for an empty report.
+
+    Markup goes first, unless the text is cleaned already.
+    """
+    if "\n" in text.strip() or not _is_clean(text.split()):
+        text = prose(text)
     tokens = text.split()
     if not tokens or _is_clean(tokens):
         return " ".join(tokens)

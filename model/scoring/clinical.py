@@ -20,22 +20,29 @@ COLUMNS = {
 OBSERVATION_KEYS = tuple(name.lower().replace(" ", "_") for name in OBSERVATIONS)
 
 
-def clinical_metrics(predicted: Flags, expected: Flags, weights: Floats) -> dict[str, Floats]:
+def clinical_metrics(
+    predicted: Flags, expected: Flags, weights: Floats, unread: Flags | None = None
+) -> dict[str, Floats]:
     """Every clinical metric as [C], from [N, 14] flags and how often [C, N] each report counts.
 
     An observation that no reference states has NaN for its own precision, recall and F1, and
     `normal_recall` is NaN where every reference states a finding.
+
+    `unread` [N, 2] marks the predictions and references that have no labels. Such a prediction is
+    not normal. Such a reference gives nothing to judge by, so its pair is left out.
     """
+    written, judged = np.ones((2, len(expected)), bool) if unread is None else ~unread.T
+    predicted = predicted & judged[:, None]
     both = predicted & expected
     hits, claimed, support = weights @ both, weights @ predicted, weights @ expected
-    reports = weights.sum(axis=1)
+    reports = weights @ judged
     metrics = pooled_metrics(hits, claimed, support, reports)
     for size, columns in COLUMNS.items():
         totals = (
             flags[:, columns].sum(axis=1, dtype=float) for flags in (both, predicted, expected)
         )
         for measure, values in _measures(*totals).items():
-            metrics[f"example_{measure}_{size}"] = weights @ values / reports
+            metrics[f"example_{measure}_{size}"] = ratio(weights @ values, reports)
     measures = _measures(hits, claimed, support)
     for column, key in enumerate(OBSERVATION_KEYS):
         for measure, values in measures.items():
@@ -43,9 +50,10 @@ def clinical_metrics(predicted: Flags, expected: Flags, weights: Floats) -> dict
     said, normal = (
         ~flags[:, COLUMNS[len(FINDINGS)]].any(axis=1) for flags in (predicted, expected)
     )
+    said, normal = said & written, normal & judged
     normals = weights @ normal
     metrics["normal_recall"] = np.where(normals, ratio(weights @ (said & normal), normals), np.nan)
-    return metrics
+    return {name: np.where(reports, values, np.nan) for name, values in metrics.items()}
 
 
 def pooled_metrics(

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from medcycle.errors import InputError
+from medcycle.model.labels.language import is_missing
 from medcycle.model.scoring.cleaning import clean_report
 from medcycle.model.scoring.constant_reports import (
     constant_clinical_scores,
@@ -82,9 +83,9 @@ def best_constant_reports(
     candidates = _shortlist(training_reports)
     scores = constant_language_scores(
         [clean_report(text) for text in candidates], scorer.scored_references(val_references)
-    ) | constant_clinical_scores(
-        scorer.observations(candidates), scorer.observations(val_references)
     )
+    expected = scorer.observations(val_references)[scorer.readable(val_references)]
+    scores |= constant_clinical_scores(scorer.observations(candidates), expected)
     best = {name: candidates[scores[name].argmax()] for name in CONSTANT_METRICS if name in scores}
     ranks = np.argsort(-scores["meteor_estimate"], kind="stable")[:METEOR_FINALISTS]
     sample = _in_hash_order(_with_text(val_references))[:METEOR_REFERENCES]
@@ -152,6 +153,6 @@ def _in_hash_order(texts: list[str]) -> list[str]:
 
 
 def _with_text(reports: Sequence[str]) -> list[str]:
-    if kept := [report for report in reports if report.strip()]:
+    if kept := [report for report in reports if not is_missing(report)]:
         return kept
     raise InputError("The controls need reports to draw on, and none has any text.")

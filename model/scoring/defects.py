@@ -15,6 +15,8 @@ from typing import NamedTuple
 
 from medcycle.model.labels.anatomy import OTHER
 from medcycle.model.labels.builtin import BuiltinLabeller
+from medcycle.model.labels.language import is_missing
+from medcycle.model.labels.markup import prose
 from medcycle.model.labels.phrases import Phrases, Term
 from medcycle.model.labels.schema import FINDINGS, NEGATIVE, POSITIVE
 from medcycle.model.labels.scope import read_mentions
@@ -105,8 +107,8 @@ _TOKEN = re.compile(r"[a-z0-9]+(?:\.\d+)?")
 
 
 def is_broken(text: str) -> bool:
-    """A repeated phrase, an unfinished last sentence, or no word at all."""
-    if not _TOKEN.search(text.lower()):
+    """A repeated phrase, an unfinished last sentence, or a missing report."""
+    if is_missing(text):
         return True
     # An impression may repeat the findings.
     parts = [part for kind, part in sections(text) if kind in DESCRIPTIVE]
@@ -304,7 +306,9 @@ RULES: dict[str, Callable[[str], bool]] = {
 
 def defects(text: str) -> tuple[bool, ...]:
     """The verdict of each of the RULES."""
-    return tuple(rule(text) for rule in RULES.values())
+    # A contradiction may rest on a heading, so that rule reads the report as the labeller does.
+    said = prose(text, sections=True)
+    return tuple(rule(text if rule is has_contradiction else said) for rule in RULES.values())
 
 
 @cache

@@ -25,9 +25,32 @@ def bleu_counts(predictions: Sequence[str], references: Sequence[str]) -> Floats
 def rouge_scores(predictions: Sequence[str], references: Sequence[str]) -> Floats:
     """[N], from cleaned text."""
     pairs = list(zip(predictions, references, strict=True))
-    # pycocoevalcap gives an empty prediction full marks against an empty reference.
-    scores = {(p, r): Rouge().calc_score([p], [r]) if p else 0.0 for p, r in set(pairs)}
+    scores = {pair: _rouge(*pair) for pair in set(pairs)}
     return np.array([scores[pair] for pair in pairs])
+
+
+def _rouge(prediction: str, reference: str) -> float:
+    """As pycocoevalcap's, which fills a table with a cell for every pair of words."""
+    written, wanted = prediction.split(" "), reference.split(" ")
+    common = _longest_common_subsequence(written, wanted)
+    # pycocoevalcap gives an empty prediction full marks against an empty reference.
+    if not (prediction and common):
+        return 0.0
+    precision, recall, weight = common / len(written), common / len(wanted), Rouge().beta ** 2
+    return (1 + weight) * precision * recall / (recall + weight * precision)
+
+
+def _longest_common_subsequence(first: list[str], second: list[str]) -> int:
+    """Its length. One row of the usual table is kept, as the bits of an integer."""
+    places = dict.fromkeys(first, 0)
+    for place, word in enumerate(second):
+        if word in places:
+            places[word] |= 1 << place
+    row = full = (1 << len(second)) - 1
+    for word in first:
+        matches = row & places[word]
+        row = ((row + matches) | (row ^ matches)) & full
+    return len(second) - row.bit_count()
 
 
 def cider_scores(predictions: Sequence[str], references: Sequence[str]) -> Floats:
@@ -40,7 +63,7 @@ def cider_scores(predictions: Sequence[str], references: Sequence[str]) -> Float
 
 
 def sacrebleu_counts(predictions: Sequence[str], references: Sequence[str]) -> Floats:
-    """[N, BLEU_COUNTS], from raw text, so that sacreBLEU's signature tells the whole story."""
+    """[N, BLEU_COUNTS], from text that is not cleaned, since sacreBLEU has its own tokenizer."""
     # `effective_order` changes no count. Without it, every sentence logs a warning.
     metric = BLEU(lowercase=True, effective_order=True)
     rows = []

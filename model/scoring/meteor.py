@@ -3,15 +3,18 @@
 pycocoevalcap's own wrapper hangs at exit after any error, depends on the locale, and does not
 hand back the per-report counts that intervals need.
 
-The jar takes about 1.2 GB and is slow to start, so validation during training leaves METEOR out.
+The jar takes about 400 MB and is slow to start, so validation during training leaves METEOR out.
 """
 
 import contextlib
+import math
 import os
+import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from threading import Lock
 from typing import IO
@@ -28,12 +31,15 @@ NO_JAVA = (
 )
 _JAVA_FLAGS = (
     "-Xmx2G",
+    *("-Xms32m", "-Xmn16m"),  # the heap grows only as it must, whatever memory the machine has
     "-XX:+UseSerialGC",  # one thread: trials run beside it
     "-XX:-UsePerfData",  # or a killed Java leaves a file in /tmp
     "-Dfile.encoding=UTF-8",
     "-Duser.language=en",
     "-Duser.country=US",
 )
+# The jar keeps every way to match a word. A report of 400 words has about 3,000 against itself.
+MOST_MATCHES = 20_000
 # Java reads further flags from these, which could undo ours.
 _JAVA_VARIABLES = ("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS")
 
@@ -57,12 +63,8 @@ class Meteor:
 
     def counts(self, predictions: Sequence[str], references: Sequence[str]) -> Floats:
         """[N, METEOR_COUNTS], ready to be summed into a corpus score."""
-        pairs = list(zip(predictions, references, strict=True))
-        for pair in pairs:
-            with self._turn:
-                if pair not in self._known:
-                    self._known[pair] = self._align(*pair)
-        return np.array([self._known[pair] for pair in pairs])
+        pairs = zip(predictions, references, strict=True)
+        return np.array([sum(map(self._remembered, _pieces(*pair))) for pair in pairs])
 
     def close(self) -> None:
         process, self._process = self._process, None
@@ -72,6 +74,12 @@ class Meteor:
                 process.kill()
         if self._errors is not None:
             self._errors.close()
+
+    def _remembered(self, pair: tuple[str, str]) -> Floats:
+        with self._turn:
+            if pair not in self._known:
+                self._known[pair] = self._align(*pair)
+            return self._known[pair]
 
     def _align(self, prediction: str, reference: str) -> Floats:
         if self._failure is not None:
@@ -124,6 +132,17 @@ class Meteor:
             return ""
         self._errors.seek(0)
         return self._errors.readline().decode(errors="replace").strip()
+
+
+def _pieces(prediction: str, reference: str) -> Iterator[tuple[str, str]]:
+    """The pair, halved until the jar can align each piece in little time and memory."""
+    sides = [re.findall(r"\w+|\S", text) for text in (prediction, reference)]
+    # Each word matches one other word's copies, so the Cauchy-Schwarz inequality bounds the matches.
+    if math.prod(math.hypot(*Counter(words).values()) for words in sides) <= MOST_MATCHES:
+        yield prediction, reference
+        return
+    yield from _pieces(*(" ".join(words[: len(words) // 2]) for words in sides))
+    yield from _pieces(*(" ".join(words[len(words) // 2 :]) for words in sides))
 
 
 def _field(text: str) -> str:

@@ -16,13 +16,16 @@ import numpy as np
 from medcycle import __version__
 from medcycle.errors import InputError, unknown_name
 from medcycle.model.labels import load_labeller
+from medcycle.model.labels.language import is_missing
+from medcycle.model.labels.markup import prose
 from medcycle.model.labels.remembering import remembered_labels
 from medcycle.model.labels.schema import FINDINGS, OBSERVATIONS, POSITIVE, UNCERTAIN
+from medcycle.model.labels.sentences import is_readable
 from medcycle.model.scoring import language
-from medcycle.model.scoring.cleaning import UNKNOWN_WORD, clean_report, spaced_as
+from medcycle.model.scoring.cleaning import CLEANING, UNKNOWN_WORD, clean_report, spaced_as
 from medcycle.model.scoring.clinical import COLUMNS, Flags
 from medcycle.model.scoring.corpus import BLEU_COUNTS, Floats
-from medcycle.model.scoring.defects import RULES, defects
+from medcycle.model.scoring.defects import RULES, defects, rules_version
 from medcycle.model.scoring.meteor import Meteor, MeteorUnavailable
 from medcycle.model.scoring.statistics import Statistics, numbered
 from medcycle.registry import Addition, additions
@@ -105,7 +108,8 @@ class Scorer:
         self._added = additions("metric")
         self._meteor_warning: str | None = None
         self._labels: dict[str, Flags] = {}
-        self._clean = lru_cache(maxsize=_CACHED_REPORTS)(clean_report)
+        self._clean = lru_cache(maxsize=_CACHED_REPORTS)(_cleaned)
+        self._readable = lru_cache(maxsize=_CACHED_REPORTS)(is_readable)
         self._defects = lru_cache(maxsize=_CACHED_REPORTS)(defects)
         self._cleaned_set = lru_cache(maxsize=1)(_cleaned_set)
 
@@ -126,9 +130,9 @@ class Scorer:
     def signature(self) -> str:
         cut = self.conventions.references
         return (
-            f"clean:r2gen|labeller:{self._labeller.signature}"
+            f"clean:{CLEANING}|labeller:{self._labeller.signature}"
             f"|uncertain:{self.conventions.uncertain}|average:macro-occurring"
-            f"|references:{cut.signature if cut else 'full'}"
+            f"|references:{cut.signature if cut else 'full'}|defects:{rules_version()}"
             + "".join(f"|{k}:{one.version or one.digest[:8]}" for k, one in self._added.items())
             + f"|versions:medcycle-{__version__},pycocoevalcap-{version('pycocoevalcap')}"
         )
@@ -201,13 +205,12 @@ class Scorer:
             wordings=numbered(cleaned),
             predicted=self.observations(predictions),
             expected=self.observations(references),
+            unread=~np.column_stack([self.readable(predictions), self.readable(references)]),
             bleu=language.bleu_counts(cleaned, targets),
             meteor=self._meteor_counts(cleaned, targets) if "meteor" in slow else None,
             rouge_l=language.rouge_scores(*spaced) if "rouge_l" in slow else None,
             cider=language.cider_scores(cleaned, targets) if "cider" in slow else None,
-            sacrebleu=(
-                language.sacrebleu_counts(predictions, references) if "sacrebleu" in slow else None
-            ),
+            sacrebleu=_sacrebleu_counts(predictions, references) if "sacrebleu" in slow else None,
             copied=copied,
             defects=np.array([self._defects(text) for text in predictions]),
             added={
@@ -239,6 +242,10 @@ class Scorer:
             stated = UNCERTAIN_POLICIES[self.conventions.uncertain]
             self._labels.update(zip(new, np.isin(self._labeller.label(new), stated), strict=True))
         return np.array([self._labels[text] for text in reports])
+
+    def readable(self, reports: Sequence[str]) -> Flags:
+        """[N]: which reports a labeller can read. The others are missing or not English."""
+        return np.array([self._readable(text) for text in reports])
 
     def _meteor_counts(self, predictions: list[str], references: list[str]) -> Floats | None:
         try:
@@ -319,16 +326,37 @@ def _warnings(statistics: Statistics) -> list[str]:
         warnings.append(
             f"The model has collapsed: it wrote the same report for {commonest} of {total} images."
         )
-    for side, lengths in zip(("predictions", "references"), statistics.bleu.T, strict=False):
-        if empty := np.count_nonzero(lengths == 0):
-            warnings.append(f"{empty} of {total} {side} are empty.")
-    if not statistics.expected[:, COLUMNS[len(FINDINGS)]].any():
+    assert statistics.unread is not None
+    for column, side in enumerate(("predictions", "references")):
+        empty = statistics.bleu[:, column] == 0
+        if empty.any():
+            warnings.append(f"{empty.sum()} of {total} {side} are empty.")
+        if foreign := np.count_nonzero(statistics.unread[:, column] & ~empty):
+            warnings.append(
+                f"{foreign} of {total} {side} describe no image in English, so they have no labels."
+            )
+    if statistics.unread[:, 1].all():
+        warnings.append("No reference has labels, so the clinical metrics are left out.")
+    elif not statistics.expected[:, COLUMNS[len(FINDINGS)]].any():
         warnings.append("No reference states a finding, so findings_f1 and findings_lift are 0.")
     return warnings
 
 
+def _cleaned(report: str) -> str:
+    """A missing report, such as "nan", is scored as an empty one."""
+    return "" if is_missing(report) else clean_report(report)
+
+
+def _sacrebleu_counts(predictions: Sequence[str], references: Sequence[str]) -> Floats:
+    written, wanted = (
+        ["" if is_missing(text) else prose(text) for text in side]
+        for side in (predictions, references)
+    )
+    return language.sacrebleu_counts(written, wanted)
+
+
 def _cleaned_set(reports: tuple[str, ...]) -> frozenset[str]:
-    return frozenset(map(clean_report, set(reports))) - {""}
+    return frozenset(map(_cleaned, set(reports))) - {""}
 
 
 def _digest(texts: list[str]) -> str:

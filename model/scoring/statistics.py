@@ -30,6 +30,8 @@ class Statistics:
     wordings: NDArray[np.int64]  # [N], equal where the cleaned predictions are
     predicted: Flags  # [N, 14], observations that the prediction states
     expected: Flags  # [N, 14], observations that the reference states
+    # [N, 2], the prediction and the reference are missing or not English; older files have none
+    unread: Flags | None = None
     bleu: Floats  # [N, corpus.BLEU_COUNTS]
     # None where the metric was not computed.
     meteor: Floats | None = None  # [N, corpus.METEOR_COUNTS]
@@ -67,7 +69,7 @@ class Statistics:
                 metrics[name] = weights @ values / weights.sum(axis=1)
         if self.sacrebleu is not None:
             metrics["sacrebleu"] = corpus.sacrebleu(weights @ self.sacrebleu)
-        return metrics | clinical_metrics(self.predicted, self.expected, weights)
+        return metrics | clinical_metrics(self.predicted, self.expected, weights, self.unread)
 
     def save(self, path: Path | str) -> None:
         """Writes a NumPy .npz archive, without pickles, under exactly this name."""

@@ -251,6 +251,11 @@ def test_no_cue_crosses_a_full_stop(reports: list[str]) -> None:
         "1",
         "no tube, ",
         "edema, ",
+        "*a",
+        "<b ",
+        "|a|b|\n",
+        '"a": "',
+        "Edema: no ",
     ],
 )
 def test_time_grows_in_proportion_to_length(unit: str) -> None:

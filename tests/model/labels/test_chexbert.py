@@ -44,8 +44,8 @@ def test_labels_equal_a_plain_pass(network: Any, tmp_path: Path, extra: dict[str
     reports = {
         "No\n EFFUSION.": [2, 5, 7, 9, 3],
         "small edema " * 400: [2, *[6, 8] * 255, 3],
-        "": [2, 3],
-        "edema qqq": [2, 8, 1, 3],
+        "**No** edema": [2, 5, 8, 3],
+        "small qqq": [2, 6, 1, 3],
     }
     expected = []
     for ids in reports.values():
@@ -55,6 +55,7 @@ def test_labels_equal_a_plain_pass(network: Any, tmp_path: Path, extra: dict[str
     assert len(set(map(tuple, expected))) == len(reports)
     labeller = load_labeller(save(network.state_dict() | extra, tmp_path))
     assert labeller.label([*reports, *reports]).tolist() == expected * 2
+    assert (labeller.label(["", "nan", "Derrame pleural."]) == -2).all()
     assert labeller.label([]).shape == (0, 14)
 
 

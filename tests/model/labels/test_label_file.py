@@ -25,6 +25,12 @@ def test_columns_are_read_by_name_and_reports_by_text(tmp_path: Path, header: li
     assert labels.tolist() == [[1] + [UNMENTIONED] * 13, [-2, -2, -2, 0, 1, -1] + [-2] * 8]
 
 
+def test_a_missing_or_foreign_report_is_not_normal_whatever_the_file_says(tmp_path: Path) -> None:
+    rows = [(text, {"No Finding": "1"}) for text in ("nan", "Derrame pleural.")]
+    labeller = load_labeller(f"file:{write(tmp_path / 'a.csv', CHEXPERT, *rows)}")
+    assert (labeller.label(["nan", "Derrame pleural.", ""]) == UNMENTIONED).all()
+
+
 def test_an_absent_report_is_quoted(tmp_path: Path) -> None:
     labeller = load_labeller(f"file:{write(tmp_path / 'a.csv', CHEXBERT, ('A nodule.', NODULE))}")
     with pytest.raises(InputError, match=r"'Two nodules\.' or for 1 more"):

@@ -145,6 +145,17 @@ def test_java_starts_only_when_needed_and_ends_after_an_error(java: Path) -> Non
     assert process.returncode is not None
 
 
+def test_a_report_that_loops_reaches_the_jar_in_pieces(java: Path) -> None:
+    answer = "1.0 " * 23
+    install(java, f"while read request; do echo $request >>{java}.log; echo {answer}; done")
+    ordinary = " ".join(f"the word{number} ." for number in range(90))
+    with Scorer() as scorer:
+        scorer.score([ordinary, "effusion " * 2000], [ordinary, "effusions " * 2000])
+    first, *pieces = Path(f"{java}.log").read_text().splitlines()
+    assert first == f"SCORE ||| {ordinary} ||| {ordinary}"
+    assert 0 < max(len(piece.split()) for piece in pieces) < 300
+
+
 def test_killing_python_closes_javas_input(java: Path) -> None:
     # The stand-in keeps Python's output open, so `run` returns only once it too has left.
     install(java, f"exec 3>/proc/$PPID/fd/1; {ANSWERING}; echo left >&3")

@@ -2,6 +2,7 @@ import math
 import re
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +16,20 @@ from sacrebleu.metrics import BLEU
 
 from medcycle.errors import InputError
 from medcycle.model.scoring.cleaning import clean_report
+from medcycle.model.scoring.defects import rules_version
+from medcycle.model.scoring.scorecard import scorecard
 from medcycle.model.scoring.scorer import Conventions, ReferenceCut, Scorer
+from medcycle.model.scoring.statistics import Statistics
 
-WORDS = st.sampled_from(["No", "effusion", "effusion.", "the", "lungs,", "|||", "肺", "\n", "1."])
+WORDS = st.sampled_from(["No", "effusion", "effusion.", "the", "lungs,", "肺", "\n", "T11."])
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=60)
 @given(
     pairs=st.lists(
         st.tuples(
-            st.lists(WORDS).map(" ".join), st.lists(WORDS).map(lambda w: " ".join(["A", *w]))
+            st.just("") | st.lists(WORDS).map(lambda w: " ".join(["Mild", *w])),
+            st.lists(WORDS).map(lambda w: " ".join(["A", *w])),
         ),
         min_size=1,
         max_size=5,
@@ -135,6 +140,55 @@ def test_an_untrained_models_reports_score_about_zero(
     assert all(map(math.isfinite, metrics.values()))
     assert metrics["bleu_4"] < 1e-3
     assert metrics["findings_f1"] == 0
+
+
+@pytest.mark.parametrize("text", ["nan", "N/A", "None", "null", "...", "<s></s>", "No report."])
+def test_a_missing_report_scores_as_an_empty_one(scorer, text):
+    references = ["The lungs are clear.", "None. Edema.", "Normal."]
+    missing, empty = (scorer.score([one, one, "Normal."], references) for one in (text, ""))
+    assert (missing.metrics, missing.warnings) == (empty.metrics, empty.warnings)
+    assert missing.metrics["normal_recall"] == 1 / 2
+    assert missing.metrics["no_finding_predicted"] == 1
+
+
+def test_a_foreign_prediction_is_not_normal(scorer, tmp_path):
+    scores = scorer.score(["Derrame pleural derecho.", "Normal."], ["Clear lungs.", "Normal."])
+    assert scores.metrics["normal_recall"] == 1 / 2
+    assert "1 of 2 predictions describe no image in English" in scores.warnings[0]
+    scores.statistics.save(tmp_path / "kept")
+    assert Statistics.load(tmp_path / "kept").metrics() == scores.metrics
+
+
+@pytest.mark.parametrize("text", ["", "nan", "Edema pulmonar y cardiomegalia."])
+def test_a_reference_without_labels_is_left_out_of_the_clinical_metrics(scorer, text):
+    predictions, references = ["Edema.", "Normal.", "Fracture."], ["Edema.", "Normal.", "Normal."]
+    alone = scorer.score(predictions, references).metrics
+    beside = scorer.score([*predictions, "Edema."], [*references, text]).metrics
+    for name in ("findings_f1", "findings_lift", "ce_f1", "example_f1_14", "normal_recall"):
+        assert beside[name] == pytest.approx(alone[name])
+
+
+def test_foreign_references_give_language_metrics_only(scorer):
+    reports = ["Derrame pleural en el lado derecho.", "Sin hallazgos."]
+    card = scorecard(scorer.score(reports, reports))
+    assert card["metrics"]["bleu_4"] == pytest.approx(1)
+    assert {"findings_f1", "ce_f1", "normal_recall"}.isdisjoint(card["metrics"])
+
+
+def test_a_long_report_needs_no_table_of_all_word_pairs(scorer):
+    tracemalloc.start()
+    try:
+        found = scorer.statistics(["a b " * 1000], ["b a " * 1000], slow=["rouge_l"])
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert found.metrics()["rouge_l"] == pytest.approx(2000 / 2001)
+    assert peak < 16 * 2**20  # the table would take twice as much
+
+
+def test_the_signature_names_the_cleaning_and_the_defect_rules(scorer):
+    assert scorer.signature.startswith("clean:r2gen-2|")
+    assert f"|defects:{rules_version()}|" in scorer.signature
 
 
 def test_an_empty_prediction_earns_nothing_from_an_empty_reference(scorer: Scorer) -> None:

@@ -1,0 +1,246 @@
+"""Takes the markup out of a report: markdown, tags, chat tokens, tables, JSON and typography.
+
+`<unk>`, "<5 mm", "> 2 cm" and the marks of anonymisation, `___` and `[** **]`, are not markup.
+"""
+
+import html
+import re
+import unicodedata
+from functools import lru_cache
+
+from medcycle.model.labels.lines import one_line
+from medcycle.model.labels.structures import (
+    HEADING,
+    VERDICT,
+    heading,
+    without_json,
+    without_tables,
+)
+
+_MAY_HAVE_MARKUP = re.compile(r"[*_`#<>\[|{&\\~:\n\r]|[^ -~]|^\s*(?:[-+(]|1[.)])|\. - ")
+# The stray marks in a few of IU X-ray's reports. Published scores count them as words.
+_IU_XRAY = re.compile(r"[a-z]<BR>[a-z]|\[&lt;|&gt;\]|IMPRESSION: Exam:")
+
+# Names that never say anything of an image.
+_SECTION = (
+    r"(?:(?:final|overall|key|radiology|radiological|generated|chest x-ray) )?"
+    r"(?:findings? (?:and|&) impression|findings?|impressions?|conclusions?|report|summary"
+    r"|observations?|description|interpretation|answer|response|assistant|output|text)"
+)
+# Names of what a field is about.
+_TOPIC_WORD = (
+    r"(?:lungs?|pulmonary|fields?|parenchyma|volumes?|airways?|trachea|breathing|pleurae?|pleural"
+    r"|spaces?|costophrenic|angles?|(?:hemi)?diaphragms?|heart|cardiac|cardiovascular|size"
+    r"|silhouette|contours?|(?:cardio)?mediastin(?:um|al)|hil(?:a|um|ar)|aorta|vasculature"
+    r"|vascularity|vessels|bones?|bony|osseous|(?:musculo)?skeletal|ribs?|structures|soft|tissues?"
+    r"|chest wall|upper abdomen|support|devices?|lines?|tubes?|hardware|other|enlarged"
+    r"|cardiomegaly|opacit(?:y|ies)|lesions?|nodules?|mass(?:es)?|o?edema|consolidations?|pneumonia"
+    r"|atelectasis|pneumothorax|effusions?|fractures?)"
+)
+_TOPIC = rf"{_TOPIC_WORD}(?:(?:,? (?:and|or|&) |, | ?/ ?|[ _]){_TOPIC_WORD}){{0,4}}"
+_NAME = rf"(?i:{_SECTION}|{_TOPIC})"
+# A value that means nothing without its field's name: "none", "small, on the left".
+_ANSWER_WORD = (
+    r"(?:yes|no|y|n|n/a|none|nil|not|absent|present|negative|positive|seen|identified|evident"
+    r"|detected|visible|possible|probable|suspected|uncertain|equivocal|indeterminate|normal"
+    r"|abnormal|unremarkable|clear|intact|sharp|midline|enlarged|widened|prominent|borderline|top"
+    r"|upper|lower|low|stable|unchanged|new|old|resolved|removed|improved|increased|decreased"
+    r"|trace|tiny|minimal|small|mild|moderate|large|severe|marked|left|right|bilateral|sided"
+    r"|basal|basilar|bibasilar|apical|within|limits|is|are|appears?|and|[cm]m|\d+"
+    r"|(?:un)?likely|(?:mild|moderate|severe|marked|slight|gross|bilateral|minimal)ly|probably)"
+)
+_ANSWER = re.compile(
+    rf"(?:{_ANSWER_WORD}\b[ -]?){{1,8}}+(?:$|[.,;(]|(?:in|on|at|to|with|without|above|but)\b)"
+    r"|in (?:place|situ)|\W*$",
+    re.IGNORECASE,
+)
+_OPENING = r"(?:^|(?<=[.!?;] ))"  # of a line or a sentence
+
+_TYPOGRAPHY = str.maketrans(
+    {
+        **dict.fromkeys("\u2018\u2019\u201a\u2032", "'"),
+        **dict.fromkeys("\u201c\u201d\u201e", '"'),
+        **dict.fromkeys("\u2010\u2011\u2012\u2013\u2212", "-"),
+        **dict.fromkeys("\u2014\u2015", " - "),
+        **dict.fromkeys("\u2022\u2023\u25aa\u25cf\u25e6\uf0b7", "\n- "),
+        **dict.fromkeys(f"{HEADING}\u00ad\u200b\u200c\u200d\u2060\ufe0f\ufeff", ""),
+    }
+)
+_TICK = re.compile(r"(?<=[:|]) ?(?:(?P<yes>[\u2705\u2713\u2714])|[\u274c\u2717\u2718])(?! ?\w)")
+_EMOJI = re.compile(r"[\u26a0\u2705\u2713\u2714\u2757\U0001f300-\U0001faff] ?")
+
+# What a chat model was asked, and what it thought before it answered.
+_PROMPT = re.compile(
+    r"\A\s*+(?:<s>|<bos>|<\|begin_of_text\|>)?\s*+"
+    r"(?:\[INST\]|<[|\w]{1,30}>(?:system|user)\b|<\|(?:system|user)\|>|USER:).*?"
+    r"(?:\[/INST\]|(?=<[|\w]{1,30}>(?:assistant|model)\b|<\|assistant\|>|ASSISTANT:))",
+    re.DOTALL,
+)
+_THOUGHT = re.compile(r"\A.*</(?:think|thinking|reasoning)>", re.DOTALL)
+_CHAT_TOKEN = re.compile(
+    r"(?:<\|(?:im_start|start_header_id)\|>|<start_of_turn>)(?:assistant|model)\b"
+    r"|<\|(?!unk\|)[^<>\s]{1,40}\|>|\[(?:/?INST|CLS|SEP|PAD|BOS|EOS)\]"
+    r"|<!--[^<>]{0,200}-->|<[?!](?i:xml|doctype)[^<>]{0,200}>|<!\[CDATA\[|\]\]>"
+)
+_TAG = re.compile(
+    r"<(?P<closes>/?)(?!(?i:unk|x{3,})>)(?P<name>[A-Za-z][\w:-]{0,40})"
+    r"""(?:\s{1,9}[\w:-]{1,40}=(?:"[^"<>]{0,200}"|'[^'<>]{0,200}'|\w{1,40})){0,9} ?/?>"""
+)
+_INLINE_TAGS = {"a", "b", "code", "em", "font", "i", "mark", "span", "strong", "sub", "sup", "u"}
+_ENTITY = re.compile(r"&#?\w{1,10};")
+_EMPHASIS = [
+    (re.compile(pattern), kept)
+    for pattern, kept in (
+        (r"(?m)^([ \t]{0,20})[*+] ", r"\1- "),
+        # A name in bold, alone on its line or before a dash, heads the text after it.
+        (
+            rf"(?m)^(- |\d\. |)\*\*(\d\. |)({_NAME})\*\*(?: {{1,2}}- |(?= {{0,2}}\n+[^*\n]))",
+            r"\1\2\3: ",
+        ),
+        (r"(?<=[.:] )\* ", "\n- "),
+        (r"(\[\*\*[^\]\n]{0,80}\*\*\]|(?<=\d)\*(?=\d))|\*+|`+|~~", r"\1"),
+        (r"(?<!\w)(_{1,3})(?=[^\W_])([^_\n]{0,2000}[^\s_])\1(?!\w)", r"\2"),
+        (r"\[([^\[\]\n]{1,200})\]\((?:https?:|#)[^()\s]{0,500}\)", r"\1"),
+        (r"\\(?:textbf|textit|emph|text|boxed)\{([^{}]{0,2000})\}", r"\1"),
+    )
+]
+_FENCE = re.compile(r"```(?:json|markdown|md|text|txt|plaintext|xml|html|ya?ml|python)?\b|```")
+_RULE_OR_QUOTE = re.compile(r"^[ \t]{0,20}(?:[-=]{3,}[ \t]*$|(?:> ?)+(?![ =]?\.?\d|[>= ]))", re.M)
+# One "#" before a bone or a side is shorthand for a fracture.
+_HASHES = re.compile(
+    r"(?:^[ \t]{0,3}# (?=[A-Z])(?!(?i:left|right|l|r|of|rib|clavicle)\b)|(?<!\S)#{2,6} )(.*)", re.M
+)
+_BRACKETED = re.compile(
+    rf"(?:{_OPENING}|(?<=^- ))\[(?:[A-Z][a-z ]{{1,30}}: (?!(?i:{_ANSWER_WORD})\b(?! Cardio))"
+    rf"([A-Z][A-Za-z /&]{{1,40}})|({_NAME}))\]:?(?=\s{{0,9}}[^\s.])",
+    re.MULTILINE,
+)
+_ITEM = re.compile(r"[ \t]*(?:- |\(?(?P<number>\d{1,2})[.)] )+")
+_INLINE_LIST = re.compile(r"(?:^ ?|(?<=: ))\(?1[.)] ")
+# R2Gen's cleaning removes the numbers up to "5." within a line, and keeps the later ones.
+_INLINE_NUMBER = re.compile(r"\.? (?:(?<!1 )(?<!1\. )[2-5]\.|\(?\d{1,2}\)) (?=[A-Za-z])")
+# The answer in a record such as "Finding: Effusion", then "Status: Absent".
+_STATUS = re.compile(
+    rf":?\n{{1,2}}(?:- )?{HEADING}?(?:status|present|presence|detected|value|result)"
+    rf"(?:: |\n(?:- )?)(?={VERDICT})",
+    re.IGNORECASE,
+)
+_FIELD = re.compile(rf"(?:{_OPENING}|(?<=^- ))({_NAME}) ?:(?!\d)|^ *((?i:{_SECTION})) *$", re.M)
+_BULLETED_FIELD = re.compile(r"^- (?=[A-Z][A-Za-z ()/,&-]{1,40}:(?!\d))", re.MULTILINE)
+_HEADED = re.compile(rf"^{HEADING}([^\n:]*):?", re.MULTILINE)
+
+
+def plain_text(report: str) -> str:
+    """The report with each heading as a field's name, "Lungs:", and each list item after "- "."""
+    if not _MAY_HAVE_MARKUP.search(report):
+        return report
+    return _BULLETED_FIELD.sub("", _HEADED.sub(r"\1:", _outline(report)))
+
+
+def prose(report: str, *, sections: bool = False) -> str:
+    """The report's own sentences. A name stays only where its value needs it: "Effusion: none".
+
+    With `sections`, headers such as "Impression:" stay too.
+    """
+    if not _MAY_HAVE_MARKUP.search(report) or _IU_XRAY.search(report):
+        return report
+    outline = _FIELD.sub(lambda field: heading(field[1] or field[2]), _outline(report))
+    before, *named = _HEADED.split(outline)
+    if not named and not re.search(r"^- ", before, re.MULTILINE):
+        return before
+    parts = [before]
+    for name, value in zip(named[::2], named[1::2], strict=True):
+        value = re.sub(r"\A(?:\s|- |-$)+", "", value, flags=re.MULTILINE)
+        if re.fullmatch(_SECTION, name, re.IGNORECASE):
+            is_kept = sections
+        else:
+            is_kept = bool(value and _ANSWER.match(value.partition("\n")[0].rstrip()))
+        parts.append(f"- {name}: {value}" if is_kept else f"- {value}")
+    lines = [line for line in "\n".join(parts).split("\n") if line.strip("- \t")]
+    text = one_line("\n".join(lines)).removeprefix("- ")
+    return f"{text}." if len(lines) > 1 and text[-1:].isalnum() else text
+
+
+@lru_cache(maxsize=16)  # several steps in turn ask for the same report
+def _outline(report: str) -> str:
+    """Lines of text, of list items after "- ", and of headings after HEADING."""
+    text = "\n".join(report.replace(HEADING, "").splitlines())
+    text = _THOUGHT.sub("", _PROMPT.sub("", text))
+    text = _characters(_FENCE.sub("\n", _CHAT_TOKEN.sub(" ", text)))
+    text = without_json(text)
+    text = re.sub(r"(?:\\r)?\\n", "\n", text)
+    text = re.sub(r"\\(?=[*_#|\[\]()<>.-])", "", text)
+    text = _without_tags(text)
+    if "&" in text:  # some systems escape their tags
+        text = _without_tags(
+            _ENTITY.sub(lambda entity: _characters(html.unescape(entity[0])), text)
+        )
+    for pattern, kept in _EMPHASIS:
+        text = pattern.sub(kept, text)
+    text = _RULE_OR_QUOTE.sub("", without_tables(text))
+    text = _HASHES.sub(_markdown_heading, text)
+    text = _BRACKETED.sub(lambda tag: heading(tag[1] or tag[2]), _bulleted(text))
+    text = re.sub(rf"^({HEADING}.*\n)\s+", r"\1", text, flags=re.MULTILINE)
+    return _STATUS.sub(": ", text).strip()
+
+
+def _characters(text: str) -> str:
+    if text.isascii():
+        return text
+    text = _TICK.sub(lambda tick: " yes" if tick["yes"] else " no", text)
+    return _EMOJI.sub("", unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY))
+
+
+def _without_tags(text: str) -> str:
+    if "<" not in text:
+        return text
+    text = re.sub(r"(?<=>)\s+(?=</?t[dhr]\b)", "", text)  # a table's row goes on one line
+    return _TAG.sub(_tag, text)
+
+
+def _tag(tag: re.Match[str]) -> str:
+    name, closes = tag["name"].lower(), bool(tag["closes"])
+    before = tag.string[max(tag.start() - 40, 0) : tag.start()]
+    if name in _INLINE_TAGS:
+        return ""
+    if name in ("td", "th"):
+        return "|" if closes else " "
+    if name == "tr":
+        is_header = before.lower().endswith("</th>")
+        return "\n|" if not closes else "\n|---|" if is_header else ""
+    if re.fullmatch("h[1-6]", name):
+        return "\n" if closes else "\n## "
+    if name in ("br", "li", "p", "div"):
+        return "\n" if closes or name == "br" else "\n- "
+    opens_sentence = before.rstrip(" ")[-1:] in ("", "\n", ".", ">")
+    if opens_sentence and not closes and re.fullmatch(f"{_NAME}|status|present", name):
+        return heading(name)
+    return " "
+
+
+def _markdown_heading(line: re.Match[str]) -> str:
+    """A heading that is a statement stays as text."""
+    name = re.sub(r"^\d{1,2}[.)] ", "", line[1].strip("# \t"))
+    is_last = not line.string[line.end() : line.end() + 80].strip()
+    if is_last or re.search(rf"[.:] ?\S|\.$|^(?!{_TOPIC}$){_ANSWER_WORD}\b", name, re.IGNORECASE):
+        name = re.sub(r" #{2,6} ", "\n", name)  # the report was put on one line
+        return "\n" + re.sub(rf"^({_SECTION}):? (?=(?-i:[A-Z]))", r"\1: ", name, flags=re.I | re.M)
+    return heading(name)
+
+
+def _bulleted(text: str) -> str:
+    """Gives every list item the same marker."""
+    lines = []
+    # Wrapping can put "5." first too, as in "rib / 5. No effusion", so numbers must count up.
+    expected = {1}
+    for line in text.split("\n"):
+        if first := _INLINE_LIST.search(line):
+            expected.add(2)
+            rest = _INLINE_NUMBER.sub(". ", line[first.end() :])
+            line = f"{line[: first.start()].strip() or '-'} {rest}"
+        item = _ITEM.match(line)
+        if item and int(item["number"] or 1) in expected:
+            expected.add(int(item["number"] or 0) + 1)
+            line = "- " + re.sub(r"(?<=\.) - (?=[A-Z])", "\n- ", line[item.end() :].lstrip())
+        lines.append(line)
+    return "\n".join(lines)
