@@ -50,9 +50,17 @@ def answered(sentence: list[str]) -> Iterator[list[str]]:
         if topics and (answer := UNANSWERED if is_empty else _answer(topics, value)):
             yield [*said, COLON, *answer]
             said = list(value)
+        elif said == name and _is_place(name):
+            yield said
+            said = list(value)
         else:
             said += [COLON, *value]
     yield [*said, COLON] if sentence[-1] == COLON else said
+
+
+def _is_place(name: list[str]) -> bool:
+    """Whether a field's name, such as "Lungs", has no bearing on how its value is read."""
+    return all(term.name in ("other site", "and") for term in _phrases().find(name)[0])
 
 
 def _topics(name: list[str]) -> set[str]:

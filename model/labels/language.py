@@ -40,7 +40,7 @@ def is_english(text: str) -> bool:
 
 
 def _words(text: str) -> list[str]:
-    return _WORD.findall(plain_text(text).lower())
+    return _WORD.findall(plain_text(text).lower().replace("can't", "cannot"))
 
 
 @lru_cache(maxsize=2**16)

@@ -4,7 +4,7 @@
 missing: >-
   nan na n none null nil nat undefined unknown missing empty blank void unavailable available
   applicable pending awaiting awaited tbd tba todo error failed timeout cancelled canceled deleted
-  redacted withheld deidentified placeholder sorry unable cannot t attached attachment below above
+  redacted withheld deidentified placeholder sorry unable cannot attached attachment below above
   report reported unreported dictation dictated findings impression conclusion text data result
   results value ref name div false assistant
 

@@ -50,7 +50,8 @@ _ANSWER_WORD = (
     r"|(?:un)?likely|(?:mild|moderate|severe|marked|slight|gross|bilateral|minimal)ly|probably)"
 )
 _ANSWER = re.compile(
-    rf"(?:{_ANSWER_WORD}\b[ -]?){{1,8}}+(?:$|[.,;(]|(?:in|on|at|to|with|without|above|but)\b)"
+    rf"(?:{_ANSWER_WORD}\b(?:, |[ -]|\.(?=\d))?){{1,9}}+"
+    r"(?:$|[.;(]|(?:in|on|at|to|with|without|above|but)\b|(?<=, )\w+(?: \w+)?(?:\.|$))"
     r"|in (?:place|situ)|\W*$",
     re.IGNORECASE,
 )
@@ -127,6 +128,7 @@ _STATUS = re.compile(
 )
 _FIELD = re.compile(rf"(?:{_OPENING}|(?<=^- ))({_NAME}) ?:(?!\d)|^ *((?i:{_SECTION})) *$", re.M)
 _BULLETED_FIELD = re.compile(r"^- (?=[A-Z][A-Za-z ()/,&-]{1,40}:(?!\d))", re.MULTILINE)
+_VERDICT_BELOW = re.compile(rf": ?\n(?:- )?(?={VERDICT})", re.IGNORECASE)
 _HEADED = re.compile(rf"^{HEADING}([^\n:]*):?", re.MULTILINE)
 
 
@@ -134,7 +136,8 @@ def plain_text(report: str) -> str:
     """The report with each heading as a field's name, "Lungs:", and each list item after "- "."""
     if not _MAY_HAVE_MARKUP.search(report):
         return report
-    return _BULLETED_FIELD.sub("", _HEADED.sub(r"\1:", _outline(report)))
+    text = _VERDICT_BELOW.sub(": ", _HEADED.sub(r"\1:", _outline(report)))
+    return _BULLETED_FIELD.sub("", text)
 
 
 def prose(report: str, *, sections: bool = False) -> str:
@@ -148,11 +151,11 @@ def prose(report: str, *, sections: bool = False) -> str:
     before, *named = _HEADED.split(outline)
     if not named and not re.search(r"^- ", before, re.MULTILINE):
         return before
-    parts = [before]
+    parts, section = [before], ""
     for name, value in zip(named[::2], named[1::2], strict=True):
         value = re.sub(r"\A(?:\s|- |-$)+", "", value, flags=re.MULTILINE)
         if re.fullmatch(_SECTION, name, re.IGNORECASE):
-            is_kept = sections
+            is_kept, section = sections and name != section, name
         else:
             is_kept = bool(value and _ANSWER.match(value.partition("\n")[0].rstrip()))
         parts.append(f"- {name}: {value}" if is_kept else f"- {value}")
@@ -224,7 +227,9 @@ def _markdown_heading(line: re.Match[str]) -> str:
     is_last = not line.string[line.end() : line.end() + 80].strip()
     if is_last or re.search(rf"[.:] ?\S|\.$|^(?!{_TOPIC}$){_ANSWER_WORD}\b", name, re.IGNORECASE):
         name = re.sub(r" #{2,6} ", "\n", name)  # the report was put on one line
-        return "\n" + re.sub(rf"^({_SECTION}):? (?=(?-i:[A-Z]))", r"\1: ", name, flags=re.I | re.M)
+        return "\n" + re.sub(
+            rf"^({_SECTION}):? (?=(?-i:[A-Z\d]))", r"\1: ", name, flags=re.I | re.M
+        )
     return heading(name)
 
 
@@ -241,6 +246,6 @@ def _bulleted(text: str) -> str:
         item = _ITEM.match(line)
         if item and int(item["number"] or 1) in expected:
             expected.add(int(item["number"] or 0) + 1)
-            line = "- " + re.sub(r"(?<=\.) - (?=[A-Z])", "\n- ", line[item.end() :].lstrip())
+            line = "- " + re.sub(r"(?<=\.) - (?=[A-Za-z])", "\n- ", line[item.end() :].lstrip())
         lines.append(line)
     return "\n".join(lines)

@@ -137,7 +137,7 @@ class Meteor:
 def _pieces(prediction: str, reference: str) -> Iterator[tuple[str, str]]:
     """The pair, halved until the jar can align each piece in little time and memory."""
     sides = [re.findall(r"\w+|\S", text) for text in (prediction, reference)]
-    # Each word matches one other word's copies, so the Cauchy-Schwarz inequality bounds the matches.
+    # Each word matches one other word's copies, so Cauchy-Schwarz bounds the number of matches.
     if math.prod(math.hypot(*Counter(words).values()) for words in sides) <= MOST_MATCHES:
         yield prediction, reference
         return
