@@ -60,7 +60,8 @@ def answered(sentence: list[str]) -> Iterator[list[str]]:
 
 def _is_place(name: list[str]) -> bool:
     """Whether a field's name, such as "Lungs", has no bearing on how its value is read."""
-    return all(term.name in ("other site", "and") for term in _phrases().find(name)[0])
+    terms, _ = _phrases().find(name)
+    return SIDES.isdisjoint(name) and all(term.name in ("other site", "and") for term in terms)
 
 
 def _topics(name: list[str]) -> set[str]:

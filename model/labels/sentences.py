@@ -91,7 +91,7 @@ def description(report: str) -> str:
 def is_readable(report: str) -> bool:
     """Whether the report has a description, and in English. Any other gets no label."""
     text = description(report)
-    return not is_missing(text) and is_english(text)
+    return is_english(text) and not (is_missing(text) or is_missing(report))
 
 
 def sentences(report: str) -> list[list[str]]:

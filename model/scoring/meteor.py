@@ -31,7 +31,9 @@ NO_JAVA = (
 )
 _JAVA_FLAGS = (
     "-Xmx2G",
-    *("-Xms32m", "-Xmn16m"),  # the heap grows only as it must, whatever memory the machine has
+    # The heap grows only as it must, whatever memory the machine has.
+    *("-Xms288m", "-Xmn8m", "-XX:MinHeapFreeRatio=5"),
+    "-XX:TieredStopAtLevel=1",  # the second compiler takes memory, and saves no time here
     "-XX:+UseSerialGC",  # one thread: trials run beside it
     "-XX:-UsePerfData",  # or a killed Java leaves a file in /tmp
     "-Dfile.encoding=UTF-8",
@@ -40,6 +42,7 @@ _JAVA_FLAGS = (
 )
 # The jar keeps every way to match a word. A report of 400 words has about 3,000 against itself.
 MOST_MATCHES = 20_000
+MOST_IN_A_PIECE = 2_000  # of a pair that has more
 # Java reads further flags from these, which could undo ours.
 _JAVA_VARIABLES = ("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS")
 
@@ -134,15 +137,17 @@ class Meteor:
         return self._errors.readline().decode(errors="replace").strip()
 
 
-def _pieces(prediction: str, reference: str) -> Iterator[tuple[str, str]]:
+def _pieces(prediction: str, reference: str, most: int = MOST_MATCHES) -> Iterator[tuple[str, str]]:
     """The pair, halved until the jar can align each piece in little time and memory."""
     sides = [re.findall(r"\w+|\S", text) for text in (prediction, reference)]
     # Each word matches one other word's copies, so Cauchy-Schwarz bounds the number of matches.
-    if math.prod(math.hypot(*Counter(words).values()) for words in sides) <= MOST_MATCHES:
+    if math.prod(math.hypot(*Counter(words).values()) for words in sides) <= most:
         yield prediction, reference
         return
-    yield from _pieces(*(" ".join(words[: len(words) // 2]) for words in sides))
-    yield from _pieces(*(" ".join(words[len(words) // 2 :]) for words in sides))
+    starts = [" ".join(words[: len(words) // 2]) for words in sides]
+    ends = [" ".join(words[len(words) // 2 :]) for words in sides]
+    for written, wanted in (starts, ends):
+        yield from _pieces(written, wanted, MOST_IN_A_PIECE)
 
 
 def _field(text: str) -> str:

@@ -27,6 +27,7 @@ MISSING = [
     ),
     *("NULL", "\\N", "[]", "XXXX.", "<unk> <unk> .", "___", "No report.", "Not available"),
     *("Report to follow", "See attached.", "FINDINGS: IMPRESSION:", "Findings: n/a", "#VALUE!"),
+    "Findings: No.",
     "I'm sorry, but I can't interpret medical images.",
 ]
 NORMAL = [
