@@ -2,16 +2,17 @@
 installed. `_load_pyfunc` is the name that MLflow calls."""
 
 import warnings
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from medcycle.errors import InputError
 from medcycle.harness import plugins
 from medcycle.model.checkpoints import Checkpoint
+from medcycle.model.data.memory_images import IN_MEMORY
 from medcycle.model.methods import build_config
-from medcycle.model.reporter import NOTICE, Reporter
+from medcycle.model.reporter import NOTICE, Pixels, Reporter
 from medcycle.model.training.tensor_files import read_header
 
 NEEDED = (
@@ -25,7 +26,7 @@ def save_model(folder: Path, checkpoint: Path, package: Path) -> None:
     """From a checkpoint's file, and the folder of the medcycle package that trained it."""
     from mlflow import pyfunc
     from mlflow.models import ModelSignature
-    from mlflow.types import ColSpec, Schema
+    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
     image = build_config(read_header(checkpoint)["config"], stored=True).image
     needed = [*NEEDED, *([image.backbone] if image.from_hub else [])]
@@ -37,7 +38,8 @@ def save_model(folder: Path, checkpoint: Path, package: Path) -> None:
         code_paths=[str(package)],
         signature=ModelSignature(
             Schema([ColSpec("binary", "image")]),
-            Schema([ColSpec("string", "report"), ColSpec("string", "notice")]),
+            Schema([ColSpec("string", name) for name in ("report", "error", "notice")]),
+            ParamSchema([ParamSpec("any_image", "boolean", False)]),
         ),
         # Without +cu130 and the like, which PyPI does not know.
         pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in needed],
@@ -49,17 +51,24 @@ class _Served:
     def __init__(self, reporter: Reporter) -> None:
         self._reporter = reporter
 
-    def predict(self, rows: Any, params: object = None) -> Any:
+    def predict(self, rows: Any, params: Mapping[str, bool] | None = None) -> Any:
         """The column `image` holds files' bytes, never paths: a client must not read our disk."""
-        with TemporaryDirectory() as folder:
-            files = [Path(folder, str(number)) for number in range(len(rows))]
-            for file, content in zip(files, rows["image"], strict=True):
-                file.write_bytes(content)
-            try:
-                reports = self._reporter.reports(files)
-            except InputError as error:
-                raise InputError(str(error).replace(f"{folder}/", "in row ")) from None
-        return rows.assign(report=reports, notice=NOTICE)[["report", "notice"]]
+        any_image = (params or {}).get("any_image", False)
+        pixels = [self._read(content, row) for row, content in enumerate(rows["image"])]
+        reports, errors = [], []
+        for row, answer in enumerate(self._reporter.answers(pixels, any_image=any_image)):
+            error = answer.error(f"in row {row}", "The parameter any_image")
+            reports.append(answer.written.report if answer.written and not error else None)
+            errors.append(error)
+        answers = {"report": reports, "error": errors, "notice": NOTICE}
+        # As objects, since pandas would make a missing text NaN, which is not JSON.
+        return type(rows)(answers, index=rows.index, dtype=object)
+
+    def _read(self, content: bytes, row: int) -> Pixels:
+        try:
+            return self._reporter.read(bytes(content))
+        except InputError as error:
+            raise InputError(str(error).replace(IN_MEMORY, f"in row {row}")) from None
 
 
 def _load_pyfunc(file: str) -> _Served:

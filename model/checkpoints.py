@@ -7,10 +7,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import torch
 from safetensors.torch import load_file
 
 from medcycle.errors import InputError
 from medcycle.model.config.trial import TrialConfig
+from medcycle.model.data.likeness import Likeness
 from medcycle.model.data.vocabulary import Vocabulary
 from medcycle.model.interface.method import Method
 from medcycle.model.methods import build_config, build_network
@@ -18,6 +20,7 @@ from medcycle.model.training.tensor_files import read_header, write_tensors
 from medcycle.registry import additions
 
 FILE = "model.safetensors"
+LIKENESS = "likeness/"  # begins the names of its tensors
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +32,7 @@ class Checkpoint:
     epoch: int
     step: int
     validation: Mapping[str, float] = field(default_factory=dict)
+    likeness: Likeness | None = None  # of the training images; format 1 has none
 
     def save(self, folder: Path) -> None:
         added = additions("method")[self.config.method]
@@ -40,7 +44,10 @@ class Checkpoint:
             "position": {"stage": self.stage, "epoch": self.epoch, "step": self.step},
             "validation": self.validation,
         }
-        write_tensors(folder / FILE, self.network.state_dict(), header)
+        tensors = dict(self.network.state_dict())
+        if self.likeness:
+            tensors |= {LIKENESS + name: torch.tensor(x) for name, x in vars(self.likeness).items()}
+        write_tensors(folder / FILE, tensors, header)
 
     @classmethod
     def load(cls, folder: Path, changes: Mapping[str, str] | None = None) -> "Checkpoint":
@@ -51,12 +58,16 @@ class Checkpoint:
         config = build_config({**header["config"], **(changes or {})}, stored=True)
         vocabulary = Vocabulary(header["words"])
         network = build_network(config, len(vocabulary), header.get("backbone"))
-        network.load_state_dict(load_file(folder / FILE))
+        tensors = load_file(folder / FILE)
+        names = [name for name in tensors if name.startswith(LIKENESS)]
+        summary = {name.removeprefix(LIKENESS): tensors.pop(name).numpy() for name in names}
+        network.load_state_dict(tensors)
         return cls(
             network=network,
             config=config,
             vocabulary=vocabulary,
             validation=header.get("validation", {}),
+            likeness=Likeness(**summary) if summary else None,
             **header["position"],
         )
 

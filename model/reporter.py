@@ -2,9 +2,10 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import compress, islice
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -26,26 +27,57 @@ GivenImage = str | PathLike[str] | bytes | Image.Image | NDArray
 Pixels = NDArray[np.uint8]  # [S, S]
 
 
+class Answer(NamedTuple):
+    """What the model makes of one image."""
+
+    written: Written | None  # None if it refused the image
+
+    def error(self, name: object, override: str) -> str | None:
+        """Says why there is no report, if there is none. `override` asks for one on any image."""
+        if self.written is None:
+            return (
+                f"The image {name} is unlike those that the model was trained on. It may be "
+                "another view, rotated, inverted, or no chest X-ray. "
+                f"{override} asks for a report anyway."
+            )
+        if not self.written.report:
+            return (
+                f"The model wrote an empty report for the image {name}. That does not mean normal."
+            )
+        return None
+
+
 class Reporter:
     """What `medcycle.load` gives. Its reports are for research only, not for diagnosis."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._network = checkpoint.network.to(default_device())
         self._config, self._vocabulary = checkpoint.config, checkpoint.vocabulary
+        self._likeness = checkpoint.likeness
         self.batch_size = self._config.generate.batch_size
 
-    def report(self, image: GivenImage) -> str:
-        """Of a picture or DICOM file, its bytes, a PIL image, or an array of greys or colours."""
-        return self.reports([image])[0]
+    def report(self, image: GivenImage, *, any_image: bool = False) -> str:
+        """Reports on a picture or DICOM file, its bytes, a PIL image, or an array.
 
-    def reports(self, images: Iterable[GivenImage]) -> list[str]:
-        """Of many images, in their order. It is faster than one at a time."""
+        An image unlike the training images raises InputError, unless `any_image` is true.
+        """
+        return self.reports([image], any_image=any_image)[0]
+
+    def reports(self, images: Iterable[GivenImage], *, any_image: bool = False) -> list[str]:
+        """As `report`, for many images in their order. It is faster than one at a time."""
         if isinstance(images, str | bytes | PathLike) or _is_one_array(images):
             raise TypeError("reports takes a list of images. For one image, call report.")
-        pixels = map(self.read, images)
+        remaining = iter(images)
         written: list[str] = []
-        while batch := list(islice(pixels, self.batch_size)):
-            written += [one.report for one in self.write(batch)]
+        while batch := list(islice(remaining, self.batch_size)):
+            answers = self.answers([self.read(image) for image in batch], any_image=any_image)
+            for image, answer in zip(batch, answers, strict=True):
+                if answer.written is None:
+                    name = (
+                        image if isinstance(image, str | PathLike) else f"at index {len(written)}"
+                    )
+                    raise InputError(answer.error(name, "any_image=True"))
+                written.append(answer.written.report)
         if empty := written.count(""):
             warnings.warn(
                 f"{empty} of the reports are empty, which does not mean normal.", stacklevel=2
@@ -65,8 +97,14 @@ class Reporter:
             return decode(Path(image).expanduser(), self._config.image.resize)
         return decode_in_memory(image, self._config.image.resize)
 
-    def write(self, pixels: Sequence[Pixels]) -> list[Written]:
-        return self._network.write(np.array(pixels), self._vocabulary)
+    def answers(self, pixels: Sequence[Pixels], *, any_image: bool) -> list[Answer]:
+        """Writes a report for each image that is like the training images, or for every one."""
+        accepted = [True] * len(pixels)
+        if self._likeness and not any_image:
+            accepted = self._likeness.accepts(pixels)
+        images = np.array(list(compress(pixels, accepted)))
+        written = iter(self._network.write(images, self._vocabulary))
+        return [Answer(next(written) if is_accepted else None) for is_accepted in accepted]
 
     def attended(
         self, pixels: Pixels, written: Written

@@ -35,6 +35,9 @@ def generate(
         Path | None,
         typer.Option(metavar="DIR", help="Where a ReXrank file's paths start. Default: beside it."),
     ] = None,
+    any_image: Annotated[
+        bool, typer.Option("--any-image", help="Report also on images unlike the training images.")
+    ] = False,
     runs: Annotated[
         Path, typer.Option(metavar="DIR", help="The --out of the sweep that trained it.")
     ] = options.DEFAULT_OUT,
@@ -73,13 +76,11 @@ def generate(
     warn(f"These reports are written by a model. {NOTICE}")
     lines = kind == "jsonl" if kind else bool(out and out.suffix.lower() in JSON_LINES)
     try:
-        for one in tracked(report_on(reporter, files), len(files), "Writing"):
+        for one in tracked(report_on(reporter, files, any_image), len(files), "Writing"):
             report = one.written.report if one.written else None
             rows.append({"image": str(one.image), "report": report, "error": one.error})
             if one.doubt:
                 warn(doubt_line(one.image, one.doubt))
-            if report == "":
-                warn(f"The model wrote an empty report for {one.image}. That is no normal report.")
             if one.error:
                 complain(one.error)
             elif drawings and one.pixels is not None and one.written:
@@ -91,8 +92,8 @@ def generate(
     finally:  # Ctrl-C or a full disk loses no report that is written already
         table = pl.DataFrame(rows, dict.fromkeys(["image", "report", "error"], pl.String))
         if rows and rexrank:
-            write_text(rexrank.submission(dict(table.select("image", "report").rows())), out)
+            write_text(rexrank.submission(rows), out)
         elif rows:
             write_text(table.write_ndjson() if lines else csv_text(table), out)
-    if unread := table["error"].count():
-        raise InputError(f"{unread:,} of {len(files):,} images could not be read.")
+    if failed := table["error"].count():
+        raise InputError(f"{failed:,} of {len(files):,} images got no report.")

@@ -52,8 +52,8 @@ def _is_bare_dicom(file: str) -> bool:
     return readable and path.name.upper() != "DICOMDIR" and is_dicom(path)
 
 
-def report_on(reporter: Reporter, images: Sequence[Path]) -> Iterator[Reported]:
-    """An image that cannot be read costs no other its report."""
+def report_on(reporter: Reporter, images: Sequence[Path], any_image: bool) -> Iterator[Reported]:
+    """Gives each image either a report or an error, so that a bad one costs no other its report."""
 
     def read(path: Path) -> Reported:
         try:
@@ -65,9 +65,12 @@ def report_on(reporter: Reporter, images: Sequence[Path]) -> Iterator[Reported]:
     with ThreadPoolExecutor() as pool:
         for start in range(0, len(images), reporter.batch_size):
             batch = list(pool.map(read, images[start : start + reporter.batch_size]))
-            written = iter(reporter.write([one.pixels for one in batch if one.pixels is not None]))
+            pixels = [one.pixels for one in batch if one.pixels is not None]
+            answers = iter(reporter.answers(pixels, any_image=any_image))
             for one in batch:
                 if one.error:
                     yield one
                 else:
-                    yield replace(one, written=next(written))
+                    answer = next(answers)
+                    error = answer.error(one.image, "--any-image")
+                    yield replace(one, written=None if error else answer.written, error=error)

@@ -1,7 +1,7 @@
 """A test set of the ReXrank leaderboard, and the submission for it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -10,7 +10,10 @@ from medcycle.errors import InputError, examples
 from medcycle.harness.disk.report_shapes import read_json
 from medcycle.tabular import read_text
 
-IMAGE, PREDICTION = "key_image_path", "model_prediction"
+IMAGE, PREDICTION, ERROR = "key_image_path", "model_prediction", "model_error"
+# Not "": the leaderboard's scorer reads a CSV file, in which an empty cell is a missing value.
+NO_REPORT = "Unreported."
+STOPPED = "The run stopped before it reached this study."
 
 
 @dataclass(frozen=True)
@@ -37,11 +40,17 @@ class RexrankSet:
             )
         return cls(studies, images)
 
-    def submission(self, reports: Mapping[str, str | None]) -> str:
-        """From reports by their images' paths. A study without one keeps no earlier prediction."""
+    def submission(self, rows: Iterable[Mapping[str, str | None]]) -> str:
+        """The test file with a prediction for every study, which the leaderboard's script needs.
+
+        Each row has an `image`, and its `report` or its `error`.
+        """
+        by_image = {row["image"]: row for row in rows}
         written = {}
         for study, fields in self.studies.items():
-            written[study] = {name: value for name, value in fields.items() if name != PREDICTION}
-            if (report := reports.get(str(self.images[study]))) is not None:
-                written[study][PREDICTION] = report
+            row = by_image.get(str(self.images[study]), {"error": STOPPED})
+            written[study] = {name: value for name, value in fields.items() if name != ERROR}
+            written[study][PREDICTION] = row.get("report") or NO_REPORT
+            if row["error"]:
+                written[study][ERROR] = row["error"]
         return json.dumps(written, indent=1) + "\n"

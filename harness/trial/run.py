@@ -146,6 +146,7 @@ def _train(trial: Trial, inputs: Inputs, history: list[Point], score: Score) -> 
     network = build_network(config, len(inputs.vocabulary))
     prepared, state = prepare(inputs, network), _load(trial, network)
     network.to(device := default_device())
+    likeness = inputs.likeness(pairs_only=network.pairs_only)
     history = [point for point in history if point.step <= state.step]
     with place.reading(BEST) as file:
         best = read_header(file)["validation"] if file else None
@@ -169,6 +170,7 @@ def _train(trial: Trial, inputs: Inputs, history: list[Point], score: Score) -> 
                 epoch=progress.epoch,
                 step=progress.step,
                 validation=scores,
+                likeness=likeness,
             )
             with place.writing() as folder:
                 checkpoint.save((folder / BEST).parent)

@@ -16,6 +16,7 @@ from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.caches import PixelCache, examined
 from medcycle.model.data.features import cached_features
 from medcycle.model.data.identity import identified
+from medcycle.model.data.likeness import Likeness
 from medcycle.model.data.observations import Flags, Labels, known_labels
 from medcycle.model.data.parts import ImageSource, ReportSource
 from medcycle.model.data.phrases import Phrasebook, phrases_for
@@ -251,6 +252,13 @@ class Inputs:
     def pair_column(self) -> DataColumn:
         """The images of `pairs`, likewise. All shares read one cache file."""
         return self._for_training(self._pairs)[: len(self.pairs)]
+
+    def likeness(self, *, pairs_only: bool) -> Likeness:
+        """A summary of the pixels that are trained on, by which a model refuses other images."""
+        sources = [] if pairs_only else [self._images.pixels.array()]
+        if self.pairs:
+            sources.append(self._pairs.pixels.array())
+        return Likeness.of(sources)
 
     def case_column(self, part: EvaluationSet, *, pixels: bool = False) -> DataColumn:
         """With `pixels`, even for a frozen backbone."""

@@ -35,6 +35,7 @@ class Method(nn.Module, ABC):
     config: TrialConfig
     backbone: Any  # a Backbone, or None if it uses none
     quotes_reports = False  # its checkpoint may hold sentences of the training reports
+    pairs_only = False  # it never sees the unpaired images
 
     @classmethod
     @abstractmethod

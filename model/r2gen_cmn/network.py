@@ -23,6 +23,7 @@ from medcycle.registry import method
 @method("r2gen_cmn")
 class R2GenCMN(DecoderMethod):
     config: R2GenConfig
+    pairs_only = True
 
     @classmethod
     def defaults(cls, stored: Mapping[str, object]) -> R2GenConfig:

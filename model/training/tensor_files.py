@@ -12,7 +12,7 @@ from torch import Tensor
 from medcycle.errors import InputError
 from medcycle.model.files import write_whole
 
-FORMAT = 1
+FORMAT = 2
 
 
 def write_tensors(file: Path, tensors: Mapping[str, Tensor], header: Mapping[str, object]) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pydicom
 import pytest
@@ -17,8 +18,11 @@ from PIL import Image
 
 import medcycle
 from medcycle.harness.cli import main
+from medcycle.harness.reporting.rexrank import RexrankSet
+from medcycle.harness.serving import _load_pyfunc
 from medcycle.harness.sweep import workers
-from medcycle.model.checkpoints import Checkpoint
+from medcycle.model.checkpoints import FILE, Checkpoint
+from medcycle.model.data.vocabulary import Vocabulary
 from medcycle.model.generation.attention_maps import attention_maps
 
 SPACE = """
@@ -116,7 +120,7 @@ def test_a_folder_of_pictures_and_dicom_with_one_bad_file(trained, cli):
     said = " ".join(done.stderr.split())
     assert "not pictures or DICOM images: ward/notes.txt." in said
     assert "ward/white.bmp: it is nearly flat" in said
-    assert (done.returncode, "1 of 5 images" in done.stderr) == (2, True)
+    assert (done.returncode, "2 of 5 images" in done.stderr) == (2, True)
     assert "broken.jpg" in rows[2]["error"]
     assert sorted(path.name for path in Path("drawn").iterdir())[:2] == ["1-IM0001.png", "2-=1.png"]
 
@@ -201,11 +205,61 @@ def test_a_rexrank_file_goes_through_generate_and_score(trained, cli):
     assert json.loads(done.stdout)["reports"] == len(studies)
 
 
-def test_a_study_whose_image_is_unreadable_keeps_no_prediction(trained, cli):
+@pytest.fixture
+def noise(tmp_path):
+    greys = np.random.default_rng(0).integers(256, size=(96, 96), dtype=np.uint8)
+    Image.fromarray(greys).save(tmp_path / "noise.png")
+    return tmp_path / "noise.png"
+
+
+def test_an_image_unlike_the_training_images_gets_a_report_only_on_request(trained, cli, noise):
+    command = ["generate", trained.checkpoint, noise, trained.images[0], "--format", "jsonl"]
+    done = cli(*command)
+    refused, sound = map(json.loads, done.stdout.splitlines())
+    assert (done.returncode, refused["report"], sound["report"]) == (2, None, trained.reports[0])
+    assert "--any-image" in refused["error"]
+    done = cli(*command, "--any-image")
+    forced = json.loads(done.stdout.splitlines()[0])["report"]
+    assert done.returncode == 0 and forced
+
+    model = medcycle.load(trained.checkpoint)
+    with pytest.raises(medcycle.InputError, match=r"image at index 1 is unlike.*any_image=True"):
+        model.reports([trained.images[0], noise.read_bytes()])
+    assert model.report(noise, any_image=True) == forced
+
+    served, rows = _load_pyfunc(trained.checkpoint / FILE), {"image": [noise.read_bytes()]}
+    (answer,) = served.predict(pd.DataFrame(rows)).to_dict("records")
+    assert answer["report"] is None and "in row 0 is unlike" in answer["error"]
+    (answer,) = served.predict(pd.DataFrame(rows), {"any_image": True}).to_dict("records")
+    assert (answer["report"], answer["error"]) == (forced, None)
+
+
+def test_an_empty_report_is_an_error(trained, cli, monkeypatch):
+    monkeypatch.setattr(Vocabulary, "decode", lambda *_: "")
+    done = cli("generate", trained.checkpoint, trained.images[0], "--format", "jsonl")
+    assert done.returncode == 2 and "empty report" in json.loads(done.stdout)["error"]
+
+
+def test_every_rexrank_study_has_a_prediction_and_a_failure_is_named(trained, cli, noise):
     Path("bad.png").write_text("No picture.")
-    paths = {"1": "bad.png", "2": trained.images[0], "3": trained.images[0]}
-    studies = {k: {"key_image_path": v, "model_prediction": "Old."} for k, v in paths.items()}
-    Path("test.json").write_text(json.dumps(studies))
+    paths = {"1": "bad.png", "2": str(noise), "3": trained.images[0], "4": trained.images[0]}
+    earlier = {"model_prediction": "Old.", "model_error": "Old."}
+    Path("test.json").write_text(
+        json.dumps({study: {"key_image_path": path} | earlier for study, path in paths.items()})
+    )
     done = cli("generate", trained.checkpoint, "test.json")
-    written = [study.get("model_prediction") for study in json.loads(done.stdout).values()]
-    assert (done.returncode, written) == (2, [None, *trained.reports[:1] * 2])
+    studies = json.loads(done.stdout).values()
+    expected = ["Unreported."] * 2 + trained.reports[:1] * 2
+    assert [study["model_prediction"] for study in studies] == expected
+    unread, refused, *sound = (study.get("model_error") for study in studies)
+    assert "Cannot read" in unread and "unlike" in refused and sound == [None, None]
+    assert (done.returncode, "2 of 3 images" in done.stderr) == (2, True)
+
+
+def test_an_interrupted_submission_says_which_studies_it_did_not_reach():
+    studies = RexrankSet({"1": {}, "2": {}}, {"1": Path("a.png"), "2": Path("b.png")})
+    first, second = json.loads(
+        studies.submission([{"image": "a.png", "report": "Clear.", "error": None}])
+    ).values()
+    assert first == {"model_prediction": "Clear."}
+    assert second["model_prediction"] and "stopped" in second["model_error"]
