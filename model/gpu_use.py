@@ -10,16 +10,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 allowed = True
+left_to_trials = False  # this process prepares for trials that will run on GPUs
 
 
 @contextmanager
-def withheld() -> Iterator[None]:
-    global allowed
-    before, allowed = allowed, False
+def withheld(*, for_trials: bool = False) -> Iterator[None]:
+    """Keeps this process off the GPUs. It may `borrow` one only if they are kept `for_trials`."""
+    global allowed, left_to_trials
+    before = allowed, left_to_trials
+    allowed, left_to_trials = False, for_trials
     try:
         yield
     finally:
-        allowed = before
+        allowed, left_to_trials = before
 
 
 def borrow(task: Callable[[], object]) -> None:

@@ -5,10 +5,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from medcycle.errors import InputError
+from medcycle.model.config.settings import Value
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.interface.method import Method
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.hub_backbones import Blueprint
+from medcycle.model.networks.hub_pixels import expected_pixels
+from medcycle.model.networks.pretrained import weights_file
 from medcycle.registry import additions, unknown
 
 if TYPE_CHECKING:
@@ -19,6 +22,9 @@ BUILT_IN = {
     "medcycle": "medcycle.extensions.network",
     **{name: f"{name}.network" for name in ("kgae", "medrat", "r2gen_cmn", "compose")},
 }
+# What a model did if it was stored before the setting existed.
+BEFORE_THE_SETTING = {"data.views": "all", "image.test_view": "centre"}
+SIZES = ("image.resize", "image.crop")
 
 
 def method_names() -> list[str]:
@@ -41,12 +47,31 @@ def method_class(name: str) -> type[Method]:
 def build_config(values: Mapping[str, object], *, stored: bool = False) -> TrialConfig:
     """The named method's default configuration, with these settings changed and checked.
 
-    Settings that were `stored` with a model bring the names of their own losses.
+    Settings that were `stored` with a model bring the names of their own losses, and keep their
+    sizes. Otherwise a backbone of timm or transformers gives the image sizes that are not set.
     """
     method = method_class(str(values.get("method", TrialConfig.method)))
-    if stored:  # a model from before this setting saw every view
-        values = {"data.views": "all", **values}
-    return method.defaults(values if stored else {}).updated(values)
+    if stored:
+        return method.defaults(values).updated({**BEFORE_THE_SETTING, **values})
+    defaults = method.defaults({})
+    checked = defaults.checked(values)
+    return defaults.updated(checked | _backbones_sizes(defaults, checked))
+
+
+def _backbones_sizes(defaults: TrialConfig, values: Mapping[str, Value]) -> dict[str, Value]:
+    """Both sizes as the backbone asks. If one is set, the other keeps the backbone's proportion."""
+    resize, crop = (int(values.get(name, 0)) for name in SIZES)
+    image = defaults.image.updated(
+        {key: values[f"image.{key}"] for key in ("backbone", "weights") if f"image.{key}" in values}
+    )
+    if not image.from_hub or (resize and crop) or not (weights := weights_file(image)):
+        return {}
+    if not (asked := expected_pixels(image.backbone, weights.parent).sizes):
+        raise InputError(
+            f"'{image.weights}' asks for no square size, so set image.resize and image.crop."
+        )
+    scale = resize / asked[0] or crop / asked[1] or 1
+    return {name: round(scale * size) for name, size in zip(SIZES, asked, strict=True)}
 
 
 def build_network(

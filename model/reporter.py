@@ -18,7 +18,7 @@ from medcycle.model.data.images import Decoded, decode, doubt_line
 from medcycle.model.data.memory_images import IN_MEMORY, decode_in_memory
 from medcycle.model.generation.attention_maps import attention_maps
 from medcycle.model.interface.method import Written
-from medcycle.model.networks.augmentation import central_crop
+from medcycle.model.networks.augmentation import fixed_view
 from medcycle.model.networks.devices import default_device
 from medcycle.model.networks.stages import Network
 
@@ -113,7 +113,7 @@ class Reporter:
         if not isinstance(network := self._network, Network):
             raise InputError(f"{self._config.method} has no decoder, so no attention to draw.")
         image = torch.tensor(pixels, device=default_device())
-        seen = central_crop(image[None], self._config.image)[0, 0].cpu().numpy()
+        seen = fixed_view(image[None], self._config.image)[0, 0].cpu().numpy()
         return seen, attention_maps(network, image, *written, self._vocabulary)
 
 

@@ -53,8 +53,10 @@ def start(
 
     with plugins.running(added):
         plan = plan_of(space, **choices)
+        on_gpus = plan.hardware.gpus_per_trial > 0
         if dry_run:
-            show_dry_run(plan, out, folder)
+            with nullcontext() if on_gpus else gpu_use.withheld():
+                show_dry_run(plan, out, folder)
             return None, True
         from medcycle.harness.sweep.run import Launch, run_sweep  # MLflow is slow to import
 
@@ -71,7 +73,8 @@ def start(
             checkpoint_seconds=checkpoint_seconds,
             staging=stage_cache,
         )
-        with nullcontext() if space is None else gpu_use.withheld():
+        trains_here = space is None
+        with nullcontext() if trains_here else gpu_use.withheld(for_trials=on_gpus):
             return run_sweep(plan, launch)
 
 

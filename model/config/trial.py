@@ -26,8 +26,18 @@ class ImageSettings(Settings):
         "Pretrained weights: a Hugging Face name, a folder or a file; `none` for backbone `small`",
     )
     frozen: bool = setting(False, "Keep the backbone fixed and cache its features, unaugmented")
-    resize: int = setting(256, "Pixels on the shorter edge after resizing", least=32, most=2048)
-    crop: int = setting(224, "Side of the crop: random in training, central otherwise", least=32)
+    resize: int = setting(
+        256,
+        "Pixels on the shorter edge after resizing. `timm` and `transformers` default to their own",
+        least=32,
+        most=2048,
+    )
+    crop: int = setting(
+        224, "Side of the backbone's input, a random crop in training. Likewise", least=32
+    )
+    test_view: Literal["centre", "whole"] = setting(
+        "centre", "What it sees outside training, or if frozen: the central crop, or all, shrunk"
+    )
     grid: int = setting(0, "Average the patches down to so many a side; 0 keeps all", least=0)
     rotation: float = setting(10.0, "Largest random rotation, in degrees", least=0, most=45)
     shear: float = setting(5.0, "Largest random shear, in degrees", least=0, most=45)

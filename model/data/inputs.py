@@ -12,9 +12,10 @@ import numpy as np
 import polars as pl
 
 from medcycle.errors import InputError
+from medcycle.model import gpu_use
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.caches import PixelCache, examined
-from medcycle.model.data.features import cached_features
+from medcycle.model.data.features import cached_features, prepare_gpu_features
 from medcycle.model.data.identity import identified
 from medcycle.model.data.likeness import Likeness
 from medcycle.model.data.observations import Flags, Labels, known_labels
@@ -361,9 +362,12 @@ class Inputs:
 
     def _for_backbone(self, pixels: PixelCache) -> np.memmap:
         settings = self.config.image
-        if settings.frozen and (weights := weights_file(settings)):
-            return cached_features(pixels.array(), settings, weights, self.cache)
-        return pixels.array()
+        if not (settings.frozen and (weights := weights_file(settings))):
+            return pixels.array()
+        if gpu_use.left_to_trials and self.rows is None:
+            prepare_gpu_features(pixels.array(), settings, weights, self.cache)
+            return pixels.array()  # the driver runs no model on them, and needs only their count
+        return cached_features(pixels.array(), settings, weights, self.cache)
 
     @property
     def _texts(self) -> Texts:

@@ -16,7 +16,7 @@ from medcycle.model.data.streams import Stream
 from medcycle.model.interface.method import DecoderMethod
 from medcycle.model.medrat.config import MedRatConfig
 from medcycle.model.medrat.contrast import supervised_contrast
-from medcycle.model.medrat.views import ShuffledSentences
+from medcycle.model.medrat.views import ShuffledSentences, first_view, second_view
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.buckets import Vectors, all_real
 from medcycle.model.networks.decoder import Decoder
@@ -73,9 +73,13 @@ class MedRAT(DecoderMethod):
     def encode_reports(self, tokens: Tensor) -> Vectors:
         return self.pooling(self.joint_encoder(self.report_encoder(self.words.text(tokens))))
 
+    def _first_view(self, images: Tensor) -> Tensor:
+        """A frozen backbone is never in training, so its cached features stay as they are."""
+        return first_view(images, self.config.image) if self.backbone.training else images
+
     def memory(self, images: Tensor) -> Vectors:
         self.shared.project()
-        z = self.encode_images(images)
+        z = self.encode_images(self._first_view(images))
         return z._replace(values=with_kinds(z.values, self.kinds))
 
     def patch_shares(self, images: Tensor) -> Tensor:
@@ -87,7 +91,8 @@ class MedRAT(DecoderMethod):
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         self.shared.project()
         config, found, reports = self.config, {}, batch["reports"]
-        z_i, z_r = self.encode_images(batch["images"]), self.encode_reports(reports)
+        images = self._first_view(batch["images"])
+        z_i, z_r = self.encode_images(images), self.encode_reports(reports)
         pooled = [z.values[:, 0] for z in (z_i, z_r)]
         labels = [batch["image_labels"], batch["report_labels"]]
         if config.loss.language:
@@ -96,8 +101,9 @@ class MedRAT(DecoderMethod):
         if config.loss.classification:
             logits = [self.classifier(side).float() for side in pooled]
             found["classification"] = torch.stack([*map(label_loss, logits, labels)]).sum()
-        if config.loss.contrast:  # the backbone augments the images anew
-            again = self.encode_images(batch["images"]), self.encode_reports(batch["shuffled"])
+        if config.loss.contrast:
+            images = second_view(images, config.image) if self.backbone.training else images
+            again = self.encode_images(images), self.encode_reports(batch["shuffled"])
             first, second = torch.cat(pooled), torch.cat([z.values[:, 0] for z in again])
             tau = config.contrast.temperature
             found["contrast"] = supervised_contrast(first, second, torch.cat(labels), tau)

@@ -13,15 +13,17 @@ from medcycle.model.config.trial import ImageSettings
 from medcycle.model.networks.devices import full_precision
 
 
-def central_crop(pixels: Tensor, settings: ImageSettings) -> Tensor:
-    """uint8 [B, S, S] to float [B, 1, C, C] in 0..1."""
+def fixed_view(pixels: Tensor, settings: ImageSettings) -> Tensor:
+    """The view of `image.test_view`: uint8 [B, S, S] to float [B, 1, C, C] in 0..1."""
+    if settings.test_view == "whole":
+        return F.interpolate(pixels[:, None] / 255, settings.crop, mode="bilinear", antialias=True)
     start = (settings.resize - settings.crop) // 2
     window = slice(start, start + settings.crop)
     return pixels[:, None, window, window] / 255
 
 
 def random_view(pixels: Tensor, settings: ImageSettings) -> Tensor:
-    """Like `central_crop`, with each image's own shift, rotation, shear, brightness, contrast."""
+    """A crop with each image's own shift, rotation, shear, brightness and contrast."""
     count, scale = len(pixels), settings.crop / settings.resize
     draws = torch.rand(6, count, device=pixels.device) * 2 - 1
     angle = draws[0] * math.radians(settings.rotation)

@@ -1,6 +1,6 @@
 """The backbone: grey images to a grid of patch features.
 
-Shapes: B images, S = image.resize, P patches, F = `Backbone.channels`.
+Shapes: B images, S = image.resize, C = image.crop, P patches, F = `Backbone.channels`.
 """
 
 from collections import OrderedDict
@@ -16,7 +16,7 @@ from torch.nn import functional as F
 
 from medcycle.errors import InputError, examples
 from medcycle.model.config.trial import ImageSettings
-from medcycle.model.networks.augmentation import central_crop, random_view
+from medcycle.model.networks.augmentation import fixed_view, random_view
 from medcycle.model.networks.devices import full_precision
 from medcycle.model.networks.hub_backbones import Blueprint, HubModel, read_blueprint
 from medcycle.model.networks.pretrained import weights_file
@@ -36,7 +36,7 @@ class Backbone(nn.Module):
         self.settings, self.blueprint = settings, blueprint or {}
         if settings.from_hub:
             if not blueprint and (weights := weights_file(settings)):
-                self.blueprint = read_blueprint(weights)
+                self.blueprint = read_blueprint(settings.backbone, weights)
             self.layers = HubModel(settings, self.blueprint)
             self.channels = self.layers.channels
         else:
@@ -53,10 +53,16 @@ class Backbone(nn.Module):
         return super().train(mode and not self.settings.frozen)
 
     def forward(self, images: Tensor) -> Tensor:
-        """uint8 [B, S, S] to [B, P, F]. A frozen backbone's cached features pass through."""
-        if images.is_floating_point():
+        """Gives [B, P, F] for uint8 [B, S, S], or for a method's own views, [B, 1, C, C] in 0..1.
+
+        A frozen backbone's cached features pass through.
+        """
+        if images.ndim == 4:
+            grey = images
+        elif images.is_floating_point():
             return images.float()
-        grey = (random_view if self.training else central_crop)(images, self.settings)
+        else:
+            grey = (random_view if self.training else fixed_view)(images, self.settings)
         colour = ((grey - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
         if not self.settings.frozen:
             return self._patches(colour)

@@ -5,9 +5,7 @@ Shapes: B images, C = image.crop, G patches a side, F channels.
 """
 
 import inspect
-import json
 import math
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -16,36 +14,26 @@ from torch import Tensor, nn
 
 from medcycle.errors import InputError, examples
 from medcycle.model.config.trial import ImageSettings
+from medcycle.model.networks.hub_pixels import expected_pixels, load_library, read_config
 
-Blueprint = dict[str, Any]  # `config`, and `mean` and `std` of the pixels if its makers give them
+Blueprint = dict[str, Any]  # `config`, and `mean` and `std` of the pixels
 
 
-def read_blueprint(weights: Path) -> Blueprint:
-    """From the files that lie beside a model's weights."""
-    file, pixels = weights.with_name("config.json"), weights.with_name("preprocessor_config.json")
-    try:
-        config = json.loads(file.read_bytes())
-        given = (
-            json.loads(pixels.read_bytes()) if pixels.exists() else config.get("pretrained_cfg", {})
-        )
-        scale = {name: given.get(f"image_{name}", given.get(name)) for name in ("mean", "std")}
-    except (OSError, ValueError, AttributeError) as error:
-        raise InputError(
-            f"The backbone needs a readable config.json in {weights.parent}."
-        ) from error
-    return {"config": config, **scale}
+def read_blueprint(library: str, weights: Path) -> Blueprint:
+    """Reads the files that lie beside a model's weights."""
+    config, pixels = read_config(weights.parent), expected_pixels(library, weights.parent)
+    if config.get("is_encoder_decoder"):  # DETR's 100 queries would pass for a grid
+        raise InputError(f"{weights.parent} is no image encoder: its output is a decoder's.")
+    if config.get("model_type") == "vit_mae":
+        config["mask_ratio"] = 0.0  # else it hides that share of the patches, even outside training
+    return {"config": config, "mean": pixels.mean, "std": pixels.std}
 
 
 class HubModel(nn.Module):
     def __init__(self, settings: ImageSettings, blueprint: Blueprint) -> None:
         super().__init__()
         self.settings, self.config = settings, blueprint["config"]
-        try:
-            self.library = import_module(settings.backbone)
-        except ModuleNotFoundError as error:
-            raise InputError(
-                f"image.backbone={settings.backbone} needs `pip install {settings.backbone}`."
-            ) from error
+        self.library = load_library(settings.backbone)
         try:
             self.model = self._built()
             with torch.no_grad():
@@ -62,16 +50,24 @@ class HubModel(nn.Module):
         if self.settings.backbone == "timm":
             found = self.model.forward_features(pixels)
         else:
-            flag = "interpolate_pos_encoding"  # else such a model takes only the size it learned at
-            takes = flag in inspect.signature(type(self.model).forward).parameters
-            found = self.model(
-                pixel_values=pixels, **{flag: True} if takes else {}
-            ).last_hidden_state
+            found = self.model(pixel_values=pixels, **self._options(pixels)).last_hidden_state
         if found.ndim == 3:  # tokens, of which the class token and any registers come first
             side = math.isqrt(found.shape[1])
             return found[:, -(side**2) :].mT.unflatten(2, (side, side))
         channels_last = getattr(self.model, "output_fmt", "") == "NHWC"
         return found.permute(0, 3, 1, 2) if channels_last else found
+
+    def _options(self, pixels: Tensor) -> dict[str, Any]:
+        """What a model of transformers must be told to give every patch, in order."""
+        options: dict[str, Any] = {}
+        if "interpolate_pos_encoding" in inspect.signature(type(self.model).forward).parameters:
+            options["interpolate_pos_encoding"] = True  # else it takes only the size it learned at
+        if self.config.get("model_type") == "vit_mae" and self.config.get("mask_ratio") == 0:
+            # It sorts the patches by this noise, which it would otherwise draw at random.
+            patches = (pixels.shape[-1] // self.model.config.patch_size) ** 2
+            order = torch.arange(patches, dtype=torch.float32, device=pixels.device)
+            options["noise"] = order.expand(len(pixels), -1)
+        return options
 
     def load_pretrained(self, file: Path) -> None:
         """By the library's own loader, which knows older names and resizes position vectors."""

@@ -1,13 +1,15 @@
 """Finds pretrained weights: a file, a folder, or a model on the Hugging Face hub."""
 
+from contextlib import suppress
 from pathlib import Path
+from typing import get_args
 
 from medcycle.errors import InputError
-from medcycle.model.config.trial import NO_WEIGHTS, ImageSettings
+from medcycle.model.config.trial import NO_WEIGHTS, ImageSettings, Library
+from medcycle.model.networks.hub_pixels import PROCESSOR_FILES
 
 WEIGHTS = ("model.safetensors", "pytorch_model.bin")  # on the hub; older models have the second
 SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
-BESIDE = {"timm": ("config.json",), "transformers": ("config.json", "preprocessor_config.json")}
 
 
 def weights_file(settings: ImageSettings) -> Path | None:
@@ -19,7 +21,7 @@ def weights_file(settings: ImageSettings) -> Path | None:
         return path.absolute()
     if path.is_dir():
         return _only_weights_in(path).absolute()
-    return _from_hub(settings.weights, BESIDE.get(settings.backbone, ()))
+    return _from_hub(settings.weights, settings.backbone)
 
 
 def _only_weights_in(folder: Path) -> Path:
@@ -32,7 +34,7 @@ def _only_weights_in(folder: Path) -> Path:
     raise InputError(f"{folder} holds no weights ({', '.join(SUFFIXES)}).")
 
 
-def _from_hub(name: str, beside: tuple[str, ...]) -> Path:
+def _from_hub(name: str, backbone: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import EntryNotFoundError
 
@@ -46,9 +48,13 @@ def _from_hub(name: str, beside: tuple[str, ...]) -> Path:
         # A copy on disk is used without asking the hub, so a later sweep contacts nothing.
         cached = (try_to_load_from_cache(name, file) for file in WEIGHTS)
         weights = Path(next((file for file in cached if isinstance(file, str)), "") or download())
-        for file in beside:
-            if not weights.with_name(file).exists():
-                hf_hub_download(name, file, revision=weights.parent.name)
+        folder = weights.parent
+        if backbone in get_args(Library) and not (folder / "config.json").exists():
+            hf_hub_download(name, "config.json", revision=folder.name)
+        if backbone == "transformers" and not any((folder / f).exists() for f in PROCESSOR_FILES):
+            for file in PROCESSOR_FILES:
+                with suppress(EntryNotFoundError):  # a model may have either
+                    hf_hub_download(name, file, revision=folder.name)
         return weights
     except Exception as error:  # the hub client raises its HTTP library's errors too
         raise InputError(

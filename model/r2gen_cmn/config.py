@@ -6,8 +6,10 @@ from medcycle.errors import InputError
 from medcycle.model.config.memory import MemorySettings, RateSettings
 from medcycle.model.config.pairs import PairSettings
 from medcycle.model.config.settings import setting
-from medcycle.model.config.trial import TrainSettings, TrialConfig
+from medcycle.model.config.trial import ImageSettings, TrainSettings, TrialConfig
 
+# They train on random crops alone, and test on the whole image.
+IMAGE = ImageSettings(rotation=0.0, shear=0.0, jitter=0.0, test_view="whole")
 PAIRS = PairSettings(share=1.0)
 TRAIN = TrainSettings(epochs=30, batch_size=16, learning_rate=5e-4)
 
@@ -21,6 +23,7 @@ class RatesByEpoch(RateSettings):
 class R2GenConfig(TrialConfig):
     method: str = setting("r2gen_cmn", "The method to train")
     pairs: PairSettings = PAIRS
+    image: ImageSettings = IMAGE
     train: TrainSettings = TRAIN
     memory: MemorySettings = field(default_factory=MemorySettings)
     rates: RatesByEpoch = RatesByEpoch()

@@ -100,7 +100,7 @@ def train_step(
 def adam(objective: Objective, settings: TrainSettings) -> torch.optim.Optimizer:
     first, size = objective.parameters[0], sum(x.numel() for x in objective.parameters)
     fused = first.is_cuda or (first.is_cpu and size > CACHED_WEIGHTS)
-    return torch.optim.Adam(
+    optimiser = torch.optim.Adam(
         objective.parameters,
         lr=objective.learning_rate,
         betas=(settings.beta1, settings.beta2),
@@ -110,6 +110,10 @@ def adam(objective: Objective, settings: TrainSettings) -> torch.optim.Optimizer
         fused=fused,
         foreach=not fused,
     )
+    if first.is_cpu:
+        # Each step would ask the GPU whether it is capturing a graph, and so open a context on it.
+        vars(optimiser)["_accelerator_graph_capture_health_check"] = lambda: None
+    return optimiser
 
 
 def _schedule(settings: TrainSettings, done: int, total: int) -> float:

@@ -35,10 +35,14 @@ def test_every_built_in_space_plans_at_every_preset(invented_iu, space, trials, 
     assert (plan.base.image.weights == "none") == (preset in ("smoke", "demo"))
 
 
+# With its sizes given, a plan does not ask the hub for the backbone's.
+STUDY = {"preset": "study", "assignments": ["image.resize=256", "image.crop=224"]}
+
+
 @pytest.mark.parametrize(("space", "trials"), [("switches", 24), ("ideas", 30), ("search", 60)])
 def test_the_studys_spaces_plan_at_its_preset(invented_iu, space, trials):
     sources = Sources(data=invented_iu)
-    plan = make_plan(*load_space(f"study_{space}"), sources=sources, preset="study")
+    plan = make_plan(*load_space(f"study_{space}"), sources=sources, **STUDY)
     assert plan.trial_count == trials
 
 
@@ -63,9 +67,7 @@ def test_a_range_may_depend_on_one_that_depends_on_another(invented_iu, tmp_path
 def test_recipe_tuned_is_the_model_that_the_study_scored(invented_iu):
     def configs(space, **recipe):
         sources = Sources(data=invented_iu)
-        return make_plan(
-            *load_space(space), sources=sources, preset="study", **recipe
-        ).known_configs()
+        return make_plan(*load_space(space), sources=sources, **STUDY, **recipe).known_configs()
 
     tuned, *changed = configs("study_tuned", recipe="tuned")
     assert tuned == configs("study_winners")[0] and tuned not in changed

@@ -8,14 +8,14 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from medcycle.errors import InputError
-from medcycle.model import gpu_use
 from medcycle.model.config.trial import ImageSettings
 from medcycle.model.data.caches import PixelCache
 from medcycle.model.data.features import cached_features
 from medcycle.model.files import file_digest
-from medcycle.model.networks.augmentation import central_crop, random_view
+from medcycle.model.networks.augmentation import fixed_view, random_view
 from medcycle.model.networks.backbone import IMAGENET_MEAN, IMAGENET_STD, Backbone
 from medcycle.model.networks.pretrained import weights_file
+from tests.simulated_cuda import simulated_cuda
 
 FROZEN = ImageSettings(backbone="resnet18", weights="x", frozen=True, resize=72, crop=64)
 
@@ -97,6 +97,7 @@ def test_frozen_features_are_computed_once_and_keyed_on_all_they_depend_on(
         features(weights=tmp_path / "b.safetensors"),
         features(dataclasses.replace(FROZEN, crop=48)),
         features(dataclasses.replace(FROZEN, resize=80)),
+        features(dataclasses.replace(FROZEN, test_view="whole")),
     ]
     Image.fromarray(255 - pixels()[0].numpy()).save(paths[0])
     assert not any(np.array_equal(first, other) for other in [*others, features()])
@@ -104,9 +105,7 @@ def test_frozen_features_are_computed_once_and_keyed_on_all_they_depend_on(
 
 def test_augmentation_with_no_room_and_no_strength_is_the_central_crop():
     plain = ImageSettings(resize=32, crop=32, rotation=0, shear=0, jitter=0)
-    torch.testing.assert_close(
-        random_view(pixels(3, 32), plain), central_crop(pixels(3, 32), plain)
-    )
+    torch.testing.assert_close(random_view(pixels(3, 32), plain), fixed_view(pixels(3, 32), plain))
 
 
 def test_augmentation_differs_by_image_and_never_flips():
@@ -118,12 +117,10 @@ def test_augmentation_differs_by_image_and_never_flips():
     assert len(views.flatten(1).unique(dim=0)) == 100
 
 
-def test_a_driver_leaves_features_to_another_process(resnet, tmp_path, monkeypatch):
+def test_the_features_of_a_cpu_and_a_gpu_are_cached_apart(resnet, tmp_path):
     np.save(file := tmp_path / "pixels.npy", pixels().numpy())
     images = np.load(file, mmap_mode="r")
-    own = cached_features(images, FROZEN, resnet[1], tmp_path / "own")
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(Backbone, "forward", pytest.fail)
-    with gpu_use.withheld():
-        borrowed = cached_features(images, FROZEN, resnet[1], tmp_path / "borrowed")
-    np.testing.assert_allclose(borrowed, own, atol=0.01, rtol=0.01)
+    on_cpu = cached_features(images, FROZEN, resnet[1], tmp_path)
+    with simulated_cuda() as card:
+        on_gpu = cached_features(images, FROZEN, resnet[1], tmp_path)
+    assert card.operations and on_gpu.filename != on_cpu.filename

@@ -5,19 +5,21 @@ import json
 import os
 import shutil
 
+import numpy as np
 import pytest
 import timm
 import torch
 import transformers
 from huggingface_hub.errors import EntryNotFoundError
+from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from medcycle.errors import InputError
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.config.trial import ImageSettings
 from medcycle.model.data.vocabulary import Vocabulary
-from medcycle.model.methods import build_network
-from medcycle.model.networks.backbone import Backbone
+from medcycle.model.methods import build_config, build_network
+from medcycle.model.networks.backbone import IMAGENET_MEAN, IMAGENET_STD, Backbone
 from medcycle.model.networks.pretrained import weights_file
 from medcycle.model.training.acceleration import recompute_activations
 
@@ -31,7 +33,7 @@ def saved_by_transformers(folder, kind, options):
     model = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(kind, **options))
     model.eval().save_pretrained(folder)
     scale = {f"image_{name}": values for name, values in SCALE.items()}
-    (folder / "preprocessor_config.json").write_text(json.dumps(scale))
+    transformers.ViTImageProcessor(**scale).save_pretrained(folder)
     return model
 
 
@@ -124,3 +126,107 @@ def test_a_hub_model_with_only_bin_weights_loads(tmp_path, monkeypatch, library)
 def test_transformers_is_told_to_ask_the_hub_for_no_conversion():
     name = "DISABLE_SAFETENSORS_CONVERSION"
     assert os.environ[name] == "1" and name in inspect.getsource(transformers.modeling_utils)
+
+
+def sized(library, folder, **sizes):
+    values = {f"image.{name}": size for name, size in sizes.items()}
+    return build_config({"image.backbone": library, "image.weights": str(folder), **values}).image
+
+
+def fed(settings, picture):
+    """What the model is given for a picture that the cache has resized."""
+    backbone, seen = Backbone(settings).eval(), []
+    backbone.layers.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
+    small = picture.resize((settings.resize,) * 2, Image.Resampling.BILINEAR)
+    backbone(torch.tensor(np.asarray(small))[None])
+    return seen[0]
+
+
+RAMP = Image.fromarray((np.add.outer(np.arange(700), 2 * np.arange(700)) / 8.3).astype(np.uint8))
+
+
+def square(side):
+    return {"height": side, "width": side}
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize(
+    ("name", "options", "sizes"),
+    [
+        ("Bit", {"size": {"shortest_edge": 256}, "crop_size": square(224)}, (256, 224)),
+        ("Bit", {"size": {"shortest_edge": 518}, "crop_size": square(518)}, (518, 518)),
+        ("ViT", {"size": square(96), "do_normalize": False}, (96, 96)),
+        ("ViT", {"size": square(96), "do_rescale": False, "image_mean": [120] * 3}, (96, 96)),
+        ("ConvNext", {"size": {"shortest_edge": 112}, "crop_pct": 0.875}, (128, 112)),
+        ("CLIP", {}, (224, 224)),
+    ],
+)
+def test_a_model_is_fed_as_its_own_processor_feeds_it(tmp_path, name, options, sizes, nested):
+    saved_by_transformers(tmp_path, "dinov2", VIT | {"patch_size": 14})
+    processor = getattr(transformers, f"{name}ImageProcessor")(**options)
+    processor.save_pretrained(tmp_path)
+    if nested:
+        file = tmp_path / "preprocessor_config.json"
+        whole = {"image_processor": json.loads(file.read_text())}
+        (tmp_path / "processor_config.json").write_text(json.dumps(whole))
+        file.unlink()
+    settings = sized("transformers", tmp_path)
+    assert (settings.resize, settings.crop) == sizes
+    expected = processor(RAMP.convert("RGB"), return_tensors="pt")["pixel_values"]
+    one_grey = float(expected.max() - expected.min()) / 200
+    torch.testing.assert_close(fed(settings, RAMP), expected, atol=1.5 * one_grey, rtol=0)
+
+
+def test_the_usual_statistics_are_found_exactly(tmp_path):
+    saved_by_transformers(tmp_path, "dinov2", VIT)
+    usual = {"image_mean": list(IMAGENET_MEAN), "image_std": list(IMAGENET_STD)}
+    transformers.BitImageProcessor(**usual).save_pretrained(tmp_path)
+    blueprint = Backbone(sized("transformers", tmp_path)).blueprint
+    assert [blueprint["mean"], blueprint["std"]] == list(usual.values())
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("nested", [True, False])
+def test_a_timm_model_is_fed_as_timm_feeds_it(tmp_path, nested):
+    given = SCALE | {"input_size": [3, 96, 96], "crop_pct": 0.75}
+    config = {"architecture": "test_resnet"} | ({"pretrained_cfg": given} if nested else given)
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    (tmp_path / "model.safetensors").touch()
+    expected = timm.data.create_transform(**given)(RAMP.convert("RGB"))[None]
+    torch.testing.assert_close(fed(sized("timm", tmp_path), RAMP), expected, atol=0.025, rtol=0)
+
+
+def test_a_size_that_is_set_or_stored_stays(tmp_path):
+    saved_by_transformers(tmp_path, "dinov2", VIT)
+    options = {"size": {"shortest_edge": 512}, "crop_size": square(448)}
+    transformers.BitImageProcessor(**options).save_pretrained(tmp_path)
+    for given, expected in [
+        ({"resize": 100, "crop": 50}, (100, 50)),
+        ({"crop": 224}, (256, 224)),
+        ({"resize": 1024}, (1024, 896)),
+    ]:
+        settings = sized("transformers", tmp_path, **given)
+        assert (settings.resize, settings.crop) == expected
+    stored = {"image.backbone": "transformers", "image.weights": str(tmp_path / "gone")}
+    assert build_config(stored, stored=True).image.crop == 224
+
+
+def test_a_model_that_does_not_say_how_to_feed_it_is_refused(tmp_path):
+    saved_by_transformers(tmp_path, "vit", VIT)
+    transformers.ViTImageProcessor(size={"height": 64, "width": 96}).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="no square size"):
+        sized("transformers", tmp_path)
+    (tmp_path / "preprocessor_config.json").unlink()
+    with pytest.raises(InputError, match="no image processor"):
+        loaded("transformers", tmp_path)
+
+
+@torch.no_grad()
+def test_vit_maes_patches_are_all_there_and_in_order(tmp_path):
+    model = saved_by_transformers(tmp_path, "vit_mae", VIT | {"image_size": 32})
+    model.config.mask_ratio = 0.0
+    shuffled = model(NORMALISED)
+    rows = shuffled.ids_restore[..., None].expand(-1, -1, 8)
+    expected = shuffled.last_hidden_state[:, 1:].gather(1, rows)
+    torch.testing.assert_close(loaded("transformers", tmp_path)(PIXELS), expected)
