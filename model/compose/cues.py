@@ -1,12 +1,17 @@
-"""`compose`'s classifier of the 13 findings, as a part that tells a decoder which to state."""
+"""`compose`'s classifier, as a part that tells a decoder which findings to state, and where.
 
+Shapes: B images, F features, D = len(DETAILS).
+"""
+
+import math
 from copy import deepcopy
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
 
-from medcycle.model.compose.config import PLAINEST, ClassifierSettings, ComposeConfig
+from medcycle.errors import InputError
+from medcycle.model.compose.config import ClassifierSettings, ComposeConfig
 from medcycle.model.compose.features import pooled, vector_size
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.labels.schema import FINDINGS
@@ -16,23 +21,33 @@ from medcycle.model.networks.devices import full_precision
 if TYPE_CHECKING:
     from medcycle.model.data.inputs import Inputs
 
+# Checkpoints hold a column for each, in this order.
+DETAILS = (
+    *(("size", size) for size in ("mild", "moderate", "severe", "small", "large")),
+    *(("side", side) for side in ("left", "right", "bilateral")),
+    *(("site", site) for site in ("basilar", "apical", "rib", "clavicle")),
+    *(("site", f"{lobe} lobe") for lobe in ("upper", "middle", "lower")),
+)
+Details = dict[str, dict[str, str]]  # of one image: by finding, its size, side and site
+
 
 class LinearCues(nn.Module):
-    weights: Tensor  # [features + 1, 13], the biases last
+    weights: Tensor  # [F + 1, 13], the biases last
     rule: Tensor  # the gate, then the threshold
+    detail_weights: Tensor  # [F + 1, 13, D], likewise. A detail is stated above 0
 
     def __init__(self, trial: TrialConfig, settings: ClassifierSettings, shared: Backbone) -> None:
         super().__init__()
         image = trial.image
-        self.config = ComposeConfig(
-            seed=trial.seed, image=image, classifier=settings, state=PLAINEST
-        )
+        self.config = ComposeConfig(seed=trial.seed, image=image, classifier=settings)
         # A backbone that is being trained would drift away from what was fitted to it.
         drifts = not image.frozen and image.backbone != "small"
         self.backbone = deepcopy(shared).requires_grad_(False) if drifts else None
         size = vector_size(shared, self.config)
         self.register_buffer("weights", torch.zeros(size + 1, len(FINDINGS)))
         self.register_buffer("rule", torch.ones(2))
+        self.register_buffer("detail_weights", torch.zeros(size + 1, len(FINDINGS), len(DETAILS)))
+        self.register_load_state_dict_pre_hook(_without_details_if_none_were_stored)
 
     def fit(self, inputs: "Inputs", pretrained: Backbone) -> None:
         from medcycle.model.compose.learning import learn  # a served model has no scikit-learn
@@ -40,14 +55,48 @@ class LinearCues(nn.Module):
         if self.backbone:
             self.backbone.load_state_dict(pretrained.state_dict())
         learned = learn(inputs, self.config, self.backbone)
-        columns = [FINDINGS.index(question.subject) for question in learned.composer.questions]
+        questions, thresholds = learned.composer.questions, learned.composer.thresholds
+        if not any(question.is_finding for question in questions):
+            raise InputError("No training image has a label that is one of the 13 findings.")
+        columns = torch.from_numpy(learned.weights).to(self.weights.device).T
         self.weights[-1] = -torch.inf  # what the labels never record is never cued
-        self.weights[:, columns] = torch.from_numpy(learned.weights).to(self.weights.device)
+        for question, threshold, weights in zip(questions, thresholds, columns, strict=True):
+            subject, group, value = question
+            if question.is_finding:
+                self.weights[:, FINDINGS.index(subject)] = weights
+            elif subject in FINDINGS and (group, value) in DETAILS and threshold < 1:
+                column = self.detail_weights[
+                    :, FINDINGS.index(subject), DETAILS.index((group, value))
+                ]
+                column.copy_(weights)
+                column[-1] -= math.log(threshold / (1 - threshold))
         self.rule.copy_(torch.tensor([learned.chosen["gate"], learned.chosen["threshold"]]))
 
-    def forward(self, images: Tensor, features: Tensor) -> Tensor:
-        """[B, 13], True for the findings to state. `features` are the shared backbone's."""
+    def forward(self, images: Tensor, features: Tensor) -> tuple[Tensor, list[Details]]:
+        """Gives [B, 13], True for the findings to state, and each image's details.
+
+        `features` are the shared backbone's.
+        """
         with full_precision(images.device):
             x = pooled(features if self.config.image.frozen else images, self.backbone, self.config)
             chances = (x @ self.weights[:-1] + self.weights[-1]).sigmoid()
-        return (chances.sum(dim=1, keepdim=True) > self.rule[0]) & (chances > self.rule[1])
+            margins = torch.tensordot(x, self.detail_weights[:-1], 1) + self.detail_weights[-1]
+        wanted = (chances.sum(dim=1, keepdim=True) > self.rule[0]) & (chances > self.rule[1])
+        return wanted, [_details(rows) for rows in margins.tolist()]
+
+
+def _details(margins: list[list[float]]) -> Details:
+    """From [13, D]. Of two values of one group, the likelier comes later and wins."""
+    return {
+        finding: dict(
+            detail for margin, detail in sorted(zip(row, DETAILS, strict=True)) if margin > 0
+        )
+        for finding, row in zip(FINDINGS, margins, strict=True)
+    }
+
+
+def _without_details_if_none_were_stored(
+    cues: LinearCues, state: dict[str, Tensor], prefix: str, *_: Any
+) -> None:
+    """A checkpoint of format 1 learned no details, so it states none."""
+    state.setdefault(f"{prefix}detail_weights", torch.zeros_like(cues.detail_weights))

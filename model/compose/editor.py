@@ -59,9 +59,11 @@ def stated(subject: str, frames: Sequence[str], details: dict[str, str]) -> str:
     return filled(max(frames, key=lambda frame: _fit(frame, details)), details)
 
 
-def stock_sentence(finding: str) -> str:
-    """One of the 13, in words that need no training report."""
-    return stated(finding, lexicon().findings[finding], {})
+def stock_sentences(finding: str, details: Mapping[str, str]) -> list[str]:
+    """The ways to state one of the 13 that need no training report, the fullest first."""
+    frames = lexicon().findings[finding]
+    choices = [frames, *([frame] for frame in frames)]
+    return [stated(finding, choice, dict(details)) for choice in choices]
 
 
 def covering(normals: Iterable[Normal], topics: Collection[str], spoilt: set[str]) -> list[Normal]:

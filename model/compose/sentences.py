@@ -78,6 +78,16 @@ def rules_out(sentence: str, findings: Collection[str]) -> bool:
     return any(finding in findings for topic in topics for finding in topic.findings)
 
 
+def names_a_detail(sentence: str) -> bool:
+    """Whether it has a side or a number, or a size or a site other than in what it denies."""
+    known, said = lexicon(), words(sentence)
+    start = next((i for i, word in enumerate(said) if word in known.negations), len(said))
+    details = {word for group in known.details.values() for name in group for word in words(name)}
+    details |= {*known.details["site"].values(), *known.adverbs.values(), *known.cut} - {"lung"}
+    is_sided = not {"left", "right"}.isdisjoint(said)
+    return is_sided or any(map(str.isdigit, said)) or not details.isdisjoint(said[:start])
+
+
 def _normals(
     counts: Counter[str], positions: Mapping[str, float], recorded: Collection[str]
 ) -> list[Normal]:

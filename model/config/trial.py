@@ -148,7 +148,9 @@ class GenerateSettings(Settings):
         False, "Leave out a sentence that contradicts an earlier one, or any cues"
     )
     state_cued: bool = setting(
-        False, "With `text.cues`, add a stock sentence for a finding that the decoder left unsaid"
+        False,
+        "With `text.cues`, state just the predicted findings, sides, sites and sizes, in a stock "
+        "sentence where the decoder's says more or less",
     )
     threshold: float = setting(
         0.25, "The chance above which the network's own classifier cues a finding", least=0, most=1

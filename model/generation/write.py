@@ -13,15 +13,14 @@ from medcycle.model.generation.beam_search import beam_search
 from medcycle.model.generation.consensus import draws, most_typical
 from medcycle.model.generation.editing import bans
 from medcycle.model.networks.devices import precision
-from medcycle.model.networks.stages import Network
+from medcycle.model.networks.stages import Constraint, Network
 
 
 @torch.no_grad()
 def write(
     network: Network, images: DataColumn, vocabulary: Vocabulary, config: TrialConfig
-) -> list[list[int]]:
-    """Each report's tokens as the decoder wrote them, with any repeats and marks of its own."""
-    written: list[list[int]] = []
+) -> Iterator[tuple[list[list[int]], Constraint | None]]:
+    """Yields each batch's reports as the decoder's own tokens, and the constraint on them."""
     decoder, settings = network.decoder, config.generate
     least, limit = settings.min_tokens, config.text.max_tokens
     for batch in _batches(network.eval(), images, config):
@@ -30,11 +29,11 @@ def write(
             banned = bans(vocabulary, settings, batch.device)
             if settings.draws:
                 drawn = draws(decoder, memory, settings.draws, least, limit, constraint, banned)
-                written += [most_typical(own, vocabulary, least) for own in drawn]
+                written = [most_typical(own, vocabulary, least) for own in drawn]
             else:
                 beams, penalty = settings.beam_size, settings.length_penalty
-                written += beam_search(decoder, memory, beams, limit, penalty, constraint, banned)
-    return written
+                written = beam_search(decoder, memory, beams, limit, penalty, constraint, banned)
+        yield written, constraint
 
 
 @torch.no_grad()

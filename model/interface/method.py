@@ -87,12 +87,18 @@ class DecoderMethod(Network, Method):
         return train(self, prepared, self.config, validate, state)
 
     def write(self, images: DataColumn, vocabulary: Vocabulary) -> list[Written]:
-        found = write(self, images, vocabulary, self.config)
-        return [Written(" ".join(self.sentences(tokens, vocabulary)), tokens) for tokens in found]
+        written: list[Written] = []
+        for batch, constraint in write(self, images, vocabulary, self.config):
+            reports = map(" ".join, self.sentences(batch, vocabulary, constraint))
+            written += map(Written, reports, batch)
+        return written
 
-    def sentences(self, tokens: list[int], vocabulary: Vocabulary) -> list[str]:
-        """Those of the report, from what the decoder wrote."""
-        return kept(sentences_of(vocabulary.decode(tokens)), self.config.generate)
+    def sentences(
+        self, batch: list[list[int]], vocabulary: Vocabulary, constraint: Any
+    ) -> list[list[str]]:
+        """Each report's sentences, from what the decoder wrote under the constraint of `read`."""
+        settings = self.config.generate
+        return [kept(sentences_of(vocabulary.decode(tokens)), settings) for tokens in batch]
 
     def attended(self, images: DataColumn) -> list[str] | None:
         return evidence(self, images, self.config)

@@ -5,7 +5,7 @@ seldom states a finding: each has many wordings and is rarely more likely than n
 normal report wins.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
+from medcycle.model.compose.cues import Details
 from medcycle.model.config.trial import GenerateSettings
 from medcycle.model.data.vocabulary import Vocabulary, padded, sentences_of
 from medcycle.model.generation.editing import kept
@@ -61,6 +62,7 @@ class Outlines:
     wanted: Tensor  # [B, 13], True for the findings to state
     vocabulary: Vocabulary
     limit: float = torch.inf  # of tokens. Cues that would not fit under it come at once
+    details: Sequence[Details] = ()  # [B], from a classifier that predicts them
 
     def __call__(self, logits: Tensor, tokens: Tensor, rows: Tensor) -> Tensor:
         """logits [B, K, V] for what follows tokens [B, K, T], which are these rows' beams.
@@ -80,13 +82,27 @@ class Outlines:
         return torch.where(due[..., None], forced, free)
 
 
-def as_cued(sentences: list[str], cued: list[str], settings: GenerateSettings) -> list[str]:
-    """Those to keep, after a stock sentence for each cued finding that they do not state."""
-    from medcycle.model.compose.editor import stock_sentence
+def as_cued(
+    sentences: list[str], cued: Mapping[str, Mapping[str, str]], settings: GenerateSettings
+) -> list[str]:
+    """Gives the sentences to keep, after a stock one for each cued finding that they do not state.
+
+    `cued` has each finding's predicted size, side and site.
+    """
+    from medcycle.model.compose.editor import stock_sentences
+    from medcycle.model.compose.lexicon import content
     from medcycle.model.compose.sentences import rules_out
     from medcycle.model.scoring.defects import has_contradiction
 
-    stock = {finding: f"{stock_sentence(finding)} ." for finding in cued}
+    wordings = {finding: stock_sentences(finding, details) for finding, details in cued.items()}
+    stock = {finding: f"{own[0]} ." for finding, own in wordings.items()}
+    if settings.state_cued:
+        allowed = {content(wording) for own in wordings.values() for wording in own}
+        sentences = [
+            sentence
+            for sentence in sentences
+            if content(sentence.removesuffix(" .")) in allowed or _is_plainly_normal(sentence)
+        ]
     if settings.drop_contradictions:
         sentences = [
             sentence
@@ -99,6 +115,15 @@ def as_cued(sentences: list[str], cued: list[str], settings: GenerateSettings) -
     sentences = kept(sentences, settings)
     said = {finding for sentence in sentences for finding in _found(sentence, schema.POSITIVE)}
     return [stock[name] for name in cued if settings.state_cued and name not in said] + sentences
+
+
+@lru_cache(maxsize=2**14)
+def _is_plainly_normal(sentence: str) -> bool:
+    """A cue names no side, site or size, so the decoder could only have made one up."""
+    from medcycle.model.compose.sentences import names_a_detail
+
+    no_finding, *findings = load_labeller().label([sentence])[0] == schema.POSITIVE
+    return no_finding and not any(findings) and not names_a_detail(sentence)
 
 
 @lru_cache(maxsize=2**14)

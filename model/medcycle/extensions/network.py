@@ -139,19 +139,24 @@ class ExtendedMedCycle(MedCycle):
             return super().read(images, vocabulary, settings)
         features = self.backbone(images)  # once, for both
         if self.linear_cues:
-            wanted = self.linear_cues(images, features)
+            wanted, details = self.linear_cues(images, features)
         else:
-            wanted = self.chances(features) > settings.threshold
+            wanted, details = self.chances(features) > settings.threshold, [{}] * len(images)
         limit = self.config.text.max_tokens if settings.state_cued else torch.inf
-        return self.memory(features), Outlines(wanted, vocabulary, limit)
+        return self.memory(features), Outlines(wanted, vocabulary, limit, details)
 
-    def sentences(self, tokens: list[int], vocabulary: Vocabulary) -> list[str]:
-        if not self.config.text.cues:
-            return super().sentences(tokens, vocabulary)
-        first = len(vocabulary)
-        written = sentences_of(vocabulary.decode(token for token in tokens if token < first))
-        cued = [schema.FINDINGS[token - first] for token in tokens if token >= first]
-        return as_cued(written, cued, self.config.generate)
+    def sentences(
+        self, batch: list[list[int]], vocabulary: Vocabulary, outlines: Outlines | None
+    ) -> list[list[str]]:
+        if outlines is None:
+            return super().sentences(batch, vocabulary, outlines)
+        first, reports = len(vocabulary), []
+        for tokens, details in zip(batch, outlines.details, strict=True):
+            written = sentences_of(vocabulary.decode(token for token in tokens if token < first))
+            names = [schema.FINDINGS[token - first] for token in tokens if token >= first]
+            cued = {name: details.get(name, {}) for name in names}
+            reports.append(as_cued(written, cued, self.config.generate))
+        return reports
 
     def streams(self, inputs: "Inputs") -> dict[str, Stream]:
         from medcycle.model.data.observations import as_findings, chances

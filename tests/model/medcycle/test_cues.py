@@ -154,24 +154,34 @@ def test_attention_is_taken_with_the_cues_and_repeats_that_are_not_printed(cued)
 
 
 GROUNDED = GenerateSettings(drop_contradictions=True, drop_broken=True, state_cued=True)
+EFFUSION, MILD, RIB = "Pleural Effusion", {"size": "mild"}, {"site": "rib"}
 
 
 @pytest.mark.parametrize(
     ("written", "cues", "report"),
     [
-        ("small left effusion . no edema .", ["Pleural Effusion"], None),
+        ("small left effusion . no edema .", {EFFUSION: {"size": "small", "side": "left"}}, None),
+        ("no effusion . no edema .", {EFFUSION: {}}, "there is a pleural effusion . no edema ."),
+        ("the lungs are clear .", {"Atelectasis": {}}, "there is atelectasis ."),
+        ("opacity . no focal airspace disease .", {"Lung Opacity": {}}, "opacity ."),
+        ("rib fracture . bony structures are intact .", {"Fracture": RIB}, "rib fracture ."),
+        ("mild edema . pulmonary vasculature is normal .", {"Edema": MILD}, "mild edema ."),
+        ("the heart is enlarged . no edema .", {}, "no edema ."),
+        ("no edema . the heart is", {"Cardiomegaly": {}}, "the heart is enlarged . no edema ."),
+        # A side, site or size is stated where it was predicted, and nowhere else.
+        ("left effusion .", {EFFUSION: {"side": "right"}}, "there is a right pleural effusion ."),
+        ("small left effusion .", {EFFUSION: {}}, "there is a pleural effusion ."),
+        ("effusion .", {EFFUSION: {"side": "left"}}, "there is a left pleural effusion ."),
+        ("lingular atelectasis .", {"Atelectasis": {}}, "there is atelectasis ."),
+        ("a 9 mm nodule .", {"Lung Lesion": {}}, "there is a pulmonary lesion ."),
+        ("the heart is severely enlarged .", {"Cardiomegaly": {}}, "the heart is enlarged ."),
+        ("heart size is mildly enlarged .", {"Cardiomegaly": MILD}, None),
+        ("the left lung is clear . no right effusion . no edema .", {}, "no edema ."),
         (
-            "no effusion . no edema .",
-            ["Pleural Effusion"],
-            "there is a pleural effusion . no edema .",
+            "possible hilar mass . small hiatal hernia . no large effusion .",
+            {},
+            "no large effusion .",
         ),
-        ("the lungs are clear .", ["Atelectasis"], "there is atelectasis ."),
-        ("left opacity . no focal airspace disease .", ["Lung Opacity"], "left opacity ."),
-        ("rib fracture . bony structures are intact .", ["Fracture"], "rib fracture ."),
-        ("mild edema . pulmonary vasculature is normal .", ["Edema"], "mild edema ."),
-        ("left nodule . the lungs are clear .", ["Lung Lesion"], "left nodule ."),
-        ("the heart is enlarged . no edema .", [], "no edema ."),
-        ("no edema . the heart is", ["Cardiomegaly"], "the heart is enlarged . no edema ."),
     ],
 )
 def test_a_report_says_what_was_cued_and_nothing_against_it(written, cues, report):
@@ -181,7 +191,9 @@ def test_a_report_says_what_was_cued_and_nothing_against_it(written, cues, repor
 
 @given(st.sets(st.sampled_from(FINDINGS)), st.lists(st.sampled_from(SENTENCES), max_size=5))
 def test_whatever_was_written_the_labeller_finds_just_the_cues(cues, written):
-    report = " ".join(as_cued([*map(clean_report, written)], sorted(cues), GROUNDED))
+    report = " ".join(
+        as_cued([*map(clean_report, written)], {cue: {} for cue in sorted(cues)}, GROUNDED)
+    )
     (labels,) = load_labeller().label([report])[:, 1:]
     assert {name for name, label in zip(FINDINGS, labels, strict=True) if label == POSITIVE} == cues
     assert not has_contradiction(report)

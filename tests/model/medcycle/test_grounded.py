@@ -1,11 +1,16 @@
 """The parts of recipe `grounded`, together, on an invented data set."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
 
 from medcycle.harness.plan.data_flags import Sources, read_corpus
 from medcycle.harness.plan.settings import Layers, settings_in
+from medcycle.model.compose import cues
+from medcycle.model.compose.lexicon import lexicon
+from medcycle.model.data import phantom
 from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.texts import plain
 from medcycle.model.labels import load_labeller
@@ -66,3 +71,34 @@ def test_language_comes_first_trains_the_decoder_alone_and_resumes_exactly(input
     *_, again = resumed.learn(prepared, dict, LoopState.load(resumed, tmp_path / "last"))
     assert again == last and "cm" in last.losses
     torch.testing.assert_close(resumed.state_dict(), network.state_dict(), rtol=0, atol=0)
+
+
+def test_every_detail_of_the_lexicon_has_a_column():
+    known = {(group, word) for group, own in lexicon().details.items() for word in own.values()}
+    assert set(cues.DETAILS) == known
+
+
+def test_an_effusions_side_is_the_classifiers_and_an_older_model_states_none(tmp_path, monkeypatch):
+    monkeypatch.setattr(phantom, "SPLIT_SIZES", {"train": 800, "val": 60, "test": 2})
+    layers = Layers([settings_in("preset", "smoke"), settings_in("recipe", "grounded")])
+    config = layers.config(BRIEF | {"decoder.language_epochs": 8, "train.learning_rate": 0.01})
+    given = Inputs(read_corpus(Sources(), tmp_path), config, tmp_path)
+    network, prepared = started(given)
+    list(network.learn(prepared, dict, LoopState()))
+
+    def reports():
+        return network.reports(given.case_column(given.corpus.val), given.vocabulary)
+
+    sides = [
+        (finding.qualifiers[0], said)
+        for case, report in zip(given.corpus.val.cases, reports(), strict=True)
+        for finding in phantom.phantom_findings(case.id)
+        for sentence in report.split(" .")
+        if finding.name == "pleural effusion" and re.search("effusion|fluid", sentence)
+        for said in re.findall("left|right", sentence)
+    ]
+    assert set(sides) == {("left", "left"), ("right", "right")}
+
+    network.load_state_dict({k: x for k, x in network.state_dict().items() if "detail" not in k})
+    assert "effusion" in " ".join(reports())
+    assert not re.search(r"\b(left|right|small|large|mild|moderate|severe)", " ".join(reports()))
