@@ -6,7 +6,9 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import polars as pl
+from PIL import Image
 
 BIN = Path(sys.executable).parent
 PAGE = (Path(__file__).parents[1] / "docs/generate.md").read_text()
@@ -23,8 +25,14 @@ def test_the_served_model_writes_what_the_evaluation_did(run, tmp_path):
     *_, serve, ask = re.findall(r"```sh\n(.*?)\n```", PAGE, re.DOTALL)
     script = [f'export PATH="{BIN}:$PATH"', serve.replace("RUN_ID", run_id) + " >log 2>&1 &", WAIT]
     script += [ask.replace("chest", str(number)) + "; echo" for number in range(len(cases))]
+    noise = np.random.default_rng(0).integers(256, size=(64, 64), dtype=np.uint8)
+    Image.fromarray(noise).save(tmp_path / "noise.png")
+    anyway = ask.replace("}]}", '}], "params": {"any_image": true}}')
+    script += [request.replace("chest", "noise") + "; echo" for request in (ask, anyway)]
     # The server's workers outlive a killed parent; a PID namespace of their own ends them too.
     alone = ["unshare", "--pid", "--fork", "--mount-proc"]
     answers = run(*alone, "sh", "-ec", "\n".join(script), cwd=tmp_path).strip().splitlines()
-    served = [json.loads(answer)["predictions"][0]["report"] for answer in answers]
-    assert served == cases["report"].to_list() and len(served) > 1
+    *served, refused, forced = [json.loads(answer)["predictions"][0] for answer in answers]
+    assert [one["report"] for one in served] == cases["report"].to_list() and len(served) > 1
+    assert refused["report"] is None and "unlike" in refused["error"]
+    assert forced["report"] and forced["error"] is None
