@@ -12,7 +12,6 @@ from medcycle.model.data.prose import describes, sentences
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.language import is_english, is_missing
 from medcycle.model.labels.schema import FINDINGS, POSITIVE, UNCERTAIN
-from medcycle.model.labels.sentences import is_readable
 from medcycle.model.progress import tracked
 
 # Why a report cannot be used. Each follows "3 reports".
@@ -21,6 +20,8 @@ FOREIGN = "that are not in English"
 CUT = "that would lose a finding with a name, a signature or a text to --drop"
 OUTSIDE = "that state a finding only outside their findings and impression"
 OTHER_SECTION = "that are abnormal only in the other section, which --section both would keep"
+# It states nothing, but keeps the labeller from taking a few terse words for another language.
+ENGLISH = "this is what they have seen there."
 ABNORMAL = ("any abnormality", POSITIVE)
 
 _labeller = cache(load_labeller)
@@ -131,10 +132,8 @@ def _needed_words(cut: Cut) -> frozenset[str]:
 @lru_cache(maxsize=2**14)
 def _stated(text: str) -> frozenset[tuple[str, int]]:
     """The findings that the built-in labeller reads as present or uncertain, with their values."""
-    text = text.lower()  # in which the labeller sees no signature, and so passes over nothing
-    if not is_readable(text):
-        return frozenset()
-    no_finding, *values = _labeller().label([text])[0].tolist()
+    # In small letters it sees no signature, and so passes over nothing.
+    no_finding, *values = _labeller().label([f"{ENGLISH} {text.lower()}"])[0].tolist()
     stated = {
         pair for pair in zip(FINDINGS, values, strict=True) if pair[1] in (POSITIVE, UNCERTAIN)
     }

@@ -6,7 +6,7 @@ from itertools import chain, dropwhile, pairwise, takewhile
 from typing import NamedTuple
 
 from medcycle.model.data.data_set import section_text
-from medcycle.model.data.prose import describes
+from medcycle.model.data.prose import describes, stated_findings
 from medcycle.model.data.readers import cells
 from medcycle.model.labels.sections import (
     ADDENDUM,
@@ -28,6 +28,10 @@ CLOSED_ADDENDUM = re.compile(
     r"^ADDENDUM (?:START|BEGINS?)\b.*?^ADDENDUM ENDS?\b", re.I | re.M | re.S
 )
 DATED_ADDENDUM = re.compile(r"^(?=ADDENDUM +(?:by\b|[#(\d]))", re.IGNORECASE | re.MULTILINE)
+OTHER_ADDENDUM = re.compile(
+    r"(?:^|(?<=\. ))(?:addendum [a-z ]{1,30}|correction|erratum|supplement(?:ary|al) report):",
+    re.IGNORECASE | re.MULTILINE,
+)
 EXAM_TITLE = re.compile(r"(?:\A|(?<=\n\n))(?:XR|X-?ray|CXR)\b[^\n.:]{0,40}:[ \t]*$", re.I | re.M)
 DASHED = re.compile(
     r"(?:^|(?<=\. )|(?<=\| ))([A-Z]{4,20}(?: [A-Z]{2,20})?) ?[-\u2013\u2014](?=\s)", re.M
@@ -54,7 +58,9 @@ def report_parts(report: str) -> Parts:
     report = RULE.sub("", "\n".join(line.rstrip() for line in report.splitlines()))
     closed = CLOSED_ADDENDUM.findall(report)
     report = DATED_ADDENDUM.sub("ADDENDUM: ", CLOSED_ADDENDUM.sub("", report))
-    whole = sections(DASHED.sub(r"\n\1:", EXAM_TITLE.sub("", report)))
+    report = OTHER_ADDENDUM.sub("ADDENDUM:", report)
+    report = EXAM_TITLE.sub(lambda title: title[0] if stated_findings(title[0]) else "", report)
+    whole = sections(DASHED.sub(r"\n\1:", report))
     original, added = _original_and_addenda(whole)
     impression = _impression(original)
     findings = _findings(original) or (impression if COMBINED.search(report) else "")
@@ -98,7 +104,7 @@ def _outside(parts: list[Section], taken: str) -> str:
     texts = (
         section.text
         for before, section in pairwise([Section("", ""), *parts])
-        if section.kind not in REQUEST
+        if (section.kind not in REQUEST or (before.kind, section.kind) == (FINDINGS, "comparison"))
         and ((before.kind, section.kind) != ("history", UNHEADED) or FIELD.match(section.text))
     )
     sentences = (s.rstrip(".") for text in texts for s in SENTENCE_BREAK.split(cells.report(text)))

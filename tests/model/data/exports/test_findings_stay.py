@@ -70,6 +70,8 @@ def test_a_finding_stays_without_the_name(first_study, written, kept):
                 f"{NORMAL}\nADDENDUM: On review there is a small pneumothorax.",
                 f"{AIR}\nADDENDUM: There is no pneumothorax.",
                 f"{AIR}\nAddendum #1 (3 May)\nFor left, read right.",
+                f"{AIR} Addendum to report: This is a skin fold.",
+                f"{AIR}\nSigned by: Roe\nCORRECTION: This is a skin fold.",
                 f"ADDENDUM: A mass.\nSigned by: Roe\n{NORMAL}",
                 f"{NORMAL}\nADDENDUM START by Ann Roe\nA mass.\nADDENDUM END",
                 f"{NORMAL}\nADDENDUM: As before.\nFINDINGS: A mass.",
@@ -78,6 +80,8 @@ def test_a_finding_stays_without_the_name(first_study, written, kept):
         *(
             (text, [], "only outside")
             for text in (
+                f"HISTORY: A fall.\nCRITICAL ALERT: Tension pneumothorax.\n{NORMAL}",
+                f"FINDINGS: {CLEAR} Comparison: A new pneumothorax since 2020.",
                 f"FINDINGS: {CLEAR} Reviewed by Dr Roe. Large left pneumothorax.",
                 f"{NORMAL}\nNOTIFICATION: The tension pneumothorax was phoned through.",
                 f"FINDINGS: {CLEAR}\nRECOMMENDATION: None.\nThere is a large effusion.",
@@ -104,6 +108,7 @@ def test_a_study_whose_findings_would_change_is_left_out(first_study, text, flag
             ["--drop", "leaflet"],
             CLEAR,
         ),
+        ("CXR shows an effusion:\nNo edema.", [], "CXR shows an effusion: No edema."),
         ("FINDINGS: An opacity.\nIMPRESSION: Pneumonia.", [], "An opacity."),
         ("FINDINGS: Old scar.\nIMPRESSION: Nil acute.", ["--section", "impression"], "Nil acute."),
     ],
