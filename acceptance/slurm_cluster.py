@@ -1,5 +1,5 @@
-"""A real SLURM of two nodes with a made-up GPU each, for a process that is root in network, mount,
-PID and host-name namespaces of its own. So nothing has a route out or outlives it.
+"""A real SLURM of two nodes with two made-up GPUs each, for a process that is root in network,
+mount, PID and host-name namespaces of its own. So nothing has a route out or outlives it.
 
 As on many real clusters, n1's own name resolves to 127.0.1.1, and n2's does not resolve at all.
 """
@@ -28,9 +28,13 @@ StateSaveLocation={folder}/state
 SlurmctldPidFile={folder}/slurmctld.pid
 SlurmdSpoolDir={folder}/spool-%n
 SlurmdPidFile={folder}/slurmd-%n.pid
-NodeName=n1 CPUs=2 RealMemory=100000 Gres=gpu:1
-NodeName=n2 NodeAddr={worker} CPUs=2 RealMemory=100000 Gres=gpu:1
-PartitionName=cards Nodes=n1,n2 MaxTime=INFINITE State=UP
+NodeName=n1 CPUs=4 RealMemory=100000 Gres=gpu:2
+NodeName=n2 NodeAddr={worker} CPUs=4 RealMemory=100000 Gres=gpu:2
+PreemptType=preempt/partition_prio
+PreemptMode=REQUEUE
+DefMemPerCPU=1000
+PartitionName=cards Nodes=n1,n2 MaxTime=INFINITE State=UP PriorityTier=1 GraceTime=600
+PartitionName=urgent Nodes=n1,n2 MaxTime=INFINITE State=UP PriorityTier=2
 """
 
 
@@ -45,7 +49,7 @@ def start_slurm():
     (folder / "slurm.conf").write_text(
         CONFIGURATION.format(folder=folder, head=HEAD, worker=WORKER)
     )
-    (folder / "gres.conf").write_text("Name=gpu File=/dev/null\n")
+    (folder / "gres.conf").write_text("Name=gpu File=/dev/null\nName=gpu File=/dev/zero\n")
     (folder / "munge.key").write_bytes(secrets.token_bytes(128))
     for node, address in {"n1": "127.0.1.1", "n2": HEAD}.items():
         (folder / f"hosts-{node}").write_text(f"127.0.0.1 localhost\n{address} n1\n")
@@ -70,3 +74,22 @@ def start_slurm():
     until(lambda: "does not exist" in (folder / "n2.log").read_text())
     shell(f"ip link set two netns {node.pid}")
     until(lambda: shell("sinfo --noheader --format='%D %t' || true") == "2 idle", 60)
+    return folder / "slurm.conf"
+
+
+def field(job, name):
+    return shell(f"scontrol show job {job}").partition(f" {name}=")[2].split()[0]
+
+
+def log_when_ended(job, state):
+    until(lambda: field(job, "JobState") not in ("PENDING", "RUNNING", "COMPLETING"), 900)
+    print(log := Path(f"slurm-{job}.out").read_text())
+    assert field(job, "JobState") == state
+    return " ".join(log.split())
+
+
+def preempt(job):
+    """Has another job take the nodes. This one must be requeued before its grace time ends."""
+    shell("sbatch --partition=urgent --nodes=2 --exclusive --wrap=true")
+    until(lambda: field(job, "JobState") not in ("RUNNING", "COMPLETING"), 300)
+    assert field(job, "JobState") == "PENDING"

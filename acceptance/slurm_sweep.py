@@ -1,11 +1,12 @@
-"""deploy/slurm.sh on a real SLURM: the doctor, then a sweep whose time limit hits mid-trial."""
+"""deploy/slurm.sh on a real SLURM: the doctor, then a sweep that reaches its time limit and is
+pre-empted, each in mid-trial."""
 
 import os
 import shutil
 from pathlib import Path
 
 from acceptance.recorded import assert_matches_a_lone_run, trial_runs
-from acceptance.slurm_cluster import shell, start_slurm
+from acceptance.slurm_cluster import field, log_when_ended, preempt, shell, start_slurm
 from acceptance.two_nodes import BIN, CHECKOUT, HEAD, MADE_UP_GPUS, WORKER, until
 from medcycle.model.training.tensor_files import read_header
 from tests.invented import write_iu
@@ -27,20 +28,10 @@ LoopState.save = save_and_wait
 
 
 def submit(arguments, variables=""):
-    sizes = "--partition=cards --gpus-per-node=1 --cpus-per-task=2"
+    sizes = "--partition=cards --nodes=2 --gpus=2 --cpus-per-gpu=2 --mem-per-cpu=4G"
     script = f"{CHECKOUT}/deploy/slurm.sh"
-    return shell(f"SETUP=setup.sh {variables} sbatch --parsable {sizes} {script} {arguments}")
-
-
-def field(job, name):
-    return shell(f"scontrol show job {job}").partition(f" {name}=")[2].split()[0]
-
-
-def log_when_ended(job, state):
-    until(lambda: field(job, "JobState") in ("COMPLETED", "FAILED", "TIMEOUT"))
-    print(log := Path(f"slurm-{job}.out").read_text())
-    assert field(job, "JobState") == state
-    return " ".join(log.split())
+    export = f"--export=SETUP=setup.sh,SLURM_CONF{variables}"
+    return shell(f"sbatch --parsable {sizes} {export} {script} {arguments}")
 
 
 def main():
@@ -57,7 +48,7 @@ def main():
     flags = f"{FLAGS} --plugin stand_in.py"
     shell(f". setup.sh; medcycle sweep {flags} --out calm")
 
-    log = log_when_ended(submit(f"mine {FLAGS}", "COMMAND=doctor"), "FAILED")
+    log = log_when_ended(submit(f"mine {FLAGS}", ",COMMAND=doctor"), "FAILED")
     for node, address in {"n1": HEAD, "n2": WORKER}.items():
         assert f"Node {node} ({address}) FAULT GPU On {node}, torch" in log
     assert f"at {HEAD}:" in log and "2 nodes, 2 GPUs, 4 cores" in log and "Faults: 2." in log
@@ -66,16 +57,22 @@ def main():
     job = submit(f"mine {flags} --stage-cache '{Path.cwd()}/local-$SLURMD_NODENAME'")
     saved = [Path(f"runs/sweeps/mine/trials/000{n}/last.safetensors") for n in (0, 1)]
     until(lambda: all(map(Path.exists, saved)) or field(job, "JobState") == "FAILED")
-    assert field(job, "MinMemoryNode") == "96G"
     assert shell(f"scontrol show step {job}").count(" CPUs=2 ") == 2
     (code / "model/networks/layers.py").write_text("raise SystemExit('a half-made edit')")
     shell(f"scontrol update job {job} TimeLimit={int(field(job, 'RunTime')[3:5]) + 2}")
     until(lambda: field(job, "JobState") == "PENDING")
     stopped_at = [read_header(file)["step"] for file in saved]
     shell(f"scontrol update job {job} TimeLimit=60")
+
+    # Held again, each trial stops at its next checkpoint.
+    def went_on():
+        return all(read_header(f)["step"] > step for f, step in zip(saved, stopped_at, strict=True))
+
+    until(went_on, 900)
+    preempt(job)
     hold.unlink()
     log = log_when_ended(job, "COMPLETED")
-    assert field(job, "Restarts") == "1"
+    assert field(job, "Restarts") == "2"
     assert "mine is unfinished" in log and "Trials: 2 finished" in log
     assert all(list(Path(f"local-{node}").glob("images-*/*.npy")) for node in ("n1", "n2"))
 

@@ -39,9 +39,10 @@ def test_two_nodes_with_postgresql_survive_a_lost_node_and_a_lost_server(run, tm
 
 
 @pytest.mark.skipif(os.geteuid() or not shutil.which("slurmd"), reason="needs root, and SLURM")
-def test_a_job_on_slurm_is_requeued_at_its_time_limit_and_scores_the_same(tmp_path):
+@pytest.mark.parametrize("scenario", ["slurm_flags", "slurm_sweep"])
+def test_the_job_script_on_slurm(tmp_path, scenario):
     """Not in a user namespace: there slurmd may not set a job's groups."""
-    script = f"import sys; sys.path.append({str(ROOT)!r}); from acceptance.slurm_sweep import main"
+    script = f"import sys; sys.path.append({str(ROOT)!r}); from acceptance.{scenario} import main"
     command = [*CONTAINED, "--net", sys.executable, "-c", f"{script}; main()"]
     assert subprocess.run(command, cwd=tmp_path, env=as_a_user()).returncode == 0
 

@@ -1,12 +1,14 @@
 #!/usr/bin/env bash
 # A sweep on SLURM that survives pre-emption and the time limit.
 #
-#   medcycle prepare FLAGS...                                         # where there is internet
-#   COMMAND=doctor sbatch --time=15 deploy/slurm.sh table3 FLAGS...   # then read its log
-#   sbatch deploy/slurm.sh table3 FLAGS...
+#   SIZE="--nodes=2 --gpus-per-node=4 --cpus-per-task=16 --mem=96G"
+#   medcycle prepare FLAGS...                                               # where there is internet
+#   COMMAND=doctor sbatch $SIZE --time=15 deploy/slurm.sh table3 FLAGS...   # then read its log
+#   sbatch $SIZE deploy/slurm.sh table3 FLAGS...
 #
-# The first argument is the sweep's name, and the rest go to `medcycle sweep`. Flags of sbatch, such
-# as --partition, --account or --nodes, override the #SBATCH lines below. Variables:
+# The first argument is the sweep's name, and the rest go to `medcycle sweep`. Ask for GPUs, cores
+# and memory with whichever flags of sbatch your cluster wants. No #SBATCH line below asks for them,
+# because sbatch would refuse it beside another form, such as --mem beside --mem-per-cpu. Variables:
 #
 #   SETUP    a file to source first: `module load ...`, `source .venv/bin/activate`
 #   OUT      the sweep's --out (default: runs)
@@ -16,11 +18,6 @@
 # docs/clusters.md says how far this was tested.
 #
 #SBATCH --job-name=medcycle
-#SBATCH --nodes=2
-#SBATCH --ntasks-per-node=1
-#SBATCH --gpus-per-node=4
-#SBATCH --cpus-per-task=16
-#SBATCH --mem=96G
 #SBATCH --time=24:00:00
 #SBATCH --requeue
 #SBATCH --open-mode=append
@@ -32,20 +29,41 @@ if [[ -n ${SETUP:-} ]]; then # before `set -u`, which module scripts do not surv
     source "$SETUP" || { echo "SETUP=$SETUP failed." >&2 && exit 2; }
 fi
 set -euo pipefail
-out=${OUT:-runs} command=${COMMAND:-sweep}
+out=${OUT:-runs}
+command=${COMMAND:-sweep}
+
+# Without this check the sweep would spend its day on CPUs, or take GPUs of other people's jobs.
+on_cpus=' --gpus-per-trial[ =]0(\.0*)? '
+if [[ -z ${SLURM_GPUS_ON_NODE:-}${SLURM_JOB_GPUS:-} && ! " ${flags[*]} " =~ $on_cpus ]]; then
+    echo "This job has no GPU. Give sbatch flags such as --nodes=2 --gpus-per-node=4" \
+        "--cpus-per-task=16 --mem=96G. To train on CPUs, give the sweep --gpus-per-trial 0." >&2
+    exit 2
+fi
 
 # Bash runs a trap only between commands, so whatever takes long goes through `waited`.
-steps=() current=
+current=
 waited() {
     "$@" &
     current=$!
     wait "$current"
 }
 stop_current() { kill -TERM "$current" 2>/dev/null && wait "$current" || true; }
-trap 'kill "${steps[@]}" 2>/dev/null || true' EXIT
-# SLURM requeues a pre-empted job by itself, but not one that reaches its time limit.
-trap 'stop_current; [[ $command != sweep ]] || scontrol requeue "$SLURM_JOB_ID"; exit 1' USR1
+stop_and_requeue() {
+    trap '' USR1 # each node sends one
+    trap - EXIT
+    stop_current
+    [[ $command != sweep ]] || scontrol requeue "$SLURM_JOB_ID"
+}
+in_grace_time() {
+    local job
+    job=$(scontrol show job "$SLURM_JOB_ID")
+    [[ $job =~ JobState=RUNNING && $job =~ PreemptTime=[0-9] ]]
+}
+# SLURM does not requeue a job that reaches its time limit. Nor, before 24.05, one that ends within
+# the grace time of a pre-emption, as this one does: that time begins with a signal that stops Ray.
+trap 'stop_and_requeue; exit 1' USR1
 trap 'stop_current; exit 143' TERM
+trap '(($? == 0)) || ! in_grace_time || stop_and_requeue' EXIT
 
 # A requeued job runs the sweep's own copy of the source, even if the checkout no longer imports.
 if [[ $command == sweep && -f $out/sweeps/$name/sweep.json ]]; then
@@ -56,15 +74,34 @@ medcycle=(python -P -m medcycle)
 RAY_AUTH_TOKEN=$(python -c 'import secrets; print(secrets.token_hex(32))')
 export RAY_AUTH_TOKEN RAY_AUTH_MODE=token HF_HUB_OFFLINE=1
 
-# Since SLURM 22.05, srun does not inherit --cpus-per-task from sbatch.
-srun=(srun --nodes=1 --ntasks=1 --cpus-per-task="$SLURM_CPUS_PER_TASK" --overlap --quiet)
+# A step takes all that the job has on one node. It would inherit these sizes, which mean otherwise.
+unset "${!SLURM_GPUS@}" "${!SLURM_NTASKS@}" SLURM_{CPUS,MEM}_PER_GPU SLURM_{CPUS,TRES}_PER_TASK
+# From the job's lines of the form "Nodes=n[1-2] CPU_IDs=0-3 Mem=4000 GRES=gpu:a100:2(IDX:0-1)".
+gpus_of() {
+    local group gres
+    scontrol --details show job "$SLURM_JOB_ID" | sed -n 's/^ *Nodes=\([^ ]*\) .*GRES=/\1 /p' |
+        while read -r group gres; do
+            if scontrol show hostnames "$group" | grep -Fx "$1" >/dev/null; then
+                grep -oE 'gpu[^,]*:[0-9]+\(IDX' <<<"$gres" || true
+            fi
+        done | awk -F : '{ count += $NF } END { if (count) print count }'
+}
+run_on() {
+    local gpus others
+    gpus=$(gpus_of "$1") # after sbatch --gpus, a step gets none or too few unless it asks
+    # SLURM checks that count against every node that is not excluded, and some may have fewer.
+    others=$(printf '%s\n' "${nodes[@]}" | grep -Fxv "$1" | paste -sd , || true)
+    # After sbatch's own --export, a step would lack SETUP's variables and Ray's token.
+    srun --nodelist="$1" --nodes=1 --ntasks=1 --whole --overlap --export=ALL --quiet \
+        ${gpus:+"--gres=gpu:$gpus"} ${others:+"--exclude=$others"} "${@:2}"
+}
 not_loopback() { awk '/^[0-9.]+$/ && !/^127\./ && !found++'; }
 # A node's name need not resolve, and on Debian its own name gives 127.0.1.1.
 address_of() {
     local known address
     known=$(scontrol show node "$1" | sed -n 's/.*NodeAddr=\([^ ]*\).*/\1/p')
     address=$(getent ahostsv4 "$known" | cut -d ' ' -f 1 | not_loopback || true)
-    [[ $address ]] || address=$("${srun[@]}" --nodelist="$1" hostname -I | tr ' ' '\n' | not_loopback)
+    [[ $address ]] || address=$(run_on "$1" hostname -I | tr ' ' '\n' | not_loopback)
     [[ $address ]] || { echo "Node $1 has no IPv4 address but loopback." >&2 && exit 2; }
     echo "$address"
 }
@@ -72,13 +109,16 @@ start_node() {
     local node=$1 address
     shift
     address=$(address_of "$node")
-    # SLURM's count of GPUs, since Ray's own does not know MIG slices.
-    "${srun[@]}" --nodelist="$node" \
-        bash -c 'exec "$@" ${SLURM_GPUS_ON_NODE:+--num-gpus=$SLURM_GPUS_ON_NODE}' bash \
-        "${medcycle[@]}" node --block --node-ip-address="$address" \
-        --num-cpus="$SLURM_CPUS_PER_TASK" --object-store-memory=$((2 ** 30)) \
-        --temp-dir="/tmp/ray-$SLURM_JOB_ID" "$@" >/dev/null &
-    steps+=($!)
+    # SLURM's counts, since Ray's own ignore the job's share of the cores and do not know MIG slices.
+    local counted='exec "$@" --num-cpus="$SLURM_CPUS_ON_NODE"'
+    counted+=' ${SLURM_GPUS_ON_NODE:+--num-gpus=$SLURM_GPUS_ON_NODE}'
+    {
+        run_on "$node" bash -c "$counted" bash \
+            "${medcycle[@]}" node --block --node-ip-address="$address" \
+            --object-store-memory=$((2 ** 30)) --temp-dir="/tmp/ray-$SLURM_JOB_ID" "$@" || true
+        # Without its node the sweep might wait for ever.
+        if in_grace_time; then kill -USR1 $$; fi
+    } >/dev/null &
 }
 wait_for_nodes() {
     waited timeout 600 python -c '
