@@ -76,7 +76,7 @@ def score(
         reference_column=reference_column,
         order=in_order_of,
     )
-    aligned = aligned_reports(both, references)
+    aligned = aligned_reports(both)
     with plugins.named(plugin), other_tools(scorer, radeval, scores, cost, aligned):
         card = score_reports(
             aligned,

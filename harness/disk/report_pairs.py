@@ -106,13 +106,24 @@ def _given_ids(written: ReportFile, truth: ReportFile, order: Path) -> list[Repo
 
 
 def _by_id(written: ReportFile, truth: ReportFile) -> pl.DataFrame:
+    ids = truth.table["id"].to_list()
     try:
-        reports = in_order_of(truth.table["id"].to_list(), written.table, written.path)
+        reports = in_order_of(ids, written.table, written.path)
     except InputError as error:
         if not _counts_rows(written):
             raise
         raise InputError(f"{error} Do its ids only count the rows? {NAME_THE_ORDER}") from error
-    return truth.table.with_columns(prediction=pl.Series(reports))
+    both = truth.table.with_columns(prediction=pl.Series(reports))
+    if _group_rank(written) > _group_rank(truth):
+        groups = written.table.select("id", report="group")
+        both = both.with_columns(group=pl.Series(in_order_of(ids, groups, written.path)))
+    return both
+
+
+def _group_rank(file: ReportFile) -> tuple[bool, bool]:
+    """Intervals should resample patients if either file names them, and else studies."""
+    groups = file.table["group"].drop_nulls()
+    return groups.str.starts_with("patient").any(), not groups.is_empty()
 
 
 def _refuse_unknown_order(file: ReportFile, other: ReportFile) -> None:

@@ -32,7 +32,7 @@ class Aligned(NamedTuple):
     groups: list[str]  # patients, or else studies
 
 
-def aligned_reports(both: pl.DataFrame, references: Path) -> Aligned:
+def aligned_reports(both: pl.DataFrame) -> Aligned:
     """What `matched` gives, in order of id, so that the order of rows changes no interval."""
     has_ids = not both["id"].has_nulls()
     both = both.sort("id") if has_ids else both
@@ -40,7 +40,7 @@ def aligned_reports(both: pl.DataFrame, references: Path) -> Aligned:
         both["id"].to_list() if has_ids else None,
         both["prediction"].to_list(),
         both["report"].to_list(),
-        _groups(both, references),
+        _groups(both),
     )
 
 
@@ -133,12 +133,12 @@ def _same_text_warning(reports: list[str], expected: list[str]) -> list[str]:
     ]
 
 
-def _groups(truth: pl.DataFrame, path: Path) -> list[str]:
+def _groups(truth: pl.DataFrame) -> list[str]:
     names = pl.col("group").str.extract("^(?:patient|study) (.*)")
     if rounded := truth.filter(names.str.contains(ROUNDED_ID))["group"].unique().sort().to_list():
         raise InputError(
-            f"{path} has ids that a spreadsheet has rounded, so they may stand for several "
-            f"people: {examples(rounded, 3)}. Export that column as text."
+            "A spreadsheet has rounded the ids of patients or studies, so one may stand for "
+            f"several: {examples(rounded, 3)}. Export that column as text."
         )
     return [group or f"row {row}" for row, group in enumerate(truth["group"])]
 

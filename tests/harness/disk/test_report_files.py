@@ -14,8 +14,8 @@ from medcycle.harness.rescoring.files import aligned_reports
 from tests.invented_export import write_table
 
 
-def group_sizes(file):
-    groups = aligned_reports(matched(file, file), file).groups
+def group_sizes(file, references=None):
+    groups = aligned_reports(matched(file, references or file)).groups
     return [groups.count(group) for group in groups]
 
 
@@ -41,6 +41,13 @@ def test_reports_without_a_patient_go_by_their_study(write_rows, tmp_path):
         [3, "B.", "", 5],
     ]
     assert group_sizes(write_rows(tmp_path / "a.csv", rows)) == [1, 2, 2]
+
+
+def test_patients_count_though_only_the_predictions_name_them(write_rows, tmp_path):
+    written = [["id", "report", "patient"], [3, "C.", 8], [1, "A.", 7], [2, "B.", 7]]
+    true = [["study_id", "report"], [1, "D."], [2, "E."], [3, "F."]]
+    files = write_rows(tmp_path / "p.csv", written), write_rows(tmp_path / "r.csv", true)
+    assert group_sizes(*files) == [2, 2, 1]
 
 
 IDS = [59990008, 59990007, 59990009]
