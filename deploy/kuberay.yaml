@@ -1,4 +1,4 @@
-# A sweep as a KubeRay job:  kubectl apply -f deploy/kuberay.yaml
+# A sweep as a job of KubeRay 1.6 or later:  kubectl apply -f deploy/kuberay.yaml
 #
 # It needs an image with medcycle installed (`pip install .` in a clone), and a ReadWriteMany volume
 # that holds the data and has been through `medcycle prepare` with the same flags and HF_HOME.
@@ -20,6 +20,7 @@ spec:
   shutdownAfterJobFinishes: true
   rayClusterSpec:
     rayVersion: "2.61.0"
+    authOptions: {mode: token}  # KubeRay makes the token, without which this Ray does not start
     headGroupSpec:
       rayStartParams: {num-gpus: "0"}
       template:

@@ -45,6 +45,7 @@ def test_the_kuberay_jobs_entrypoint_is_a_command_that_we_accept():
     given = get_command(app).commands[name].make_context(name, flags).params
     assert (program, given["resume"], given["address"]) == ("medcycle", True, "auto")
     assert job["rayClusterSpec"]["rayVersion"] == version("ray")
+    assert job["rayClusterSpec"]["authOptions"] == {"mode": "token"}
 
 
 def test_one_word_names_one_type():
