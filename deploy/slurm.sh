@@ -105,17 +105,20 @@ address_of() {
     [[ $address ]] || { echo "Node $1 has no IPv4 address but loopback." >&2 && exit 2; }
     echo "$address"
 }
+started=0
 start_node() {
     local node=$1 address
     shift
     address=$(address_of "$node")
+    # Nodes that share /tmp would unpack the source into one folder at the same time.
+    local scratch=/tmp/ray-$SLURM_JOB_ID-$((++started))
     # SLURM's counts, since Ray's own ignore the job's share of the cores and do not know MIG slices.
     local counted='exec "$@" --num-cpus="$SLURM_CPUS_ON_NODE"'
     counted+=' ${SLURM_GPUS_ON_NODE:+--num-gpus=$SLURM_GPUS_ON_NODE}'
     {
         run_on "$node" bash -c "$counted" bash \
             "${medcycle[@]}" node --block --node-ip-address="$address" \
-            --object-store-memory=$((2 ** 30)) --temp-dir="/tmp/ray-$SLURM_JOB_ID" "$@" || true
+            --object-store-memory=$((2 ** 30)) --temp-dir="$scratch" "$@" || true
         # Without its node the sweep might wait for ever.
         if in_grace_time; then kill -USR1 $$; fi
     } >/dev/null &
