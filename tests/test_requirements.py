@@ -11,6 +11,9 @@ from tests.requirements import ROOT, declared
         ("rich", "13.6.0"),
         ("transformers", "4.56.0"),  # asks the hub to convert weights, whatever our switch says
         ("transformers", "4.57.6"),
+        ("transformers", "5.2.0"),  # BERT's tokenizer keeps capitals, so CheXbert is wrong
+        ("sacrebleu", "2.1.0"),  # raises on an empty reference
+        ("numpy", "2.0.0"),  # np.unique gives an inverse of another shape
         ("mlflow", "3.17.2"),  # cannot open the databases that our releases wrote
         ("optuna", "4.9.0"),  # lacks Trial.set_constraint
     ],
