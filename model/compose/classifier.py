@@ -54,9 +54,9 @@ def projected(
     return projection, points
 
 
-def study_folds(studies: Sequence[str], seed: int) -> NDArray[np.int64]:
-    """Each image's fold. A study's images share one."""
-    names, numbers = np.unique(studies, return_inverse=True)
+def patient_folds(patients: Sequence[str], seed: int) -> NDArray[np.int64]:
+    """Each image's fold. A patient's images share one, or a fit could score by recognising them."""
+    names, numbers = np.unique(patients, return_inverse=True)
     return np.random.default_rng(seed).permutation(len(names))[numbers] % FOLDS
 
 

@@ -36,10 +36,10 @@ class Learned:
 
 
 def learn(inputs: Inputs, config: ComposeConfig, backbone: Backbone | None) -> Learned:
-    rows, subjects, studies = _labelled(inputs, config)
+    rows, subjects, patients = _labelled(inputs, config)
     read = partial(vectors, inputs.image_column(), backbone=backbone, config=config)
     projection, points = classifier.projected(read, rows, config.seed)
-    folds, answers = classifier.study_folds(studies, config.seed), subjects.answers
+    folds, answers = classifier.patient_folds(patients, config.seed), subjects.answers
     # The 13 findings come first, and choose the penalty, the gate and their threshold.
     count = sum(one.is_finding for one in subjects.questions)
     inverse, fits = classifier.regressions(points, answers[:, : count or None], folds)
@@ -85,7 +85,7 @@ def learn(inputs: Inputs, config: ComposeConfig, backbone: Backbone | None) -> L
 def _labelled(
     inputs: Inputs, config: ComposeConfig
 ) -> tuple[NDArray[np.int64], Subjects, list[str]]:
-    """The rows to learn from, what their labels say, and their studies."""
+    """The rows to learn from, what their labels say, and their patients."""
     images = list(inputs.images)
     rows = np.flatnonzero([image.findings is not None for image in images])
     rows = rows[:: (len(rows) - 1) // config.classifier.images + 1 or 1]
@@ -96,4 +96,5 @@ def _labelled(
         subjects = all_subjects(findings, labels, inputs.label_schema, inputs.phrases)
     if not subjects.questions:
         raise InputError("No training image has a label that is one of the 13 findings.")
-    return rows, subjects, [images[row].study for row in rows]
+    patients = inputs.image_patients
+    return rows, subjects, [patients[row] for row in rows]

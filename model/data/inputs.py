@@ -177,6 +177,11 @@ class Inputs:
         return Rows(self._images.table, ImageRecord.rows)
 
     @property
+    def image_patients(self) -> list[str]:
+        """Row for row with `images`. Where patients are not known, each study is its own."""
+        return self._images.table["patient"].to_list()
+
+    @property
     def reports(self) -> Rows[ReportRecord]:
         table = pl.concat(source.table[: self.rows] for source in self._report_sources)
         return Rows(table, ReportRecord.rows)

@@ -47,7 +47,7 @@ class ImageSource(_Source):
     def of(cls, source: DataSet, rows: pl.DataFrame, cache: Path) -> Self:
         require_two(len(rows), "training images", source)
         rows = identified(rows, cache)
-        table = rows.select("study", "path", "labels", "foreign", "key")
+        table = rows.select("study", "patient", "path", "labels", "foreign", "key")
         return cls._from(source, table, rows.select("study", "content", "labels"))
 
 

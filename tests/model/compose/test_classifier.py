@@ -56,6 +56,6 @@ def test_a_large_set_is_read_once_and_a_chunk_at_a_time(monkeypatch):
     np.testing.assert_allclose(points, projection(vectors[rows]), atol=1e-5)
 
 
-def test_the_images_of_a_study_share_a_fold():
-    folds = classifier.study_folds([f"s{n % 20}" for n in range(40)], 3)
+def test_the_images_of_a_patient_share_a_fold():
+    folds = classifier.patient_folds([f"s{n % 20}" for n in range(40)], 3)
     assert list(folds[:20]) == list(folds[20:]) and list(np.bincount(folds)) == [8] * 5

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 import torch
 import torchvision
+from PIL import Image
 from safetensors.torch import save_file
 
 from medcycle.errors import InputError
@@ -19,6 +20,7 @@ from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import POSITIVE
 from medcycle.model.methods import build_config, build_network, check
 from medcycle.model.reporter import Reporter
+from tests.invented import write_rows
 
 SMALL = {"image.backbone": "small", "image.weights": "none", "image.resize": 36, "image.crop": 32}
 
@@ -101,3 +103,20 @@ def test_a_training_images_nearest_neighbour_gives_the_training_report_closest_t
     for report, labels in zip(copied, given.image_labels[:, 1:] == 1, strict=True):
         distances = (stated != labels).sum(axis=1)
         assert distances[texts.index(report)] == distances.min()
+
+
+def test_cross_validation_gains_nothing_from_recognising_a_patient(invented_iu, tmp_path):
+    """Each patient is one pattern of noise with one label, so no image tells of another patient."""
+    generator, rows = np.random.default_rng(0), [["image", "patient", "study", "labels"]]
+    for patient in range(40):
+        pattern = generator.integers(240, size=(36, 36))
+        for study in range(6):
+            name = f"{patient}-{study}.png"
+            greys = pattern + generator.integers(16, size=pattern.shape)
+            Image.fromarray(greys.astype(np.uint8)).save(tmp_path / name)
+            rows.append([name, f"p{patient}", name, "cardiomegaly" if patient % 2 else "normal"])
+    sources = Sources(images=(write_rows(tmp_path / "own.csv", rows),), reports=invented_iu)
+    config = build_config(SMALL | {"method": "compose", "text.min_count": 1})
+    given = Inputs(read_corpus(sources, tmp_path / "cache"), config, tmp_path / "cache")
+    assert build_network(config, 0).fit(given).chosen["cross_validated_f1"] < 0.8
+    assert ImageRivals(given).chosen["cross_validated_f1"] < 0.8
