@@ -93,9 +93,11 @@ class Reporter:
         return pixels
 
     def decode(self, image: GivenImage) -> Decoded:
+        size = self._config.image.resize
+        whole = self._config.image.test_view == "whole"
         if isinstance(image, str | PathLike):
-            return decode(Path(image).expanduser(), self._config.image.resize)
-        return decode_in_memory(image, self._config.image.resize)
+            return decode(Path(image).expanduser(), size, whole=whole)
+        return decode_in_memory(image, size, whole=whole)
 
     def answers(self, pixels: Sequence[Pixels], *, any_image: bool) -> list[Answer]:
         """Writes a report for each image that is like the training images, or for every one."""

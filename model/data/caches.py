@@ -40,11 +40,12 @@ class PixelCache:
     contrast: float = 1.0
     tolerated: int | None = None  # how many unreadable images may be skipped; None in evaluation
     without: Collection[int] | None = None  # the rows to skip, if that is settled already
+    whole: bool = False  # see `decode`
 
     @cached_property
     def file(self) -> Path:
         changes = [] if self.contrast == 1 else [self.contrast]
-        key = digest([self.size, list(self.keys), *changes, decoding_code()])
+        key = digest([self.size, list(self.keys), *changes, self.whole, decoding_code()])
         return self.cache / f"images-v{CACHE_FORMAT}" / f"{key}.npy"
 
     def skipped(self) -> dict[int, str]:
@@ -127,7 +128,7 @@ class PixelCache:
         partial.replace(self.file)
 
     def _read(self, row: int) -> Decoded | str:
-        return _image_or_fault(self.paths[row], self.size, self.contrast)
+        return _image_or_fault(self.paths[row], self.size, self.contrast, self.whole)
 
     def _refuse_too_many(self, skipped: dict[int, str]) -> None:
         if len(skipped) > (self.tolerated or 0):
@@ -167,9 +168,11 @@ def examined(paths: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
     return faults, doubts
 
 
-def _image_or_fault(path: str, size: int, contrast: float = 1.0) -> Decoded | str:
+def _image_or_fault(
+    path: str, size: int, contrast: float = 1.0, whole: bool = False
+) -> Decoded | str:
     try:
-        return decode(Path(path), size, contrast)
+        return decode(Path(path), size, contrast, whole)
     except InputError as fault:
         return str(fault)
 

@@ -25,13 +25,17 @@ def read_image(path: Path, size: int, contrast: float = 1.0) -> NDArray[np.uint8
     return decode(path, size, contrast).pixels
 
 
-def decode(path: Path, size: int, contrast: float = 1.0) -> Decoded:
-    """[size, size]: the shorter edge resized to `size`, and the middle of the longer one."""
+def decode(path: Path, size: int, contrast: float = 1.0, whole: bool = False) -> Decoded:
+    """[size, size]: the shorter edge resized to `size`, and the middle of the longer one.
+
+    With `whole`, nothing is cut off, and the image is squeezed into the square.
+    """
     grey, doubts = _read(path)
     doubts += _poor_greys(grey)
     if contrast != 1:
         grey = ImageEnhance.Contrast(grey).enhance(contrast)
-    pixels = np.asarray(ImageOps.fit(grey, (size, size), Image.Resampling.BILINEAR))
+    resize = Image.Image.resize if whole else ImageOps.fit
+    pixels = np.asarray(resize(grey, (size, size), Image.Resampling.BILINEAR))
     return Decoded(pixels, "; ".join(doubts))
 
 

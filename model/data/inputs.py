@@ -345,8 +345,9 @@ class Inputs:
 
     def _training(self, table: pl.DataFrame, name: str) -> TrainingImages:
         skipped = self.corpus.skipped if self.rows is None else {}
-        size = self.config.image.resize
-        return TrainingImages(self._first_rows(table), name, skipped, size, self.cache)
+        image, rows = self.config.image, self._first_rows(table)
+        whole = image.frozen and image.test_view == "whole"  # else training takes crops
+        return TrainingImages(rows, name, skipped, image.resize, self.cache, whole)
 
     def _first_rows(self, table: pl.DataFrame) -> pl.DataFrame:
         if self.rows is None:
@@ -359,7 +360,9 @@ class Inputs:
 
     def _case_pixels(self, part: EvaluationSet) -> PixelCache:
         paths, keys = [str(case.path) for case in part.cases], [case.digest for case in part.cases]
-        return PixelCache(paths, keys, self.config.image.resize, self.cache, part.contrast)
+        image = self.config.image
+        whole = image.test_view == "whole"
+        return PixelCache(paths, keys, image.resize, self.cache, part.contrast, whole=whole)
 
     def _for_training(self, images: TrainingImages) -> np.memmap:
         array = self._for_backbone(images.pixels)

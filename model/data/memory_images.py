@@ -12,7 +12,7 @@ from medcycle.model.data.images import Decoded, decode
 IN_MEMORY = "that was given in memory"
 
 
-def decode_in_memory(image: object, size: int) -> Decoded:
+def decode_in_memory(image: object, size: int, *, whole: bool = False) -> Decoded:
     with TemporaryDirectory() as folder:
         file = Path(folder, "image")
         if isinstance(image, bytes | bytearray | memoryview):
@@ -20,7 +20,7 @@ def decode_in_memory(image: object, size: int) -> Decoded:
         else:
             _as_picture(image).save(file, "TIFF", compression="raw")
         try:
-            return decode(file, size)
+            return decode(file, size, whole=whole)
         except InputError as error:
             raise InputError(str(error).replace(str(file), IN_MEMORY)) from error
 

@@ -18,6 +18,7 @@ class TrainingImages:
     _skipped: dict[str, list[tuple[int, str]]]  # see Corpus.skipped
     _size: int
     _cache: Path
+    _whole: bool = False  # see `decode`
 
     @property
     def noted(self) -> list[tuple[int, str]]:
@@ -33,7 +34,9 @@ class TrainingImages:
         """Of all the rows. Naming it decodes nothing."""
         paths, keys = self._listed["path"].to_list(), self._listed["key"].to_list()
         tolerated = int(CORRUPT_SHARE * len(paths))
-        return PixelCache(paths, keys, self._size, self._cache, tolerated=tolerated)
+        return PixelCache(
+            paths, keys, self._size, self._cache, tolerated=tolerated, whole=self._whole
+        )
 
     @cached_property
     def pixels(self) -> PixelCache:

@@ -1,12 +1,20 @@
 """What MedRAT's and R2Gen-CMN's backbones see, against torchvision's own transforms."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from torchvision.transforms import functional as transforms
 
+from medcycle.harness.plan.data_flags import Sources, read_corpus
+from medcycle.model.checkpoints import Checkpoint
+from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.medrat.views import blurred
 from medcycle.model.methods import build_config, build_network
+from medcycle.model.reporter import Reporter
 from tests.conftest import TINY
 
 WORDS = Vocabulary("abc")
@@ -56,8 +64,28 @@ def test_medrat_augments_only_its_second_view_and_is_tested_on_the_central_crop(
 
 @pytest.mark.parametrize("deviation", [0.1, 0.7, 2.0])
 def test_the_blur_is_torchvisions(deviation):
-    from medcycle.model.medrat.views import blurred
-
     views = torch.tensor(NOISE)[:, None] / 255
     ours = blurred(views, torch.full((2, 1, 1, 1), deviation))
     torch.testing.assert_close(ours, transforms.gaussian_blur(views, 3, deviation))
+
+
+@pytest.mark.parametrize(("method", "sees_the_top"), [("r2gen_cmn", True), ("medrat", False)])
+def test_only_r2gen_is_tested_on_the_ends_of_a_tall_image(
+    invented_iu, tmp_path, method, sees_the_top
+):
+    tall = np.zeros((80, 40), np.uint8)
+    tall[:15] = 255
+    Image.fromarray(tall).save(file := tmp_path / "tall.png")
+    config, corpus = (
+        build_config(TINY | {"method": method}),
+        read_corpus(Sources(data=invented_iu), tmp_path),
+    )
+    part = replace(corpus.val, cases=(replace(corpus.val.cases[0], path=file, digest="tall"),))
+    (evaluated,) = Inputs(corpus, config, tmp_path).case_column(part)
+    network = build_network(config, len(WORDS))
+    model = Reporter(
+        Checkpoint(network=network, config=config, vocabulary=WORDS, stage="", epoch=0, step=0)
+    )
+    assert evaluated.any() == sees_the_top
+    for given in (file, tall):
+        np.testing.assert_array_equal(model.decode(given).pixels, evaluated)
