@@ -83,7 +83,10 @@ def _graph(source: Path | None, nodes: int | None, cache: Path | None) -> "Graph
     if source and any(source.glob("*.safetensors")):
         return _trained_on(source).first(nodes)
     if source and source.suffix.lower() in (".csv", ".tsv"):
-        return Graph.from_reports(read_table(source, ["report"])["report"], size)
+        table = read_table(source, ["report"], ["split"])
+        if "split" in table:
+            table = table.filter(table["split"].str.to_lowercase().str.starts_with("train"))
+        return Graph.from_reports(table["report"], size)
     return Graph.from_reports(training_reports(source, cache), size)
 
 

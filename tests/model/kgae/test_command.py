@@ -35,6 +35,12 @@ def test_a_data_set_gives_its_training_reports_only(cli, iu_copy):
     assert "no pneumothorax" in before
 
 
+def test_a_table_with_splits_gives_its_training_reports_only(cli, reports):
+    reports.write_text("report,Split\nNo edema.,Train\nHernia.,test\nFracture.,val\n")
+    nodes = json.loads(cli("graph", "export", reports).stdout)["nodes"]
+    assert [node["phrase"] for node in nodes] == ["no edema"]
+
+
 def test_a_checkpoint_gives_the_graph_it_was_trained_on(cli, prepared, inputs, tmp_path):
     network, given = prepared()[0], inputs()
     saved = Checkpoint(network=network, config=given.config, vocabulary=given.vocabulary, **START)
