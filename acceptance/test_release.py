@@ -164,7 +164,11 @@ def test_each_methods_checkpoint_writes_the_same_reports(old, new, folder, commi
     given = [" ".join(names), json.dumps(options), *sorted(folder.glob("iu/images/5*"))]
     before = json.loads(old.python("-c", CALLS, "then", *given).stdout)
     assert len({report for reports in before.values() for report in reports}) > 3
-    assert json.loads(new.python("-c", CALLS, "now", *given).stdout) == before
+    after = json.loads(new.python("-c", CALLS, "now", *given).stdout)
+    if commit != FIRST:  # CHANGELOG.md: `grounded` no longer makes up sides and sizes
+        words = " ".join(after.pop("grounded")).split()
+        assert before.pop("grounded") and words and not {"left", "right", "small"} & {*words}
+    assert after == before
 
 
 def test_the_stored_mlflow_model_loads(old, new, folder):
@@ -191,8 +195,11 @@ def test_the_sweeps_evaluate_to_their_own_scores(old, new, folder, commit, flags
         plugin = ["--plugin", PLUGIN] if name == "later" else []
         done = new("evaluate", name, "--out", "now", "--name", again, *flags, *plugin)
         found, stored = (folder / f"now/tables/{stem}.csv" for stem in (again, name))
-        if flags and (commit, name) == (FIRST, "own"):  # whose reader misread the references
-            assert "the test cases differ" in " ".join(done.stderr.split())
+        if (commit, name) == (FIRST, "own"):  # its reader left bullets in the references
+            said = "the test cases differ" if flags else "not the stored ones"
+            assert said in " ".join(done.stderr.split())
+        elif flags and name == "grounded":  # it no longer makes up sides and sizes
+            assert pl.read_csv(found)["n"][0] == 1
         else:
             assert release.language_scores(found) == release.language_scores(stored), name
 

@@ -41,7 +41,12 @@ def test_what_a_release_stored_opens_after_a_move(cli, tmp_path, commit):
     done = cli("evaluate", "train", "--out", "moved")
     assert done.returncode == 0, done.stderr
     again = "moved/tables/train-evaluation.csv"
-    assert release.language_scores(again) == release.language_scores(stored)
+    # b58e412 left bullets in the references, and they no longer count as words.
+    same = release.language_scores(again) == release.language_scores(stored)
+    assert same == (commit != "b58e412")
+    cases = pl.read_csv(min(Path("moved/artifacts").glob("*/artifacts/test/*/reports.csv")))
+    expected = medcycle.score(cases["report"], cases["reference"])["metrics"]["bleu_1"]
+    assert pl.read_csv(again)["bleu_1"][0] == expected
     done = cli("evaluate", "train", "--out", "moved", "--test", table)
     assert done.returncode == 0, done.stderr
     assert ("The data differs" in done.stderr) == (commit == "b58e412")  # it misread the bullets

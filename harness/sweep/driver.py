@@ -83,8 +83,7 @@ class Driver:
                 self._progress.end(entry)
                 continue
             source = self._scheduler.source_of(entry)
-            inputs = self._plan.data_of(trial.config)
-            data = f"{inputs.fingerprint} without {inputs.skipped_rows}"
+            data = self._plan.data_of(trial.config).reuse_key
             device = self._plan.hardware.device
             key = trial_key(trial.config, data, self._code, device, source.key if source else "")
             if entry.key not in ("", key):  # it began on another device, so it is like no other

@@ -42,7 +42,6 @@ class _RepeatableRandom(RandomSampler):
 class Study:
     def __init__(self, plan: Plan, arm: str, storage: optuna.storages.BaseStorage) -> None:
         self._plan, self._arm, self._ranges = plan, arm, plan.ranges[arm]
-        asha = plan.space.asha
         self._study = study = optuna.create_study(
             storage=storage,
             study_name=arm,
@@ -50,9 +49,7 @@ class Study:
                 "maximize" if plan.ranking.sign(name) > 0 else "minimize"
                 for name in plan.objectives
             ],
-            pruner=optuna.pruners.SuccessiveHalvingPruner(asha.first_epoch, asha.reduction)
-            if asha
-            else optuna.pruners.NopPruner(),
+            pruner=_pruner(plan, arm),
             load_if_exists=True,
         )
         study.set_user_attr("format", FORMAT)
@@ -139,6 +136,18 @@ class Study:
             step = int(bounds.step or 1)
             return trial.suggest_int(name, int(low), int(high), step=step, log=bounds.log)
         return trial.suggest_float(name, low, high, step=bounds.step, log=bounds.log)
+
+
+def _pruner(plan: Plan, arm: str) -> optuna.pruners.BasePruner:
+    """Builds ASHA, if the space asks for it.
+
+    The first rung is no earlier than the first validation, so one score never passes two rungs.
+    """
+    if not (asha := plan.space.asha):
+        return optuna.pruners.NopPruner()
+    configs = [plan.configs[arm], *map(plan.config, plan.ranges[arm].extremes())]
+    first_rung = max(asha.first_epoch, *(config.train.validate_every for config in configs))
+    return optuna.pruners.SuccessiveHalvingPruner(first_rung, asha.reduction)
 
 
 def open_studies(plan: Plan, folder: Path) -> dict[str, Study]:

@@ -74,10 +74,9 @@ class Scheduler:
             del self._tries[entry.name]
         entry.epoch, entry.validation = point.epoch, point.best or entry.validation
         if point.best and entry.study_number is not None:
-            # Epochs of language are never validated. Counted, they would skip the first rungs.
-            settings = self._plan.config(self.changes(entry)).flat()
-            epoch = point.epoch - int(settings.get("decoder.language_epochs", 0))
-            poor = self._studies[entry.arm].should_stop(entry.study_number, epoch, point.best)
+            # Only the last stage is validated. Counting the others would skip the first rungs.
+            study = self._studies[entry.arm]
+            poor = study.should_stop(entry.study_number, point.stage_epoch, point.best)
             if poor and done < 1:
                 return self._end(entry, "stopped")
         if time.monotonic() - self._saved_at.get(entry.name, 0) > SAVE_SECONDS:

@@ -43,11 +43,11 @@ def start(
     (file, added), folder = space_and_plugins(space, plugin), None
     if resume:
         folder = to_resume(out.expanduser().resolve(), name, file.stem if file else "train")
-        if retry_failed and not dry_run:
-            revive_failed(folder)
         # By its path, so that an edit to a built-in space is refused, and not passed over.
         flags = ["--space", str(file)] if file else []
         use_snapshot(folder, added, flags, tracking_uri, dry_run=dry_run)
+        if retry_failed and not dry_run:
+            revive_failed(folder)
     from medcycle.harness.sweep import workers
     from medcycle.harness.sweep.planning import plan_of, show_dry_run
 

@@ -44,6 +44,7 @@ class Point:
     epoch: int
     step: int
     total_steps: int
+    stage_epoch: int = 1  # the epoch within this stage
     time: float
     losses: dict[str, float]
     validation: dict[str, float] | None = None

@@ -166,10 +166,19 @@ class Inputs:
         share = self.config.pairs.share
         return math.ceil(round(share * self._pairs.count, 6)) if share else 0
 
-    @property
-    def skipped_rows(self) -> list[list[int]]:
-        """Of the images and any pairs, once `fill` has run. No fingerprint holds them."""
-        return [[row for row, _ in part.noted] for part in self._training_images.values()]
+    @cached_property
+    def reuse_key(self) -> str:
+        """Digests the data that decides a checkpoint, once `fill` has run.
+
+        To the fingerprint it adds the skipped images, the patients that a classifier's folds keep
+        together, and the times of images that are too many to hash.
+        """
+        images = [
+            [part.listed.file.name, [row for row, _ in part.noted]]
+            for part in self._training_images.values()
+        ]
+        patients = table_digest(self._source.table.select("patient"))
+        return digest([self.fingerprint, images, patients])
 
     @property
     def images(self) -> Rows[ImageRecord]:

@@ -63,7 +63,8 @@ class ReportSource(_Source):
             texts = self.table["report"]
             return Counter(word for text in texts for word in clean_report(text).split())
 
-        key = digest([self.digest, code_digest(__name__, clean_report.__module__)])
+        markup = (f"medcycle.model.labels.{name}" for name in ("lines", "markup", "structures"))
+        key = digest([self.digest, code_digest(__name__, clean_report.__module__, *markup)])
         return Counter(remembered(cache, "words", key, count))
 
 

@@ -30,7 +30,8 @@ CACHE_FORMAT = 1
 MAKERS = (
     *("data.observations", "data.phrases", "data.pseudo_reports"),
     *("data.real_sentences", "data.records", "data.texts", "data.vocabulary"),
-    *("labels.schema", "scoring.cleaning", "networks.tokens"),
+    *("labels.schema", "labels.lines", "labels.markup", "labels.structures"),
+    *("scoring.cleaning", "networks.tokens"),
 )
 
 

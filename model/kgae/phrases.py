@@ -9,8 +9,7 @@ from functools import cache, lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
-from medcycle.model.labels.builtin import PLACEHOLDERS
-from medcycle.model.labels.phrases import Phrases, Term
+from medcycle.model.labels.phrases import PLACEHOLDERS, Phrases, Term
 from medcycle.model.labels.schema import NEGATIVE, POSITIVE, UNCERTAIN
 from medcycle.model.labels.scope import read_mentions
 from medcycle.model.labels.sentences import sentences

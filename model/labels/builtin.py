@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from medcycle.model.labels.phrases import PLACEHOLDERS as PLACEHOLDERS  # for model.kgae
 from medcycle.model.labels.phrases import Phrases
 from medcycle.model.labels.schema import (
     FINDINGS,

@@ -126,7 +126,9 @@ _STATUS = re.compile(
     rf"(?:: |\n(?:- )?)(?={VERDICT})",
     re.IGNORECASE,
 )
-_FIELD = re.compile(rf"(?:{_OPENING}|(?<=^- ))({_NAME}) ?:(?!\d)|^ *((?i:{_SECTION})) *$", re.M)
+_FIELD = re.compile(
+    rf"(?:{_OPENING}|(?<=^- )|(?<=: ))({_NAME}) ?:(?!\d)|^ *((?i:{_SECTION})) *$", re.MULTILINE
+)
 _BULLETED_FIELD = re.compile(r"^- (?=[A-Z][A-Za-z ()/,&-]{1,40}:(?!\d))", re.MULTILINE)
 _VERDICT_BELOW = re.compile(rf": ?\n(?:- )?(?={VERDICT})", re.IGNORECASE)
 _HEADED = re.compile(rf"^{HEADING}([^\n:]*):?", re.MULTILINE)

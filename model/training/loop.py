@@ -26,6 +26,7 @@ class Progress:
     epoch: int  # epochs and steps count from 1, and on through the stages
     step: int
     total_steps: int
+    stage_epoch: int = 1  # the epoch within this stage
     losses: Mapping[str, float]  # unweighted means since the last yield
     validation: Mapping[str, float] | None  # of the weights as they are at this yield
 
@@ -69,6 +70,7 @@ def train(
                         epoch=epoch,
                         step=state.step,
                         total_steps=total,
+                        stage_epoch=epoch - epochs_before,
                         losses=_finite_means(recent, state.step),
                         validation=validate() if pause and stage is stages[-1] else None,
                     )

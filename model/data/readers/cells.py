@@ -9,7 +9,7 @@ import polars as pl
 from medcycle.columns import EMPTY, ROUNDED_ID, plain_ids
 from medcycle.errors import InputError, examples
 from medcycle.model.data.records import Finding, pack
-from medcycle.model.labels import lines
+from medcycle.model.labels import lines, markup
 
 NORMAL = ("no finding", "no findings", "normal")
 # Uncertain and unmentioned labels count as absent, as in the authors' code.
@@ -49,7 +49,8 @@ def reports(cells: pl.Series) -> pl.Series:
 
 
 def report(text: str) -> str:
-    line = lines.one_line(text)
+    """Puts a report on one line. Headings and tables are read first, as they need the lines."""
+    line = lines.one_line(markup.plain_text(text) if "\n" in text else text)
     return "" if line.lower() in EMPTY and line.lower() != "none" else line
 
 

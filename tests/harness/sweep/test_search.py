@@ -42,17 +42,17 @@ def play(
     curve=lambda entry, epoch: 0.0,
     epochs=1,
     limit=999,
-    first=1,
     broken=lambda entry: 0.0,
 ):
     """Runs trials one by one with made-up validation scores, and gives those that it ran."""
     played = []
     while len(played) < limit and (entry := scheduler.next()):
         played.append(entry)
-        for epoch in range(first, epochs + 1):
+        for epoch in range(1, epochs + 1):
             scores = {"findings_lift": curve(entry, epoch), "bleu_4": 0.0}
             scores["broken_share"] = broken(entry)
             place = {"stage": "", "epoch": epoch, "step": epoch, "total_steps": epochs}
+            place["stage_epoch"] = epoch
             scheduler.advance(
                 entry, Point(**place, time=0, losses={}, validation=scores, best=scores)
             )
@@ -162,15 +162,28 @@ def test_under_a_defect_limit_gibberish_neither_wins_nor_stops_a_readable_trial(
     assert (played[1].state, scheduler.finalists()) == (state, {"search": [f"trial-{winner}"]})
 
 
-def test_asha_does_not_count_epochs_of_language(scheduler_of):
-    scheduler = scheduler_of(
-        "set: {decoder.language_epochs: 2}\nsampler: grid\nasha: true\nfinalists: 0\n"
-        "search: {loss.cm: {choices: [9, 1]}}"
-    )
-    played = play(scheduler, lambda entry, _: entry.drawn["loss.cm"], 5, first=3)
-    assert [(entry.state, entry.epoch) for entry in played] == [("finished", 5), ("stopped", 3)]
-    study = scheduler._studies["search"]._study
-    assert list(study.trials[0].intermediate_values) == [1, 2, 3]
+def survivors(scheduler_of, epochs, settings="{}"):
+    """The share of 150 trials with random scores that pass the first validation."""
+    space = f"set: {settings}\nsampler: random\nasha: true\ntrials: 150\nfinalists: 0\n"
+    scheduler = scheduler_of(space + "search: {loss.cm: {low: 1, high: 9}}")
+    passed = 0
+    while entry := scheduler.next():
+        scores = {"findings_lift": entry.drawn["loss.cm"], "bleu_4": 0.0}
+        place = {"stage": "", "step": 1, "total_steps": 9, "time": 0, "losses": {}}
+        scheduler.advance(entry, Point(**place, **epochs, validation=scores, best=scores))
+        if entry.state != "stopped":
+            passed += 1
+            scheduler.finish(entry, Outcome(epoch=1, validation=scores))
+    return passed / 150
+
+
+def test_a_third_pass_the_first_rung_after_other_stages(scheduler_of):
+    assert 0.28 < survivors(scheduler_of, {"epoch": 7, "stage_epoch": 1}) < 0.42
+
+
+def test_a_third_pass_the_first_rung_however_seldom_trials_are_validated(scheduler_of):
+    settings = "{train.validate_every: 4}"
+    assert 0.28 < survivors(scheduler_of, {"epoch": 4, "stage_epoch": 4}, settings) < 0.42
 
 
 def test_hours_count_across_restarts_and_leave_time_for_the_finalists(scheduler_of):

@@ -186,7 +186,7 @@ def test_the_paper_comparison_runs_from_the_downloads(sets, cli, translator, mon
     assert all(evaluated.metrics[name] == arms["kgae"].metrics[name] for name in names[8:])
     assert evaluated.tags[described[1]] == "false"
     (iu / "annotation.json").unlink()
-    assert "that data has changed" in cli(*again[:4], "--test", iu).stderr
+    assert "may have been trained on" in cli(*again[:4], "--test", iu).stderr
 
 
 def test_translating_without_sacremoses_names_it(monkeypatch):

@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 
 from medcycle.errors import InputError
-from medcycle.model.data.readers import index
+from medcycle.model.data.readers import cells, index
 from medcycle.model.data.survey import survey
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import FINDINGS, OBSERVATIONS, POSITIVE
+from medcycle.model.scoring.cleaning import clean_report
 
 LISTED = "No edema\nRight pneumothorax\n- Atelectasis"
 PLUS = ["path_to_image", "frontal_lateral", "section_findings", "split"]
@@ -230,3 +231,8 @@ def test_an_own_table_may_be_saved_as_excel_saves_it(tmp_path, data_set, encodin
     report = "A 5 \u00d7 4 mm nodule \u2013 the patient\u2019s second."
     (tmp_path / "a.csv").write_text(f"id{separator}report\r\n1{separator}{report}\r\n", encoding)
     assert data_set(tmp_path / "a.csv").table["report"].to_list() == [report]
+
+
+def test_a_report_in_markdown_gives_the_words_of_the_plain_one():
+    marked = "## Findings\n| Part | State |\n|---|---|\n| Lungs | The lungs are **clear**. |"
+    assert clean_report(cells.report(marked)) == "the lungs are clear ."
