@@ -55,7 +55,7 @@ def test_the_user_sees_the_plan_the_table_and_no_library_noise(ablation):
         "smoke",
         "10: full",
         "Device",
-        " won ",
+        " won",
         "Table 3",
         "Controls",
         "Open ML",

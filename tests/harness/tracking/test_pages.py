@@ -16,7 +16,7 @@ search: {loss.cm: {low: 0.3, high: 10, log: true}}
 trials: 2
 finalists: 2
 seeds: 2
-set: {train.learning_rate: 0.00002, train.epochs: 3}
+set: {train.epsilon: 0.00002, train.learning_rate: 0.03, train.epochs: 6, train.batch_size: 8}
 """
 CHAIN = """
 arms:
