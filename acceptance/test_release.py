@@ -119,6 +119,9 @@ def finished_sweeps(commit):
 def test_the_commands_flags_settings_and_shipped_files_are_all_there(old, new, commit):
     methods = ["medcycle", "kgae", *(["compose", "medrat", "r2gen_cmn"] if commit != FIRST else [])]
     ours, theirs = (json.loads(one.python("-c", SURFACE, *methods).stdout) for one in (new, old))
+    for method in {"medrat", "r2gen_cmn"} & {*methods}:  # CHANGELOG.md: their authors' augmentation
+        for name in ("image.rotation", "image.shear", "image.jitter"):
+            del theirs["defaults"][method][name]
     release.assert_holds(ours, theirs)
 
 
@@ -180,7 +183,7 @@ assert served == medcycle.load(sys.argv[1]).report(sys.argv[2])
 print(served)
 """
     models = folder.glob("now/artifacts/*/*/model")
-    model = min(model for model in models if not list(model.rglob("plugin_files")))
+    model = min(model for model in models if not list(model.rglob("plugin_files/*.py")))
     image = min(folder.glob("iu/images/*"))
     assert (
         new.python("-c", script, model, image).stdout

@@ -344,12 +344,20 @@ def _warnings(statistics: Statistics) -> list[str]:
 
 def _cleaned(report: str) -> str:
     """A missing report, such as "nan", is scored as an empty one."""
-    return "" if is_missing(report) else clean_report(report)
+    return "" if _scores_as_empty(report) else clean_report(report)
+
+
+def _scores_as_empty(report: str) -> bool:
+    """True of a missing report. A decoder's string of placeholders and full stops is not one:
+    pycocoevalcap scores those tokens, and so do we."""
+    tokens = report.split()
+    is_decoded = len(tokens) > 1 and set(tokens) <= {UNKNOWN_WORD, "xxxx", "."}
+    return is_missing(report) and not is_decoded
 
 
 def _sacrebleu_counts(predictions: Sequence[str], references: Sequence[str]) -> Floats:
     written, wanted = (
-        ["" if is_missing(text) else prose(text) for text in side]
+        ["" if _scores_as_empty(text) else prose(text) for text in side]
         for side in (predictions, references)
     )
     return language.sacrebleu_counts(written, wanted)

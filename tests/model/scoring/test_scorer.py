@@ -235,3 +235,10 @@ def test_imports_stay_light(module: str, unwanted: set[str]) -> None:
     root = Path(__file__).parents[3]
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=root, text=True)
     assert not unwanted & set(loaded.split())
+
+
+@pytest.mark.parametrize("report", [". . . .", "<unk> . <unk> ."])
+def test_a_decoders_bare_tokens_keep_their_language_scores_and_get_no_label(report):
+    scores = Scorer(meteor=False).score([report] * 2, ["No effusion. Lungs clear."] * 2)
+    assert scores.metrics["bleu_1"] > 0.2
+    assert scores.metrics["normal_recall"] == 0
