@@ -119,9 +119,9 @@ def finished_sweeps(commit):
 def test_the_commands_flags_settings_and_shipped_files_are_all_there(old, new, commit):
     methods = ["medcycle", "kgae", *(["compose", "medrat", "r2gen_cmn"] if commit != FIRST else [])]
     ours, theirs = (json.loads(one.python("-c", SURFACE, *methods).stdout) for one in (new, old))
-    for method in {"medrat", "r2gen_cmn"} & {*methods}:  # CHANGELOG.md: their authors' augmentation
+    if commit != FIRST:  # CHANGELOG.md: R2Gen-CMN now has its authors' augmentation
         for name in ("image.rotation", "image.shear", "image.jitter"):
-            del theirs["defaults"][method][name]
+            del theirs["defaults"]["r2gen_cmn"][name]
     release.assert_holds(ours, theirs)
 
 
