@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 import medcycle
+from medcycle.tabular import read_table
 from tests import release
 
 # As `medcycle train`, less the minute that Java and the linear control would add.
@@ -44,7 +45,8 @@ def test_what_a_release_stored_opens_after_a_move(cli, tmp_path, commit):
     # b58e412 left bullets in the references, and they no longer count as words.
     same = release.language_scores(again) == release.language_scores(stored)
     assert same == (commit != "b58e412")
-    cases = pl.read_csv(min(Path("moved/artifacts").glob("*/artifacts/test/*/reports.csv")))
+    file = min(Path("moved/artifacts").glob("*/artifacts/test/*/reports.csv"))
+    cases = read_table(file, ["report", "reference"])
     expected = medcycle.score(cases["report"], cases["reference"])["metrics"]["bleu_1"]
     assert pl.read_csv(again)["bleu_1"][0] == expected
     done = cli("evaluate", "train", "--out", "moved", "--test", table)

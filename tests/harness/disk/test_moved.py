@@ -14,7 +14,9 @@ def interrupt():
 
 
 def contents(folder):
-    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+    """Without the leases, which this process may give up at any moment."""
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {path: path.read_bytes() for path in files if path.suffix != ".lease"}
 
 
 @pytest.mark.parametrize("carry", [shutil.move, shutil.copytree])
