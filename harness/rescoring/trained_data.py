@@ -103,7 +103,11 @@ def _has_other_texts(trial: Run, inputs: Inputs) -> bool:
 
 
 def _changed_parts(record: Record, corpus: Corpus) -> tuple[list[str], bool]:
-    """Describes each changed part of the training data, and says whether any may have shrunk."""
+    """Describes each changed part of the training data, and says whether rows may have gone.
+
+    Rows may have gone although more came. So only rewording is harmless: the same images, and as
+    many reports and validation cases as before.
+    """
     identity = record.manifest().identity if record.exists else {}
     changes = []
     has_lost_rows = False
@@ -113,5 +117,5 @@ def _changed_parts(record: Record, corpus: Corpus) -> tuple[list[str], bool]:
             before, after = (int(text.split()[0].replace(",", "")) for text in (then, now))
             counts = f"{after:,} rows in place of {before:,}"
             changes.append(f"{part} has {'other content' if before == after else counts}")
-            has_lost_rows |= after < before
+            has_lost_rows |= after != before or part.startswith("images")
     return (changes, has_lost_rows) if changes else (["the training data differs"], True)

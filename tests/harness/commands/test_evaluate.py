@@ -122,7 +122,8 @@ def test_changed_data_is_read_as_it_is_now_and_what_was_trained_on_is_still_refu
     file = write_own_table(tmp_path / "own")
     rows = pl.read_csv(file)
     patient = pl.col("patient").str.slice(1).cast(int)
-    rows.filter(patient >= 33).write_csv(outside := file.with_name("outside.csv"))
+    later = rows.filter(patient >= 33)
+    later.write_csv(outside := file.with_name("outside.csv"))
     rows = rows.filter(patient < 33)
     rows.write_csv(file)
     flags = ["--preset", "smoke", "--set", "train.batch_size=4"]
@@ -141,6 +142,10 @@ def test_changed_data_is_read_as_it_is_now_and_what_was_trained_on_is_still_refu
     as_test.write_csv(file)  # moved to the test split
     assert "may have been trained on" in cli("evaluate", "train", "--test", file).stderr
     rows.filter(patient >= 4).write_csv(file)  # moved to the other table
+    assert "may have been trained on" in cli("evaluate", "train", "--test", outside).stderr
+    grown = pl.concat([rows.filter(patient >= 2), later.with_columns(split=pl.lit("train"))])
+    grown.write_csv(file)  # and more came than went
+    as_test.filter(patient < 2).write_csv(outside)
     assert "may have been trained on" in cli("evaluate", "train", "--test", outside).stderr
 
 
