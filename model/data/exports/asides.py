@@ -93,8 +93,13 @@ def _cut(sentence: str, told: list[str], named: list[str]) -> Cut:
     nameless = removed
     for name in named:
         nameless = nameless.replace(name, " ")
-    doubtful = doubtful_words(_PROPER_NOUN.sub(" ", nameless))
+    doubtful = doubtful_words(_PROPER_NOUN.sub(_unless_describing, nameless))
     may_name = named or re.search(r"\W[A-Z]", removed)
     if doubtful and not may_name and describes(sentence):  # "A cavity communicated with the pleura"
         return Cut(sentence, "", frozenset())
     return Cut(kept, removed, doubtful)
+
+
+def _unless_describing(word: re.Match[str]) -> str:
+    """Capitals do not make a name of "Aortic Dissection". "Cardiology" is a department."""
+    return word[0] if describes(word[0]) and "olog" not in word[0] else " "

@@ -36,6 +36,7 @@ def first_study(cli):
         ("Tension pneumothorax, discussed with Dr. Roe at 9:15.", "Tension pneumothorax."),
         ("Left rib fracture; the referring team was notified.", "Left rib fracture."),
         ("Large effusion, right, 5 cm (Dr Roe informed).", "Large effusion, right, 5 cm."),
+        ("Large effusion, discussed with Cardiology.", "Large effusion."),
         ("TENSION PNEUMOTHORAX, DR. ROE PAGED.", "TENSION PNEUMOTHORAX."),
         ("Large effusion. The effusion was discussed with Ann Roe.", "Large effusion."),
         (
@@ -58,6 +59,8 @@ def test_a_finding_stays_without_the_name(first_study, written, kept):
                 "Dr. Roe was told of the pneumothorax.",
                 "A swallowed battery was discussed with Dr. Roe.",
                 "Intussusception, Dr. Roe paged.",
+                "Dr. Roe notified of Aortic Dissection.",
+                "Gastric Volvulus discussed with Dr. Roe.",
                 "The effusion, as discussed with Dr. Roe, has resolved.",
                 "A small pneumothorax was verified by Dr. Roe.",
             )
