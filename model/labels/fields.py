@@ -5,13 +5,15 @@ The name only asks a question. A value that denies something, or calls it health
 
 from collections.abc import Iterator
 from functools import cache
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, takewhile
 
 from medcycle.model.labels.phrases import Phrases, Term
 from medcycle.model.labels.schema import NEGATIVE, POSITIVE
 from medcycle.model.labels.scope import DEVICES, SIDES, read_mentions
 
 COLON = "fieldcolon"
+# Ends a value's first clause, if that gives a place or a size: "Effusion: right, not loculated".
+QUALIFIED = "fieldqualified"
 DENIED, UNANSWERED = ["none"], ["not", "assessed"]
 
 
@@ -38,7 +40,8 @@ _phrases = cache(Phrases)
 
 def answered(sentence: list[str]) -> Iterator[list[str]]:
     """The sentence, with a roundabout value put after a plain one: "Effusion: none", "The ..."."""
-    parts = [list(run) for is_colon, run in groupby(sentence, COLON.__eq__) if not is_colon]
+    marked = [list(run) for is_colon, run in groupby(sentence, COLON.__eq__) if not is_colon]
+    parts = [[word for word in part if word != QUALIFIED] for part in marked]
     if COLON not in sentence or not parts:
         yield sentence
         return
@@ -47,7 +50,8 @@ def answered(sentence: list[str]) -> Iterator[list[str]]:
         # In "Pneumothorax: Effusion: small", the first field was left empty.
         is_empty = number < len(parts) and _topics(value)
         topics = _topics(name)
-        if topics and (answer := UNANSWERED if is_empty else _answer(topics, value)):
+        first_clause = [*takewhile(QUALIFIED.__ne__, marked[number - 1])]
+        if topics and (answer := UNANSWERED if is_empty else _answer(topics, value, first_clause)):
             yield [*said, COLON, *answer]
             said = list(value)
         elif said == name and _is_place(name):
@@ -72,7 +76,7 @@ def _topics(name: list[str]) -> set[str]:
     return {term.name for term in findings} if is_bare else set()
 
 
-def _answer(topics: set[str], value: list[str]) -> list[str] | None:
+def _answer(topics: set[str], value: list[str], first_clause: list[str]) -> list[str] | None:
     """A plain value to stand for this one, or None if the rules of scope read it rightly."""
     terms, length = _phrases().find(value)
     mentions = read_mentions(terms, length)
@@ -94,6 +98,8 @@ def _answer(topics: set[str], value: list[str]) -> list[str] | None:
     denied += [place for place, word in enumerate(value) if word in _HEALTHY]
     stated += [place for place, word in enumerate(value) if word in ("affected", "involved")]
     denied += [place for place, pair in enumerate(pairwise(value)) if pair == ("are", "well")]
+    if first_clause != value:  # a later denial is about something else
+        stated.append(len(first_clause))
     return DENIED if denied and min(denied) < min(stated, default=length) else None
 
 

@@ -18,6 +18,11 @@ _WORD = re.compile(r"[^\W\d_]+")
 _ONE_LETTER = re.compile(r"[a-z\u00f8]")  # a slashed o is shorthand for "no"
 _ENGLISH_ENDING = re.compile(r"[a-z]{3,}(?:ed|ly|ous|ness|less|ward|ary|ity|omy|thy|phy|tic)")
 _FOREIGN_ENDING = re.compile(r"[a-z]{3,}(?:[aiou]|[ao]s|ung|ungen|ique|iques|aire|aires|ione)")
+# What a program writes when it fails, or a language model when it declines.
+_FAILURE = re.compile(
+    r"\b(?:\w*error|traceback|sorry|apologi[sz]e"
+    r"|(?:cannot|unable to|not able to) (?:provide|help|assist|interpret|analy[sz]e|diagnose))\b"
+)
 
 _phrases = cache(Phrases)
 
@@ -25,6 +30,8 @@ _phrases = cache(Phrases)
 def is_missing(text: str) -> bool:
     """Whether the text only stands in for a report: "", "...", "nan", "N/A", "Report pending"."""
     words = [word for word in _words(text) if word not in PLACEHOLDERS]
+    if _FAILURE.search(" ".join(words)) and not _describes(words):
+        return True
     markers = _listed("missing")
     if not all(word in markers or word in _listed("beside missing") for word in words):
         return False
@@ -37,6 +44,11 @@ def is_english(text: str) -> bool:
     """Whether the words are English, in whatever order. A text with no word counts as English."""
     votes = [_vote(word) for word in _words(text)]
     return sum(votes) > 0 or not any(votes)
+
+
+def _describes(words: list[str]) -> bool:
+    """Whether the words name a finding or a part of the chest, or call something normal."""
+    return any(term.kind != "cue" for term in _phrases().find(words)[0])
 
 
 def _words(text: str) -> list[str]:

@@ -28,14 +28,17 @@ _SECTION = (
     r"|observations?|description|interpretation|answer|response|assistant|output|text)"
 )
 # Names of what a field is about.
+_FINDING_WORD = (
+    r"(?:cardiomegaly|opacit(?:y|ies)|lesions?|nodules?|mass(?:es)?|o?edema|consolidations?"
+    r"|pneumonia|atelectasis|pneumothorax|effusions?|fractures?)"
+)
 _TOPIC_WORD = (
     r"(?:lungs?|pulmonary|fields?|parenchyma|volumes?|airways?|trachea|breathing|pleurae?|pleural"
     r"|spaces?|costophrenic|angles?|(?:hemi)?diaphragms?|heart|cardiac|cardiovascular|size"
     r"|silhouette|contours?|(?:cardio)?mediastin(?:um|al)|hil(?:a|um|ar)|aorta|vasculature"
     r"|vascularity|vessels|bones?|bony|osseous|(?:musculo)?skeletal|ribs?|structures|soft|tissues?"
     r"|chest wall|upper abdomen|support|devices?|lines?|tubes?|hardware|other|enlarged"
-    r"|cardiomegaly|opacit(?:y|ies)|lesions?|nodules?|mass(?:es)?|o?edema|consolidations?|pneumonia"
-    r"|atelectasis|pneumothorax|effusions?|fractures?)"
+    rf"|{_FINDING_WORD})"
 )
 _TOPIC = rf"{_TOPIC_WORD}(?:(?:,? (?:and|or|&) |, | ?/ ?|[ _]){_TOPIC_WORD}){{0,4}}"
 _NAME = rf"(?i:{_SECTION}|{_TOPIC})"
@@ -55,6 +58,15 @@ _ANSWER = re.compile(
     r"|in (?:place|situ)|\W*$",
     re.IGNORECASE,
 )
+# How a value begins that says where a finding lies, or what it is like: "right lower lobe".
+QUALIFIER = (
+    r"(?:(?:left|right|bilateral|(?:bi)?bas(?:al|ilar)|(?:bi)?apical|upper|middle|lower|[rl][uml]l"
+    r"|lingular?|perihilar|retrocardiac|trace|tiny|minimal|small|mild|moderate|large|severe|patchy"
+    r"|diffuse|(?:multi)?focal|linear|dense|interstitial|alveolar|(?:sub)?segmental|loculated"
+    r"|layering|calcified|spiculated|(?:non-?)?displaced|healed|multiple|tension)\b|\d)"
+)
+VERB = r"\b(?:is|are|was|were|has|have|appears?|shows?|remains?|looks?)\b"
+_QUALIFIES = re.compile(rf"{QUALIFIER}(?![^.]*(?:{VERB}|\b{_FINDING_WORD}\b))", re.IGNORECASE)
 _OPENING = r"(?:^|(?<=[.!?;] ))"  # of a line or a sentence
 
 _TYPOGRAPHY = str.maketrans(
@@ -159,11 +171,17 @@ def prose(report: str, *, sections: bool = False) -> str:
         if re.fullmatch(_SECTION, name, re.IGNORECASE):
             is_kept, section = sections and name != section, name
         else:
-            is_kept = bool(value and _ANSWER.match(value.partition("\n")[0].rstrip()))
+            is_kept = bool(value) and _needs_name(name, value.partition("\n")[0].rstrip())
         parts.append(f"- {name}: {value}" if is_kept else f"- {value}")
     lines = [line for line in "\n".join(parts).split("\n") if line.strip("- \t")]
     text = one_line("\n".join(lines)).removeprefix("- ")
     return f"{text}." if len(lines) > 1 and text[-1:].isalnum() else text
+
+
+def _needs_name(name: str, value: str) -> bool:
+    """Whether a field's value would lose its meaning without the field's name."""
+    is_finding = re.search(rf"{_FINDING_WORD}$", name, re.IGNORECASE)
+    return bool(_ANSWER.match(value) or (is_finding and _QUALIFIES.match(value)))
 
 
 @lru_cache(maxsize=16)  # several steps in turn ask for the same report

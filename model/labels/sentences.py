@@ -8,16 +8,17 @@ a template's field are first spelt out.
 import re
 from functools import lru_cache
 
-from medcycle.model.labels.fields import COLON, answered
+from medcycle.model.labels.fields import COLON, QUALIFIED, answered
 from medcycle.model.labels.language import is_english, is_missing
 from medcycle.model.labels.lines import one_line
-from medcycle.model.labels.markup import plain_text
+from medcycle.model.labels.markup import QUALIFIER, VERB, plain_text
 from medcycle.model.labels.sections import DESCRIPTIVE, sections
 
 NORMAL_RATIO = 0.5  # the largest cardiothoracic ratio of a normal heart
 
 _ANSWER = r"(?:no|nil|none|yes|absent|present|negative|positive|neg|pos)"
 _END = r"(?= ?(?:[.,;|]|$))"
+_QUALIFYING_CLAUSE = rf"{QUALIFIER}(?:(?!{VERB}|{COLON})[\w /-]|\.\d){{0,60}}?(?<=[a-z])"
 # Each is tried only on a text that has one of its signs, as most reports have none.
 _SHORTHAND = [
     (re.compile(pattern), signs, words)
@@ -55,6 +56,7 @@ _SHORTHAND = [
         ("\u00f8\u2205", "[\u00f8\u2205]", " no "),
         (")", r"(?<![\w.])\(?\d\)(?= [a-z])", "."),  # a list on one line
         ("0123456789", r"(?<=\d )may\b", ""),  # the month
+        (":", rf"({COLON} +{_QUALIFYING_CLAUSE})(?:,| (?=with(?:out)? ))", rf"\1 {QUALIFIED} "),
     )
 ]
 _RATIO = re.compile(

@@ -29,11 +29,15 @@ MISSING = [
     *("Report to follow", "See attached.", "FINDINGS: IMPRESSION:", "Findings: n/a", "#VALUE!"),
     "Findings: No.",
     "I'm sorry, but I can't interpret medical images.",
+    "I'm unable to provide a diagnosis from this image. Please consult a radiologist.",
+    "Error: CUDA out of memory",
+    "Traceback (most recent call last): KeyError",
 ]
 NORMAL = [
     *("Normal.", "NAD", "Clear lungs", "WNL", "Negative.", "No findings.", "Nil acute."),
     *("Nothing to report.", "NORMAL CXR", "Unremarkable", "No change.", "Chest: neg"),
     "Lungs clear. Discussed with Priya Raghunathan.",
+    "I cannot provide a diagnosis, but the lungs are clear.",
 ]
 ABNORMAL = ["Cardiomegaly.", "RLL PNA", "Tension pneumothorax", "Bilateral pleural effusions"]
 FOREIGN = [

@@ -145,6 +145,23 @@ def test_what_is_not_markup_stays(report):
     assert plain_text(report) == prose(report) == report
 
 
+@pytest.mark.parametrize(
+    ("report", "cleaned"),
+    [
+        ("Consolidation: right lower lobe.", "consolidation right lower lobe ."),
+        ("- **Fracture:** left 5th rib", "fracture left 5th rib ."),
+        (
+            "Pleural effusion: loculated. Heart is big.",
+            "pleural effusion loculated . heart is big .",
+        ),
+        ("Effusion: Small left effusion.", "small left effusion ."),
+        ("Effusion: Left angle is sharp.", "left angle is sharp ."),
+    ],
+)
+def test_a_finding_keeps_its_name_where_the_value_only_qualifies_it(report, cleaned):
+    assert clean_report(report) == cleaned
+
+
 def test_iu_xrays_stray_marks_are_cleaned_as_r2gen_cleans_them():
     assert clean_report("A scar is<BR>seen.") == "a scar isbrseen ."
     assert clean_report("[&lt;Clear.&gt;]") == "ltcleargt ."
