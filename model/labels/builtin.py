@@ -1,9 +1,7 @@
 """The built-in labeller: phrases and scope rules, with nothing to download."""
 
-import hashlib
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,12 +19,10 @@ from medcycle.model.labels.scope import DEVICES, read_mentions
 from medcycle.model.labels.sentences import is_readable, sentences
 from medcycle.model.labels.sizes import read_sizes
 
-# Everything that decides a label. The signature is their hash, so it cannot be left stale.
-RULES = (
-    *("anatomy.py", "builtin.py", "fields.py", "language.py", "language.yaml", "lines.py"),
-    *("markup.py", "phrases.py", "phrases.yaml", "schema.py", "scope.py", "sections.py"),
-    *("sentences.py", "sizes.py", "structures.py"),
-)
+# The version of the rules, in hexadecimal. Add one whenever a change can alter any report's labels:
+# scores are compared, and labels are cached, only within a version. tests/known_reports.py holds
+# what this version gives.
+LABELLER_VERSION = "1ce62486"
 # When mentions disagree, the later in this order wins, as in the CheXpert labeller.
 PRECEDENCE = (UNMENTIONED, NEGATIVE, UNCERTAIN, POSITIVE)
 ABNORMALITIES = (*(name for name in FINDINGS if name != DEVICES), "other abnormality")
@@ -37,9 +33,7 @@ _phrases = cache(Phrases)
 class BuiltinLabeller:
     """Reads raw reports and R2Gen-cleaned ones, in time proportional to their length."""
 
-    def __init__(self) -> None:
-        rules = "".join(Path(__file__).with_name(name).read_text("utf-8") for name in RULES)
-        self.signature = f"builtin-{hashlib.sha256(rules.encode()).hexdigest()[:8]}"
+    signature = f"builtin-{LABELLER_VERSION}"
 
     def label(self, reports: Sequence[str]) -> NDArray[np.int8]:
         rows = {report: _label(report) for report in set(reports)}

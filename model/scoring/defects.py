@@ -4,17 +4,14 @@ Each rule reads raw and R2Gen-cleaned text, in time proportional to its length. 
 `has_placeholder` judge a single sentence as well as a whole report.
 """
 
-import hashlib
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from itertools import combinations, dropwhile, takewhile
-from pathlib import Path
 from typing import NamedTuple
 
 from medcycle.model.labels.anatomy import OTHER
-from medcycle.model.labels.builtin import BuiltinLabeller
 from medcycle.model.labels.language import is_missing
 from medcycle.model.labels.markup import prose
 from medcycle.model.labels.phrases import Phrases, Term
@@ -23,6 +20,11 @@ from medcycle.model.labels.scope import read_mentions
 from medcycle.model.labels.sections import DESCRIPTIVE, sections
 from medcycle.model.labels.sentences import sentences
 from medcycle.model.labels.sizes import read_sizes
+
+# The version of these rules, in hexadecimal. Add one whenever a change can alter any report's
+# verdicts, and whenever the labeller's version rises, because they use its rules.
+# tests/known_reports.py holds what this version gives.
+DEFECTS_VERSION = "6da86ad5"
 
 _phrases = cache(Phrases)
 
@@ -311,8 +313,5 @@ def defects(text: str) -> tuple[bool, ...]:
     return tuple(rule(text if rule is has_contradiction else said) for rule in RULES.values())
 
 
-@cache
 def rules_version() -> str:
-    """A hash of all that decides a verdict, so it cannot be left stale."""
-    rules = Path(__file__).read_text("utf-8") + BuiltinLabeller().signature
-    return hashlib.sha256(rules.encode()).hexdigest()[:8]
+    return DEFECTS_VERSION

@@ -266,20 +266,3 @@ def test_time_grows_in_proportion_to_length(unit: str) -> None:
 
     # Sixteen times the text: quadratic work would take 256 times as long.
     assert seconds(4000) < 64 * seconds(250) + 0.05
-
-
-def test_signature_follows_the_rules(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    for name in builtin.RULES:
-        (tmp_path / name).write_bytes(PHRASES.with_name(name).read_bytes())
-    monkeypatch.setattr(builtin, "__file__", str(tmp_path / "builtin.py"))
-    assert load_labeller().signature == LABELLER.signature
-    (tmp_path / PHRASES.name).write_text("finding: {}")
-    assert load_labeller().signature != LABELLER.signature
-    assert re.fullmatch(r"builtin-[0-9a-f]{8}", LABELLER.signature)
-
-
-def test_signature_covers_every_module_that_the_labeller_imports() -> None:
-    for name in builtin.RULES:
-        source = PHRASES.with_name(name).read_text("utf-8")
-        for module in re.findall(r"^(?:from|import) medcycle\.(\S+)", source, re.MULTILINE):
-            assert module.removeprefix("model.labels.") + ".py" in builtin.RULES
