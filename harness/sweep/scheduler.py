@@ -1,18 +1,18 @@
 """Decides which trial runs next, from the record alone, and writes down how each one ends."""
 
 import time
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import chain, islice, product
 from typing import Literal
 
 from medcycle.harness.disk.record import Entry, Manifest, Record, State
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.plan.space import SEARCH_ARM
-from medcycle.harness.sweep.finalists import best_few, by_mean_validation
 from medcycle.harness.sweep.optuna_study import open_studies
 from medcycle.harness.trial.messages import Failure, Outcome, Point
+from medcycle.model.scoring.ranking import Ranking
 
 # Seconds before each new try at a trial whose faults can pass, while it gets no further. No other
 # trial starts meanwhile, or an outage of the storage would fail them all in turn.
@@ -111,25 +111,28 @@ class Scheduler:
         self._record.save(self._manifest)
 
     def finalists(self) -> dict[str, list[str]]:
-        """By arm, the best mean on validation first."""
-        entries, ranking = list(self.entries.values()), self._plan.ranking
-        return {
-            arm: by_mean_validation(self._best_few(arm), entries, ranking) for arm in self._studies
-        }
+        """Names each arm's finalists, the one with the best mean on validation first."""
+        ranked = {}
+        for arm in self._studies:
+            chosen = self._plan.ranking.best_first(
+                self._best_few(arm), lambda trial: _validation(self._reruns(trial))
+            )
+            ranked[arm] = [trial.name for trial in chosen]
+        return ranked
 
     def best(self) -> Entry | None:
-        """By validation alone: the best seed of the row with the best mean."""
-        ranking, rows = self._plan.ranking, defaultdict[str, list[Entry]](list)
-        finished = [e for e in self.entries.values() if e.state == "finished" and e.validation]
-        for entry in [entry for entry in finished if entry.finalist_of] or finished:
-            own = entry.name if self._plan.space.search else entry.arm
-            rows[entry.finalist_of or own].append(entry)
-        winner = max(
-            rows.values(),
-            key=lambda row: ranking.mean_key(entry.validation or {} for entry in row),
-            default=[],
-        )
-        return max(winner, key=lambda entry: ranking.key(entry.validation or {}), default=None)
+        """Returns the best seed of the winning row, by validation alone."""
+        ranking = self._plan.ranking
+        finished = [entry for entry in self.entries.values() if entry.state == "finished"]
+        if self._plan.space.search:
+            rows = [self._reruns(trial) for arm in self._studies for trial in self._best_few(arm)]
+        else:
+            rows = [[entry for entry in finished if entry.arm == arm] for arm in self._plan.arms]
+        searched = ([entry] for entry in finished if entry.role == "search")
+        standings = ranking.standings(rows, searched, _validation)
+        if not standings:
+            return None
+        return max(standings[0], key=lambda entry: ranking.key(entry.validation or {}))
 
     @property
     def seconds_left(self) -> float | None:
@@ -213,5 +216,27 @@ class Scheduler:
     def _searched(self, arm: str) -> list[Entry]:
         return [e for e in self.entries.values() if e.arm == arm and e.role == "search"]
 
+    def _reruns(self, finalist: Entry) -> list[Entry]:
+        """Lists the finished seeds of a finalist."""
+        reruns = (entry for entry in self.entries.values() if entry.finalist_of == finalist.name)
+        return [entry for entry in reruns if entry.state == "finished"]
+
     def _best_few(self, arm: str) -> list[Entry]:
         return best_few(self._searched(arm), self._plan.ranking, self._plan.space.finalists)
+
+
+def best_few(entries: Sequence[Entry], ranking: Ranking, count: int) -> list[Entry]:
+    """Chooses a search's finalists among its finished trials, one Pareto front after another.
+
+    Settings that were drawn twice count once.
+    """
+    distinct: dict[object, Entry] = {}
+    for entry in entries:
+        if entry.state == "finished" and entry.validation:
+            distinct.setdefault(tuple(sorted(entry.drawn.items())), entry)
+    fronts = ranking.fronts(distinct.values(), lambda entry: entry.validation or {})
+    return list(islice(chain.from_iterable(fronts), count))
+
+
+def _validation(entries: Sequence[Entry]) -> list[dict[str, float]]:
+    return [entry.validation or {} for entry in entries]

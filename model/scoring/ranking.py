@@ -29,8 +29,28 @@ class Ranking:
         return -self.excess(scores), self._signed(scores)[0], scores.get("bleu_4", 0)
 
     def mean_key(self, seeds: Iterable[Metrics]) -> tuple[float, ...]:
-        """Of a row of seeds. One that has none comes last."""
+        """Averages `key` over a row's seeds. A row without seeds gets the lowest key."""
         return tuple(map(mean, zip(*map(self.key, seeds), strict=True)))
+
+    def best_first(self, rows: Iterable[T], seeds: Callable[[T], Iterable[Metrics]]) -> list[T]:
+        """Sorts rows by their seeds' mean validation scores. Rows that tie keep their order."""
+        return sorted(rows, key=lambda row: self.mean_key(seeds(row)), reverse=True)
+
+    def standings(
+        self, rows: Iterable[T], searched: Iterable[T], seeds: Callable[[T], Sequence[Metrics]]
+    ) -> list[T]:
+        """Ranks the rows that could win a sweep. The first is its winner.
+
+        `rows` are its arms or, in a search, its present finalists. The `searched` trials, a row
+        each, compete only if none of those has validation scores.
+        """
+
+        def is_scored(row: T) -> bool:
+            scores = seeds(row)
+            return bool(scores) and all(set(self.objectives) <= set(one) for one in scores)
+
+        competing = list(filter(is_scored, rows)) or list(filter(is_scored, searched))
+        return self.best_first(competing, seeds)
 
     def fronts(self, trials: Iterable[T], scores: Callable[[T], Metrics]) -> Iterator[list[T]]:
         """The Pareto front, best first, then the front behind it, and so on."""

@@ -39,20 +39,19 @@ class Contender:
 def contenders(measurements: Measurements) -> list[Contender]:
     """The rows that could win, best on validation first. One with a deleted seed cannot."""
     sweep, definition = measurements.sweep, measurements.sweep.definition
-    rows: list[tuple[str, str, list[Run]]] = []
+    rows = []
     for arm, finalist in sweep.rows:
         runs = finished(sweep.searched(arm))
         if definition.test_sets:
             runs = measurements.of(arm, definition.test_sets[0], finalist).runs
         if (finalist or not definition.search) and not sweep.missing(arm, finalist):
-            rows.append((finalist or arm, arm, runs))
-    if definition.search and not any(runs for *_, runs in rows):
-        rows = [(run.name, arm, [run]) for arm in sweep.arms for run in searches.ranked(sweep, arm)]
-    goals = searches.objectives(sweep.training)
-    found = [Contender(*row, _trained(sweep, row[2])) for row in rows]
-    scored = [x for x in found if x.validation and all(set(goals) <= set(v) for v in x.validation)]
-    ranking = searches.ranking(sweep.training)
-    return sorted(scored, key=lambda one: ranking.mean_key(one.validation), reverse=True)
+            rows.append(Contender(finalist or arm, arm, runs, _trained(sweep, runs)))
+    searched = (
+        Contender(run.name, arm, [run], _trained(sweep, [run]))
+        for arm in (sweep.arms if definition.search else [])
+        for run in searches.ranked(sweep, arm)
+    )
+    return searches.ranking(sweep.training).standings(rows, searched, lambda row: row.validation)
 
 
 def leaders(measurements: Measurements) -> list[Contender]:

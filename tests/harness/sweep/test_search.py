@@ -16,8 +16,7 @@ from medcycle.harness.disk.record import Entry, Manifest, Record
 from medcycle.harness.plan.data_flags import Sources
 from medcycle.harness.plan.plan import make_plan
 from medcycle.harness.plan.space import Space
-from medcycle.harness.sweep.finalists import best_few
-from medcycle.harness.sweep.scheduler import Scheduler
+from medcycle.harness.sweep.scheduler import Scheduler, best_few
 from medcycle.harness.trial.messages import Outcome, Point
 from medcycle.model.scoring.ranking import Ranking
 from medcycle.results import store
@@ -133,6 +132,17 @@ def test_finalists_are_ranked_by_their_mean_over_seeds(scheduler_of):
     lifts |= {(1, 1): 0.6, (1, 2): 0.3, (2, 1): 0.5, (2, 2): 0.5}
     play(scheduler, lambda entry, _: lifts[entry.drawn["loss.cm"], entry.seed])
     assert scheduler.finalists() == {"search": ["trial-1", "trial-0"]}
+    assert scheduler.best().name == "trial-1-seed1"
+
+
+def test_a_finalist_that_lost_its_place_to_a_later_trial_does_not_win(scheduler_of):
+    space = "sampler: grid\nfinalists: 1\nsearch: {loss.cm: {choices: [1, 2]}}\ntrials: "
+    lifts = {(1, 0): 0.1, (1, 1): 0.9, (2, 0): 0.2, (2, 1): 0.3}
+    for trials in "12":
+        scheduler = scheduler_of(space + trials)
+        play(scheduler, lambda entry, _: lifts[entry.drawn["loss.cm"], entry.seed])
+    assert scheduler.finalists() == {"search": ["trial-1"]}
+    assert scheduler.best().name == "trial-1-seed1"
 
 
 def test_asha_stops_poor_search_trials_remembers_its_rungs_and_spares_finalists(scheduler_of):
