@@ -9,7 +9,7 @@ class InputError(Exception):
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
-    """An error for a mistyped name that suggests the nearest known one."""
+    """Returns an InputError for a mistyped name, which suggests the nearest known one."""
     choices = sorted(known)
     nearest = get_close_matches(name, choices, n=1, cutoff=0.5)
     hint = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(choices)}."
@@ -17,7 +17,7 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
 
 
 def examples(items: Iterable[object], shown: int = 5, between: str = ", ") -> str:
-    """The first few items, and how many more there are."""
+    """Returns the first few items as text for a message, with a count of the rest."""
     names = [str(item) for item in items]
     rest = f" and {len(names) - shown} more" if len(names) > shown else ""
     return between.join(names[:shown]) + rest

@@ -19,18 +19,20 @@ from medcycle.workbooks import is_workbook, sheet_texts
 # In order of preference. The last two are Excel's "Unicode text" and its plain CSV.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SEPARATORS = (",", ";", "\t", "|")
-HEADER_SEARCH_ROWS, HEADER_SEARCH_CHARACTERS = 20, 100_000
+HEADER_SEARCH_ROWS = 20
+HEADER_SEARCH_CHARACTERS = 100_000
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
 FORMULA = r"('*[=+\-@\t\r])"
 
 
 def read_text(path: Path, characters: int = -1) -> str:
-    """A file's text, or its first `characters`. It is gzipped if its name says so.
+    """Returns a file's text, or its first `characters`, in any of the ENCODINGS.
 
-    A workbook gives its one sheet as CSV.
+    A file whose name ends in .gz is decompressed. A workbook gives its one sheet as CSV.
     """
     if is_workbook(path):
-        if len(sheets := sheet_texts(path)) > 1:
+        sheets = sheet_texts(path)
+        if len(sheets) > 1:
             raise InputError(
                 f"{path} has several sheets: {examples(map(repr, sheets))}. Hide all but one, or "
                 "save that one as a file of its own."
@@ -49,9 +51,10 @@ def read_text(path: Path, characters: int = -1) -> str:
 
 
 def decode(content: bytes, source: object) -> str:
-    """The bytes as text in the first of ENCODINGS that fits, with every line break as a newline.
+    """Decodes bytes in the first of ENCODINGS that fits, with every line break as a newline.
 
-    Left to choose by how text looks, the library would read some short UTF-8 files as Windows-1252.
+    `source` names the file in an error. The order is fixed because the library's own choice, by how
+    the text looks, reads some short UTF-8 files as Windows-1252.
     """
     fitting = charset_normalizer.from_bytes(
         content, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
@@ -67,7 +70,7 @@ def decode(content: bytes, source: object) -> str:
 
 
 def _first_bytes(file: io.BufferedIOBase, characters: int) -> bytes:
-    """Enough bytes for so many characters. They end with a whole one, in any of ENCODINGS."""
+    """Reads enough bytes to hold so many characters, without stopping inside a character."""
     content = bytearray(file.read(4 * (characters + 1)))
     while not content[-2:].isascii() and (more := file.read(2)):
         content += more
@@ -83,14 +86,15 @@ def read_table(
     text: str | None = None,
     free_text: Collection[str] = FREE_TEXT,
 ) -> pl.DataFrame:
-    """The named columns as stripped text, "" where a cell is empty. Empty rows are dropped.
+    """Reads the named columns of a user's CSV file or workbook, as stripped text.
 
-    Names match in any letter case, order and spacing, and come back spelled as asked for. The
-    header is the first row with every required name and the most optional ones, so a title above
-    it does no harm.
-    With `rest`, the other named columns follow, spelled as `column_key` gives them. `text` is the
-    file's, if that has been read: a pipe can be read only once. The columns of `free_text` may
-    hold commas.
+    An empty cell is "", and empty rows are dropped. Names match in any letter case, order and
+    spacing, and come back spelled as asked for. The header is the first row with every required
+    name and the most optional ones, so a title above it does no harm.
+
+    With `rest`, the other named columns follow, spelled as `column_key` gives them. Pass `text` if
+    the file has been read already, since a pipe can be read only once. `free_text` names the
+    columns that may hold commas.
     """
     text = read_text(path) if text is None else text
     separator, lines_above, header = find_header(path, text, required, optional)
@@ -112,7 +116,8 @@ def read_table(
             f"quote is unbalanced. Text that holds {separator!r} or a quote must be in quotes."
         ) from error
     places = {name: header.index(column_key(name)) for name in names}
-    if table.to_series(last := max(places.values())).has_nulls():  # an empty cell, or no cell
+    last = max(places.values())
+    if table.to_series(last).has_nulls():  # an empty cell, or no cell
         _refuse_short_rows(path, body, separator, lines_above, last)
     for name in places.keys() & free_text:
         _refuse_cut_text(path, body, separator, table[:, places[name] : places[name] + 2])
@@ -121,28 +126,38 @@ def read_table(
 
 
 def unguarded(table: pl.DataFrame) -> pl.DataFrame:
-    """The table's text without the apostrophes that `csv_text` puts before formulas."""
+    """Removes the apostrophes that `csv_text` puts before cells that look like formulas."""
     return table.select(pl.all().str.replace(f"^'{FORMULA}", "$1"))
 
 
 def csv_text(table: pl.DataFrame) -> str:
-    """The table as CSV whose text stays text in a spreadsheet. `read_table` undoes the guard."""
+    """Returns the table as CSV, with an apostrophe before any text that looks like a formula.
+
+    A spreadsheet then never runs a cell. `read_table` removes the apostrophes again.
+    """
     guarded = table.with_columns(pl.col(pl.String).str.replace(f"^{FORMULA}", "'$1"))
     return guarded.rename(lambda name: re.sub(f"^{FORMULA}", r"'\1", name)).write_csv()
 
 
 def header_names(path: Path, text: str | None = None) -> set[str]:
-    """Every name that `read_table` might find in the file's header, from its start alone."""
+    """Returns every name that could be a column of the file, reading only the file's start."""
     text = read_text(path, HEADER_SEARCH_CHARACTERS) if text is None else text
     return {name for _, _, header in possible_headers(text) for name in header}
 
 
 def column_key(name: str) -> str:
+    """Returns a column's name in the form used for matching: lower case, with single spaces.
+
+    Underscores and hyphens count as spaces.
+    """
     return re.sub(r"[\s_-]+", " ", name).strip().casefold()
 
 
 def _refuse_short_rows(path: Path, body: bytes, separator: str, above: int, last: int) -> None:
-    """Polars fills a short row with empty cells, though any of its cells may be the missing one."""
+    """Raises InputError if a row ends before column number `last`.
+
+    Polars would fill such a row with empty cells, though any of its cells may be the missing one.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), len(body)))
     rows = csv.reader(io.TextIOWrapper(io.BytesIO(body), "utf-8"), delimiter=separator)
     header = next(rows)
@@ -156,11 +171,15 @@ def _refuse_short_rows(path: Path, body: bytes, separator: str, above: int, last
 
 
 def _refuse_cut_text(path: Path, body: bytes, separator: str, pair: pl.DataFrame) -> None:
-    """A row that lacks its last cell and has a comma in unquoted text is as long as the others.
-    It shows by an unfinished sentence that goes on, after a space, in the next column."""
+    """Raises InputError if an unquoted separator seems to have split a text over two columns.
+
+    A row that also lacks its last cell is as long as the others, so counting cells misses it. It
+    shows as an unfinished sentence that goes on, after a space, in the next column.
+    """
     if pair.width < 2 or pair.columns[1].startswith(" "):  # a file typed with spaces throughout
         return
-    unfinished, goes_on = pl.nth(0).str.contains(r"[^.!?\s]$"), pl.nth(1).str.contains(r"^ .*\pL")
+    unfinished = pl.nth(0).str.contains(r"[^.!?\s]$")
+    goes_on = pl.nth(1).str.contains(r"^ .*\pL")
     for text, rest in pair.filter(unfinished & goes_on).head(100).iter_rows():
         if f"{text}{separator}{rest}".encode() in body:  # so neither was in quotes
             raise InputError(
@@ -171,7 +190,7 @@ def _refuse_cut_text(path: Path, body: bytes, separator: str, pair: pl.DataFrame
 
 
 def possible_headers(text: str) -> Iterator[tuple[str, int, list[str]]]:
-    """Each first line, cut by each separator: that, the line's number, and its names."""
+    """Yields (separator, line number, names) for each of the first lines and each separator."""
     lines = text[:HEADER_SEARCH_CHARACTERS].split("\n")[:HEADER_SEARCH_ROWS]
     for number, line in enumerate(lines):
         for separator in SEPARATORS:
@@ -182,8 +201,12 @@ def possible_headers(text: str) -> Iterator[tuple[str, int, list[str]]]:
 def find_header(
     path: Path, text: str, required: Sequence[str], optional: Sequence[str]
 ) -> tuple[str, int, list[str]]:
-    """The separator, the number of lines above the header, and the header's names."""
-    missing, headers = list(required), []
+    """Finds a table's header. Returns its separator, the lines above it, and its names.
+
+    Raises InputError if no line has all the required names.
+    """
+    missing = list(required)  # from the line that lacks the fewest
+    headers = []
     for separator, number, header in possible_headers(text):
         absent = [name for name in required if column_key(name) not in header]
         if not absent:

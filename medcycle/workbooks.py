@@ -1,4 +1,4 @@
-"""A workbook's sheets as CSV text, so that one reader serves both."""
+"""Converts a workbook's sheets to CSV text, so that one reader serves both kinds of file."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -16,7 +16,7 @@ def is_workbook(path: Path) -> bool:
 
 
 def sheet_texts(path: Path) -> dict[str, str]:
-    """By name, the sheets that are shown and not empty."""
+    """Returns each visible, non-empty sheet of a workbook as CSV text, by the sheet's name."""
     try:
         return dict(_sheets(path, path.read_bytes()))
     except OSError as error:
@@ -25,6 +25,7 @@ def sheet_texts(path: Path) -> dict[str, str]:
 
 @lru_cache(maxsize=1)  # a table's header is looked at several times before it is read
 def _sheets(path: Path, content: bytes) -> list[tuple[str, str]]:
+    """Parses a workbook's bytes into (name, CSV text) for each visible, non-empty sheet."""
     import fastexcel
 
     try:
@@ -43,6 +44,7 @@ def _sheets(path: Path, content: bytes) -> list[tuple[str, str]]:
 
 
 def _as_csv(cells: pl.DataFrame) -> str:
+    """Returns a sheet's cells as CSV, with the line breaks inside column names removed."""
     text = pl.all().cast(pl.String).fill_null("")
     cells = cells.select(text.str.replace_all("(_x000D_|\r)+\n?", "\n"))
     if cells.width > 1:  # a header's cells may be wrapped, and a header is looked for by line

@@ -1,4 +1,4 @@
-"""The base of what users write in YAML files, with one message for the first mistake."""
+"""The base class of the YAML files that users write, such as search spaces and table files."""
 
 from pathlib import Path
 from typing import Self
@@ -10,11 +10,14 @@ from medcycle.yaml_text import read_yaml
 
 
 class YamlSection(BaseModel):
+    """A validated, immutable mapping from a user's YAML file. It refuses unknown keys."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: object) -> object:
+        """Raises an error for an unknown key, and suggests the nearest known one."""
         for key in given if isinstance(given, dict) else ():
             if key not in cls.model_fields:
                 raise ValueError(unknown_name("key", str(key), cls.model_fields))
@@ -22,6 +25,7 @@ class YamlSection(BaseModel):
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """Reads and validates a file. Raises InputError with the first mistake and its place."""
         try:
             return cls.model_validate(read_yaml(path))
         except ValidationError as error:

@@ -10,13 +10,17 @@ import yaml
 from medcycle.errors import InputError
 from medcycle.tabular import read_text
 
-MAX_CHARACTERS, MAX_DEPTH, MAX_VALUES = 1_000_000, 20, 200_000
+MAX_CHARACTERS = 1_000_000
+MAX_DEPTH = 20
+MAX_VALUES = 200_000
 NAMING_KEYS = ("start_from", "title")  # their values are names too
 TAG = "tag:yaml.org,2002:"
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    if len(text := read_text(path, MAX_CHARACTERS + 1)) > MAX_CHARACTERS:
+    """Reads a user's YAML file, which must hold a mapping. Raises InputError for any mistake."""
+    text = read_text(path, MAX_CHARACTERS + 1)
+    if len(text) > MAX_CHARACTERS:
         raise InputError(f"{path} is longer than {MAX_CHARACTERS:,} characters.")
     try:
         content = yaml.load(text, _Loader)
@@ -34,24 +38,30 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 class _Loader(yaml.SafeLoader):
-    """Plain YAML would read the names 1.10 and off as 1.1 and false, 010 as 8 and 1:30 as 90, keep
-    the last of a repeated key, and let a few aliases stand for a billion values."""
+    """A YAML loader that keeps names as typed, and refuses repeated keys and huge documents.
+
+    Plain YAML would read the names 1.10 and off as 1.1 and false, 010 as 8 and 1:30 as 90. It would
+    keep the last of a repeated key, and let a few aliases stand for a billion values.
+    """
 
     def __init__(self, text: str) -> None:
         super().__init__(text)
         self._depth = 0
-        # Of each whole node, its values and its depth with every alias written out.
+        # For each finished node, its number of values and its depth with every alias written out.
         self._extents: dict[yaml.Node, tuple[int, int]] = {}
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        event, self._depth = self.peek_event(), self._depth + 1
+        """Parses the next node, and refuses one that is too deep, too large or inside itself."""
+        event = self.peek_event()
+        self._depth += 1
         if self._depth > MAX_DEPTH:
             raise _fault(f"it is nested more than {MAX_DEPTH} deep", event)
         node: Any = super().compose_node(parent, index)
         self._depth -= 1
         if not isinstance(event, yaml.AliasEvent):
             inside = [self._extents[child] for child in _children(node)]
-            count, depth = sum(n for n, _ in inside), max((d for _, d in inside), default=0)
+            count = sum(n for n, _ in inside)
+            depth = max((d for _, d in inside), default=0)
             self._extents[node] = count + 1, depth + 1
         elif node not in self._extents:
             raise _fault(f"*{event.anchor} stands inside itself", event)
@@ -62,7 +72,9 @@ class _Loader(yaml.SafeLoader):
         return node
 
     def compose_mapping_node(self, anchor: Any) -> Any:
-        node, seen = super().compose_mapping_node(anchor), set[Hashable]()
+        """Parses a mapping, keeping its keys as text and refusing a repeated key."""
+        node = super().compose_mapping_node(anchor)
+        seen: set[Hashable] = set()
         for place, (key, value) in enumerate(node.value):
             if not isinstance(key, yaml.ScalarNode):
                 raise _fault("a name must be plain text", key)
@@ -75,11 +87,13 @@ class _Loader(yaml.SafeLoader):
         return node
 
     def _as_typed(self, node: yaml.ScalarNode) -> yaml.ScalarNode:
+        """Returns a copy of a scalar node that loads as the text that the user typed."""
         text = yaml.ScalarNode(f"{TAG}str", node.value, node.start_mark, node.end_mark)
         self._extents[text] = 1, 1
         return text
 
     def construct_object(self, node: Any, deep: bool = False) -> Any:
+        """Builds a node's value. Dates and 1:30 stay text, and 010 is ten."""
         is_number = node.tag in (f"{TAG}int", f"{TAG}float")
         if node.tag == f"{TAG}timestamp" or (is_number and ":" in node.value):
             return node.value
@@ -89,10 +103,12 @@ class _Loader(yaml.SafeLoader):
 
 
 def _children(node: yaml.Node) -> list[yaml.Node]:
+    """Returns the nodes directly inside a mapping or a list, keys included."""
     if isinstance(node, yaml.MappingNode):
         return [child for pair in node.value for child in pair]
     return node.value if isinstance(node, yaml.SequenceNode) else []
 
 
 def _fault(problem: str, where: Any) -> yaml.YAMLError:
+    """Returns a YAML error that points to the line of a node or event."""
     return yaml.MarkedYAMLError(None, None, problem, where.start_mark)

@@ -1,4 +1,7 @@
-"""Labellers turn reports into the 14 CheXpert observations. Each is imported when asked for."""
+"""Labellers, which turn reports into the 14 CheXpert observations.
+
+Each labeller is imported only when it is asked for, because CheXbert needs torch.
+"""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,7 +16,7 @@ __all__ = ["Labeller", "load_chexbert", "load_labeller"]
 
 
 def load_labeller(spec: str = "builtin") -> Labeller:
-    """The labeller named by `builtin`, `chexbert:PATH` or `file:PATH[,PATH...]`."""
+    """Returns the labeller named by `builtin`, `chexbert:PATH` or `file:PATH[,PATH...]`."""
     from medcycle.model.labels.builtin import BuiltinLabeller
     from medcycle.model.labels.label_file import FileLabeller
 
@@ -30,6 +33,7 @@ def load_labeller(spec: str = "builtin") -> Labeller:
 
 
 def load_chexbert(checkpoint: Path) -> "ChexbertLabeller":
+    """Loads CheXbert from a checkpoint. Raises InputError if transformers is not installed."""
     try:
         from medcycle.model.labels.chexbert import ChexbertLabeller
     except ModuleNotFoundError as error:

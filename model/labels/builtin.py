@@ -1,12 +1,11 @@
 """The built-in labeller: phrases and scope rules, with nothing to download."""
 
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from medcycle.model.labels.phrases import Phrases
+from medcycle.model.labels.phrases import builtin_phrases
 from medcycle.model.labels.schema import (
     FINDINGS,
     NEGATIVE,
@@ -27,27 +26,27 @@ LABELLER_VERSION = "1ce62486"
 PRECEDENCE = (UNMENTIONED, NEGATIVE, UNCERTAIN, POSITIVE)
 ABNORMALITIES = (*(name for name in FINDINGS if name != DEVICES), "other abnormality")
 
-_phrases = cache(Phrases)
-
 
 class BuiltinLabeller:
-    """Reads raw reports and R2Gen-cleaned ones, in time proportional to their length."""
+    """Labels raw or R2Gen-cleaned reports by rules, in time proportional to their length."""
 
     signature = f"builtin-{LABELLER_VERSION}"
 
     def label(self, reports: Sequence[str]) -> NDArray[np.int8]:
+        """Returns the reports' labels as [reports, 14], in the order of OBSERVATIONS."""
         rows = {report: _label(report) for report in set(reports)}
         labels = np.array([rows[report] for report in reports], dtype=np.int8)
         return labels.reshape(-1, len(OBSERVATIONS))
 
 
 def _label(report: str) -> list[int]:
+    """Returns one report's 14 labels, by combining the mentions in all its sentences."""
     # A report that cannot be read claims nothing, so it must not earn the credit of a normal one.
     if not is_readable(report):
         return [UNMENTIONED] * len(OBSERVATIONS)
     values: dict[str, int] = {}
     for sentence in sentences(report):
-        terms, length = _phrases().find(sentence)
+        terms, length = builtin_phrases().find(sentence)
         terms, labels = read_sizes(terms, length)
         labels += [(mention.name, mention.value) for mention in read_mentions(terms, length)]
         labels += [(DEVICES, NEGATIVE) for term in terms if term.name == "extubated"]

@@ -32,7 +32,10 @@ BATCH_SIZE = 32
 
 
 class ChexbertLabeller:
-    """BERT with one linear head for each observation. Runs on a GPU if there is one."""
+    """Labels reports with CheXbert: BERT with one linear head for each observation.
+
+    It runs on a GPU if there is one.
+    """
 
     def __init__(self, checkpoint: Path) -> None:
         weights = _read_weights(checkpoint)
@@ -62,6 +65,7 @@ class ChexbertLabeller:
 
     @torch.inference_mode()
     def label(self, reports: Sequence[str]) -> NDArray[np.int8]:
+        """Returns the reports' labels as [reports, 14]. An unreadable report gets no label."""
         states = torch.from_numpy(self.embed(reports)).to(self._device)
         labels = np.empty((len(reports), len(OBSERVATIONS)), dtype=np.int8)
         for name, head in zip(HEADS, self._heads, strict=True):
@@ -72,7 +76,7 @@ class ChexbertLabeller:
 
     @torch.inference_mode()
     def embed(self, reports: Sequence[str]) -> NDArray[np.float32]:
-        """[reports, width]: the last layer's state at [CLS], which the heads read."""
+        """Returns BERT's last hidden state at [CLS] for each report, as [reports, width]."""
         texts = [" ".join(prose(report).split()) for report in reports]
         # Sorted, so that batches need little padding and do not depend on the reports' order.
         distinct = sorted(set(texts), key=lambda text: (len(text), text))
@@ -91,6 +95,7 @@ class ChexbertLabeller:
 
 
 def _read_weights(path: Path) -> dict[str, torch.Tensor]:
+    """Returns the tensors of CheXbert's checkpoint. Raises InputError for any other file."""
     if not path.is_file():
         raise InputError(f"There is no CheXbert checkpoint at {path}.")
     try:
@@ -106,7 +111,10 @@ def _read_weights(path: Path) -> dict[str, torch.Tensor]:
 
 
 def _networks(weights: dict[str, torch.Tensor]) -> tuple[BertModel, torch.nn.ModuleList]:
-    """Sized from the weights, so no configuration has to be downloaded."""
+    """Builds BERT and the 14 heads, and loads the weights into them.
+
+    The sizes come from the weights' shapes, so no configuration has to be downloaded.
+    """
     tokens, width = weights["bert.embeddings.word_embeddings.weight"].shape
     config = BertConfig(
         vocab_size=tokens,
@@ -130,6 +138,7 @@ def _networks(weights: dict[str, torch.Tensor]) -> tuple[BertModel, torch.nn.Mod
 
 
 def _tokenizer(folder: Path) -> BertTokenizer:
+    """Loads BERT's tokenizer from the folder's vocab.txt, or from the hub if it has none."""
     source = str(folder) if (folder / "vocab.txt").is_file() else TOKENIZER
     try:
         return BertTokenizer.from_pretrained(source)

@@ -21,7 +21,7 @@ VALUES = {1.0: POSITIVE, 0.0: NEGATIVE, -1.0: UNCERTAIN}
 
 
 class FileLabeller:
-    """Finds each report by its text, ignoring letter case and white space."""
+    """Labels reports by looking up their text in files, ignoring letter case and white space."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self._source = ", ".join(map(str, paths))
@@ -40,7 +40,10 @@ class FileLabeller:
         self.signature = f"{kind}-{hashlib.sha256(content.encode()).hexdigest()[:8]}"
 
     def label(self, reports: Sequence[str]) -> NDArray[np.int8]:
-        """A missing or foreign report gets no label, though both tools call it No Finding."""
+        """Returns the files' labels as [reports, 14]. Raises InputError for a report they lack.
+
+        A missing or non-English report gets no label, although both tools call it No Finding.
+        """
         keys = {text: _key(text) for text in dict.fromkeys(reports) if is_readable(text)}
         absent = [text for text, key in keys.items() if key not in self._labels]
         if absent:
@@ -55,7 +58,7 @@ class FileLabeller:
 
 
 def read_labels(path: Path) -> Iterator[tuple[str, tuple[int, ...]]]:
-    """Each row's report, and its labels in the order of OBSERVATIONS."""
+    """Yields each row's report and its labels, in the order of OBSERVATIONS."""
     table = read_table(path, OBSERVATIONS, TEXT_COLUMNS)
     if table.width != len(OBSERVATIONS) + 1:
         raise InputError(
@@ -76,8 +79,10 @@ def read_labels(path: Path) -> Iterator[tuple[str, tuple[int, ...]]]:
 
 
 def _key(report: str) -> str:
+    """Returns the report in the form used for look-up, with case and spacing normalised."""
     return " ".join(unicodedata.normalize("NFC", report).casefold().split())
 
 
 def _quote(report: str) -> str:
+    """Returns the report in quotes, shortened to fit an error message."""
     return repr(shorten(report, 200, placeholder=" ..."))

@@ -7,11 +7,11 @@ from pathlib import Path
 import yaml
 
 from medcycle.model.labels.markup import plain_text
-from medcycle.model.labels.phrases import PLACEHOLDERS, Phrases
+from medcycle.model.labels.phrases import PLACEHOLDERS, builtin_phrases
 
 WORDS = Path(__file__).with_name("language.yaml")
-# Each word votes. A shared word, such as "pleural", is found in other languages too, and an unknown
-# one may be a name or a typing error, so these two say little.
+# A text is English if the sum of its words' votes is positive. A shared word, such as "pleural", is
+# found in other languages too. An unknown word may be a name or a typing error. Both count little.
 ENGLISH, SHARED, UNKNOWN, FOREIGN = 4, 1, -1, -4
 
 _WORD = re.compile(r"[^\W\d_]+")
@@ -24,11 +24,12 @@ _FAILURE = re.compile(
     r"|(?:cannot|unable to|not able to) (?:provide|help|assist|interpret|analy[sz]e|diagnose))\b"
 )
 
-_phrases = cache(Phrases)
-
 
 def is_missing(text: str) -> bool:
-    """Whether the text only stands in for a report: "", "...", "nan", "N/A", "Report pending"."""
+    """Returns whether the text only stands in for a report: "", "nan", "N/A", "Report pending".
+
+    An error message and a language model's refusal count as missing too.
+    """
     words = [word for word in _words(text) if word not in PLACEHOLDERS]
     if _FAILURE.search(" ".join(words)) and not _describes(words):
         return True
@@ -41,22 +42,24 @@ def is_missing(text: str) -> bool:
 
 
 def is_english(text: str) -> bool:
-    """Whether the words are English, in whatever order. A text with no word counts as English."""
+    """Returns whether a text's words are mostly English. A text without words counts as English."""
     votes = [_vote(word) for word in _words(text)]
     return sum(votes) > 0 or not any(votes)
 
 
 def _describes(words: list[str]) -> bool:
-    """Whether the words name a finding or a part of the chest, or call something normal."""
-    return any(term.kind != "cue" for term in _phrases().find(words)[0])
+    """Returns whether the words name a finding or a part of the chest, or call something normal."""
+    return any(term.kind != "cue" for term in builtin_phrases().find(words)[0])
 
 
 def _words(text: str) -> list[str]:
+    """Returns the text's words in lower case, without markup, digits or punctuation."""
     return _WORD.findall(plain_text(text).lower().replace("can't", "cannot"))
 
 
 @lru_cache(maxsize=2**16)
 def _vote(word: str) -> int:
+    """Returns how strongly a word suggests English (positive) or another language (negative)."""
     if word in PLACEHOLDERS or _ONE_LETTER.fullmatch(word):
         return 0
     if word in _listed("foreign") or not word.isascii():
@@ -64,16 +67,18 @@ def _vote(word: str) -> int:
     if word in _listed("english") or _ENGLISH_ENDING.fullmatch(word):
         return ENGLISH
     known = word in _listed_anywhere() or word.removesuffix("s") in _listed_anywhere()
-    if known or _phrases().knows(word) or word.endswith("ing"):  # Dutch has "ing" too
+    if known or builtin_phrases().knows(word) or word.endswith("ing"):  # Dutch has "ing" too
         return SHARED
     return FOREIGN if _FOREIGN_ENDING.fullmatch(word) else UNKNOWN
 
 
 @cache
 def _listed_anywhere() -> frozenset[str]:
+    """Returns the words of every list in language.yaml except the foreign one."""
     return frozenset().union(*map(_listed, ("english", "shared", "missing", "beside missing")))
 
 
 @cache
 def _listed(kind: str) -> frozenset[str]:
+    """Returns the words of one list in language.yaml."""
     return frozenset(yaml.safe_load(WORDS.read_text("utf-8"))[kind].split())

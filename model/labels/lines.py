@@ -31,6 +31,8 @@ _OPENS = re.compile(
 
 
 class _Line(NamedTuple):
+    """A non-empty line of a report, without its list marker."""
+
     text: str
     listed: bool  # it had a bullet or a number
     apart: bool  # a blank line stood before it
@@ -38,14 +40,16 @@ class _Line(NamedTuple):
 
 
 def one_line(report: str) -> str:
-    """Single spaces, no list markers, and a full stop wherever a line break ended a sentence.
+    """Joins a report's lines, with a full stop wherever a line break ended a sentence.
 
-    Text without a break, and wrapped prose, lose nothing but white space.
+    List markers are removed and spaces become single. Wrapped prose, and text without a line break,
+    lose nothing but white space.
     """
     raw = report.strip().splitlines()
     if len(raw) <= 1:
         return " ".join(report.split())
-    if not (lines := _lines(raw)):
+    lines = _lines(raw)
+    if not lines:
         return ""
     width = min(max(line.width for line in lines), WRAPPED_AT)
     parts = [lines[0].text]
@@ -53,7 +57,9 @@ def one_line(report: str) -> str:
     for before, line, closed in zip(lines, lines[1:], _closed(lines)[1:], strict=False):
         if before.text.endswith(":"):
             governed = bool(_UNFINISHED.search(before.text[-20:-1]))
-        if not _PUNCTUATED.search(before.text[-2:]) and _ends(before, line, width, closed=closed):
+        if not _PUNCTUATED.search(before.text[-2:]) and _break_ends_sentence(
+            before, line, width, closed=closed
+        ):
             parts[-1] += "," if governed and line.listed else "."
         governed = governed and line.listed
         parts.append(line.text)
@@ -61,8 +67,10 @@ def one_line(report: str) -> str:
 
 
 def _lines(raw: list[str]) -> list[_Line]:
+    """Parses a report's lines, dropping blank lines and removing list markers."""
     lines: list[_Line] = []
-    apart, expected = False, ""
+    apart = False
+    expected = ""  # the next number or letter of a list
     for row in raw:
         text = " ".join(row.split())
         if not text or _BULLET.fullmatch(text + " "):
@@ -70,7 +78,8 @@ def _lines(raw: list[str]) -> list[_Line]:
             continue
         marker = _BULLET.match(text)
         # Wrapping can put "5." first too, as in "rib / 5. No effusion", so numbers must count up.
-        if (number := _NUMBER.match(text)) and number[1] in ("1", "a", expected):
+        number = _NUMBER.match(text)
+        if number and number[1] in ("1", "a", expected):
             marker = number
             expected = str(int(number[1]) + 1) if number[1].isdigit() else chr(ord(number[1]) + 1)
         elif _FIRST_AFTER_HEADER.search(text):
@@ -82,8 +91,9 @@ def _lines(raw: list[str]) -> list[_Line]:
 
 
 def _closed(lines: list[_Line]) -> list[bool]:
-    """For each line, whether punctuation ends a sentence in it or later in its paragraph."""
-    closed, found = [], False
+    """Returns for each line whether punctuation ends a sentence in it or later in its paragraph."""
+    closed = []
+    found = False
     for line in reversed(lines):
         found = found or bool(_SENTENCE_END.search(line.text))
         closed.append(found)
@@ -91,8 +101,8 @@ def _closed(lines: list[_Line]) -> list[bool]:
     return closed[::-1]
 
 
-def _ends(before: _Line, line: _Line, width: int, *, closed: bool) -> bool:
-    """Whether the break after an unpunctuated line ends a sentence."""
+def _break_ends_sentence(before: _Line, line: _Line, width: int, *, closed: bool) -> bool:
+    """Returns whether the line break after `before`, which has no punctuation, ends a sentence."""
     if line.listed:
         return True
     if _UNFINISHED.search(before.text[-20:]):

@@ -21,7 +21,7 @@ _MAY_HAVE_MARKUP = re.compile(r"[*_`#<>\[|{&\\~:\n\r]|[^ -~]|^\s*(?:[-+(]|1[.)])
 # The stray marks in a few of IU X-ray's reports. Published scores count them as words.
 _IU_XRAY = re.compile(r"[a-z]<BR>[a-z]|\[&lt;|&gt;\]|IMPRESSION: Exam:")
 
-# Names that never say anything of an image.
+# Names of sections. They say nothing about an image.
 _SECTION = (
     r"(?:(?:final|overall|key|radiology|radiological|generated|chest x-ray) )?"
     r"(?:findings? (?:and|&) impression|findings?|impressions?|conclusions?|report|summary"
@@ -147,7 +147,10 @@ _HEADED = re.compile(rf"^{HEADING}([^\n:]*):?", re.MULTILINE)
 
 
 def plain_text(report: str) -> str:
-    """The report with each heading as a field's name, "Lungs:", and each list item after "- "."""
+    """Returns the report without markup, but with its headings ("Lungs:") and list items ("- ").
+
+    This is the form that the built-in labeller reads.
+    """
     if not _MAY_HAVE_MARKUP.search(report):
         return report
     text = _VERDICT_BELOW.sub(": ", _HEADED.sub(r"\1:", _outline(report)))
@@ -155,9 +158,10 @@ def plain_text(report: str) -> str:
 
 
 def prose(report: str, *, sections: bool = False) -> str:
-    """The report's own sentences. A name stays only where its value needs it: "Effusion: none".
+    """Returns only the report's sentences, without markup, headings or list markers.
 
-    With `sections`, headers such as "Impression:" stay too.
+    A field's name stays where its value needs it, as in "Effusion: none". With `sections`, headers
+    such as "Impression:" stay too.
     """
     if not _MAY_HAVE_MARKUP.search(report) or _IU_XRAY.search(report):
         return report
@@ -165,11 +169,13 @@ def prose(report: str, *, sections: bool = False) -> str:
     before, *named = _HEADED.split(outline)
     if not named and not re.search(r"^- ", before, re.MULTILINE):
         return before
-    parts, section = [before], ""
+    parts = [before]
+    section = ""
     for name, value in zip(named[::2], named[1::2], strict=True):
         value = re.sub(r"\A(?:\s|- |-$)+", "", value, flags=re.MULTILINE)
         if re.fullmatch(_SECTION, name, re.IGNORECASE):
-            is_kept, section = sections and name != section, name
+            is_kept = sections and name != section
+            section = name
         else:
             is_kept = bool(value) and _needs_name(name, value.partition("\n")[0].rstrip())
         parts.append(f"- {name}: {value}" if is_kept else f"- {value}")
@@ -179,14 +185,17 @@ def prose(report: str, *, sections: bool = False) -> str:
 
 
 def _needs_name(name: str, value: str) -> bool:
-    """Whether a field's value would lose its meaning without the field's name."""
+    """Returns whether a field's value would lose its meaning without the field's name."""
     is_finding = re.search(rf"{_FINDING_WORD}$", name, re.IGNORECASE)
     return bool(_ANSWER.match(value) or (is_finding and _QUALIFIES.match(value)))
 
 
 @lru_cache(maxsize=16)  # several steps in turn ask for the same report
 def _outline(report: str) -> str:
-    """Lines of text, of list items after "- ", and of headings after HEADING."""
+    """Converts any markup to lines of three kinds: text, list items and headings.
+
+    A list item starts with "- ", and a heading with the character HEADING.
+    """
     text = "\n".join(report.replace(HEADING, "").splitlines())
     text = _THOUGHT.sub("", _PROMPT.sub("", text))
     text = _characters(_FENCE.sub("\n", _CHAT_TOKEN.sub(" ", text)))
@@ -208,6 +217,7 @@ def _outline(report: str) -> str:
 
 
 def _characters(text: str) -> str:
+    """Replaces typographic characters by plain ones, and ticks by yes or no. Removes emoji."""
     if text.isascii():
         return text
     text = _TICK.sub(lambda tick: " yes" if tick["yes"] else " no", text)
@@ -215,22 +225,27 @@ def _characters(text: str) -> str:
 
 
 def _without_tags(text: str) -> str:
+    """Replaces HTML and XML tags by plain text that keeps their layout."""
     if "<" not in text:
         return text
     text = re.sub(r"(?<=>)\s+(?=</?t[dhr]\b)", "", text)  # a table's row goes on one line
-    return _TAG.sub(_tag, text)
+    return _TAG.sub(_tag_replacement, text)
 
 
-def _tag(tag: re.Match[str]) -> str:
-    name, closes = tag["name"].lower(), bool(tag["closes"])
+def _tag_replacement(tag: re.Match[str]) -> str:
+    """Returns the text that replaces one tag: a break, a table's bar, a heading or a space."""
+    name = tag["name"].lower()
+    closes = bool(tag["closes"])
     before = tag.string[max(tag.start() - 40, 0) : tag.start()]
     if name in _INLINE_TAGS:
         return ""
     if name in ("td", "th"):
         return "|" if closes else " "
     if name == "tr":
+        if not closes:
+            return "\n|"
         is_header = before.lower().endswith("</th>")
-        return "\n|" if not closes else "\n|---|" if is_header else ""
+        return "\n|---|" if is_header else ""
     if re.fullmatch("h[1-6]", name):
         return "\n" if closes else "\n## "
     if name in ("br", "li", "p", "div"):
@@ -242,7 +257,7 @@ def _tag(tag: re.Match[str]) -> str:
 
 
 def _markdown_heading(line: re.Match[str]) -> str:
-    """A heading that is a statement stays as text."""
+    """Converts a Markdown heading to a HEADING line, or to plain text if it is a statement."""
     name = re.sub(r"^\d{1,2}[.)] ", "", line[1].strip("# \t"))
     is_last = not line.string[line.end() : line.end() + 80].strip()
     if is_last or re.search(rf"[.:] ?\S|\.$|^(?!{_TOPIC}$){_ANSWER_WORD}\b", name, re.IGNORECASE):
@@ -254,7 +269,7 @@ def _markdown_heading(line: re.Match[str]) -> str:
 
 
 def _bulleted(text: str) -> str:
-    """Gives every list item the same marker."""
+    """Returns the text with the marker "- " on every list item, numbered ones included."""
     lines = []
     # Wrapping can put "5." first too, as in "rib / 5. No effusion", so numbers must count up.
     expected = {1}

@@ -13,9 +13,10 @@ MAP = Path(__file__).with_name("mesh.yaml")
 
 
 def mesh_labels(studies: Sequence[str]) -> NDArray[np.int8]:
-    """[studies, 14], from each study's terms joined by ";", as in indiana_reports.csv.
+    """Converts each study's MeSH terms to the 14 labels, as [studies, 14].
 
-    MeSH records neither absence nor doubt, so every label is POSITIVE or UNMENTIONED.
+    A study's terms are joined by ";", as in indiana_reports.csv. MeSH records neither absence nor
+    doubt, so every label is POSITIVE or UNMENTIONED.
     """
     entries = [
         (OBSERVATIONS.index(name), *_parse(entry))
@@ -32,5 +33,6 @@ def mesh_labels(studies: Sequence[str]) -> NDArray[np.int8]:
 
 
 def _parse(term: str) -> tuple[str, set[str]]:
+    """Splits a MeSH term such as "Heart/enlarged" into its heading and its set of qualifiers."""
     heading, *qualifiers = (" ".join(part.casefold().split()) for part in term.split("/"))
     return heading, set(qualifiers)

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain, product
 from pathlib import Path
 from typing import NamedTuple
 
 import yaml
 
-from medcycle.model.labels.anatomy import lying_elsewhere
+from medcycle.model.labels.anatomy import reclassified
 
 PHRASES = Path(__file__).with_name("phrases.yaml")
 PLACEHOLDERS = {"xxxx", "unk"}  # they stand for a word that was taken out
@@ -18,7 +18,7 @@ SHORTEST_JOINED_PART = 4
 
 
 class Term(NamedTuple):
-    """A phrase at words[start:end]. `kind` and `name` are the two keys above it in the YAML."""
+    """A phrase found at words[start:end]. `kind` and `name` are the keys above it in the YAML."""
 
     kind: str
     name: str
@@ -29,7 +29,7 @@ class Term(NamedTuple):
 
 
 class Phrases:
-    """The phrase list, indexed for one pass over a sentence."""
+    """The phrases of phrases.yaml, indexed so that one pass over a sentence finds them all."""
 
     def __init__(self) -> None:
         self._roles: dict[tuple[str, ...], tuple[str, str]] = {}
@@ -44,31 +44,39 @@ class Phrases:
         self._parts = lru_cache(maxsize=2**14)(self._split)
 
     def find(self, sentence: list[str]) -> tuple[list[Term], int]:
-        """The terms in order, and the number of words that their positions count."""
+        """Returns the phrases found in a sentence, in order, and the sentence's length in words.
+
+        Positions and length count a joined word, such as "atelectasisscarring", as two.
+        """
         words = tuple(chain.from_iterable(map(self._parts, sentence)))
         terms: list[Term] = []
         start = 0
         while start < len(words):
-            end, longest = start + 1, 0
+            end = start + 1
+            longest = 0  # where the longest phrase that starts here ends
             while end <= len(words) and words[start:end] in self._prefixes:
                 if words[start:end] in self._roles:
                     longest = end
                 end += 1
             if longest:
-                phrase, gap = words[start:longest], words[terms[-1].end if terms else 0 : start]
+                phrase = words[start:longest]
+                gap = words[terms[-1].end if terms else 0 : start]
                 kind, name = self._roles[phrase]
                 if kind == "finding":
-                    name = lying_elsewhere(words, start, longest) or name
+                    name = reclassified(words, start, longest) or name
                 terms.append(Term(kind, name, start, longest, phrase, gap))
             start = longest or start + 1
         return terms, len(words)
 
     def knows(self, word: str) -> bool:
-        """Whether some phrase has this word."""
+        """Returns whether the word occurs in any phrase."""
         return self._known.issuperset(self._parts(word))
 
     def _split(self, word: str) -> tuple[str, ...]:
-        """Undoes R2Gen's cleaning, which joins "atelectasis/scarring" into one word."""
+        """Returns the word's stem, or two stems if it is two known words run together.
+
+        R2Gen's cleaning joins "atelectasis/scarring" into one word, and this undoes it.
+        """
         stem = _stem(word)
         if stem not in self._known and len(word) <= LONGEST_JOINED_WORD:
             for cut in range(SHORTEST_JOINED_PART, len(word) - SHORTEST_JOINED_PART + 1):
@@ -78,14 +86,23 @@ class Phrases:
         return (stem,)
 
 
+@cache
+def builtin_phrases() -> Phrases:
+    """Returns the indexed phrase list, which is loaded once for each process."""
+    return Phrases()
+
+
 def _stem(word: str) -> str:
-    """Folds regular plurals. The result need not be a word, as phrases are folded alike."""
+    """Removes a regular plural ending from a word.
+
+    The result need not be a real word, because the listed phrases are stemmed in the same way.
+    """
     if len(word) <= 3 or word[-1] != "s" or word[-2] == "s":
         return word
     return word[:-3] + "y" if word.endswith("ies") else word[:-1]
 
 
 def _expand(pattern: str) -> Iterator[tuple[str, ...]]:
-    """Every spelling of a pattern such as "(no|without) (interval|) change"."""
+    """Yields each phrase that a pattern such as "(no|without) (interval|) change" stands for."""
     for choice in product(*(part.split("|") for part in re.split(r"[()]", pattern))):
         yield tuple(_stem(word) for word in "".join(choice).split())

@@ -1,4 +1,4 @@
-"""Labels of a fixed list of reports, worked out once for all trials and sweeps."""
+"""A cache of labels on disk, so that all trials and sweeps label a list of reports only once."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +16,10 @@ BLOCK = 1024  # reports
 
 
 def remembered_labels(labeller: Labeller, reports: Sequence[str], cache: Path) -> NDArray[np.int8]:
+    """Returns the reports' labels from the cache, and computes and stores them if they are absent.
+
+    The key is the labeller's signature and the whole list of reports.
+    """
     file = cache / f"labels-v{CACHE_FORMAT}" / f"{digest([labeller.signature, list(reports)])}.npy"
     if not file.exists():
         with FileLock(file.with_suffix(".lock")):
@@ -26,6 +30,7 @@ def remembered_labels(labeller: Labeller, reports: Sequence[str], cache: Path) -
 
 
 def _in_blocks(labeller: Labeller, reports: Sequence[str]) -> NDArray[np.int8]:
+    """Labels the reports a block at a time, with a progress bar if there are many."""
     if len(reports) <= BLOCK:
         return labeller.label(reports)
     starts = range(0, len(reports), BLOCK)

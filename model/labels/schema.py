@@ -45,7 +45,10 @@ class Labeller(Protocol):
 
     @property
     def signature(self) -> str:
-        """Names the labeller and all that its labels depend on. Holds no space and no `|`."""
+        """The labeller's name and version. It holds no space and no `|`.
+
+        Two labellers with the same signature give the same labels.
+        """
 
     def label(self, reports: Sequence[str]) -> "NDArray[np.int8]":
-        """[reports, 14], with columns in the order of OBSERVATIONS."""
+        """Returns the reports' labels as [reports, 14], in the order of OBSERVATIONS."""

@@ -1,4 +1,7 @@
-"""Decides how far each negation or hedge reaches within a sentence."""
+"""Decides how far each negation or hedge reaches within a sentence.
+
+A *cue* is a phrase such as "no", "possible" or "has resolved". Cues are named as in phrases.yaml.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -6,10 +9,22 @@ from medcycle.model.labels.phrases import Term
 from medcycle.model.labels.schema import NEGATIVE, POSITIVE, UNCERTAIN, UNMENTIONED
 
 DEVICES = "Support Devices"
-FORWARD = {"no": NEGATIVE, "maybe": UNCERTAIN, "concern": UNCERTAIN, "if": UNMENTIONED}
-FORWARD |= {"resolution of": NEGATIVE}
-BACKWARD = {"absent": NEGATIVE, "not excluded": UNCERTAIN, "removed": NEGATIVE}
-BACKWARD |= {"unseen": UNMENTIONED}
+# Cues that act on the findings after them, and the value that they give.
+FORWARD = {
+    "no": NEGATIVE,
+    "maybe": UNCERTAIN,
+    "concern": UNCERTAIN,
+    "if": UNMENTIONED,
+    "resolution of": NEGATIVE,
+}
+# Cues that act on the findings before them.
+BACKWARD = {
+    "absent": NEGATIVE,
+    "not excluded": UNCERTAIN,
+    "removed": NEGATIVE,
+    "unseen": UNMENTIONED,
+}
+# Cues that can do either, and the cue that each counts as when it acts forward or backward.
 EITHER_WAY = {
     "resolved": ("no", "absent"),
     "possible": ("maybe", "not excluded"),
@@ -17,10 +32,11 @@ EITHER_WAY = {
     "negative": ("no", "absent"),
     "if any": ("maybe", "not excluded"),
 }
+# The value that a cue gives when it follows a field's colon.
 ANSWERS = FORWARD | BACKWARD | {"possible": UNCERTAIN, "if any": UNCERTAIN}
 ANSWERS |= dict.fromkeys(("resolved", "negative", "removal of"), NEGATIVE)
 VAGUE = (("abnormality",), ("disease",), ("process",))
-PRONOUNS = ((), ("it",), ("they",), ("thi",), ("these",))  # "this" is folded like a plural
+PRONOUNS = ((), ("it",), ("they",), ("thi",), ("these",))  # "this" is stemmed like a plural
 QUALIFYING = ("with", "after", "following")
 OPINIONS = {"think", "believe", "feel", "convinced", "look", "appear", "seem"}
 REASONS = {"given", "because", "by", "amid", "beneath", "under", "through"}
@@ -30,7 +46,7 @@ ASSERTIONS = ("present", "stable")
 SIDES = {"left", "right", "bilateral", "bilat", "l", "r", "lt", "rt", "b"}
 SIDES |= {"rul", "rml", "rll", "lul", "lll"}
 MODIFIERS = SIDES | {"sided", "pleural", "apical", "basal", "rib", "lung", "upper", "lower", "lobe"}
-# What a list of alternatives for one opacity is made of.
+# The findings that a report lists as alternative causes of one opacity.
 CAUSES = ("Atelectasis", "Consolidation", "Edema", "Pneumonia", "unlabelled")
 REACH = 3  # words between a cue and the finding that it stands directly before
 FAR = REACH + 1
@@ -38,7 +54,7 @@ FAR = REACH + 1
 
 @dataclass(slots=True)
 class Mention:
-    """A finding, and what the sentence says of it."""
+    """A finding named in a sentence, with its label: positive, negative, uncertain or none."""
 
     name: str
     value: int
@@ -48,7 +64,10 @@ class Mention:
 
 
 def read_mentions(terms: list[Term], length: int) -> list[Mention]:
-    """The findings of a sentence, each with its value."""
+    """Returns the findings among a sentence's terms, each with the value that the cues give it.
+
+    `length` is the number of words in the sentence.
+    """
     if not any(term.kind == "finding" for term in terms):
         return []
     reading = _Reading(terms, length)
@@ -60,24 +79,30 @@ def read_mentions(terms: list[Term], length: int) -> list[Mention]:
 
 
 class _Reading:
-    """One pass from left to right, carrying the value that the next finding will get."""
+    """The state of one left-to-right pass over a sentence, which collects its mentions."""
 
     def __init__(self, terms: list[Term], length: int) -> None:
-        self.terms, self.length, self.or_ahead = terms, length, _or_ahead(terms)
+        self.terms = terms
+        self.length = length
+        self.or_ahead = _or_ahead(terms)
         self.mentions: list[Mention] = []
-        self.clause: list[Mention] = []  # those that a cue after them can still reach
-        # Those that wait for their verb: "the edema after surgery has resolved".
+        self.clause: list[Mention] = []  # mentions that a cue after them can still reach
+        # Mentions that wait for their verb: "the edema after surgery has resolved".
         self.subject: list[Mention] = []
         self.fields: list[tuple[list[Mention], int, int]] = []  # findings, colon, next mention
-        self.value: int = POSITIVE
+        self.value: int = POSITIVE  # what the next finding will get
         self.opener = ""  # the cue that set the value
-        self.link = ""
+        self.link = ""  # what will join the next finding to the last one
         self.lapsed = False  # a negation ended at its verb, and "to suggest" would resume it
         self.denied_clause = False  # within the clause after "no opacity that"
         self.governs = False  # the last term was a cue for the findings after it
-        self.removal = self.asserted = self.has_verb = self.subject_with = False
+        self.removal = False  # within the reach of "removal of"
+        self.asserted = False  # after "there is", "persistent" or the like
+        self.has_verb = False  # a verb has been read
+        self.subject_with = False  # the waiting subject was followed by "with"
 
     def step(self, i: int) -> None:
+        """Reads term `i`, which either adds a mention or changes how mentions are valued."""
         term = self.terms[i]
         cue = _directed(self.terms, i, self.length, has_subject=bool(self.clause))
         if self.governs and cue in ("there is", "which", "verb") and _is_reported(term, self.value):
@@ -90,7 +115,8 @@ class _Reading:
         if term.kind == "finding":
             self._finding(i, gap)
         elif cue == "example":
-            self.value = NEGATIVE if self.lapsed else self.value
+            if self.lapsed:
+                self.value = NEGATIVE
             self.link = "example"
         elif cue == "in general":
             _reach_back(self.clause, "unseen")
@@ -98,23 +124,27 @@ class _Reading:
         elif cue in ("concern", "implies") and (self.lapsed or self.value == NEGATIVE):
             self.value = NEGATIVE  # "no opacity is seen to suggest pneumonia"
         elif cue in FORWARD and (self.value != UNMENTIONED or cue == "no"):
-            self.value, self.opener = FORWARD[cue], cue
+            self.value = FORWARD[cue]
+            self.opener = cue
         elif cue in ("the other", "likewise", "than") or (
             cue == "not excluded" and not self.clause
         ):
             self._refer_back(i, cue, gap)
         elif cue == "field" and self.value == POSITIVE and self.clause:
             self.fields.append((self.clause, i, len(self.mentions)))
-            self.clause, self.link = [], ""
+            self.clause = []
+            self.link = ""
         elif cue in BACKWARD:
             _reach_back(self.clause, cue)
-            self.clause, self.lapsed = [], cue == "absent"
+            self.clause = []
+            self.lapsed = cue == "absent"
         elif cue == "removal of":
             self.removal = True
         elif cue in ("or", "versus"):
             self._alternative(i, gap)
         elif cue == "and":
-            self.link, self.lapsed = "and", False
+            self.link = "and"
+            self.lapsed = False
             if self.value == NEGATIVE and _name(self.terms, i + 1) == "implies":
                 self.value = POSITIVE  # "lacks air bronchograms and represents atelectasis"
             if self.clause and self.clause[-1].asserted and _name(self.terms, i + 1) != "verb":
@@ -127,31 +157,42 @@ class _Reading:
             self.asserted = True
 
     def _continues_denial(self, i: int, cue: str) -> bool:
-        """Whether the term stays under a denial: "no opacity that would be seen with edema"."""
+        """Tracks a denied relative clause, and returns whether term `i` only continues it.
+
+        In "no opacity that would be seen with edema", the verb and "with" do not end the denial.
+        """
         term = self.terms[i]
         is_denied = self.lapsed or self.value == NEGATIVE
         if (cue == "which" and is_denied) or (cue == "no" and term.words[-1] == "that"):
-            self.value, self.opener, self.denied_clause = NEGATIVE, "no", True
+            self.value = NEGATIVE
+            self.opener = "no"
+            self.denied_clause = True
             return True
         names_it = term.kind in ("finding", "size")
         is_known = names_it and _name(self.terms, i - 1) == "the" and not term.gap
         if self.denied_clause and (is_known or cue in ("stop", "and", *ASSERTIONS)):
             self.denied_clause = False
-            self.value = self.value if cue == "and" else POSITIVE
+            if cue != "and":
+                self.value = POSITIVE
         if self.denied_clause and cue in ("verb", "with", "there is", "maybe", "likely"):
             self.clause = []
             return True
         return False
 
     def _end_list(self, i: int, gap: int) -> None:
-        """Two statements in "no edema, small effusion", but one list if "or mass" follows."""
+        """Ends a negation's or hedge's reach if term `i` starts a new statement after a list.
+
+        "No edema, small effusion" is two statements, but it is one list if "or mass" follows.
+        """
         follows = self.link == "and" or (gap <= 1 and self.terms[i - 1].kind in ("finding", "site"))
         if follows and not self.or_ahead[i] and _opens_statement(self.terms, i):
             hedged = self.value == UNCERTAIN and (not self.link or self.opener == "maybe")
-            self.value = POSITIVE if hedged or self.value == NEGATIVE else self.value
+            if hedged or self.value == NEGATIVE:
+                self.value = POSITIVE
             self.removal = False
 
     def _finding(self, i: int, gap: int) -> None:
+        """Adds a mention for the finding at term `i`, with the value now in force."""
         term = self.terms[i]
         if gap == 0 and self.terms[i - 1].words[-1].endswith(ADJECTIVE):
             self.link = "and"  # "infective consolidation" is one subject
@@ -170,7 +211,10 @@ class _Reading:
         self.link = ""
 
     def _refer_back(self, i: int, cue: str, gap: int) -> None:
-        """Words that lean on the last finding: "a small one may be present", "as has the edema"."""
+        """Applies a cue that refers to the last finding without naming it.
+
+        Examples are "a small one may be present" and "as has the edema".
+        """
         if not self.mentions:
             return
         term, last = self.terms[i], self.mentions[-1]
@@ -185,7 +229,10 @@ class _Reading:
             self.mentions.append(replace(last, value=POSITIVE if opens else NEGATIVE))
 
     def _alternative(self, i: int, gap: int) -> None:
-        """Neither "acute or old" nor "upper or lower lobe" offers another finding."""
+        """Reads "or" or "versus", and makes the findings that it joins uncertain.
+
+        It joins no findings in "acute or old" and "upper or lower lobe".
+        """
         near = gap <= 1 or self.terms[i].name == "versus"
         if gap == 0 or ((near or self.clause) and _leads(self.terms, i, REACH if near else 0)):
             self.link = "or"
@@ -194,6 +241,7 @@ class _Reading:
             self.value = NEGATIVE
 
     def _verb(self, i: int) -> None:
+        """Reads a verb: ends any forward cue's reach, and picks the verb's subject."""
         term = self.terms[i]
         if self.link == "and" and term.gap and term.words[0] in ("is", "has", "was"):
             self.clause = []  # "an effusion, and the diaphragm is not seen"
@@ -205,19 +253,28 @@ class _Reading:
         elif self.subject:
             self.clause = self.subject
         self.lapsed = self.lapsed or self.value == NEGATIVE
-        self.value, self.removal, self.link = POSITIVE, False, ""
-        self.subject, self.has_verb = [], True
+        self._end_scope()
+        self.subject = []
+        self.has_verb = True
         if self.clause:
             self.clause[-1].asserted = True
 
     def _end_clause(self, term: Term) -> None:
-        self.value, self.removal, self.link = POSITIVE, False, ""
+        """Reads a term such as "but" or "with", which ends the reach of the cues before it."""
+        self._end_scope()
         self.lapsed = False
         self.asserted = term.name == "there is"
         if self.terms[0].name == "the" and not self.has_verb and term.words[0] in QUALIFYING:
-            self.subject, self.subject_with = self.subject or self.clause, term.name == "with"
+            self.subject = self.subject or self.clause
+            self.subject_with = term.name == "with"
         if term.name != "which":
             self.clause = []
+
+    def _end_scope(self) -> None:
+        """Ends the reach of any forward cue, so that the next finding is positive."""
+        self.value = POSITIVE
+        self.removal = False
+        self.link = ""
 
 
 def _answer(topic: list[Mention], answer: list[Term], named: list[Mention]) -> None:
@@ -235,7 +292,7 @@ def _answer(topic: list[Mention], answer: list[Term], named: list[Mention]) -> N
 
 
 def _is_reported(term: Term, value: int) -> bool:
-    """Whether a clause is the object of the cue before it: "I do not think there is ..."."""
+    """Returns whether a clause is the object of the cue before it: "I do not think there is"."""
     if value == NEGATIVE:
         return not OPINIONS.isdisjoint(term.gap) or term.words == ("have",)
     if value == UNMENTIONED:
@@ -244,30 +301,34 @@ def _is_reported(term: Term, value: int) -> bool:
 
 
 def _name(terms: list[Term], i: int) -> str:
+    """Returns the name of term `i`, or "" if there is no such term."""
     return terms[i].name if 0 <= i < len(terms) else ""
 
 
 def _opens_statement(terms: list[Term], i: int) -> bool:
-    """Whether "mild ...", "heart ...", "the ... is" or "... is stable" starts here."""
+    """Returns whether a new statement starts at term `i`.
+
+    Such a start looks like "mild ...", "heart ...", "the ... is" or "... is stable".
+    """
     term = terms[i]
     if term.name == "the":
         return any(later.name == "verb" for later in terms[i + 1 : i + 4])
     if term.kind == "finding":
         if terms[i - 1].kind == "finding" and _is_telegraphic(terms, i):
             return True
-        said = i + 2 if _name(terms, i + 1) == "verb" else i + 1
-        if said == i + 2 and terms[i + 1].words == ("persist",):
-            return True
-        is_last = said == i + 2 or (said == len(terms) - 1 and not terms[said].gap)
-        return _name(terms, said) in ASSERTIONS and is_last
-    return term.name in (*ASSERTIONS, "likely") or (term.kind, term.name) == (
-        "site",
-        "Cardiomegaly",
-    )
+        if _name(terms, i + 1) == "verb":
+            return terms[i + 1].words == ("persist",) or _name(terms, i + 2) in ASSERTIONS
+        next_is_last = i + 2 == len(terms) and not terms[i + 1].gap
+        return next_is_last and terms[i + 1].name in ASSERTIONS
+    is_heart = term.kind == "site" and term.name == "Cardiomegaly"
+    return is_heart or term.name in (*ASSERTIONS, "likely")
 
 
 def _is_telegraphic(terms: list[Term], i: int) -> bool:
-    """Whether a finding straight after another is stated on its own: "no edema, left effusion"."""
+    """Returns whether a finding straight after another is a statement of its own.
+
+    An example is the effusion in "no edema, left effusion".
+    """
     before = terms[i - 1]
     if terms[i].gap:
         return terms[i].gap[0] in SIDES
@@ -281,7 +342,10 @@ def _is_telegraphic(terms: list[Term], i: int) -> bool:
 
 
 def _is_presupposed(terms: list[Term], i: int, clause: list[Mention]) -> bool:
-    """Whether a cue questions only something about this finding: "no kink in the tube"."""
+    """Returns whether the finding at term `i` is present although a cue stands before it.
+
+    In "no kink in the tube", the cue denies the kink and not the tube.
+    """
     is_device = terms[i].name == DEVICES
     if is_device and clause and clause[-1].name != DEVICES and terms[i - 1].name != "and":
         return True  # "no pneumothorax, chest drain at the apex"
@@ -298,7 +362,7 @@ def _is_presupposed(terms: list[Term], i: int, clause: list[Mention]) -> bool:
 
 
 def _leads(terms: list[Term], i: int, reach: int = REACH) -> bool:
-    """Whether a term stands directly before a finding."""
+    """Returns whether a finding follows term `i`, with at most `reach` words between them."""
     return any(
         (later.kind == "finding" or later.name == "present") and len(later.gap) <= reach
         for later in terms[i + 1 : i + 2]
@@ -306,7 +370,10 @@ def _leads(terms: list[Term], i: int, reach: int = REACH) -> bool:
 
 
 def _directed(terms: list[Term], i: int, length: int, *, has_subject: bool) -> str:
-    """A term's role, which for some words depends on the side that their finding is on."""
+    """Returns the cue that term `i` acts as in this sentence.
+
+    Words such as "resolved" act forward or backward, depending on where their finding stands.
+    """
     term = terms[i]
     if term.name == "no" and term.end == length:
         return "absent"  # "Pneumothorax: no."
@@ -340,8 +407,9 @@ def _directed(terms: list[Term], i: int, length: int, *, has_subject: bool) -> s
 
 
 def _or_ahead(terms: list[Term]) -> list[bool]:
-    """For each term, whether an "or" follows it in its clause."""
-    ahead, found = [], False
+    """Returns for each term whether an "or" follows it in its clause."""
+    ahead = []
+    found = False
     for term in reversed(terms):
         ahead.append(found)
         if term.name in (*CLAUSE_ENDS, *FORWARD, "verb", "or"):
@@ -350,13 +418,16 @@ def _or_ahead(terms: list[Term]) -> list[bool]:
 
 
 def _doubt(mention: Mention) -> None:
-    """One of two alternatives. In "atelectasis or scarring" there is an opacity either way."""
+    """Makes a positive mention uncertain, because it is one of two alternatives.
+
+    An opacity stays positive: in "atelectasis or scarring" there is one either way.
+    """
     if mention.value == POSITIVE and mention.name != "Lung Opacity":
         mention.value = UNCERTAIN
 
 
 def _doubt_list(clause: list[Mention]) -> None:
-    """Doubts the mention before an "or", and the other causes listed with it."""
+    """Makes the mention before an "or" uncertain, along with the other causes listed with it."""
     for mention in reversed(clause[-4:]):
         if mention is not clause[-1] and mention.name not in CAUSES:
             break
@@ -366,7 +437,7 @@ def _doubt_list(clause: list[Mention]) -> None:
 
 
 def _reach_back(clause: list[Mention], cue: str) -> None:
-    """Applies a cue to the last mention, and to the others in the same list."""
+    """Applies a backward cue to the last mention, and to the others in the same list."""
     if cue == "absent" and any(mention.name == "tip" for mention in clause):
         return  # A tube whose tip is not seen is still there.
     # "Basal opacity and pneumonia cannot be excluded" is two statements, so "and" is no link there.

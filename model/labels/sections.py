@@ -52,8 +52,13 @@ _KEYWORDS = {
         r"|lateral and (?:pa|ap)|(?:two|one|frontal|pa|ap|lateral) view|frontal (?:semi-)?upright"
     ),
 }
-_SPELT = {FINDINGS: FINDINGS, IMPRESSION: IMPRESSION, "comparison": "comparison"}
-_SPELT |= {"indication": "history"}
+# The headers that are recognised even if misspelt, and their kinds.
+_SPELT = {
+    FINDINGS: FINDINGS,
+    IMPRESSION: IMPRESSION,
+    "comparison": "comparison",
+    "indication": "history",
+}
 
 _NAME = r"[A-Za-z][A-Za-z ()/,&-]{0,79}"
 _SIGNED = (
@@ -89,17 +94,23 @@ _SENTENCE_END = re.compile(rf"(?<!\bDr)(?:\.|(?<=\w)\?) (?! ?(?:{_ASKS}))")
 
 
 class Section(NamedTuple):
+    """One section of a report: its kind, such as findings or history, and its text."""
+
     kind: str
     text: str  # as it was written, line breaks included
 
 
 class MimicSections(NamedTuple):
+    """The parts of a report that MIMIC-CXR's makers extract. An absent part is ""."""
+
     findings: str
     impression: str
     last_paragraph: str  # only where there is neither of those
 
 
 class _Header(NamedTuple):
+    """A section's header, and where it stands in the report."""
+
     kind: str
     name: str
     start: int
@@ -107,7 +118,10 @@ class _Header(NamedTuple):
 
 
 def sections(report: str) -> list[Section]:
-    """The sections that have text, in order. A report without headers is one, of kind UNHEADED."""
+    """Splits a report into its non-empty sections, in order.
+
+    A report without headers is one section, of kind UNHEADED.
+    """
     report = _with_newlines(report)
     headers = [_Header(UNHEADED, "", 0, 0)]
     for header in _headers(report):
@@ -138,10 +152,11 @@ def sections(report: str) -> list[Section]:
 
 
 def mimic_sections(report: str) -> MimicSections:
-    """What MIMIC-CXR's makers take from a report, so that references match published ones.
+    """Extracts a report's findings and impression by the rules of MIMIC-CXR's makers.
 
-    Only a header in capitals that opens a line counts, and any such header ends a section. An
-    empty section is passed over, and of two with one meaning the later is taken.
+    Those rules make references match published ones. Only a header in capitals that opens a line
+    counts, and any such header ends a section. An empty section is skipped, and of two with one
+    meaning the later is taken.
     """
     report = _with_newlines(report) + "\n"
     headers: list[_Header] = []
@@ -168,37 +183,47 @@ def mimic_sections(report: str) -> MimicSections:
 
 
 def _with_newlines(report: str) -> str:
+    """Returns the report with a plain newline for every kind of line break."""
     return "\n".join(report.splitlines())
 
 
 def _opens_line(report: str, header: _Header) -> bool:
+    """Returns whether the header stands at the start of a line."""
     return header.start == 0 or report[header.start - 1] == "\n"
 
 
 def _headers(report: str) -> Iterator[_Header]:
+    """Yields the report's headers, sign-offs and ruled lines, in order."""
     if not any(sign in report for sign in (":", "\n", " - ", " by", "igned")):
         return  # most reports, and the search is slow
     position = 0
     while match := _HEADER.search(report, position):
         form = str(match.lastgroup)
-        name, position = match[form].strip(), match.end()
+        name = match[form].strip()
+        position = match.end()
         if form == "rule":  # it sets an addendum off from the report
             yield _Header(UNHEADED, name, *match.span())
         elif form in ("signed", "named"):
             yield _Header(SIGNATURE, name, match.start(), match.start())
         elif form == "alone":
-            if (kind := _kind(name, exactly=True)) != FIELD:
+            kind = _kind(name, exactly=True)
+            if kind != FIELD:
                 yield _Header(kind, name, *match.span())
-        elif (kind := _kind(name, exactly=False)) == FIELD and (
-            inner := _INLINE.search(report, match.start(form) + 1, position)
-        ):  # "No effusion Impression: normal"
-            yield _Header(_kind(inner["inline"], exactly=True), inner["inline"], *inner.span())
         else:
-            yield _Header(kind, name, *match.span())
+            kind = _kind(name, exactly=False)
+            inner = _INLINE.search(report, match.start(form) + 1, position)
+            if kind == FIELD and inner:  # "No effusion Impression: normal"
+                yield _Header(_kind(inner["inline"], exactly=True), inner["inline"], *inner.span())
+            else:
+                yield _Header(kind, name, *match.span())
 
 
 @lru_cache(maxsize=10_000)
 def _kind(header: str, *, exactly: bool) -> str:
+    """Returns the kind of section that a header opens, or FIELD for an unknown header.
+
+    Unless `exactly` is set, a keyword in capitals or a near spelling is enough.
+    """
     name = " ".join(header.lower().split())
     if known := _KIND.fullmatch(name):
         return str(known.lastgroup)

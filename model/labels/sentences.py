@@ -8,18 +8,19 @@ a template's field are first spelt out.
 import re
 from functools import lru_cache
 
-from medcycle.model.labels.fields import COLON, QUALIFIED, answered
+from medcycle.model.labels.fields import COLON, QUALIFIED, with_plain_answers
 from medcycle.model.labels.language import is_english, is_missing
 from medcycle.model.labels.lines import one_line
 from medcycle.model.labels.markup import QUALIFIER, VERB, plain_text
 from medcycle.model.labels.sections import DESCRIPTIVE, sections
+from medcycle.model.labels.words import word_set
 
 NORMAL_RATIO = 0.5  # the largest cardiothoracic ratio of a normal heart
 
 _ANSWER = r"(?:no|nil|none|yes|absent|present|negative|positive|neg|pos)"
 _END = r"(?= ?(?:[.,;|]|$))"
 _QUALIFYING_CLAUSE = rf"{QUALIFIER}(?:(?!{VERB}|{COLON})[\w /-]|\.\d){{0,60}}?(?<=[a-z])"
-# Each is tried only on a text that has one of its signs, as most reports have none.
+# Rules that spell out shorthand. For speed, each is tried only on a text with one of its `signs`.
 _SHORTHAND = [
     (re.compile(pattern), signs, words)
     for signs, pattern, words in (
@@ -75,29 +76,32 @@ _ABBREVIATION = re.compile(
     r"\b(vs|approx|dr|e\.?g|i\.?e|pulm|pl|rt|lt|sm|poss|prob|susp|evid|sig|neg(?=\. for)) ?\."
 )
 _WORD = re.compile(r"[a-z]+")
-# They change no label, and would part the words of a cue: "cannot be reliably excluded".
-_ADVERBS = {
-    *("absolutely", "also", "categorically", "certainly", "clearly", "conclusively"),
-    *("confidently", "convincingly", "currently", "definitely", "definitively", "radiographically"),
-    *("radiologically", "readily", "really", "reliably", "safely", "unequivocally"),
-}
+# These are dropped. They change no label, and would split a cue: "cannot be reliably excluded".
+_ADVERBS = word_set(
+    "absolutely also categorically certainly clearly conclusively confidently convincingly"
+    " currently definitely definitively radiographically radiologically readily really reliably"
+    " safely unequivocally"
+)
 
 
 @lru_cache(maxsize=16)  # several steps in turn ask for the same report
 def description(report: str) -> str:
-    """The sections that describe the image, on one line."""
+    """Returns the report's sections that describe the image, joined on one line."""
     parts = sections(_DENIED_LIST.sub("No evidence of:", plain_text(report)))
     return ". ".join(one_line(text) for kind, text in parts if kind in DESCRIPTIVE)
 
 
 def is_readable(report: str) -> bool:
-    """Whether the report has a description, and in English. Any other gets no label."""
+    """Returns whether the report describes an image in English. Any other gets no label."""
     text = description(report)
     return is_english(text) and not (is_missing(text) or is_missing(report))
 
 
 def sentences(report: str) -> list[list[str]]:
-    """Lower-case words, without numbers or punctuation."""
+    """Returns the sentences that describe the image, each as a list of lower-case words.
+
+    Numbers and punctuation are dropped, and shorthand is spelt out.
+    """
     text = description(report)
     if ":" in text:
         text = _NEXT_FIELD.sub(r"\1. ", text)
@@ -109,13 +113,19 @@ def sentences(report: str) -> list[list[str]]:
     if "ctr" in text or "ratio" in text:
         text = _RATIO.sub(_ratio_in_words, text)
     found = ([w for w in _WORD.findall(part) if w not in _ADVERBS] for part in _STOP.split(text))
-    return [part for words in found if words for part in answered(words)]
+    return [part for words in found if words for part in with_plain_answers(words)]
 
 
 def _ratio_in_words(match: re.Match[str]) -> str:
-    """Reads 0.6, 60% and 18/30 alike, unless the report gives its own verdict first."""
+    """Rewrites a cardiothoracic ratio (0.6, 60% or 18/30) as "enlarged" or "normal".
+
+    If the report gives its own verdict before the number, that verdict stays.
+    """
     if re.search("normal|than|under|below|above|over|exceed", match[0]):
         return match[0].replace("less than", "normal").replace("greater than", "enlarged")
     size = float(match[2])
-    ratio = size / (float(match[3] or 0) or (100 if size > 1 else 1))
+    whole = float(match[3] or 0)
+    if not whole:
+        whole = 100 if size > 1 else 1
+    ratio = size / whole
     return f"{match[1]} {'enlarged' if ratio > NORMAL_RATIO else 'normal'} "

@@ -14,14 +14,17 @@ REACH_AFTER = 8  # terms between a site and the size after it
 
 
 def read_sizes(terms: list[Term], length: int) -> tuple[list[Term], list[tuple[str, int]]]:
-    """The terms with each enlargement made a finding, and the labels of other size statements.
+    """Reads what a sentence says about the size of the heart and the mediastinum.
 
-    An enlargement stays among the terms because a cue may yet deny it: "is not enlarged".
+    Returns the terms with each enlargement turned into a finding, and an (observation, value) for
+    each other statement of size. An enlargement stays among the terms because a cue may still deny
+    it, as in "is not enlarged".
     """
     findings: dict[int, list[Term]] = {}
     labels = []
     for i, term in enumerate(terms):
-        if term.kind == "finding" and (verdict := _graded(terms, i, length)) is not None:
+        verdict = _graded(terms, i, length) if term.kind == "finding" else None
+        if verdict is not None:
             findings[i] = []
             labels.append((term.name, verdict))
     taken = -1  # terms up to here describe an earlier site
@@ -49,30 +52,36 @@ def read_sizes(terms: list[Term], length: int) -> tuple[list[Term], list[tuple[s
 
 
 def _graded(terms: list[Term], i: int, length: int) -> int | None:
-    """A size word's verdict on a finding: "borderline cardiomegaly", "markings are normal"."""
+    """Returns the value that a size word gives the finding at term `i`, or None if none does.
+
+    "Borderline cardiomegaly" is uncertain, and "markings are normal" is negative.
+    """
     term = terms[i]
     if term.name != "Cardiomegaly" and term.words[-1] not in GRADED:
         return None
     before = terms[i - 1].name if i and not term.gap else ""
     after = next((j for j in range(i + 1, len(terms))[:4] if terms[j].name not in LINKS), None)
-    said = ""
+    following = ""
     if after is not None and len(terms[after].gap) <= 1:
         has_noun = _describes_next(terms, after, length)
-        said = "" if has_noun else terms[after].name
-    if term.name == "Cardiomegaly" and "borderline" in (before, said):
+        following = "" if has_noun else terms[after].name
+    if term.name == "Cardiomegaly" and "borderline" in (before, following):
         return UNCERTAIN
-    return NEGATIVE if term.words[-1] in GRADED and "normal" in (before, said) else None
+    return NEGATIVE if term.words[-1] in GRADED and "normal" in (before, following) else None
 
 
 def _site_lists(terms: list[Term]) -> list[list[int]]:
-    """The indices of sites that share a description: "the heart, hila and mediastinum"."""
+    """Returns the indices of each run of sites that share a description: "heart and hila"."""
     content = (i for i, term in enumerate(terms) if term.name not in ("and", "the", "aspect"))
     runs = groupby(content, key=lambda i: terms[i].kind == "site")
     return [list(run) for is_site, run in runs if is_site]
 
 
 def _previous(terms: list[Term], site: int) -> int | None:
-    """The term that leads into a site, as "enlargement" does in "enlargement of the heart"."""
+    """Returns the index of the term that leads into a site, or None if none is near.
+
+    In "enlargement of the heart", that term is "enlargement".
+    """
     i = site - 1
     while i >= 0 and terms[i].name in ("the", "of", "aspect"):
         i -= 1
@@ -80,12 +89,16 @@ def _previous(terms: list[Term], site: int) -> int | None:
 
 
 def _is_place(terms: list[Term], site: int) -> bool:
-    """Whether the site only says where something else is: "a hernia behind the heart"."""
+    """Returns whether the site only says where something else is: "a hernia behind the heart"."""
     i = _previous(terms, site)
     return i is not None and terms[i].name == "place"
 
 
 def _size_before(terms: list[Term], site: int, taken: int) -> int | None:
+    """Returns the index of the size word before a site, as in "enlarged heart", or None.
+
+    Terms up to `taken` describe an earlier site, so they do not count.
+    """
     i = _previous(terms, site)
     if i is None or i <= taken or terms[i].kind != "size":
         return None
@@ -93,12 +106,16 @@ def _size_before(terms: list[Term], site: int, taken: int) -> int | None:
 
 
 def _has_verb(terms: list[Term], site: int) -> bool:
-    """Whether a site opens its own clause, as in "the bones are normal, heart is enlarged"."""
+    """Returns whether a verb follows the site, which then opens its own clause: "heart is big"."""
     return any(term.name == "verb" for term in terms[site + 1 : site + 3])
 
 
 def _size_after(terms: list[Term], site: int, length: int, *, described: bool) -> int | None:
-    """The first size, though "stable" gives way to a later one: "is stable and enlarged"."""
+    """Returns the index of the size word after a site, as in "heart is enlarged", or None.
+
+    The first such word counts, except that "stable" gives way to a later one, as in "is stable and
+    enlarged". `described` says that the site already has a size word before it.
+    """
     found = None
     for i in range(site + 1, min(site + 1 + REACH_AFTER, len(terms))):
         term = terms[i]
@@ -125,12 +142,13 @@ def _size_after(terms: list[Term], site: int, length: int, *, described: bool) -
 
 
 def _stands_before_finding(terms: list[Term], size: int) -> bool:
+    """Returns whether the size word is "large" and the next term is a finding."""
     is_large = terms[size].words == ("large",)
     return is_large and any(term.kind == "finding" for term in terms[size + 1 : size + 2])
 
 
 def _describes_next(terms: list[Term], size: int, length: int) -> bool:
-    """Whether a noun follows, as in "stable heart size, large left effusion"."""
+    """Returns whether the size word describes a noun after it, as in "large left effusion"."""
     if size + 1 == len(terms) or terms[size + 1].start > terms[size].end:
         return terms[size].end < length
     return terms[size + 1].kind in ("site", "finding")

@@ -23,13 +23,18 @@ _SEPARATOR = re.compile(rf"\|? ?{_DASHES} ?(?:\| ?{_DASHES} ?)*\|?")
 
 
 def heading(name: str) -> str:
+    """Returns the name as a heading: capitalised, on a line of its own, after HEADING."""
     name = " ".join(name.replace("_", " ").split()).rstrip(":")
     return f"\n{HEADING}{name[:1].upper()}{name[1:]}\n"
 
 
 def without_json(text: str) -> str:
-    """Also reads Python's dicts, and JSON that a length limit cut short."""
-    if not (first := _KEY.search(text)):
+    """Rewrites JSON in the text: each key becomes a heading, and each value a list item.
+
+    It also reads Python's dicts, and JSON that a length limit cut short.
+    """
+    first = _KEY.search(text)
+    if not first:
         return text
     start = len(text[: first.start()].rstrip("{[ \t\r\n"))
     end = max(text.rfind("}"), text.rfind("]")) + 1
@@ -40,6 +45,7 @@ def without_json(text: str) -> str:
 
 
 def _json_item(token: re.Match[str]) -> str:
+    """Converts one JSON key to a heading, or one JSON value to a list item."""
     if token["bare"]:
         value = token["bare"].strip()
         return f"\n- {_CONSTANTS.get(value.lower(), value)}\n"
@@ -52,13 +58,17 @@ def _json_item(token: re.Match[str]) -> str:
 
 
 def without_tables(text: str) -> str:
-    """A row's first cell names its others, unless the header does."""
+    """Rewrites each row of a Markdown table as a heading with its values.
+
+    The heading is the row's first cell. If the row holds only answers, the header names each.
+    """
     if re.search(rf"\w ?\| \| ?{_DASHES}", text):  # the rows have been put on one line
         text = text.replace("| |", "|\n|")
     return "\n".join(_rows(text.split("\n")))
 
 
 def _rows(lines: list[str]) -> Iterator[str]:
+    """Yields the lines, with table rows rewritten as fields and separator rows dropped."""
     header: list[str] = []
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         row = " ".join(line.split())
@@ -78,9 +88,12 @@ def _rows(lines: list[str]) -> Iterator[str]:
 
 
 def _row(cells: list[str], header: list[str]) -> str:
+    """Rewrites one table row as a heading and its value, or as one field for each column."""
     if len(cells) == len(header) and re.match(VERDICT, cells[0], re.IGNORECASE):
         return "\n".join(map(_field, header, cells))
-    cells = [cell for cell in cells[cells[0].rstrip(".").isdigit() :] if cell]
+    if cells[0].rstrip(".").isdigit():  # the row's number
+        cells = cells[1:]
+    cells = [cell for cell in cells if cell]
     if len(cells) < 2:
         return "".join(f"- {cell}" for cell in cells)
     # In "| Pleura | Effusion | No |", the name is the cell before the verdict.
@@ -90,8 +103,10 @@ def _row(cells: list[str], header: list[str]) -> str:
 
 
 def _field(name: str, value: str) -> str:
+    """Returns a heading followed by its value as a list item."""
     return f"{heading(name).lstrip()}- {value}"
 
 
 def _cells(row: str) -> list[str]:
+    """Splits a Markdown table's row into its cells."""
     return [cell.strip() for cell in row.removeprefix("|").removesuffix("|").split("|")]

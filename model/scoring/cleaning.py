@@ -9,7 +9,8 @@ import re
 
 from medcycle.model.labels.markup import prose
 
-# In every signature. Raise the number with any change that moves a score.
+# The version of the cleaning, which is in every signature. Raise the number with any change that
+# moves a score. tests/known_reports.py holds what this version gives.
 CLEANING = "r2gen-2"
 UNKNOWN_WORD = "<unk>"
 
@@ -19,9 +20,9 @@ _LIST_NUMBERS = [f"{before} {number}. " for before in (".", "") for number in ra
 
 
 def clean_report(text: str) -> str:
-    """Lower-case words and free-standing full stops, one space apart; "" for an empty report.
+    """Cleans a report as R2Gen does: lower-case words and full stops, one space apart.
 
-    Markup goes first, unless the text is cleaned already.
+    Markup is removed first, unless the text is cleaned already. An empty report gives "".
     """
     if "\n" in text.strip() or not _is_clean(text.split()):
         text = prose(text)
@@ -36,10 +37,10 @@ def clean_report(text: str) -> str:
 
 
 def spaced_as(given: str, scored: str) -> str:
-    """`scored` with the runs of spaces that `given` has, if that came cleaned already.
+    """Returns `scored` with the runs of spaces of `given`, if `given` came already cleaned.
 
-    pycocoevalcap's ROUGE-L finds an empty word in each. Raw text keeps none: R2Gen rejoins its
-    tokens before it scores them, and published figures depend on that.
+    pycocoevalcap's ROUGE-L counts an empty word in each run. Raw text keeps no runs, because R2Gen
+    rejoins its tokens before it scores them, and published figures depend on that.
     """
     if "  " not in given or not _is_clean(given.split()):
         return scored
@@ -48,7 +49,10 @@ def spaced_as(given: str, scored: str) -> str:
 
 
 def _is_clean(tokens: list[str]) -> bool:
-    """Cleaned text that a length limit cut in mid-sentence must not gain a final full stop."""
+    """Returns whether the tokens are already cleaned: lower case, with free-standing full stops.
+
+    Such text is left alone, so that a report cut in mid-sentence does not gain a full stop.
+    """
     if "." not in tokens:
         return False
     words = " ".join(token for token in tokens if token != ".")
@@ -56,4 +60,5 @@ def _is_clean(tokens: list[str]) -> bool:
 
 
 def _without_punctuation(text: str) -> str:
+    """Removes punctuation from the text, but keeps the brackets of `<unk>`."""
     return UNKNOWN_WORD.join(part.translate(_PUNCTUATION) for part in text.split(UNKNOWN_WORD))

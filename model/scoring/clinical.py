@@ -23,43 +23,55 @@ OBSERVATION_KEYS = tuple(name.lower().replace(" ", "_") for name in OBSERVATIONS
 def clinical_metrics(
     predicted: Flags, expected: Flags, weights: Floats, unread: Flags | None = None
 ) -> dict[str, Floats]:
-    """Every clinical metric as [C], from [N, 14] flags and how often [C, N] each report counts.
+    """Computes every clinical metric, as [C], from the observations that each side states.
 
-    An observation that no reference states has NaN for its own precision, recall and F1, and
+    `predicted` and `expected` are [N, 14]. `weights` [C, N] says how often each report counts.
+    An observation that no reference states has NaN for its own precision, recall and F1.
     `normal_recall` is NaN where every reference states a finding.
 
     `unread` [N, 2] marks the predictions and references that have no labels. Such a prediction is
     not normal. Such a reference gives nothing to judge by, so its pair is left out.
     """
-    written, judged = np.ones((2, len(expected)), bool) if unread is None else ~unread.T
-    predicted = predicted & judged[:, None]
+    if unread is None:
+        unread = np.zeros((len(expected), 2), bool)
+    prediction_is_read, reference_is_read = ~unread.T
+    predicted = predicted & reference_is_read[:, None]
     both = predicted & expected
-    hits, claimed, support = weights @ both, weights @ predicted, weights @ expected
-    reports = weights @ judged
+    hits = weights @ both
+    claimed = weights @ predicted
+    support = weights @ expected
+    reports = weights @ reference_is_read
     metrics = pooled_metrics(hits, claimed, support, reports)
+
     for size, columns in COLUMNS.items():
         totals = (
             flags[:, columns].sum(axis=1, dtype=float) for flags in (both, predicted, expected)
         )
         for measure, values in _measures(*totals).items():
             metrics[f"example_{measure}_{size}"] = ratio(weights @ values, reports)
+
     measures = _measures(hits, claimed, support)
     for column, key in enumerate(OBSERVATION_KEYS):
         for measure, values in measures.items():
             metrics[f"{key}_{measure}"] = np.where(support[:, column], values[:, column], np.nan)
-    said, normal = (
-        ~flags[:, COLUMNS[len(FINDINGS)]].any(axis=1) for flags in (predicted, expected)
-    )
-    said, normal = said & written, normal & judged
-    normals = weights @ normal
-    metrics["normal_recall"] = np.where(normals, ratio(weights @ (said & normal), normals), np.nan)
+
+    findings = COLUMNS[len(FINDINGS)]
+    called_normal = ~predicted[:, findings].any(axis=1) & prediction_is_read
+    is_normal = ~expected[:, findings].any(axis=1) & reference_is_read
+    normals = weights @ is_normal
+    recall = ratio(weights @ (called_normal & is_normal), normals)
+    metrics["normal_recall"] = np.where(normals, recall, np.nan)
     return {name: np.where(reports, values, np.nan) for name, values in metrics.items()}
 
 
 def pooled_metrics(
     hits: Floats, claimed: Floats, support: Floats, reports: Floats
 ) -> dict[str, Floats]:
-    """The metrics that follow from [C, 14] totals and the [C] numbers of reports alone."""
+    """Computes the macro and micro averages and the lift, as [C], from totals over reports.
+
+    The totals are [C, 14]: `hits` counts true positives, `claimed` predicted positives and
+    `support` the references' positives. `reports` [C] is the number of reports.
+    """
     averages = {}
     for size, columns in COLUMNS.items():
         totals = [counts[:, columns] for counts in (hits, claimed, support)]
@@ -83,6 +95,7 @@ def pooled_metrics(
 
 
 def _measures(hits: Floats, claimed: Floats, support: Floats) -> dict[str, Floats]:
+    """Returns precision, recall and F1 from true, predicted and actual positives."""
     return {
         "precision": ratio(hits, claimed),
         "recall": ratio(hits, support),
@@ -91,7 +104,7 @@ def _measures(hits: Floats, claimed: Floats, support: Floats) -> dict[str, Float
 
 
 def _lift(hits: Floats, claimed: Floats, support: Floats, reports: Floats) -> Floats:
-    """Micro-F1 minus its mean over all permutations of the reports.
+    """Returns micro-F1 minus its mean over all permutations of the reports.
 
     A permutation leaves F1's denominator alone, and gives a finding claimed * support / reports
     hits on average. The numerator stays in whole numbers, so a constant report gets exactly 0.

@@ -23,7 +23,10 @@ _CIDER_SIGMA = 6.0
 
 
 def constant_clinical_scores(stated: Flags, expected: Flags) -> dict[str, Floats]:
-    """[C] for each pooled metric, from the [C, 14] and [N, 14] observations."""
+    """Returns each candidate's clinical scores, as [C], if it were written for every image.
+
+    `stated` [C, 14] and `expected` [N, 14] are the candidates' and the references' observations.
+    """
     reports = np.full(len(stated), float(len(expected)))
     support = np.broadcast_to(expected.sum(axis=0, dtype=float), stated.shape)
     return pooled_metrics(stated * support, stated * reports[:, None], support, reports)
@@ -32,7 +35,10 @@ def constant_clinical_scores(stated: Flags, expected: Flags) -> dict[str, Floats
 def constant_language_scores(
     candidates: Sequence[str], references: Sequence[str]
 ) -> dict[str, Floats]:
-    """[C] for each metric, from cleaned text. All are exact but `meteor_estimate`."""
+    """Returns each candidate's language scores, as [C], if it were written for every image.
+
+    The texts must be cleaned. All the scores are exact except `meteor_estimate`.
+    """
     index = _NgramIndex(references)
     counts, ciders = map(np.array, zip(*map(index.compare, candidates), strict=True))
     words, pairs = counts[:, 2], counts[:, 3]
@@ -48,7 +54,7 @@ def constant_language_scores(
 
 
 class _NgramIndex:
-    """For each n-gram, the references that hold it and how often."""
+    """An index from each n-gram to the references that hold it, and how often they do."""
 
     def __init__(self, references: Sequence[str]) -> None:
         ngrams = [precook(text) for text in references]
@@ -61,9 +67,12 @@ class _NgramIndex:
         self._norms = np.array([self._norm(counts) for counts in ngrams])  # [N, ORDERS]
 
     def compare(self, candidate: str) -> tuple[Floats, float]:
-        """The candidate's summed BLEU counts, and its CIDEr."""
-        total, length, ngrams = len(self._lengths), len(candidate.split()), precook(candidate)
-        matched, products = np.zeros(ORDERS), np.zeros((total, ORDERS))
+        """Returns the candidate's BLEU counts, summed over the references, and its mean CIDEr."""
+        total = len(self._lengths)
+        length = len(candidate.split())
+        ngrams = precook(candidate)
+        matched = np.zeros(ORDERS)  # BLEU's clipped matches
+        products = np.zeros((total, ORDERS))  # CIDEr's dot products
         if shared := [gram for gram in ngrams if gram in self._postings]:
             sizes = np.array([len(self._postings[gram]) for gram in shared])
             rows, theirs = np.concatenate([self._postings[gram] for gram in shared]).T
@@ -80,7 +89,7 @@ class _NgramIndex:
         return np.array([total * length, self._lengths.sum(), *matched, *written]), float(cider)
 
     def _norm(self, ngrams: Ngrams) -> Floats:
-        """[ORDERS]: the lengths of CIDEr's tf-idf vectors."""
+        """Returns the length of CIDEr's tf-idf vector for each n-gram order, as [ORDERS]."""
         holders = np.array([len(self._postings.get(gram, ())) or 1 for gram in ngrams])
         weights = np.array(list(ngrams.values())) * np.log(len(self._lengths) / holders)
         orders = np.array([len(gram) - 1 for gram in ngrams], dtype=int)
@@ -88,10 +97,11 @@ class _NgramIndex:
 
 
 def _rouge(candidates: Sequence[str], references: Sequence[str]) -> Floats:
-    """Bit-parallel longest common subsequences, against all references at once.
+    """Returns each candidate's mean ROUGE-L against all the references, as [C].
 
-    Each reference word is one bit of a long integer. A spare bit after each reference takes the
-    carry, and the bits that end up cleared count the words in common.
+    It finds the longest common subsequences with all references at once. Each reference word is one
+    bit of a long integer. A spare bit after each reference takes the carry, and the bits that end
+    up cleared count the words in common.
     """
     lengths = np.array([len(text.split()) for text in references])
     starts = np.cumsum(lengths + 1) - (lengths + 1)
@@ -99,8 +109,10 @@ def _rouge(candidates: Sequence[str], references: Sequence[str]) -> Floats:
     for start, text in zip(starts.tolist(), references, strict=True):
         for place, word in enumerate(text.split(), start):
             places[word] |= 1 << place
-    words, size = sum(places.values()), int((lengths + 1).sum()) // 8 + 1
-    beta, scores = Rouge().beta, []
+    words = sum(places.values())  # a bit set for every word
+    size = int((lengths + 1).sum()) // 8 + 1  # in bytes
+    beta = Rouge().beta
+    scores = []
     for candidate in map(str.split, candidates):
         row = words
         for word in candidate:

@@ -1,4 +1,4 @@
-"""What can be scored without looking at the image."""
+"""Controls: the scores of constant, random and shuffled reports, none of which uses the image."""
 
 import zlib
 from collections import Counter
@@ -18,11 +18,21 @@ from medcycle.model.scoring.intervals import intervals
 from medcycle.model.scoring.scorer import Scorer, Scores
 from medcycle.model.scoring.statistics import Statistics
 
+# The metrics for which a best constant report is chosen.
 CONSTANT_METRICS = (
-    *("bleu_1", "bleu_2", "bleu_3", "bleu_4", "meteor", "rouge_l", "cider"),
-    *("ce_precision", "ce_recall", "ce_f1", "findings_f1"),
+    "bleu_1",
+    "bleu_2",
+    "bleu_3",
+    "bleu_4",
+    "meteor",
+    "rouge_l",
+    "cider",
+    "ce_precision",
+    "ce_recall",
+    "ce_f1",
+    "findings_f1",
 )
-# The shortlist, where the training set has more distinct reports than these add up to.
+# How many of the commonest, the longest and other training reports are tried as the constant.
 COMMONEST, LONGEST, SAMPLED = 900, 200, 900
 # METEOR is slow, so an estimate picks a few reports, and METEOR ranks those on a sample.
 METEOR_FINALISTS, METEOR_REFERENCES = 4, 300
@@ -30,7 +40,7 @@ METEOR_FINALISTS, METEOR_REFERENCES = 4, 300
 
 @dataclass(frozen=True)
 class Control:
-    """One row under a table."""
+    """The scores and intervals of one control, which a table shows as a row under the models."""
 
     metrics: dict[str, float]
     intervals: dict[str, tuple[float, float]]
@@ -38,6 +48,8 @@ class Control:
 
 @dataclass(frozen=True)
 class Controls:
+    """The two controls that depend on no model, on one test set."""
+
     constant: Control  # each metric from the constant report that is best for it
     random: Control  # a random training report for each image
     constant_reports: dict[str, str]  # by metric
@@ -53,7 +65,10 @@ def score_controls(
     *,
     seed: int = 0,
 ) -> Controls:
-    """The rows that depend on no model, scored on the test references."""
+    """Scores the best constant reports, and random training reports, on the test references.
+
+    The constant reports are chosen on the validation references.
+    """
     reports = best_constant_reports(scorer, training_reports, val_references)
     # Any constant report has these, so they need no search.
     constant = Control(
@@ -64,7 +79,8 @@ def score_controls(
         statistics = scorer.statistics(
             [report] * len(test_references), test_references, groups=groups, slow=won
         )
-        metrics, bounds = statistics.metrics(), intervals(statistics, seed=seed)
+        metrics = statistics.metrics()
+        bounds = intervals(statistics, seed=seed)
         constant.metrics.update({name: metrics[name] for name in won if name in metrics})
         constant.intervals.update({name: bounds[name] for name in won if name in bounds})
     drawn = random_reports(training_reports, len(test_references), seed)
@@ -76,9 +92,10 @@ def score_controls(
 def best_constant_reports(
     scorer: Scorer, training_reports: Sequence[str], val_references: Sequence[str]
 ) -> dict[str, str]:
-    """For each metric, the training report that does best on validation if always written.
+    """Returns for each metric the training report that scores best if written for every image.
 
-    Ties go to the commoner report. Without Java there is none for METEOR.
+    They are scored on validation, and ties go to the commoner report. Without Java there is none
+    for METEOR.
     """
     candidates = _shortlist(training_reports)
     scores = constant_language_scores(
@@ -99,15 +116,15 @@ def best_constant_reports(
 
 
 def random_reports(training_reports: Sequence[str], count: int, seed: int = 0) -> list[str]:
-    """Drawn with replacement, so a common report is drawn as often as it was written."""
+    """Draws `count` training reports at random, with replacement."""
     reports = _with_text(training_reports)
     return [reports[row] for row in np.random.default_rng(seed).integers(len(reports), size=count)]
 
 
 def shuffled_reports(predictions: Sequence[str], seed: int = 0) -> list[str]:
-    """What the model would write if it were fed the images in a shuffled order.
+    """Returns the predictions in a random order, as if the model had been given shuffled images.
 
-    A report depends on its image alone, so dealing the reports out anew needs no generation.
+    A report depends on its image alone, so nothing has to be generated again.
     """
     return [predictions[row] for row in np.random.default_rng(seed).permutation(len(predictions))]
 
@@ -120,13 +137,14 @@ def score_shuffled(
     *,
     seed: int = 0,
 ) -> Scores:
+    """Scores the predictions after one seeded shuffle. This is the shuffled-image control."""
     return scorer.score(shuffled_reports(predictions, seed), references, groups=groups)
 
 
 def shuffled_image_warning(statistics: Statistics, *, seed: int = 0) -> str | None:
-    """A sentence if the model, whose statistics these are, does not beat shuffled images.
+    """Returns a warning if the model does not beat shuffled images at 95%, and otherwise None.
 
-    It rests on `findings_lift`, the margin over all shuffles, and not on the luck of one.
+    It tests `findings_lift`, the margin over all shuffles, so no single shuffle's luck decides.
     """
     bounds = intervals(statistics, seed=seed).get("findings_lift")
     if bounds is not None and bounds[0] > 0:
@@ -138,7 +156,11 @@ def shuffled_image_warning(statistics: Statistics, *, seed: int = 0) -> str | No
 
 
 def _shortlist(training_reports: Sequence[str]) -> list[str]:
-    """Templates suit the language metrics and long reports recall. The sample covers the rest."""
+    """Returns the training reports to try as the constant report, commonest first.
+
+    It takes the commonest, which suit the language metrics, the longest, which suit recall, and a
+    sample of the rest.
+    """
     counts = Counter(_with_text(training_reports))
     shuffled = _in_hash_order(list(counts))
     commonest = sorted(shuffled, key=counts.__getitem__, reverse=True)
@@ -148,11 +170,12 @@ def _shortlist(training_reports: Sequence[str]) -> list[str]:
 
 
 def _in_hash_order(texts: list[str]) -> list[str]:
-    """A shuffle that does not depend on the order in which the texts came."""
+    """Shuffles the texts in a way that does not depend on the order in which they came."""
     return sorted(texts, key=lambda text: (zlib.crc32(text.encode(errors="replace")), text))
 
 
 def _with_text(reports: Sequence[str]) -> list[str]:
+    """Returns the reports that are not missing. Raises InputError if there are none."""
     if kept := [report for report in reports if not is_missing(report)]:
         return kept
     raise InputError("The controls need reports to draw on, and none has any text.")

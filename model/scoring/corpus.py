@@ -22,13 +22,13 @@ _STAGE_WEIGHTS = np.array([1.0, 0.6, 0.8, 0.6])
 
 
 def ratio(numerator: Floats, denominator: Floats) -> Floats:
-    """The quotient, and 0 where the denominator is 0."""
+    """Divides element by element, giving 0 where the denominator is 0."""
     shape = np.broadcast_shapes(np.shape(numerator), np.shape(denominator))
     return np.divide(numerator, denominator, out=np.zeros(shape), where=denominator != 0)
 
 
 def bleu(counts: Floats) -> Floats:
-    """BLEU-1..4 as [C, 4], with the small constants that pycocoevalcap adds."""
+    """Returns BLEU-1 to BLEU-4 as [C, 4], with the small constants that pycocoevalcap adds."""
     tiny, small = 1e-15, 1e-9
     precisions = (counts[:, 2:6] + tiny) / (counts[:, 6:] + small)
     shortfall = (counts[:, 1:2] + small) / (counts[:, 0:1] + tiny)
@@ -37,7 +37,10 @@ def bleu(counts: Floats) -> Floats:
 
 
 def sacrebleu(counts: Floats) -> Floats:
-    """BLEU-4 with sacreBLEU's default smoothing: each order with no match halves a count of 1."""
+    """Returns BLEU-4 as [C], with sacreBLEU's default smoothing.
+
+    The first n-gram order with no match counts half a match, the next a quarter, and so on.
+    """
     matched, predicted = counts[:, 2:6], counts[:, 6:]
     smoothed = np.where(matched == 0, 0.5 ** np.cumsum(matched == 0, axis=1), matched)
     brevity = np.exp(np.minimum(1 - ratio(counts[:, 1], counts[:, 0]), 0))
@@ -45,6 +48,7 @@ def sacrebleu(counts: Floats) -> Floats:
 
 
 def meteor(counts: Floats) -> Floats:
+    """Returns METEOR as [C], from the summed counts that its jar gives for each report."""
     lengths, function_words = counts[:, 0:2], counts[:, 2:4]
     stages = counts[:, 4:20].reshape(-1, len(_STAGE_WEIGHTS), 2, 2)  # [C, stage, kind, side]
     matched = np.einsum("cskd,s,k->cd", stages, _STAGE_WEIGHTS, [_DELTA, 1 - _DELTA])
@@ -54,5 +58,6 @@ def meteor(counts: Floats) -> Floats:
 
 
 def meteor_mean(precision: Floats, recall: Floats, fragmentation: Floats) -> Floats:
+    """Returns METEOR's harmonic mean of precision and recall, less its fragmentation penalty."""
     mean = ratio(precision * recall, _ALPHA * precision + (1 - _ALPHA) * recall)
     return mean * (1 - _GAMMA * fragmentation**_BETA)

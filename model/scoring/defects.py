@@ -1,4 +1,4 @@
-"""What makes a report unfit to read, whatever the image shows.
+"""Rules that find defects: faults that make a report unfit to read, whatever the image shows.
 
 Each rule reads raw and R2Gen-cleaned text, in time proportional to its length. `has_prior` and
 `has_placeholder` judge a single sentence as well as a whole report.
@@ -7,40 +7,35 @@ Each rule reads raw and R2Gen-cleaned text, in time proportional to its length. 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import combinations, dropwhile, takewhile
 from typing import NamedTuple
 
 from medcycle.model.labels.anatomy import OTHER
 from medcycle.model.labels.language import is_missing
 from medcycle.model.labels.markup import prose
-from medcycle.model.labels.phrases import Phrases, Term
+from medcycle.model.labels.phrases import Term, builtin_phrases
 from medcycle.model.labels.schema import FINDINGS, NEGATIVE, POSITIVE
 from medcycle.model.labels.scope import read_mentions
 from medcycle.model.labels.sections import DESCRIPTIVE, sections
 from medcycle.model.labels.sentences import sentences
 from medcycle.model.labels.sizes import read_sizes
+from medcycle.model.labels.words import word_set
 
 # The version of these rules, in hexadecimal. Add one whenever a change can alter any report's
 # verdicts, and whenever the labeller's version rises, because they use its rules.
 # tests/known_reports.py holds what this version gives.
 DEFECTS_VERSION = "6da86ad5"
 
-_phrases = cache(Phrases)
-
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
 
 # Placeholders
 
-_UNKNOWN = _words("xxxx unk")
+_UNKNOWN = word_set("xxxx unk")
 _PLACEHOLDER = re.compile(r"xxxx|___|\[\*\*|\bunk\b", re.IGNORECASE)
 
 
 def has_placeholder(text: str) -> bool:
-    """An unknown word, or the mark that anonymisation left: `<unk>`, `XXXX`, `___`, `[**`."""
+    """Returns whether the text has `<unk>` or a mark of anonymisation: `XXXX`, `___` or `[**`."""
     return bool(_PLACEHOLDER.search(text))
 
 
@@ -79,7 +74,7 @@ _WORD = re.compile(r"[a-z]+")
 
 
 def has_prior(text: str) -> bool:
-    """A comparison with an earlier study, named or implied: "unchanged", "stable", "new"."""
+    """Returns whether the text refers to an earlier study, even by "stable" or "new" alone."""
     parts = (" ".join(_WORD.findall(part)) for part in _SENTENCE_END.split(text.lower()))
     return any(_COMPARISON.search(part) and not _NO_COMPARISON.search(part) for part in parts)
 
@@ -89,7 +84,7 @@ def has_prior(text: str) -> bool:
 # In words. A shorter phrase counts as repeated only where it follows itself at once.
 REPEAT_IN_SENTENCE = 5
 REPEAT_IN_REPORT = 7
-_DANGLING = _words(
+_DANGLING = word_set(
     "a an the and or but nor of in on at to with without within for from by as than into over is"
     " are was were has have be been may could appear appears there which that no not any this"
     " these demonstrate demonstrates show shows reveal reveals represent representing suggest"
@@ -97,19 +92,19 @@ _DANGLING = _words(
     " pleural pulmonary mediastinal cardiomediastinal cardiac hilar thoracic osseous bony airspace"
     " degenerative costophrenic definite suspicious acute soft upper lower"
 )
-_VERDICTS = _words(
+_VERDICTS = word_set(
     "normal clear unremarkable intact limits stable unchanged seen present midline absent negative"
     " none sharp bilaterally spine thorax contour contours size appearance changes volumes lobe"
     " lobes base bases apex findings position place svc atrium stomach carina change study xxxx"
     " no yes"
 )
-_VERBS = _words("is are was were has have appear appears remain remains show shows")
-_OPENERS = _words("there is are the a")
+_VERBS = word_set("is are was were has have appear appears remain remains show shows")
+_OPENERS = word_set("there is are the a")
 _TOKEN = re.compile(r"[a-z0-9]+(?:\.\d+)?")
 
 
 def is_broken(text: str) -> bool:
-    """A repeated phrase, an unfinished last sentence, or a missing report."""
+    """Returns whether the report is missing, repeats a phrase, or ends in mid-sentence."""
     if is_missing(text):
         return True
     # An impression may repeat the findings.
@@ -117,109 +112,121 @@ def is_broken(text: str) -> bool:
     return any(map(_repeats, parts)) or (bool(parts) and _is_unfinished(parts[-1]))
 
 
-def _split(text: str) -> list[tuple[str, ...]]:
+def _tokenised(text: str) -> list[tuple[str, ...]]:
+    """Splits the text into sentences, each a tuple of lower-case words and numbers."""
     found = (tuple(_TOKEN.findall(part)) for part in _SENTENCE_END.split(text.lower()))
     return [words for words in found if words]
 
 
 def _repeats(text: str) -> bool:
-    said = _split(text)
-    runs = [run for words in said for run in _runs(words, REPEAT_IN_REPORT)]
-    return (
-        len(set(runs)) < len(runs)
-        or _repeats_sentence(said)
-        or any(_stutters(words) or _has_twice(_runs(words, REPEAT_IN_SENTENCE)) for words in said)
+    """Returns whether the text repeats a long phrase, a sentence, or words within a sentence."""
+    tokenised = _tokenised(text)
+    long_phrases = [gram for words in tokenised for gram in _ngrams(words, REPEAT_IN_REPORT)]
+    if len(set(long_phrases)) < len(long_phrases) or _repeats_sentence(tokenised):
+        return True
+    return any(
+        _stutters(words) or _has_twice(_ngrams(words, REPEAT_IN_SENTENCE)) for words in tokenised
     )
 
 
-def _repeats_sentence(said: list[tuple[str, ...]]) -> bool:
-    """Whether a short sentence is said again, alone or as the start of another."""
-    cores = [tuple(dropwhile(_OPENERS.__contains__, words)) for words in said]
+def _repeats_sentence(tokenised: list[tuple[str, ...]]) -> bool:
+    """Returns whether a short sentence occurs again, alone or as the start of another."""
+    cores = [tuple(dropwhile(_OPENERS.__contains__, words)) for words in tokenised]
     starts = Counter(
         core[:n] for core in cores for n in range(2, min(len(core), REPEAT_IN_REPORT) + 1)
     )
     return any(starts[core] > 1 and _UNKNOWN.isdisjoint(core) for core in cores)
 
 
-def _runs(words: tuple[str, ...], length: int) -> list[tuple[str, ...]]:
+def _ngrams(words: tuple[str, ...], length: int) -> list[tuple[str, ...]]:
     return [words[i : i + length] for i in range(len(words) - length + 1)]
 
 
 def _has_twice(phrases: list[tuple[str, ...]]) -> bool:
-    """Two placeholders may stand for different words."""
+    """Returns whether any phrase occurs twice, not counting phrases with a placeholder.
+
+    Two placeholders may stand for different words.
+    """
     known = [phrase for phrase in phrases if _UNKNOWN.isdisjoint(phrase)]
     return len(set(known)) < len(known)
 
 
 def _stutters(words: tuple[str, ...]) -> bool:
-    """As in "in size in size" and "effusion or effusion"."""
+    """Returns whether a phrase follows itself at once: "in size in size", "edema or edema"."""
     words = tuple(word for word in words if word not in ("or", "and"))
-    return any(
-        first == second and _has_twice([first, second]) and "".join(first).isalpha()
-        for length in range(1, REPEAT_IN_SENTENCE)
-        for runs in [_runs(words, length)]
-        for first, second in zip(runs, runs[length:], strict=False)
-    )
+    for length in range(1, REPEAT_IN_SENTENCE):
+        phrases = _ngrams(words, length)
+        for first, second in zip(phrases, phrases[length:], strict=False):
+            if first == second and _UNKNOWN.isdisjoint(first) and "".join(first).isalpha():
+                return True
+    return False
 
 
 def _is_unfinished(text: str) -> bool:
-    """Radiologists often leave out the last full stop, so that alone is not enough."""
-    said = _split(text)
-    if not said:
+    """Returns whether the text's last sentence breaks off before its end.
+
+    Radiologists often leave out the last full stop, so that alone is not enough.
+    """
+    tokenised = _tokenised(text)
+    if not tokenised:
         return False
-    last, ending = said[-1], text.rstrip()[-1]
+    last = tokenised[-1]
+    ending = text.rstrip()[-1]
     if last[-1] in _DANGLING and not (last[-1] == "no" and ":" in text):  # "Effusion: no"
         return True
-    if ending in ".!?)" or len(said) == 1:
+    if ending in ".!?)" or len(tokenised) == 1:
         return False
     if last[0] == "the" and _VERBS.isdisjoint(last):
         return True
-    terms, length = _phrases().find(list(last))
+    terms, length = builtin_phrases().find(list(last))
     names_finding = any(term.kind == "finding" and term.end == length for term in terms)
     return not (names_finding or last[-1] in _VERDICTS or last[-1].endswith(("ed", "my")))
 
 
-# Contradictions. Words are as the labeller's phrase finder folds them, without a last "s".
+# Contradictions. Words are written as the labeller stems them, without a final "s".
 
 HEART, MEDIASTINUM = "Cardiomegaly", "Enlarged Cardiomediastinum"
 OPAQUE = "opaque lung"  # what "the lungs are clear" denies
 # These observations gather different things: a report may deny a mass and state a nodule.
 _MIXED = {"Edema", "Lung Opacity", "Lung Lesion", "Pleural Other", "Support Devices", OTHER}
 _UNCLEAR = {"Lung Opacity", "Consolidation", "Pneumonia", "Atelectasis", "Edema"}
-_SIDES = _words("left right")
-_BOTH = _words("bilateral bilaterally both bibasilar bibasal biapical")
-_AIRSPACE = _words("airspace space")
+_SIDES = word_set("left right")
+_BOTH = word_set("bilateral bilaterally both bibasilar bibasal biapical")
+_AIRSPACE = word_set("airspace space")
 # A denial with one of these words covers only a statement that has it too.
-_NARROWING = (_SIDES | _AIRSPACE) | _words(
+_NARROWING = (_SIDES | _AIRSPACE) | word_set(
     "large larger moderate sizable sizeable significant tension acute displaced suspiciou overt"
     " frank lobar dense confluent upper middle lower apical rib vertebral compression alveolar"
     " interstitial calcified noncalcified pericardial free xxxx unk"
 )
-_FAINT = _words(
+_FAINT = word_set(
     "streaky linear bandlike interstitial reticular diffuse scattered minimal mild subtle vague"
     " hazy chronic bibasilar basilar nodular calcified"
 )
 # These set a denial apart from what the report has stated.
-_EXCEPTING = _words(
+_EXCEPTING = word_set(
     "other otherwise additional else elsewhere remainder remaining rest except aside apart"
     " besides beside new further superimposed associated but however contralateral"
 )
-_SCARS = _words("scar scarring scarred prior previou old remote healed calcified")
-_PART = _words("not upper lower apices bases xxxx unk")
+_SCARS = word_set("scar scarring scarred prior previou old remote healed calcified")
+_PART = word_set("not upper lower apices bases xxxx unk")
 MOST_DETAILS = 3  # a denial with more is too narrow to contradict anything
 REACH = 6  # words on either side of a finding that may describe it
 
 
 class _Claim(NamedTuple):
+    """A finding that a sentence states or denies, with details such as its side or size."""
+
     finding: str
     value: int
     details: frozenset[str] = frozenset()
 
 
 def has_contradiction(text: str) -> bool:
-    """A finding that is stated and also denied, or clear lungs beside an opacity.
+    """Returns whether the report both states and denies a finding.
 
-    A narrower denial is none: "no large effusion" beside a small one, or one on the other side.
+    Clear lungs beside an opacity count too. A narrower denial does not, such as "no large effusion"
+    beside a small one, or a denial on the other side.
     """
     claims = {claim for sentence in sentences(text) for claim in _claims(tuple(sentence))}
     return any(
@@ -233,14 +240,16 @@ def has_contradiction(text: str) -> bool:
 
 @lru_cache(maxsize=2**14)
 def _claims(sentence: tuple[str, ...]) -> tuple[_Claim, ...]:
-    terms, length = _phrases().find(list(sentence))
+    """Returns what one sentence states and denies."""
+    terms, length = builtin_phrases().find(list(sentence))
     words = [word for term in terms for word in (*term.gap, *term.words)]
     words += sentence[len(sentence) - (length - len(words)) :]
     terms, sizes = read_sizes(terms, length)
     claims = [_Claim(name, value) for name, value in sizes]
     sides = _SIDES.intersection(sentence)
     findings = [term for term in terms if term.kind == "finding"]
-    ends, starts = [0, *(t.end for t in findings)], [*(t.start for t in findings), length]
+    ends = [0, *(term.end for term in findings)]
+    starts = [*(term.start for term in findings), length]
     places = {term.end: i for i, term in enumerate(findings)}
     for mention in read_mentions(terms, length):
         i = places[mention.end]
@@ -264,16 +273,23 @@ def _claims(sentence: tuple[str, ...]) -> tuple[_Claim, ...]:
 
 
 def _denied_details(before: list[str], after: list[str]) -> frozenset[str]:
+    """Returns the words around a denied finding that narrow the denial, such as "large"."""
     place = after if {"in", "on", "at", "within"}.intersection(after[:3]) else []
     return (_NARROWING | {"focal"}).intersection(before) | _NARROWING.intersection(place)
 
 
 def _stated_details(near: set[str]) -> frozenset[str]:
+    """Returns the details of a stated finding. It is focal unless it is described as faint."""
     details = (_NARROWING - _UNKNOWN) & near
-    return details.union(_SIDES if near & _BOTH else (), () if near & _FAINT else ("focal",))
+    if near & _BOTH:
+        details |= _SIDES
+    if not near & _FAINT:
+        details |= {"focal"}
+    return details
 
 
 def _about(term: Term, value: int, details: frozenset[str]) -> Iterator[_Claim]:
+    """Yields the claims that one finding's phrase makes, named so that only like ones conflict."""
     for name in term.name.split(" + "):
         if name in (HEART, MEDIASTINUM):
             yield _Claim(name, value)
@@ -288,7 +304,7 @@ def _about(term: Term, value: int, details: frozenset[str]) -> Iterator[_Claim]:
 
 
 def _says_clear(sentence: tuple[str, ...]) -> bool:
-    """Of a whole lung or both, and not only clear of something."""
+    """Returns whether the sentence calls a whole lung clear, and not just clear of something."""
     for i, word in enumerate(sentence):
         if word == "clear" and {"of", "airspace"}.isdisjoint(sentence[i + 1 : i + 2]):
             near = set(sentence[max(i - REACH, 0) : i + 2])
@@ -307,10 +323,10 @@ RULES: dict[str, Callable[[str], bool]] = {
 
 
 def defects(text: str) -> tuple[bool, ...]:
-    """The verdict of each of the RULES."""
+    """Returns for each of the RULES, in order, whether the report has that defect."""
     # A contradiction may rest on a heading, so that rule reads the report as the labeller does.
-    said = prose(text, sections=True)
-    return tuple(rule(text if rule is has_contradiction else said) for rule in RULES.values())
+    plain = prose(text, sections=True)
+    return tuple(rule(text if rule is has_contradiction else plain) for rule in RULES.values())
 
 
 def rules_version() -> str:

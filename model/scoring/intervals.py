@@ -23,6 +23,8 @@ _FEW_SEEDS = "The variance across seeds needs at least two finished seeds in eac
 
 @dataclass(frozen=True)
 class Comparison:
+    """The result of a paired test of one metric between two systems, a and b."""
+
     difference: float  # a minus b
     interval: tuple[float, float]
     p: float  # two-sided, and not corrected for the number of metrics
@@ -31,7 +33,10 @@ class Comparison:
 def intervals(
     statistics: Statistics, *, resamples: int = 1000, seed: int = 0
 ) -> dict[str, tuple[float, float]]:
-    """Percentile intervals. Counts and `distinct_share` have none, nor has a single group."""
+    """Returns a 95% percentile bootstrap interval for each metric of one run.
+
+    Counts and `distinct_share` have none. The result is empty if there is only one group.
+    """
     if not statistics.groups.any():
         return {}
     found = _resampled([statistics], resamples, seed)
@@ -39,32 +44,40 @@ def intervals(
 
 
 class Resampled:
-    """One setting's seeds on one test set, resampled once for its intervals and all its tests."""
+    """The bootstrap resamples of one arm's seeds on one test set, for intervals and tests."""
 
     def __init__(
         self, seeds: Sequence[Statistics], *, resamples: int = 1000, seed: int = 0
     ) -> None:
         _check_comparable(seeds)
-        self._seeds, self._seed = seeds, seed
+        self._runs = seeds
+        self._seed = seed
         # One seed gives every arm the same resamples, which is what pairs them.
         found = _resampled(seeds, resamples, seed)
         self._values = {name: values[:, 0].copy() for name, values in found.items()}
         self._draws = {name: values[:, 1:].mean(axis=0) for name, values in found.items()}
 
     def interval(self, metric: str) -> tuple[float, float] | None:
-        """Of the mean over seeds, with the variance of both the test set and the seeds."""
-        if (draws := self._draws.get(metric)) is None:
+        """Returns the 95% interval of a metric's mean over seeds, or None if it is undefined.
+
+        It covers the variance of both the test set and the seeds.
+        """
+        if metric not in self._draws:
             return None
+        draws = self._draws[metric]
         return _interval(draws + _seed_noise([self._values[metric]], len(draws), self._seed))
 
     def against(
         self, other: "Resampled", metrics: Sequence[str] | None = None, *, seedless: bool = False
     ) -> dict[str, Comparison]:
-        """This arm's mean minus the other's. Both have one seed, or both have several, or else the
-        other is `seedless`: a control that no seed would change."""
-        if (len(self._seeds) == 1) != (len(other._seeds) == 1) and not seedless:
+        """Tests this arm's mean minus the other's in each metric, by a paired bootstrap.
+
+        Both arms must have one seed, or both several, unless the other is `seedless`: a control
+        that no seed would change.
+        """
+        if (len(self._runs) == 1) != (len(other._runs) == 1) and not seedless:
             raise InputError(_FEW_SEEDS)
-        _check_comparable([self._seeds[0], other._seeds[0]])
+        _check_comparable([self._runs[0], other._runs[0]])
         comparisons = {}
         for name in metrics or self._draws:
             if name not in self._draws or name not in other._draws:
@@ -81,29 +94,19 @@ class Resampled:
 def paired_test(
     a: Statistics, b: Statistics, *, resamples: int = 1000, seed: int = 0
 ) -> dict[str, Comparison]:
-    """Two runs on one test set. It says nothing of how another seed would have done."""
+    """Tests run a minus run b in every metric, by a paired bootstrap on their test set.
+
+    It says nothing of how another seed would have done.
+    """
     first, second = (Resampled([run], resamples=resamples, seed=seed) for run in (a, b))
     return first.against(second)
 
 
-def compare_arms(
-    seeds_of_a: Sequence[Statistics],
-    seeds_of_b: Sequence[Statistics],
-    *,
-    resamples: int = 1000,
-    seed: int = 0,
-) -> dict[str, Comparison]:
-    """The difference of two arms' means, with the variance of both the test set and the seeds."""
-    if min(len(seeds_of_a), len(seeds_of_b)) < 2:
-        raise InputError(_FEW_SEEDS)
-    a, b = (Resampled(seeds, resamples=resamples, seed=seed) for seeds in (seeds_of_a, seeds_of_b))
-    return a.against(b)
-
-
 def _seed_noise(arms: Sequence[Floats], count: int, seed: int) -> Floats:
-    """Draws from Student's t for one mean, or from Welch's for the difference of two.
+    """Draws the error that the choice of seeds adds to one arm's mean, or to a difference of two.
 
-    Resampling the seeds instead would be far too confident with the three that an arm often has.
+    The draws follow Student's t, with Welch's degrees of freedom for two arms. Resampling the seeds
+    instead would be far too confident with the three that an arm often has.
     """
     variances = np.array([arm.var(ddof=1) / len(arm) if len(arm) > 1 else 0 for arm in arms])
     if variances.sum() == 0:
@@ -114,6 +117,7 @@ def _seed_noise(arms: Sequence[Floats], count: int, seed: int) -> Floats:
 
 
 def _check_comparable(runs: Sequence[Statistics]) -> None:
+    """Raises InputError unless the runs share their conventions, references and groups."""
     first = runs[0]
     for run in runs[1:]:
         if run.signature.partition("|versions:")[0] != first.signature.partition("|versions:")[0]:
@@ -132,7 +136,10 @@ def _check_comparable(runs: Sequence[Statistics]) -> None:
 
 
 def _resampled(runs: Sequence[Statistics], resamples: int, seed: int) -> dict[str, Floats]:
-    """Each metric that all the runs define, as [runs, 1 + R]: on the test set, then resampled."""
+    """Returns each metric that all the runs define, as [runs, 1 + R].
+
+    The first column is the score on the test set itself, and the others are on its resamples.
+    """
     if resamples < 1:
         raise InputError(f"The number of resamples must be at least 1, not {resamples}.")
     blocks = [
@@ -144,15 +151,17 @@ def _resampled(runs: Sequence[Statistics], resamples: int, seed: int) -> dict[st
         if all(name in metrics for metrics in blocks[0]):
             values = np.hstack([np.array([m[name] for m in block]) for block in blocks])
             # A rare observation is missing from some resamples, the same ones for every run.
-            if (defined := ~np.isnan(values[0]))[1:].any():
+            defined = ~np.isnan(values[0])
+            if defined[1:].any():
                 found[name] = values if defined.all() else values[:, defined]
     return found
 
 
 class _Weights:
-    """Stands for [R, N], how often each report is drawn, in the two things that metrics do with it.
+    """Acts as the [R, N] matrix of how often each report is drawn, for `@` and `sum` only.
 
-    A group's reports are drawn together, so they are summed first: MIMIC-CXR has many a patient.
+    A group's reports are drawn together, so their values are summed first. That saves time on
+    MIMIC-CXR, which has many reports for each patient.
     """
 
     def __init__(self, counts: NDArray[np.uint8], groups: NDArray[np.int64]) -> None:
@@ -169,6 +178,7 @@ class _Weights:
 
 
 def _weights(statistics: Statistics, resamples: int, seed: int) -> Iterator[Floats]:
+    """Yields the weights of the test set and its resamples, in blocks that bound the memory."""
     counts = _counts(int(statistics.groups.max()) + 1, resamples, seed)
     rows = max(1, _BLOCK // counts.shape[1])
     for start in range(0, len(counts), rows):
@@ -177,7 +187,7 @@ def _weights(statistics: Statistics, resamples: int, seed: int) -> Iterator[Floa
 
 @lru_cache(maxsize=4)
 def _counts(groups: int, resamples: int, seed: int) -> NDArray[np.uint8]:
-    """[1 + R, groups]: how often each is drawn. The first row is the test set itself."""
+    """Returns how often each group is drawn, as [1 + R, groups]. Row 0 is the test set itself."""
     rng = np.random.default_rng(seed)
     draws = chain(
         [np.arange(groups)], (rng.integers(groups, size=groups) for _ in range(resamples))
@@ -186,11 +196,13 @@ def _counts(groups: int, resamples: int, seed: int) -> NDArray[np.uint8]:
 
 
 def _interval(draws: Floats) -> tuple[float, float]:
+    """Returns the central 95% interval of the draws."""
     low, high = np.quantile(draws, _QUANTILES)
     return float(low), float(high)
 
 
 def _comparison(difference: float, draws: Floats) -> Comparison:
+    """Returns the difference with the interval and two-sided p-value that its draws give."""
     # The ones keep p above 0: R resamples cannot show a chance below about 1 / R.
     tail = (1 + min(np.sum(draws <= 0), np.sum(draws >= 0))) / (1 + len(draws))
     return Comparison(difference, _interval(draws), min(1.0, float(2 * tail)))

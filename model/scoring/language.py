@@ -14,7 +14,7 @@ from medcycle.model.scoring.corpus import Floats
 
 
 def bleu_counts(predictions: Sequence[str], references: Sequence[str]) -> Floats:
-    """[N, BLEU_COUNTS], from cleaned text."""
+    """Returns BLEU's lengths and n-gram counts for each pair of cleaned texts: [N, BLEU_COUNTS]."""
     rows = []
     for prediction, reference in zip(predictions, references, strict=True):
         counts = cook_test(prediction, _reference_ngrams(reference), eff="closest")
@@ -23,25 +23,30 @@ def bleu_counts(predictions: Sequence[str], references: Sequence[str]) -> Floats
 
 
 def rouge_scores(predictions: Sequence[str], references: Sequence[str]) -> Floats:
-    """[N], from cleaned text."""
+    """Returns the ROUGE-L of each pair of cleaned texts, as [N]."""
     pairs = list(zip(predictions, references, strict=True))
     scores = {pair: _rouge(*pair) for pair in set(pairs)}
     return np.array([scores[pair] for pair in pairs])
 
 
 def _rouge(prediction: str, reference: str) -> float:
-    """As pycocoevalcap's, which fills a table with a cell for every pair of words."""
+    """Returns one pair's ROUGE-L. It equals pycocoevalcap's, and is quicker on long reports."""
     written, wanted = prediction.split(" "), reference.split(" ")
     common = _longest_common_subsequence(written, wanted)
     # pycocoevalcap gives an empty prediction full marks against an empty reference.
     if not (prediction and common):
         return 0.0
-    precision, recall, weight = common / len(written), common / len(wanted), Rouge().beta ** 2
+    precision = common / len(written)
+    recall = common / len(wanted)
+    weight = Rouge().beta ** 2
     return (1 + weight) * precision * recall / (recall + weight * precision)
 
 
 def _longest_common_subsequence(first: list[str], second: list[str]) -> int:
-    """Its length. One row of the usual table is kept, as the bits of an integer."""
+    """Returns the length of the longest subsequence that two lists of words share.
+
+    It keeps one row of the usual dynamic-programming table, as the bits of an integer.
+    """
     places = dict.fromkeys(first, 0)
     for place, word in enumerate(second):
         if word in places:
@@ -54,7 +59,10 @@ def _longest_common_subsequence(first: list[str], second: list[str]) -> int:
 
 
 def cider_scores(predictions: Sequence[str], references: Sequence[str]) -> Floats:
-    """[N], from cleaned text. N-grams are weighted by their rarity among these references."""
+    """Returns the CIDEr of each pair of cleaned texts, as [N].
+
+    N-grams are weighted by their rarity among these references.
+    """
     _, scores = Cider().compute_score(
         {row: [text] for row, text in enumerate(references)},
         {row: [text] for row, text in enumerate(predictions)},
@@ -63,7 +71,10 @@ def cider_scores(predictions: Sequence[str], references: Sequence[str]) -> Float
 
 
 def sacrebleu_counts(predictions: Sequence[str], references: Sequence[str]) -> Floats:
-    """[N, BLEU_COUNTS], from text that is not cleaned, since sacreBLEU has its own tokenizer."""
+    """Returns sacreBLEU's lengths and n-gram counts for each pair, as [N, BLEU_COUNTS].
+
+    The texts must not be cleaned, since sacreBLEU has its own tokenizer.
+    """
     # `effective_order` changes no count. Without it, every sentence logs a warning.
     metric = BLEU(lowercase=True, effective_order=True)
     rows = []
@@ -74,9 +85,11 @@ def sacrebleu_counts(predictions: Sequence[str], references: Sequence[str]) -> F
 
 
 def sacrebleu_signature() -> str:
+    """Returns sacreBLEU's own signature for the options used here."""
     return str(BLEU(lowercase=True, references=[["one reference"]]).get_signature())
 
 
 @lru_cache(maxsize=8192)  # MIMIC-CXR's validation and test splits together
 def _reference_ngrams(reference: str) -> Any:
+    """Returns a reference's length and n-gram counts, in pycocoevalcap's form."""
     return cook_refs([reference])

@@ -52,9 +52,9 @@ class MeteorUnavailable(Exception):
 
 
 class Meteor:
-    """One Java process, started on first use. Threads may share it.
+    """A Java process that runs the METEOR jar. It starts on first use, and threads may share it.
 
-    It leaves when its input closes, so it also ends when Python is killed without a `close`.
+    Java exits when its input closes, so it also ends when Python is killed without a `close`.
     """
 
     def __init__(self) -> None:
@@ -65,11 +65,15 @@ class Meteor:
         self._turn = Lock()
 
     def counts(self, predictions: Sequence[str], references: Sequence[str]) -> Floats:
-        """[N, METEOR_COUNTS], ready to be summed into a corpus score."""
+        """Returns METEOR's counts for each pair, as [N, METEOR_COUNTS], to be summed over a corpus.
+
+        Raises MeteorUnavailable if Java is missing or fails.
+        """
         pairs = zip(predictions, references, strict=True)
         return np.array([sum(map(self._remembered, _pieces(*pair))) for pair in pairs])
 
     def close(self) -> None:
+        """Stops the Java process, if it is running."""
         process, self._process = self._process, None
         if process is not None:
             # Leaving the block closes the pipes and waits.
@@ -79,12 +83,14 @@ class Meteor:
             self._errors.close()
 
     def _remembered(self, pair: tuple[str, str]) -> Floats:
+        """Returns a pair's counts, asking Java only the first time."""
         with self._turn:
             if pair not in self._known:
                 self._known[pair] = self._align(*pair)
             return self._known[pair]
 
     def _align(self, prediction: str, reference: str) -> Floats:
+        """Has Java align one pair, and returns its counts. After one failure, every call fails."""
         if self._failure is not None:
             raise MeteorUnavailable(self._failure)
         try:
@@ -102,6 +108,7 @@ class Meteor:
         return counts
 
     def _ask(self, request: str) -> Floats:
+        """Sends one request to the jar, starting it if necessary, and parses its answer."""
         process = self._process or self._start()
         assert process.stdin is not None and process.stdout is not None
         process.stdin.write(request.encode(errors="replace"))
@@ -113,6 +120,7 @@ class Meteor:
         return np.array([float(number) for number in answer.split()])
 
     def _start(self) -> subprocess.Popen[bytes]:
+        """Starts Java from the PATH or JAVA_HOME. Raises MeteorUnavailable if there is none."""
         java = shutil.which("java")
         if java is None and "JAVA_HOME" in os.environ:
             java = shutil.which("java", path=Path(os.environ["JAVA_HOME"], "bin"))
@@ -131,6 +139,7 @@ class Meteor:
         return self._process
 
     def _complaint(self) -> str:
+        """Returns the first line that Java wrote to its standard error, or ""."""
         if self._errors is None or self._errors.closed:
             return ""
         self._errors.seek(0)
@@ -138,7 +147,7 @@ class Meteor:
 
 
 def _pieces(prediction: str, reference: str, most: int = MOST_MATCHES) -> Iterator[tuple[str, str]]:
-    """The pair, halved until the jar can align each piece in little time and memory."""
+    """Yields the pair in pieces, halved until the jar can align each in little time and memory."""
     sides = [re.findall(r"\w+|\S", text) for text in (prediction, reference)]
     # Each word matches one other word's copies, so Cauchy-Schwarz bounds the number of matches.
     if math.prod(math.hypot(*Counter(words).values()) for words in sides) <= most:
@@ -151,5 +160,5 @@ def _pieces(prediction: str, reference: str, most: int = MOST_MATCHES) -> Iterat
 
 
 def _field(text: str) -> str:
-    """The jar reads one request a line, and splits it at `|||`."""
+    """Returns the text on one line and without `|||`, which separates the fields of a request."""
     return " ".join(text.replace("|||", "").split())

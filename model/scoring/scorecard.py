@@ -1,4 +1,4 @@
-"""All that is known of one system's scores, as plain data."""
+"""One system's scores, intervals and warnings, as data for JSON."""
 
 from typing import Any
 
@@ -11,8 +11,13 @@ FORMAT = 1
 
 
 def scorecard(scores: Scores) -> dict[str, Any]:
-    """What `score --json` prints, and what a run keeps as scores.json."""
-    flag = shuffled_image_warning(scores.statistics)
+    """Returns the scores with their intervals, signatures and warnings, as a dict for JSON.
+
+    `score --json` prints it, and a run keeps it as scores.json.
+    """
+    warnings = list(scores.warnings)
+    if warning := shuffled_image_warning(scores.statistics):
+        warnings.append(warning)
     return {
         "format": FORMAT,
         "reports": len(scores.statistics),
@@ -22,5 +27,5 @@ def scorecard(scores: Scores) -> dict[str, Any]:
         "defect_rules": rules_version(),
         "metrics": scores.metrics,
         "intervals": intervals(scores.statistics),
-        "warnings": [*scores.warnings, *([flag] if flag else [])],
+        "warnings": warnings,
     }

@@ -32,9 +32,19 @@ from medcycle.registry import Addition, additions
 
 # The label values that count as "present" under each treatment of uncertain labels.
 UNCERTAIN_POLICIES = {"negative": (POSITIVE,), "positive": (POSITIVE, UNCERTAIN)}
+# These are cheap enough to compute at every validation.
 QUICK_METRICS = (
-    *("bleu_1", "bleu_2", "bleu_3", "bleu_4", "ce_precision", "ce_recall", "ce_f1"),
-    *("findings_f1", "findings_lift", "distinct_share", *RULES),
+    "bleu_1",
+    "bleu_2",
+    "bleu_3",
+    "bleu_4",
+    "ce_precision",
+    "ce_recall",
+    "ce_f1",
+    "findings_f1",
+    "findings_lift",
+    "distinct_share",
+    *RULES,
 )
 SLOW_METRICS = ("meteor", "rouge_l", "cider", "sacrebleu")
 COLLAPSED_SHARE = 0.9
@@ -49,7 +59,7 @@ _IN_A_PLUGIN = RLock()  # a sweep scores on two threads, and a user's metric may
 
 @dataclass(frozen=True)
 class ReferenceCut:
-    """R2Gen's handling of references for the language metrics."""
+    """Shortens references and masks their rare words, as R2Gen does for the language metrics."""
 
     words: frozenset[str]  # any other word becomes <unk>
     max_tokens: int
@@ -60,20 +70,25 @@ class ReferenceCut:
 
     @classmethod
     def from_training(cls, reports: Sequence[str], *, min_count: int, max_tokens: int) -> Self:
+        """Returns the cut that keeps the words seen at least `min_count` times in the reports."""
         counts = Counter(word for report in reports for word in clean_report(report).split())
         return cls(frozenset(word for word, n in counts.items() if n >= min_count), max_tokens)
 
     def apply(self, cleaned: str) -> str:
+        """Cuts a cleaned reference to `max_tokens`, and replaces its rare words by `<unk>`."""
         tokens = cleaned.split()[: self.max_tokens]
         return " ".join(token if token in self.words else UNKNOWN_WORD for token in tokens)
 
     @property
     def signature(self) -> str:
+        """The cut's part of a score's signature: its length, and a digest of its words."""
         return f"cut{self.max_tokens}-words{len(self.words)}-{_digest(sorted(self.words))[:8]}"
 
 
 @dataclass(frozen=True)
 class Conventions:
+    """The choices that decide how reports are scored. Scores compare only under the same ones."""
+
     labeller: str = "builtin"  # what `load_labeller` takes
     uncertain: str = "negative"  # what an uncertain label counts as, on both sides
     references: ReferenceCut | None = None  # None scores whole references
@@ -85,6 +100,8 @@ class Conventions:
 
 @dataclass(frozen=True)
 class Scores:
+    """One system's metrics on one test set, with their signature, warnings and statistics."""
+
     metrics: dict[str, float]
     signature: str
     sacrebleu_signature: str
@@ -93,10 +110,13 @@ class Scores:
 
 
 class Scorer:
-    """Use it in a `with` block: all its calls share one Java process. It is not thread-safe.
+    """Computes the language, clinical and defect metrics of predictions against references.
 
-    Texts are raw, and aligned by position. `meteor=False` leaves METEOR out and never starts Java;
-    scorers that are given one `Meteor` share its process.
+    Texts are raw, and paired by position. Use it in a `with` block, because all its calls share one
+    Java process. It is not thread-safe.
+
+    `meteor=False` leaves METEOR out and never starts Java. Scorers that are given one `Meteor`
+    share its process.
     """
 
     def __init__(
@@ -120,22 +140,29 @@ class Scorer:
         self.close()
 
     def close(self) -> None:
+        """Stops METEOR's Java process."""
         if self._meteor is not None:
             self._meteor.close()
 
     def for_another_thread(self) -> "Scorer":
+        """Returns a new scorer with the same conventions, which shares this one's Java process."""
         return Scorer(self.conventions, meteor=self._meteor or False)
 
     @cached_property
     def signature(self) -> str:
+        """The line that names the conventions and versions behind this scorer's scores."""
         cut = self.conventions.references
-        return (
-            f"clean:{CLEANING}|labeller:{self._labeller.signature}"
-            f"|uncertain:{self.conventions.uncertain}|average:macro-occurring"
-            f"|references:{cut.signature if cut else 'full'}|defects:{rules_version()}"
-            + "".join(f"|{k}:{one.version or one.digest[:8]}" for k, one in self._added.items())
-            + f"|versions:medcycle-{__version__},pycocoevalcap-{version('pycocoevalcap')}"
-        )
+        parts = [
+            f"clean:{CLEANING}",
+            f"labeller:{self._labeller.signature}",
+            f"uncertain:{self.conventions.uncertain}",
+            "average:macro-occurring",
+            f"references:{cut.signature if cut else 'full'}",
+            f"defects:{rules_version()}",
+            *(f"{name}:{one.version or one.digest[:8]}" for name, one in self._added.items()),
+            f"versions:medcycle-{__version__},pycocoevalcap-{version('pycocoevalcap')}",
+        ]
+        return "|".join(parts)
 
     def quick(
         self,
@@ -144,8 +171,11 @@ class Scorer:
         also: Sequence[str] = (),
         training_reports: Sequence[str] | None = None,
     ) -> dict[str, float]:
-        """The QUICK_METRICS, cheap enough for every epoch, and where they are defined
-        `normal_recall` and those of `also`. They equal what `score` gives."""
+        """Computes only the metrics that are cheap enough for every epoch, and those in `also`.
+
+        They are the QUICK_METRICS and, where it is defined, `normal_recall`. They equal what
+        `score` gives.
+        """
         found = self.statistics(
             predictions, references, training_reports=training_reports, slow=also
         )
@@ -161,7 +191,10 @@ class Scorer:
         groups: Sequence[str] | None = None,
         training_reports: Sequence[str] | None = None,
     ) -> Scores:
-        """Every metric. `groups` names each report's patient or study, for the intervals."""
+        """Computes every metric, with warnings about collapsed, empty or unreadable reports.
+
+        `groups` names each report's patient or study, for the intervals.
+        """
         statistics = self.statistics(
             predictions, references, groups=groups, training_reports=training_reports
         )
@@ -185,9 +218,13 @@ class Scorer:
         training_reports: Sequence[str] | None = None,
         slow: Collection[str] | None = None,
     ) -> Statistics:
-        """Per-report statistics for BLEU, the clinical metrics, the defects, and those named in
-        `slow`: by default all others, plug-ins' too."""
-        slow = (*SLOW_METRICS, *self._added) if slow is None else slow
+        """Computes the per-report statistics from which metrics and intervals follow.
+
+        They always cover BLEU, the clinical metrics and the defects. `slow` names the other metrics
+        to cover, which by default are all, those of plug-ins included.
+        """
+        if slow is None:
+            slow = (*SLOW_METRICS, *self._added)
         _check(predictions, references, groups)
         cleaned = [self._clean(text) for text in predictions]
         targets = self.scored_references(references)
@@ -213,15 +250,11 @@ class Scorer:
             sacrebleu=_sacrebleu_counts(predictions, references) if "sacrebleu" in slow else None,
             copied=copied,
             defects=np.array([self._defects(text) for text in predictions]),
-            added={
-                name: values
-                for name, one in self._added.items()
-                if name in slow and (values := _added(one, predictions, references)) is not None
-            },
+            added=self._added_values(predictions, references, slow),
         )
 
     def scored_references(self, references: Sequence[str]) -> list[str]:
-        """The references as pycocoevalcap's metrics see them."""
+        """Returns the references as the language metrics see them: cleaned, and cut if asked."""
         cleaned = [self._clean(text) for text in references]
         if not any(cleaned):
             raise InputError("There is nothing to score against: no reference has any text.")
@@ -229,13 +262,13 @@ class Scorer:
         return [cut.apply(text) for text in cleaned] if cut else cleaned
 
     def remember_labels(self, references: Sequence[str], cache: Path) -> None:
-        """Takes their labels from a cache that all trials share, and fills it if need be."""
+        """Loads the references' labels from the cache on disk, or computes and stores them."""
         labels = remembered_labels(self._labeller, references, cache)
         stated = UNCERTAIN_POLICIES[self.conventions.uncertain]
         self._labels.update(zip(references, np.isin(labels, stated), strict=True))
 
     def observations(self, reports: Sequence[str]) -> Flags:
-        """[N, 14]: which observations each report counts as stating."""
+        """Returns which observations each report counts as stating, as [N, 14] flags."""
         if len(self._labels) > _CACHED_REPORTS:
             self._labels.clear()
         if new := [text for text in dict.fromkeys(reports) if text not in self._labels]:
@@ -244,10 +277,28 @@ class Scorer:
         return np.array([self._labels[text] for text in reports])
 
     def readable(self, reports: Sequence[str]) -> Flags:
-        """[N]: which reports a labeller can read. The others are missing or not English."""
+        """Returns [N] flags of the reports that can be labelled: those present and in English."""
         return np.array([self._readable(text) for text in reports])
 
+    def _added_values(
+        self, predictions: Sequence[str], references: Sequence[str], names: Collection[str]
+    ) -> dict[str, Floats]:
+        """Returns the per-report values of the named plug-in metrics and imported metrics.
+
+        An imported metric is left out if its tool never saw these reports.
+        """
+        found = {}
+        for name, metric in self._added.items():
+            if name not in names:
+                continue
+            if metric.plugin:
+                found[name] = plugin_values(metric, predictions, references)
+            elif (values := metric.target(predictions, references)) is not None:
+                found[name] = values
+        return found
+
     def _meteor_counts(self, predictions: list[str], references: list[str]) -> Floats | None:
+        """Returns METEOR's counts, or None if it is off or Java fails, which leaves a warning."""
         try:
             return self._meteor.counts(predictions, references) if self._meteor else None
         except MeteorUnavailable as error:
@@ -256,8 +307,13 @@ class Scorer:
 
 
 def metric_names() -> list[str]:
-    """All that can be computed. An observation's own scores need a reference that states it."""
-    stated, one = np.ones((1, len(OBSERVATIONS)), bool), np.zeros(1, np.int64)
+    """Returns the name of every metric that can be computed, those of plug-ins included.
+
+    An observation's own scores are defined only if some reference states it.
+    """
+    # One invented report that states every observation gives the names of the cheap metrics.
+    stated = np.ones((1, len(OBSERVATIONS)), bool)
+    one = np.zeros(1, np.int64)
     cheap = Statistics(
         signature="",
         references_digest="",
@@ -272,6 +328,7 @@ def metric_names() -> list[str]:
 
 
 def lower_is_better() -> list[str]:
+    """Returns the names of the metrics for which a lower value is better."""
     return [
         "copied_share",
         *RULES,
@@ -279,18 +336,13 @@ def lower_is_better() -> list[str]:
     ]
 
 
-def _added(
-    metric: Addition, predictions: Sequence[str], references: Sequence[str]
-) -> Floats | None:
-    """Imported scores have no values for reports that their tool never saw."""
-    if metric.plugin:
-        return plugin_values(metric, predictions, references)
-    return metric.target(predictions, references)
-
-
 def plugin_values(
     metric: Addition, predictions: Sequence[str], references: Sequence[str]
 ) -> Floats:
+    """Calls a plug-in's metric, and returns its value for each report.
+
+    Raises InputError if it fails, or does not give one finite number for each report.
+    """
     name = f"The metric {metric.name} of {metric.plugin}"
     try:
         with _IN_A_PLUGIN:
@@ -310,6 +362,7 @@ def plugin_values(
 def _check(
     predictions: Sequence[str], references: Sequence[str], groups: Sequence[str] | None
 ) -> None:
+    """Raises InputError unless the texts are lists of strings, and all lists have one length."""
     for name, texts in (("predictions", predictions), ("references", references)):
         # One string is a sequence too, and would be scored letter by letter.
         if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
@@ -320,8 +373,10 @@ def _check(
 
 
 def _warnings(statistics: Statistics) -> list[str]:
+    """Returns warnings about a collapsed model, and about empty or unreadable reports."""
     warnings = []
-    total, commonest = len(statistics), np.bincount(statistics.wordings).max()
+    total = len(statistics)
+    commonest = np.bincount(statistics.wordings).max()
     if total > 1 and commonest >= COLLAPSED_SHARE * total:
         warnings.append(
             f"The model has collapsed: it wrote the same report for {commonest} of {total} images."
@@ -343,19 +398,23 @@ def _warnings(statistics: Statistics) -> list[str]:
 
 
 def _cleaned(report: str) -> str:
-    """A missing report, such as "nan", is scored as an empty one."""
+    """Returns the cleaned report, or "" for a missing one such as "nan"."""
     return "" if _scores_as_empty(report) else clean_report(report)
 
 
 def _scores_as_empty(report: str) -> bool:
-    """True of a missing report. A decoder's string of placeholders and full stops is not one:
-    pycocoevalcap scores those tokens, and so do we."""
+    """Returns whether the report is missing, and so is scored as an empty one.
+
+    A decoder's string of placeholders and full stops does not count as missing, because
+    pycocoevalcap scores those tokens.
+    """
     tokens = report.split()
     is_decoded = len(tokens) > 1 and set(tokens) <= {UNKNOWN_WORD, "xxxx", "."}
     return is_missing(report) and not is_decoded
 
 
 def _sacrebleu_counts(predictions: Sequence[str], references: Sequence[str]) -> Floats:
+    """Returns sacreBLEU's counts for raw reports, with markup removed and missing ones empty."""
     written, wanted = (
         ["" if _scores_as_empty(text) else prose(text) for text in side]
         for side in (predictions, references)
@@ -364,6 +423,7 @@ def _sacrebleu_counts(predictions: Sequence[str], references: Sequence[str]) -> 
 
 
 def _cleaned_set(reports: tuple[str, ...]) -> frozenset[str]:
+    """Returns the set of the cleaned reports, without the empty one."""
     return frozenset(map(_cleaned, set(reports))) - {""}
 
 

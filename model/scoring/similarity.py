@@ -19,7 +19,10 @@ from medcycle.model.scoring.corpus import Floats, ratio
 
 @dataclass(frozen=True)
 class BertModel:
-    """What BERTScore reads. A layer and a baseline hold for one model only."""
+    """The model, layer and baseline with which BERTScore is computed.
+
+    A layer and a baseline are valid for one model only.
+    """
 
     model: str  # a name on the Hugging Face hub, or a folder
     layer: int
@@ -37,7 +40,10 @@ DISTILROBERTA = BertModel("distilbert/distilroberta-base", layer=5, baseline=0.8
 def bertscores(
     candidates: Sequence[str], references: Sequence[str], encoder: BertModel = DISTILROBERTA
 ) -> Floats:
-    """[N] rescaled BERTScore F1 (Zhang et al., 2020). The paper reports the mean."""
+    """Returns the rescaled BERTScore F1 (Zhang et al., 2020) of each pair, as [N].
+
+    The MedCycle paper reports their mean.
+    """
     _check(candidates, references)
     embed = _token_embedder(encoder)
     scores = []
@@ -55,13 +61,16 @@ def embedding_cosines(
     references: Sequence[str],
     embed: Callable[[Sequence[str]], ArrayLike],
 ) -> Floats:
-    """[N] cosines. With CheXbert's [N, D] CLS states as `embed`, the mean is the paper's figure."""
+    """Returns the cosine similarity of each pair's embeddings, as [N].
+
+    With CheXbert's [N, D] states at [CLS] as `embed`, their mean is the paper's figure.
+    """
     _check(candidates, references)
     return (_unit(embed(candidates)) * _unit(embed(references))).sum(axis=1)
 
 
 def _token_embedder(encoder: BertModel) -> Callable[[str], Floats]:
-    """Maps a text to [T, D] unit vectors."""
+    """Loads the model, and returns a function from a text to its tokens' [T, D] unit vectors."""
     try:
         transformers: Any = import_module("transformers")
     except ModuleNotFoundError as error:
@@ -94,11 +103,13 @@ def _token_embedder(encoder: BertModel) -> Callable[[str], Floats]:
 
 
 def _unit(vectors: ArrayLike) -> Floats:
+    """Scales each row to length 1."""
     rows = np.asarray(vectors, dtype=float)
     return ratio(rows, np.linalg.norm(rows, axis=1, keepdims=True))
 
 
 def _check(candidates: Sequence[str], references: Sequence[str]) -> None:
+    """Raises InputError unless the texts form at least one pair, with none left over."""
     if len(candidates) != len(references) or len(references) == 0:
         raise InputError(
             f"Similarity needs pairs, not {len(candidates)} texts for {len(references)} reports."

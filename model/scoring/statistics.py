@@ -24,6 +24,8 @@ ADDED = "added."
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Statistics:
+    """The counts and labels of each scored report, from which every metric is computed."""
+
     signature: str
     references_digest: str  # of the references in their order: only equal ones can be paired
     groups: NDArray[np.int64]  # [N], patients or studies, numbered from 0
@@ -46,7 +48,7 @@ class Statistics:
         return len(self.groups)
 
     def metrics(self) -> dict[str, float]:
-        """Every metric that is defined on these reports."""
+        """Computes every metric that is defined on these reports."""
         values = self.weighted_metrics(np.ones((1, len(self))))
         metrics = {name: float(value[0]) for name, value in values.items() if ~np.isnan(value[0])}
         metrics["distinct_share"] = len(np.unique(self.wordings)) / len(self)
@@ -56,7 +58,10 @@ class Statistics:
         return metrics
 
     def weighted_metrics(self, weights: Floats) -> dict[str, Floats]:
-        """The metrics that can be resampled, as [C], given how often [C, N] each report counts."""
+        """Computes the metrics that can be resampled, as [C], with the reports weighted.
+
+        `weights` [C, N] says how often each report counts in each resample.
+        """
         bleus = corpus.bleu(weights @ self.bleu).T
         metrics = {f"bleu_{order}": values for order, values in enumerate(bleus, start=1)}
         if self.meteor is not None:
@@ -82,6 +87,7 @@ class Statistics:
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
+        """Reads a file that `save` wrote. Raises InputError for any other file or format."""
         try:
             with Path(path).open("rb") as file, np.load(file, allow_pickle=False) as archive:
                 version = int(archive["format_version"])
@@ -100,6 +106,6 @@ class Statistics:
 
 
 def numbered(items: Iterable[Hashable]) -> NDArray[np.int64]:
-    """Equal items get equal numbers, counted from 0 in order of first appearance."""
+    """Numbers the items from 0 in order of first appearance, giving equal items equal numbers."""
     numbers: dict[Hashable, int] = {}
     return np.array([numbers.setdefault(item, len(numbers)) for item in items], dtype=np.int64)

@@ -1,8 +1,6 @@
 """Known values, in invented sentences. A labeller fault adds one row."""
 
 import re
-import time
-import timeit
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +11,7 @@ from hypothesis import strategies as st
 from medcycle.model.labels import builtin, load_labeller
 from medcycle.model.labels.phrases import PHRASES
 from medcycle.model.labels.schema import FINDINGS, NEGATIVE, POSITIVE, UNCERTAIN, UNMENTIONED
+from tests.operations import lines_run
 
 LABELLER = load_labeller()
 SHORT = "mediastinum heart opacity lesion edema consolidation pneumonia atelectasis pneumothorax"
@@ -258,11 +257,12 @@ def test_no_cue_crosses_a_full_stop(reports: list[str]) -> None:
         "Edema: no ",
     ],
 )
-def test_time_grows_in_proportion_to_length(unit: str) -> None:
-    def seconds(repeats: int) -> float:
-        report = "\n" + unit * repeats + "resolved"
-        # timeit stops the garbage collector, whose pauses depend on what other tests imported.
-        return timeit.timeit(lambda: LABELLER.label([report]), timer=time.process_time, number=1)
+def test_work_grows_in_proportion_to_length(unit: str) -> None:
+    """A regular expression's work cannot be counted, so benchmarks.long_reports times it."""
 
-    # Sixteen times the text: quadratic work would take 256 times as long.
-    assert seconds(4000) < 64 * seconds(250) + 0.05
+    def work(repeats: int) -> int:
+        return lines_run(lambda: LABELLER.label(["\n" + unit * repeats + "resolved"]))
+
+    LABELLER.label([f"\n{unit * 3}resolved"])  # loads the word lists
+    # Eight times the text: quadratic work would be 64 times as much.
+    assert work(400) < 12 * work(50)

@@ -1,4 +1,3 @@
-import time
 from dataclasses import replace
 
 import pytest
@@ -8,6 +7,7 @@ from hypothesis import strategies as st
 from medcycle.model.scoring.cleaning import clean_report
 from medcycle.model.scoring.defects import (
     RULES,
+    defects,
     has_contradiction,
     has_placeholder,
     has_prior,
@@ -17,6 +17,7 @@ from medcycle.model.scoring.intervals import intervals, paired_test
 from medcycle.model.scoring.ranking import Ranking
 from medcycle.model.scoring.scorer import lower_is_better, metric_names
 from medcycle.model.scoring.statistics import Statistics
+from tests.operations import lines_run
 
 CONTRADICTORY = [
     "There is a small left pleural effusion. No pleural effusion or pneumothorax.",
@@ -129,11 +130,13 @@ def test_more_text_never_mends_a_contradiction_or_a_comparison(parts, noise):
 
 
 @pytest.mark.parametrize("unit", ["no left effusion lungs clear ", "compared to the ", "x_ ", "a"])
-def test_a_huge_sentence_is_read_quickly(unit):
-    text, start = unit * (100_000 // len(unit)), time.process_time()
-    for rule in RULES.values():
-        rule(text)
-    assert time.process_time() - start < 5
+def test_work_grows_in_proportion_to_length(unit):
+    def work(repeats):
+        return lines_run(lambda: [rule(unit * repeats) for rule in RULES.values()])
+
+    defects(unit)  # loads the word lists
+    # Eight times the text: quadratic work would be 64 times as much.
+    assert work(400) < 12 * work(50)
 
 
 NORMAL, ABNORMAL = "The lungs are clear.", "There is mild cardiomegaly."

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from medcycle.errors import InputError
-from medcycle.model.scoring.intervals import Resampled, compare_arms, intervals, paired_test
+from medcycle.model.scoring.intervals import Resampled, intervals, paired_test
 from medcycle.model.scoring.scorer import Conventions, Scorer
 from medcycle.model.scoring.statistics import Statistics
 
@@ -12,6 +12,10 @@ from medcycle.model.scoring.statistics import Statistics
 @pytest.fixture(scope="module")
 def run(scorer: Scorer, predictions: list[str], references: list[str]) -> Statistics:
     return scorer.statistics(predictions, references)
+
+
+def compare_arms(a, b, **options):
+    return Resampled(a, **options).against(Resampled(b, **options))
 
 
 def shifted(run: Statistics, amount: float) -> Statistics:

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from medcycle.model.methods import build_config
-from medcycle.model.scoring.intervals import Comparison, compare_arms, intervals
+from medcycle.model.scoring.intervals import Comparison, Resampled, intervals
 from medcycle.results import outputs, store
 from medcycle.results.formats import latex, plain
 from medcycle.results.formats.terminal import terminal
@@ -35,7 +35,7 @@ def test_a_cell_is_the_mean_of_its_seeds_and_names_them(runs, tables_of):
     (chosen,) = choose_sweeps(runs)
     a, b = ([read_statistics(chosen, run, "iu_xray") for run in made[arm]] for arm in "ab")
     test = next(d for d in table.differences if (d.arm, d.metric) == ("b", "findings_f1"))
-    assert (test.low, test.high) == compare_arms(b, a)["findings_f1"].interval
+    assert (test.low, test.high) == Resampled(b).against(Resampled(a))["findings_f1"].interval
     assert cell.interval[0] < cell.mean < cell.interval[1]
 
     cells = pl.read_csv(plain.cells_csv([table]).encode(), infer_schema=False)
