@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -31,12 +31,23 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-COMMANDS: tuple[Callable[..., object], ...] = (
-    *(sweep.sweep, sweep.train, sweep.prepare, sweep.doctor, status.status),
-    *(evaluate.evaluate, generate.generate, score.score, label.label),
-    *results.COMMANDS,
-)
-for command in COMMANDS:
+for command in (
+    sweep.sweep,
+    sweep.train,
+    sweep.prepare,
+    sweep.doctor,
+    status.status,
+    evaluate.evaluate,
+    generate.generate,
+    score.score,
+    label.label,
+    results.tables,
+    results.report,
+    results.export,
+    results.ui,
+    results.rating_sheet,
+    results.rating_table,
+):
     app.command()(command)
 app.command(context_settings=node.SETTINGS)(node.node)
 app.add_typer(data.app, name="data")
@@ -74,9 +85,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(2)
     except RunSnapshot as snapshot:
         sys.stdout.flush()
-        os.execve(
-            sys.executable, *snapshot.command(sys.argv[1:] if arguments is None else arguments)
-        )
+        os.execve(sys.executable, snapshot.command, snapshot.environment)
     except Exception as error:
         from medcycle.harness.trial.faults import disk_is_full
 

@@ -1,24 +1,17 @@
 """`medcycle data ...`."""
 
 import json
+import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from medcycle.errors import InputError
-from medcycle.harness.commands import data_import, options
-from medcycle.harness.console import console
-from medcycle.harness.disk.out import writable_folder
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from medcycle.model.config.data import DataSettings
-    from medcycle.model.data.data_set import DataSet
+from medcycle.harness.commands import options
+from medcycle.harness.console import console, warn
 
 app = typer.Typer(help="Get, examine, prepare and export data sets.", no_args_is_help=True)
-app.command("import")(data_import.import_export)
 
 Folders = Annotated[
     list[Path] | None,
@@ -31,8 +24,87 @@ Assignments = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a data.* setting. Repeats."),
 ]
+Column = Annotated[str | None, typer.Option(metavar="NAME", help="If it has no usual name.")]
 OPEN_I = "https://openi.nlm.nih.gov/imgs/collections"
 TRANSLATOR = "Helsinki-NLP/opus-mt-es-en"
+
+
+@app.command("import")
+def import_export(
+    reports: Annotated[
+        Path, typer.Option(metavar="FILE", help="A CSV file or workbook of reports.")
+    ],
+    images: Annotated[Path, typer.Option(metavar="DIR", help="DICOM files, at any depth.")],
+    out: Annotated[Path, typer.Option(metavar="TABLE.csv", help="The table to write, for --data.")],
+    labels: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A table of labels. Default: label the reports."),
+    ] = None,
+    section: Annotated[
+        Literal["findings", "impression", "both"],
+        typer.Option(help="The part of a report to keep."),
+    ] = "findings",
+    label: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="A further label, whose name is no finding. Repeats."),
+    ] = None,
+    drop: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEXT", help="Leave out the sentences that hold this. Repeats."),
+    ] = None,
+    split: Annotated[
+        tuple[float, float, float],
+        typer.Option(metavar="TRAIN VAL TEST", help="The shares of the patients."),
+    ] = (70, 10, 20),
+    accession_column: Column = None,
+    study_uid_column: Column = None,
+    report_column: Column = None,
+    patient_column: Column = None,
+    labeller: options.Labeller = "builtin",
+) -> None:
+    """Make a table for --data from a hospital's reports, DICOM files and labels."""
+    from medcycle.harness.disk.out import check_out, write_csv
+    from medcycle.model.data.exports.assembly import Export, own_table
+
+    if out.suffix.lower() != ".csv":
+        raise InputError(f"--out {out} must end in .csv.")
+    if label and not labels:
+        raise InputError("--label names a column of --labels, so give that too.")
+    if not all(0 <= share < float("inf") for share in split) or not sum(split):
+        raise InputError("--split takes three shares, such as 70 10 20.")
+    if not all(text.strip() for text in drop or ()):
+        raise InputError("--drop needs some text.")
+    check_out(out, [path for path in (reports, labels) if path and path.expanduser().exists()])
+    columns = {
+        "accession": accession_column,
+        "study_uid": study_uid_column,
+        "report": report_column,
+        "patient": patient_column,
+    }
+    export = Export(
+        reports=reports.expanduser(),
+        images=images.expanduser().resolve(),
+        labels=labels and labels.expanduser(),
+        columns={role: name for role, name in columns.items() if name},
+        listed_labels=label or (),
+        labeller=labeller or "builtin",
+        section=section,
+        drop=drop or (),
+        shares=split,
+    )
+    table, account = own_table(export, out.expanduser().resolve())
+    write_csv(table, out)
+    for title, lines in {"Took": account.taken, "Left out": account.left_out}.items():
+        if lines:
+            console.print(title, style="bold")
+            console.print(*(f"  {line}" for line in lines), sep="\n", soft_wrap=True)
+    for line in account.warnings:
+        warn(line)
+    console.print(
+        f"Wrote {len(table):,} rows to {out}. It holds patients' ids, and is not de-identified.\n"
+        f"Train on it with: {shlex.join(['medcycle', 'train', '--data', str(out)])}",
+        soft_wrap=True,
+    )
 
 
 @app.command()
@@ -44,10 +116,11 @@ def check(
     cache: options.Cache = None,
 ) -> None:
     """Print what a data set holds, what is left out of it, and what would stop a sweep."""
+    from medcycle.harness.data_sets import open_data
     from medcycle.model.data.survey import survey, survey_text
 
-    data, _, cache = _read(folders, assignments, cache, afresh=True)
-    found = survey(data, cache, decode=decode)
+    opened = open_data(folders, assignments, cache, afresh=True)
+    found = survey(opened.data, opened.cache, decode=decode)
     typer.echo(json.dumps(found, indent=2) if as_json else survey_text(found))
     if found["problems"]:
         raise InputError("\n".join(found["problems"]))
@@ -62,6 +135,7 @@ def fetch(
     url: Annotated[str, typer.Option(help="Where the two archives lie.")] = OPEN_I,
 ) -> None:
     """Download IU X-ray from Open-i (1.4 GB) and unpack it. Run it again to continue."""
+    from medcycle.harness.disk.out import writable_folder
     from medcycle.model.data.fetch import fetch_iu_xray
 
     folder = writable_folder(folder, "the folder")
@@ -83,29 +157,11 @@ def pseudo_reports(
     cache: options.Cache = None,
 ) -> None:
     """Preview some images' labels and pseudo-reports, as CSV."""
-    import polars as pl
+    from medcycle.harness.data_sets import open_data, pseudo_report_table
+    from medcycle.harness.disk.out import write_csv
 
-    from medcycle.harness.disk.report_csv import write_csv
-    from medcycle.model.data.data_set import LABELLED
-    from medcycle.model.data.translations import read_translations, translations_file
-
-    data, settings, cache = _read(folders, assignments, cache)
-    translated = settings.pseudo_reports == "translations"
-    usable = pl.col("foreign") != "" if translated else LABELLED
-    rows = data.table.filter(usable & data.in_view & (pl.col("image") != ""))
-    if rows.is_empty():
-        wanted = "reports to translate" if translated else "labelled images"
-        raise InputError(f"{data.title} has no {wanted}.")
-    rows = rows.gather_every(max(1, len(rows) // count))[:count] if count else rows
-    if translated:
-        file = Path(settings.translations or translations_file(data.name, cache)).expanduser()
-        texts = read_translations(file, rows.with_columns(path="image")).texts
-    elif settings.pseudo_reports == "sentences":
-        texts = pl.Series(_from_sentences(data, rows, settings))
-    else:
-        texts = pl.Series(_said(data, rows, settings, " 0"))
-    labels = pl.col("labels").str.replace_many(["\t", "\n"], ["/", "; "])
-    write_csv(rows.select("image", labels, pseudo_report=texts), out, _inputs(folders))
+    opened = open_data(folders, assignments, cache)
+    write_csv(pseudo_report_table(opened, count), out, opened.files())
 
 
 @app.command()
@@ -124,41 +180,13 @@ def translate(
     cache: options.Cache = None,
 ) -> None:
     """Translate a data set's reports into English on this machine. Run it again to continue."""
-    import polars as pl
+    from medcycle.harness.data_sets import open_data, write_translations
 
-    from medcycle.harness.disk.report_csv import write_csv
-    from medcycle.model.data import translations
-    from medcycle.model.data.data_set import ON_DISK
-    from medcycle.model.files import digest
-
-    data, _, cache = _read([folder], None, cache)
-    rows = data.table.filter(pl.col("foreign") != "")
-    if rows.is_empty():
-        raise InputError(
-            f"{data.title} has no reports to translate: PadChest's column Report, or your own "
-            "table's column foreign_report."
-        )
-    default = translations.translations_file(data.name, cache)
-    writable_folder((out or default).parent, "--out")
-    if given:
-        rows = rows.filter(ON_DISK) if rows.select(ON_DISK.any()).item() else rows
-        read = translations.read_translations(given.expanduser(), rows.with_columns(path="image"))
-        table = rows.select(report="foreign", translation=read.texts).unique(maintain_order=True)
-        if table["report"].str.to_lowercase().is_duplicated().any():  # one text, several wordings
-            table = rows.select("image", translation=read.texts)
-        translator = read.translator
-    else:
-        journal = default.with_name(f"{digest([model, prompt])}.jsonl")
-        translator, run = model, translations.load_translator(model, prompt)
-        texts = rows["foreign"].sort()  # they are matched in any letter case, so one serves all
-        texts = texts.filter(texts.str.to_lowercase().is_first_distinct())
-        done = translations.translate_reports(texts, run, journal, batch_size)
-        table = pl.DataFrame({"report": list(done), "translation": list(done.values())})
-    inputs = [*_inputs([folder]), *([given] if given else [])]
-    write_csv(table.with_columns(translator=pl.lit(translator)), out or default, inputs)
+    opened = open_data([folder], None, cache)
+    file, count = write_translations(opened, out, given, model, prompt, batch_size)
     use = f" --set data.translations={out}" if out else ""
     console.print(
-        f"Wrote {len(table):,} translations to {out or default}.\n"
+        f"Wrote {count:,} translations to {file}.\n"
         f"Train on them with --set data.pseudo_reports=translations{use}",
         soft_wrap=True,
     )
@@ -173,13 +201,11 @@ def references(
     cache: options.Cache = None,
 ) -> None:
     """Export a split's ids and reports, with the image to report on, for `medcycle score`."""
-    import polars as pl
+    from medcycle.harness.data_sets import open_data, reference_table
+    from medcycle.harness.disk.out import write_csv
 
-    from medcycle.harness.disk.report_csv import write_csv
-
-    cases = _reported(_read(folders, assignments, cache)[0], split)
-    table = cases.select("id", "report", "patient", image=pl.col("path").replace("", None))
-    write_csv(table, out, _inputs(folders))
+    opened = open_data(folders, assignments, cache)
+    write_csv(reference_table(opened.data, split), out, opened.files())
 
 
 @app.command()
@@ -197,93 +223,7 @@ def similarity(
     cache: options.Cache = None,
 ) -> None:
     """Print how close pseudo-reports are to the real reports, by the paper's two measures."""
-    from medcycle.model.labels import load_chexbert
-    from medcycle.model.scoring.similarity import (
-        DISTILROBERTA,
-        BertModel,
-        bertscores,
-        embedding_cosines,
-    )
+    from medcycle.harness.data_sets import open_data, pseudo_report_similarity
 
-    data, settings, _ = _read(folders, assignments, cache)
-    studies = _reported(data, split).drop_nulls("labels").unique("study", maintain_order=True)
-    if studies.is_empty():
-        raise InputError(f"The {split} split of {data.title} has no labels.")
-    pseudo, real = _said(data, studies, settings, ""), studies["report"].to_list()
-    bert = BertModel(*encoder) if encoder else DISTILROBERTA
-    result: dict[str, object] = {"studies": len(studies)}
-    if chexbert:
-        model = load_chexbert(chexbert)
-        result["chexbert"] = float(embedding_cosines(pseudo, real, model.embed).mean())
-        result["chexbert_signature"] = model.signature
-    result["bertscore"] = float(bertscores(pseudo, real, bert).mean())
-    typer.echo(json.dumps(result | {"bertscore_signature": bert.signature}, indent=2))
-
-
-def _read(
-    folders: list[Path] | None,
-    assignments: list[str] | None,
-    cache: Path | None,
-    afresh: bool = False,
-) -> tuple["DataSet", "DataSettings", Path]:
-    from medcycle.harness.plan.data_flags import cache_folder, read_data_set
-    from medcycle.model.config.data import DataSettings
-
-    changes = dict(assignment.partition("=")[::2] for assignment in assignments or ())
-    settings = DataSettings().updated(
-        {name.strip().removeprefix("data."): value for name, value in changes.items()}
-    )
-    cache = cache_folder(cache, folders or [])
-    return read_data_set(folders or [], cache, settings, afresh), settings, cache
-
-
-def _reported(data: "DataSet", split: str) -> "pl.DataFrame":
-    from medcycle.model.data.assembly import require_reports, with_split
-    from medcycle.model.data.data_set import REPORTED
-    from medcycle.model.data.parts import incomplete_test
-
-    require_reports(data, "This command")
-    cases = with_split(data, split).cases(split).filter(data.scored)
-    if len(lacking := cases.filter(~REPORTED)) == len(cases):
-        raise InputError(f"The {split} split has no reports.")
-    if split == "test" and len(lacking):
-        raise incomplete_test(data, "a report", lacking)
-    return cases.filter(REPORTED)
-
-
-def _said(data: "DataSet", rows: "pl.DataFrame", settings: "DataSettings", seed: str) -> list[str]:
-    from medcycle.model.data.phrases import phrases_for
-    from medcycle.model.data.pseudo_reports import pseudo_report
-    from medcycle.model.data.records import unpack
-
-    phrases = phrases_for(data.schema, data.table["labels"], settings.phrases)
-    labelled = rows.select("study", "labels").iter_rows()
-    return [pseudo_report(unpack(labels), study + seed, phrases) for study, labels in labelled]
-
-
-def _from_sentences(data: "DataSet", rows: "pl.DataFrame", settings: "DataSettings") -> list[str]:
-    """A sweep draws on its own training reports. A preview has only those of this data set."""
-    import polars as pl
-
-    from medcycle.model.data.assembly import require_reports
-    from medcycle.model.data.data_set import TRAINING
-    from medcycle.model.data.observations import known_labels
-    from medcycle.model.data.phrases import phrases_for
-    from medcycle.model.data.real_sentences import SentenceBank
-    from medcycle.model.data.records import unpack
-
-    require_reports(data, "A preview of `sentences`")
-    phrases = phrases_for(data.schema, data.table["labels"], settings.phrases)
-    bank = SentenceBank(data.reports(TRAINING)["report"].to_list(), phrases)
-    # All rows' labels, which show what the data set records.
-    every = pl.concat([rows.select("labels"), data.table.select("labels").drop_nulls().unique()])
-    flags = known_labels([*map(unpack, every["labels"])], data.schema, phrases, own=data.own)
-    return [bank.say(row, f"{study} 0") for row, study in zip(flags, rows["study"], strict=False)]
-
-
-def _inputs(folders: list[Path] | None) -> list[Path]:
-    """The files that --out must not overwrite."""
-    from medcycle.model.data.readers.layouts import recognise
-
-    layouts = (recognise(folder.expanduser()) for folder in folders or ())
-    return [path for layout in layouts for paths in layout.files.values() for path in paths]
+    opened = open_data(folders, assignments, cache)
+    typer.echo(json.dumps(pseudo_report_similarity(opened, split, chexbert, encoder), indent=2))

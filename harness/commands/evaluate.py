@@ -50,8 +50,8 @@ def evaluate(
     given = Sources(
         data=data, images=tuple(images or ()), reports=reports, val=val, test=tuple(test or ())
     )
-    with plugins.named(plugin):
-        out, tracker = open_store(out, tracking_uri)
+    with plugins.named(plugin), open_store(out, tracking_uri) as tracker:
+        out = tracker.out
         if name is not None:
             check_name(out, name)
         with other_tools(scorer, radeval, scores, cost):

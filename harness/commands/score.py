@@ -61,12 +61,10 @@ def score(
     as_json: options.Json = False,
 ) -> None:
     """Score any system's reports, with intervals and a signature."""
-    from medcycle.harness import plugins
     from medcycle.harness.disk.report_files import read_reports
-    from medcycle.harness.disk.report_pairs import matched
-    from medcycle.harness.rescoring.display import show_scores
-    from medcycle.harness.rescoring.files import aligned_reports, score_reports
-    from medcycle.harness.rescoring.other_tools import other_tools
+    from medcycle.harness.disk.report_pairs import aligned_reports, matched
+    from medcycle.harness.rescoring.files import ScoreOptions, score_reports
+    from medcycle.harness.showing.scorecard import show_scores
 
     both = matched(
         predictions,
@@ -77,22 +75,27 @@ def score(
         order=in_order_of,
     )
     aligned = aligned_reports(both)
-    with plugins.named(plugin), other_tools(scorer, radeval, scores, cost, aligned):
-        card = score_reports(
-            aligned,
-            labeller=labeller or "builtin",
-            uncertain=uncertain or "negative",
-            protocol=protocol,
-            training=read_reports(training_reports, "references")["report"].to_list()
-            if training_reports
-            else None,
-            test_set=test_set,
-            against=against,
-            record=record,
-            out=out,
-            tracking_uri=tracking_uri,
-        )
-        if as_json:
-            typer.echo(json.dumps(card | ({"section": section} if section else {}), indent=2))
-        else:
-            show_scores(card)
+    training = None
+    if training_reports:
+        training = read_reports(training_reports, "references")["report"].to_list()
+    chosen = ScoreOptions(
+        labeller=labeller or "builtin",
+        uncertain=uncertain or "negative",
+        protocol=protocol,
+        training=training,
+        test_set=test_set,
+        against=against,
+        record=record,
+        scorers=scorer or [],
+        radeval=radeval,
+        score_files=scores or [],
+        costs=cost or [],
+        plugins=plugin or [],
+        out=out,
+        tracking_uri=tracking_uri,
+    )
+    card, added_metrics = score_reports(aligned, chosen)
+    if as_json:
+        typer.echo(json.dumps(card | ({"section": section} if section else {}), indent=2))
+    else:
+        show_scores(card, added_metrics)

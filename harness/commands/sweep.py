@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from medcycle.harness.commands import options
+from medcycle.harness.console import console
 
 SpaceName = Annotated[
     str,
@@ -54,7 +55,7 @@ def sweep(
     preset: options.Preset = None,
     recipe: options.Recipe = None,
     protocol: options.Protocol = None,
-    assignments: options.Assignments = None,
+    set: options.Assignments = None,
     plugin: options.Plugins = None,
     seeds: Seeds = None,
     trials: Trials = None,
@@ -73,10 +74,10 @@ def sweep(
     share_reports: options.ShareReports = False,
     share_vocabulary: options.ShareVocabulary = False,
     checkpoint_seconds: CheckpointSeconds = 300,
-) -> str | None:
+) -> None:
     """Run a sweep on this machine or a Ray cluster, then print and write its table."""
     address = address or os.environ.get("RAY_ADDRESS")
-    return _start(**locals())
+    _start(locals())
 
 
 def train(
@@ -88,7 +89,7 @@ def train(
     preset: options.Preset = None,
     recipe: options.Recipe = None,
     protocol: options.Protocol = None,
-    assignments: options.Assignments = None,
+    set: options.Assignments = None,
     plugin: options.Plugins = None,
     out: options.Out = options.DEFAULT_OUT,
     name: options.Name = None,
@@ -102,9 +103,9 @@ def train(
     share_reports: options.ShareReports = False,
     share_vocabulary: options.ShareVocabulary = False,
     checkpoint_seconds: CheckpointSeconds = 300,
-) -> str | None:
+) -> None:
     """Train and score one model in this process, without Ray."""
-    return _start(space=None, **locals())
+    _start(locals())
 
 
 def prepare(
@@ -117,15 +118,17 @@ def prepare(
     preset: options.Preset = None,
     recipe: options.Recipe = None,
     protocol: options.Protocol = None,
-    assignments: options.Assignments = None,
+    set: options.Assignments = None,
     plugin: options.Plugins = None,
     cache: options.Cache = None,
 ) -> None:
     """Fetch weights and fill the caches, so that a sweep with these flags needs no internet."""
     flags = dict(locals())
-    from medcycle.harness.sweep.start import prepare_only
+    from medcycle.harness.plan.request import Request
+    from medcycle.harness.sweep import start
 
-    prepare_only(**flags)
+    chosen = start.prepare(Request.of(flags))
+    console.print(f"Ready. Give the sweep the same flags, and --preset {chosen}.")
 
 
 def doctor(
@@ -138,7 +141,7 @@ def doctor(
     preset: options.Preset = None,
     recipe: options.Recipe = None,
     protocol: options.Protocol = None,
-    assignments: options.Assignments = None,
+    set: options.Assignments = None,
     plugin: options.Plugins = None,
     seeds: Seeds = None,
     trials: Trials = None,
@@ -157,29 +160,29 @@ def doctor(
     dry_run: Annotated[bool, typer.Option("--dry-run", hidden=True)] = False,
     share_reports: Annotated[bool, typer.Option("--share-reports", hidden=True)] = False,
     share_vocabulary: Annotated[bool, typer.Option("--share-vocabulary", hidden=True)] = False,
-    checkpoint_seconds: Annotated[float, typer.Option(hidden=True)] = 0,
+    checkpoint_seconds: Annotated[float, typer.Option(hidden=True)] = 300,
 ) -> None:
     """Check on every node that a sweep with these flags can run, and project its GPU-hours."""
     # The hidden flags change no check. They are taken so that a sweep's command line can be pasted.
-    del name, resume, retry_failed, dry_run, share_reports, share_vocabulary, checkpoint_seconds
     address = address or os.environ.get("RAY_ADDRESS")
     flags = dict(locals())
-    from medcycle.harness.doctor import run
+    del flags["as_json"]
+    from medcycle.harness.doctor.run import diagnose, show_diagnosis
+    from medcycle.harness.plan.request import Request
 
-    if not run.doctor(**flags):
+    found = diagnose(Request.of(flags), quiet=as_json)
+    if as_json:
+        typer.echo(found.to_json())
+    else:
+        show_diagnosis(found)
+    if found.faults:
         raise typer.Exit(1)
 
 
-class TrialsFailed(typer.Exit):
-    def __init__(self, sweep: str) -> None:
-        super().__init__(1)
-        self.sweep = sweep
-
-
-def _start(**flags: Any) -> str | None:
+def _start(flags: dict[str, Any]) -> None:
+    from medcycle.harness.plan.request import Request
     from medcycle.harness.sweep.start import start
 
-    name, succeeded = start(**flags)
-    if name and not succeeded:
-        raise TrialsFailed(name)
-    return name
+    _, succeeded = start(Request.of(flags))
+    if not succeeded:
+        raise typer.Exit(1)

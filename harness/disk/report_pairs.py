@@ -6,9 +6,11 @@ file holds both, neither file has ids, or the user names the order.
 
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
+from medcycle.columns import ROUNDED_ID
 from medcycle.errors import InputError, examples
 from medcycle.harness.disk.report_files import (
     ReportFile,
@@ -25,6 +27,35 @@ NAME_THE_ORDER = (
     "Add --in-order-of FILE, where FILE lists the ids in the order of the reports: R2Gen's "
     "annotation.json, or a table with the column id, which may be the references."
 )
+
+
+class Aligned(NamedTuple):
+    ids: list[str] | None  # None if the reports have only their order
+    reports: list[str]
+    references: list[str]
+    groups: list[str]  # patients, or else studies
+
+
+def aligned_reports(both: pl.DataFrame) -> Aligned:
+    """What `matched` gives, in order of id, so that the order of rows changes no interval."""
+    has_ids = not both["id"].has_nulls()
+    both = both.sort("id") if has_ids else both
+    return Aligned(
+        both["id"].to_list() if has_ids else None,
+        both["prediction"].to_list(),
+        both["report"].to_list(),
+        _groups(both),
+    )
+
+
+def _groups(truth: pl.DataFrame) -> list[str]:
+    names = pl.col("group").str.extract("^(?:patient|study) (.*)")
+    if rounded := truth.filter(names.str.contains(ROUNDED_ID))["group"].unique().sort().to_list():
+        raise InputError(
+            "A spreadsheet has rounded the ids of patients or studies, so one may stand for "
+            f"several: {examples(rounded, 3)}. Export that column as text."
+        )
+    return [group or f"row {row}" for row, group in enumerate(truth["group"])]
 
 
 def matched(

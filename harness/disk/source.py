@@ -26,17 +26,14 @@ NO_EFFECT = ("model/data/readers/", "model/reporter.py", "model/compose/rivals.p
 
 
 class RunSnapshot(Exception):
-    """Asks the command line to start again from this source, with these flags added."""
+    """Asks the caller to run `medcycle` again from a sweep's snapshot, with these arguments."""
 
-    def __init__(self, source: Path, flags: list[str]) -> None:
-        self.source, self.flags = source, flags
-
-    def command(self, arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
-        """With its environment."""
-        paths = filter(None, [str(self.source), os.environ.get("PYTHONPATH")])
+    def __init__(self, source: Path, arguments: Sequence[str]) -> None:
+        self.sweep = source.parent
         # -P keeps the current folder, which may be the checkout, off the path.
-        command = [sys.executable, "-P", "-m", "medcycle", *arguments, *self.flags]
-        return command, os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+        self.command = [sys.executable, "-P", "-m", "medcycle", *arguments]
+        paths = filter(None, [str(source), os.environ.get("PYTHONPATH")])
+        self.environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def tracker_check(out: Path, uri: str | None, checkpoint_bytes: int) -> Check:
     def look() -> str:
         if not has_store(out, uri):
             return f"the sweep will make {out / store.DATABASE}"
-        with closing(Tracker(out, uri)) as tracker:
+        with Tracker(out, uri) as tracker:
             if not tracker.remote:
                 return f"{store.without_password(tracker.uri)} opens"
             _upload(tracker, checkpoint_bytes)

@@ -9,7 +9,6 @@ from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from rich.table import Table
 from rich.text import Text
@@ -28,9 +27,10 @@ from medcycle.harness.doctor.node import NodeReport, Visit, examine, system
 from medcycle.harness.plan.estimate import STEPS, Forecast, arms_to_time, largest_searched, project
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.plan.prepare import check_inputs
+from medcycle.harness.plan.request import Request
 from medcycle.harness.sweep.display import show_plan
 from medcycle.harness.sweep.planning import plan_of
-from medcycle.harness.sweep.start import space_and_plugins
+from medcycle.harness.sweep.start import plugins_of
 from medcycle.harness.trial.messages import MARK
 from medcycle.model import gpu_use
 from medcycle.model.progress import duration
@@ -52,43 +52,34 @@ class Diagnosis:
         checks = [*self.driver, *(check for node in self.nodes.values() for check in node.checks)]
         return sum(check.verdict == "FAULT" for check in checks)
 
-
-def doctor(*, space: str | None, plugin: list[str] | None, as_json: bool, **flags: Any) -> bool:
-    """True if nothing is at fault."""
-    found = Diagnosis()
-    places = {name: flags.pop(name) for name in ("out", "storage", "tracking_uri", "stage_cache")}
-    try:
-        with plugins.running(space_and_plugins(space, plugin)[1]):
-            plan = plan_of(space, **flags)
-            if not as_json:
-                show_plan(plan)
-            _diagnose(plan, found, **places)
-    except InputError as error:
-        found.driver.append(
-            Check("Plan", "FAULT", str(error), "The checks go on once it is mended.")
-        )
-    if as_json:
+    def to_json(self) -> str:
+        """Writes the findings for a bug report, with the versions of the code and the system."""
         about = {"medcycle": __version__, "code": code_tags(), "system": system()}
-        print(json.dumps({"faults": found.faults, **about, **asdict(found)}, indent=2))
-    else:
-        _show(found)
-    return not found.faults
+        return json.dumps({"faults": self.faults, **about, **asdict(self)}, indent=2)
 
 
-def _diagnose(
-    plan: Plan,
-    found: Diagnosis,
-    *,
-    out: Path,
-    storage: str | None,
-    tracking_uri: str | None,
-    stage_cache: str | None,
-) -> None:
+def diagnose(request: Request, *, quiet: bool) -> Diagnosis:
+    """Runs every check that applies to a request. Unless `quiet`, it first prints the plan."""
+    found = Diagnosis()
+    try:
+        with plugins.running(plugins_of(request)):
+            plan = plan_of(request)
+            if not quiet:
+                show_plan(plan)
+            _run_checks(plan, request, found)
+    except InputError as error:
+        cure = "The checks go on once it is mended."
+        found.driver.append(Check("Plan", "FAULT", str(error), cure))
+    return found
+
+
+def _run_checks(plan: Plan, request: Request, found: Diagnosis) -> None:
+    """Adds the nodes' checks, the driver's checks and the forecast to `found`."""
     hardware, data = plan.hardware, plan.sources.paths
     found.plan = {"space": plan.space_name, "preset": plan.preset, "recipe": plan.recipe}
     found.plan |= {"changes": dict(plan.changes), "hardware": hardware.description}
-    out = out_folder(out, data)
-    root = storage_root(storage, data) if storage else str(out)
+    out = out_folder(request.out, data)
+    root = storage_root(request.storage, data) if request.storage else str(out)
     found.driver.append(attempt("Plan", lambda: _inputs(plan)))
     if hardware.warning:
         found.driver.append(Check("GPU", "FAULT", hardware.warning, "Or pass --gpus-per-trial 0."))
@@ -100,7 +91,7 @@ def _diagnose(
             configs=arms_to_time(plan) | largest_searched(plan),
             cache=plan.cache,
             marks={flag: stack.enter_context(_marked(each)) for flag, each in roots.items()},
-            staging=stage_cache,
+            staging=request.stage_cache,
             gpu_share=hardware.gpus_per_trial,
             added=list(plugins.in_use),
         )
@@ -109,7 +100,7 @@ def _diagnose(
     weights = max((speed.weight_bytes for speeds in timed for speed in speeds.values()), default=1)
     found.driver += [
         driver.locks_check(out, plan.cache),
-        driver.tracker_check(out, tracking_uri, weights),
+        driver.tracker_check(out, request.tracking_uri, weights),
         driver.java_check(plan),
     ]
     if timed:
@@ -156,7 +147,7 @@ def _visit_nodes(plan: Plan, visit: Visit) -> dict[str, NodeReport]:
     }
 
 
-def _show(found: Diagnosis) -> None:
+def show_diagnosis(found: Diagnosis) -> None:
     parts = {f"Node {name}": node.checks for name, node in found.nodes.items()}
     for title, checks in (parts | {"Driver": found.driver}).items():
         grid = Table.grid(padding=(0, 2))

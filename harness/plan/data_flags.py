@@ -5,15 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import polars as pl
 from platformdirs import user_cache_path
 from pydantic import TypeAdapter
 
 from medcycle.errors import InputError
 from medcycle.harness.disk.out import writable_folder
 from medcycle.model.config.data import DataSettings
-from medcycle.model.data.assembly import halved_corpus, require_reports, separate_corpus, with_split
-from medcycle.model.data.data_set import TRAINING, DataSet
+from medcycle.model.data.assembly import halved_corpus, separate_corpus
+from medcycle.model.data.data_set import DataSet
 from medcycle.model.data.phantom import read_phantom
 from medcycle.model.data.readers.index import read_data_sets
 from medcycle.model.data.records import Corpus
@@ -95,15 +94,6 @@ def read_data_set(
     if others:
         raise InputError("Name one data set. Only MIMIC-CXR may lie in several folders.")
     return first
-
-
-def training_reports(folder: Path | None, cache: Path | None) -> list[str]:
-    """The texts of a data set's training split."""
-    paths = [folder] if folder else []
-    data = with_split(read_data_set(paths, cache_folder(cache, paths)), "train")
-    require_reports(data, "This command")
-    rows = TRAINING & ~data.imaged if data.synthetic else pl.col("split") == "train"
-    return data.reports(rows)["report"].to_list()
 
 
 def _check_section(given: Sequence[DataSet], settings: DataSettings) -> None:

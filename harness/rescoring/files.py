@@ -1,21 +1,24 @@
 """Scores anyone's reports, tests them against a recorded run, and records the scores."""
 
 import re
-from dataclasses import asdict
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from medcycle.columns import ROUNDED_ID
 from medcycle.errors import InputError, examples, unknown_name
+from medcycle.harness import plugins
 from medcycle.harness.disk.out import out_folder
 from medcycle.harness.disk.report_files import in_order_of, row_numbers
-from medcycle.harness.disk.report_pairs import equal_count
+from medcycle.harness.disk.report_pairs import Aligned, equal_count
+from medcycle.harness.rescoring.other_tools import other_tools
 from medcycle.model.scoring.cleaning import clean_report
 from medcycle.model.scoring.intervals import paired_test
 from medcycle.model.scoring.scorecard import scorecard
-from medcycle.model.scoring.scorer import R2GEN_LIMITS, Conventions, ReferenceCut, Scorer
+from medcycle.model.scoring.scorer import R2GEN_LIMITS, Conventions, ReferenceCut, Scorer, Scores
 from medcycle.registry import additions
 from medcycle.results.recorded.lookup import find_trial
 from medcycle.results.store import reports_file
@@ -25,102 +28,134 @@ if TYPE_CHECKING:
     from medcycle.harness.tracking.client import Tracker
 
 
-class Aligned(NamedTuple):
-    ids: list[str] | None  # None if the reports have only their order
-    reports: list[str]
-    references: list[str]
-    groups: list[str]  # patients, or else studies
+@dataclass(frozen=True, kw_only=True)
+class ScoreOptions:
+    """The flags of `medcycle score` that say how to score, and where to compare and record."""
 
-
-def aligned_reports(both: pl.DataFrame) -> Aligned:
-    """What `matched` gives, in order of id, so that the order of rows changes no interval."""
-    has_ids = not both["id"].has_nulls()
-    both = both.sort("id") if has_ids else both
-    return Aligned(
-        both["id"].to_list() if has_ids else None,
-        both["prediction"].to_list(),
-        both["report"].to_list(),
-        _groups(both),
-    )
+    labeller: str
+    uncertain: str
+    protocol: str
+    training: list[str] | None  # the training reports
+    test_set: str | None
+    against: str | None  # a recorded run
+    record: str | None  # the name to record the scores under
+    scorers: Sequence[str]  # radeval's
+    radeval: Path | None
+    score_files: Sequence[Path]
+    costs: Sequence[str]  # the columns of those files in which lower is better
+    plugins: Sequence[str]
+    out: Path
+    tracking_uri: str | None
 
 
 def score_reports(
-    aligned: Aligned,
-    *,
-    labeller: str,
-    uncertain: str,
-    protocol: str,
-    training: list[str] | None,
-    test_set: str | None,
-    against: str | None,
-    record: str | None,
-    out: Path,
-    tracking_uri: str | None,
-) -> dict[str, Any]:
-    ids, reports, expected, groups = aligned
-    if protocol not in ("strict", "paper"):
-        raise unknown_name("protocol", protocol, ("strict", "paper"))
-    if test_set is not None and not re.fullmatch(r"[A-Za-z0-9_]{1,50}", test_set):
-        raise InputError(f"--test-set takes letters, digits and _ but not '{test_set}'.")
-    if record is not None and not (0 < len(record.strip()) <= 100 and (test_set or against)):
+    aligned: Aligned, options: ScoreOptions
+) -> tuple[dict[str, Any], dict[str, bool]]:
+    """Scores the reports, and compares and records them if the options ask for that.
+
+    It returns the scorecard, and for each metric that a plug-in or another tool added, whether
+    lower is better.
+    """
+    with (
+        plugins.named(options.plugins),
+        other_tools(options.scorers, options.radeval, options.score_files, options.costs, aligned),
+    ):
+        _check_options(options, has_ids=aligned.ids is not None)
+        with _tracker_for(options) as tracker:
+            card = _scorecard(aligned, options, tracker)
+        return card, {name: one.lower_is_better for name, one in additions("metric").items()}
+
+
+def _check_options(options: ScoreOptions, has_ids: bool) -> None:
+    if options.protocol not in ("strict", "paper"):
+        raise unknown_name("protocol", options.protocol, ("strict", "paper"))
+    if options.test_set is not None and not re.fullmatch(r"[A-Za-z0-9_]{1,50}", options.test_set):
+        raise InputError(f"--test-set takes letters, digits and _ but not '{options.test_set}'.")
+    names_a_set = options.test_set or options.against
+    if options.record is not None and not (0 < len(options.record.strip()) <= 100 and names_a_set):
         raise InputError(
             "--record needs a name of up to 100 characters, and --test-set or --against."
         )
-    if against and ids is None:
+    if options.against and not has_ids:
         raise InputError(
             "--against matches reports by id, and these have none. Give them the test set's ids: "
             "in a column id, with --in-order-of FILE, or in Python with ids=."
         )
 
-    tracker = rival = None
-    if against or record:
-        # Only these two flags need MLflow, which is slow to import.
-        from medcycle.harness.tracking.client import Tracker, open_store
 
-        tracker = (
-            open_store(out, tracking_uri)[1] if against else Tracker(out_folder(out), tracking_uri)
-        )
-        if against and ids:
-            test_set, rival = _rival_reports(tracker, against, test_set, ids, expected)
+def _tracker_for(options: ScoreOptions) -> AbstractContextManager["Tracker | None"]:
+    """Opens the store only for --against or --record, because MLflow is slow to import."""
+    if not (options.against or options.record):
+        return nullcontext()
+    from medcycle.harness.tracking.client import Tracker, open_store
 
-    cut = _cut(training, test_set) if protocol == "paper" else None
-    with Scorer(Conventions(labeller, uncertain, cut)) as scorer:
-        scores = scorer.score(reports, expected, groups=groups, training_reports=training)
-        for name in (name for name in additions("metric") if name not in scores.metrics):
+    if options.against:
+        return open_store(options.out, options.tracking_uri)
+    return Tracker(out_folder(options.out), options.tracking_uri)
+
+
+def _scorecard(
+    aligned: Aligned, options: ScoreOptions, tracker: "Tracker | None"
+) -> dict[str, Any]:
+    ids, reports, expected, groups = aligned
+    test_set = options.test_set
+    others = None
+    if tracker and options.against and ids:
+        test_set, others = _recorded_reports(tracker, options.against, test_set, ids, expected)
+
+    cut = _reference_cut(options.training, test_set) if options.protocol == "paper" else None
+    with Scorer(Conventions(options.labeller, options.uncertain, cut)) as scorer:
+        scores = scorer.score(reports, expected, groups=groups, training_reports=options.training)
+        if lacking := _unscored_metrics(scores):
             raise InputError(
-                f"No --scores file with {name} is of these predictions and references."
+                f"No --scores file with {lacking[0]} is of these predictions and references."
             )
         scores.warnings.extend(_same_text_warning(reports, expected))
         card = scorecard(scores)
-        if rival is not None:
+        if others is not None:
             # Scored anew, so that both sides stand under this call's conventions.
-            theirs = scorer.score(rival, expected, groups=groups)
+            theirs = scorer.score(others, expected, groups=groups)
             card["warnings"] += [
-                f"{name} is not tested: no --scores file holds it for the reports of {against}."
-                for name in additions("metric")
-                if name not in theirs.metrics
+                f"{name} is not tested: no --scores file holds it for the reports of "
+                f"{options.against}."
+                for name in _unscored_metrics(theirs)
             ]
             tests = paired_test(scores.statistics, theirs.statistics)
             card["against"] = {
-                "run": against,
+                "run": options.against,
                 "metrics": theirs.metrics,
                 "tests": {name: asdict(test) for name, test in tests.items()},
             }
-    if tracker and record and test_set:
-        from medcycle.harness.tracking.scores import log_scores
-
-        with tracker.recording(record.strip(), "external", parameters={}, tags={}) as run:
-            names = ids or row_numbers(len(reports))
-            table = pl.DataFrame({"id": names, "report": reports, "reference": expected})
-            tracker.log_report_text(run, csv_text(table), reports_file(test_set))
-            log_scores(tracker, run, test_set, scores)
-        card["recorded"] = run
+    if tracker and options.record and test_set:
+        card["recorded"] = _record(tracker, options.record.strip(), test_set, aligned, scores)
         if ids is None:
             card["warnings"].append(
                 "These reports have no ids, so tables show them only if they are in the order of "
                 "`medcycle data references`."
             )
     return card
+
+
+def _unscored_metrics(scores: Scores) -> list[str]:
+    """Lists the imported metrics for which no file held these reports."""
+    return [name for name in additions("metric") if name not in scores.metrics]
+
+
+def _record(tracker: "Tracker", name: str, test_set: str, aligned: Aligned, scores: Scores) -> str:
+    """Stores another system's reports and scores as a run of their own. Returns its id."""
+    from medcycle.harness.tracking.scores import log_scores
+
+    ids = aligned.ids or row_numbers(len(aligned.reports))
+    table = pl.DataFrame({"id": ids, "report": aligned.reports, "reference": aligned.references})
+    run = tracker.start(name, "external", parameters={}, tags={})
+    status = "FAILED"
+    try:
+        tracker.log_report_text(run, csv_text(table), reports_file(test_set))
+        log_scores(tracker, run, test_set, scores)
+        status = "FINISHED"
+    finally:
+        tracker.end(run, status)
+    return run
 
 
 def _same_text_warning(reports: list[str], expected: list[str]) -> list[str]:
@@ -133,17 +168,7 @@ def _same_text_warning(reports: list[str], expected: list[str]) -> list[str]:
     ]
 
 
-def _groups(truth: pl.DataFrame) -> list[str]:
-    names = pl.col("group").str.extract("^(?:patient|study) (.*)")
-    if rounded := truth.filter(names.str.contains(ROUNDED_ID))["group"].unique().sort().to_list():
-        raise InputError(
-            "A spreadsheet has rounded the ids of patients or studies, so one may stand for "
-            f"several: {examples(rounded, 3)}. Export that column as text."
-        )
-    return [group or f"row {row}" for row, group in enumerate(truth["group"])]
-
-
-def _cut(training: list[str] | None, test_set: str | None) -> ReferenceCut:
+def _reference_cut(training: list[str] | None, test_set: str | None) -> ReferenceCut:
     if training is None or test_set not in R2GEN_LIMITS:
         raise InputError(
             "--protocol paper needs --training-reports FILE for its vocabulary, and "
@@ -152,7 +177,7 @@ def _cut(training: list[str] | None, test_set: str | None) -> ReferenceCut:
     return ReferenceCut.from_training(training, **R2GEN_LIMITS[test_set])
 
 
-def _rival_reports(
+def _recorded_reports(
     tracker: "Tracker", name: str, test_set: str | None, ids: list[str], expected: list[str]
 ) -> tuple[str, list[str]]:
     sweep, run = find_trial(tracker.reader, name)

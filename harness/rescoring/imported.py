@@ -12,7 +12,7 @@ import polars as pl
 from medcycle.columns import EMPTY, PATIENT, PREDICTION, REFERENCE, REPORT, REPORT_ID, STUDY
 from medcycle.errors import InputError, examples, unknown_name
 from medcycle.harness.disk.report_files import in_order_of
-from medcycle.harness.rescoring.files import Aligned
+from medcycle.harness.disk.report_pairs import Aligned
 from medcycle.model.scoring.corpus import Floats
 from medcycle.registry import Addition
 from medcycle.tabular import column_key, header_names, read_table, read_text

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from medcycle.errors import InputError
-from medcycle.harness.rescoring.files import Aligned
+from medcycle.harness.disk.report_pairs import Aligned
 from medcycle.harness.rescoring.imported import imported_metrics
 from medcycle.harness.rescoring.radeval_bridge import radeval_metrics
 from medcycle.model.scoring.scorer import metric_names

@@ -1,7 +1,6 @@
 """The plan that a command's flags ask for, and its dry run."""
 
 from pathlib import Path
-from typing import Any
 
 from medcycle.harness.cluster.session import cluster_hardware
 from medcycle.harness.disk.record import Record
@@ -9,33 +8,41 @@ from medcycle.harness.plan import estimate
 from medcycle.harness.plan.data_flags import Sources
 from medcycle.harness.plan.hardware import detect
 from medcycle.harness.plan.plan import Plan, make_plan
+from medcycle.harness.plan.request import Request
 from medcycle.harness.plan.space import SINGLE_RUN, load_space
 from medcycle.harness.sweep.display import show_plan, show_rows
 from medcycle.harness.sweep.resume import check_unchanged, extended
 
 
-def plan_of(
-    space: str | None,
-    *,
-    data: Path | None,
-    images: list[Path] | None,
-    reports: Path | None,
-    val: Path | None,
-    test: list[Path] | None,
-    address: str | None = None,
-    gpus_per_trial: float | None = None,
-    **choices: Any,
-) -> Plan:
-    named = ("train", SINGLE_RUN) if space is None else load_space(space)
-    if address and address != "local":
-        hardware = cluster_hardware(address, gpus_per_trial)
+def plan_of(request: Request) -> Plan:
+    """Loads the search space, finds the hardware, reads the data and checks that they fit."""
+    name, space = ("train", SINGLE_RUN) if request.space is None else load_space(request.space)
+    if request.address and request.address != "local":
+        hardware = cluster_hardware(request.address, request.gpus_per_trial)
     else:
-        hardware = detect(gpus_per_trial)
+        hardware = detect(request.gpus_per_trial)
     hardware.check(threads=1)  # before the data is read, which can take a minute
     sources = Sources(
-        data=data, images=tuple(images or ()), reports=reports, val=val, test=tuple(test or ())
+        data=request.data,
+        images=tuple(request.images),
+        reports=request.reports,
+        val=request.val,
+        test=tuple(request.test),
     )
-    return make_plan(*named, sources=sources, hardware=hardware, **choices)
+    return make_plan(
+        name,
+        space,
+        sources=sources,
+        preset=request.preset,
+        recipe=request.recipe,
+        protocol=request.protocol,
+        assignments=request.set,
+        seeds=request.seeds,
+        trials=request.trials,
+        hours=request.hours,
+        cache=request.cache,
+        hardware=hardware,
+    )
 
 
 def show_dry_run(plan: Plan, out: Path, resumed: Path | None) -> None:

@@ -18,6 +18,7 @@ from medcycle.harness.disk.moved import repair_storage
 from medcycle.harness.disk.out import folder_name, new_sweep_folder
 from medcycle.harness.disk.record import Manifest, Record
 from medcycle.harness.disk.source import FOLDER, RunSnapshot, Source, code_tags
+from medcycle.harness.plan.request import Request
 from medcycle.harness.plan.yaml_files import dotted
 from medcycle.model.files import digest
 
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from medcycle.harness.plan.plan import Plan
 
 
-def to_resume(out: Path, name: str | None, space_name: str) -> Path:
+def folder_to_resume(out: Path, name: str | None, space_name: str) -> Path:
     """The named sweep, else the space's latest. It need not exist: a job script can always say
     --resume."""
     return out / "sweeps" / (name or (_series(out, space_name) or [folder_name(space_name)])[-1])
@@ -44,17 +45,13 @@ def revive_failed(folder: Path) -> None:
                     record.save(entry.model_copy(update={"passing": True}))
 
 
-def use_snapshot(
-    folder: Path,
-    added: Sequence[plugins.Plugin],
-    flags: list[str],
-    tracking_uri: str | None,
-    *,
-    dry_run: bool,
-) -> None:
-    """Returns only if this process already runs the code that the sweep began with."""
+def use_snapshot(folder: Path, added: Sequence[plugins.Plugin], request: Request) -> None:
+    """Raises `RunSnapshot`, unless this process already runs the code that the sweep began with."""
     record = Record(folder)
-    if not record.exists or (expected := record.manifest().source) == Source.running(added).digest:
+    if not record.exists:
+        return
+    expected = record.manifest().source
+    if Source.running(added).digest == expected:
         return
     if Source.saved(folder).digest != expected:
         raise InputError(
@@ -62,13 +59,13 @@ def use_snapshot(
             "numbers. Restore it, or start a new sweep without --resume."
         )
     _check_plugins(folder, added)
-    if not dry_run:
+    if not request.dry_run:
         from medcycle.harness.tracking.client import repair_before_handover
 
         with holding(folder):
-            repair_before_handover(folder.parents[1], tracking_uri)
+            repair_before_handover(folder.parents[1], request.tracking_uri)
     console.print(f"The code has changed since {folder.name} began, so its snapshot runs instead.")
-    raise RunSnapshot(folder / FOLDER, ["--resume", "--name", folder.name, *flags])
+    raise RunSnapshot(folder / FOLDER, request.command_line())
 
 
 def _check_plugins(folder: Path, added: Sequence[plugins.Plugin]) -> None:

@@ -1,19 +1,20 @@
 """Runs a plan to its end, from the start or from wherever its record stands."""
 
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from medcycle.errors import examples
 from medcycle.harness.console import console
+from medcycle.harness.disk.out import out_folder
 from medcycle.harness.disk.record import Manifest, Record
 from medcycle.harness.disk.source import Source
 from medcycle.harness.disk.storage import storage_root
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.plan.prepare import fill_caches
+from medcycle.harness.plan.request import Request
 from medcycle.harness.scoring.trials import open_scorers
+from medcycle.harness.sweep import workers
 from medcycle.harness.sweep.display import SweepProgress, show_plan, show_summary
 from medcycle.harness.sweep.driver import Driver
 from medcycle.harness.sweep.resume import begin, check_unchanged, extended, holding, new_folder
@@ -23,36 +24,23 @@ from medcycle.harness.tracking.client import Tracker
 from medcycle.harness.tracking.tables import publish_tables
 from medcycle.harness.tracking.tags import definition
 from medcycle.harness.tracking.training_runs import TrainingRuns
-from medcycle.harness.trial.messages import TrialQueue
 from medcycle.model.methods import method_class
 
 GRACE_SECONDS = 10  # SLURM allows 30 between SIGTERM and SIGKILL
 
 
-@dataclass(frozen=True, kw_only=True)
-class Launch:
-    """Where and how a plan runs. None of it changes a number."""
+def run_sweep(plan: Plan, request: Request, resumed: Path | None) -> tuple[str, bool]:
+    """Runs a new sweep, or the one in the folder `resumed`, while holding its lock and the store.
 
-    out: Path
-    name: str | None
-    resume: Path | None  # the sweep's folder
-    source: Source
-    schedule: Callable[[Plan, TrialQueue], None]
-    storage: str | None
-    tracking_uri: str | None
-    share_reports: bool
-    share_vocabulary: bool
-    checkpoint_seconds: float
-    staging: str | None
-
-
-def run_sweep(plan: Plan, launch: Launch) -> tuple[str, bool]:
-    """The sweep's name, and whether no trial failed."""
-    storage = storage_root(launch.storage, plan.sources.paths) if launch.storage else None
+    It returns the sweep's name, and whether no trial failed.
+    """
+    out = out_folder(request.out, plan.sources.paths)
+    source = Source.running()
+    storage = storage_root(request.storage, plan.sources.paths) if request.storage else None
     with ExitStack() as stack:
         record = None
-        if launch.resume and launch.resume.exists():
-            record = stack.enter_context(holding(launch.resume))
+        if resumed and resumed.exists():
+            record = stack.enter_context(holding(resumed))
             if record.exists:
                 check_unchanged(record, plan, storage)
                 plan = extended(plan, record.manifest())
@@ -60,24 +48,24 @@ def run_sweep(plan: Plan, launch: Launch) -> tuple[str, bool]:
         show_plan(plan)
         connect = partial(
             Tracker,
-            launch.out,
-            launch.tracking_uri,
-            share_reports=launch.share_reports,
-            share_vocabulary=launch.share_vocabulary,
+            out,
+            request.tracking_uri,
+            share_reports=request.share_reports,
+            share_vocabulary=request.share_vocabulary,
         )
         # A new sweep's address may be mistyped. A requeued job's has worked before.
-        tracker = patiently(connect) if record and record.exists else connect()
-        _say_what_stays(plan, tracker, launch.out)
+        tracker = stack.enter_context(patiently(connect) if record and record.exists else connect())
+        _say_what_stays(plan, tracker, out)
         fill_caches(plan)
         if record is None:
             recorded = patiently(tracker.sweep_names)
-            folder = launch.resume or new_folder(plan, launch.out, launch.name, recorded)
+            folder = resumed or new_folder(plan, out, request.name, recorded)
             record = stack.enter_context(holding(folder))
             if record.exists:  # another driver began it while this one prepared
                 check_unchanged(record, plan, storage)
-        manifest = begin(record, plan, launch.source, storage)
+        manifest = begin(record, plan, source, storage)
         record.save_skipped(plan.corpus.skipped)
-        return record.folder.name, _run(plan, launch, record, manifest, tracker)
+        return record.folder.name, _run(plan, request, record, manifest, tracker)
 
 
 def _say_what_stays(plan: Plan, tracker: Tracker, out: Path) -> None:
@@ -98,7 +86,9 @@ def _say_what_stays(plan: Plan, tracker: Tracker, out: Path) -> None:
         )
 
 
-def _run(plan: Plan, launch: Launch, record: Record, manifest: Manifest, tracker: Tracker) -> bool:
+def _run(
+    plan: Plan, request: Request, record: Record, manifest: Manifest, tracker: Tracker
+) -> bool:
     folder, scheduler = record.folder, Scheduler(plan, record, manifest)
     entries = scheduler.entries.values()
     if ended := sum(entry.state != "running" for entry in entries):
@@ -118,19 +108,20 @@ def _run(plan: Plan, launch: Launch, record: Record, manifest: Manifest, tracker
                     scorers=scorers,
                     writer=writer,
                     progress=progress,
-                    checkpoint_seconds=launch.checkpoint_seconds,
-                    staging=launch.staging,
+                    checkpoint_seconds=request.checkpoint_seconds,
+                    staging=request.stage_cache,
                 )
                 writer.add(partial(runs.define, definition(plan, scheduler.finalists())))
                 driver.catch_up()
-                launch.schedule(plan, driver)
+                run_trials = workers.run_here if request.space is None else workers.run_on_ray
+                run_trials(plan, driver)
                 driver.tidy()
                 driver.publish_best()
             succeeded = all(entry.state != "failed" for entry in entries)
             writer.add(partial(runs.define, definition(plan, scheduler.finalists())))
             driver.add_controls()
             writer.add(partial(runs.close, "FINISHED" if succeeded else "FAILED"))
-            writer.add(partial(publish_tables, tracker, runs.run, launch.out, folder.name))
+            writer.add(partial(publish_tables, tracker, runs.run, tracker.out, folder.name))
             writer.finish()
         except BaseException:
             _wind_up(scheduler, runs, writer)

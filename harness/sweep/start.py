@@ -1,97 +1,83 @@
-"""From the flags of `sweep`, `train` and `prepare` to a plan, and on to its run.
+"""Takes a request of `sweep`, `train` or `prepare` to its plan, and runs that.
 
 The model is imported late: a half-made edit to it must not keep a sweep's snapshot from resuming.
 """
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
 
 from medcycle.errors import InputError
 from medcycle.harness import plugins
-from medcycle.harness.console import console
-from medcycle.harness.disk.out import check_name, out_folder
-from medcycle.harness.disk.source import Source
+from medcycle.harness.disk.out import check_name
 from medcycle.harness.plan import yaml_files
-from medcycle.harness.sweep.resume import revive_failed, to_resume, use_snapshot
+from medcycle.harness.plan.request import Request
+from medcycle.harness.sweep.resume import folder_to_resume, revive_failed, use_snapshot
 from medcycle.model import gpu_use
 
 
-def start(
-    *,
-    space: str | None,
-    plugin: list[str] | None,
-    out: Path,
-    name: str | None,
-    resume: bool,
-    retry_failed: bool,
-    dry_run: bool,
-    storage: str | None,
-    tracking_uri: str | None,
-    share_reports: bool,
-    share_vocabulary: bool,
-    checkpoint_seconds: float,
-    stage_cache: str | None,
-    **choices: Any,
-) -> tuple[str | None, bool]:
-    """The sweep's name, unless it is a dry run, and whether no trial failed."""
-    resume = resume or retry_failed
-    if stage_cache and not stage_cache.startswith(("/", "$", "~")):
-        raise InputError(f"--stage-cache takes an absolute path on the nodes, not {stage_cache}.")
-    if name is not None:
-        check_name(out.expanduser(), name, may_exist=resume)
-    (file, added), folder = space_and_plugins(space, plugin), None
-    if resume:
-        folder = to_resume(out.expanduser().resolve(), name, file.stem if file else "train")
-        # By its path, so that an edit to a built-in space is refused, and not passed over.
-        flags = ["--space", str(file)] if file else []
-        use_snapshot(folder, added, flags, tracking_uri, dry_run=dry_run)
-        if retry_failed and not dry_run:
-            revive_failed(folder)
-    from medcycle.harness.sweep import workers
+def start(request: Request) -> tuple[str | None, bool]:
+    """Runs or resumes a sweep. Returns its name (None for a dry run) and whether no trial failed.
+
+    It raises `RunSnapshot` if the sweep to resume began with other code.
+    """
+    resume = request.resume or request.retry_failed
+    if request.stage_cache and not request.stage_cache.startswith(("/", "$", "~")):
+        raise InputError(
+            f"--stage-cache takes an absolute path on the nodes, not {request.stage_cache}."
+        )
+    if request.name is not None:
+        check_name(request.out.expanduser(), request.name, may_exist=resume)
+    added = plugins_of(request)
+    folder = _prepare_resume(request, added) if resume else None
+
     from medcycle.harness.sweep.planning import plan_of, show_dry_run
 
     with plugins.running(added):
-        plan = plan_of(space, **choices)
+        plan = plan_of(request)
         on_gpus = plan.hardware.gpus_per_trial > 0
-        if dry_run:
+        if request.dry_run:
             with nullcontext() if on_gpus else gpu_use.withheld():
-                show_dry_run(plan, out, folder)
+                show_dry_run(plan, request.out, folder)
             return None, True
-        from medcycle.harness.sweep.run import Launch, run_sweep  # MLflow is slow to import
 
-        launch = Launch(
-            out=out_folder(out, plan.sources.paths),
-            name=name,
-            resume=folder,
-            source=Source.running(),
-            schedule=workers.run_here if space is None else workers.run_on_ray,
-            storage=storage,
-            tracking_uri=tracking_uri,
-            share_reports=share_reports,
-            share_vocabulary=share_vocabulary,
-            checkpoint_seconds=checkpoint_seconds,
-            staging=stage_cache,
-        )
-        trains_here = space is None
+        from medcycle.harness.sweep.run import run_sweep  # MLflow is slow to import
+
+        trains_here = request.space is None
         with nullcontext() if trains_here else gpu_use.withheld(for_trials=on_gpus):
-            return run_sweep(plan, launch)
+            return run_sweep(plan, request, folder)
 
 
-def prepare_only(*, space: str | None, plugin: list[str] | None, **choices: Any) -> None:
+def prepare(request: Request) -> str:
+    """Fetches the weights and fills the caches that a sweep needs. Returns its preset's name."""
     from medcycle.harness.plan.prepare import fill_caches
     from medcycle.harness.sweep.display import show_plan
     from medcycle.harness.sweep.planning import plan_of
 
-    with plugins.running(space_and_plugins(space, plugin)[1]):
-        plan = plan_of(space, **choices)
+    with plugins.running(plugins_of(request)):
+        plan = plan_of(request)
         show_plan(plan)
         fill_caches(plan)
-    console.print(f"Ready. Give the sweep the same flags, and --preset {plan.preset}.")
+    return plan.preset
 
 
-def space_and_plugins(
-    space: str | None, named: list[str] | None
-) -> tuple[Path | None, list[plugins.Plugin]]:
-    file = yaml_files.find("search space", space) if space else None
-    return file, plugins.find([*(named or ()), *(yaml_files.plugins_of(file) if file else ())])
+def plugins_of(request: Request) -> list[plugins.Plugin]:
+    """Finds the plug-ins that the request or its search space names, and the installed ones."""
+    file = _space_file(request)
+    return plugins.find([*request.plugin, *(yaml_files.plugins_of(file) if file else [])])
+
+
+def _prepare_resume(request: Request, added: list[plugins.Plugin]) -> Path:
+    """Finds the sweep's folder, hands over to its snapshot if need be, and revives failures."""
+    file = _space_file(request)
+    out = request.out.expanduser().resolve()
+    folder = folder_to_resume(out, request.name, file.stem if file else "train")
+    # The space goes by its path, so that an edit to a built-in one is refused, and not passed over.
+    exact = {"resume": True, "name": folder.name, "space": str(file) if file else None}
+    use_snapshot(folder, added, request.model_copy(update=exact))
+    if request.retry_failed and not request.dry_run:
+        revive_failed(folder)
+    return folder
+
+
+def _space_file(request: Request) -> Path | None:
+    return yaml_files.find("search space", request.space) if request.space else None

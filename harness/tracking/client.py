@@ -3,13 +3,14 @@
 import os
 import shlex
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Self
 from urllib.parse import urlencode
 
-from filelock import FileLock, SoftFileLease
+from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run
 
@@ -28,12 +29,16 @@ if TYPE_CHECKING:
 
 SQLITE = "sqlite:///"
 KEY = "medcycle.key"  # finds a run again after a restart
+LOCK = ".mlflow.lock"
 TRAINING = {"mlflow.experimentKind": "custom_model_development"}
 
 
 class Tracker:
-    """Writes runs to a store. A server gets report text only with `share_reports`, and the words of
-    a user's own reports only with `share_vocabulary`."""
+    """Writes runs to an MLflow store. Use it in a `with` block.
+
+    Until the block ends, no other machine can write to a SQLite store. A server gets report text
+    only with `share_reports`, and the words of a user's own reports only with `share_vocabulary`.
+    """
 
     def __init__(
         self,
@@ -43,55 +48,67 @@ class Tracker:
         share_reports: bool = False,
         share_vocabulary: bool = False,
     ) -> None:
-        self._out, self._default = out, f"{SQLITE}{out / store.DATABASE}"
-        self.uri, database = store_uri(uri) or self._default, None
+        self.out = out
+        self._default = f"{SQLITE}{out / store.DATABASE}"
+        self.uri = store_uri(uri) or self._default
+        self._served = self.uri.startswith(("http", "databricks"))
+        self._share_reports = share_reports
+        self._share_vocabulary = share_vocabulary
+        self._start_times: dict[str, int] = {}
+        database = None
         if self.uri.startswith(SQLITE):
             database = Path(self.uri.removeprefix(SQLITE)).expanduser().absolute()
             self.uri = f"{SQLITE}{database}"
-        self.code, self._born = code_tags(), dict[str, int]()
-        self._share_reports = share_reports
-        self._share_vocabulary = share_vocabulary
-        self._lease: SoftFileLease | None = None
-        self._served = self.uri.startswith(("http", "databricks"))
         # By default a dead server holds each call for four minutes, and a lost answer to
         # "create a run" makes two. A sweep's writer tries again by itself.
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
-        try:
-            if database:
-                self._open_database(database)
-            with FileLock(out / ".mlflow.lock"):
-                self.client = MlflowClient(self.uri)
-                found = self.client.get_experiment_by_name(store.EXPERIMENT)
-                artifacts = None if self._served else (out / store.ARTIFACTS).as_uri()
-                self.experiment = (
-                    found.experiment_id
-                    if found
-                    else self.client.create_experiment(store.EXPERIMENT, artifacts, TRAINING)
-                )
-        except InputError:
-            raise
-        except Exception as error:  # MLflow passes on its drivers' errors as they are
-            raise InputError(f"Cannot open the MLflow store: {store.reason(error)}") from error
+        with ExitStack() as stack:
+            try:
+                if database:
+                    stack.callback(join_writers(database).release)
+                    self._prepare_database(database)
+                with FileLock(out / LOCK):
+                    self.client = MlflowClient(self.uri)
+                    self.experiment, artifacts = self._open_experiment()
+            except InputError:
+                raise
+            except Exception as error:  # MLflow passes on its drivers' errors as they are
+                raise InputError(f"Cannot open the MLflow store: {store.reason(error)}") from error
+            self._held = stack.pop_all()
         self.reader: Reader = Database(database, out) if database else Server(self.client, out)
-        if found and found.lifecycle_stage != "active":
-            raise InputError(f"The MLflow experiment '{store.EXPERIMENT}' is deleted. Restore it.")
-        location = found.artifact_location if found else artifacts or ""
         # A database of one's own may still keep its artifacts in someone else's bucket.
-        self.remote = self._served or not location.startswith(("file:", "/"))
+        self.remote = self._served or not artifacts.startswith(("file:", "/"))
 
-    def close(self) -> None:
-        """Lets another machine write to a SQLite store."""
-        if self._lease:
-            self._lease.release()
+    def __enter__(self) -> Self:
+        return self
 
-    def _open_database(self, file: Path) -> None:
-        self._lease = join_writers(file)
-        with FileLock(self._out / ".mlflow.lock"):  # MLflow does not lock its making of the schema
+    def __exit__(self, *exception: object) -> None:
+        self._held.close()
+
+    @cached_property
+    def code(self) -> dict[str, str]:
+        """The tags that name the code, which every run gets. A sweep sets them from its record."""
+        return code_tags()
+
+    def _prepare_database(self, file: Path) -> None:
+        """Creates a SQLite store, or repairs the paths in one that was moved."""
+        with FileLock(self.out / LOCK):  # MLflow does not lock its making of the schema
             if not file.exists():
                 with written_atomically(file) as partial:  # nor could it open half of one
                     MlflowClient(f"{SQLITE}{partial}").search_experiments(max_results=1)
             elif file.stat().st_size:
-                repair_store(file, self._out)
+                repair_store(file, self.out)
+
+    def _open_experiment(self) -> tuple[str, str]:
+        """Finds or creates our experiment. Returns its id, and where it keeps artifacts."""
+        found = self.client.get_experiment_by_name(store.EXPERIMENT)
+        if not found:
+            artifacts = None if self._served else (self.out / store.ARTIFACTS).as_uri()
+            created = self.client.create_experiment(store.EXPERIMENT, artifacts, TRAINING)
+            return created, artifacts or ""
+        if found.lifecycle_stage != "active":
+            raise InputError(f"The MLflow experiment '{store.EXPERIMENT}' is deleted. Restore it.")
+        return found.experiment_id, found.artifact_location
 
     def withholds_text(self, synthetic: bool = False) -> bool:
         return self.remote and not (self._share_reports or synthetic)
@@ -124,7 +141,7 @@ class Tracker:
                 self.client.delete_tag(run.info.run_id, tag)
         else:
             run = self.client.create_run(self.experiment, run_name=name, tags=tags)
-        self._born[run.info.run_id] = run.info.start_time
+        self._start_times[run.info.run_id] = run.info.start_time
         params = [Param(key, store.parameter_text(value)) for key, value in parameters.items()]
         self.client.log_batch(run.info.run_id, params=params)
         return run.info.run_id
@@ -137,19 +154,9 @@ class Tracker:
         sweeps = store.find_runs(self.client, f"tags.`{store.KIND}` = 'sweep'")
         return {run.info.run_name for run in sweeps}
 
-    @contextmanager
-    def recording(self, name: str, kind: str, **details: Any) -> Iterator[str]:
-        """A run that ends with the block, as FAILED if the block does."""
-        run, status = self.start(name, kind, **details), "FAILED"
-        try:
-            yield run
-            status = "FINISHED"
-        finally:
-            self.end(run, status)
-
     def log(self, run: str, metrics: Mapping[str, float], prefix: str = "") -> None:
         """Scores that a run has once. They bear its start time, so MLflow drops a repeat."""
-        when = self._born.get(run) or int(time.time() * 1000)
+        when = self._start_times.get(run) or int(time.time() * 1000)
         batch = [Metric(prefix + name, value, when, 0) for name, value in metrics.items()]
         self.client.log_batch(run, metrics=batch)
 
@@ -161,7 +168,7 @@ class Tracker:
             self.keep_here(run, text, file)
 
     def keep_here(self, run: str, content: str | bytes, file: str) -> None:
-        folder = self._out / store.WITHHELD_FOLDER / run
+        folder = self.out / store.WITHHELD_FOLDER / run
         write_whole(folder / file, content)
         self.client.set_tag(run, store.WITHHELD, str(folder))
 
@@ -170,7 +177,7 @@ class Tracker:
         if failure:
             self.client.set_tag(run, store.FAILURE, failure)
         self.client.set_terminated(run, status)
-        self._born.pop(run, None)
+        self._start_times.pop(run, None)
 
     def page(self, run: str = "", **query: str) -> str:
         """A link within the UI, to a run or to the list of them."""
@@ -185,18 +192,18 @@ class Tracker:
             if self.uri == self._default
             else ["--tracking-uri", store.without_password(self.uri)]
         )
-        return shlex.join(["medcycle", "ui", "--out", str(self._out), *other])
+        return shlex.join(["medcycle", "ui", "--out", str(self.out), *other])
 
 
-def open_store(out: Path, uri: str | None) -> tuple[Path, Tracker]:
-    """The store of earlier runs. A mistyped --out must not become a new, empty one."""
+def open_store(out: Path, uri: str | None) -> Tracker:
+    """Opens the store of earlier runs. A mistyped --out must not become a new, empty one."""
     if not has_store(out, uri):
         raise InputError(f"{out} holds no runs ({store.DATABASE}). Name their folder with --out.")
-    out = out_folder(out)
-    return out, Tracker(out, uri)
+    return Tracker(out_folder(out), uri)
 
 
 def repair_before_handover(out: Path, uri: str | None) -> None:
     """For a sweep whose snapshot is about to run, and may know nothing of moved folders."""
     if (store_uri(uri) or SQLITE).startswith(SQLITE):
-        Tracker(out, uri).close()
+        with Tracker(out, uri):
+            pass

@@ -18,7 +18,7 @@ from PIL import Image
 
 import medcycle
 from medcycle.harness.cli import main
-from medcycle.harness.reporting.rexrank import RexrankSet
+from medcycle.harness.generating.rexrank import RexrankSet
 from medcycle.harness.serving import _load_pyfunc
 from medcycle.harness.sweep import workers
 from medcycle.model.checkpoints import FILE, Checkpoint

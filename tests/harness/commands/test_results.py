@@ -12,9 +12,9 @@ from mlflow import MlflowClient
 from PIL import Image
 
 from benchmarks.invented_runs import InventedStore
+from medcycle.harness.showing.ui import backend
 from medcycle.harness.tracking.client import Tracker
 from medcycle.harness.tracking.tables import publish_tables
-from medcycle.harness.tracking.ui import backend
 from medcycle.results import store
 from medcycle.results.figures.arms import sweep_plots
 from medcycle.results.recorded.readers import Database, Server
@@ -28,7 +28,7 @@ SCRIPT = "<script>alert(1)</script>"
 WITHOUT_TORCH = """
 import sys
 sys.modules.update(torch=None, torchvision=None, ray=None)
-import medcycle.harness.tracking.ui, medcycle.model.data.images, medcycle.results.report.page
+import medcycle.harness.showing.ui, medcycle.model.data.images, medcycle.results.report.page
 from medcycle.harness.cli import main
 main(sys.argv[1:])
 """
@@ -119,7 +119,7 @@ def test_the_ui_cannot_write_to_a_store_and_finds_a_moved_ones_artifacts(
 ):
     monkeypatch.chdir(tmp_path)  # MLflow makes a folder there from the URI
     monkeypatch.setattr(
-        "medcycle.harness.tracking.ui.MLFLOW", ["true"]
+        "medcycle.harness.showing.ui.MLFLOW", ["true"]
     )  # its migration takes seconds
     client = MlflowClient(backend(Database(recorded / "mlflow.db"), tmp_path))
     run = store.find_runs(client, f"tags.`{store.KIND}` = 'sweep'")[0].info.run_id
@@ -156,11 +156,10 @@ def test_the_page_stands_alone_keeps_text_as_text_and_can_leave_patients_out(cli
 
 
 def test_a_sweep_ends_with_the_table_that_tables_rebuilds(cli, recorded, capsys):
-    tracker = Tracker(shutil.copytree(recorded, Path("end").absolute()), None)
-    run = tracker.reader.runs(store.KIND, "sweep")[0].id
-    publish_tables(tracker, run, Path("end"), NAME)
-    logged = tracker.client.list_artifacts(run, "tables")
-    tracker.close()
+    with Tracker(shutil.copytree(recorded, Path("end").absolute()), None) as tracker:
+        run = tracker.reader.runs(store.KIND, "sweep")[0].id
+        publish_tables(tracker, run, Path("end"), NAME)
+        logged = tracker.client.list_artifacts(run, "tables")
     shown = capsys.readouterr().out
     assert shown.startswith("\nfull won") and "on the test set (seeds were not varied)" in shown
     cli("tables", "--out", recorded, "--to", "again", "--no-figures")

@@ -10,7 +10,6 @@ from medcycle.harness.console import console
 from medcycle.model.labels.schema import OBSERVATIONS
 from medcycle.model.scoring.clinical import OBSERVATION_KEYS
 from medcycle.model.scoring.defects import RULES
-from medcycle.registry import additions
 
 HEADLINE = (
     *("bleu_1", "bleu_2", "bleu_3", "bleu_4", "meteor", "rouge_l", "cider", "sacrebleu"),
@@ -19,19 +18,17 @@ HEADLINE = (
 )
 
 
-def show_scores(card: Mapping[str, Any]) -> None:
-    metrics, rival = card["metrics"], card.get("against")
-    extra = ("The run", "Difference", "95% interval", "p") if rival else ()
+def show_scores(card: Mapping[str, Any], added: Mapping[str, bool]) -> None:
+    """Prints a scorecard. `added` are the user's own metrics, each with whether lower is better."""
+    metrics = card["metrics"]
+    other = card.get("against")
+    extra = ("The run", "Difference", "95% interval", "p") if other else ()
     table = _table("Metric", "Score", "95% interval", *extra)
-    for name in filter(metrics.__contains__, (*HEADLINE, *additions("metric"))):
-        is_cost = name in additions("metric") and additions("metric")[name].lower_is_better
-        row = [
-            name + " (cost)" * is_cost,
-            f"{metrics[name]:z.3f}",
-            _interval(card["intervals"].get(name)),
-        ]
-        if rival and (test := rival["tests"].get(name)):
-            row += [f"{rival['metrics'][name]:z.3f}", f"{test['difference']:+z.3f}"]
+    for name in (name for name in (*HEADLINE, *added) if name in metrics):
+        heading = f"{name} (cost)" if added.get(name) else name
+        row = [heading, f"{metrics[name]:z.3f}", _interval(card["intervals"].get(name))]
+        if other and (test := other["tests"].get(name)):
+            row += [f"{other['metrics'][name]:z.3f}", f"{test['difference']:+z.3f}"]
             row += [_interval(test["interval"]), f"{test['p']:.3f}"]
         table.add_row(*row)
     observations = _table("Observation", "Support", "Precision", "Recall", "F1")
@@ -42,16 +39,17 @@ def show_scores(card: Mapping[str, Any]) -> None:
 
     console.print(
         f"{card['reports']:,} reports of {card['resampled_groups']:,} patients or studies"
-        + (f", against {rival['run']}" if rival else "")
+        + (f", against {other['run']}" if other else "")
     )
     console.print(table, observations)
     lines = [
         f"Signature: {card['signature']}",
         f"sacreBLEU: {card['sacrebleu_signature']}",
         f"Defect rules: {card['defect_rules']}",
-        *(f"Warning: {warning}" for warning in card["warnings"]),
-        *([f"Recorded in MLflow as run {card['recorded']}."] if "recorded" in card else []),
     ]
+    lines += [f"Warning: {warning}" for warning in card["warnings"]]
+    if "recorded" in card:
+        lines.append(f"Recorded in MLflow as run {card['recorded']}.")
     console.print(*lines, sep="\n", soft_wrap=True)
 
 

@@ -11,6 +11,8 @@ from medcycle.harness.tracking.reading import has_store
 from medcycle.model.checkpoints import FILE, Checkpoint
 from medcycle.model.reporter import Reporter
 from medcycle.results import store
+from medcycle.results.recorded.lookup import checkpoint_of, find_trial, find_trials
+from medcycle.results.recorded.readers import Reader
 
 URIS = ("runs:/", "models:/")
 INSIDE = ("", store.CHECKPOINT, "data")  # a checkpoint's folder, a trial's, or an MLflow model's
@@ -35,27 +37,35 @@ def _find(model: str | os.PathLike[str], runs: Path, tracking_uri: str | None) -
             f"There is no folder {name}, and no MLflow store under {runs} to look for it in. "
             "Name the store with --runs or --tracking-uri."
         )
+    from medcycle.harness.tracking.client import open_store  # MLflow is slow to import
+
+    with open_store(runs, tracking_uri) as tracker:
+        if name.startswith(URIS):
+            return _from_uri(name, tracker.uri)
+        return _from_run(name, tracker.reader)
+
+
+def _from_run(name: str, reader: Reader) -> Reporter:
+    """Loads a trial's model or, given a sweep, the model of its best trial."""
+    sweep, _ = find_trials(reader, name)
+    best = sweep.run.tags.get(store.BEST_TRIAL)
+    is_sweep = name in (sweep.name, sweep.run.id)
+    _, run = find_trial(reader, best if best and is_sweep else name)
+    with checkpoint_of(reader, run) as checkpoint:
+        return _from_folder(checkpoint, name)
+
+
+def _from_uri(uri: str, tracking_uri: str) -> Reporter:
     from mlflow import MlflowException, artifacts
 
-    from medcycle.harness.tracking.client import open_store
-    from medcycle.results.recorded.lookup import checkpoint_of, find_trial, find_trials
-
-    tracker = open_store(runs, tracking_uri)[1]
-    if not name.startswith(URIS):
-        sweep, _ = find_trials(tracker.reader, name)
-        best = sweep.run.tags.get(store.BEST_TRIAL)
-        is_sweep = name in (sweep.name, sweep.run.id)
-        run = find_trial(tracker.reader, best if best and is_sweep else name)[1]
-        with checkpoint_of(tracker.reader, run) as checkpoint:
-            return _from_folder(checkpoint, name)
     with TemporaryDirectory() as folder:
         try:
             copy = artifacts.download_artifacts(
-                name, dst_path=folder, tracking_uri=tracker.uri, registry_uri=tracker.uri
+                uri, dst_path=folder, tracking_uri=tracking_uri, registry_uri=tracking_uri
             )
         except (OSError, MlflowException) as error:
-            raise InputError(f"Cannot fetch {name}: {store.reason(error)}") from error
-        return _from_folder(Path(copy), name)
+            raise InputError(f"Cannot fetch {uri}: {store.reason(error)}") from error
+        return _from_folder(Path(copy), uri)
 
 
 def _from_folder(folder: Path, name: str) -> Reporter:

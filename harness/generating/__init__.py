@@ -1,0 +1,1 @@
+"""Writes reports for new images with a trained model, for `generate` and `load`."""

@@ -1,1 +1,0 @@
-"""Reports on new images with a trained model, for `generate`."""
