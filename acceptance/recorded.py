@@ -42,7 +42,7 @@ def assert_matches_a_lone_run(run, points, cache):
     corpus = read_corpus(Sources.from_json(run.data.tags[store.SOURCES]), Path(cache))
     with TemporaryDirectory() as folder:
         lone = Trial(number=0, name="lone", config=config, place=Place(folder), tested=False)
-        *curve, outcome = run_trial(lone, corpus, Path(cache))
+        *curve, outcome = run_trial(lone, corpus, {})
     assert isinstance(outcome, Outcome), outcome
     if store.STOPPED in run.data.tags:
         curve = [point for point in curve if point.step <= points["epoch"][-1][0]]

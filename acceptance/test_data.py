@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from medcycle.harness.plan.data_flags import read_data_set
-from medcycle.model.data.pixel_views import frontal_scores, seen_view
-from medcycle.model.data.translations import load_translator, translate_reports
+from medcycle.model.data.images.views import frontal_scores, seen_view
+from medcycle.model.data.text.translate import load_translator, translate_reports
 
 SHARED = Path(os.environ.get("MEDCYCLE_SHARED", Path(__file__).parents[2] / "shared"))
 

@@ -8,6 +8,7 @@ It never opens the test split.
 import argparse
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,9 +16,11 @@ import polars as pl
 from medcycle.harness.plan.data_flags import Sources, cache_folder, read_corpus, read_data_set
 from medcycle.harness.plan.settings import Layers, parse_assignments, settings_in
 from medcycle.model.compose.network import Compose
-from medcycle.model.data.inputs import Inputs
-from medcycle.model.data.observations import known_labels
-from medcycle.model.data.records import EvaluationSet, unpack
+from medcycle.model.data.corpus.parts import Corpus, EvaluationSet
+from medcycle.model.data.corpus.selection import select
+from medcycle.model.data.findings import unpack
+from medcycle.model.data.prepare import evaluation_inputs, prepare
+from medcycle.model.data.text.observations import known_labels
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import FINDINGS, POSITIVE
 from medcycle.model.scoring.defects import RULES
@@ -39,12 +42,14 @@ def agreement(reports: list[str], expected: np.ndarray, name: str) -> dict[str, 
     }
 
 
-def measure(inputs: Inputs, mesh: np.ndarray) -> tuple[dict[str, float], list[str]]:
-    network, val = Compose(inputs.config, 0, None), inputs.corpus.val
-    learned, scorer = network.fit(inputs), Scorer(meteor=False)
+def measure(corpus: Corpus, config: Any, mesh: np.ndarray) -> tuple[dict[str, float], list[str]]:
+    network, val = Compose(config, 0, None), corpus.val
+    selection = select(corpus, config)
+    data = prepare(selection, config, network.needs(selection))
+    learned, scorer = network.fit(data), Scorer(meteor=False)
     # An image whose label gives no side has no held-out chance of one, so is told of none.
     held_out = learned.composer.reports(learned.held_out)
-    figures = agreement(held_out, inputs.image_labels[learned.rows, 1:] == 1, "folds, MeSH")
+    figures = agreement(held_out, data.images.labels[learned.rows, 1:] == 1, "folds, MeSH")
     said = learned.held_out > learned.composer.thresholds
     questions = learned.composer.questions
     for group in ("", "kind", "size", "side", "site"):
@@ -52,7 +57,7 @@ def measure(inputs: Inputs, mesh: np.ndarray) -> tuple[dict[str, float], list[st
         right = learned.answers[said & np.array(own, bool)]
         figures[f"folds, MeSH: {group or 'incidental'} stated"] = len(right)
         figures[f"folds, MeSH: {group or 'incidental'} right"] = right.sum() / max(len(right), 1)
-    reports = network.reports(inputs.case_column(val), inputs.vocabulary)
+    reports = network.reports(evaluation_inputs(val, config.image, corpus.cache), data.vocabulary)
     coded = ~np.isnan(mesh).any(axis=1)
     figures |= agreement(np.array(reports)[coded].tolist(), mesh[coded] == 1, "validation, MeSH")
     figures |= agreement(reports, scorer.observations(val.references)[:, 1:], "validation")
@@ -75,7 +80,7 @@ def main() -> None:
     mesh = mesh_labels(given.data, cache, corpus.val)
     layers = Layers([settings_in("preset", "study"), parse_assignments(given.set, None)])
     configs = [layers.config({"method": "compose", "seed": seed}) for seed in range(given.seeds)]
-    figures, reports = zip(*(measure(Inputs(corpus, c, cache), mesh) for c in configs), strict=True)
+    figures, reports = zip(*(measure(corpus, c, mesh) for c in configs), strict=True)
     for name in figures[0]:
         values = [one[name] for one in figures]
         print(f"{name:40} {np.mean(values):8.3f}  ({min(values):.3f} to {max(values):.3f})")

@@ -59,7 +59,7 @@ def measure(scratch: Path, trials: int) -> dict[str, object]:
     for entry in record.entries():
         place = Place(str(scratch), f"bare/{entry.number}")
         trial = Trial(number=0, name="", config=plan.config(entry.drawn), place=place, tested=False)
-        *_, outcome = run_trial(trial, plan.corpus, cache)
+        *_, outcome = run_trial(trial, plan.corpus, {})
         if not isinstance(outcome, Outcome):
             raise SystemExit(str(outcome))
     bare = time.perf_counter() - began

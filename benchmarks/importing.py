@@ -22,8 +22,8 @@ from PIL import Image
 from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 
-from medcycle.model.data.phantom_images import draw
-from medcycle.model.data.pixel_views import frontal_scores
+from medcycle.model.data.images.views import frontal_scores
+from medcycle.model.data.phantom.images import draw
 
 STUDIES = (10_000, 100_000)
 SMALL, FULL_SIZE = (32, 32), (2500, 2048)

@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from medcycle.model.data.caches import cached_array
+from medcycle.model.data.caching import cached_array
 from medcycle.model.data.streams import Stream, epoch_batches
 from medcycle.model.methods import build_config
 from medcycle.model.training.feeding import read_ahead

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 
 from medcycle.model.config.trial import TrialConfig
-from medcycle.model.data.streams import PaddedTokens, Stream
+from medcycle.model.data.arrays import PaddedTokens
+from medcycle.model.data.streams import Stream
 from medcycle.model.methods import build_config, build_network
 from medcycle.model.networks.stages import Network
 from medcycle.model.networks.tokens import END, PAD, RESERVED

@@ -22,9 +22,10 @@ from medcycle.harness.plan.plan import make_plan
 from medcycle.harness.plan.space import load_space
 from medcycle.harness.scoring.trials import open_scorers
 from medcycle.harness.trial.messages import REPORTS, Outcome, Trial
+from medcycle.harness.trial.rivals import write_rivals
 from medcycle.harness.trial.run import run_trial
-from medcycle.model.compose.rivals import ImageRivals
-from medcycle.model.data.records import Corpus
+from medcycle.model.data.corpus.parts import Corpus
+from medcycle.model.data.prepare import training_vocabulary
 from medcycle.model.scoring.controls import score_controls, score_shuffled
 
 TRIALS = 8
@@ -68,9 +69,9 @@ def _on_gpu() -> bool:
     return torch.cuda.is_available()  # whose kernels do not round the same way twice
 
 
-def _train(trial: Trial, corpus: Corpus, cache: Path) -> tuple[list[str], float]:
+def _train(trial: Trial, corpus: Corpus) -> tuple[list[str], float]:
     began = time.perf_counter()
-    *_, outcome = run_trial(trial, corpus, cache)
+    *_, outcome = run_trial(trial, corpus, {})
     if not (isinstance(outcome, Outcome) and (reports := REPORTS.read(trial.place))):
         raise RuntimeError(outcome)
     return reports.tests[corpus.tests[0].name], time.perf_counter() - began
@@ -89,20 +90,19 @@ def pool(preset: str) -> None:
         )
         for seed in plan.seeds
     ]
-    training = [report.text for report in corpus.reports]
+    selection = plan.selection(plan.base)
+    training = selection.report_texts
     with (
         ProcessPoolExecutor(plan.slots, get_context("spawn")) as workers,
-        open_scorers(plan.base, plan.inputs(plan.base).vocabulary, corpus.tests) as scorers,
+        open_scorers(plan.base, training_vocabulary(selection, plan.base), corpus.tests) as scorers,
     ):
         scorer = scorers[test.name]
-        for reports, seconds in workers.map(
-            partial(_train, corpus=corpus, cache=plan.cache), trials
-        ):
+        for reports, seconds in workers.map(partial(_train, corpus=corpus), trials):
             scores = scorer.score(reports, test.references, training_reports=training)
             score_shuffled(scorer, reports, test.references)
             results.append(scores.metrics | {"seconds": seconds})
         score_controls(scorer, training, corpus.val.references, test.references)
-        for reports in ImageRivals(plan.inputs(plan.base)).reports(test).values():
+        for reports in write_rivals(selection, plan.base, [test]).reports[test.name].values():
             scorer.score(reports, test.references)
     Path("pool.json").write_text(json.dumps(results))
 

@@ -237,7 +237,7 @@ def _aligned(
 
 def _texts(given: Iterable[str], what: str) -> list[str]:
     """Checks that reports are an ordered collection of strings, and strips each."""
-    from medcycle.model.data.data_set import MAX_REPORT_CHARACTERS
+    from medcycle.model.data.readers.data_set import MAX_REPORT_CHARACTERS
 
     is_ordered = isinstance(given, Iterable) and not isinstance(given, str | Mapping | Set)
     texts = list(given) if is_ordered else []

@@ -10,16 +10,17 @@ from medcycle.errors import InputError
 from medcycle.harness.disk.out import writable_folder, write_csv
 from medcycle.harness.plan.data_flags import cache_folder, read_data_set
 from medcycle.model.config.data import DataSettings
-from medcycle.model.data import translations
-from medcycle.model.data.assembly import require_reports, with_split
-from medcycle.model.data.data_set import LABELLED, ON_DISK, REPORTED, TRAINING, DataSet
-from medcycle.model.data.observations import known_labels
-from medcycle.model.data.parts import incomplete_test
-from medcycle.model.data.phrases import phrases_for
-from medcycle.model.data.pseudo_reports import pseudo_report
+from medcycle.model.data.corpus import translations
+from medcycle.model.data.corpus.assembly import with_split
+from medcycle.model.data.corpus.checks import incomplete_test, require_reports
+from medcycle.model.data.corpus.phrases import phrases_for
+from medcycle.model.data.findings import unpack
+from medcycle.model.data.readers.data_set import LABELLED, ON_DISK, REPORTED, TRAINING, DataSet
 from medcycle.model.data.readers.layouts import recognise
-from medcycle.model.data.real_sentences import SentenceBank
-from medcycle.model.data.records import unpack
+from medcycle.model.data.text import translate as translating
+from medcycle.model.data.text.observations import known_labels
+from medcycle.model.data.text.pseudo_reports import pseudo_report
+from medcycle.model.data.text.real_sentences import SentenceBank
 from medcycle.model.files import digest
 from medcycle.model.labels import load_chexbert
 from medcycle.model.scoring import similarity
@@ -134,10 +135,10 @@ def write_translations(
         table = _given_translations(rows, given)
     else:
         journal = default.with_name(f"{digest([model, prompt])}.jsonl")
-        translator = translations.load_translator(model, prompt)
+        translator = translating.load_translator(model, prompt)
         texts = rows["foreign"].sort()  # they are matched in any letter case, so one serves all
         texts = texts.filter(texts.str.to_lowercase().is_first_distinct())
-        done = translations.translate_reports(texts, translator, journal, batch_size)
+        done = translating.translate_reports(texts, translator, journal, batch_size)
         table = pl.DataFrame({"report": list(done), "translation": list(done.values())})
         table = table.with_columns(translator=pl.lit(model))
     write_csv(table, file, inputs)

@@ -6,8 +6,9 @@ import polars as pl
 
 from medcycle.errors import InputError
 from medcycle.harness.data_sets import open_data
-from medcycle.model.data.assembly import require_reports, with_split
-from medcycle.model.data.data_set import TRAINING
+from medcycle.model.data.corpus.assembly import with_split
+from medcycle.model.data.corpus.checks import require_reports
+from medcycle.model.data.readers.data_set import TRAINING
 from medcycle.model.kgae.config import KgaeConfig
 from medcycle.model.kgae.graph import Graph
 from medcycle.tabular import read_table

@@ -12,8 +12,8 @@ from safetensors.torch import load_file
 
 from medcycle.errors import InputError
 from medcycle.model.config.trial import TrialConfig
-from medcycle.model.data.likeness import Likeness
-from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.data.images.likeness import Likeness
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.interface.method import Method
 from medcycle.model.methods import build_config, build_network
 from medcycle.model.training.tensor_files import read_header, write_tensors

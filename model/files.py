@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 
@@ -76,6 +77,13 @@ def source_files(folder: Path) -> Iterator[Path]:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+@cache
+def code_digest(*modules: str) -> str:
+    """Hashes the source files of these modules, so that a cache's key changes with its code."""
+    files = (getattr(find_spec(name), "origin", name) for name in modules)
+    return digest([file_digest(Path(file)) for file in files])
 
 
 def steady_digest(path: Path) -> str:

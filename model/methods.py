@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from medcycle.errors import InputError
 from medcycle.model.config.settings import Value
@@ -15,7 +15,7 @@ from medcycle.model.networks.pretrained import weights_file
 from medcycle.registry import additions, unknown
 
 if TYPE_CHECKING:
-    from medcycle.model.data.inputs import Inputs
+    from medcycle.model.data.corpus.selection import Selection
 
 # The modules whose decorators add the built-in methods. Each is imported only when it is needed.
 BUILT_IN = {
@@ -81,16 +81,11 @@ def build_network(
     return method_class(config.method)(config, vocabulary_size, Backbone(config.image, blueprint))
 
 
-def check(inputs: "Inputs") -> None:
+def check(selection: "Selection", config: TrialConfig) -> None:
     """Raises InputError if the configuration cannot train on this data. It builds no network."""
-    if inputs.config.pairs.share and not inputs.pair_count:
+    if config.pairs.share and not selection.pair_texts:
         raise InputError(
             "pairs.share is above 0, but no training study has both an image and a report. "
             "Give a paired data set, or set pairs.share=0."
         )
-    method_class(inputs.config.method).check(inputs)
-
-
-def prepare(inputs: "Inputs", network: Method) -> Any:
-    check(inputs)
-    return network.prepare(inputs)
+    method_class(config.method).check(selection, config)

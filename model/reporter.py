@@ -14,8 +14,8 @@ from PIL import Image
 
 from medcycle.errors import InputError
 from medcycle.model.checkpoints import Checkpoint
-from medcycle.model.data.images import Decoded, decode, doubt_line
-from medcycle.model.data.memory_images import IN_MEMORY, decode_in_memory
+from medcycle.model.data.images.decode import Decoded, decode, doubt_line
+from medcycle.model.data.images.in_memory import IN_MEMORY, decode_in_memory
 from medcycle.model.generation.attention_maps import attention_maps
 from medcycle.model.interface.method import Written
 from medcycle.model.networks.augmentation import fixed_view

@@ -7,9 +7,9 @@ from collections import Counter
 from PIL import Image
 
 from medcycle.model.data.phantom import phantom_findings
-from medcycle.model.data.phantom_images import draw
-from medcycle.model.data.phantom_reports import describe
-from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.data.phantom.images import draw
+from medcycle.model.data.phantom.reports import describe
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.scoring.cleaning import clean_report
 
 

@@ -13,8 +13,8 @@ import pytest
 from PIL import Image
 
 from medcycle.model.data.phantom import phantom_findings
-from medcycle.model.data.phantom_images import draw
-from medcycle.model.data.phantom_reports import describe
+from medcycle.model.data.phantom.images import draw
+from medcycle.model.data.phantom.reports import describe
 from tests.invented import write_rows
 from tests.isolation import as_a_user, only_loopback
 

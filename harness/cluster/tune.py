@@ -18,7 +18,8 @@ from medcycle.harness.console import warn
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.trial.messages import Failure, Message, Trial, TrialQueue, bundled
 from medcycle.harness.trial.run import run_trial
-from medcycle.model.data.records import Corpus
+from medcycle.model.data.corpus.parts import Corpus
+from medcycle.model.data.corpus.selection import Unreadable
 
 DIED = "The worker died: it crashed, its node was lost, or it was killed for lack of memory."
 SILENCE_SECONDS = 600
@@ -26,7 +27,7 @@ SILENCE_SECONDS = 600
 
 def tune_trials(plan: Plan, driver: "TrialQueue", first: Trial, scratch: Path) -> None:
     work = tune.with_parameters(
-        _work, corpus=plan.corpus, cache=plan.cache, added=list(plugins.in_use)
+        _work, corpus=plan.corpus, unreadable=plan.unreadable, added=list(plugins.in_use)
     )
     relay, resources = _Relay(driver, first), plan.hardware.resources(plan.base.train.threads)
     slots = plan.hardware.slots(plan.base.train.threads)
@@ -55,10 +56,10 @@ def tune_trials(plan: Plan, driver: "TrialQueue", first: Trial, scratch: Path) -
 
 
 def _work(
-    config: dict[str, Trial], corpus: Corpus, cache: Path, added: list[plugins.Plugin]
+    config: dict[str, Trial], corpus: Corpus, unreadable: Unreadable, added: list[plugins.Plugin]
 ) -> None:
     with plugins.running(added):
-        for messages in bundled(run_trial(config["trial"], corpus, cache)):
+        for messages in bundled(run_trial(config["trial"], corpus, unreadable)):
             tune.report({"messages": messages})  # it stops the trial until the driver has answered
             if _spoils(messages[-1]):
                 raise RuntimeError("Tune reuses no worker that has raised.")

@@ -64,7 +64,7 @@ def import_export(
 ) -> None:
     """Make a table for --data from a hospital's reports, DICOM files and labels."""
     from medcycle.harness.disk.out import check_out, write_csv
-    from medcycle.model.data.exports.assembly import Export, own_table
+    from medcycle.model.data.importing.assembly import Export, own_table
 
     if out.suffix.lower() != ".csv":
         raise InputError(f"--out {out} must end in .csv.")
@@ -136,7 +136,7 @@ def fetch(
 ) -> None:
     """Download IU X-ray from Open-i (1.4 GB) and unpack it. Run it again to continue."""
     from medcycle.harness.disk.out import writable_folder
-    from medcycle.model.data.fetch import fetch_iu_xray
+    from medcycle.model.data.readers.fetch import fetch_iu_xray
 
     folder = writable_folder(folder, "the folder")
     fetch_iu_xray(url, folder)

@@ -12,6 +12,7 @@ from medcycle.harness.plan.estimate import Forecast, free_bytes, size
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.tracking.client import Tracker
 from medcycle.harness.tracking.reading import has_store
+from medcycle.model.data.images.pixel_cache import training_pixels
 from medcycle.model.scoring.meteor import Meteor, MeteorUnavailable
 from medcycle.results import store
 
@@ -75,7 +76,10 @@ def java_check(plan: Plan) -> Check:
 
 
 def disk_check(plan: Plan, out: Path, storage: str, projected: Forecast) -> Check:
-    files = {plan.inputs(config).pixels_file for config in plan.configs.values()}
+    files = {
+        training_pixels(plan.selection(config).images, config.image, plan.cache).file
+        for config in plan.configs.values()
+    }
     if any(config.image.frozen for config in plan.configs.values()):
         files |= set(plan.cache.glob("features-*/*.npy"))
     present = sum(file.stat().st_size for file in files if file.exists())

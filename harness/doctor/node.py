@@ -21,9 +21,10 @@ from medcycle.harness.plan.estimate import Speed, free_bytes, measure, size
 from medcycle.harness.trial import gpu
 from medcycle.harness.trial.messages import MARK
 from medcycle.model.config.trial import TrialConfig
-from medcycle.model.data.inputs import Inputs
-from medcycle.model.data.records import Corpus
-from medcycle.model.data.staging import staging_folder
+from medcycle.model.data.corpus.parts import Corpus
+from medcycle.model.data.corpus.selection import select, select_images
+from medcycle.model.data.images.pixel_cache import training_pixels
+from medcycle.model.data.images.staging import staging_folder
 from medcycle.model.data.streams import read
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.devices import default_device, uses_bf16
@@ -143,7 +144,7 @@ def _steps(visit: Visit, arm: str, report: NodeReport) -> Check:
         gpu.claim(visit.gpu_share)
         if on_gpu:
             torch.cuda.reset_peak_memory_stats()
-        speed = report.speeds[arm] = measure(Inputs(visit.corpus, config, visit.cache))
+        speed = report.speeds[arm] = measure(select(visit.corpus, config), config, visit.corpus.val)
         host = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
         peak = report.peak_bytes[arm] = torch.cuda.max_memory_reserved() if on_gpu else host
         if not speed.seconds_per_row:
@@ -171,20 +172,21 @@ def _shared(place: Place) -> str:
 
 def _images(visit: Visit, report: NodeReport) -> str | Check:
     arm, config = next(iter(visit.configs.items()))
-    inputs = Inputs(visit.corpus, config, visit.cache)
+    images = select_images(visit.corpus, config)
+    pixels_file = training_pixels(images, config.image, visit.cache).file
     if visit.staging:
-        folder, needed = staging_folder(visit.staging), inputs.image_count * config.image.resize**2
+        folder, needed = staging_folder(visit.staging), len(images.table) * config.image.resize**2
         TemporaryFile(dir=folder).close()
-        copy = folder.joinpath(*inputs.pixels_file.parts[-2:])
+        copy = folder.joinpath(*pixels_file.parts[-2:])
         if not (config.image.frozen or copy.exists()) and free_bytes(folder) < needed:
             found = f"{folder} has {size(free_bytes(folder))} free, and needs {size(needed)}."
             return Check("Image cache", "FAULT", found, "Name a larger disk as --stage-cache.")
-    if not inputs.pixels_file.exists():
+    if not pixels_file.exists():
         found = "It is not filled, so the sweep would begin by decoding every image."
         return Check("Image cache", "warning", found, f"{PREPARE}.")
     if visit.staging or config.image.frozen:
         return "its images are decoded"
-    rate, speed = _cold_images_per_second(inputs.pixels_file), report.speeds.get(arm)
+    rate, speed = _cold_images_per_second(pixels_file), report.speeds.get(arm)
     found = f"filled, and gives {rate:,.0f} images a second"
     if speed and speed.seconds_per_row and rate < (need := 1 / max(speed.seconds_per_row.values())):
         cure = "Pass --stage-cache with a folder on the node's own disk."

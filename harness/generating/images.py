@@ -7,8 +7,8 @@ from pathlib import Path
 import polars as pl
 
 from medcycle.errors import InputError, examples
-from medcycle.model.data.disk import IMAGE_SUFFIX, Disk
-from medcycle.model.data.images import is_dicom
+from medcycle.model.data.images.decode import is_dicom
+from medcycle.model.data.readers.disk import IMAGE_SUFFIX, Disk
 
 
 def find_images(given: Sequence[Path]) -> tuple[list[Path], list[Path]]:

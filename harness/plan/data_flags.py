@@ -11,12 +11,12 @@ from pydantic import TypeAdapter
 from medcycle.errors import InputError
 from medcycle.harness.disk.out import writable_folder
 from medcycle.model.config.data import DataSettings
-from medcycle.model.data.assembly import halved_corpus, separate_corpus
-from medcycle.model.data.data_set import DataSet
+from medcycle.model.data.corpus.assembly import halved_corpus, separate_corpus
+from medcycle.model.data.corpus.parts import Corpus
+from medcycle.model.data.corpus.review import review_all
 from medcycle.model.data.phantom import read_phantom
+from medcycle.model.data.readers.data_set import DataSet
 from medcycle.model.data.readers.index import read_data_sets
-from medcycle.model.data.records import Corpus
-from medcycle.model.data.review import review_all
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,14 +73,14 @@ def read_corpus(
         paired = found[sources.data] if sources.data else read_phantom(cache)
         _check_section([paired, *tests], settings)
         corpus = halved_corpus(paired, tests, settings, cache)
-        return replace(corpus, review=review_all([paired, *tests]))
+        return replace(corpus, warnings=review_all([paired, *tests]))
     reports = found[sources.reports]
     val = found[sources.val] if sources.val else reports
     images = each_once(sources.images)
     tests = tests or [reports]
     _check_section([reports, val, *tests], settings)
     corpus = separate_corpus(images, reports, val, tests, each_once(companions), settings, cache)
-    return replace(corpus, review=review_all([reports, val, *tests]))
+    return replace(corpus, warnings=review_all([reports, val, *tests]))
 
 
 def read_data_set(

@@ -17,9 +17,11 @@ from medcycle.harness.plan.plan import Plan
 from medcycle.harness.plan.prepare import check_inputs
 from medcycle.harness.trial.gpu import driver_version
 from medcycle.model.config.trial import TrialConfig
-from medcycle.model.data.inputs import Inputs
+from medcycle.model.data.corpus.parts import EvaluationSet
+from medcycle.model.data.corpus.selection import Selection
+from medcycle.model.data.prepare import evaluation_inputs, first_rows, prepare, training_vocabulary
 from medcycle.model.data.streams import Stream, epoch_batches
-from medcycle.model.methods import build_network, prepare
+from medcycle.model.methods import build_network
 from medcycle.model.networks.devices import default_device
 from medcycle.model.networks.stages import Network, Stage
 from medcycle.model.progress import duration
@@ -66,7 +68,10 @@ def checks() -> dict[str, str]:
 
 def estimate(plan: Plan, out: Path) -> dict[str, str]:
     check_inputs(plan)
-    speeds = {arm: measure(plan.inputs(config)) for arm, config in arms_to_time(plan).items()}
+    speeds = {
+        arm: measure(plan.selection(config), config, plan.corpus.val)
+        for arm, config in arms_to_time(plan).items()
+    }
     found = project(plan, speeds)
     untimed = ", ".join(found.untimed)
     return {
@@ -117,11 +122,13 @@ def project(plan: Plan, speeds: Mapping[str, Speed]) -> Forecast:
     seconds, weights, cached = [], [], {}
     for name, like in _timed_like(plan).items():
         config, speed = plan.configs[name], speeds[like]
-        inputs = plan.inputs(config)
-        seconds.append(_seconds(inputs, speed, last_stage_only=bool(plan.arms[name].start_from)))
+        selection = plan.selection(config)
+        seconds.append(
+            _seconds(plan, config, speed, last_stage_only=bool(plan.arms[name].start_from))
+        )
         weights.append(speed.weight_bytes)
         cases = sum(len(part.cases) for part in (plan.corpus.val, *plan.corpus.tests))
-        rows = inputs.image_count + inputs.pair_count + cases
+        rows = selection.image_count + len(selection.pair_texts) + cases
         cached[config.image, config.data.images] = rows * speed.image_bytes
     each, trials = float(np.mean(seconds)), plan.trial_count
     at_once = plan.slots
@@ -142,17 +149,17 @@ def project(plan: Plan, speeds: Mapping[str, Speed]) -> Forecast:
     )
 
 
-def measure(inputs: Inputs) -> Speed:
-    config, device = inputs.config, default_device()
+def measure(selection: Selection, config: TrialConfig, val: EvaluationSet) -> Speed:
+    device = default_device()
     batch = config.train.batch_size
     if device.type == "cpu" and config.image.backbone != "small" and not config.image.frozen:
         batch = min(batch, CPU_BATCH)
     torch.set_num_threads(config.train.threads)
     with TemporaryDirectory() as scratch:
-        whole = config.updated({"pairs.share": 1}) if config.pairs.share else config
-        few = replace(inputs, config=whole, cache=Path(scratch)).trimmed(batch)
-        network = build_network(config, len(few.vocabulary))
-        streams = prepare(few, network)
+        few = first_rows(selection, batch, Path(scratch))
+        vocabulary = training_vocabulary(few, config)
+        network = build_network(config, len(vocabulary))
+        streams = network.prepare(prepare(few, config, network.needs(few)))
         network.to(device).train()
         # Compiling would take longer than the estimate is worth.
         timed = config.updated({"train.batch_size": batch, "train.compile": False})
@@ -160,8 +167,9 @@ def measure(inputs: Inputs) -> Speed:
             return Speed({}, 0, 0, config.image.resize**2)
         accelerate(network, timed)
         stages = {s.name: _step_seconds(s, streams, timed) for s in network.stages()}
-        images, began = few.case_column(few.corpus.val), time.perf_counter()
-        network.reports(images, few.vocabulary)
+        images = evaluation_inputs(replace(val, cases=val.cases[:batch]), config.image, few.cache)
+        began = time.perf_counter()
+        network.reports(images, vocabulary)
         per_report = (time.perf_counter() - began) / len(images)
         features = images[np.arange(1)].nbytes if config.image.frozen else 0
     weights = sum(x.numel() * x.element_size() for x in network.state_dict().values())
@@ -180,17 +188,18 @@ def _step_seconds(stage: Stage, streams: dict[str, Stream], config: TrialConfig)
     return median(times[1:])
 
 
-def _seconds(inputs: Inputs, speed: Speed, last_stage_only: bool) -> float:
-    config, corpus = inputs.config, inputs.corpus
+def _seconds(plan: Plan, config: TrialConfig, speed: Speed, last_stage_only: bool) -> float:
+    selection, corpus = plan.selection(config), plan.corpus
     if not speed.seconds_per_row:
         return 0
     rows = {
-        "images": inputs.image_count,
-        "reports": len(inputs.reports),
-        "pairs": inputs.pair_count,
+        "images": selection.image_count,
+        "reports": len(selection.report_texts),
+        "pairs": len(selection.pair_texts),
     }
+    vocabulary = training_vocabulary(selection, config)
     with torch.device("meta"):
-        stages = cast(Network, build_network(config, len(inputs.vocabulary))).stages()
+        stages = cast(Network, build_network(config, len(vocabulary))).stages()
     training = sum(
         stage.epochs
         * max(rows.get(name, rows["images"]) for name in stage.streams)

@@ -14,8 +14,8 @@ from medcycle.harness.plan.settings import Changes, Layers, parse_assignments, s
 from medcycle.harness.plan.space import DEFAULT_TRIALS, MAX_TRIALS, Arm, Space
 from medcycle.harness.trial.protocol import selection_metric
 from medcycle.model.config.trial import TrialConfig
-from medcycle.model.data.inputs import Inputs
-from medcycle.model.data.records import Corpus
+from medcycle.model.data.corpus.parts import Corpus
+from medcycle.model.data.corpus.selection import Selection, Unreadable, missing_data, select
 from medcycle.model.methods import build_config, method_names
 from medcycle.model.scoring.ranking import Ranking
 from medcycle.model.scoring.scorer import QUICK_METRICS, SLOW_METRICS, lower_is_better
@@ -40,7 +40,8 @@ class Plan:
     corpus: Corpus
     cache: Path
     hardware: Hardware
-    _data: dict[object, Inputs] = field(default_factory=dict, repr=False)
+    unreadable: Unreadable = field(default_factory=dict)  # `fill_caches` finds these images
+    _selections: dict[object, Selection] = field(default_factory=dict, repr=False)
 
     @cached_property
     def base(self) -> TrialConfig:
@@ -119,13 +120,12 @@ class Plan:
     def config(self, changes: Changes) -> TrialConfig:
         return self.layers.config(changes)
 
-    def inputs(self, config: TrialConfig) -> Inputs:
-        return Inputs(self.corpus, config, self.cache)
-
-    def data_of(self, config: TrialConfig) -> Inputs:
-        """For a trial's records, sizes and fingerprint, worked out once for all that share them."""
-        shared = (config.data, config.pairs.share, config.image.resize)
-        return self._data.setdefault(shared, self.inputs(config))
+    def selection(self, config: TrialConfig) -> Selection:
+        """Returns the data that a configuration trains on, selected once for all that share it."""
+        shared = (config.data, config.pairs.share)
+        if shared not in self._selections:
+            self._selections[shared] = select(self.corpus, config)
+        return self._selections[shared].without(self.unreadable)
 
     @cached_property
     def configs(self) -> dict[str, TrialConfig]:
@@ -210,7 +210,7 @@ def _default_preset(corpus: Corpus, hardware: Hardware) -> str:
 def _without_arms_that_lack_data(plan: Plan) -> Plan:
     skipped: dict[str, str] = {}
     for name, arm in plan.arms.items():
-        reason = plan.inputs(plan.configs[name]).missing or skipped.get(arm.start_from or "")
+        reason = missing_data(plan.corpus, plan.configs[name]) or skipped.get(arm.start_from or "")
         if reason:
             skipped[name] = reason
     if len(skipped) == len(plan.arms):

@@ -1,10 +1,13 @@
 """Fetches and fills, once, all that a plan's trials share. After it they need no network."""
 
+from dataclasses import replace
+
 from medcycle.errors import InputError
 from medcycle.harness.console import console
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.plan.rehearsal import rehearse_plugins
 from medcycle.model import methods
+from medcycle.model.data.prepare import fill_image_caches, prepare, training_vocabulary
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.remembering import remembered_labels
 from medcycle.model.networks.backbone import Backbone
@@ -17,9 +20,9 @@ def check_inputs(plan: Plan) -> None:
     load_labeller(plan.base.score.labeller)
     configs = plan.known_configs()
     for config in {(c.data, c.text.min_count): c for c in configs}.values():
-        len(plan.inputs(config).vocabulary)
+        training_vocabulary(plan.selection(config), config)
     for config in configs:
-        methods.check(plan.inputs(config))
+        methods.check(plan.selection(config), config)
     for settings in {(c.image.backbone, c.image.weights): c.image for c in configs}.values():
         if weights := weights_file(settings):
             Backbone(settings).load_pretrained(weights)
@@ -42,16 +45,24 @@ def _check_objectives(plan: Plan) -> None:
         raise InputError(f"The objective {name} cannot be measured on validation: {why}.")
 
 
-def fill_caches(plan: Plan) -> None:
+def fill_caches(plan: Plan) -> Plan:
+    """Fills every cache that the trials read, and returns the plan with its unreadable images."""
     check_inputs(plan)
     console.print("Preparing images (slow only the first time)")
-    configs = {(c.image, c.data, c.pairs.share > 0): c for c in plan.known_configs()}.values()
-    for line in dict.fromkeys(line for config in configs for line in plan.inputs(config).fill()):
+    evaluated = (plan.corpus.val, *plan.corpus.tests)
+    configs = plan.known_configs()
+    lines = []
+    for config in {(c.image, c.data, c.pairs.share > 0): c for c in configs}.values():
+        unreadable, notes = fill_image_caches(plan.selection(config), evaluated, config.image)
+        plan = replace(plan, unreadable={**plan.unreadable, **unreadable})
+        lines += notes
+    for line in dict.fromkeys(lines):
         console.print(line)
     # Here, or the first trial would hold a GPU while it words and labels texts.
-    texts = {(c.method, c.data, c.text, c.pairs.share): c for c in plan.known_configs()}
-    for config in texts.values():
-        inputs = plan.inputs(config)
-        methods.prepare(inputs, methods.build_network(config, len(inputs.vocabulary)))
+    for config in {(c.method, c.data, c.text, c.pairs.share): c for c in configs}.values():
+        selection = plan.selection(config)
+        network = methods.build_network(config, len(training_vocabulary(selection, config)))
+        network.prepare(prepare(selection, config, network.needs(selection), features=False))
     labeller = load_labeller(plan.base.score.labeller)
     remembered_labels(labeller, plan.corpus.val.references, plan.cache)
+    return plan

@@ -1,6 +1,5 @@
 """Tries plug-ins' losses and methods on a few rows, so that a wrong one costs no training."""
 
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,9 +9,11 @@ import torch
 from medcycle.errors import InputError
 from medcycle.harness.console import warn
 from medcycle.harness.plan.plan import Plan
-from medcycle.model.data.inputs import Inputs
+from medcycle.model.config.trial import TrialConfig
+from medcycle.model.data.corpus.selection import Selection
+from medcycle.model.data.prepare import first_rows, prepare, training_vocabulary
 from medcycle.model.data.streams import epoch_batches
-from medcycle.model.methods import build_network, prepare
+from medcycle.model.methods import build_network
 from medcycle.model.training.loop_state import LoopState
 from medcycle.registry import Addition, additions
 
@@ -30,14 +31,16 @@ def rehearse_plugins(plan: Plan) -> None:
             with TemporaryDirectory() as scratch:
                 config = max(users, key=lambda config: config.pairs.share)
                 config = config.updated({"pairs.share": 1}) if config.pairs.share else config
-                inputs = replace(plan.inputs(config), cache=Path(scratch))
-                (_try_loss if one.kind == "loss" else _try_method)(one, inputs)
+                rows = LOSS_ROWS if one.kind == "loss" else METHOD_ROWS
+                few = first_rows(plan.selection(config), rows, Path(scratch))
+                (_try_loss if one.kind == "loss" else _try_method)(one, few, config)
 
 
-def _try_loss(loss: Addition, inputs: Inputs) -> None:
-    few, name = inputs.trimmed(LOSS_ROWS), f"The loss {loss.name} of {loss.plugin}"
-    network: Any = build_network(few.config, len(few.vocabulary))
-    step = network.step(next(epoch_batches(prepare(few, network), few.config, 0)))
+def _try_loss(loss: Addition, few: Selection, config: TrialConfig) -> None:
+    name = f"The loss {loss.name} of {loss.plugin}"
+    network: Any = build_network(config, len(training_vocabulary(few, config)))
+    streams = network.prepare(prepare(few, config, network.needs(few)))
+    step = network.step(next(epoch_batches(streams, config, 0)))
     try:
         value = loss.target(step)
     except Exception as error:
@@ -49,11 +52,11 @@ def _try_loss(loss: Addition, inputs: Inputs) -> None:
         raise InputError(f"{name} depends on no weight, so it would train nothing.")
 
 
-def _try_method(method: Addition, inputs: Inputs) -> None:
-    few = inputs.trimmed(METHOD_ROWS)
+def _try_method(method: Addition, few: Selection, config: TrialConfig) -> None:
     try:
-        network = build_network(few.config, len(few.vocabulary))
-        list(network.learn(prepare(few, network), dict, LoopState()))
+        network = build_network(config, len(training_vocabulary(few, config)))
+        prepared = network.prepare(prepare(few, config, network.needs(few)))
+        list(network.learn(prepared, dict, LoopState()))
     except InputError:
         raise
     except Exception as error:  # it may only need more rows than these

@@ -30,9 +30,10 @@ from medcycle.harness.tracking.tags import tested_tags
 from medcycle.harness.trial.messages import Reports
 from medcycle.harness.trial.protocol import describe_changes
 from medcycle.model.checkpoints import Checkpoint
-from medcycle.model.data.inputs import Inputs, training_vocabulary
-from medcycle.model.data.records import Corpus, EvaluationSet
-from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.data.corpus.parts import Corpus, EvaluationSet
+from medcycle.model.data.corpus.selection import count_words, select_reports
+from medcycle.model.data.images.pixel_cache import evaluation_pixels
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.methods import method_names
 from medcycle.model.networks.devices import default_device
 from medcycle.model.scoring.scorer import lower_is_better
@@ -92,7 +93,9 @@ def evaluate_runs(
             raise
         warn(f"The controls are left out, because they need the data. {error}")
     if data and vocabulary is None:
-        vocabulary = training_vocabulary(data.corpus, base.updated(first_arm_settings(sweep)))
+        first_arm = base.updated(first_arm_settings(sweep))
+        counts = count_words(select_reports(data.corpus, first_arm), data.corpus.cache)
+        vocabulary = Vocabulary.from_counts(counts, first_arm.text.min_count)
     assert vocabulary is not None
     if data and generates:
         data.refuse_unchecked_cases(tested)
@@ -108,7 +111,7 @@ def evaluate_runs(
             if data and generates:
                 written = _generate(sweep, trial, changes, data.corpus)
                 console.print(f"Scoring {trial.name}")
-                seen = data.inputs[trial].texts_seen
+                seen = data.texts_seen(trial)
                 scored[trial] = score_trial(scorers, data.corpus, written, seen)
             else:
                 console.print(f"Scoring {trial.name}")
@@ -117,8 +120,7 @@ def evaluate_runs(
         if base.score.labeller.startswith("file:"):
             warn("The controls are left out: label files do not cover them.")
         elif data:
-            first = Inputs(data.corpus, config_of(trials[0], changes), data.corpus.cache)
-            controls = score_all_controls(scorers, first)
+            controls = score_all_controls(scorers, data.corpus, config_of(trials[0], changes))
     name = new_sweep_folder(out, name or f"{sweep.name}-evaluation").name
     parent = _record(tracker, name, sweep, changes, data_tags, scored, controls)
     publish_tables(tracker, parent, out, name)
@@ -279,7 +281,7 @@ def _generate(sweep: Sweep, trial: Run, changes: Mapping[str, str], corpus: Corp
     written = Reports(val=[], tests={}, attended={})
     for part in corpus.tests:
         # Pixels even for a frozen backbone: the checkpoint holds its weights.
-        pixels = Inputs(corpus, config, corpus.cache).case_column(part, pixels=True)
+        pixels = evaluation_pixels(part, config.image, corpus.cache).array()
         written.tests[part.name] = network.reports(pixels, checkpoint.vocabulary)
         if nodes := network.attended(pixels):
             written.attended[part.name] = nodes

@@ -8,8 +8,8 @@ from pathlib import Path
 from medcycle.harness.scoring.trials import Scored
 from medcycle.model.checkpoints import FILE
 from medcycle.model.config.trial import TrialConfig
-from medcycle.model.data.records import Case, EvaluationSet
-from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.data.corpus.parts import Case, EvaluationSet
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.methods import build_config
 from medcycle.model.scoring.clinical import Flags
 from medcycle.model.scoring.controls import score_shuffled

@@ -9,8 +9,16 @@ from medcycle.harness.disk.record import Record
 from medcycle.harness.plan.data_flags import Sources, cache_folder, read_corpus
 from medcycle.harness.rescoring.stored import config_of
 from medcycle.model.config.data import DataSettings
-from medcycle.model.data.inputs import Inputs
-from medcycle.model.data.records import Corpus, EvaluationSet
+from medcycle.model.config.trial import TrialConfig
+from medcycle.model.data.corpus.parts import Corpus, EvaluationSet
+from medcycle.model.data.corpus.selection import (
+    select,
+    select_images,
+    select_pairs,
+    select_reports,
+    share_of_pairs,
+)
+from medcycle.model.data.images.pixel_cache import find_unreadable
 from medcycle.results import store
 from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep
@@ -24,10 +32,22 @@ class TrainedData:
     """A sweep's data, as today's readers give it."""
 
     corpus: Corpus
-    inputs: Mapping[Run, Inputs]  # what each trial would train on today
+    configs: Mapping[Run, TrialConfig]  # they select what each trial would train on today
     training_changes: list[str]  # how that differs from what it did train on
     has_lost_rows: bool  # today's training data may lack rows that were trained on
     has_same_tests: bool
+
+    def texts_seen(self, trial: Run) -> list[str]:
+        """Returns every report that a trial trains on, those of its pairs too.
+
+        It reads no file of phrases or translations, which may be gone by now.
+        """
+        corpus, config = self.corpus, self.configs[trial]
+        texts = [text for source in select_reports(corpus, config) for text in source.texts]
+        if config.pairs.share:
+            pairs = find_unreadable(select_pairs(corpus), config.image, corpus.cache)
+            texts += share_of_pairs(pairs, config.pairs.share)
+        return texts
 
     def refuse_unchecked_cases(self, tested: Sequence[EvaluationSet]) -> None:
         """Refuses test cases that today's leak check cannot vouch for.
@@ -39,8 +59,12 @@ class TrainedData:
         if self.has_same_tests or not self.training_changes:
             return
         checked = {(case.id, case.path.name) for test in tested for case in test.cases}
-        origins = (names for one in self.inputs.values() for names in one.origin.values())
-        trained_on = {self.corpus.val.name, *",".join(origins).split(",")}
+        trained_on = {self.corpus.val.name}
+        for config in self.configs.values():
+            trained_on.add(select_images(self.corpus, config).name)
+            trained_on.update(source.name for source in select_reports(self.corpus, config))
+            if config.pairs.share:
+                trained_on.add(self.corpus.main_reports.name)
         for test in self.corpus.tests:
             is_new = any((case.id, case.path.name) not in checked for case in test.cases)
             if is_new and (test.name in trained_on or (self.has_lost_rows and not test.zero_shot)):
@@ -66,7 +90,7 @@ def trained_data(
     pairs = any(store.PAIRS_FROM in trial.tags for trial in sweep.trials)
     folder = cache_folder(cache, sources.paths)
     corpus = read_corpus(sources, folder, settings, former, trained=True, pairs=pairs)
-    inputs = {trial: _inputs_of(trial, corpus) for trial in trials}
+    configs = {trial: _training_config(trial, corpus) for trial in trials}
 
     training, tests, _ = corpus.fingerprint.split("-")
     training_then, tests_then, _ = sweep.run.tags[store.FINGERPRINT].split("-")
@@ -74,12 +98,12 @@ def trained_data(
     has_lost_rows = False
     if training != training_then:
         changes, has_lost_rows = _changed_parts(Record(out / "sweeps" / sweep.name), corpus)
-    elif any(_has_other_texts(trial, one) for trial, one in inputs.items()):
+    elif any(_has_other_texts(trial, corpus, one) for trial, one in configs.items()):
         changes, has_lost_rows = ["the pairs or the added reports differ"], True
-    return TrainedData(corpus, inputs, changes, has_lost_rows, tests == tests_then)
+    return TrainedData(corpus, configs, changes, has_lost_rows, tests == tests_then)
 
 
-def _inputs_of(trial: Run, corpus: Corpus) -> Inputs:
+def _training_config(trial: Run, corpus: Corpus) -> TrialConfig:
     names = trial.tags[store.REPORTS_FROM]
     for name in names.split(","):
         if name not in corpus.report_sources:
@@ -88,18 +112,18 @@ def _inputs_of(trial: Run, corpus: Corpus) -> Inputs:
                 or f"{trial.name} trained on the {name} reports, which were not given. Name their "
                 "folder with the flag that the sweep had."
             )
-    return Inputs(corpus, config_of(trial, {"data.reports": names}), corpus.cache)
+    return config_of(trial, {"data.reports": names})
 
 
-def _has_other_texts(trial: Run, inputs: Inputs) -> bool:
+def _has_other_texts(trial: Run, corpus: Corpus, config: TrialConfig) -> bool:
     """True if a trial's pairs, or the reports that it took from a test set, have changed.
 
     The sweep's fingerprint of its training data covers neither.
     """
-    is_plain = trial.tags[store.REPORTS_FROM] == inputs.corpus.main_reports.name
-    if is_plain and not inputs.config.pairs.share:
+    is_plain = trial.tags[store.REPORTS_FROM] == corpus.main_reports.name
+    if is_plain and not config.pairs.share:
         return False
-    return inputs.fingerprint != trial.tags[store.FINGERPRINT]
+    return select(corpus, config).fingerprint != trial.tags[store.FINGERPRINT]
 
 
 def _changed_parts(record: Record, corpus: Corpus) -> tuple[list[str], bool]:

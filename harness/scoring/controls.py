@@ -7,8 +7,9 @@ from typing import Any
 from medcycle.harness.console import warn
 from medcycle.harness.trial.messages import RivalReports
 from medcycle.harness.trial.rivals import has_rivals, write_rivals
-from medcycle.model.data.inputs import Inputs
-from medcycle.model.data.records import Corpus
+from medcycle.model.config.trial import TrialConfig
+from medcycle.model.data.corpus.parts import Corpus
+from medcycle.model.data.corpus.selection import select
 from medcycle.model.scoring.controls import Control, score_controls
 from medcycle.model.scoring.intervals import intervals
 from medcycle.model.scoring.scorer import Scorer
@@ -27,19 +28,24 @@ class ScoredControls:
     constant_reports: dict[str, str]  # by metric
 
 
-def score_all_controls(scorers: Mapping[str, Scorer], inputs: Inputs) -> list[ScoredControls]:
-    """Those that read the image have the images, reports and backbone of `inputs`."""
-    controls = score_blind_controls(scorers, inputs.corpus)
+def score_all_controls(
+    scorers: Mapping[str, Scorer], corpus: Corpus, config: TrialConfig
+) -> list[ScoredControls]:
+    """Those that read the image have the images, reports and backbone of `config`."""
+    controls = score_blind_controls(scorers, corpus)
     try:
-        rivals = write_rivals(inputs) if has_rivals(inputs) else None
+        selection = select(corpus, config)
+        rivals = None
+        if has_rivals(selection, config):
+            rivals = write_rivals(selection, config, corpus.tests)
     except Exception as error:  # absent weights or a full GPU must not cost a sweep its tables
         warn(f"{NO_RIVALS} {type(error).__name__}: {error}")
         return controls
-    return with_rivals(controls, rivals, scorers, inputs.corpus)
+    return with_rivals(controls, rivals, scorers, corpus)
 
 
 def score_blind_controls(scorers: Mapping[str, Scorer], corpus: Corpus) -> list[ScoredControls]:
-    training, results = [report.text for report in corpus.reports], []
+    training, results = corpus.main_reports.texts, []
     for test in corpus.tests:
         scorer, patients = scorers[test.name], test.patients
         figures = asdict(

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from medcycle.harness.trial.messages import Reports
 from medcycle.harness.trial.protocol import conventions
 from medcycle.model.config.trial import TrialConfig
-from medcycle.model.data.records import Corpus, EvaluationSet
-from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.data.corpus.parts import Corpus, EvaluationSet
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.scoring.controls import score_shuffled
 from medcycle.model.scoring.meteor import Meteor
 from medcycle.model.scoring.scorer import Scorer, Scores

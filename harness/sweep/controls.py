@@ -54,7 +54,7 @@ class SweepControls:
                 return None
             like = plan.config(scheduler.changes(best)) if (best := scheduler.best()) else like
         self._due, self._tries = False, self._tries + 1
-        return like if has_rivals(plan.inputs(like)) else None
+        return like if has_rivals(plan.selection(like), like) else None
 
     def receive(self, message: Message) -> None:
         if isinstance(message, RivalReports):

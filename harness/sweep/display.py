@@ -42,7 +42,7 @@ def show_plan(plan: Plan) -> None:
             "Cache": str(plan.cache),
         }
     )
-    for line in filter(None, (plan.hardware.warning, *corpus.review.warnings)):
+    for line in filter(None, (plan.hardware.warning, *corpus.warnings)):
         warn(line)
 
 

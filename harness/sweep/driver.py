@@ -28,6 +28,7 @@ from medcycle.harness.trial.messages import (
     Trial,
 )
 from medcycle.model.config.trial import TrialConfig
+from medcycle.model.data.prepare import reuse_key
 from medcycle.model.files import digest
 from medcycle.model.scoring.scorer import Scorer
 from medcycle.results import store
@@ -83,7 +84,7 @@ class Driver:
                 self._progress.end(entry)
                 continue
             source = self._scheduler.source_of(entry)
-            data = self._plan.data_of(trial.config).reuse_key
+            data = reuse_key(self._plan.selection(trial.config), trial.config.image)
             device = self._plan.hardware.device
             key = trial_key(trial.config, data, self._code, device, source.key if source else "")
             if entry.key not in ("", key):  # it began on another device, so it is like no other
@@ -159,8 +160,9 @@ class Driver:
     def _score_and_record(self, entry: Entry, trial: Trial) -> None:
         tests = []
         if entry.state == "finished" and trial.tested:
-            data, written = self._plan.data_of(trial.config), REPORTS.require(trial.place)
-            tests = score_trial(self._scorers, self._plan.corpus, written, data.texts_seen)
+            data, written = self._plan.selection(trial.config), REPORTS.require(trial.place)
+            seen = data.report_texts + data.pair_texts
+            tests = score_trial(self._scorers, self._plan.corpus, written, seen)
         self._runs.end(entry, trial, tests)
 
     def _trial(self, entry: Entry) -> Trial:

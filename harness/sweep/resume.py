@@ -179,7 +179,7 @@ def identity(plan: "Plan") -> dict[str, Any]:
         values |= dotted(space.model_dump(mode="json", include=keys, exclude_defaults=True))
         values |= {"objective": plan.objectives, "asha": bool(space.asha)}
     values |= {f"the data's {part}": text for part, text in plan.corpus.parts.items()}
-    trained_on = sorted({plan.data_of(config).fingerprint for config in plan.known_configs()})
+    trained_on = sorted({plan.selection(config).fingerprint for config in plan.known_configs()})
     return values | {"the data's fingerprint": digest([plan.corpus.fingerprint, trained_on])}
 
 

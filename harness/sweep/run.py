@@ -1,6 +1,7 @@
 """Runs a plan to its end, from the start or from wherever its record stands."""
 
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from medcycle.harness.tracking.client import Tracker
 from medcycle.harness.tracking.tables import publish_tables
 from medcycle.harness.tracking.tags import definition
 from medcycle.harness.tracking.training_runs import TrainingRuns
+from medcycle.model.data.prepare import training_vocabulary
 from medcycle.model.methods import method_class
 
 GRACE_SECONDS = 10  # SLURM allows 30 between SIGTERM and SIGKILL
@@ -44,7 +46,7 @@ def run_sweep(plan: Plan, request: Request, resumed: Path | None) -> tuple[str, 
             if record.exists:
                 check_unchanged(record, plan, storage)
                 plan = extended(plan, record.manifest())
-                plan.corpus.skipped.update(record.skipped())
+                plan = replace(plan, unreadable=record.skipped())
         show_plan(plan)
         connect = partial(
             Tracker,
@@ -56,7 +58,7 @@ def run_sweep(plan: Plan, request: Request, resumed: Path | None) -> tuple[str, 
         # A new sweep's address may be mistyped. A requeued job's has worked before.
         tracker = stack.enter_context(patiently(connect) if record and record.exists else connect())
         _say_what_stays(plan, tracker, out)
-        fill_caches(plan)
+        plan = fill_caches(plan)
         if record is None:
             recorded = patiently(tracker.sweep_names)
             folder = resumed or new_folder(plan, out, request.name, recorded)
@@ -64,7 +66,7 @@ def run_sweep(plan: Plan, request: Request, resumed: Path | None) -> tuple[str, 
             if record.exists:  # another driver began it while this one prepared
                 check_unchanged(record, plan, storage)
         manifest = begin(record, plan, source, storage)
-        record.save_skipped(plan.corpus.skipped)
+        record.save_skipped(dict(plan.unreadable))
         return record.folder.name, _run(plan, request, record, manifest, tracker)
 
 
@@ -93,8 +95,9 @@ def _run(
     entries = scheduler.entries.values()
     if ended := sum(entry.state != "running" for entry in entries):
         console.print(f"Resuming {folder.name}: {ended} trials have ended already")
-    first = plan.inputs(plan.known_configs()[0])
-    with open_scorers(first.config, first.vocabulary, plan.corpus.tests) as scorers:
+    first = plan.known_configs()[0]
+    vocabulary = training_vocabulary(plan.selection(first), first)
+    with open_scorers(first, vocabulary, plan.corpus.tests) as scorers:
         runs = patiently(partial(TrainingRuns, plan, folder.name, manifest, tracker))
         writer = Writer()
         try:

@@ -8,7 +8,7 @@ from medcycle.harness.trial.run import run_trial
 
 def run_here(plan: Plan, driver: TrialQueue) -> None:
     while trial := driver.next_trial():
-        for message in run_trial(trial, plan.corpus, plan.cache):
+        for message in run_trial(trial, plan.corpus, plan.unreadable):
             if not driver.receive(trial, message):
                 break
 

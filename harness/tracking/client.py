@@ -25,7 +25,7 @@ from medcycle.results import store
 from medcycle.results.recorded.readers import Database, Reader, Server
 
 if TYPE_CHECKING:
-    from medcycle.model.data.records import Corpus
+    from medcycle.model.data.corpus.parts import Corpus
 
 SQLITE = "sqlite:///"
 KEY = "medcycle.key"  # finds a run again after a restart

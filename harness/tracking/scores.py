@@ -10,7 +10,7 @@ import polars as pl
 
 from medcycle.harness.scoring.controls import ScoredControls
 from medcycle.harness.tracking.client import Tracker
-from medcycle.model.data.records import EvaluationSet
+from medcycle.model.data.corpus.parts import EvaluationSet
 from medcycle.model.scoring.defects import rules_version
 from medcycle.model.scoring.scorecard import scorecard
 from medcycle.model.scoring.scorer import Scores

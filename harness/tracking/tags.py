@@ -8,8 +8,8 @@ from mlflow.entities import Dataset, DatasetInput, InputTag
 from medcycle.harness.disk.record import Entry
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.trial.protocol import describe_changes, selection_metric
-from medcycle.model.data.inputs import Inputs
-from medcycle.model.data.records import EvaluationSet
+from medcycle.model.data.corpus.parts import Corpus, EvaluationSet
+from medcycle.model.data.corpus.selection import Selection
 from medcycle.model.files import digest
 from medcycle.model.scoring.defects import rules_version
 from medcycle.model.scoring.scorer import lower_is_better
@@ -86,19 +86,19 @@ def _paired_tick(plan: Plan) -> dict[str, str]:
     return {"pairs.share": "Paired"} if len(paired) > 1 and not shown else {}
 
 
-def trial_tags(plan: Plan, entry: Entry, inputs: Inputs) -> dict[str, str]:
-    arm, origin = plan.arms[entry.arm], inputs.origin
+def trial_tags(plan: Plan, entry: Entry, selection: Selection) -> dict[str, str]:
+    arm, origin = plan.arms[entry.arm], selection.origin
     own = {**arm.changes, **entry.drawn}
     trained_on = {name for names in origin.values() for name in names.split(",")}
     tags = {
         store.ARM: entry.arm,
         store.NUMBER: str(entry.number),
         store.ROLE: entry.role,
-        store.FINGERPRINT: inputs.fingerprint,
+        store.FINGERPRINT: selection.fingerprint,
         store.DEFECT_RULES: rules_version(),
         store.IMAGES_FROM: origin["images"],
         store.REPORTS_FROM: origin["reports"],
-        store.PAIRS_FROM: origin.get("pairs", plan.corpus.val.name) if inputs.pair_count else None,
+        store.PAIRS_FROM: origin.get("pairs"),
         store.TRANSLATOR: origin.get("translator"),
         store.FINALIST_OF: entry.finalist_of,
         store.REUSED: entry.reused,
@@ -121,12 +121,12 @@ def tested_tags(tests: Iterable[EvaluationSet], trained_on: Collection[str]) -> 
     return tags
 
 
-def datasets(inputs: Inputs, tested: bool) -> list[DatasetInput]:
-    corpus, origin = inputs.corpus, inputs.origin
+def datasets(corpus: Corpus, selection: Selection, tested: bool) -> list[DatasetInput]:
+    origin, fingerprint = selection.origin, selection.fingerprint
     parts: list[tuple[str, str, int, str]] = [
-        (f"{origin['images']} images", "training", inputs.image_count, inputs.fingerprint),
-        (f"{origin['reports']} reports", "training", len(inputs.reports), inputs.fingerprint),
-        ("pairs", "training", inputs.pair_count, inputs.fingerprint),
+        (f"{origin['images']} images", "training", selection.image_count, fingerprint),
+        (f"{origin['reports']} reports", "training", len(selection.report_texts), fingerprint),
+        ("pairs", "training", len(selection.pair_texts), fingerprint),
     ]
     evaluated: Iterable = [
         ("validation", corpus.val),

@@ -70,13 +70,13 @@ class TrainingRuns(SweepRuns):
     def start(self, entry: Entry, trial: Trial) -> None:
         if trial.number in self._open:
             return
-        inputs = self._plan.data_of(trial.config)
-        tags = self._tags | trial_tags(self._plan, entry, inputs) | self._colour(entry)
+        selection = self._plan.selection(trial.config)
+        tags = self._tags | trial_tags(self._plan, entry, selection) | self._colour(entry)
         tags[DESCRIPTION] = trial_description(
             self._plan, entry, trial.tested, self.tracker.code | self._tags
         )
         run = self.open_trial(trial.name, trial.config, tags)
-        self._client.log_inputs(run, datasets(inputs, trial.tested))
+        self._client.log_inputs(run, datasets(self._plan.corpus, selection, trial.tested))
         steps = {point.step for point in self._client.get_metric_history(run, "epoch")}
         self._open[trial.number] = run, steps
 

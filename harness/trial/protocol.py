@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from medcycle.model.config.trial import TrialConfig
-from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.scoring.scorer import R2GEN_LIMITS, Conventions, ReferenceCut
 
 

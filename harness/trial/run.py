@@ -40,12 +40,21 @@ from medcycle.harness.trial.protocol import conventions, selection_metric
 from medcycle.harness.trial.rivals import write_rivals
 from medcycle.harness.trial.system_metrics import SystemMetrics
 from medcycle.model.checkpoints import Checkpoint
-from medcycle.model.data.inputs import Inputs
-from medcycle.model.data.records import Corpus
-from medcycle.model.data.staging import staging_folder
+from medcycle.model.data.arrays import Prepared
+from medcycle.model.data.corpus.parts import Corpus, EvaluationSet
+from medcycle.model.data.corpus.selection import Selection, Unreadable, select
+from medcycle.model.data.images.staging import staging_folder
+from medcycle.model.data.prepare import (
+    evaluation_inputs,
+    prepare,
+    training_likeness,
+    training_vocabulary,
+    with_local_copies,
+    without_unreadable,
+)
 from medcycle.model.files import written_atomically
 from medcycle.model.interface.method import Method
-from medcycle.model.methods import build_network, prepare
+from medcycle.model.methods import build_network, check
 from medcycle.model.networks.devices import default_device
 from medcycle.model.networks.pretrained import weights_file
 from medcycle.model.scoring.ranking import Ranking
@@ -58,24 +67,28 @@ SAMPLES = 12
 Score = Callable[[list[str]], dict[str, float]]
 
 
-def run_trial(trial: Trial, corpus: Corpus, cache: Path) -> Iterator[Message]:
-    """Yields progress, and last the outcome or the failure."""
+def run_trial(trial: Trial, corpus: Corpus, unreadable: Unreadable) -> Iterator[Message]:
+    """Yields progress, and last the outcome or the failure.
+
+    `unreadable` are the training images that the sweep goes without, as far as they are known.
+    """
     try:
         _check_storage(trial)
         torch.set_num_threads(trial.config.train.threads)
         gpu.claim(trial.gpu_share)
-        inputs = Inputs(corpus, trial.config, cache)
+        selection = select(corpus, trial.config).without(unreadable)
+        selection = without_unreadable(selection, trial.config.image)
         if trial.rivals:
-            yield write_rivals(inputs)
+            yield write_rivals(selection, trial.config, corpus.tests)
             return
         _remove_partial_files(trial.place)
         history = HISTORY.read(trial.place) or []
-        with _validation(trial, inputs) as score:
+        with _validation(trial, selection, corpus.val) as score:
             if not is_trained(history) and not _copied(trial):
-                yield from _train(trial, inputs, history, score)
+                yield from _train(trial, selection, corpus.val, history, score)
             trial.place.remove(LAST)
             gpu.release()
-            outcome = _write_reports(trial, inputs, score)
+            outcome = _write_reports(trial, corpus, score)
         yield outcome
     except gpu.UnusableGpu as error:
         yield Failure(str(error), fatal=True, place=_raised_at(error))
@@ -103,11 +116,12 @@ def _raised_at(error: Exception) -> str:
 
 
 @contextmanager
-def _validation(trial: Trial, inputs: Inputs) -> Iterator[Score]:
-    val, also = inputs.corpus.val, trial.validated
-    with Scorer(conventions(trial.config, inputs.vocabulary, val.name)) as scorer:
-        scorer.remember_labels(val.references, inputs.cache)
-        seen = inputs.texts_seen if "copied_share" in also else None
+def _validation(trial: Trial, selection: Selection, val: EvaluationSet) -> Iterator[Score]:
+    also = trial.validated
+    vocabulary = training_vocabulary(selection, trial.config)
+    with Scorer(conventions(trial.config, vocabulary, val.name)) as scorer:
+        scorer.remember_labels(val.references, selection.cache)
+        seen = selection.report_texts + selection.pair_texts if "copied_share" in also else None
         yield lambda reports: scorer.quick(reports, val.references, also, seen)
 
 
@@ -139,21 +153,26 @@ def _copied(trial: Trial) -> bool:
     return True
 
 
-def _train(trial: Trial, inputs: Inputs, history: list[Point], score: Score) -> Iterator[Point]:
-    config, place, val = trial.config, trial.place, inputs.corpus.val
-    inputs, unstaged = _staged(inputs, trial.staging)
+def _train(
+    trial: Trial, selection: Selection, val: EvaluationSet, history: list[Point], score: Score
+) -> Iterator[Point]:
+    config, place = trial.config, trial.place
+    check(selection, config)
     torch.manual_seed(config.seed)
-    network = build_network(config, len(inputs.vocabulary))
-    prepared, state = prepare(inputs, network), _load(trial, network)
+    network = build_network(config, len(training_vocabulary(selection, config)))
+    data = prepare(selection, config, network.needs(selection))
+    data, unstaged = _staged(data, trial.staging)
+    val_images = evaluation_inputs(val, config.image, selection.cache)
+    prepared, state = network.prepare(data), _load(trial, network)
     network.to(device := default_device())
-    likeness = inputs.likeness(pairs_only=network.pairs_only)
+    likeness = training_likeness(selection, config.image, network.pairs_only)
     history = [point for point in history if point.step <= state.step]
     with place.reading(BEST) as file:
         best = read_header(file)["validation"] if file else None
     reports: list[str] = []
 
     def validate() -> Mapping[str, float]:
-        reports[:] = network.reports(inputs.case_column(val), inputs.vocabulary)
+        reports[:] = network.reports(val_images, data.vocabulary)
         return score(reports)
 
     rank = Ranking([selection_metric(config)], defect_limit=config.score.defect_limit).key
@@ -165,7 +184,7 @@ def _train(trial: Trial, inputs: Inputs, history: list[Point], score: Score) -> 
             checkpoint = Checkpoint(
                 network=network,
                 config=config,
-                vocabulary=inputs.vocabulary,
+                vocabulary=data.vocabulary,
                 stage=progress.stage,
                 epoch=progress.epoch,
                 step=progress.step,
@@ -193,18 +212,17 @@ def _train(trial: Trial, inputs: Inputs, history: list[Point], score: Score) -> 
         yield point
 
 
-def _staged(inputs: Inputs, folder: str | None) -> tuple[Inputs, str]:
-    """Or unchanged, with a warning: one node's full disk must not fail every trial sent there."""
+def _staged(data: Prepared, folder: str | None) -> tuple[Prepared, str]:
+    """Returns data that reads copies on this node, or else the same data and a warning.
+
+    One node's full disk must not fail every trial sent there.
+    """
     if not folder:
-        return inputs, ""
+        return data, ""
     try:
-        staged = replace(inputs, staging=staging_folder(folder))
-        staged.image_column()
-        if inputs.config.pairs.share:
-            staged.pair_column()
+        return with_local_copies(data, staging_folder(folder)), ""
     except (InputError, OSError) as error:
-        return inputs, f"{socket.gethostname()} reads the shared cache, not a copy. {error}"
-    return staged, ""
+        return data, f"{socket.gethostname()} reads the shared cache, not a copy. {error}"
 
 
 def _eager_warning(network: Method) -> str:
@@ -233,13 +251,18 @@ def _chosen(place: Place) -> Checkpoint:
         return Checkpoint.load(file.parent)
 
 
-def _write_reports(trial: Trial, inputs: Inputs, score: Score) -> Outcome:
-    chosen, corpus = _chosen(trial.place), inputs.corpus
+def _write_reports(trial: Trial, corpus: Corpus, score: Score) -> Outcome:
+    chosen = _chosen(trial.place)
+    image = trial.config.image
     network, words = chosen.network.to(default_device()), chosen.vocabulary
-    tests = {part.name: inputs.case_column(part) for part in corpus.tests if trial.tested}
+    tests = {
+        part.name: evaluation_inputs(part, image, corpus.cache)
+        for part in corpus.tests
+        if trial.tested
+    }
     attended = {name: network.attended(images) for name, images in tests.items()}
     reports = Reports(
-        val=network.reports(inputs.case_column(corpus.val), words),
+        val=network.reports(evaluation_inputs(corpus.val, image, corpus.cache), words),
         tests={name: network.reports(images, words) for name, images in tests.items()},
         attended={name: nodes for name, nodes in attended.items() if nodes},
     )

@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from medcycle.model.compose.features import Floats
-from medcycle.model.data.observations import Labels
+from medcycle.model.data.text.observations import Labels
 
 COMPONENTS = 256
 CHUNK = 2_000  # images whose features are in memory at once; the first such sample gives the PCA

@@ -5,7 +5,7 @@ Shapes: B images, F features, D = len(DETAILS).
 
 import math
 from copy import deepcopy
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,12 +14,10 @@ from medcycle.errors import InputError
 from medcycle.model.compose.config import ClassifierSettings, ComposeConfig
 from medcycle.model.compose.features import pooled, vector_size
 from medcycle.model.config.trial import TrialConfig
+from medcycle.model.data.arrays import Prepared
 from medcycle.model.labels.schema import FINDINGS
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.devices import full_precision
-
-if TYPE_CHECKING:
-    from medcycle.model.data.inputs import Inputs
 
 # Checkpoints hold a column for each, in this order.
 DETAILS = (
@@ -49,12 +47,12 @@ class LinearCues(nn.Module):
         self.register_buffer("detail_weights", torch.zeros(size + 1, len(FINDINGS), len(DETAILS)))
         self.register_load_state_dict_pre_hook(_without_details_if_none_were_stored)
 
-    def fit(self, inputs: "Inputs", pretrained: Backbone) -> None:
+    def fit(self, data: Prepared, pretrained: Backbone) -> None:
         from medcycle.model.compose.learning import learn  # a served model has no scikit-learn
 
         if self.backbone:
             self.backbone.load_state_dict(pretrained.state_dict())
-        learned = learn(inputs, self.config, self.backbone)
+        learned = learn(data, self.config, self.backbone)
         questions, thresholds = learned.composer.questions, learned.composer.thresholds
         if not any(question.is_finding for question in questions):
             raise InputError("No training image has a label that is one of the 13 findings.")

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from medcycle.model.compose.config import ComposeConfig
-from medcycle.model.data.streams import DataColumn
+from medcycle.model.data.arrays import DataColumn
 from medcycle.model.networks.backbone import Backbone
 
 BATCH = 16

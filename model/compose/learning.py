@@ -13,7 +13,7 @@ from medcycle.model.compose.config import PLAINEST, ComposeConfig
 from medcycle.model.compose.features import Floats, chances_of, vectors
 from medcycle.model.compose.sentences import MOST_REPORTS, learn_editor
 from medcycle.model.compose.subjects import Question, Subjects, all_subjects, findings_alone
-from medcycle.model.data.inputs import Inputs
+from medcycle.model.data.arrays import Prepared
 from medcycle.model.networks.backbone import Backbone
 
 # A size, side or site must be told from the image, not only by how common it is. This gain in
@@ -35,9 +35,9 @@ class Learned:
     held_out: NDArray  # [N, Q] chances, each from the other folds
 
 
-def learn(inputs: Inputs, config: ComposeConfig, backbone: Backbone | None) -> Learned:
-    rows, subjects, patients = _labelled(inputs, config)
-    read = partial(vectors, inputs.image_column(), backbone=backbone, config=config)
+def learn(data: Prepared, config: ComposeConfig, backbone: Backbone | None) -> Learned:
+    rows, subjects, patients = _labelled(data, config)
+    read = partial(vectors, data.images.inputs, backbone=backbone, config=config)
     projection, points = classifier.projected(read, rows, config.seed)
     folds, answers = classifier.patient_folds(patients, config.seed), subjects.answers
     # The 13 findings come first, and choose the penalty, the gate and their threshold.
@@ -54,8 +54,8 @@ def learn(inputs: Inputs, config: ComposeConfig, backbone: Backbone | None) -> L
             return threshold if question.is_finding else config.state.incidental
         return config.state.details if question.group == "kind" or gain > LEAST_GAIN else 1
 
-    reports = inputs.reports
-    texts = [report.text for report in reports][:: len(reports) // MOST_REPORTS + 1]
+    reports = data.reports.texts
+    texts = reports[:: len(reports) // MOST_REPORTS + 1]
     stacked = np.column_stack([fit.weights for fit in fits])
     weights = projection.axes @ stacked[:-1]
     return Learned(
@@ -83,18 +83,17 @@ def learn(inputs: Inputs, config: ComposeConfig, backbone: Backbone | None) -> L
 
 
 def _labelled(
-    inputs: Inputs, config: ComposeConfig
+    data: Prepared, config: ComposeConfig
 ) -> tuple[NDArray[np.int64], Subjects, list[str]]:
     """The rows to learn from, what their labels say, and their patients."""
-    images = list(inputs.images)
-    rows = np.flatnonzero([image.findings is not None for image in images])
+    images = data.images
+    rows = np.flatnonzero([findings is not None for findings in images.findings])
     rows = rows[:: (len(rows) - 1) // config.classifier.images + 1 or 1]
-    labels, findings = inputs.image_labels[rows], [images[row].findings for row in rows]
+    labels, findings = images.labels[rows], [images.findings[row] for row in rows]
     if config.state == PLAINEST:
         subjects = findings_alone(labels)
     else:
-        subjects = all_subjects(findings, labels, inputs.label_schema, inputs.phrases)
+        subjects = all_subjects(findings, labels, images.schema, data.phrases)
     if not subjects.questions:
         raise InputError("No training image has a label that is one of the 13 findings.")
-    patients = inputs.image_patients
-    return rows, subjects, [patients[row] for row in rows]
+    return rows, subjects, [images.patients[row] for row in rows]

@@ -10,9 +10,9 @@ from medcycle.errors import InputError
 from medcycle.model.compose.composer import Composer
 from medcycle.model.compose.config import ComposeConfig
 from medcycle.model.compose.features import BATCH, Floats, chances_of, vectors
-from medcycle.model.data.inputs import Inputs
-from medcycle.model.data.streams import DataColumn
-from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.data.arrays import DataColumn, Needs, Prepared
+from medcycle.model.data.corpus.selection import Selection
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.interface.method import Method, Validate, Written
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.training.loop import Progress
@@ -35,27 +35,27 @@ class Compose(Method):
         return ComposeConfig()
 
     @classmethod
-    def check(cls, inputs: Inputs) -> None:
-        if inputs.config.pairs.share:
+    def check(cls, selection: Selection, config: ComposeConfig) -> None:
+        if config.pairs.share:
             raise InputError("compose learns from no pairs, so pairs.share must be 0.")
-        if not inputs.label_schema:
-            raise InputError(f"compose needs labels, and {inputs.origin['images']} has none.")
+        if not selection.images.schema:
+            raise InputError(f"compose needs labels, and {selection.images.name} has none.")
 
     def __init__(self, config: ComposeConfig, _: int, backbone: Backbone | None) -> None:
         super().__init__()
         self.config, self.backbone = config, None if config.image.backbone == "small" else backbone
 
-    def prepare(self, inputs: Inputs) -> Inputs:
-        return inputs
+    def needs(self, selection: Selection) -> Needs:
+        return Needs(image_labels=True)
 
-    def fit(self, inputs: Inputs) -> "Learned":
+    def fit(self, data: Prepared) -> "Learned":
         from medcycle.model.compose.learning import learn  # a served model has no scikit-learn
 
-        learned = learn(inputs, self.config, self.backbone)
+        learned = learn(data, self.config, self.backbone)
         self.weights, self.composer = learned.weights, learned.composer
         return learned
 
-    def learn(self, prepared: Inputs, validate: Validate, state: LoopState) -> Iterator[Progress]:
+    def learn(self, prepared: Prepared, validate: Validate, state: LoopState) -> Iterator[Progress]:
         self.fit(prepared)
         yield Progress(
             stage="learn", epoch=1, step=1, total_steps=1, losses={}, validation=validate()

@@ -7,8 +7,8 @@ import numpy as np
 from medcycle.model.compose.config import PLAINEST, ClassifierSettings, ComposeConfig
 from medcycle.model.compose.features import Floats
 from medcycle.model.compose.network import Compose
-from medcycle.model.data.inputs import Inputs
-from medcycle.model.data.records import EvaluationSet
+from medcycle.model.config.trial import ImageSettings
+from medcycle.model.data.arrays import DataColumn, Prepared
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.remembering import remembered_labels
 from medcycle.model.labels.schema import POSITIVE
@@ -26,8 +26,11 @@ class ImageRivals:
     report that states the same findings, or as nearly the same as any does.
     """
 
-    def __init__(self, inputs: Inputs) -> None:
-        image, backbone = inputs.config.image, None
+    def __init__(self, data: Prepared, image: ImageSettings, cache: Path) -> None:
+        """`data` must hold the images' labels. Those of the reports are kept in `cache`."""
+        self._data = data
+        self._image = image
+        backbone = None
         if not image.frozen and (weights := weights_file(image)):  # else the column holds features
             backbone = Backbone(image)
             backbone.load_pretrained(weights)
@@ -36,12 +39,12 @@ class ImageRivals:
             classifier=ClassifierSettings(images=MOST, normal_recall=0),
             state=PLAINEST,
         )
-        self._inputs, self._linear = inputs, Compose(config, 0, backbone).to(default_device())
-        self._learned = self._linear.fit(inputs)
+        self._linear = Compose(config, 0, backbone).to(default_device())
+        self._learned = self._linear.fit(data)
         self._points = _unit(self._learned.points)
-        texts = [report.text for report in inputs.reports]
+        texts = data.reports.texts
         self._texts = texts[:: len(texts) // MOST + 1]
-        labels = remembered_labels(load_labeller(), self._texts, inputs.cache)
+        labels = remembered_labels(load_labeller(), self._texts, cache)
         self._stated = labels[:, 1:] == POSITIVE
 
     @property
@@ -50,23 +53,24 @@ class ImageRivals:
 
     @property
     def note(self) -> str:
-        image, origin = self._inputs.config.image, self._inputs.origin
+        image = self._image
+        reports = ",".join(dict.fromkeys(self._data.reports.sources))
         frozen = f"features of a frozen {Path(image.weights).name}"
         features = "raw pixels" if image.backbone == "small" else frozen
-        learned = f"{origin['images']} images and {origin['reports']} sentences"
+        learned = f"{self._data.images.source} images and {reports} sentences"
         return f"This control was fitted on {learned}, and its input is {features}."
 
-    def reports(self, part: EvaluationSet) -> dict[str, list[str]]:
+    def reports(self, images: DataColumn) -> dict[str, list[str]]:
         """By control."""
         linear, nearest = list[str](), list[str]()
-        for vectors in self._linear.vectors(self._inputs.case_column(part)):
+        for vectors in self._linear.vectors(images):
             linear += self._linear.reports_of(vectors)
             likeness = self._learned.projection(vectors) @ self._points.T
             nearest += map(self._report_for, self._learned.rows[likeness.argmax(axis=1)])
         return {"linear": linear, "nearest": nearest}
 
     def _report_for(self, row: int) -> str:
-        distances = (self._stated != (self._inputs.image_labels[row, 1:] == 1)).sum(axis=1)
+        distances = (self._stated != (self._data.images.labels[row, 1:] == 1)).sum(axis=1)
         closest = np.flatnonzero(distances == distances.min())
         return self._texts[np.random.default_rng(row).choice(closest)]
 

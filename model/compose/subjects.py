@@ -13,9 +13,9 @@ import numpy as np
 
 from medcycle.model.compose.editor import filled
 from medcycle.model.compose.lexicon import content, lexicon
-from medcycle.model.data.observations import MAPPED, Labels, observed
-from medcycle.model.data.phrases import Phrasebook
-from medcycle.model.data.records import Finding
+from medcycle.model.data.corpus.phrases import Phrasebook
+from medcycle.model.data.findings import Finding
+from medcycle.model.data.text.observations import MAPPED, Labels, observed
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import FINDINGS, POSITIVE, UNCERTAIN
 from medcycle.model.scoring.defects import has_placeholder, has_prior
@@ -45,7 +45,7 @@ class Subjects:
 
 
 def findings_alone(labels: Labels) -> Subjects:
-    """Of `Inputs.image_labels`: those of the 13 that the labels record."""
+    """Of `TrainingImages.labels`: those of the 13 that the labels record."""
     known = np.flatnonzero(~np.isnan(labels[:, 1:]).all(axis=0))
     names = [FINDINGS[column] for column in known]
     templates = {name: {"": lexicon().findings[name]} for name in names}

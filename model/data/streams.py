@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 import torch
@@ -15,28 +14,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from medcycle.model.config.trial import TrialConfig
+from medcycle.model.data.arrays import DataColumn, PaddedTokens
 from medcycle.model.networks.tokens import PAD
-
-
-class DataColumn(Protocol):
-    def __len__(self) -> int: ...
-
-    def __getitem__(self, rows: NDArray[np.int64], /) -> NDArray: ...
-
-
-@dataclass(frozen=True)
-class PaddedTokens:
-    """Token rows, of which a batch keeps only as much padding as its longest row needs."""
-
-    tokens: NDArray[np.int32]  # [rows, wordings, tokens]
-
-    def __len__(self) -> int:
-        return len(self.tokens)
-
-    def __getitem__(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
-        # The wording follows from the batch's rows, so it varies with the shuffle, statelessly.
-        batch = self.tokens[rows, (rows + rows.sum()) % self.tokens.shape[1]]
-        return batch[:, : (batch != PAD).sum(axis=1).max()].astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -44,12 +23,12 @@ class Stream:
     """Named columns of equal length."""
 
     columns: Mapping[str, DataColumn]
-    chances: NDArray[np.float64] | None = None  # of each row; else an epoch shows each once
+    probabilities: NDArray[np.float64] | None = None  # of each row; else an epoch shows each once
 
     def __post_init__(self) -> None:
         lengths = {name: len(column) for name, column in self.columns.items()}
-        if self.chances is not None:
-            lengths["chances"] = len(self.chances)
+        if self.probabilities is not None:
+            lengths["probabilities"] = len(self.probabilities)
         if len(set(lengths.values())) != 1:
             raise ValueError(f"A stream's columns must be equally long, and they are {lengths}.")
 
@@ -60,11 +39,11 @@ class Stream:
         """Batches of rows without end. None holds a row twice: it would be its own negative."""
         generator, size = np.random.default_rng(seed), min(size, len(self))
         while True:
-            if self.chances is None:
+            if self.probabilities is None:
                 order = generator.permutation(len(self))
                 yield from order[: len(self) // size * size].reshape(-1, size)
             else:
-                yield generator.choice(len(self), size, replace=False, p=self.chances)
+                yield generator.choice(len(self), size, replace=False, p=self.probabilities)
 
     def batch(self, rows: NDArray[np.int64], bucket_rows: int) -> dict[str, Tensor]:
         """If there are several buckets, in order of the first text's length."""

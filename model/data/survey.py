@@ -9,13 +9,20 @@ from typing import Any
 import polars as pl
 
 from medcycle.errors import InputError
-from medcycle.model.data.caches import CORRUPT_SHARE, examined
-from medcycle.model.data.data_set import LABELLED, ON_DISK, REPORTED, TRAINING, DataSet, left_out
-from medcycle.model.data.leaks import Part, refuse_leaks
-from medcycle.model.data.parts import complete_cases, require_english
-from medcycle.model.data.records import unpack
-from medcycle.model.data.review import review_all
-from medcycle.model.data.rows import table_digest
+from medcycle.model.data.caching import table_digest
+from medcycle.model.data.corpus.checks import complete_cases, require_english
+from medcycle.model.data.corpus.leaks import Part, refuse_leaks
+from medcycle.model.data.corpus.review import review_all
+from medcycle.model.data.findings import unpack
+from medcycle.model.data.images.pixel_cache import CORRUPT_SHARE, check_images
+from medcycle.model.data.readers.data_set import (
+    LABELLED,
+    ON_DISK,
+    REPORTED,
+    TRAINING,
+    DataSet,
+    left_out,
+)
 
 SHOWN = 20  # labels and files in the text; the JSON has all
 
@@ -26,7 +33,7 @@ def survey(data: DataSet, cache: Path, *, decode: bool) -> dict[str, Any]:
     words = reports["report"].str.count_matches(r"\S+")
     listed = table.filter(pl.col("image") != "")
     labelled = (listed if len(listed) else table).filter(LABELLED)["labels"]
-    corrupt, doubts = examined(images["path"].to_list()) if decode else (None, None)
+    corrupt, doubts = check_images(images["path"].to_list()) if decode else (None, None)
     dropped = {
         "studies without a report, or its wanted section": table["study"].n_unique() - len(reports)
         if len(reports)
@@ -55,7 +62,7 @@ def survey(data: DataSet, cache: Path, *, decode: bool) -> dict[str, Any]:
             if len(words)
         },
         "notes": notes,
-        "warnings": list(review_all([data]).warnings),
+        "warnings": list(review_all([data])),
         "missing_images": listed.filter(~ON_DISK)["image"].to_list(),
         "corrupt_images": corrupt,
         "doubtful_images": doubts,

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from medcycle.model.data.vocabulary import Vocabulary, sentences_of
+from medcycle.model.data.text.vocabulary import Vocabulary, sentences_of
 from medcycle.model.networks.decoder import DecoderLayer
 from medcycle.model.networks.layers import Attention
 from medcycle.model.networks.stages import Network

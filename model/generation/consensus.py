@@ -13,7 +13,7 @@ from itertools import pairwise, takewhile
 
 import torch
 
-from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.generation.beam_search import BAN, next_token_scores
 from medcycle.model.generation.editing import Bans
 from medcycle.model.networks.buckets import Vectors

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from medcycle.model.config.trial import GenerateSettings
-from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.networks.tokens import UNKNOWN
 
 # Of logits [B, K, V] and tokens [B, K, T]: True [B, K, V] for what may not come next.

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from medcycle.model.config.trial import TrialConfig
-from medcycle.model.data.streams import DataColumn
-from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.data.arrays import DataColumn
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.generation.beam_search import beam_search
 from medcycle.model.generation.consensus import draws, most_typical
 from medcycle.model.generation.editing import bans

@@ -11,15 +11,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from medcycle.errors import InputError
 from medcycle.model.config.settings import OpenSettings, Value
 from medcycle.model.config.trial import TrialConfig
-from medcycle.model.data.inputs import Inputs
-from medcycle.model.data.streams import DataColumn
-from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.data.arrays import DataColumn, Needs, Prepared
+from medcycle.model.data.corpus.selection import Selection
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.interface.method import Method, Validate, Written
 from medcycle.model.labels.schema import OBSERVATIONS
 from medcycle.model.networks.backbone import Backbone
@@ -34,33 +33,20 @@ class TrainingData:
 
     observations = OBSERVATIONS  # the columns of both kinds of labels
 
-    def __init__(self, inputs: Inputs) -> None:
-        self._inputs, self.settings = inputs, inputs.config.flat()
-
-    @cached_property
-    def images(self) -> Any:
-        """uint8 [N, side, side]; with `image.frozen`, float16 [N, patches, channels]."""
-        return self._inputs.image_column()
-
-    @cached_property
-    def image_labels(self) -> NDArray[np.float32]:
-        """[N, 14]: 1, 0, or NaN for unknown."""
-        return self._inputs.image_labels.copy()
-
-    @cached_property
-    def reports(self) -> list[str]:
-        return [report.text for report in self._inputs.reports]
-
-    @cached_property
-    def report_labels(self) -> NDArray[np.float32]:
-        """[reports, 14]: 1 where the built-in labeller finds an observation stated, else 0."""
-        return self._inputs.report_observations.astype(np.float32)
+    def __init__(self, data: Prepared, config: TrialConfig) -> None:
+        self.settings = config.flat()
+        # uint8 [N, side, side]; with `image.frozen`, float16 [N, patches, channels].
+        self.images: Any = data.images.inputs
+        self.image_labels = data.images.labels  # [N, 14]: 1, 0, or NaN for unknown
+        self.reports = data.reports.texts
+        # [reports, 14]: 1 where the built-in labeller finds an observation stated, else 0.
+        self.report_labels = data.reports.labels.astype(np.float32)
+        self._pairs = data.pairs
 
     @cached_property
     def pairs(self) -> tuple[Any, list[str]]:
         """Images and their own reports. There are none unless `pairs.share` is above 0."""
-        texts = [pair.text for pair in self._inputs.pairs]
-        return self._inputs.pair_column() if texts else self.images[:0], texts
+        return (self._pairs.inputs, self._pairs.texts) if self._pairs else (self.images[:0], [])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,8 +87,11 @@ class Fitted(Method):
         with _seeded(config.seed):
             vars(self)["learner"] = self.learner_class(**config.options.flat())
 
-    def prepare(self, inputs: Inputs) -> TrainingData:
-        return TrainingData(inputs)
+    def needs(self, selection: Selection) -> Needs:
+        return Needs(image_labels=True, report_labels=True)
+
+    def prepare(self, data: Prepared) -> TrainingData:
+        return TrainingData(data, self.config)
 
     def learn(self, prepared: Any, validate: Validate, state: LoopState) -> Iterator[Progress]:
         with _seeded(self.config.seed + 2**31):

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from torch import nn
 
 from medcycle.model.config.trial import TrialConfig
-from medcycle.model.data.streams import DataColumn, Stream
-from medcycle.model.data.vocabulary import Vocabulary, sentences_of
+from medcycle.model.data.arrays import DataColumn, Needs, Prepared
+from medcycle.model.data.streams import Stream
+from medcycle.model.data.text.vocabulary import Vocabulary, sentences_of
 from medcycle.model.generation.editing import kept
 from medcycle.model.generation.write import evidence, write
 from medcycle.model.networks.stages import Network
@@ -18,7 +19,7 @@ from medcycle.model.training.loop import Progress, train
 from medcycle.model.training.loop_state import LoopState
 
 if TYPE_CHECKING:
-    from medcycle.model.data.inputs import Inputs
+    from medcycle.model.data.corpus.selection import Selection
 
 Validate = Callable[[], Mapping[str, float]]
 
@@ -43,12 +44,16 @@ class Method(nn.Module, ABC):
         """`stored` are the settings of a model that is being opened, if one is."""
 
     @classmethod
-    def check(cls, inputs: "Inputs") -> None:
+    def check(cls, selection: "Selection", config: Any) -> None:
         """Raises InputError if the data does not suit. It opens no image."""
 
     @abstractmethod
-    def prepare(self, inputs: "Inputs") -> Any:
-        """What `learn` takes. Saved weights are loaded between the two."""
+    def needs(self, selection: "Selection") -> Needs:
+        """Says which of the costly arrays must be prepared for it."""
+
+    def prepare(self, data: Prepared) -> Any:
+        """Returns what `learn` takes. Saved weights are loaded between the two."""
+        return data
 
     @abstractmethod
     def learn(self, prepared: Any, validate: Validate, state: LoopState) -> Iterator[Progress]: ...
@@ -71,15 +76,14 @@ class Method(nn.Module, ABC):
 
 class DecoderMethod(Network, Method):
     @abstractmethod
-    def streams(self, inputs: "Inputs") -> dict[str, Stream]:
+    def streams(self, data: Prepared) -> dict[str, Stream]:
         """What its unpaired stages train on. It may also take buffers from the data here."""
 
-    def prepare(self, inputs: "Inputs") -> dict[str, Stream]:
-        streams = self.streams(inputs)
-        if inputs.pairs:
-            reports = inputs.tokens([pair.text for pair in inputs.pairs])
+    def prepare(self, data: Prepared) -> dict[str, Stream]:
+        streams = self.streams(data)
+        if data.pairs:
             streams[PAIRS] = Stream(
-                {"paired_images": inputs.pair_column(), "paired_reports": reports}
+                {"paired_images": data.pairs.inputs, "paired_reports": data.pairs.tokens}
             )
         return streams
 

@@ -13,7 +13,8 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from medcycle.model.data.inputs import Inputs
+from medcycle.model.data.arrays import Needs, Prepared
+from medcycle.model.data.corpus.selection import Selection
 from medcycle.model.data.streams import Stream
 from medcycle.model.interface.method import DecoderMethod
 from medcycle.model.kgae import data
@@ -42,8 +43,8 @@ class KGAE(DecoderMethod):
         return KgaeConfig()
 
     @classmethod
-    def check(cls, inputs: Inputs) -> None:
-        data.check(inputs)
+    def check(cls, selection: Selection, config: KgaeConfig) -> None:
+        data.check(selection, config)
 
     def __init__(self, config: KgaeConfig, vocabulary_size: int, backbone: Backbone) -> None:
         super().__init__()
@@ -146,8 +147,11 @@ class KGAE(DecoderMethod):
             for name, g, weights in sides
         }
 
-    def streams(self, inputs: Inputs) -> dict[str, Stream]:
-        return data.prepare(inputs, self)
+    def needs(self, selection: Selection) -> Needs:
+        return data.needs(selection, self.config)
+
+    def streams(self, prepared: Prepared) -> dict[str, Stream]:
+        return data.streams(prepared, self)
 
     def stages(self) -> list[Stage]:
         config, plan = self.config, self.config.stages

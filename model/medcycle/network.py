@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
+from medcycle.model.data.arrays import Needs, Prepared
 from medcycle.model.data.streams import Stream
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.interface.method import DecoderMethod
 from medcycle.model.medcycle import losses
 from medcycle.model.medcycle.config import MedCycleConfig
@@ -26,7 +28,7 @@ from medcycle.model.training.fine_tuning import fine_tuning
 from medcycle.registry import additions
 
 if TYPE_CHECKING:
-    from medcycle.model.data.inputs import Inputs
+    from medcycle.model.data.corpus.selection import Selection
 
 
 class MedCycle(DecoderMethod):
@@ -92,10 +94,16 @@ class MedCycle(DecoderMethod):
     def memory(self, images: Tensor) -> Vectors:
         return self.decoder_input(self.i2r(self.encode_images(images)))
 
-    def streams(self, inputs: "Inputs") -> dict[str, Stream]:
-        images = {"images": inputs.image_column(), "pseudo_reports": inputs.pseudo_reports()}
-        reports = inputs.tokens([report.text for report in inputs.reports])
-        return {"images": Stream(images), "reports": Stream({"reports": reports})}
+    def needs(self, selection: "Selection") -> Needs:
+        return Needs(pseudo_reports=True, report_encoder=Vocabulary.encode)
+
+    def streams(self, data: Prepared) -> dict[str, Stream]:
+        return {
+            "images": Stream(
+                {"images": data.images.inputs, "pseudo_reports": data.images.pseudo_reports}
+            ),
+            "reports": Stream({"reports": data.reports.tokens}),
+        }
 
     def step(self, batch: Batch) -> Step:
         return Step(self, batch)

@@ -5,13 +5,12 @@ Shapes: B batch, N local vectors, D width. A representation z is [B, 1 + N, D], 
 """
 
 from collections.abc import Mapping
-from typing import cast
 
 import torch
 from torch import Tensor, nn
 
-from medcycle.model.data.inputs import Inputs
-from medcycle.model.data.shared_labels import check_schemas, shared_labels
+from medcycle.model.data.arrays import Needs, Prepared
+from medcycle.model.data.corpus.selection import Selection
 from medcycle.model.data.streams import Stream
 from medcycle.model.interface.method import DecoderMethod
 from medcycle.model.medrat.config import MedRatConfig
@@ -27,6 +26,7 @@ from medcycle.model.networks.stages import Batch, Stage
 from medcycle.model.networks.tokens import PAD
 from medcycle.model.training.fine_tuning import fine_tuning
 from medcycle.model.training.label_loss import label_loss
+from medcycle.model.training.shared_labels import check_schemas, shared_label_needs, shared_labels
 from medcycle.model.training.two_rates import two_rates
 from medcycle.registry import method
 
@@ -41,8 +41,8 @@ class MedRAT(DecoderMethod):
         return MedRatConfig()
 
     @classmethod
-    def check(cls, inputs: Inputs) -> None:
-        check_schemas(inputs, cast(MedRatConfig, inputs.config).labels)
+    def check(cls, selection: Selection, config: MedRatConfig) -> None:
+        check_schemas(selection, config.labels)
 
     def __init__(self, config: MedRatConfig, vocabulary_size: int, backbone: Backbone) -> None:
         super().__init__()
@@ -114,12 +114,15 @@ class MedRAT(DecoderMethod):
         kept[:, 0] = True
         return z._replace(values=with_kinds(z.values, self.kinds)).only(kept)
 
-    def streams(self, inputs: Inputs) -> dict[str, Stream]:
-        image_labels, report_labels = shared_labels(inputs, self.config.labels)
-        reports = inputs.tokens([report.text for report in inputs.reports])
-        shuffled = ShuffledSentences(reports, *inputs.vocabulary.ids(["."]))
+    def needs(self, selection: Selection) -> Needs:
+        return shared_label_needs(selection, self.config.labels)
+
+    def streams(self, data: Prepared) -> dict[str, Stream]:
+        image_labels, report_labels = shared_labels(data, self.config.labels)
+        reports = data.reports.tokens
+        shuffled = ShuffledSentences(reports, *data.vocabulary.ids(["."]))
         return {
-            "images": Stream({"images": inputs.image_column(), "image_labels": image_labels}),
+            "images": Stream({"images": data.images.inputs, "image_labels": image_labels}),
             "reports": Stream(
                 {"reports": reports, "shuffled": shuffled, "report_labels": report_labels}
             ),

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from medcycle.model.config.trial import ImageSettings
-from medcycle.model.data.streams import PaddedTokens
+from medcycle.model.data.arrays import PaddedTokens
 from medcycle.model.networks.augmentation import random_view
 
 BLUR = (0.1, 2.0)  # the least and the greatest deviation, in pixels

@@ -5,7 +5,8 @@ from functools import partial
 
 from torch import Tensor, nn
 
-from medcycle.model.data.inputs import Inputs
+from medcycle.model.data.arrays import Needs, Prepared
+from medcycle.model.data.corpus.selection import Selection
 from medcycle.model.data.streams import Stream
 from medcycle.model.interface.method import DecoderMethod
 from medcycle.model.networks.backbone import Backbone
@@ -44,7 +45,10 @@ class R2GenCMN(DecoderMethod):
         self.shared.project()
         return self.image_encoder(all_real(self.shared(self.patches(self.backbone(images)))))
 
-    def streams(self, inputs: Inputs) -> dict[str, Stream]:
+    def needs(self, selection: Selection) -> Needs:
+        return Needs()
+
+    def streams(self, data: Prepared) -> dict[str, Stream]:
         return {}
 
     def stages(self) -> list[Stage]:

@@ -14,8 +14,8 @@ import torch
 from PIL import Image
 
 import medcycle
-from medcycle.model.data.images import read_image
-from medcycle.model.data.memory_images import decode_in_memory
+from medcycle.model.data.images.decode import read_image
+from medcycle.model.data.images.in_memory import decode_in_memory
 from tests.isolation import as_a_user, only_loopback
 
 ROOT = Path(__file__).parents[2]

@@ -3,7 +3,7 @@ import torch
 
 from medcycle.errors import InputError
 from medcycle.model.checkpoints import Checkpoint
-from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.methods import build_network
 from medcycle.model.training import tensor_files
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from medcycle.columns import EMPTY, ROUNDED_ID, plain_ids
 from medcycle.errors import InputError, examples
-from medcycle.model.data.records import Finding, pack
+from medcycle.model.data.findings import Finding, pack
 from medcycle.model.labels import lines, markup
 
 NORMAL = ("no finding", "no findings", "normal")

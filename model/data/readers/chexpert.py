@@ -6,9 +6,9 @@ from pathlib import Path
 import polars as pl
 
 from medcycle.errors import InputError
-from medcycle.model.data.data_set import DataSet, index_table
-from medcycle.model.data.disk import Disk, image_key
 from medcycle.model.data.readers import cells
+from medcycle.model.data.readers.data_set import DataSet, index_table
+from medcycle.model.data.readers.disk import Disk, image_key
 from medcycle.model.data.readers.layouts import Layout
 from medcycle.model.labels.schema import FINDINGS
 from medcycle.tabular import read_table

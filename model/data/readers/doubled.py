@@ -5,8 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from medcycle.model.data.data_set import stamp
-from medcycle.model.data.disk import Disk
+from medcycle.model.data.readers.data_set import stamp
+from medcycle.model.data.readers.disk import Disk
 
 
 class UndoubledDisk(Disk):

@@ -14,15 +14,15 @@ import polars as pl
 
 from medcycle import columns, tabular, workbooks
 from medcycle.model.config.data import DataSettings
-from medcycle.model.data import identity
-from medcycle.model.data.data_set import ON_DISK, DataSet, stamp
+from medcycle.model.data.caching import table_digest
 from medcycle.model.data.readers import chexpert, iu_xray, mimic, nih, own, padchest, r2gen
+from medcycle.model.data.readers.data_set import ON_DISK, DataSet, stamp
 from medcycle.model.data.readers.doubled import UndoubledDisk
 from medcycle.model.data.readers.layouts import Layout, recognise
-from medcycle.model.data.rows import table_digest
 from medcycle.model.files import digest, file_digest, written_atomically
 
 CACHE_FORMAT = 2
+LARGE_INDEX = 20_000  # rows; a smaller data set is read afresh each time
 LARGE_TABLES = 4_000_000  # bytes; above IU X-ray's and below MIMIC-CXR's, which are gzipped
 Stamps = dict[str, tuple[int, int]]
 STAMPS = {"path": pl.String, "size": pl.Int64, "mtime": pl.Int64}
@@ -100,7 +100,7 @@ class _Index:
             data = own.read(layout, disk, self.settings.views)
         else:
             data = READERS[layout.kind](layout, disk)
-        if len(data.table) > identity.LARGE:
+        if len(data.table) > LARGE_INDEX:
             _keep(data, file, disk.walked | {path: stamp(path) for path in disk.read} | stamps)
         return data
 
@@ -169,7 +169,7 @@ def _kept_details(file: Path) -> dict[str, Any]:
 def _code() -> list[str]:
     """An index that other code made is not trusted."""
     here = Path(__file__).parent
-    shared = [here.parent / f"{name}.py" for name in ("data_set", "disk", "records")]
+    shared = [here.parent / "findings.py"]
     shared += [Path(module.__file__ or "") for module in (columns, tabular, workbooks)]
     labels = here.parents[1] / "labels"  # for the sections and lines of reports
     rules = sorted(path for path in labels.iterdir() if path.suffix in (".py", ".yaml"))

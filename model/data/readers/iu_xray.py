@@ -12,9 +12,10 @@ import polars as pl
 
 from medcycle.columns import EMPTY
 from medcycle.errors import InputError, examples
-from medcycle.model.data import pixel_views
-from medcycle.model.data.caches import decoding_code
-from medcycle.model.data.data_set import (
+from medcycle.model.data.findings import Finding, pack
+from medcycle.model.data.images import views
+from medcycle.model.data.readers import cells
+from medcycle.model.data.readers.data_set import (
     ON_DISK,
     SEEDED,
     SPLITS,
@@ -25,14 +26,9 @@ from medcycle.model.data.data_set import (
     seeded_split,
     stamp,
 )
-from medcycle.model.data.disk import Disk, hidden, image_key
-from medcycle.model.data.identity import remembered
-from medcycle.model.data.parts import code_digest
-from medcycle.model.data.readers import cells
+from medcycle.model.data.readers.disk import Disk, hidden, image_key
 from medcycle.model.data.readers.layouts import Layout
 from medcycle.model.data.readers.r2gen import read_annotation
-from medcycle.model.data.records import Finding, pack
-from medcycle.model.files import digest
 from medcycle.tabular import read_table
 
 STANDARD_SIZES = (2069, 296, 590)
@@ -67,7 +63,7 @@ def read(layout: Layout, disk: Disk, section: str, cache: Path) -> DataSet:
     if (images["view"] == "").all() and (images["path"] != "").any():
         images, notes = _with_seen_views(images, entries, cache), (SEEN_VIEWS,)
     rows = studies.join(images, on="uid", how="left").sort(pl.col("uid").cast(int), "image")
-    known_views = (images["view"] != "").any()
+    has_views = (images["view"] != "").any()
 
     papers = False
     if entries is None:
@@ -101,8 +97,8 @@ def read(layout: Layout, disk: Disk, section: str, cache: Path) -> DataSet:
         papers=papers,
         section=section,
         sparse_reports=section == "impression",
-        frontal_only=known_views,
-        conventions="" if known_views else "iu_image=first",
+        frontal_only=has_views,
+        conventions="" if has_views else "iu_image=first",
         table=index_table(
             rows, study=study, id=pl.coalesce("id", study), split=pl.col("split").fill_null("extra")
         ),
@@ -115,12 +111,11 @@ def _with_seen_views(
 ) -> pl.DataFrame:
     """Takes the views from the pixels. A listed validation or test study keeps its best image."""
     paths = images.filter(ON_DISK)["path"].unique().sort().to_list()
-    key = digest([paths, [*map(stamp, paths)], decoding_code(), code_digest(pixel_views.__name__)])
-    scores = remembered(cache, "views", key, lambda: pixel_views.frontal_scores(paths))
+    scores = views.cached_frontal_scores(paths, [*map(stamp, paths)], cache)
     score = pl.col("path").replace_strict(paths, pl.Series(scores, dtype=pl.Float64), default=None)
     evaluated = [] if entries is None else [*entries.filter(pl.col("split") != "train")["uid"]]
     needed = pl.col("uid").is_in(evaluated) & (score == score.max().over("uid"))
-    view = pl.when(needed).then(pl.lit("frontal")).otherwise(pixel_views.seen_view(score, "uid"))
+    view = pl.when(needed).then(pl.lit("frontal")).otherwise(views.seen_view(score, "uid"))
     return images.with_columns(view=view.fill_null(""))
 
 

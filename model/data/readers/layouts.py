@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from medcycle.errors import InputError, examples
-from medcycle.model.data.disk import hidden
+from medcycle.model.data.readers.disk import hidden
 from medcycle.model.labels.schema import FINDINGS
 from medcycle.tabular import column_key, header_names, read_text
 from medcycle.workbooks import is_workbook

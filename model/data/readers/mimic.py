@@ -12,7 +12,8 @@ import polars as pl
 
 from medcycle.errors import InputError
 from medcycle.model.config.data import DataSettings
-from medcycle.model.data.data_set import (
+from medcycle.model.data.readers import cells
+from medcycle.model.data.readers.data_set import (
     MAX_REPORT_CHARACTERS,
     DataSet,
     first_of,
@@ -21,8 +22,7 @@ from medcycle.model.data.data_set import (
     section_text,
     too_long,
 )
-from medcycle.model.data.disk import Disk, image_key
-from medcycle.model.data.readers import cells
+from medcycle.model.data.readers.disk import Disk, image_key
 from medcycle.model.data.readers.layouts import Layout
 from medcycle.model.labels.schema import FINDINGS
 from medcycle.model.labels.sections import MimicSections, mimic_sections

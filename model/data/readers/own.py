@@ -8,9 +8,9 @@ import polars as pl
 
 from medcycle.columns import PATIENT, STUDY, id_column
 from medcycle.errors import InputError
-from medcycle.model.data.data_set import DataSet, index_table
-from medcycle.model.data.disk import Disk, image_key
 from medcycle.model.data.readers import cells
+from medcycle.model.data.readers.data_set import DataSet, index_table
+from medcycle.model.data.readers.disk import Disk, image_key
 from medcycle.model.data.readers.layouts import NAMES, Layout
 from medcycle.model.data.readers.own_labels import own_labels
 from medcycle.model.data.readers.patients import patients_in_paths

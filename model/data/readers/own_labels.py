@@ -7,8 +7,8 @@ import polars as pl
 
 from medcycle.columns import EMPTY
 from medcycle.errors import InputError
+from medcycle.model.data.findings import unpack
 from medcycle.model.data.readers import cells
-from medcycle.model.data.records import unpack
 from medcycle.model.files import digest
 from medcycle.model.labels.schema import COMPETITION_FINDINGS, FINDINGS
 

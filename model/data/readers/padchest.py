@@ -5,11 +5,11 @@ from functools import lru_cache
 
 import polars as pl
 
-from medcycle.model.data.data_set import DataSet, index_table, left_out
-from medcycle.model.data.disk import Disk, image_key
+from medcycle.model.data.findings import Finding, pack
 from medcycle.model.data.readers import cells
+from medcycle.model.data.readers.data_set import DataSet, index_table, left_out
+from medcycle.model.data.readers.disk import Disk, image_key
 from medcycle.model.data.readers.layouts import Layout
-from medcycle.model.data.records import Finding, pack
 from medcycle.tabular import read_table
 
 BY_SENTENCE, POLARITY = "LabelsLocalizationsBySentence", "PhotometricInterpretation_DICOM"

@@ -10,9 +10,9 @@ import polars as pl
 
 from medcycle.columns import PATIENT
 from medcycle.errors import InputError
-from medcycle.model.data.data_set import SPLITS, DataSet, index_table
-from medcycle.model.data.disk import Disk
 from medcycle.model.data.readers import cells
+from medcycle.model.data.readers.data_set import SPLITS, DataSet, index_table
+from medcycle.model.data.readers.disk import Disk
 from medcycle.model.data.readers.layouts import Layout
 from medcycle.model.data.readers.own import locate_paths, own_name
 from medcycle.model.data.readers.patients import patients_in_paths

@@ -17,7 +17,7 @@ from torch.nn import functional as F
 
 from medcycle.model.compose.cues import Details
 from medcycle.model.config.trial import GenerateSettings
-from medcycle.model.data.vocabulary import Vocabulary, padded, sentences_of
+from medcycle.model.data.text.vocabulary import Vocabulary, padded, sentences_of
 from medcycle.model.generation.editing import kept
 from medcycle.model.labels import load_labeller, schema
 from medcycle.model.networks.tokens import END, START

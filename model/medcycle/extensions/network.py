@@ -11,8 +11,9 @@ from torch.nn import functional as F
 from medcycle.errors import InputError
 from medcycle.model.compose.cues import LinearCues
 from medcycle.model.config.trial import GenerateSettings
-from medcycle.model.data.streams import DataColumn, Stream
-from medcycle.model.data.vocabulary import Vocabulary, sentences_of
+from medcycle.model.data.arrays import DataColumn, Needs, Prepared
+from medcycle.model.data.streams import Stream
+from medcycle.model.data.text.vocabulary import TextEncoder, Vocabulary, sentences_of
 from medcycle.model.interface.method import Validate
 from medcycle.model.labels import schema
 from medcycle.model.medcycle.config import LossWeights
@@ -43,7 +44,7 @@ from medcycle.model.training.loop_state import LoopState
 from medcycle.registry import method
 
 if TYPE_CHECKING:  # what reads data and labels is imported late, so that torch alone builds this
-    from medcycle.model.data.inputs import Inputs
+    from medcycle.model.data.corpus.selection import Selection
 
 LANGUAGE = "language"  # the name of a stage, and of its loss
 
@@ -65,17 +66,16 @@ class ExtendedMedCycle(MedCycle):
         self.linear_cues = LinearCues(config, config.cues, backbone) if is_linear else None
 
     @classmethod
-    def check(cls, inputs: "Inputs") -> None:
-        values = inputs.config.flat()
-        is_linear = values["text.cues"] and values["cues.classifier"] == "linear"
-        if is_linear and not inputs.label_schema:
+    def check(cls, selection: "Selection", config: ExtendedConfig) -> None:
+        is_linear = config.text.cues and config.cues.classifier == "linear"
+        if is_linear and not selection.images.schema:
             raise InputError(
-                f"cues.classifier=linear needs labels, and {inputs.origin['images']} has none."
+                f"cues.classifier=linear needs labels, and {selection.images.name} has none."
             )
 
     def learn(self, prepared: Any, validate: Validate, state: LoopState) -> Iterator[Progress]:
         if self.linear_cues and not state.step:
-            self.linear_cues.fit(self._inputs, self.backbone)
+            self.linear_cues.fit(self._data, self.backbone)
         return super().learn(prepared, validate, state)
 
     def stages(self) -> list[Stage]:
@@ -158,26 +158,37 @@ class ExtendedMedCycle(MedCycle):
             reports.append(as_cued(written, cued, self.config.generate))
         return reports
 
-    def streams(self, inputs: "Inputs") -> dict[str, Stream]:
-        from medcycle.model.data.observations import as_findings, chances
+    def needs(self, selection: "Selection") -> Needs:
+        config = self.config
+        encoder: TextEncoder = Vocabulary.encode
+        if config.text.cues:
+            encoder = encode_cued if config.cues.incidental else encode_only_cued
+        return Needs(
+            pseudo_reports=True,
+            report_encoder=encoder,
+            image_labels=bool(config.loss["label"] or config.sampling.images or self.linear_cues),
+            report_labels=bool(config.loss["label"] or config.sampling.reports),
+            summaries=bool(config.loss["expand"]),
+        )
 
-        self._inputs = inputs
-        config, paper, label_sets = self.config, super().streams(inputs), dict[object, int]()
+    def streams(self, data: Prepared) -> dict[str, Stream]:
+        from medcycle.model.data.text.observations import sampling_probabilities
+
+        self._data = data
+        config, paper, label_sets = self.config, super().streams(data), dict[object, int]()
         images: dict[str, DataColumn] = dict(paper["images"].columns)
         reports: dict[str, DataColumn] = dict(paper["reports"].columns)
         # An image that was never labelled is like no other.
-        kinds = (row if i.findings is None else i.findings for row, i in enumerate(inputs.images))
+        kinds = (row if own is None else own for row, own in enumerate(data.images.findings))
         images["label_sets"] = np.array([label_sets.setdefault(k, len(label_sets)) for k in kinds])
-        if config.text.cues:
-            encoder = encode_cued if config.cues.incidental else encode_only_cued
-            reports["reports"] = inputs.tokens([r.text for r in inputs.reports], encoder=encoder)
         if config.loss["expand"]:
-            found = zip(inputs.reports, map(as_findings, inputs.report_observations), strict=True)
-            reports["summaries"] = inputs.said([(report.study, own) for report, own in found])
+            reports["summaries"] = data.reports.summaries
         if config.loss["label"]:
-            images["image_labels"] = inputs.image_labels[:, 1:]
-            reports["report_labels"] = inputs.report_observations[:, 1:].astype(np.float32)
-        rare = config.sampling
-        of_images = chances(inputs.image_labels, rare.images) if rare.images else None
-        of_reports = chances(inputs.report_observations, rare.reports) if rare.reports else None
+            images["image_labels"] = data.images.labels[:, 1:]
+            reports["report_labels"] = data.reports.labels[:, 1:].astype(np.float32)
+        of_images = of_reports = None
+        if config.sampling.images:
+            of_images = sampling_probabilities(data.images.labels, config.sampling.images)
+        if config.sampling.reports:
+            of_reports = sampling_probabilities(data.reports.labels, config.sampling.reports)
         return {"images": Stream(images, of_images), "reports": Stream(reports, of_reports)}

@@ -22,7 +22,7 @@ from medcycle.harness.generating.rexrank import RexrankSet
 from medcycle.harness.serving import _load_pyfunc
 from medcycle.harness.sweep import workers
 from medcycle.model.checkpoints import FILE, Checkpoint
-from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.generation.attention_maps import attention_maps
 
 SPACE = """

@@ -53,7 +53,7 @@ def test_a_healthy_machine_passes_with_a_sweeps_own_flags_and_keeps_nothing(cli,
 
 def test_the_gpu_hours_are_the_timed_steps_times_the_sweeps(doctor, card, monkeypatch):
     speed = estimate.Speed({"unpaired": 3600.0}, 0, 10, 10)
-    monkeypatch.setattr(node, "measure", lambda inputs: speed)
+    monkeypatch.setattr(node, "measure", lambda *_: speed)
     assert doctor("--seeds", "3", "--set", "train.epochs=5") == {}
     (report,) = doctor.found["nodes"].values()
     assert report["peak_bytes"] == {"a": 2 * 10**9} and "Simulated A100" in str(report["checks"])

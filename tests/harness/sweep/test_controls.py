@@ -18,7 +18,7 @@ def test_they_begin_while_trials_run(sweep, monkeypatch):
         handed.extend(iter(driver.next_trial, None))
         assert begun.wait(60)
         for trial in handed:
-            for message in run_trial(trial, plan.corpus, plan.cache):
+            for message in run_trial(trial, plan.corpus, plan.unreadable):
                 driver.receive(trial, message)
 
     monkeypatch.setattr(workers, "run_on_ray", three_workers)
@@ -28,7 +28,7 @@ def test_they_begin_while_trials_run(sweep, monkeypatch):
 
 
 def test_a_fault_in_them_costs_no_table_and_resume_makes_it_good(sweep, monkeypatch):
-    def stale(inputs):
+    def stale(*_):
         raise OSError("Stale file handle")
 
     with monkeypatch.context() as patch:

@@ -12,7 +12,7 @@ import torchvision
 from medcycle.harness.plan.hardware import Hardware, Machine
 from medcycle.harness.sweep import workers
 from medcycle.model import gpu_use
-from medcycle.model.data import features
+from medcycle.model.data.images import features
 from tests.simulated_cuda import simulated_cuda
 
 SPACE = """

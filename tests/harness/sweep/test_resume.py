@@ -17,8 +17,8 @@ from medcycle.harness.disk.source import Source
 from medcycle.harness.plan.hardware import Hardware, Machine
 from medcycle.harness.sweep import optuna_study
 from medcycle.harness.tracking import training_runs
-from medcycle.model.data import caches, training_images
-from medcycle.model.methods import prepare
+from medcycle.model.data.images import pixel_cache
+from medcycle.model.data.prepare import prepare
 from medcycle.results import store
 
 pytestmark = pytest.mark.usefixtures("no_tables")
@@ -253,25 +253,26 @@ def test_a_newer_record_is_refused(sweep, cli, monkeypatch):
 
 
 def test_an_image_that_comes_back_joins_new_sweeps_only(sweep, steps, monkeypatch):
-    decode, lost, seen = caches.decode, [], []
+    decode, training_pixels, lost, seen = pixel_cache.decode, pixel_cache.training_pixels, [], []
 
     def failing(path, *rest):
         if path in lost:
             raise InputError(f"Cannot read the image {path}: Permission denied")
         return decode(path, *rest)
 
-    def watched(inputs, network):
-        seen.append(len(inputs.images))
-        return prepare(inputs, network)
+    def watched(*arguments):
+        data = prepare(*arguments)
+        seen.append(len(data.images.inputs))
+        return data
 
-    def losing(paths, *rest, **named):
-        lost[:] = lost or [Path(paths[0])]
-        return caches.PixelCache(paths, *rest, **named)
+    def losing(source, *rest):
+        lost[:] = lost or [Path(source.table["path"][0])]
+        return training_pixels(source, *rest)
 
-    monkeypatch.setattr(caches, "decode", failing)
+    monkeypatch.setattr(pixel_cache, "decode", failing)
     monkeypatch.setattr("medcycle.harness.trial.run.prepare", watched)
-    monkeypatch.setattr(training_images, "PixelCache", losing)
-    monkeypatch.setattr(training_images, "CORRUPT_SHARE", 0.1)
+    monkeypatch.setattr(pixel_cache, "training_pixels", losing)
+    monkeypatch.setattr(pixel_cache, "CORRUPT_SHARE", 0.1)
     steps.before(5, interrupt)
     sweep(ARMS, "--cache", "cache")
     lost[:] = [None]

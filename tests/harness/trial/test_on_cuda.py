@@ -52,7 +52,7 @@ def trial_of(invented_iu, tmp_path, monkeypatch):
         )
         place = Place(str(tmp_path))
         trial = Trial(number=0, name="", config=plan.base, place=place, tested=True, gpu_share=1)
-        return trial, lambda trial: run_trial(trial, plan.corpus, plan.cache)
+        return trial, lambda trial: run_trial(trial, plan.corpus, plan.unreadable)
 
     return build
 

@@ -10,9 +10,9 @@ from medcycle.model.compose.editor import Statement
 from medcycle.model.compose.lexicon import lexicon
 from medcycle.model.compose.sentences import learn_editor, normal_topics
 from medcycle.model.compose.subjects import Question, all_subjects
-from medcycle.model.data.observations import known_labels
-from medcycle.model.data.phrases import phrases_for
-from medcycle.model.data.records import Finding, pack
+from medcycle.model.data.corpus.phrases import phrases_for
+from medcycle.model.data.findings import Finding, pack
+from medcycle.model.data.text.observations import known_labels
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import FINDINGS, POSITIVE, UNCERTAIN
 from medcycle.model.scoring.defects import RULES

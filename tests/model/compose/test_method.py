@@ -14,13 +14,12 @@ from medcycle.errors import InputError
 from medcycle.harness.plan.data_flags import Sources, read_corpus
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.compose.rivals import ImageRivals
-from medcycle.model.data.inputs import Inputs
-from medcycle.model.data.records import Case
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import POSITIVE
-from medcycle.model.methods import build_config, build_network, check
+from medcycle.model.methods import build_config, build_network
 from medcycle.model.reporter import Reporter
 from tests.invented import write_rows
+from tests.prepared import Setup
 
 SMALL = {"image.backbone": "small", "image.weights": "none", "image.resize": 36, "image.crop": 32}
 
@@ -30,14 +29,14 @@ def inputs(invented_iu, tmp_path_factory):
     cache = tmp_path_factory.mktemp("compose")
     corpus = read_corpus(Sources(data=invented_iu), cache)
     base = SMALL | {"method": "compose", "text.min_count": 1, "classifier.normal_recall": 0}
-    return lambda changes=(): Inputs(corpus, build_config(base | dict(changes)), cache)
+    return lambda changes=(): Setup(corpus, build_config(base | dict(changes)))
 
 
 def trained(given):
     network = build_network(given.config, 0)
     if network.backbone:
-        network.load_pretrained(given.cache / "weights.safetensors")
-    network.fit(given)
+        network.load_pretrained(given.corpus.cache / "weights.safetensors")
+    network.fit(given.data(image_labels=True))
     return network
 
 
@@ -53,7 +52,7 @@ def test_a_checkpoint_writes_the_same_from_files_whether_or_not_the_backbone_is_
     inputs, tmp_path
 ):
     torch.manual_seed(0)
-    weights = inputs().cache / "weights.safetensors"
+    weights = inputs().corpus.cache / "weights.safetensors"
     save_file(torchvision.models.resnet18().state_dict(), weights)
     written = []
     for frozen in (True, False):
@@ -61,7 +60,7 @@ def test_a_checkpoint_writes_the_same_from_files_whether_or_not_the_backbone_is_
             {"image.backbone": "resnet18", "image.weights": str(weights), "image.frozen": frozen}
         )
         network, val = trained(given), given.corpus.val
-        written.append(network.reports(given.case_column(val), given.vocabulary))
+        written.append(network.reports(given.images_of(val), given.vocabulary))
         model = Reporter(Checkpoint.load(saved(network, given, tmp_path / str(frozen))))
         written.append([model.report(case.path) for case in val.cases])
     assert len(set(written[0])) > 1 and written == [written[0]] * 4
@@ -77,30 +76,31 @@ def test_it_writes_without_scikit_learn(inputs, tmp_path):
     )
     command = [sys.executable, "-c", script, saved(network, given, tmp_path), val.cases[0].path]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert done.stdout.strip() == network.reports(given.case_column(val), None)[0], done.stderr
+    assert done.stdout.strip() == network.reports(given.images_of(val), None)[0], done.stderr
 
 
 def test_it_learns_nothing_from_pairs_or_from_validation(inputs):
     given = inputs()
-    blind = replace(given.corpus, pair_rows=pl.DataFrame(), val=None, tests=())
+    blind = replace(
+        given.corpus, pair_rows=pl.DataFrame(), val=replace(given.corpus.val, cases=()), tests=()
+    )
     one, other = trained(given), trained(replace(given, corpus=blind))
     assert one.composer == other.composer and np.array_equal(one.weights, other.weights)
     with pytest.raises(InputError, match=r"pairs\.share must be 0"):
-        check(inputs({"pairs.share": 0.5}))
+        inputs({"pairs.share": 0.5}).check()
 
 
 def test_a_training_images_nearest_neighbour_gives_the_training_report_closest_to_its_labels(
     inputs,
 ):
     given = inputs()
-    cases = [
-        Case(id="", patient="", path=i.path, reference="", digest=str(i.path)) for i in given.images
-    ]
-    copied = ImageRivals(given).reports(replace(given.corpus.val, cases=tuple(cases)))["nearest"]
-    texts = [report.text for report in given.reports]
+    data = given.data(image_labels=True)
+    rivals = ImageRivals(data, given.config.image, given.corpus.cache)
+    copied = rivals.reports(data.images.inputs)["nearest"]
+    texts = data.reports.texts
     stated = load_labeller().label(texts)[:, 1:] == POSITIVE
     assert len(set(copied)) > 3
-    for report, labels in zip(copied, given.image_labels[:, 1:] == 1, strict=True):
+    for report, labels in zip(copied, data.images.labels[:, 1:] == 1, strict=True):
         distances = (stated != labels).sum(axis=1)
         assert distances[texts.index(report)] == distances.min()
 
@@ -117,6 +117,7 @@ def test_cross_validation_gains_nothing_from_recognising_a_patient(invented_iu, 
             rows.append([name, f"p{patient}", name, "cardiomegaly" if patient % 2 else "normal"])
     sources = Sources(images=(write_rows(tmp_path / "own.csv", rows),), reports=invented_iu)
     config = build_config(SMALL | {"method": "compose", "text.min_count": 1})
-    given = Inputs(read_corpus(sources, tmp_path / "cache"), config, tmp_path / "cache")
-    assert build_network(config, 0).fit(given).chosen["cross_validated_f1"] < 0.8
-    assert ImageRivals(given).chosen["cross_validated_f1"] < 0.8
+    given = Setup(read_corpus(sources, tmp_path / "cache"), config)
+    data = given.data(image_labels=True)
+    assert build_network(config, 0).fit(data).chosen["cross_validated_f1"] < 0.8
+    assert ImageRivals(data, config.image, given.corpus.cache).chosen["cross_validated_f1"] < 0.8

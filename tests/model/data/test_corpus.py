@@ -4,44 +4,68 @@ import gzip
 import pickle
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 
 from medcycle.errors import InputError
 from medcycle.harness.plan.data_flags import Sources, read_corpus
 from medcycle.harness.plan.plan import make_plan
 from medcycle.harness.plan.space import SINGLE_RUN
-from medcycle.model.data import caches, identity, texts, training_images
-from medcycle.model.data.images import read_image
-from medcycle.model.data.inputs import Inputs
+from medcycle.model.data.arrays import Needs
+from medcycle.model.data.corpus import identity
+from medcycle.model.data.corpus.selection import missing_data
+from medcycle.model.data.images import pixel_cache
+from medcycle.model.data.images.decode import read_image
+from medcycle.model.data.prepare import fill_image_caches, first_rows, prepare
 from medcycle.model.data.readers import index
+from medcycle.model.data.text import tokens
 from medcycle.model.labels.builtin import BuiltinLabeller
 from medcycle.model.networks.tokens import END, PAD
 from medcycle.model.scoring.cleaning import clean_report
+from tests.prepared import Setup
 
 
 @pytest.fixture
 def seen(tiny_config):
     def build(corpus, **changes):
         named = {name.replace("_", ".", 1): value for name, value in changes.items()}
-        return Inputs(corpus, tiny_config({"text.max_tokens": 60} | named), corpus.cache)
+        return Setup(corpus, tiny_config({"text.max_tokens": 60} | named))
 
     return build
 
 
-def test_the_papers_set_up(sets, corpus, seen):
+def fill(setup):
+    """Fills the image caches, and returns the lines for the user."""
+    evaluated = (setup.corpus.val, *setup.corpus.tests)
+    return fill_image_caches(setup.selection, evaluated, setup.config.image)[1]
+
+
+def pseudo_tokens(setup):
+    return setup.data(pseudo_reports=True).images.pseudo_reports.tokens
+
+
+def test_the_papers_set_up(sets, corpus, seen, tmp_path):
     found = pickle.loads(pickle.dumps(corpus(test=(sets.jpg, sets.kaggle))))
     assert found.sizes.startswith("18 images and 16 reports to train on; 6 validation and 10 + 12")
     assert [(t.name, t.zero_shot) for t in found.tests] == [("mimic_cxr", False), ("iu_xray", True)]
     trained = [sets.mimic_text(number) for number in range(20) if number % 5]
-    assert [report.text for report in found.reports] == trained
+    assert found.main_reports.texts == trained
     assert set(seen(found).vocabulary.words) == set(clean_report(" ".join(trained)).split())
-    assert seen(found).origin == {"images": "chexpert", "reports": "mimic_cxr"}
+    assert seen(found).selection.origin == {"images": "chexpert", "reports": "mimic_cxr"}
     both = seen(found, data_reports="all")
-    assert both.report_schemas == {"mimic_cxr": "chexpert", "iu_xray": "mesh"}
-    assert [r.source for r in both.trimmed(2).reports] == ["mimic_cxr"] * 2 + ["iu_xray"] * 2
-    assert {r.study for r in [*both.reports][16:]} == {f"CXR{n}" for n in (*range(1, 41), 63, 64)}
+    assert {s.name: s.schema for s in both.selection.reports} == {
+        "mimic_cxr": "chexpert",
+        "iu_xray": "mesh",
+    }
+    few = prepare(first_rows(both.selection, 2, tmp_path), both.config, Needs())
+    assert few.vocabulary.words == both.vocabulary.words
+    assert few.reports.sources == ["mimic_cxr"] * 2 + ["iu_xray"] * 2
+    assert set(both.selection.reports[1].table["study"]) == {
+        f"CXR{n}" for n in (*range(1, 41), 63, 64)
+    }
 
 
 def test_a_set_that_chooses_the_checkpoint_is_not_zero_shot(sets, corpus):
@@ -58,26 +82,26 @@ def test_the_zero_shot_settings_change_iu_x_ray_alone(sets, copy, corpus, seen):
     assert plain.tests[0] == authors.tests[0]
     assert ["-2001" in c.tests[1].cases[0].path.name for c in (plain, authors)] == [True, False]
     usual = read_image(authors.tests[1].cases[0].path, 32)
-    assert seen(authors).case_column(authors.tests[1])[0].std() > 1.2 * usual.std()
+    assert seen(authors).images_of(authors.tests[1])[0].std() > 1.2 * usual.std()
     assert "iu_image=first, iu_contrast=1.5" in authors.description
 
 
 def test_pairs_are_the_report_sources_own_and_are_not_read_unless_used(sets, corpus, seen, copy):
     found = corpus()
-    seen(found).fill()
+    fill(seen(found))
     hashed = len(list(found.cache.glob("digests*/*")))
     paired = seen(found, pairs_share=0.5)
-    assert (len(paired.pairs), len(paired.pair_column())) == (8, 8)
+    pairs = paired.data().pairs
+    assert (len(pairs.texts), len(pairs.inputs)) == (8, 8)
     assert len(list(found.cache.glob("digests*/*"))) == hashed + 1
-    for pair in paired.pairs:
-        assert (pair.text, pair.path.parent.name) == (
-            sets.mimic_text(int(pair.study[-2:])),
-            pair.study,
-        )
+    studies = paired.selection.all_pairs.table.select("study", "path")[:8].rows()
+    for (study, path), text, pixels in zip(studies, pairs.texts, pairs.inputs, strict=True):
+        assert (text, Path(path).parent.name) == (sets.mimic_text(int(study[-2:])), study)
+        np.testing.assert_array_equal(pixels, read_image(Path(path), 32))
     jpg = copy(sets.jpg)
     for patient in list(jpg.rglob("p1000000?")):
         shutil.rmtree(patient)
-    assert "needs pairs" in seen(corpus(test=(jpg,)), pairs_share=0.5).missing
+    assert "needs pairs" in missing_data(corpus(test=(jpg,)), paired.config)
 
 
 def test_a_fingerprint_covers_what_decides_the_checkpoint_and_no_more(
@@ -87,7 +111,10 @@ def test_a_fingerprint_covers_what_decides_the_checkpoint_and_no_more(
         corpus(),
         corpus(images=(sets.padchest, copy(sets.chexpert)), test=(sets.kaggle, sets.jpg)),
     )
-    assert seen(alone).fingerprint == seen(full, data_images="chexpert").fingerprint
+    assert (
+        seen(alone).selection.fingerprint
+        == seen(full, data_images="chexpert").selection.fingerprint
+    )
     (tmp_path / "mine.yaml").write_text("other: ['{name}']")
     others = [
         seen(alone),
@@ -99,7 +126,7 @@ def test_a_fingerprint_covers_what_decides_the_checkpoint_and_no_more(
         seen(corpus({"mimic_text": "authors_code"})),
         seen(corpus({"mimic_cases": "studies"})),
     ]
-    assert len({other.fingerprint for other in others}) == len(others)
+    assert len({other.selection.fingerprint for other in others}) == len(others)
 
 
 @pytest.mark.parametrize(
@@ -114,7 +141,7 @@ def test_a_fingerprint_covers_what_decides_the_checkpoint_and_no_more(
 )
 def test_absent_data_is_named_with_how_to_give_it(sets, corpus, seen, changes, line):
     with pytest.raises(InputError, match=line):
-        seen(corpus(images=(sets.chexpert, sets.padchest)), **changes).fill()
+        fill(seen(corpus(images=(sets.chexpert, sets.padchest)), **changes))
 
 
 @pytest.mark.parametrize(
@@ -187,7 +214,7 @@ def own(sets, tmp_path):
 
 def test_own_pairs_are_split_and_halved_by_patient(own, corpus, seen):
     found = corpus(data=own)
-    parts = [[r.study for r in part] for part in (seen(found).images, found.reports)]
+    parts = [part.table["study"] for part in (seen(found).selection.images, found.main_reports)]
     parts += [[case.id for case in part.cases] for part in (found.val, *found.tests)]
     patients = [{int(name.removesuffix(".png")) // 2 for name in part} for part in parts]
     assert ([*map(len, patients)], len(set().union(*patients))) == ([7, 7, 2, 4], 20)
@@ -195,7 +222,7 @@ def test_own_pairs_are_split_and_halved_by_patient(own, corpus, seen):
 
 def test_an_own_table_without_splits_takes_one_role(sets, own, corpus):
     assert len(corpus(test=(sets.jpg, own)).tests[1].cases) == 40
-    assert len(corpus(reports=own, val=sets.kaggle, test=(sets.kaggle,)).reports) == 40
+    assert len(corpus(reports=own, val=sets.kaggle, test=(sets.kaggle,)).main_reports.texts) == 40
     with pytest.raises(InputError, match="has no column 'split'"):
         corpus(reports=own, test=(sets.kaggle,))
     with pytest.raises(InputError, match="same patient is in both"):
@@ -206,39 +233,46 @@ def test_corrupt_training_images_are_skipped_row_for_row(sets, corpus, seen, cop
     images = copy(sets.chexpert)
     (images / "train/patient00002/study1/view1_frontal.jpg").write_bytes(b"")
     with pytest.raises(InputError, match=r"(?s)Over 1% .*patient00002"):
-        seen(corpus(images=(images,))).fill()
-    assert len(seen(corpus(images=(images,))).trimmed(4).image_column()) == 3
-    monkeypatch.setattr(training_images, "CORRUPT_SHARE", 0.1)
-    count, fault = seen(corpus(images=(images,))).fill()
+        fill(seen(corpus(images=(images,))))
+    setup = seen(corpus(images=(images,)))
+    few = first_rows(setup.selection, 4, setup.corpus.cache)
+    assert len(prepare(few, setup.config, Needs()).images.inputs) == 3
+    monkeypatch.setattr(pixel_cache, "CORRUPT_SHARE", 0.1)
+    count, fault = fill(seen(corpus(images=(images,))))
     assert (count[:10], "patient00002" in fault) == ("Skipped: 1", True)
 
     worker = seen(corpus(images=(images,)))
-    expected = [read_image(image.path, 32) for image in worker.images]
-    decode = caches.decode
+    rows = worker.selection.images.table.filter(
+        ~pl.col("path").str.contains("patient00002/study1/view1")
+    )
+    expected = [read_image(Path(path), 32) for path in rows["path"]]
+    decode = pixel_cache.decode
     monkeypatch.setattr(identity, "file_digest", pytest.fail)
     monkeypatch.setattr(
-        caches, "decode", lambda p, *r: pytest.fail(str(p)) if p.stat().st_size else decode(p, *r)
+        pixel_cache,
+        "decode",
+        lambda p, *r: pytest.fail(str(p)) if p.stat().st_size else decode(p, *r),
     )
-    assert seen(corpus(images=(images,))).fill() == [count, fault]
-    np.testing.assert_array_equal(worker.image_column(), expected)
-    said = worker.said([(image.study, image.findings) for image in worker.images])
-    np.testing.assert_array_equal(worker.pseudo_reports().tokens, said.tokens)
+    assert fill(seen(corpus(images=(images,)))) == [count, fault]
+    np.testing.assert_array_equal(worker.data().images.inputs, expected)
+    tokenizer = tokens.Tokenizer(worker.vocabulary, worker.config.text, worker.corpus.cache)
+    worded = tokenizer.pseudo_reports(rows, worker.selection.phrases)
+    np.testing.assert_array_equal(pseudo_tokens(worker), worded)
 
 
 def test_a_corrupt_test_image_is_always_an_error(sets, corpus, seen, copy, monkeypatch):
-    monkeypatch.setattr(training_images, "CORRUPT_SHARE", 1)
+    monkeypatch.setattr(pixel_cache, "CORRUPT_SHARE", 1)
     jpg = copy(sets.jpg)
     next(jpg.rglob("0000001f*")).write_bytes(b"\xff\xd8")
     with pytest.raises(InputError, match=r"(?s)never skipped.*0000001f"):
-        seen(corpus(test=(jpg,))).fill()
+        fill(seen(corpus(test=(jpg,))))
 
 
 def test_texts_are_encoded_once(corpus, seen, monkeypatch):
-    fresh = seen(corpus(), text_pseudo_wordings=2).pseudo_reports().tokens
-    assert seen(corpus()).pseudo_reports().tokens.shape[1] == 1
-    seen(corpus(), text_pseudo_wordings=2).pseudo_reports()
-    monkeypatch.setattr(texts, "pseudo_report", lambda *_: pytest.fail("worded again"))
-    cached = seen(corpus(), text_pseudo_wordings=2).pseudo_reports().tokens
+    fresh = pseudo_tokens(seen(corpus(), text_pseudo_wordings=2))
+    assert pseudo_tokens(seen(corpus())).shape[1] == 1
+    monkeypatch.setattr(tokens, "pseudo_report", lambda *_: pytest.fail("worded again"))
+    cached = pseudo_tokens(seen(corpus(), text_pseudo_wordings=2))
     np.testing.assert_array_equal(cached, fresh)
 
 
@@ -251,17 +285,15 @@ def test_translations_are_the_pseudo_reports_of_their_own_images(sets, corpus, s
     changes = {"data_pseudo_reports": "translations", "data_translations": str(tmp_path / "t.csv")}
     sets.table(tmp_path / "t.csv", [rows[0], *rows[:0:-1]])
     translated = seen(found, **changes)
-    words = [
-        [t for t in row if t not in (PAD, END)] for row in translated.pseudo_reports().tokens[:, 0]
-    ]
+    words = [[t for t in row if t not in (PAD, END)] for row in pseudo_tokens(translated)[:, 0]]
     assert [translated.vocabulary.decode(row) for row in words[:2]] == ["no .", "no no ."]
-    labelled = seen(found).pseudo_reports().tokens  # for image 4, which has no report
-    np.testing.assert_array_equal(translated.pseudo_reports().tokens[4], labelled[4])
-    assert translated.origin["translator"] == "file t.csv"
-    assert translated.fingerprint != seen(found).fingerprint
+    labelled = pseudo_tokens(seen(found))  # for image 4, which has no report
+    np.testing.assert_array_equal(pseudo_tokens(translated)[4], labelled[4])
+    assert translated.selection.origin["translator"] == "file t.csv"
+    assert translated.selection.fingerprint != seen(found).selection.fingerprint
     sets.table(tmp_path / "t.csv", rows[:-1])
     with pytest.raises(InputError, match="lacks the translation"):
-        seen(found, **changes).fill()
+        fill(seen(found, **changes))
 
 
 @pytest.mark.parametrize(
@@ -319,9 +351,12 @@ def test_large_sets_read_side_by_side_give_the_same_corpus_and_errors(
 
 
 def test_reports_are_labelled_once_for_all_trials(corpus, seen, monkeypatch):
-    first = seen(corpus()).report_observations
+    first = seen(corpus()).data(report_labels=True).reports.labels
     monkeypatch.setattr(BuiltinLabeller, "label", lambda *_: pytest.fail("labelled again"))
-    assert first.any() and (seen(corpus(), train_epochs=3).report_observations == first).all()
+    assert (
+        first.any()
+        and (seen(corpus(), train_epochs=3).data(report_labels=True).reports.labels == first).all()
+    )
 
 
 def test_a_renamed_copy_is_a_leak_between_large_sets_too(own, corpus, monkeypatch):
@@ -338,3 +373,12 @@ def test_reports_in_another_language_are_refused(own, corpus, cli, foreign):
     with pytest.raises(InputError, match=f"{foreign} of 40 reports in ward.csv are not in English"):
         corpus(data=own)
     assert cli("data", "check", own).returncode == 2
+
+
+def test_only_the_arrays_that_a_method_asks_for_are_made(corpus, seen, monkeypatch):
+    setup = seen(corpus())
+    monkeypatch.setattr(BuiltinLabeller, "label", lambda *_: pytest.fail("labelled"))
+    monkeypatch.setattr(tokens, "cached_array", lambda *_: pytest.fail("encoded"))
+    data = setup.data()
+    assert (len(data.images.inputs), len(data.reports.texts)) == (18, 16)
+    assert data.images.labels is data.reports.tokens is data.pairs is None

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from medcycle.errors import InputError
-from medcycle.model.data import fetch
+from medcycle.model.data.readers import fetch
 
 
 @pytest.fixture

@@ -13,8 +13,7 @@ from pydicom import Dataset, dcmwrite, uid
 from pydicom.encaps import encapsulate
 
 from medcycle.errors import InputError
-from medcycle.model.data import images
-from medcycle.model.data.images import read_image
+from medcycle.model.data.images.decode import decode, read_image
 
 GREY = (np.add.outer(np.arange(32) * 2, np.arange(32) * 6) + 7).astype(np.uint8)
 WINDOW = {"WindowCenter": 2048, "WindowWidth": 4096}
@@ -155,7 +154,7 @@ def test_a_header_that_conflicts_is_inverted_once_and_named(saved, kind):
     shape = "IDENTITY" if kind == "MONOCHROME1" else "INVERSE"
     file = saved(dicom(4095 - TWELVE, kind, PresentationLUTShape=shape))
     np.testing.assert_array_equal(read_image(file, 32), GREY)
-    assert "header conflicts" in images.decode(file, 32).doubt
+    assert "header conflicts" in decode(file, 32).doubt
 
 
 DOUBTS = {
@@ -181,8 +180,8 @@ FAULTS = {
 
 @pytest.mark.parametrize("doubt", DOUBTS)
 def test_a_doubtful_image_is_named(saved, doubt):
-    assert doubt in images.decode(saved(DOUBTS[doubt]), 32).doubt
-    assert not images.decode(saved(dicom()), 32).doubt
+    assert doubt in decode(saved(DOUBTS[doubt]), 32).doubt
+    assert not decode(saved(dicom()), 32).doubt
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

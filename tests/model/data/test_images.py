@@ -9,9 +9,10 @@ from pydicom import Dataset
 from pydicom.uid import ComputedRadiographyImageStorage
 
 from medcycle.errors import InputError
-from medcycle.model.data import caches, greys, parts
-from medcycle.model.data.caches import PixelCache
-from medcycle.model.data.images import decode, read_image
+from medcycle.model import files
+from medcycle.model.data.images import greys, pixel_cache
+from medcycle.model.data.images.decode import decode, read_image
+from medcycle.model.data.images.pixel_cache import PixelCache
 
 RAMP = np.tile(np.arange(0, 256, 4, dtype=np.uint8), (64, 1))
 TWELVE_BITS = (RAMP / 255 * 4095).round().astype(np.uint16)
@@ -80,7 +81,7 @@ def test_too_many_pixels_are_refused_from_the_header(tmp_path, monkeypatch):
 @pytest.fixture
 def cache(sets, tmp_path, monkeypatch):
     """Of seven files in blocks of two. The second is corrupt."""
-    monkeypatch.setattr(caches, "BLOCK", 2)
+    monkeypatch.setattr(pixel_cache, "BLOCK", 2)
     paths = [sets.picture(tmp_path / f"{number}.png") for number in range(7)]
     paths[1].write_bytes(paths[1].read_bytes()[:50])
     expected, decoded = [read_image(path, 16) for path in paths if path != paths[1]], []
@@ -94,7 +95,7 @@ def cache(sets, tmp_path, monkeypatch):
     def array(tolerated=1):
         return PixelCache([*map(str, paths)], "abcdefg", 16, tmp_path, tolerated=tolerated).array()
 
-    monkeypatch.setattr(caches, "decode", read)
+    monkeypatch.setattr(pixel_cache, "decode", read)
     made = SimpleNamespace(array=array, expected=expected, decoded=decoded, stop_at=None)
     return made
 
@@ -128,15 +129,17 @@ def test_a_full_disk_is_found_before_any_decoding(cache, monkeypatch):
     assert not cache.decoded
 
 
-@pytest.mark.parametrize("module", ["dicom", "greys", "images"])
+@pytest.mark.parametrize("module", ["dicom", "greys", "decode"])
 def test_pixels_that_other_code_decoded_are_not_reused(tmp_path, monkeypatch, module):
     def file():
         return PixelCache(["a.png"], ["a"], 16, tmp_path).file
 
-    before, file_digest = file(), parts.file_digest
-    monkeypatch.setattr(caches, "code_digest", parts.code_digest.__wrapped__)
+    before, file_digest = file(), files.file_digest
+    monkeypatch.setattr(
+        "medcycle.model.data.images.decode.code_digest", files.code_digest.__wrapped__
+    )
     assert file() == before
     monkeypatch.setattr(
-        parts, "file_digest", lambda path: "edited" if path.stem == module else file_digest(path)
+        files, "file_digest", lambda path: "edited" if path.stem == module else file_digest(path)
     )
     assert file() != before

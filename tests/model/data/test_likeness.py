@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from medcycle.model.data.likeness import SIDE, Likeness
+from medcycle.model.data.images.likeness import SIDE, Likeness
 from medcycle.model.data.phantom import phantom_findings
-from medcycle.model.data.phantom_images import draw
+from medcycle.model.data.phantom.images import draw
 
 
 @pytest.fixture(scope="module")

@@ -6,13 +6,13 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from medcycle.model.data.observations import chances, observed
+from medcycle.model.data.corpus.phrases import phrases_for
+from medcycle.model.data.findings import Finding
 from medcycle.model.data.phantom import phantom_findings
-from medcycle.model.data.phantom_reports import describe
-from medcycle.model.data.phrases import phrases_for
-from medcycle.model.data.real_sentences import SentenceBank
-from medcycle.model.data.records import Finding
+from medcycle.model.data.phantom.reports import describe
 from medcycle.model.data.streams import Stream
+from medcycle.model.data.text.observations import observed, sampling_probabilities
+from medcycle.model.data.text.real_sentences import SentenceBank
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import OBSERVATIONS, POSITIVE
 
@@ -33,7 +33,7 @@ def test_a_schema_without_a_map_is_read_from_its_pseudo_report():
 
 def test_a_row_is_drawn_by_its_rarest_finding_and_never_twice_in_a_batch():
     rows = flags(*[["No Finding"]] * 16, *[["Edema"]] * 3, ["Edema", "Fracture"])
-    weights = chances(rows, 0.5)
+    weights = sampling_probabilities(rows, 0.5)
     np.testing.assert_allclose(weights / weights[0], [1] * 16 + [2] * 3 + [4])
     batches = np.array(list(islice(Stream({"x": rows}, weights).draws(2, [0]), 2000)))
     assert (batches[:, 0] != batches[:, 1]).all()

@@ -5,11 +5,11 @@ import pytest
 
 from medcycle.harness.plan.data_flags import Sources, read_corpus
 from medcycle.model.data import phantom
+from medcycle.model.data.findings import Finding
 from medcycle.model.data.phantom import FINDINGS, SPLIT_SIZES, phantom_findings
-from medcycle.model.data.phantom_images import draw
-from medcycle.model.data.phantom_reports import describe
-from medcycle.model.data.pseudo_reports import pseudo_report
-from medcycle.model.data.records import Finding
+from medcycle.model.data.phantom.images import draw
+from medcycle.model.data.phantom.reports import describe
+from medcycle.model.data.text.pseudo_reports import pseudo_report
 from medcycle.model.files import digest
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import OBSERVATIONS, POSITIVE
@@ -66,7 +66,7 @@ def test_it_is_drawn_once_and_its_parts_share_no_study(tmp_path, monkeypatch):
     corpus = read_corpus(Sources(), tmp_path)
     monkeypatch.setattr(phantom, "draw", pytest.fail)
     assert read_corpus(Sources(), tmp_path).fingerprint == corpus.fingerprint
-    names = [*corpus.image_sources["phantom"].table["study"], *(r.study for r in corpus.reports)]
+    names = [*corpus.image_sources["phantom"].table["study"], *corpus.main_reports.table["study"]]
     assert set(corpus.pair_rows["study"]) == set(names[:5])
     names += [case.id for case in (*corpus.val.cases, *corpus.tests[0].cases)]
     assert (corpus.image_count, len(names), len(set(names))) == (5, 16, 16)

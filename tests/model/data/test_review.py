@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from medcycle.model.data.prose import sentences
-from medcycle.model.data.review import review
+from medcycle.model.data.corpus.prose import sentences
+from medcycle.model.data.corpus.review import review
 
 PLAIN = "The lungs are clear, on a view by day. No pneumothorax. A 1.5 cm nodule at T10-11, 2/3 up."
 
@@ -27,19 +27,19 @@ PLAIN = "The lungs are clear, on a view by day. No pneumothorax. A 1.5 cm nodule
 )
 def test_it_names_the_kind(text, kind):
     found = review(pl.Series([PLAIN, f"{PLAIN} {text}"]), "t.csv")
-    assert any(f"1 of 2 reports in t.csv have what looks like {kind}" in x for x in found.warnings)
+    assert any(f"1 of 2 reports in t.csv have what looks like {kind}" in x for x in found)
 
 
 def test_templates_and_placeholders_are_not_suspect():
-    assert review(pl.Series([f"{PLAIN} We told Dr. XXXX and dr. xxxx."] * 3), "") == ((),)
-    assert review(pl.Series([PLAIN] * 20), "") == ((),)
+    assert review(pl.Series([f"{PLAIN} We told Dr. XXXX and dr. xxxx."] * 3), "") == ()
+    assert review(pl.Series([PLAIN] * 20), "") == ()
 
 
 def test_boilerplate_is_what_most_reports_share_and_is_not_of_the_image():
     reports = [f"HISTORY: Rule out pneumonia. {PLAIN} Thank you for this referral."] * 11
-    (warning,) = review(pl.Series([*reports, *[PLAIN] * 10]), "t.csv").warnings
+    (warning,) = review(pl.Series([*reports, *[PLAIN] * 10]), "t.csv")
     assert "'HISTORY: Rule out pneumonia.', 'Thank you for this referral.'. It" in warning
-    assert not review(pl.Series([*reports, *[PLAIN] * 11]), "t.csv").warnings
+    assert not review(pl.Series([*reports, *[PLAIN] * 11]), "t.csv")
 
 
 @given(st.lists(st.sampled_from(["Dr.", "A.", "no", "1.5", "end.", "é?", "$1", "."])))

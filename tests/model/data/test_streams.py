@@ -4,7 +4,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from medcycle.model.data.streams import PaddedTokens, Stream, epoch_batches
+from medcycle.model.data.arrays import PaddedTokens
+from medcycle.model.data.streams import Stream, epoch_batches
 from medcycle.model.methods import build_config
 
 

@@ -3,15 +3,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from medcycle.harness.plan.data_flags import Sources, read_corpus
-from medcycle.model.data.inputs import training_vocabulary
-from medcycle.model.data.pseudo_reports import pseudo_report
+from medcycle.model.data.findings import Finding
 from medcycle.model.data.readers.iu_xray import mesh_findings
-from medcycle.model.data.records import Finding
+from medcycle.model.data.text.pseudo_reports import pseudo_report
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import COMPETITION_FINDINGS, OBSERVATIONS
 from medcycle.model.networks.tokens import END, PAD
 from medcycle.model.scoring.cleaning import clean_report
 from tests.invented import vocabulary_of
+from tests.prepared import Setup
 
 
 def test_rare_words_are_unknown_and_long_reports_are_cut():
@@ -34,8 +34,8 @@ def test_encoding_then_decoding_gives_the_cleaned_report(text):
 
 def test_the_vocabulary_comes_from_the_report_half_alone(invented_iu, tiny_config, tmp_path):
     corpus = read_corpus(Sources(data=invented_iu), tmp_path)
-    expected = {word for report in corpus.reports for word in clean_report(report.text).split()}
-    assert set(training_vocabulary(corpus, tiny_config()).words) == expected
+    expected = {word for text in corpus.main_reports.texts for word in clean_report(text).split()}
+    assert set(Setup(corpus, tiny_config()).vocabulary.words) == expected
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from medcycle.errors import InputError
-from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.generation.consensus import TEMPERATURE, draws, most_typical
 from medcycle.model.methods import build_network
 from medcycle.model.networks.buckets import Vectors

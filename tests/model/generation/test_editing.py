@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from medcycle.model.config.trial import GenerateSettings
-from medcycle.model.data.vocabulary import Vocabulary, sentences_of
+from medcycle.model.data.text.vocabulary import Vocabulary, sentences_of
 from medcycle.model.generation.editing import kept
 from medcycle.model.methods import build_network
 from medcycle.model.networks.tokens import END, UNKNOWN

@@ -1,10 +1,9 @@
 import pytest
-import torch
 
 from medcycle.harness.plan.data_flags import Sources, read_corpus
-from medcycle.model.data.inputs import Inputs
 from medcycle.model.data.streams import epoch_batches
-from medcycle.model.methods import build_config, build_network, prepare
+from medcycle.model.methods import build_config
+from tests.prepared import Setup
 
 TINY = {
     **{"method": "kgae", "image.backbone": "small", "image.weights": "none"},
@@ -21,20 +20,13 @@ TINY = {
 def inputs(invented_iu, tmp_path_factory):
     cache = tmp_path_factory.mktemp("kgae")
     corpus = read_corpus(Sources(data=invented_iu), cache)
-    return lambda changes=(): Inputs(corpus, build_config(TINY | dict(changes)), cache)
+    return lambda changes=(): Setup(corpus, build_config(TINY | dict(changes)))
 
 
 @pytest.fixture(scope="session")
 def prepared(inputs):
     """A new network that has taken its graph, and its streams."""
-
-    def build(changes=()):
-        given = inputs(changes)
-        torch.manual_seed(0)
-        network = build_network(given.config, len(given.vocabulary))
-        return network, prepare(given, network)
-
-    return build
+    return lambda changes=(): inputs(changes).started()
 
 
 @pytest.fixture(scope="session")

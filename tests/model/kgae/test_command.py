@@ -3,7 +3,7 @@ import json
 import pytest
 
 from medcycle.model.checkpoints import Checkpoint
-from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.methods import build_network
 
 START = {"stage": "decoder", "epoch": 1, "step": 1}

@@ -1,81 +1,97 @@
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
+import polars as pl
 import pytest
 
 from medcycle.errors import InputError
 from medcycle.harness.plan.data_flags import Sources, read_corpus
-from medcycle.model.data.inputs import Inputs
-from medcycle.model.data.observations import known_labels
-from medcycle.model.data.records import Finding
-from medcycle.model.data.shared_labels import check_schemas, positive_weights, shared_labels
+from medcycle.model.data.corpus.parts import ImageSource, ReportSource
+from medcycle.model.data.findings import Finding, pack
+from medcycle.model.data.prepare import prepare
 from medcycle.model.kgae.config import LabelSettings
 from medcycle.model.kgae.graph import Graph
-from medcycle.model.labels import load_labeller
-from medcycle.model.labels.schema import OBSERVATIONS, POSITIVE
-from medcycle.model.methods import build_config, build_network, check, prepare
+from medcycle.model.labels.schema import OBSERVATIONS
+from medcycle.model.methods import build_config, check
+from medcycle.model.training.shared_labels import (
+    check_schemas,
+    positive_weights,
+    shared_label_needs,
+    shared_labels,
+)
 from tests.conftest import TINY
+from tests.prepared import Setup
 
 OWN = LabelSettings(reports="data")
 
 
 def labelled(image_schema, images, report_schema="", reports=(None,), text="", own=False):
-    """The part of Inputs that labels are read from. A row is terms such as "mass/lung;edema"."""
+    """A selection with these labels. A row is terms such as "mass/lung;edema", or None."""
 
-    def record(row):
-        terms = [term.split("/") for term in (row or "").split(";") if term]
-        findings = None if row is None else [Finding(name, tuple(rest)) for name, *rest in terms]
-        return SimpleNamespace(findings=findings, text=text, source="one")
+    def source(kind, schema, rows, own=False, **columns):
+        terms = [row and [term.split("/") for term in row.split(";")] for row in rows]
+        cells = [
+            None if row is None else pack(Finding(n, tuple(q)) for n, *q in row) for row in terms
+        ]
+        table = pl.DataFrame({"labels": cells}, {"labels": pl.String})
+        table = table.with_columns(**{name: pl.lit(cell) for name, cell in columns.items()})
+        return kind(name="one", schema=schema, own=own, table=table, digest="")
 
-    images, reports = [*map(record, images)], [*map(record, reports)]
-    return SimpleNamespace(
-        label_schema=image_schema,
-        label_names={finding.name for image in images for finding in image.findings or ()},
-        image_labels=known_labels([i.findings for i in images], image_schema, own=own),
-        report_labels=known_labels([r.findings for r in reports], report_schema),
-        images=images,
-        report_schemas={"one": report_schema},
-        reports=reports,
-        report_observations=load_labeller().label([text] * len(reports)) == POSITIVE,
-    )
+    return {
+        "images": source(ImageSource, image_schema, images, own, patient="p"),
+        "reports": (source(ReportSource, report_schema, reports, report=text),),
+    }
+
+
+@pytest.fixture
+def labels_of(inputs):
+    """Checks the schemas of some labelled rows, and returns their shared labels."""
+
+    def read(rows, settings):
+        setup = inputs()
+        selection = replace(setup.selection, **rows)
+        files = setup.selection.images.table.select("path", "key")[: selection.image_count]
+        table = selection.images.table.drop("path", "key", strict=False).hstack(files)
+        selection = replace(selection, images=replace(selection.images, table=table))
+        check_schemas(selection, settings)
+        needs = shared_label_needs(selection, settings)
+        return shared_labels(prepare(selection, setup.config, needs), settings)
+
+    return read
 
 
 def names(labels):
     return [{name for name, y in zip(OBSERVATIONS, row, strict=True) if y} for row in labels]
 
 
-def test_images_and_reports_get_the_same_14_columns():
+def test_images_and_reports_get_the_same_14_columns(labels_of):
     text = "Small effusion. Possible pneumonia. No edema."
     given = labelled("chexpert", ["edema;fracture", "", "support devices"], text=text)
-    check_schemas(given, LabelSettings())
-    assert [*map(names, shared_labels(given, LabelSettings()))] == [
+    assert [*map(names, labels_of(given, LabelSettings()))] == [
         [{"Edema", "Fracture"}, {"No Finding"}, {"No Finding", "Support Devices"}],
         [{"Pleural Effusion"}],
     ]
 
 
-def test_the_data_sets_labels_are_used_when_asked_for():
+def test_the_data_sets_labels_are_used_when_asked_for(labels_of):
     given = labelled("mesh", ["mass/lung/left", "scoliosis"], "chexpert", ["edema"], "Effusion.")
-    check_schemas(given, OWN)
-    assert [*map(names, shared_labels(given, OWN))] == [
+    assert [*map(names, labels_of(given, OWN))] == [
         [{"Lung Lesion"}, {"No Finding"}],
         [{"Edema"}],
     ]
 
 
-def test_what_is_unknown_is_neither_normal_nor_a_negative():
+def test_what_is_unknown_is_neither_normal_nor_a_negative(labels_of):
     given = labelled("chexpert", ["edema", "", None], own=True)
-    images, edema = shared_labels(given, LabelSettings())[0], OBSERVATIONS.index("Edema")
+    images, edema = labels_of(given, LabelSettings())[0], OBSERVATIONS.index("Edema")
     np.testing.assert_array_equal(images[:, [0, edema]], [[0, 1], [np.nan, 0], [np.nan] * 2])
     assert np.isnan(np.delete(images, [0, edema], axis=1)).all()
     assert positive_weights(images, 1)[edema] == 1
 
 
-def test_any_schema_serves_if_both_sides_have_it():
+def test_any_schema_serves_if_both_sides_have_it(labels_of):
     given = labelled("own-1", ["drusen", ""], "own-1", ["bleed;drusen"])
-    check_schemas(given, OWN)
-    images, reports = shared_labels(given, OWN)
+    images, reports = labels_of(given, OWN)
     assert images.tolist() == [[0, 1] + [0] * 12, [0] * 14]
     assert reports.tolist() == [[1, 1] + [0] * 12]
 
@@ -91,13 +107,13 @@ def test_any_schema_serves_if_both_sides_have_it():
         (labelled("own-1", list("abcdefghijklmno"), "own-1", [""]), OWN, "labels.classes=15"),
     ],
 )
-def test_schemas_that_cannot_share_a_classifier_are_refused(given, settings, message):
+def test_schemas_that_cannot_share_a_classifier_are_refused(labels_of, given, settings, message):
     with pytest.raises(InputError, match=message):
-        check_schemas(given, settings)
+        labels_of(given, settings)
 
 
 def test_the_graph_comes_from_the_training_reports_alone(prepared, inputs):
-    expected = Graph.from_reports([report.text for report in inputs().reports], 9)
+    expected = Graph.from_reports(inputs().selection.report_texts, 9)
     for share in (0, 1):
         assert prepared({"pairs.share": share})[0].nodes.graph.to_json() == expected.to_json()
 
@@ -109,11 +125,9 @@ def test_no_phrase_of_a_validation_or_test_report_is_a_node(inputs, iu_copy, tmp
         rows[uid] = f"{uid},normal,,{'Scoliosis' if uid <= 40 else 'Hernia'}.,Unread."
     table.write_text("\n".join(rows))
     config = inputs({"graph.nodes": 200, "data.reports": "all", "pairs.share": 1}).config
-    given = Inputs(
-        read_corpus(Sources(data=iu_copy), tmp_path / "cache"), config, tmp_path / "cache"
-    )
+    given = Setup(read_corpus(Sources(data=iu_copy), tmp_path / "cache"), config)
     assert "Hernia." in given.corpus.val.references
-    prepare(given, network := build_network(config, len(given.vocabulary)))
+    network, _ = given.started()
     phrases = [node.phrase for node in network.nodes.graph.nodes]
     assert "scoliosis" in phrases and "hernia" not in phrases
 
@@ -127,29 +141,32 @@ def test_a_graph_from_a_file_is_cut_to_size(prepared, tmp_path):
 
 
 @pytest.fixture
-def two_report_sets(inputs, monkeypatch):
-    own = list(inputs().reports)
-    other = replace(own[0], text="Hernia.", source="mimic_cxr", findings=(Finding("edema"),))
-    monkeypatch.setattr(Inputs, "reports", [other, *own])
-    monkeypatch.setattr(Inputs, "report_schemas", {"mimic_cxr": "chexpert", "iu_xray": "mesh"})
-    return own
+def two_report_sets(inputs):
+    """A selection with one report of another data set before its own."""
+    selection = inputs().selection
+    (own,) = selection.reports
+    table = own.table[:1].with_columns(report=pl.lit("Hernia."), labels=pl.lit("edema"))
+    other = replace(own, name="mimic_cxr", schema="chexpert", table=table)
+    return replace(selection, reports=(other, own))
 
 
-def test_the_graph_and_the_last_epochs_may_each_use_one_report_set(prepared, two_report_sets):
-    network, streams = prepared({"graph.reports": "mimic_cxr", "stages.adapt_epochs": 1})
+def test_the_graph_and_the_last_epochs_may_each_use_one_report_set(inputs, two_report_sets):
+    changes = {"graph.reports": "mimic_cxr", "stages.adapt_epochs": 1}
+    network, streams = inputs(changes).started(two_report_sets)
     assert [node.phrase for node in network.nodes.graph.nodes] == ["hernia"]
-    assert len(streams["target_reports"]) == len(streams["reports"]) - 1 == len(two_report_sets)
+    assert len(streams["reports"]) == len(two_report_sets.report_texts)
     for name, expected in (("main", False), ("", True), ("iu_xray, mimic_cxr", True)):
-        graph = prepared({"graph.reports": name, "graph.nodes": 200})[0].nodes.graph
-        assert ("hernia" in [node.phrase for node in graph.nodes]) == expected
-    labels = [streams[name].columns["report_labels"] for name in ("target_reports", "reports")]
-    assert (labels[0] == labels[1][1:]).all()
+        network, _ = inputs({"graph.reports": name, "graph.nodes": 200}).started(two_report_sets)
+        assert ("hernia" in [node.phrase for node in network.nodes.graph.nodes]) == expected
+    target, every = streams["target_reports"].columns, streams["reports"].columns
+    np.testing.assert_array_equal(target["report_labels"], every["report_labels"][1:])
+    np.testing.assert_array_equal(target["reports"].tokens, every["reports"].tokens[1:])
 
 
-def test_each_report_sets_labels_are_read_in_its_own_schema(inputs, two_report_sets, monkeypatch):
-    coded = replace(two_report_sets[0], findings=(Finding("nodule", ("left",)),))
-    monkeypatch.setattr(Inputs, "reports", [inputs().reports[0], coded])
-    assert names(shared_labels(inputs(), OWN)[1]) == [{"Edema"}, {"Lung Lesion"}]
+def test_each_report_sets_labels_are_read_in_its_own_schema(labels_of, two_report_sets):
+    other, own = two_report_sets.reports
+    coded = replace(own, table=own.table[:1].with_columns(labels=pl.lit("nodule\tleft")))
+    assert names(labels_of({"reports": (other, coded)}, OWN)[1]) == [{"Edema"}, {"Lung Lesion"}]
 
 
 @pytest.mark.parametrize(
@@ -161,13 +178,13 @@ def test_each_report_sets_labels_are_read_in_its_own_schema(inputs, two_report_s
 )
 def test_a_graph_that_cannot_be_had_is_refused_before_training(inputs, changes, message):
     with pytest.raises(InputError, match=message):
-        check(inputs(changes))
+        inputs(changes).check()
 
 
-def test_adapting_needs_the_validated_sets_reports(inputs, monkeypatch):
-    monkeypatch.setattr(Inputs, "report_schemas", {"mimic_cxr": "chexpert"})
+def test_adapting_needs_the_validated_sets_reports(inputs, two_report_sets):
+    others = replace(two_report_sets, reports=two_report_sets.reports[:1])
     with pytest.raises(InputError, match=r"data\.reports=all"):
-        check(inputs({"stages.adapt_epochs": 1}))
+        check(others, inputs({"stages.adapt_epochs": 1}).config)
 
 
 def test_the_graph_is_built_once_for_all_trials(invented_iu, tmp_path, monkeypatch):
@@ -175,8 +192,8 @@ def test_the_graph_is_built_once_for_all_trials(invented_iu, tmp_path, monkeypat
     monkeypatch.setattr(Graph, "from_reports", lambda *given: built.append(1) or build(*given))
 
     def graph(**changes):
-        inputs = Inputs(corpus, build_config(TINY | {"method": "kgae", **changes}), tmp_path)
-        prepare(inputs, network := build_network(inputs.config, len(inputs.vocabulary)))
+        inputs = Setup(corpus, build_config(TINY | {"method": "kgae", **changes}))
+        network, _ = inputs.started()
         return network.nodes.graph.to_json()
 
     assert graph() == graph(seed=1) != graph(**{"graph.nodes": 2})

@@ -64,7 +64,7 @@ def test_the_defaults_are_the_papers():
 def test_a_trained_checkpoint_is_whole(prepared, inputs, tmp_path, nodes):
     changes = {"pairs.share": 0.5, "stages.adapt_epochs": 1, "graph.nodes": nodes}
     (network, streams), given = prepared(changes), inputs(changes)
-    config, vocabulary, images = given.config, given.vocabulary, given.case_column(given.corpus.val)
+    config, vocabulary, images = given.config, given.vocabulary, given.images_of(given.corpus.val)
     seen = [progress.stage for progress in train(network, streams, config, lambda: {"x": 0})]
     assert list(dict.fromkeys(seen)) == ["backbone", "encoder", "decoder", "adapt", "pairs"]
 

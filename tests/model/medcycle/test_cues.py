@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from medcycle.errors import InputError
 from medcycle.model.config.trial import GenerateSettings, TextSettings
-from medcycle.model.data.texts import Texts
-from medcycle.model.data.vocabulary import Vocabulary, sentences_of
+from medcycle.model.data.text.tokens import Tokenizer
+from medcycle.model.data.text.vocabulary import Vocabulary, sentences_of
 from medcycle.model.generation.attention_maps import attention_maps
 from medcycle.model.generation.beam_search import beam_search
 from medcycle.model.labels import load_labeller
@@ -64,9 +64,9 @@ def test_sentences_that_no_cue_calls_for_can_be_left_out():
 def test_cued_and_plain_reports_are_cached_apart(tmp_path):
     reports = [*SENTENCES, "Possible pneumonia. No pneumothorax."]
     for encoder in (Vocabulary.encode, encode_cued, encode_only_cued):
-        texts = Texts(VOCABULARY, TextSettings(max_tokens=12), tmp_path)
+        texts = Tokenizer(VOCABULARY, TextSettings(max_tokens=12), tmp_path)
         expected = encoder(VOCABULARY, reports, 12)
-        np.testing.assert_array_equal(texts.given(reports, encoder=encoder).tokens[:, 0], expected)
+        np.testing.assert_array_equal(texts.reports(reports, encoder)[:, 0], expected)
 
 
 def test_the_chances_are_those_that_the_label_loss_trains(tiny_config):

@@ -8,8 +8,9 @@ from torch._dynamo.testing import CompileCounterWithBackend
 from torch.nn import functional as F
 
 from benchmarks import arithmetic
-from medcycle.model.data.streams import PaddedTokens, Stream
-from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.data.arrays import PaddedTokens
+from medcycle.model.data.streams import Stream
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.training import acceleration, compiling
 from medcycle.model.training.feeding import on_device
 from medcycle.model.training.loop import adam, train, train_step

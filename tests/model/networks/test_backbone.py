@@ -9,8 +9,8 @@ from safetensors.torch import save_file
 
 from medcycle.errors import InputError
 from medcycle.model.config.trial import ImageSettings
-from medcycle.model.data.caches import PixelCache
-from medcycle.model.data.features import cached_features
+from medcycle.model.data.images.features import cached_features
+from medcycle.model.data.images.pixel_cache import PixelCache
 from medcycle.model.files import file_digest
 from medcycle.model.networks.augmentation import fixed_view, random_view
 from medcycle.model.networks.backbone import IMAGENET_MEAN, IMAGENET_STD, Backbone

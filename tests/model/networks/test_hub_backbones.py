@@ -17,7 +17,7 @@ from safetensors.torch import load_file, save_file
 from medcycle.errors import InputError
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.config.trial import ImageSettings
-from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.methods import build_config, build_network
 from medcycle.model.networks.backbone import IMAGENET_MEAN, IMAGENET_STD, Backbone
 from medcycle.model.networks.pretrained import weights_file

@@ -8,8 +8,9 @@ import pytest
 import torch
 
 from medcycle.errors import InputError
-from medcycle.model.data.streams import PaddedTokens, Stream, epoch_batches
-from medcycle.model.data.vocabulary import Vocabulary, padded
+from medcycle.model.data.arrays import PaddedTokens
+from medcycle.model.data.streams import Stream, epoch_batches
+from medcycle.model.data.text.vocabulary import Vocabulary, padded
 from medcycle.model.methods import build_config, build_network
 from medcycle.model.training import loop
 from medcycle.model.training.loop import train, train_step

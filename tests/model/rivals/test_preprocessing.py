@@ -10,12 +10,12 @@ from torchvision.transforms import functional as transforms
 
 from medcycle.harness.plan.data_flags import Sources, read_corpus
 from medcycle.model.checkpoints import Checkpoint
-from medcycle.model.data.inputs import Inputs
-from medcycle.model.data.vocabulary import Vocabulary
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.medrat.views import blurred
 from medcycle.model.methods import build_config, build_network
 from medcycle.model.reporter import Reporter
 from tests.conftest import TINY
+from tests.prepared import Setup
 
 WORDS = Vocabulary("abc")
 GREY = np.full((8, 36, 36), 128, np.uint8)
@@ -81,7 +81,7 @@ def test_only_r2gen_is_tested_on_the_ends_of_a_tall_image(
         read_corpus(Sources(data=invented_iu), tmp_path),
     )
     part = replace(corpus.val, cases=(replace(corpus.val.cases[0], path=file, digest="tall"),))
-    (evaluated,) = Inputs(corpus, config, tmp_path).case_column(part)
+    (evaluated,) = Setup(corpus, config).images_of(part)
     network = build_network(config, len(WORDS))
     model = Reporter(
         Checkpoint(network=network, config=config, vocabulary=WORDS, stage="", epoch=0, step=0)

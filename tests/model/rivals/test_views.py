@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from medcycle.model.data.streams import PaddedTokens
-from medcycle.model.data.vocabulary import Vocabulary, padded, sentences_of
+from medcycle.model.data.arrays import PaddedTokens
+from medcycle.model.data.text.vocabulary import Vocabulary, padded, sentences_of
 from medcycle.model.medrat.views import ShuffledSentences
 
 WORDS = Vocabulary(".abc")

@@ -6,11 +6,11 @@ import torch
 
 from medcycle.errors import InputError
 from medcycle.harness.plan.data_flags import Sources, read_corpus
-from medcycle.model.data.inputs import Inputs
 from medcycle.model.generation.write import evidence
-from medcycle.model.methods import build_config, build_network, check, prepare
+from medcycle.model.methods import build_config
 from medcycle.model.scoring.cleaning import clean_report
 from medcycle.model.training.loop import adam, train_step
+from tests.prepared import Setup
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,7 @@ def inputs(invented_iu, tmp_path_factory, tiny_config):
         shared = {k: v for k, v in tiny_config().flat().items() if k.startswith(SHARED)}
         own = {"bank.size": 4, "encoder.hidden": 16} if method == "kgae" else {}
         config = build_config(shared | own | {"method": method, "pairs.share": share})
-        return Inputs(corpus, config, cache)
+        return Setup(corpus, config)
 
     return build
 
@@ -30,15 +30,9 @@ def inputs(invented_iu, tmp_path_factory, tiny_config):
 SHARED = ("image.", "network.", "text.")
 
 
-def prepared(given):
-    torch.manual_seed(0)
-    network = build_network(given.config, len(given.vocabulary))
-    return network, prepare(given, network)
-
-
 @pytest.mark.parametrize("method", ["medcycle", "kgae"])
 def test_pairs_add_a_last_stage_and_its_stream_and_nothing_else(inputs, method):
-    (unpaired, few), (paired, more) = (prepared(inputs(method, share)) for share in (0, 0.25))
+    (unpaired, few), (paired, more) = (inputs(method, share).started() for share in (0, 0.25))
     assert "pairs" not in few and more.keys() == few.keys() | {"pairs"}
     assert len(more["pairs"]) == 11  # of 41
     reading = [[list(s.streams) for s in network.stages()] for network in (unpaired, paired)]
@@ -49,22 +43,28 @@ def test_pairs_add_a_last_stage_and_its_stream_and_nothing_else(inputs, method):
 @pytest.mark.parametrize("method", ["medcycle", "kgae"])
 def test_fine_tuning_learns_each_images_own_report(inputs, method):
     given = inputs(method, 0.07)
-    network, streams = prepared(given)
+    network, streams = given.started()
     stage, batch = network.stages()[-1], streams["pairs"].batch(np.arange(3), 64)
     optimisers = [adam(stage.objectives[0], given.config.train)]
     for _ in range(80):
         train_step(stage, optimisers, batch, rate=100)
-    expected = [" ".join(clean_report(pair.text).split()[:11]) for pair in given.pairs]
+    pairs = given.data().pairs
+    expected = [" ".join(clean_report(text).split()[:11]) for text in pairs.texts]
     assert len(set(expected)) == 3
-    assert network.reports(given.pair_column(), given.vocabulary) == expected
+    assert network.reports(pairs.inputs, given.vocabulary) == expected
 
 
 def test_shares_are_nested_training_studies_and_the_same_for_any_seed_and_method(inputs):
-    few, more, every = ([p.study for p in inputs("kgae", share).pairs] for share in (0.2, 0.6, 1))
+    def studies(given):
+        pairs = given.selection.all_pairs.table[: len(given.data().pairs.texts)]
+        assert pairs["report"].to_list() == given.data().pairs.texts
+        return pairs["study"].to_list()
+
+    few, more, every = (studies(inputs("kgae", share)) for share in (0.2, 0.6, 1))
     assert [len(set(studies)) for studies in (few, more, every)] == [9, 25, 41]
     assert few == more[:9] and more == every[:25]
     other = inputs("medcycle", 0.2)
-    assert [p.study for p in replace(other, config=other.config.updated({"seed": 7})).pairs] == few
+    assert studies(replace(other, config=other.config.updated({"seed": 7}))) == few
     assert set(every) == {f"CXR{uid}" for uid in (*range(1, 41), 63)}  # none of val or test
 
 
@@ -72,11 +72,11 @@ def test_a_share_of_no_pairs_is_refused(inputs):
     def without_pairs(given):
         return replace(given, corpus=replace(given.corpus, pair_rows=given.corpus.pair_rows[:0]))
 
-    check(without_pairs(inputs("medcycle", 0)))
-    with pytest.raises(InputError, match=r"pairs\.share"):
-        check(without_pairs(inputs("medcycle", 0.2)))
+    without_pairs(inputs("medcycle", 0)).check()
+    with pytest.raises(InputError, match="needs pairs"):
+        without_pairs(inputs("medcycle", 0.2)).check()
 
 
 def test_medcycle_has_no_evidence_to_show(inputs):
     given = inputs("medcycle", 0)
-    assert evidence(prepared(given)[0], given.image_column(), given.config) is None
+    assert evidence(given.started()[0], given.data().images.inputs, given.config) is None

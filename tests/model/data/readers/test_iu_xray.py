@@ -3,13 +3,15 @@ import json
 import shutil
 from dataclasses import fields
 from itertools import combinations
+from pathlib import Path
 
 import pytest
 
 from medcycle.errors import InputError
 from medcycle.harness.plan.data_flags import Sources, read_corpus
+from medcycle.model.data.arrays import TrainingImages, TrainingReports
+from medcycle.model.data.findings import Finding
 from medcycle.model.data.readers.iu_xray import mesh_findings
-from medcycle.model.data.records import Finding, ImageRecord, ReportRecord
 
 
 @pytest.fixture
@@ -18,7 +20,7 @@ def read(tmp_path):
 
 
 def images(corpus):
-    return list(ImageRecord.rows(corpus.image_sources["iu_xray"].table))
+    return corpus.image_sources["iu_xray"].table
 
 
 def edit(path, old, new):
@@ -32,8 +34,8 @@ def test_no_study_is_in_two_parts(read, iu_copy, annotated):
         (iu_copy / "annotation.json").unlink()
     corpus = read(iu_copy)
     parts = [
-        {image.study for image in images(corpus)},
-        {report.study for report in corpus.reports},
+        set(images(corpus)["study"]),
+        set(corpus.main_reports.table["study"]),
         {case.patient for case in corpus.val.cases},
         {case.patient for case in corpus.tests[0].cases},
     ]
@@ -43,14 +45,16 @@ def test_no_study_is_in_two_parts(read, iu_copy, annotated):
 
 
 def test_training_records_cannot_hold_a_pair():
-    assert {field.name for field in fields(ReportRecord)} == {"study", "text", "findings", "source"}
-    assert {f.name for f in fields(ImageRecord)} == {"study", "path", "findings"}
+    of_images = {"inputs", "findings", "patients", "source", "schema", "finding_names", "labels"}
+    of_reports = {"texts", "sources", "findings", "tokens", "labels", "given_labels", "summaries"}
+    assert {field.name for field in fields(TrainingImages)} == {*of_images, "pseudo_reports"}
+    assert {field.name for field in fields(TrainingReports)} == of_reports
 
 
 def test_odd_studies_give_what_they_can_and_every_drop_is_counted(read, invented_iu):
     corpus = read(invented_iu)
-    assert "CXR61" in {image.study for image in images(corpus)}  # no findings section
-    assert {"CXR63", "CXR64"} <= {report.study for report in corpus.reports}  # no labels; no file
+    assert "CXR61" in set(images(corpus)["study"])  # no findings section
+    assert {"CXR63", "CXR64"} <= set(corpus.main_reports.table["study"])  # no labels; no file
     assert corpus.notes == (
         "Left out: 64 lateral views.",
         "Left out: 1 frontal images that are listed but not on disk.",
@@ -73,12 +77,12 @@ def test_a_copy_saved_another_way_is_the_same_data(read, invented_iu, iu_copy):
 def test_the_fingerprint_follows_images_labels_and_reports(read, iu_copy):
     corpus, table = read(iu_copy), iu_copy / "indiana_reports.csv"
     seen = {corpus.fingerprint}
-    with images(corpus)[0].path.open("ab") as file:
+    with Path(images(corpus)["path"][0]).open("ab") as file:
         file.write(b"\0")
     seen.add(read(iu_copy).fingerprint)
     edit(table, "\n62,No Indexing", "\n62,Scoliosis")
     seen.add(read(iu_copy).fingerprint)
-    edit(table, next(iter(corpus.reports)).text, "Other words.")
+    edit(table, corpus.main_reports.texts[0], "Other words.")
     assert len(seen | {read(iu_copy).fingerprint}) == 4
 
 
@@ -104,7 +108,7 @@ def test_bad_input_is_refused_with_its_cause(read, iu_copy, file, old, new, mess
 
 def test_a_test_image_that_is_also_trained_on_is_refused(read, iu_copy):
     corpus = read(iu_copy)
-    shutil.copy(corpus.tests[0].cases[0].path, images(corpus)[0].path)
+    shutil.copy(corpus.tests[0].cases[0].path, Path(images(corpus)["path"][0]))
     with pytest.raises(InputError, match=r"same image is in both training and test.*49_IM"):
         read(iu_copy)
 

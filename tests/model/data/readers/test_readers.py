@@ -9,10 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from medcycle.errors import InputError
-from medcycle.model.data import identity
+from medcycle.model.data.findings import Finding, pack, unpack
 from medcycle.model.data.readers import index, mimic
 from medcycle.model.data.readers.padchest import padchest_findings
-from medcycle.model.data.records import Finding, pack, unpack
 from medcycle.model.labels.schema import OBSERVATIONS
 
 
@@ -262,7 +261,7 @@ def test_a_folder_of_several_sets_is_refused(sets, data_set):
 
 
 def test_a_large_set_is_indexed_once_and_again_when_it_changes(sets, copy, data_set, monkeypatch):
-    monkeypatch.setattr(identity, "LARGE", 10)
+    monkeypatch.setattr(index, "LARGE_INDEX", 10)
     reports, jpg = copy(sets.reports), copy(sets.jpg)
     first = data_set(reports, jpg)
     with monkeypatch.context() as patch:
@@ -282,7 +281,7 @@ def test_a_large_set_is_indexed_once_and_again_when_it_changes(sets, copy, data_
 def test_a_large_index_follows_every_file_that_may_be_evaluated(
     sets, tmp_path, data_set, monkeypatch
 ):
-    monkeypatch.setattr(identity, "LARGE", 2)
+    monkeypatch.setattr(index, "LARGE_INDEX", 2)
     paths = [sets.picture(tmp_path / f"elsewhere/{number}.png") for number in range(4)]
     whole = sets.table(tmp_path / "a/a.csv", [["image", "report"], *([p, "A."] for p in paths)])
     data_set(whole)
@@ -297,7 +296,7 @@ def test_a_large_index_follows_every_file_that_may_be_evaluated(
 
 
 def test_a_large_index_follows_every_training_file(sets, copy, data_set, monkeypatch):
-    monkeypatch.setattr(identity, "LARGE", 10)
+    monkeypatch.setattr(index, "LARGE_INDEX", 10)
     reports, jpg = copy(sets.reports), copy(sets.jpg)
     data_set(reports, jpg)
     next(reports.rglob("s50000007.txt")).write_text(" FINDINGS: Amended.")

@@ -1,0 +1,80 @@
+"""Refuses a data set that cannot play its role in a corpus."""
+
+import polars as pl
+
+from medcycle.errors import InputError, examples
+from medcycle.model.data.readers.data_set import ON_DISK, REPORTED, DataSet, left_out
+from medcycle.model.labels.language import is_english
+
+SPLIT_WORDS = {"val": "validation", "test": "test"}
+FOREIGN_SHARE = 0.01  # of reports, since a terse English one may be taken for foreign
+
+
+def complete_cases(source: DataSet, split: str) -> tuple[pl.DataFrame, tuple[str, ...]]:
+    """The split's cases, and notes on those left out. A test split must be whole."""
+    cases, word = source.cases(split), SPLIT_WORDS[split]
+    wanted = cases.filter(source.scored)
+    whole = wanted.filter(ON_DISK & REPORTED)
+    image = "a frontal image" if source.frontal_only else "an image"
+    if split == "test" and len(whole) < len(wanted):
+        lacking = {image: ~ON_DISK, "a report": ~REPORTED}
+        what, rows = next((k, r) for k, v in lacking.items() if len(r := wanted.filter(v)))
+        raise incomplete_test(source, what, rows)
+    listed = source.table.filter(split=split)["id"].n_unique()
+    counts = {
+        f"{word} studies with only a lateral view": listed - len(cases),
+        f"{word} cases whose report lacks the section": len(cases) - len(wanted),
+        f"{word} studies without {image} or findings": len(wanted) - len(whole),
+    }
+    hint = " Give a set with images and reports as --val." if split == "val" else ""
+    require_two(len(whole), f"{word} studies", source, hint)
+    return whole, left_out(counts)
+
+
+def incomplete_test(source: DataSet, lacking: str, rows: pl.DataFrame) -> InputError:
+    studies = examples(rows["study"].unique(maintain_order=True))
+    return InputError(
+        f"Test studies of {source.title} lack {lacking}: {studies}. Leaving them out would change "
+        "the scores, so restore them."
+    )
+
+
+def require_english(source: DataSet) -> None:
+    """Refuses a user's reports in another language, in which no score would see a finding."""
+    if not source.own:
+        return
+    texts = source.table.filter(REPORTED)["report"]
+    foreign = {text for text in texts.unique() if not is_english(text)}
+    rows = source.table.filter(pl.col("report").is_in(list(foreign)))
+    if len(rows) > FOREIGN_SHARE * len(texts):
+        raise InputError(
+            f"{len(rows):,} of {len(texts):,} reports in {source.title} are not in English, such "
+            f"as {rows['report'][0][:60]!r}. Translate or remove them. To use them as "
+            "pseudo-reports, call their column 'foreign_report'."
+        )
+
+
+def require_two(count: int, what: str, source: DataSet, hint: str = "") -> None:
+    if count < 2:
+        raise InputError(f"Too few {what} in {source.title}: {count}, and 2 are the least.{hint}")
+
+
+def require_reports(source: DataSet, flag: str) -> None:
+    table = source.table
+    if source.name == "mimic_cxr" and not source.split_kind:
+        raise InputError(
+            "MIMIC-CXR's reports came without mimic-cxr-2.0.0-split.csv.gz, so test reports would "
+            "enter training. It is in MIMIC-CXR-JPG: give that folder as --test or --val too, or "
+            "copy the file beside the reports."
+        )
+    if not table.select(REPORTED.any()).item():
+        hints = {
+            "mimic_cxr": " They are in MIMIC-CXR, not in MIMIC-CXR-JPG: give that folder, or "
+            "mimic-cxr-reports.zip, as --reports or as a further --test.",
+            "padchest": " Its Spanish excerpts serve as pseudo-reports: give it as --images.",
+        }
+        raise InputError(
+            f"{flag} needs reports, and {source.title} ({source.layout}) has none."
+            + hints.get(source.name, "")
+        )
+    require_english(source)

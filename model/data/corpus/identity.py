@@ -1,0 +1,76 @@
+"""Tells image files apart without reading a terabyte of them at each start."""
+
+import hashlib
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import polars as pl
+
+from medcycle.errors import InputError
+from medcycle.model.data.caching import cached_json, table_digest
+from medcycle.model.files import file_digest
+from medcycle.model.progress import tracked
+
+LARGE = 20_000  # rows; a larger set of training images is not hashed
+SAMPLE = 4096  # bytes
+
+
+def file_digests(files: pl.DataFrame, cache: Path, *, sample: bool = False) -> pl.Series:
+    """A hash of each file, or of a `sample` of it, remembered while its size and time stay."""
+
+    def read(path: str) -> str:
+        try:
+            return (_sample_digest if sample else file_digest)(Path(path))
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+    def compute() -> list[str]:
+        with ThreadPoolExecutor() as pool:
+            return list(tracked(pool.map(read, files["path"]), len(files), "Hashing images"))
+
+    key = table_digest(files.select("path", "size", "mtime"))
+    kind = "samples" if sample else "digests"
+    return pl.Series("digest", cached_json(cache, kind, key, compute), pl.String)
+
+
+def with_identities(images: pl.DataFrame, cache: Path) -> pl.DataFrame:
+    """Adds `content`, which is the same in every copy of a file, and `key`, for caches."""
+    if len(images) <= LARGE:
+        digests = file_digests(images, cache)
+        return images.with_columns(content=digests, key=digests)
+    content = pl.format("{} {}", "image", "size")
+    return images.with_columns(content=content, key=pl.format("{} {}", content, "mtime"))
+
+
+def same_files(
+    one: pl.DataFrame, other: pl.DataFrame, cache: Path, *, public: bool
+) -> list[tuple[str, str]]:
+    """The paths of files with equal bytes. Only those that agree in size and in a sample are read.
+
+    Nobody renames the files of `public` data sets, so between two large ones the names must agree
+    too. That saves opening half a million files.
+    """
+    one, other = (
+        table.filter(pl.col("size") > 0).select("path", "size", "mtime") for table in (one, other)
+    )
+    on = [pl.col("size")]
+    if public and min(len(one), len(other)) > LARGE:
+        on.append(pl.col("path").str.split("/").list.last())
+    for sample in (True, False):
+        one, other = (
+            a.join(b, on=on, how="semi", maintain_order="left")
+            for a, b in ((one, other), (other, one))
+        )
+        if one.is_empty():
+            return []
+        one, other = (t.with_columns(file_digests(t, cache, sample=sample)) for t in (one, other))
+        on = [pl.col("size"), pl.col("digest")]
+    same = one.join(other.unique("digest", keep="first"), on="digest", maintain_order="left")
+    return same.select("path", "path_right").rows()
+
+
+def _sample_digest(path: Path) -> str:
+    """A hash of some bytes from the middle, where the pixels are."""
+    with path.open("rb") as file:
+        file.seek(path.stat().st_size // 2)
+        return hashlib.sha256(file.read(SAMPLE)).hexdigest()[:16]

@@ -1,0 +1,100 @@
+"""The phrases from which pseudo-reports are made: read, checked and fitted to a schema."""
+
+from collections.abc import Collection
+from functools import cache
+from pathlib import Path
+from string import Formatter
+from typing import Annotated
+
+import polars as pl
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from medcycle.errors import InputError
+from medcycle.model.data.findings import finding_names
+from medcycle.model.files import digest
+from medcycle.yaml_text import read_yaml
+
+BUILT_IN = Path(__file__).parents[1] / "pseudo_reports.yaml"
+MESH_SCHEMAS = ("mesh", "phantom")
+
+
+def _with_slots(*allowed: str) -> AfterValidator:
+    def check(phrases: list[str]) -> list[str]:
+        for phrase in phrases:
+            for _, slot, style, conversion in Formatter().parse(phrase):
+                if slot not in (None, *allowed) or style or conversion:
+                    raise ValueError(f"'{phrase}' may use only the slots {', '.join(allowed)}")
+        return phrases
+
+    return AfterValidator(check)
+
+
+Choices = Annotated[list[str], Field(min_length=1)]
+Sayings = Annotated[Choices, _with_slots("name", "grade", "gradely", "side", "where")]
+LabelName = Annotated[
+    str, AfterValidator(lambda name: " ".join(name.lower().replace("_", " ").split()))
+]
+
+
+class Absence(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    unless: list[LabelName] = []
+    unless_containing: list[LabelName] = []
+    say: list[str] = []
+    deny: list[str] = []
+
+    def contradicts(self, labels: Collection[str]) -> bool:
+        return any(name in labels for name in self.unless) or any(
+            part in label.partition("/")[0] for part in self.unless_containing for label in labels
+        )
+
+
+class Phrasebook(BaseModel):
+    """pseudo_reports.yaml explains each field."""
+
+    model_config = ConfigDict(extra="forbid")
+    grades: list[LabelName] = []
+    adverbs: dict[LabelName, str] = {}
+    sides: list[LabelName] = ["left", "right", "bilateral"]
+    places: dict[LabelName, str] = {}
+    other: Sayings = ["there is {grade} {name} {where}"]
+    present: dict[LabelName, Sayings] = {}
+    absent: list[Absence] = []
+    denied_share: float = Field(default=1, ge=0, le=1)
+    normal: Choices = ["no acute abnormality"]
+    denials: Annotated[Choices, _with_slots("names")] = ["no {names}"]
+
+    @property
+    def digest(self) -> str:
+        return digest(self.model_dump())
+
+
+@cache
+def built_in_phrases() -> Phrasebook:
+    return _read(BUILT_IN, mesh=True)
+
+
+def phrases_for(schema: str, labels: pl.Series, file: str = "") -> Phrasebook:
+    """The phrases for a data set with these labels, from the user's file or the built-in one."""
+    phrases = _read(Path(file).expanduser() if file else BUILT_IN, mesh=schema in MESH_SCHEMAS)
+    if not schema.startswith("own"):
+        return phrases
+    # What a user's schema never records may well be present, so it is never denied.
+    names = finding_names(labels)
+    absent = [entry for entry in phrases.absent if entry.contradicts(names)]
+    return phrases.model_copy(update={"absent": absent})
+
+
+def _read(path: Path, *, mesh: bool) -> Phrasebook:
+    given = read_yaml(path)
+    try:
+        beyond = Phrasebook.model_validate(given.pop("beyond_mesh", {}))
+        phrases = Phrasebook.model_validate(given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = "".join(f"{part}: " for part in first["loc"])
+        raise InputError(f"{path}: {where}{first['msg'].removeprefix('Value error, ')}.") from error
+    if mesh:
+        return phrases
+    changes = {name: getattr(beyond, name) for name in beyond.model_fields_set}
+    return phrases.model_copy(update=changes | {"present": phrases.present | beyond.present})

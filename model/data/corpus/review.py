@@ -1,0 +1,59 @@
+"""Looks through users' own reports for text that a model should not learn.
+
+It goes by patterns, so it misses things. It is no de-identification.
+"""
+
+import re
+from collections.abc import Iterable
+
+import polars as pl
+
+from medcycle.errors import examples
+from medcycle.model.data.corpus.prose import LOOKS_LIKE, bare_names, describes, found, sentences
+from medcycle.model.data.readers.data_set import DataSet
+
+FEWEST = 10  # reports, to say that most of them share something
+HEADED = r"(?i)^(?:clinical )?(?:exam|examination|history|indication|comparison|technique)s?:"
+SENTENCE = pl.col("sentence")
+
+
+def review_all(sets: Iterable[DataSet]) -> tuple[str, ...]:
+    """Reviews the users' own tables. Public data sets were de-identified by their makers."""
+    own = (data for data in dict.fromkeys(sets) if data.own)
+    reviews = [review(data.reports(pl.lit(True))["report"], data.title) for data in own]
+    return tuple(line for lines in reviews for line in lines)
+
+
+def review(reports: pl.Series, title: str) -> tuple[str, ...]:
+    if reports.is_empty():
+        return ()
+    table = pl.select(sentence=sentences(pl.lit(reports))).with_row_index("report")
+    table = table.explode("sentence").group_by("sentence").agg(pl.col("report").unique())
+    table = table.sort(-pl.col("report").list.len().cast(int), "sentence")
+    warnings = []
+    for kind in LOOKS_LIKE:
+        part = found(SENTENCE, kind)
+        if kind == "a name":
+            bare = SENTENCE.is_in(bare_names(table["sentence"]).implode())
+            part = pl.when(bare).then(pl.concat_list(SENTENCE)).otherwise(part)
+        hits = table.select("report", part=part)
+        if len(hits := hits.filter(pl.col("part").list.len() > 0)):
+            parts = hits["part"].explode().unique(maintain_order=True)
+            warnings.append(
+                f"{hits['report'].explode().n_unique():,} of {len(reports):,} reports in {title} "
+                f"have what looks like {kind}, such as {_quoted(parts[:2])}."
+            )
+    if warnings:
+        warnings[-1] += " A model can repeat such text, and medcycle does not de-identify it."
+    common = table.filter(pl.col("report").list.len() > max(FEWEST, len(reports) / 2))["sentence"]
+    worded = common.filter(common.str.contains(r"\pL"))
+    if shared := [text for text in worded if re.match(HEADED, text) or not describes(text)]:
+        warnings.append(
+            f"Most reports in {title} share what looks like boilerplate: "
+            f"{_quoted(shared)}. It raises every language score, the controls' too."
+        )
+    return tuple(warnings)
+
+
+def _quoted(texts: Iterable[str]) -> str:
+    return examples((repr(text[:70]) for text in texts), 3)

@@ -1,0 +1,55 @@
+"""Reports in another language, translated to serve as pseudo-reports (PadChest-Xlate)."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from medcycle.errors import InputError, examples
+from medcycle.model.data.readers.data_set import MAX_REPORT_CHARACTERS, too_long
+from medcycle.model.data.readers.disk import image_key
+from medcycle.tabular import read_table
+
+CACHE_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Translations:
+    texts: pl.Series  # row for row with the images; "" for one with no report
+    translator: str
+
+
+def translations_file(source: str, cache: Path) -> Path:
+    return cache / f"translations-v{CACHE_FORMAT}" / f"{source}.csv"
+
+
+def read_translations(file: Path, images: pl.DataFrame) -> Translations:
+    """The file holds `translation`, and either the `report` translated or the image's name."""
+    keys = ["report", "ImageID", "image"]
+    table = read_table(file, ["translation"], [*keys, "translator"])
+    key = next((name for name in keys if name in table), None)
+    if key is None:
+        raise InputError(f"{file} needs a column 'report' or 'ImageID' beside 'translation'.")
+
+    def matched(column: str) -> pl.Expr:
+        if key == "report":
+            return pl.col(column).str.replace_all(r"\s+", " ").str.to_lowercase()
+        return image_key(pl.col(column))
+
+    known = table.filter(pl.col("translation") != "").select("translation", match=matched(key))
+    known = known.unique(maintain_order=True)
+    if len(twice := known.filter(pl.col("match").is_duplicated())["match"].unique()):
+        raise InputError(f"{file} has two translations for {examples(twice.str.head(40), 3)}.")
+    if len(long := known.filter(pl.col("translation").str.len_chars() > MAX_REPORT_CHARACTERS)):
+        raise too_long(long["match"].str.head(40))
+    rows = images.select("path", "foreign", match=matched("foreign" if key == "report" else "path"))
+    if key != "report" and rows["match"].n_unique() < len(rows):
+        raise InputError(f"Images in different folders share a name, so {file} needs 'report'.")
+    rows = rows.join(known, on="match", how="left", maintain_order="left")
+    if len(absent := rows.filter((pl.col("foreign") != "") & pl.col("translation").is_null())):
+        raise InputError(
+            f"{file} lacks the translation for {examples(absent['path'], 3)}. Add them, or run "
+            "`medcycle data translate`."
+        )
+    named = sorted(set(table["translator"]) - {""}) if "translator" in table else []
+    return Translations(rows["translation"].fill_null(""), ", ".join(named) or f"file {file.name}")

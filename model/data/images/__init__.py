@@ -1,0 +1,1 @@
+"""Decodes image files, and caches their pixels and a frozen backbone's features."""

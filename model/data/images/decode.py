@@ -1,0 +1,150 @@
+"""One image file to grey bytes."""
+
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageEnhance, ImageOps, UnidentifiedImageError
+from PIL.TiffImagePlugin import TiffImageFile
+
+from medcycle.errors import InputError
+from medcycle.model.data.images.greys import CUT_SHORT, check_size, held_range, scaled
+from medcycle.model.files import code_digest
+
+FLAT = 32  # greys, between the 1st and the 99th percentile
+MIDDLE = 128
+TAGS = ExifTags.Base
+
+
+class Decoded(NamedTuple):
+    pixels: NDArray[np.uint8]
+    doubt: str  # why they may not be what was meant, or ""
+
+
+def read_image(path: Path, size: int, contrast: float = 1.0) -> NDArray[np.uint8]:
+    return decode(path, size, contrast).pixels
+
+
+def decode(path: Path, size: int, contrast: float = 1.0, whole: bool = False) -> Decoded:
+    """[size, size]: the shorter edge resized to `size`, and the middle of the longer one.
+
+    With `whole`, nothing is cut off, and the image is squeezed into the square.
+    """
+    grey, doubts = _read(path)
+    doubts += _poor_greys(grey)
+    if contrast != 1:
+        grey = ImageEnhance.Contrast(grey).enhance(contrast)
+    resize = Image.Image.resize if whole else ImageOps.fit
+    pixels = np.asarray(resize(grey, (size, size), Image.Resampling.BILINEAR))
+    return Decoded(pixels, "; ".join(doubts))
+
+
+def thumbnail(path: Path, size: int) -> NDArray[np.uint8]:
+    """The whole image, squeezed to [size, size]. For a large DICOM it is quicker than `decode`."""
+    grey, _ = _read(path, size)
+    return np.asarray(grey.resize((size, size), Image.Resampling.BOX))
+
+
+def decoding_code() -> list[str]:
+    """Returns a hash of the decoding code, and its libraries' versions, for the keys of caches."""
+    modules = (f"{__package__}.{name}" for name in ("decode", "dicom", "greys", "pixel_cache"))
+    return [code_digest(*modules), *map(version, ("imagecodecs", "pillow", "pydicom"))]
+
+
+def doubt_line(path: object, doubt: str) -> str:
+    return f"Check the image {path}: {doubt}."
+
+
+def is_dicom(path: Path) -> bool:
+    """By its content. Without the preamble, a file begins with a tag of group 2 or 8."""
+    with path.open("rb") as file:
+        head = file.read(1024)
+    if b"DICM" in (head[:4], head[128:132]):
+        return True
+    named = path.suffix.lower() in (".dcm", ".dicom") or b"1.2.840.10008." in head
+    return named and head[:2] in (b"\2\0", b"\10\0", b"\0\10")
+
+
+def _read(path: Path, side: int | None = None) -> tuple[Image.Image, list[str]]:
+    """The greys, and any reasons to doubt them. With `side`, so many rows and columns will do."""
+    try:
+        if is_dicom(path):
+            from medcycle.model.data.images.dicom import read_dicom  # pydicom is slow to import
+
+            return read_dicom(path, side)
+        return _read_picture(path)
+    except MemoryError:
+        raise
+    except Exception as error:  # decoders raise almost anything on a damaged file
+        reason = " ".join(str(error).split()) or type(error).__name__
+        if "truncated" in reason.replace(str(path), "").lower():
+            reason = CUT_SHORT
+        elif isinstance(error, UnidentifiedImageError):
+            reason = f"{CUT_SHORT}, or is of an unknown kind"
+        raise InputError(f"Cannot read the image {path}: {reason}") from error
+
+
+def _poor_greys(grey: Image.Image) -> list[str]:
+    """Percentiles, since a burnt-in letter must not vouch for a blank image."""
+    counts = np.cumsum(histogram := grey.histogram())
+    low, high = np.searchsorted(counts, counts[-1] * np.array([0.01, 0.99]))
+    if high - low < FLAT:
+        return [f"it is nearly flat, with greys from {low} to {high} of 255"]
+    used = np.flatnonzero(histogram)
+    if used[-1] < MIDDLE or used[0] >= MIDDLE:
+        return [f"it uses only the greys from {used[0]} to {used[-1]} of 255"]
+    return []
+
+
+def _read_picture(path: Path) -> tuple[Image.Image, list[str]]:
+    # Not by name: Pillow would map a TIFF into memory, and a file that shrinks then kills us.
+    with path.open("rb") as file, Image.open(file) as image:
+        check_size(*image.size)
+        # A TIFF's tags often come last. If they are cut off, Pillow warns and stays at them.
+        if isinstance(image, TiffImageFile) and image.tag_v2.next == image.tag_v2.offset:
+            raise ValueError(CUT_SHORT)
+        # A camera's JPEG may carry a preview as a second frame.
+        several = image.format != "MPO" and getattr(image, "is_animated", False)
+        tags = dict(getattr(image, "tag_v2", {}))
+        deep = 16 in tags.get(TAGS.BitsPerSample, ()) or (
+            image.format == "PNG" and ";16" in str(image.tile[0].args)
+        )
+        turn = image.getexif().get(TAGS.Orientation, 1)
+        if image.mode == "L" and 2 in tags.get(TAGS.SampleFormat, ()):
+            raise ValueError("its pixels are signed bytes")
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith(("I", "F")):  # which Pillow would clip and not scale
+            grey = _from_values(np.asarray(image))
+            if tags.get(TAGS.PhotometricInterpretation) == 0:  # Pillow inverts only 8 bits
+                grey = ImageOps.invert(grey)
+        elif deep:  # of 16-bit colours Pillow keeps only the high byte
+            grey = _from_deep_colour(path, planar=tags.get(TAGS.PlanarConfiguration) == 2)
+            grey.getexif()[TAGS.Orientation] = turn
+            ImageOps.exif_transpose(grey, in_place=True)
+        else:
+            grey = image.convert("L")
+    return grey, ["it has several pages, and only the first was read"] if several else []
+
+
+def _from_values(values: NDArray) -> Image.Image:
+    least, most = values.min(), values.max()
+    if values.dtype.kind == "f":
+        if least >= 0 and most <= 1:
+            return scaled(values, 0, 1)
+        if not (least >= 0 and most >= MIDDLE):  # standardised, say, or with NaN
+            raise ValueError(f"its values run from {least:g} to {most:g}, which is no known scale")
+    if least < -(2**15) or most >= 2 ** (15 if least < 0 else 16):
+        raise ValueError("its pixels have more than 16 bits")
+    return scaled(values, *held_range(values))
+
+
+def _from_deep_colour(path: Path, planar: bool) -> Image.Image:
+    from imagecodecs import png_check, png_decode, tiff_decode
+
+    content = path.read_bytes()
+    values = (png_decode if png_check(content) else tiff_decode)(content)
+    values = np.moveaxis(values, 0, -1) if planar else values
+    colours = values[..., : 3 if values.shape[-1] > 2 else 1]  # without alpha
+    return scaled(colours.squeeze(), *held_range(colours)).convert("L")

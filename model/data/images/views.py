@@ -1,0 +1,117 @@
+"""Tells frontal from lateral chest radiographs by their pixels, since headers often cannot.
+
+The rule needs no reference image, so a study gets the same views in an export of any size.
+It looks at the image without its blank borders, squeezed to [SIDE, SIDE].
+"""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+from PIL import Image
+
+from medcycle.errors import InputError
+from medcycle.model.data.caching import cached_json
+from medcycle.model.data.images.decode import decoding_code, thumbnail
+from medcycle.model.files import code_digest, digest
+from medcycle.model.progress import tracked
+
+SIDE = 32
+HALF_CHEST = 8  # columns on each side of the spine
+OFF_CENTRE = 4  # columns by which the spine may miss the middle
+BLANK = 8  # the greys of a border's row or column differ by no more
+# The differences between neighbouring pixels correlate by -0.5 in noise, and positively in a body.
+NOISE = -0.25
+# The least scores of a frontal image, chosen on IU X-ray's even uids and NIH's even patients.
+# Less is asked of a study's best image, since to lose that is to lose the study.
+FRONTAL, FRONTAL_IF_BEST = 0.8, 0.6
+BLOCK = 256  # images
+
+
+def cached_frontal_scores(
+    paths: Sequence[str], stamps: Sequence[object], cache: Path
+) -> list[float | None]:
+    """Returns `frontal_scores`, computed again only if the files' sizes and times change."""
+    key = digest([paths, stamps, decoding_code(), code_digest(__name__)])
+    return cached_json(cache, "views", key, lambda: frontal_scores(paths))
+
+
+def frontal_scores(paths: Sequence[str]) -> list[float | None]:
+    """Decodes and scores each image. One that cannot be read, or shows no shape, gets None."""
+    scores: list[float | None] = []
+    starts = range(0, len(paths), BLOCK)
+    with ThreadPoolExecutor() as pool:
+        for start in tracked(starts, len(starts), "Checking views"):
+            scores += pool.map(_file_score, paths[start : start + BLOCK])
+    return scores
+
+
+def seen_view(score: pl.Expr, study: str) -> pl.Expr:
+    """Gives "frontal" or "lateral" for each image's score, and null where it has none."""
+    is_best = score == score.max().over(study)
+    least = pl.when(is_best).then(FRONTAL_IF_BEST).otherwise(FRONTAL)
+    return (
+        pl.when(score >= least).then(pl.lit("frontal")).when(score < least).then(pl.lit("lateral"))
+    )
+
+
+def frontal_score(pixels: NDArray[np.uint8]) -> float | None:
+    """Adds up three signs of a frontal view, each between -1 and 1.
+
+    They use the directions of edges and the order of greys, so contrast does not matter.
+    """
+    greys = _without_borders(pixels)
+    steps = np.diff(greys)
+    if (steps[:, 1:] * steps[:, :-1]).sum() <= NOISE * (steps**2).sum():  # or the image is blank
+        return None
+    down, right = np.gradient(greys)
+    strength = np.hypot(down, right)
+    strength += 0.1 * strength.mean()  # so that a flat area has no direction
+    down, right = down / strength, right / strength
+    return _symmetry(down, right) + _mediastinum(right) + _shoulders(greys)
+
+
+def _file_score(path: str) -> float | None:
+    try:
+        return frontal_score(thumbnail(Path(path), 4 * SIDE))
+    except InputError:  # it is reported when the images are decoded for training
+        return None
+
+
+def _without_borders(pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
+    rows, columns = (np.flatnonzero(np.ptp(pixels, axis=axis) > BLANK) for axis in (1, 0))
+    if rows.size and columns.size:
+        pixels = pixels[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    squeezed = Image.fromarray(pixels).resize((SIDE, SIDE), Image.Resampling.BOX)
+    return np.asarray(squeezed, np.float32)
+
+
+def _symmetry(down: NDArray, right: NDArray) -> float:
+    """How well the edges mirror each other about the best upright axis."""
+    products = down[2:-2].T @ down[2:-2], right[2:-2].T @ right[2:-2]  # [columns, columns]
+    mirrored, energy = products[0] - products[1], np.diag(products[0] + products[1])
+    agreements = []
+    for twice_axis in range(SIDE - 2 * OFF_CENTRE, SIDE + 2 * OFF_CENTRE + 1):
+        first = twice_axis // 2 - HALF_CHEST
+        columns = np.arange(first, twice_axis - first)
+        agreements.append(mirrored[columns, columns[::-1]].sum() / (energy[columns].sum() + 1e-6))
+    return float(max(agreements))
+
+
+def _mediastinum(right: NDArray) -> float:
+    """How steadily the grey rises towards a line near the middle, at the height of the lungs."""
+    reach = HALF_CHEST // 2
+    middle = slice(SIDE // 2 - OFF_CENTRE - reach, SIDE // 2 + OFF_CENTRE + reach)
+    slopes = sliding_window_view(right[6:20, middle].mean(axis=0), reach).mean(axis=1)
+    return float((slopes[:-reach] - slopes[reach:]).max() / 2)
+
+
+def _shoulders(greys: NDArray) -> float:
+    """How much brighter the upper sides are than the upper middle. A lateral has air there."""
+    ranks = np.searchsorted(np.sort(greys, axis=None), greys[4:16]) / greys.size
+    sides = np.hstack([ranks[:, :5], ranks[:, -5:]])
+    return float(sides.mean() - ranks[:, HALF_CHEST:-HALF_CHEST].mean())

@@ -1,0 +1,134 @@
+"""Draws a phantom radiograph: soft shapes that add to or take from the tissue in the beam's way.
+
+x runs from -1 to 1 across the picture and y from -1 at the top. As on a real film, the patient's
+left is the viewer's right.
+"""
+
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from medcycle.model.data.findings import Finding
+
+SIZE = 128
+Plane = NDArray
+SIGNS = {"left": 1, "right": -1}
+LEVELS = {"mild": 0, "small": 0, "moderate": 1, "severe": 2, "large": 2}
+
+
+def draw(findings: Sequence[Finding], seed: str) -> NDArray[np.uint8]:
+    chest = _Chest(np.random.default_rng(zlib.crc32(seed.encode())))
+    found = {}
+    for finding in findings:
+        sign = next((SIGNS[q] for q in finding.qualifiers if q in SIGNS), 0)
+        level = next((LEVELS[q] for q in finding.qualifiers if q in LEVELS), 0)
+        found[finding.name] = (sign, level)
+
+    density = chest.body()
+    for sign in (-1, 1):
+        here = {name: level for name, (side, level) in found.items() if side in (sign, 0)}
+        density += chest.lung(sign, here)
+    heart = chest.heart(found["cardiomegaly"][1] if "cardiomegaly" in found else None)
+    density += heart * np.maximum(0.7 - density, 0.04) + chest.bones()
+    if "catheters, indwelling" in found:
+        density += chest.catheter(found["catheters, indwelling"][0])
+    return chest.expose(density)
+
+
+def _step(x: Plane, softness: float) -> Plane:
+    return 0.5 + 0.5 * np.tanh(x / softness)
+
+
+class _Chest:
+    """One patient's build and pose."""
+
+    def __init__(self, generator: np.random.Generator) -> None:
+        self.generator, self.between = generator, generator.uniform
+        y, x = np.meshgrid(*[np.linspace(-1, 1, SIZE, dtype=np.float32)] * 2, indexing="ij")
+        tilt = self.between(-0.07, 0.07)
+        x, y = x + self.between(-0.06, 0.06), y + self.between(-0.06, 0.06)
+        self.x = (x + tilt * y) * self.between(0.98, 1.16)
+        self.y = (y - tilt * x) * self.between(0.98, 1.16)
+        self.diaphragm = self.between(0.42, 0.6)
+
+    def oval(self, x: float, y: float, width: float, height: float, softness: float) -> Plane:
+        return _step(1 - np.hypot((self.x - x) / width, (self.y - y) / height), softness)
+
+    def mottle(self, cells: int) -> Plane:
+        """Smooth noise of about unit size, with this many cells across the picture."""
+        coarse = Image.fromarray(self.generator.standard_normal((cells, cells), dtype=np.float32))
+        return np.asarray(coarse.resize((SIZE, SIZE), Image.Resampling.BICUBIC))
+
+    def body(self) -> Plane:
+        trunk = self.oval(0, 0.4, self.between(0.9, 1.05), 1.4, 0.06)
+        shoulders = self.oval(0, -0.68, 1.3, 0.26, 0.25)
+        return 0.06 + self.between(0.5, 0.6) * np.maximum(trunk, 0.8 * shoulders)
+
+    def lung(self, sign: int, levels: dict[str, int]) -> Plane:
+        """The change in density that one lung makes, with the findings on its side."""
+        outward = sign * self.x
+        dome = self.diaphragm + 0.03 * sign + 0.9 * (outward - 0.36) ** 2
+        cavity = self.oval(sign * 0.4, 0.2, 0.37, 0.96, 0.06) * _step(dome - self.y, 0.03)
+        cavity *= _step(outward - 0.1, 0.03)
+        hilum = self.oval(sign * 0.17, -0.05, 0.26, 0.36, 0.7)
+        tissue = 0.1 + self.between(0.04, 0.12) * hilum + 0.025 * self.mottle(28) * (0.6 + hilum)
+        if (level := levels.get("pulmonary edema")) is not None:
+            wings = self.oval(sign * 0.26, 0.02, 0.3 + 0.04 * level, 0.42 + 0.05 * level, 0.5)
+            tissue += wings * (0.13 + 0.04 * level + 0.05 * self.mottle(22))
+        if (level := levels.get("consolidation")) is not None:
+            x, y, radius = self.between(0.42, 0.56), self.between(-0.35, 0.2), 0.15 + 0.04 * level
+            patch = self.oval(sign * x, y, radius * 1.1, radius, 0.35)
+            tissue += patch * (0.25 + 0.05 * self.mottle(18))
+        if (level := levels.get("pneumothorax")) is not None:
+            gap = 0.11 + 0.06 * level
+            shrunk = self.oval(
+                sign * (0.4 - gap / 2), 0.2 + gap, 0.37 - gap / 4, 0.96 - gap / 2, 0.03
+            )
+            air = (1 - shrunk) * _step(0.1 + 0.15 * level - self.y, 0.15)
+            pleura = 4 * shrunk * (1 - shrunk) * _step(0.1 - self.y, 0.15)
+            tissue = tissue * (1 - air) - 0.07 * air + 0.08 * pleura
+        if (level := levels.get("pleural effusion")) is not None:
+            surface = self.diaphragm - 0.1 - 0.14 * level - 0.7 * np.maximum(outward - 0.35, 0) ** 2
+            fluid = _step(self.y - surface, 0.06)
+            tissue = tissue * (1 - fluid) + 0.5 * fluid
+        if (level := levels.get("nodule")) is not None:
+            x, y, radius = (
+                self.between(0.36, 0.56),
+                self.between(-0.42, 0.05),
+                0.055 + 0.018 * level,
+            )
+            tissue += 0.36 * self.oval(sign * x, y, radius, radius, 0.15)
+        return cavity * (tissue - 0.44)
+
+    def heart(self, enlargement: int | None) -> Plane:
+        width = self.between(0.24, 0.31)
+        if enlargement is not None:
+            width = self.between(0.36, 0.4) + 0.05 * enlargement
+        heart = self.oval(0.09, self.diaphragm - 0.17, width, 0.17 + 0.42 * width, 0.08)
+        return np.maximum(heart, 0.9 * self.oval(0.02, -0.2, self.between(0.1, 0.15), 0.7, 0.2))
+
+    def bones(self) -> Plane:
+        across = np.abs(self.x)
+        arcs = (self.y - 0.55 * (across - 0.2) ** 2) * self.between(27, 34) + self.between(0, 6.3)
+        ribs = _step(np.sin(arcs) - 0.3, 0.4) * self.oval(0, 0.05, 0.82, 0.88, 0.08)
+        collar = _step(0.028 - np.abs(self.y + 0.56 + self.between(0.1, 0.25) * across), 0.015)
+        spine = _step(0.06 - across, 0.03) * (0.8 + 0.2 * np.sin(self.y * 50))
+        return self.between(0.03, 0.06) * ribs + 0.07 * collar * (across < 0.75) + 0.09 * spine
+
+    def catheter(self, sign: int) -> Plane:
+        """A line that comes in under a collarbone and turns down towards the heart."""
+        tip, bend = self.between(-0.1, 0.15), self.between(0.55, 0.7)
+        reach = 0.75 + 0.1 * sign  # from either side, it ends just right of the spine
+        ring = np.hypot((sign * self.x - 0.75) / reach, (self.y - tip) / (tip + bend))
+        quarter = (sign * self.x < 0.75) * _step(tip - self.y, 0.02)
+        return 0.3 * _step(0.022 - np.abs(ring - 1), 0.012) * quarter
+
+    def expose(self, density: Plane) -> NDArray[np.uint8]:
+        """The film: uneven exposure, contrast and quantum noise."""
+        film = np.clip(density + 0.015 * self.mottle(4), 0, 1) ** self.between(0.8, 1.25)
+        film = film * self.between(0.9, 1.15) + self.between(-0.04, 0.04)
+        film += self.generator.normal(0, self.between(0.01, 0.035), film.shape)
+        return (film.clip(0, 1) * 255).round().astype(np.uint8)

@@ -1,0 +1,263 @@
+"""Turns a selection of rows into the arrays that a method trains on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from medcycle.errors import InputError
+from medcycle.model.config.trial import ImageSettings, TrialConfig
+from medcycle.model.data.arrays import (
+    NOT_ASKED,
+    Needs,
+    PaddedTokens,
+    Prepared,
+    TrainingImages,
+    TrainingPairs,
+    TrainingReports,
+)
+from medcycle.model.data.caching import cached_json, table_digest
+from medcycle.model.data.corpus.parts import EvaluationSet, ImageSource
+from medcycle.model.data.corpus.selection import Selection, Unreadable
+from medcycle.model.data.findings import finding_names, pack, unpack_column
+from medcycle.model.data.images.features import backbone_inputs, fill_features
+from medcycle.model.data.images.likeness import Likeness
+from medcycle.model.data.images.pixel_cache import (
+    check_images,
+    evaluation_pixels,
+    find_unreadable,
+    training_pixels,
+)
+from medcycle.model.data.images.staging import staged
+from medcycle.model.data.text.observations import as_findings, known_labels
+from medcycle.model.data.text.tokens import Tokenizer
+from medcycle.model.data.text.vocabulary import Vocabulary
+from medcycle.model.files import digest
+from medcycle.model.labels import load_labeller
+from medcycle.model.labels.remembering import remembered_labels
+from medcycle.model.labels.schema import POSITIVE
+
+LISTED_FAULTS = 50
+
+
+def prepare(
+    selection: Selection, config: TrialConfig, needs: Needs, *, features: bool = True
+) -> Prepared:
+    """Returns the selection's readable images and its reports as arrays, with those `needs` asks.
+
+    Without `features` the images stay pixels even for a frozen backbone. That serves a sweep's
+    driver, which fills the caches of texts but must leave the GPUs to its trials.
+    """
+    selection = without_unreadable(selection, config.image)
+    cache = selection.cache
+    vocabulary = training_vocabulary(selection, config)
+    tokenizer = Tokenizer(vocabulary, config.text, cache)
+
+    def inputs(source: ImageSource) -> np.memmap:
+        pixels = training_pixels(source, config.image, cache).array()
+        return backbone_inputs(pixels, config.image, cache) if features else pixels
+
+    images = _images(selection, inputs(selection.images), config, needs, tokenizer)
+    reports = _reports(selection, needs, tokenizer)
+    pairs = None
+    if selection.all_pairs:
+        texts = selection.pair_texts
+        pairs = TrainingPairs(
+            inputs=inputs(selection.all_pairs)[: len(texts)],  # every share reads one cache file
+            texts=texts,
+            tokens=PaddedTokens(tokenizer.reports(texts)),
+        )
+    return Prepared(
+        images=images,
+        reports=reports,
+        pairs=pairs,
+        vocabulary=vocabulary,
+        phrases=selection.phrases,
+        validated_on=selection.validated_on,
+        derived={
+            name: cached_json(cache, name, value.key, value.compute)
+            for name, value in needs.derived.items()
+        },
+    )
+
+
+def without_unreadable(selection: Selection, settings: ImageSettings) -> Selection:
+    """Returns the selection with its unreadable images marked, decoding them all if need be."""
+    images = find_unreadable(selection.images, settings, selection.cache)
+    all_pairs = selection.all_pairs
+    if all_pairs:
+        all_pairs = find_unreadable(all_pairs, settings, selection.cache)
+    return replace(selection, images=images, all_pairs=all_pairs)
+
+
+def training_vocabulary(selection: Selection, config: TrialConfig) -> Vocabulary:
+    """Returns the words that occur at least `text.min_count` times in the training reports."""
+    return Vocabulary.from_counts(selection.word_counts, config.text.min_count)
+
+
+def _images(
+    selection: Selection, inputs: NDArray, config: TrialConfig, needs: Needs, tokenizer: Tokenizer
+) -> TrainingImages:
+    """Adds labels and pseudo-reports to the training images' `inputs`, row for row."""
+    source = selection.images
+    rows = source.readable
+    findings = unpack_column(rows["labels"])
+    from_sentences = needs.pseudo_reports and config.data.pseudo_reports == "sentences"
+    labels = pseudo_reports = NOT_ASKED
+    if needs.image_labels or from_sentences:
+        labels = known_labels(findings, source.schema, selection.phrases, own=source.own)
+    if from_sentences:
+        reports = selection.report_texts
+        tokens = tokenizer.real_sentences(rows["study"], labels, reports, selection.phrases)
+        pseudo_reports = PaddedTokens(tokens)
+    elif needs.pseudo_reports:
+        pseudo_reports = PaddedTokens(tokenizer.pseudo_reports(rows, selection.phrases))
+    return TrainingImages(
+        inputs=inputs,
+        findings=findings,
+        patients=rows["patient"].to_list(),
+        source=source.name,
+        schema=source.schema,
+        finding_names=finding_names(source.table["labels"]),
+        labels=labels,
+        pseudo_reports=pseudo_reports,
+    )
+
+
+def _reports(selection: Selection, needs: Needs, tokenizer: Tokenizer) -> TrainingReports:
+    """Returns the training reports with the tokens and labels that `needs` asks for."""
+    rows = pl.concat(s.table.with_columns(source=pl.lit(s.name)) for s in selection.reports)
+    texts = rows["report"].to_list()
+    tokens = labels = given_labels = summaries = NOT_ASKED
+    if needs.report_encoder:
+        tokens = PaddedTokens(tokenizer.reports(texts, needs.report_encoder))
+    if needs.report_labels or needs.summaries:
+        labels = remembered_labels(load_labeller(), texts, selection.cache) == POSITIVE
+    if needs.given_report_labels:
+        by_source = [
+            known_labels(unpack_column(source.table["labels"]), source.schema, own=source.own)
+            for source in selection.reports
+        ]
+        given_labels = np.concatenate(by_source)
+    if needs.summaries:
+        stated = pl.Series([pack(as_findings(row)) for row in labels])
+        table = rows.with_columns(labels=stated, translation=pl.lit(""))
+        summaries = PaddedTokens(tokenizer.pseudo_reports(table, selection.phrases))
+    return TrainingReports(
+        texts=texts,
+        sources=rows["source"].to_list(),
+        findings=unpack_column(rows["labels"]),
+        tokens=tokens,
+        labels=labels,
+        given_labels=given_labels,
+        summaries=summaries,
+    )
+
+
+def evaluation_inputs(part: EvaluationSet, settings: ImageSettings, cache: Path) -> np.memmap:
+    """Returns a validation or test set's pixels or, for a frozen backbone, their features."""
+    return backbone_inputs(evaluation_pixels(part, settings, cache).array(), settings, cache)
+
+
+def with_local_copies(data: Prepared, folder: Path) -> Prepared:
+    """Copies the training images' cache files into a folder, and returns data that reads those."""
+    images = replace(data.images, inputs=staged(data.images.inputs, folder))
+    pairs = data.pairs
+    if pairs:
+        pairs = replace(pairs, inputs=staged(pairs.inputs, folder))
+    return replace(data, images=images, pairs=pairs)
+
+
+def training_likeness(selection: Selection, settings: ImageSettings, pairs_only: bool) -> Likeness:
+    """Summarises the pixels that are trained on, so that a model can refuse other images."""
+    sources = [] if pairs_only else [selection.images]
+    if selection.all_pairs:
+        sources.append(selection.all_pairs)
+    return Likeness.of(training_pixels(one, settings, selection.cache).array() for one in sources)
+
+
+def fill_image_caches(
+    selection: Selection, evaluated: Sequence[EvaluationSet], settings: ImageSettings
+) -> tuple[Unreadable, list[str]]:
+    """Decodes every image now, so that a bad one is found before any training.
+
+    Returns the unreadable training images, and lines for the user on them and on any in doubt.
+    """
+    cache = selection.cache
+    lines = []
+    doubts = []
+    if not selection.images.schema:
+        lines.append(
+            f"{selection.images.name} has no labels, so any classifier of findings learns from the "
+            "reports alone, and its images are drawn evenly."
+        )
+    for part in evaluated:
+        pixels = evaluation_pixels(part, settings, cache)
+        fill_features(pixels.array(), settings, cache)
+        doubts += pixels.doubts()
+
+    unreadable = {}
+    for title, source in _image_sources(without_unreadable(selection, settings)).items():
+        pixels = training_pixels(source, settings, cache)
+        fill_features(pixels.array(), settings, cache)
+        doubts += pixels.doubts()
+        faults = source.unreadable or {}
+        unreadable[source.digest] = list(faults.items())
+        lines += _listed(f"Skipped: {len(faults)} {title} that cannot be read.", [*faults.values()])
+    doubts = list(dict.fromkeys(doubts))
+    return unreadable, lines + _listed(f"Used, but in doubt: {len(doubts)} images.", doubts)
+
+
+def reuse_key(selection: Selection, settings: ImageSettings) -> str:
+    """Hashes the data that decides a checkpoint, so that an equal trial need not train again.
+
+    To the fingerprint it adds the skipped images, the patients that a classifier's folds keep
+    together, and the pixel caches' names, which cover the times of files too many to hash.
+    """
+    images = [
+        [training_pixels(source, settings, selection.cache).file.name, [*(source.unreadable or ())]]
+        for source in _image_sources(selection).values()
+    ]
+    patients = table_digest(selection.images.table.select("patient"))
+    return digest([selection.fingerprint, images, patients])
+
+
+def first_rows(selection: Selection, count: int, scratch: Path) -> Selection:
+    """Cuts each part of a selection to its first `count` rows, on which to try a few steps.
+
+    The vocabulary stays that of all the reports. The few rows are cached in `scratch`.
+    """
+
+    def first_images(source: ImageSource) -> ImageSource:
+        table = source.table[:count]
+        faults, _ = check_images(table["path"].to_list())
+        if len(table) - len(faults) < 2:
+            raise InputError(next(iter(faults.values()), "Too few images to time a step."))
+        table = table.filter(~pl.col("path").is_in(list(faults)))
+        return replace(source, table=table, unreadable=None)
+
+    return replace(
+        selection,
+        images=first_images(selection.images),
+        reports=tuple(replace(source, table=source.table[:count]) for source in selection.reports),
+        all_pairs=first_images(selection.all_pairs) if selection.all_pairs else None,
+        pair_share=1,
+        cache=scratch,
+    )
+
+
+def _image_sources(selection: Selection) -> dict[str, ImageSource]:
+    """Returns the unpaired images and those of any pairs, by their titles in messages."""
+    sources = {f"training images of {selection.images.name}": selection.images}
+    if selection.all_pairs:
+        sources["images of pairs"] = selection.all_pairs
+    return sources
+
+
+def _listed(title: str, lines: list[str]) -> list[str]:
+    """Returns a title and the first few of its lines, or nothing if there are no lines."""
+    more = ["`medcycle data check` lists them all."] if len(lines) > LISTED_FAULTS else []
+    return [title, *lines[:LISTED_FAULTS], *more] if lines else []

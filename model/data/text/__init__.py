@@ -1,0 +1,1 @@
+"""Turns reports and labels into tokens: the vocabulary, pseudo-reports and translations."""
