@@ -73,8 +73,20 @@ def no_java(monkeypatch):
     monkeypatch.setattr(shutil, "which", lambda n, **k: None if n == "java" else which(n, **k))
 
 
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    """An empty MLflow store. Every later one in this process is a copy, which saves seconds."""
+    from medcycle.harness.tracking import client
+
+    file = tmp_path_factory.mktemp("schema") / "mlflow.db"
+    client.create_database(file)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(client, "create_database", lambda new: shutil.copy(file, new))
+        yield file
+
+
 @pytest.fixture
-def cli(capsys, monkeypatch, tmp_path, no_java):
+def cli(capsys, monkeypatch, tmp_path, no_java, empty_database):
     """Runs the command line in this process, from an empty folder."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("signal.signal", lambda *_: None)

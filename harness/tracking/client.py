@@ -94,8 +94,7 @@ class Tracker:
         """Creates a SQLite store, or repairs the paths in one that was moved."""
         with FileLock(self.out / LOCK):  # MLflow does not lock its making of the schema
             if not file.exists():
-                with written_atomically(file) as partial:  # nor could it open half of one
-                    MlflowClient(f"{SQLITE}{partial}").search_experiments(max_results=1)
+                create_database(file)
             elif file.stat().st_size:
                 repair_store(file, self.out)
 
@@ -193,6 +192,12 @@ class Tracker:
             else ["--tracking-uri", store.without_password(self.uri)]
         )
         return shlex.join(["medcycle", "ui", "--out", str(self.out), *other])
+
+
+def create_database(file: Path) -> None:
+    """Creates an empty SQLite store atomically, because MLflow could not open half of one."""
+    with written_atomically(file) as partial:
+        MlflowClient(f"{SQLITE}{partial}").search_experiments(max_results=1)
 
 
 def open_store(out: Path, uri: str | None) -> Tracker:

@@ -12,8 +12,11 @@ import polars as pl
 import pytest
 import torch
 from PIL import Image
+from typer.main import get_command
 
 import medcycle
+from medcycle.harness.cli import app
+from medcycle.harness.plan.request import SWEEP_ONLY, Request
 from medcycle.model.data.images.decode import read_image
 from medcycle.model.data.images.in_memory import decode_in_memory
 from tests.isolation import as_a_user, only_loopback
@@ -57,7 +60,11 @@ def test_score_and_label_equal_their_commands(cli, write_rows):
         (lambda: medcycle.runs("nowhere"), "no runs"),
         (lambda: medcycle.train(presets="smoke"), "Did you mean 'preset'"),
         (lambda: medcycle.train(data=["a", "b"]), "takes one value"),
+        (lambda: medcycle.train(seeds=2), "Unknown keyword 'seeds'"),
+        (lambda: medcycle.train(protocol="Paper"), "--protocol"),
+        (lambda: medcycle.sweep(None), "needs a search space"),
         (lambda: medcycle.sweep("ablation_losses", seeds=0), "--seeds"),
+        (lambda: medcycle.sweep("ablation_losses", hours="soon"), "--hours"),
         (lambda: medcycle.sweep({"arm": {}}), "The space: Unknown key 'arm'"),
     ],
 )
@@ -66,11 +73,26 @@ def test_bad_input_raises_input_error(cli, call, cause):
         call()
 
 
+def test_the_keywords_are_the_flags_and_have_their_defaults():
+    commands = get_command(app).commands
+    for name, absent in {"sweep": (), "train": SWEEP_ONLY}.items():
+        flags = {flag.opts[0][2:].replace("-", "_"): flag.default for flag in commands[name].params}
+        assert flags.keys() == Request.model_fields.keys() - absent
+        assert Request.of(flags | {"space": None}) == Request()
+
+
+def test_a_keyword_takes_any_value_whose_text_the_flag_would_take():
+    given = {"seeds": np.int64(2), "hours": "1.5", "name": 7, "data": ["d"], "images": Path("i")}
+    given |= {"test": ("a", "b"), "resume": 1, "out": None, "set": "loss.cm=2"}
+    assert Request.of(given).model_dump(exclude_defaults=True) == {
+        **{"seeds": 2, "hours": 1.5, "name": "7", "data": Path("d"), "images": [Path("i")]},
+        **{"test": [Path("a"), Path("b")], "resume": True, "set": ["loss.cm=2"]},
+    }
+
+
 def test_train_and_sweep_give_their_trials_and_any_metric_can_be_searched_for(
-    sweep, invented_iu, empty_database, no_tables, poison, steps
+    sweep, invented_iu, no_tables, poison, steps
 ):
-    Path("runs").mkdir()
-    shutil.copy(empty_database, "runs")
     flags = {"data": invented_iu, "preset": "smoke"}
     one = medcycle.train(set={"loss": {"cm": 2}, "train.amsgrad": False}, **flags)
     assert one.select("sweep", "status", "loss.cm", "train.amsgrad", "seed").rows() == [
@@ -123,10 +145,13 @@ def test_importing_loads_no_library_and_the_version_is_printed(cli):
     assert cli("--version").stdout == f"medcycle {medcycle.__version__}\n"
 
 
-def test_the_example_notebook_runs_and_then_sweeps_again_with_a_plug_in(tmp_path):
+def test_the_example_notebook_runs_and_then_sweeps_again_with_a_plug_in(tmp_path, empty_database):
+    (tmp_path / "runs").mkdir()
+    shutil.copy(empty_database, tmp_path / "runs")
     notebook = nbformat.read(ROOT / "examples/search.ipynb", 4)
-    # A smaller phantom set and no Java, for time. Ray is real, and starts twice in one kernel.
+    # One worker, a smaller phantom set and no Java. Ray is real, and starts twice in one kernel.
     quicker = """
+import os; os.sched_getaffinity = lambda _: {0}
 import shutil; which = shutil.which
 shutil.which = lambda n, **k: n != "java" and which(n, **k) or None
 from medcycle.model.data import phantom; phantom.SPLIT_SIZES = {"train": 128, "val": 16, "test": 8}

@@ -80,8 +80,9 @@ def test_a_search_minimises_a_metric_of_which_less_is_better(sweep):
     assert study.best_params == {"options.n": 1}
 
 
+@pytest.mark.usefixtures("fake_trials")
 def test_an_edited_plug_in_trains_anew_and_a_resumed_sweep_keeps_its_copy(
-    sweep, steps, no_tables, monkeypatch
+    sweep, steps, monkeypatch
 ):
     code = "@medcycle.loss(weight=1)\ndef small(step): return step.z_i.values.square().mean()"
     for edit, trained in [("", 1), ("", 1), (" * 2", 2)]:

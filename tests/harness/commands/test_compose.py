@@ -10,9 +10,10 @@ SPACE = "set: {method: compose, classifier.normal_recall: 0}\narms: {plain: {sta
 
 def test_it_is_planned_swept_evaluated_and_used(sweep, cli, invented_iu, runs_in):
     assert sweep(SPACE, "--dry-run")[0].returncode == 0
-    assert sweep(SPACE)[0].returncode == 0
+    assert sweep(SPACE, "--preset", "smoke")[0].returncode == 0
     assert cli("evaluate", "mine", "--name", "again").returncode == 0
-    idle = cli("evaluate", "mine", "--name", "idle", "--set", "generate.beam_size=2")
+    flags = ["--set", "generate.beam_size=2", "--set", "score.linear_control=false"]
+    idle = cli("evaluate", "mine", "--name", "idle", *flags)
     assert "generate.beam_size changes nothing" in idle.stderr
     client, sweeps = runs_in(Path("runs"))
     first, again = (sweeps[name]["plain-seed0"] for name in ("mine", "again"))

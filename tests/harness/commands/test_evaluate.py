@@ -24,21 +24,40 @@ def scores(run):
     return {name: value for name, value in run.data.metrics.items() if name.startswith("test/")}
 
 
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory, invented_iu, run_for_a_module, quick_preset):
+    """A folder with the data set `iu`, and `runs` with one model that trained on it."""
+    folder = tmp_path_factory.mktemp("trained")
+    flags = ["--data", shutil.copytree(invented_iu, folder / "iu"), "--out", folder / "runs"]
+    flags += ["--preset", quick_preset, "--set", "train.batch_size=4", "--set", "train.epochs=3"]
+    run_for_a_module("train", *flags)
+    return folder
+
+
 @pytest.fixture
-def recorded(cli, iu_copy, runs_in, empty_database, monkeypatch):
-    """Trains one model, and gives a way to read the store."""
-    flags = ["--preset", "smoke", "--set", "train.batch_size=4", "--set", "train.epochs=3"]
-    Path("runs").mkdir()
-    shutil.copy(empty_database, "runs")
-    with monkeypatch.context() as patch:  # these take longer than the training
-        patch.setattr("medcycle.harness.sweep.run.publish_tables", lambda *_: None)
-        patch.setattr("medcycle.harness.tracking.sweep_runs.SweepRuns.has_controls", lambda _: True)
-        assert cli("train", "--data", iu_copy, *flags).returncode == 0
+def trained_on(trained, invented_iu):
+    """The model's data set, which a test may change. It is restored afterwards."""
+    yield trained / "iu"
+    shutil.copytree(invented_iu, trained / "iu", dirs_exist_ok=True)
+
+
+@pytest.fixture
+def recorded(cli, trained, runs_in):
+    """Gives the test its own copy of the model's store, and a way to read that."""
+    shutil.copytree(trained / "runs", "runs")
     return lambda: runs_in(Path.cwd() / "runs")[1]
 
 
+@pytest.fixture
+def scores_only(monkeypatch):
+    """Leaves an evaluation's controls and tables out."""
+    monkeypatch.setattr(evaluation, "score_all_controls", lambda *_: [])
+    monkeypatch.setattr(evaluation, "publish_tables", lambda *_: None)
+
+
+@pytest.mark.usefixtures("scores_only")
 def test_a_checkpoint_evaluated_twice_gives_the_same_scores_and_is_untouched(
-    cli, recorded, iu_copy
+    cli, recorded, trained_on
 ):
     files = {path: path.read_bytes() for path in Path("runs").rglob("model.safetensors")}
     assert len(files) == 4  # the trial's, the run's, and two of the MLflow model's
@@ -47,7 +66,7 @@ def test_a_checkpoint_evaluated_twice_gives_the_same_scores_and_is_untouched(
         assert {prefix + name for name in RULES} <= original.data.metrics.keys()
     assert original.data.tags[store.DEFECT_RULES] == rules_version()
     for name, target in [("again", "train"), ("once-more", original.info.run_id)]:
-        done = cli("evaluate", target, "--test", iu_copy, "--name", name)
+        done = cli("evaluate", target, "--test", trained_on, "--name", name)
         assert (done.returncode, "Generating" in done.stdout) == (0, True)
         again = recorded()[name]["model-seed0"]
         assert scores(again) == scores(original)
@@ -71,6 +90,7 @@ def test_new_conventions_get_a_new_signature_and_the_old_scores_stay(cli, record
     assert "references:cut59" in pl.read_csv("runs/tables/train-evaluation.csv")["signature"][0]
 
 
+@pytest.mark.usefixtures("scores_only")
 def test_another_beam_size_generates_anew_and_a_label_file_scores(cli, recorded, write_rows):
     assert "Generating" in cli("evaluate", "train", "--set", "generate.beam_size=1").stdout
     assert recorded()["train-evaluation"]["model-seed0"].data.params["generate.beam_size"] == "1"
@@ -82,7 +102,7 @@ def test_another_beam_size_generates_anew_and_a_label_file_scores(cli, recorded,
     assert scores(recorded()["filed"]["model-seed0"])["test/iu_xray/findings_f1"] == 1
 
 
-def test_evaluate_refuses_what_would_give_a_wrong_number(cli, recorded, iu_copy, invented_iu):
+def test_evaluate_refuses_what_would_give_a_wrong_number(cli, recorded, trained_on, invented_iu):
     def refusal(*arguments):
         done = cli("evaluate", *arguments)
         assert done.returncode == 2
@@ -91,21 +111,24 @@ def test_evaluate_refuses_what_would_give_a_wrong_number(cli, recorded, iu_copy,
     assert "Did you mean 'train'" in refusal("trian")
     assert "Did you mean 'model-seed0'" in refusal("train/model")
     assert "cannot change after training" in refusal("train", "--set", "loss.cm=1")
-    (iu_copy / "annotation.json").unlink()  # another split, whose test studies were trained on
+    (trained_on / "annotation.json").unlink()  # another split, whose test studies were trained on
     assert "may have been trained on" in refusal("train", "--set", "generate.beam_size=1")
-    assert "may have been trained on" in refusal("train", "--test", iu_copy)
-    assert "in both training and test" in refusal("train", "--data", invented_iu, "--test", iu_copy)
+    assert "may have been trained on" in refusal("train", "--test", trained_on)
+    assert "in both training and test" in refusal(
+        "train", "--data", invented_iu, "--test", trained_on
+    )
     assert set(recorded()) == {"train"}
 
 
 @pytest.mark.parametrize("flags", [[], ["--protocol", "paper"]])
+@pytest.mark.usefixtures("scores_only")
 def test_stored_reports_are_scored_against_stored_references_without_the_data(
-    cli, recorded, iu_copy, flags
+    cli, recorded, trained_on, flags
 ):
     assert cli("evaluate", "train", "--name", "with", *flags).returncode == 0
-    (iu_copy / "annotation.json").unlink()  # which gives other test cases
+    (trained_on / "annotation.json").unlink()  # which gives other test cases
     assert "not the stored ones" in cli("evaluate", "train", "--name", "other", *flags).stderr
-    shutil.rmtree(iu_copy)
+    shutil.rmtree(trained_on)
     assert "controls are left out" in cli("evaluate", "train", "--name", "gone", *flags).stderr
     runs = {name: runs["model-seed0"] for name, runs in recorded().items()}
     assert scores(runs["gone"]) == scores(runs["other"]) == scores(runs["with"]) != {}
@@ -113,12 +136,10 @@ def test_stored_reports_are_scored_against_stored_references_without_the_data(
     assert runs["gone"].data.tags[SIGNATURE] == runs["with"].data.tags[SIGNATURE]
 
 
+@pytest.mark.usefixtures("scores_only")
 def test_changed_data_is_read_as_it_is_now_and_what_was_trained_on_is_still_refused(
-    cli, tmp_path, no_tables, empty_database, runs_in, monkeypatch
+    cli, tmp_path, no_tables, runs_in
 ):
-    monkeypatch.setattr(evaluation, "publish_tables", lambda *_: None)
-    Path("runs").mkdir()
-    shutil.copy(empty_database, "runs")
     file = write_own_table(tmp_path / "own")
     rows = pl.read_csv(file)
     patient = pl.col("patient").str.slice(1).cast(int)
@@ -149,8 +170,8 @@ def test_changed_data_is_read_as_it_is_now_and_what_was_trained_on_is_still_refu
     assert "may have been trained on" in cli("evaluate", "train", "--test", outside).stderr
 
 
-def test_another_system_is_tested_against_ours_and_recorded(cli, recorded, iu_copy):
-    assert cli("data", "references", iu_copy, "--out", "refs.csv").returncode == 0
+def test_another_system_is_tested_against_ours_and_recorded(cli, recorded, trained_on):
+    assert cli("data", "references", trained_on, "--out", "refs.csv").returncode == 0
     references = pl.read_csv("refs.csv")
     assert references["id"].to_list() == [f"CXR{uid}_IM-{uid:04}" for uid in range(49, 61)]
     perfect = [
@@ -190,13 +211,11 @@ def test_a_searchs_finalists_are_evaluated_as_arms(sweep, cli, no_tables, runs_i
     assert (row["row"], row["n"]) == (run.data.tags[store.FINALIST_OF], 2)
 
 
+@pytest.mark.usefixtures("scores_only")
 def test_a_phantom_model_tested_on_patients_is_not_synthetic(
-    cli, invented_iu, no_tables, runs_in, empty_database, remote_store, monkeypatch
+    cli, invented_iu, no_tables, runs_in, remote_store, monkeypatch
 ):
     monkeypatch.setattr(phantom, "SPLIT_SIZES", {"train": 32, "val": 3, "test": 3})
-    monkeypatch.setattr(evaluation, "publish_tables", lambda *_: None)
-    Path("runs").mkdir()
-    shutil.copy(empty_database, "runs")
     assert cli("train", "--preset", "smoke", "--set", "train.batch_size=4").returncode == 0
     for name, flags, synthetic in [("same", [], True), ("real", ["--test", invented_iu], False)]:
         assert cli("evaluate", "train", "--name", name, *flags).returncode == 0
@@ -217,6 +236,7 @@ def test_only_a_searchs_present_finalists_are_evaluated_best_first(sweep, cli, n
     assert table["row"].to_list() == ["trial-2", "trial-0"]
 
 
+@pytest.mark.usefixtures("scores_only")
 def test_the_papers_protocol_cuts_references_as_the_sweep_did(sweep, cli, no_tables, runs_in):
     space = "arms: {a: {method: kgae}, b: {}}"
     Path("preset.yaml").write_text(SMOKE.read_text() + "kgae.text.min_count: 12\n")
@@ -228,8 +248,9 @@ def test_the_papers_protocol_cuts_references_as_the_sweep_did(sweep, cli, no_tab
         assert scores(again) == scores(before["b-seed0"])
 
 
+@pytest.mark.usefixtures("scores_only")
 def test_an_evaluation_keeps_what_was_attended_to_and_knows_the_pairs(
-    cli, iu_copy, no_tables, empty_database, monkeypatch
+    cli, iu_copy, no_tables, monkeypatch
 ):
     def spy(scorers, corpus, written, trained_on):
         seen.append(len(trained_on))
@@ -238,9 +259,6 @@ def test_an_evaluation_keeps_what_was_attended_to_and_knows_the_pairs(
     seen = []
     for caller in (driver, evaluation):
         monkeypatch.setattr(caller, "score_trial", spy)
-    monkeypatch.setattr(evaluation, "publish_tables", lambda *_: None)
-    Path("runs").mkdir()
-    shutil.copy(empty_database, "runs")
     flags = ["--preset", "smoke", "--set", "method=kgae", "--set", "pairs.share=1"]
     assert cli("train", "--data", iu_copy, *flags).returncode == 0
     for name, more in [("stored", []), ("anew", ["--test", iu_copy])]:
@@ -251,7 +269,7 @@ def test_an_evaluation_keeps_what_was_attended_to_and_knows_the_pairs(
     assert seen == [22 + 41] * 2  # the report half, and all pairs
 
 
-def test_a_search_is_tested_one_named_trial_at_a_time(sweep, cli):
+def test_a_search_is_tested_one_named_trial_at_a_time(sweep, cli, no_tables):
     sweep("search: {loss.cm: {low: 1, high: 5, first: 2.5}}\ntrials: 2\nfinalists: 0")
     assert "let the test split choose" in cli("evaluate", "mine").stderr
     assert cli("evaluate", "mine/trial-0").returncode == 0
@@ -259,6 +277,7 @@ def test_a_search_is_tested_one_named_trial_at_a_time(sweep, cli):
     assert (row["row"], "with loss.cm=2.5" in row["caption"]) == ("trial-0", True)
 
 
+@pytest.mark.usefixtures("fake_trials")
 def test_evaluate_cannot_erase_what_separates_the_arms(sweep, cli):
     sweep("arms: {a: {generate.beam_size: 1}, b: {}}")
     assert "tells the arms" in cli("evaluate", "mine", "--set", "generate.beam_size=2").stderr

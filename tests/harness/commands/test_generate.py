@@ -2,7 +2,6 @@
 
 import io
 import json
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -17,10 +16,8 @@ import torch
 from PIL import Image
 
 import medcycle
-from medcycle.harness.cli import main
 from medcycle.harness.generating.rexrank import RexrankSet
 from medcycle.harness.serving import _load_pyfunc
-from medcycle.harness.sweep import workers
 from medcycle.model.checkpoints import FILE, Checkpoint
 from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.generation.attention_maps import attention_maps
@@ -33,16 +30,11 @@ arms: {blind: {loss.ae: 0, train.epochs: 1}, full: {}}
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory, invented_iu, empty_database, runs_in):
+def trained(tmp_path_factory, invented_iu, run_for_a_module, runs_in):
     folder = tmp_path_factory.mktemp("trained")
     (folder / "two.yaml").write_text(SPACE)
-    shutil.copy(empty_database, folder)
     flags = ["--space", folder / "two.yaml", "--data", invented_iu, "--out", folder]
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match="0"):
-        patch.setattr(workers, "run_on_ray", workers.run_here)
-        patch.setattr("signal.signal", lambda *_: None)
-        patch.setattr(shutil, "which", lambda _: None)
-        main(["sweep", "--preset", "smoke", "--protocol", "paper", *map(str, flags)])
+    run_for_a_module("sweep", "--preset", "smoke", "--protocol", "paper", *flags)
     client, sweeps = runs_in(folder)
     run = sweeps["two"]["full-seed0"]
     file = Path(client.download_artifacts(run.info.run_id, "test/iu_xray/reports.csv"))
@@ -168,7 +160,7 @@ def test_the_linear_control_is_in_the_table_and_each_arm_is_tested_against_it(tr
         assert found["full", control] == pytest.approx(f1["full"] - f1[control])
 
 
-def test_a_cued_model_gives_the_evaluations_reports(cli, invented_iu, runs_in, no_java):
+def test_a_cued_model_gives_the_evaluations_reports(cli, invented_iu, runs_in, no_tables):
     settings = ["text.cues=true", "loss.label=5", "text.min_count=1", "generate.threshold=0"]
     flags = [part for setting in settings for part in ("--set", setting)]
     assert cli("train", "--preset", "smoke", "--data", invented_iu, *flags).returncode == 0

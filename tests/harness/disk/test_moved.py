@@ -14,9 +14,7 @@ def interrupt():
 
 
 def contents(folder):
-    """Without the leases, which this process may give up at any moment."""
-    files = (path for path in Path(folder).rglob("*") if path.is_file())
-    return {path: path.read_bytes() for path in files if path.suffix != ".lease"}
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
 @pytest.mark.parametrize("carry", [shutil.move, shutil.copytree])
@@ -39,9 +37,9 @@ def test_a_sweep_resumes_in_its_new_place_and_leaves_the_old_one_alone(
     assert Path("rebuilt/mine.csv").read_text() == Path("new place/tables/mine.csv").read_text()
 
 
-def test_a_database_outside_out_follows_its_artifacts(sweep, steps, no_tables, empty_database):
-    shutil.copy(empty_database, "apart.db")
-    steps.before(3, interrupt)
+@pytest.mark.usefixtures("fake_trials")
+def test_a_database_outside_out_follows_its_artifacts(sweep, steps):
+    steps.before(2, interrupt)
     sweep(SPACE, "--tracking-uri", "sqlite:///apart.db")
     shutil.move("runs", "new")
     assert (

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -119,9 +118,7 @@ def test_a_tracker_behind_a_login_page(doctor):
     assert "Sign in" in faults["Tracker"] and "secret" not in str(doctor.found)
 
 
-def test_a_tracker_that_refuses_a_checkpoint(doctor, remote_store, empty_database, monkeypatch):
-    Path("runs").mkdir()
-    shutil.copy(empty_database, "runs")
+def test_a_tracker_that_refuses_a_checkpoint(doctor, remote_store, monkeypatch):
     assert "took a file of" in doctor(verdict="ok")["Tracker"]
     assert [file.stat().st_size for file in Path("runs").rglob("zeros")] == [0]
     monkeypatch.setattr("mlflow.MlflowClient.log_artifact", Mock(side_effect=OSError("413")))

@@ -22,7 +22,7 @@ def test_they_begin_while_trials_run(sweep, monkeypatch):
                 driver.receive(trial, message)
 
     monkeypatch.setattr(workers, "run_on_ray", three_workers)
-    done, sweeps = sweep(ARMS)
+    done, sweeps = sweep(ARMS, "--preset", "smoke")
     assert [trial.name for trial in handed] == ["a-seed0", "b-seed0", "controls"]
     assert done.returncode == 0 and LINEAR in sweeps["mine"]["mine"].data.metrics
 
@@ -33,8 +33,11 @@ def test_a_fault_in_them_costs_no_table_and_resume_makes_it_good(sweep, monkeypa
 
     with monkeypatch.context() as patch:
         patch.setattr(run, "write_rivals", stale)
-        done, sweeps = sweep("arms: {a: {}}")
+        done, sweeps = sweep("arms: {a: {}}", "--preset", "smoke")
     scores = sweeps["mine"]["mine"].data.metrics
     assert (done.returncode, "Stale file handle" in done.stderr) == (0, True)
     assert LINEAR not in scores and "control/iu_xray/constant/bleu_4" in scores
-    assert LINEAR in sweep("arms: {a: {}}", "--resume")[1]["mine"]["mine"].data.metrics
+    assert (
+        LINEAR
+        in sweep("arms: {a: {}}", "--preset", "smoke", "--resume")[1]["mine"]["mine"].data.metrics
+    )

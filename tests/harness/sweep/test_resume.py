@@ -11,6 +11,7 @@ import optuna
 import pytest
 from safetensors.torch import load_file
 
+import medcycle
 from medcycle.errors import InputError
 from medcycle.harness.disk import locks, record
 from medcycle.harness.disk.source import Source
@@ -50,22 +51,30 @@ def kill(monkeypatch):
 
 
 def everything(runs_in, out, name="mine"):
-    """Each run's status and every point of every metric, the machine's own aside."""
+    """Each run's status and every point of every metric, but the machine's and the controls'."""
     sweeps = runs_in(Path.cwd() / out)[1]
     with sqlite3.connect(f"{out}/mlflow.db") as database:
-        query = (
-            "select key, step, value from metrics where run_uuid = ? and key not like 'system/%' "
-            "order by key, step"
-        )
-        return {
-            trial: (run.info.status, database.execute(query, [run.info.run_id]).fetchall())
-            for trial, run in sweeps[name].items()
-        }
+        query = "select key, step, value from metrics where run_uuid = ? order by key, step"
+        found = {}
+        for trial, run in sweeps[name].items():
+            points = database.execute(query, [run.info.run_id]) if trial != name else []
+            found[trial] = run.info.status, [p for p in points if not p[0].startswith("system/")]
+        return found
 
 
-def test_a_sweep_stopped_in_mid_epoch_ends_as_if_it_had_not(sweep, steps, runs_in, kill, cli):
-    sweep(ARMS, out="whole")
-    steps.clear()
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory, run_for_a_module, invented_iu, quick_preset):
+    """The --out folder of the sweep ARMS, which nothing interrupted."""
+    out = tmp_path_factory.mktemp("whole")
+    (out / "mine.yaml").write_text(ARMS)
+    flags = ["--data", invented_iu, "--preset", quick_preset, "--out", out]
+    run_for_a_module("sweep", "--space", out / "mine.yaml", *flags)
+    return out
+
+
+def test_a_sweep_stopped_in_mid_epoch_ends_as_if_it_had_not(
+    sweep, steps, runs_in, kill, cli, whole
+):
     steps.before(4, kill)
     with pytest.raises(Killed):
         sweep(ARMS, *EACH_STEP)
@@ -76,12 +85,14 @@ def test_a_sweep_stopped_in_mid_epoch_ends_as_if_it_had_not(sweep, steps, runs_i
         sweep(ARMS, "--resume", *EACH_STEP)
     assert sweep(ARMS, "--resume", *EACH_STEP)[0].returncode == 0
     assert [step for _, step in steps] == [1, 2, 3, 4] * 2, "no step is trained twice"
-    assert everything(runs_in, "runs") == everything(runs_in, "whole")
+    assert everything(runs_in, "runs") == everything(runs_in, whole)
     for trial in (Path("runs/sweeps/mine/trials", number) for number in ("0000", "0001")):
         assert [f.name for f in trial.rglob("*.safetensors")] == ["model.safetensors"]
         file = trial / "checkpoint/model.safetensors"
-        weights, expected = load_file(file), load_file(Path("whole", *file.parts[1:]))
+        weights, expected = load_file(file), load_file(Path(whole, *file.parts[1:]))
         assert all(weights[name].equal(expected[name]) for name in expected)
+        reports = trial / "reports.json"
+        assert reports.read_text() == Path(whole, *reports.parts[1:]).read_text()
     assert "mine: finished" in cli("status").stdout
 
 
@@ -99,17 +110,28 @@ def test_ctrl_c_leaves_nothing_running_and_steps_past_the_checkpoint_are_not_log
     assert store.CAUSE not in sweeps["mine"]["a-seed0"].data.tags
 
 
-def test_what_mlflow_missed_is_caught_up_from_the_record(sweep, runs_in, monkeypatch, steps):
-    sweep(ARMS, out="whole")
+def test_what_mlflow_missed_is_caught_up_from_the_record(sweep, runs_in, monkeypatch, steps, whole):
     with monkeypatch.context() as patch:
         for method in ("write", "end"):
             patch.setattr(training_runs.TrainingRuns, method, lambda *_: None)
         sweep(ARMS)
     steps.clear()
     sweep(ARMS, "--resume")
-    assert (everything(runs_in, "runs"), steps) == (everything(runs_in, "whole"), [])
+    assert (everything(runs_in, "runs"), steps) == (everything(runs_in, whole), [])
 
 
+def test_a_reused_trial_has_its_twins_curves_scores_and_reports(sweep, steps, runs_in, whole):
+    shutil.copytree(whole, "runs")
+    assert (sweep(ARMS, "--name", "again")[0].returncode, steps) == (0, [])
+    first, again = (everything(runs_in, "runs", name) for name in ("mine", "again"))
+    assert first["a-seed0"] == again["a-seed0"]
+    files = Path("runs/sweeps").glob("*/trials/0000/reports.json")
+    assert [file.read_text() for file in files].count(
+        next(whole.rglob("0000/reports.json")).read_text()
+    ) == 2
+
+
+@pytest.mark.usefixtures("fake_trials")
 def test_stopped_after_3_of_6_then_resumed_then_raised_to_8(sweep, steps, runs_in):
     space = SEARCH + "sampler: random\ntrials: 6"
     steps.before(4, interrupt)
@@ -123,6 +145,7 @@ def test_stopped_after_3_of_6_then_resumed_then_raised_to_8(sweep, steps, runs_i
 
 
 @pytest.mark.parametrize("sampler", ["random", "tpe"])
+@pytest.mark.usefixtures("fake_trials")
 def test_a_driver_killed_while_drawing_or_telling_leaves_the_study_whole(
     sweep, kill, monkeypatch, sampler
 ):
@@ -143,12 +166,14 @@ def test_a_driver_killed_while_drawing_or_telling_leaves_the_study_whole(
         )
 
 
+@pytest.mark.usefixtures("fake_trials")
 def test_more_seeds_extend_a_finished_sweep(sweep, steps):
     sweep("arms: {a: {}}")
     _, sweeps = sweep("arms: {a: {}}", "--resume", "--seeds", "2")
     assert (set(sweeps["mine"]), steps) == ({"mine", "a-seed0", "a-seed1"}, [(0, 1), (1, 1)])
 
 
+@pytest.mark.usefixtures("fake_trials")
 def test_a_changed_space_or_data_set_is_refused_with_the_difference(sweep, iu_copy):
     space = "arms: {a: {}, b: {loss.cm: 1}}"
     sweep(space)
@@ -168,6 +193,7 @@ def test_a_changed_space_or_data_set_is_refused_with_the_difference(sweep, iu_co
         assert difference in done.stderr
 
 
+@pytest.mark.usefixtures("fake_trials")
 def test_a_finished_trial_is_reused_only_with_the_same_settings_seed_data_and_code(
     sweep, steps, runs_in, monkeypatch, iu_copy
 ):
@@ -192,6 +218,7 @@ def test_a_finished_trial_is_reused_only_with_the_same_settings_seed_data_and_co
     assert trains("arms: {a: {}}") == 1
 
 
+@pytest.mark.usefixtures("fake_trials")
 def test_a_trial_on_one_device_never_stands_in_for_one_on_another(sweep, steps, monkeypatch):
     for device, trained in [("cpu", 1), ("cuda A100", 2), ("cuda V100", 3), ("cuda A100", 3)]:
         monkeypatch.setattr(Hardware, "device", device)
@@ -206,6 +233,7 @@ def test_the_device_follows_the_share_of_a_gpu():
     assert list(devices) == ["cpu", "cuda A100", "cuda A100"]
 
 
+@pytest.mark.usefixtures("fake_trials")
 def test_a_deleted_sweeps_name_does_not_pass_its_successors_model_off_as_its_own(sweep, steps):
     sweep("arms: {a: {}}", "--name", "x")
     shutil.rmtree("runs/sweeps/x")
@@ -214,6 +242,7 @@ def test_a_deleted_sweeps_name_does_not_pass_its_successors_model_off_as_its_own
     assert (len(steps), store.REUSED in run.data.tags) == (3, False)
 
 
+@pytest.mark.usefixtures("fake_trials")
 def test_a_resumed_sweep_runs_its_snapshot_and_refuses_an_edited_one(sweep, monkeypatch):
     def execve(program, command, environment):
         raise Killed(command, environment["PYTHONPATH"])
@@ -235,6 +264,7 @@ def test_a_resumed_sweep_runs_its_snapshot_and_refuses_an_edited_one(sweep, monk
     assert "source has been changed" in sweep("arms: {a: {}}", "--resume")[0].stderr
 
 
+@pytest.mark.usefixtures("fake_trials")
 def test_a_second_driver_on_a_live_sweep_is_refused(sweep, steps, cli):
     steps.before(1, interrupt)
     sweep("arms: {a: {}}")
@@ -246,6 +276,7 @@ def test_a_second_driver_on_a_live_sweep_is_refused(sweep, steps, cli):
             assert "running already" in done.stderr
 
 
+@pytest.mark.usefixtures("fake_trials")
 def test_a_newer_record_is_refused(sweep, cli, monkeypatch):
     sweep("arms: {a: {}}")
     monkeypatch.setattr(record, "FORMAT", 0)
@@ -274,16 +305,55 @@ def test_an_image_that_comes_back_joins_new_sweeps_only(sweep, steps, monkeypatc
     monkeypatch.setattr(pixel_cache, "training_pixels", losing)
     monkeypatch.setattr(pixel_cache, "CORRUPT_SHARE", 0.1)
     steps.before(5, interrupt)
-    sweep(ARMS, "--cache", "cache")
+    space = ARMS + "\ntest: false"
+    sweep(space, "--cache", "cache")
     lost[:] = [None]
-    assert sweep(ARMS, "--cache", "cache", "--name", "mine", "--resume")[0].returncode == 0
-    sweep(ARMS, "--cache", "cache")  # and it reuses no trial that went without the image
+    assert sweep(space, "--cache", "cache", "--name", "mine", "--resume")[0].returncode == 0
+    sweep(space, "--cache", "cache")  # and it reuses no trial that went without the image
     assert [count - seen[0] for count in seen] == [0, 0, 0, 1, 1]
 
 
-def test_the_way_to_a_snapshot_imports_no_model():
-    script = (
-        "import sys, medcycle.harness.cli, medcycle.harness.sweep.start; "
-        "import medcycle.harness.tracking.client; print('torch' in sys.modules)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+HALF_MADE = """
+import pathlib, sys
+
+class HalfMade:
+    def find_spec(self, name, *_):
+        whole = ("files", "gpu_use", "progress")
+        if name.startswith("medcycle.model.") and name.split(".")[2] not in whole:
+            raise SyntaxError(f"{name} is being edited")
+
+sys.meta_path.insert(0, HalfMade())
+from medcycle.harness import api, cli
+from medcycle.harness.disk.source import RunSnapshot
+try:
+    api.start(api.Request.of({"space": "mine.yaml", "resume": True}))
+except RunSnapshot as snapshot:
+    print(snapshot.sweep.name, "torch" in sys.modules)
+"""
+
+
+@pytest.mark.usefixtures("fake_trials")
+def test_the_way_to_a_snapshot_imports_no_model(sweep, monkeypatch):
+    earlier = Source({**Source.running().files, "earlier.py": b""})
+    monkeypatch.setattr(Source, "running", lambda *_: earlier)
+    sweep("arms: {a: {}}")
+    printed = subprocess.check_output([sys.executable, "-c", HALF_MADE], text=True)
+    assert printed.endswith("mine False\n")
+
+
+@pytest.mark.usefixtures("fake_trials")
+def test_python_gives_a_snapshot_its_keywords_as_flags_and_returns_its_trials(
+    sweep, monkeypatch, capsys
+):
+    echo = b"import json, sys; print(json.dumps(sys.argv[1:]))"
+    earlier = Source({**Source.running().files, "__main__.py": echo})
+    with monkeypatch.context() as patch:
+        patch.setattr(Source, "running", lambda *_: earlier)
+        sweep("arms: {a: {}}")
+    flags = {"test": ["-a", "b"], "set": {"loss": {"cm": 2}}, "seeds": 2, "share_reports": False}
+    found = medcycle.sweep("mine.yaml", retry_failed=True, **flags)
+    assert found["trial"].to_list() == ["a-seed0"]
+    assert json.loads(capsys.readouterr().out.splitlines()[-1]) == [
+        *("sweep", "--space=mine.yaml", "--test=-a", "--test=b", "--set=loss.cm=2", "--seeds=2"),
+        *("--name=mine", "--resume", "--retry-failed"),
+    ]

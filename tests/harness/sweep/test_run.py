@@ -1,16 +1,12 @@
 """Real sweeps, through run_sweep.py, Ray, Optuna and MLflow."""
 
-import os
 import re
 import shutil
 import signal
-import subprocess
-import sys
 import time
 from pathlib import Path
 from types import SimpleNamespace
 
-import optuna
 import polars as pl
 import psutil
 import pytest
@@ -18,7 +14,7 @@ import pytest
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.training.tensor_files import read_header
 from medcycle.results import store
-from tests.isolation import assert_only_loopback, only_loopback
+from tests.isolation import assert_only_loopback
 
 ARMS = ["full", "no_cm", "no_cyc", "no_adv", "no_ae"]
 QUICK = ["--preset", "smoke", "--set", "train.batch_size=8", "--set", "train.log_every=1"]
@@ -41,7 +37,7 @@ def ablation(tmp_path_factory, invented_iu, run_sweep_py, runs_in):
     strace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=connect,sendto,bind", "-o", trace]
     arguments = ["--space", "ablation_losses", "--seeds", "2", "--data", "./data", "--out", "./out"]
     wrapper = strace if shutil.which("strace") else ()
-    done = finish(run_sweep_py(*arguments, *QUICK, cwd=folder, wrapper=wrapper))
+    done = finish(run_sweep_py(*arguments, *QUICK, cwd=folder, wrapper=wrapper, cores=2))
     assert done.code == 0, done.stdout + done.stderr
     client, sweeps = runs_in(folder / "out")
     runs = sweeps["ablation_losses"]
@@ -55,6 +51,7 @@ def test_the_user_sees_the_plan_the_table_and_no_library_noise(ablation):
         "smoke",
         "10: full",
         "Device",
+        "2 at a time",
         " won",
         "Table 3",
         "Controls",
@@ -116,7 +113,9 @@ def test_table_3_holds_the_means_of_the_recorded_runs(ablation):
     assert pl.read_csv(tables / "ablation_losses.differences.csv")["includes_seed_variance"].all()
 
 
-def test_one_seed_gives_the_same_numbers_in_a_reused_worker_and_alone(ablation, cli, runs_in):
+def test_one_seed_gives_the_same_numbers_in_a_reused_worker_and_alone(
+    ablation, cli, runs_in, no_tables
+):
     """The last trial of the sweep ran in a worker that had already run others."""
     changes = ["--set", "seed=1", "--set", "loss.ae=0"]
     assert cli("train", "--data", ablation.folder / "data", *QUICK, *changes).returncode == 0
@@ -127,54 +126,42 @@ def test_one_seed_gives_the_same_numbers_in_a_reused_worker_and_alone(ablation, 
     assert alone["loss/cm"] != ablation.runs["no_ae-seed0"].data.metrics["loss/cm"]
 
 
-def test_a_search_starts_at_the_paper_and_only_its_finalists_see_test(
-    tmp_path, invented_iu, run_sweep_py, runs_in
-):
-    arguments = [
-        "--space",
-        "hyperparameters",
-        "--trials",
-        "4",
-        "--seeds",
-        "1",
-        "--data",
-        invented_iu,
-        *QUICK,
-    ]
-    done = finish(
-        run_sweep_py(*arguments, "--tracking-uri", "sqlite:///ml.db", cwd=tmp_path, cores=4)
-    )
-    assert (done.code, done.stderr) == (0, "")
-    assert {path.name for path in tmp_path.glob("[!.]*")} == {"ml.db", "runs"}
-    storage = f"sqlite:///{tmp_path}/runs/sweeps/hyperparameters/study.db"
-    trials = optuna.load_study(study_name=None, storage=storage).trials
-    assert list(trials[0].params.values()) == [3, 1, 0.25, 1.5, 0.9, 0.1]
-    assert len({trial.params["loss.cm"] for trial in trials}) == 4
-    runs = runs_in(tmp_path, "ml.db")[1]["hyperparameters"]
-    parent = runs.pop("hyperparameters").info.run_id
-    assert "4 at a time" in done.stdout, "four workers and a new database"
-    assert {(r.info.status, r.data.tags[store.PARENT]) for r in runs.values()} == {
-        ("FINISHED", parent)
-    }
-    for trial in trials:
-        run = runs[f"trial-{trial.number}"].data
-        assert trial.value == run.metrics["chosen/val/findings_lift"]
-        assert all(float(run.params[name]) == value for name, value in trial.params.items())
-        assert not [name for name in run.metrics if name.startswith(("test", "control"))]
-    assert sum("test/iu_xray/bleu_4" in run.data.metrics for run in runs.values()) == 3
-    lifts = pl.read_csv(tmp_path / "runs/tables/hyperparameters.csv")["findings_lift"].to_list()
-    assert lifts == sorted((trial.value for trial in trials), reverse=True)
+STICKY = """
+import os, pathlib
+import medcycle
+from medcycle.model.training import loop
+
+@medcycle.metric
+def nothing(reports, references):
+    return [0.0] * len(reports)
+
+broken, step = [], loop.train_step
+
+def train_step(*arguments):
+    log = pathlib.Path({log!r})
+    broken.extend([] if log.exists() else [True])
+    with log.open("a") as file:
+        print(os.getpid(), file=file)
+    if broken:
+        raise RuntimeError("CUDA error: an illegal memory access was encountered")
+    return step(*arguments)
+
+loop.train_step = train_step
+"""
 
 
-def test_a_killed_worker_is_retried_and_a_stopped_sweep_leaves_nothing_running(
-    tmp_path, invented_iu, run_sweep_py, runs_in
+def test_a_cuda_error_or_a_kill_costs_one_worker_and_a_stopped_sweep_leaves_nothing_running(
+    tmp_path, invented_iu, run_sweep_py, runs_in, empty_database
 ):
-    # One trial at a time, each far too long to end by itself.
-    cores = len(os.sched_getaffinity(0))
-    endless = ["--set", "train.epochs=1000000", "--set", f"train.threads={cores}"]
-    arguments = ["--space", "ablation_losses", "--data", invented_iu, *QUICK, *endless]
-    process = run_sweep_py(*arguments, cwd=tmp_path)
-    last = tmp_path / "runs/sweeps/ablation_losses/trials/0000/last.safetensors"
+    """One worker runs the trials in turn. The last is far too long to end by itself."""
+    (tmp_path / "sticky.py").write_text(STICKY.format(log=str(tmp_path / "steps")))
+    arms = "{a: {}, b: {loss.cm: 1}, endless: {train.epochs: 1000000}}"
+    (tmp_path / "three.yaml").write_text(f"arms: {arms}\ntest: false")
+    (tmp_path / "runs").mkdir()
+    shutil.copy(empty_database, tmp_path / "runs")
+    arguments = ["--space", "three.yaml", "--plugin", "sticky.py", "--data", invented_iu, *QUICK]
+    process = run_sweep_py(*arguments, cwd=tmp_path, cores=1)
+    last = tmp_path / "runs/sweeps/three/trials/0002/last.safetensors"
 
     def wait_until_past(step):
         deadline = time.monotonic() + 300
@@ -185,6 +172,7 @@ def test_a_killed_worker_is_retried_and_a_stopped_sweep_leaves_nothing_running(
 
     try:
         (worker,) = [p for p in wait_until_past(0) if "ImplicitFunc" in "".join(p.cmdline())]
+        first, *later = (tmp_path / "steps").read_text().splitlines()[:-1]
         worker.kill()
         psutil.wait_procs([worker], timeout=10)
         children = wait_until_past(read_header(last)["step"] + 4)
@@ -192,20 +180,16 @@ def test_a_killed_worker_is_retried_and_a_stopped_sweep_leaves_nothing_running(
         process.send_signal(signal.SIGTERM)
     done = finish(process)
     assert (done.code, done.stderr) == (1, "Interrupted.\n")
-    assert "full-seed0 is tried again. The worker died" in done.stdout
+    assert done.stdout.count("is tried again. RuntimeError: CUDA error") == 1
+    assert set(later) == {str(worker.pid)} != {first}
+    assert "endless-seed0 is tried again. The worker died" in done.stdout
+    assert "raylet" not in done.stdout, "Ray's own account of that is not shown"
     alive = psutil.wait_procs(children, timeout=30)[1]
     assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
-    runs = runs_in(tmp_path / "runs")[1]["ablation_losses"]
+    runs = runs_in(tmp_path / "runs")[1]["three"]
     assert {name: run.info.status for name, run in runs.items()} == {
-        "ablation_losses": "KILLED",
-        "full-seed0": "KILLED",
+        "three": "KILLED",
+        "a-seed0": "FINISHED",
+        "b-seed0": "FINISHED",
+        "endless-seed0": "KILLED",
     }
-
-
-def test_a_sweep_whose_driver_and_worker_are_killed_ends_as_it_should():
-    """The short form of `make acceptance`'s twenty kills."""
-    script = [sys.executable, "-m", "acceptance.kill_sweeps", "--kills", "2", "--spaces", "asha"]
-    done = subprocess.run(
-        [*only_loopback(), *script], cwd=Path(__file__).parents[3], capture_output=True, text=True
-    )
-    assert (done.returncode, "2 blows" in done.stdout) == (0, True), done.stdout + done.stderr

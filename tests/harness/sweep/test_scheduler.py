@@ -10,6 +10,7 @@ from medcycle.results import store
 pytestmark = pytest.mark.usefixtures("no_tables")
 
 
+@pytest.mark.usefixtures("fake_trials")
 def test_finalists_wait_for_a_search_trial_that_resume_may_yet_finish(sweep, steps, monkeypatch):
     monkeypatch.setattr("medcycle.harness.sweep.scheduler.PAUSES", ())
     space = "trials: 2\nfinalists: 1\nsearch: {loss.cm: {low: 1, high: 5}}"

@@ -249,3 +249,27 @@ def test_arms_can_be_kept_away_from_the_test_split(sweep, cli):
     assert (row["row"], row["n"], row["bleu_1"]) == ("ideas", 2, pytest.approx(sum(bleu) / 2))
     assert cli("report").returncode == 0
     assert "would let the test split choose" in cli("evaluate", "mine").stderr
+
+
+def test_a_search_starts_at_the_paper_and_only_its_finalists_see_test(sweep, tmp_path, runs_in):
+    flags = ["--space", "hyperparameters", "--trials", "4", "--seeds", "1"]
+    done, _ = sweep("", *flags, "--tracking-uri", "sqlite:///ml.db")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert {path.name for path in tmp_path.glob("[!.]*")} == {"mine.yaml", "ml.db", "runs"}
+    storage = f"sqlite:///{tmp_path}/runs/sweeps/hyperparameters/study.db"
+    trials = optuna.load_study(study_name=None, storage=storage).trials
+    assert list(trials[0].params.values()) == [3, 1, 0.25, 1.5, 0.9, 0.1]
+    assert len({trial.params["loss.cm"] for trial in trials}) == 4
+    runs = runs_in(tmp_path, "ml.db")[1]["hyperparameters"]
+    parent = runs.pop("hyperparameters").info.run_id
+    assert {(r.info.status, r.data.tags[store.PARENT]) for r in runs.values()} == {
+        ("FINISHED", parent)
+    }
+    for trial in trials:
+        run = runs[f"trial-{trial.number}"].data
+        assert trial.value == run.metrics["chosen/val/findings_lift"]
+        assert all(float(run.params[name]) == value for name, value in trial.params.items())
+        assert not [name for name in run.metrics if name.startswith(("test", "control"))]
+    assert sum("test/iu_xray/bleu_4" in run.data.metrics for run in runs.values()) == 3
+    lifts = pl.read_csv(tmp_path / "runs/tables/hyperparameters.csv")["findings_lift"].to_list()
+    assert lifts == sorted((trial.value for trial in trials), reverse=True)

@@ -1,7 +1,9 @@
+import gc
 from pathlib import Path
 
 import pytest
 
+import medcycle
 from medcycle.results import store
 
 
@@ -31,3 +33,20 @@ def test_a_checkpoint_that_quotes_reports_counts_as_report_text(sweep, remote_st
     assert bool(list(Path("runs/artifacts").rglob("*.safetensors"))) == shared
     assert cli("evaluate", "mine", "--set", "generate.batch_size=5", *plugin).returncode == 0
     assert bool(list(Path("runs/artifacts").rglob("*.safetensors"))) == shared
+
+
+def test_no_call_from_python_keeps_other_machines_from_the_store(cli, invented_iu, no_tables):
+    def leases():
+        return list(Path("runs").glob(".mlflow.db.writers/*.lease"))
+
+    gc.disable()  # a lease also ends when it is collected
+    try:
+        medcycle.train(data=invented_iu, preset="smoke")
+        assert leases() == []
+        medcycle.load("train")
+        medcycle.score(["No edema."], ["Edema."], record="other", test_set="iu_xray")
+        with pytest.raises(medcycle.InputError) as refusal:  # its traceback holds the tracker
+            medcycle.load("absent")
+        assert (leases(), "absent" in str(refusal.value)) == ([], True)
+    finally:
+        gc.enable()

@@ -13,11 +13,9 @@ from tests.invented_export import SIGNERS, Export
 
 
 @pytest.fixture
-def table(cli, tmp_path, empty_database):
+def table(cli, tmp_path):
     flags = Export(tmp_path / "export").add(range(60)).flags(labelled=False)
     assert cli("data", "import", *flags, "--out", "t.csv").returncode == 0
-    Path("runs").mkdir()
-    shutil.copy(empty_database, "runs")
     return Path("t.csv")
 
 
@@ -25,8 +23,8 @@ def sent():
     return list(Path("runs/artifacts").rglob("*.safetensors"))
 
 
-def test_an_export_trains_with_no_word_of_its_signatures(cli, table):
-    done = cli("train", "--data", table, "--preset", "smoke")
+def test_an_export_trains_with_no_word_of_its_signatures(cli, table, quick_preset):
+    done = cli("train", "--data", table, "--preset", quick_preset)
     assert (done.returncode, "Warning" in done.stderr) == (0, False)
     words = {*read_header(sent()[0])["words"]}
     assert "heart" in words
@@ -37,11 +35,11 @@ def test_an_export_trains_with_no_word_of_its_signatures(cli, table):
 
 @pytest.mark.parametrize("shared", [False, True])
 def test_a_checkpoint_of_own_reports_reaches_a_server_only_when_asked(
-    cli, table, remote_store, shared
+    cli, table, remote_store, quick_preset, shared
 ):
     remark = " The heart of quillfeather is not enlarged."  # no pattern takes it for a name
     pl.read_csv(table).with_columns(pl.col("report") + remark).write_csv(table)
-    done = cli("train", "--data", table, "--preset", "smoke", *["--share-vocabulary"] * shared)
+    done = cli("train", "--data", table, "--preset", quick_preset, *["--share-vocabulary"] * shared)
     assert done.returncode == 0
     assert ("--share-vocabulary" in done.stdout, bool(sent())) == (not shared, shared)
     stored = (Path("runs/mlflow.db"), *Path("runs/artifacts").rglob("*.*"))

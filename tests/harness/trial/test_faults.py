@@ -20,6 +20,7 @@ pytestmark = pytest.mark.usefixtures("no_tables")
 ARMS = """
 set: {train.batch_size: 8, train.epochs: 2, train.log_every: 1}
 arms: {a: {}, b: {loss.cm: 1}}
+test: false
 """
 
 
@@ -33,9 +34,11 @@ arms: {a: {}, b: {loss.cm: 1}}
         (RuntimeError("CUDA error: uncorrectable ECC error encountered"), True),
     ],
 )
+@pytest.mark.usefixtures("fake_trials")
 def test_a_fault_touches_one_trial_and_is_retried_only_if_it_can_pass(sweep, steps, error, retried):
+    space = "set: {train.epochs: 4}\narms: {a: {}, b: {loss.cm: 1}}"
     steps.before(3, Mock(side_effect=error))
-    done, sweeps = sweep(ARMS)
+    done, sweeps = sweep(space)
     run = sweeps["mine"]["a-seed0"]
     assert sweeps["mine"]["b-seed0"].info.status == "FINISHED"
     assert [step for _, step in steps] == [1, 2, *[3, 4] * retried, 1, 2, 3, 4]
@@ -44,9 +47,9 @@ def test_a_fault_touches_one_trial_and_is_retried_only_if_it_can_pass(sweep, ste
     if not retried:
         assert str(error) in done.stdout.partition("Trials: ")[2]
         steps.clear()
-        assert (sweep(ARMS, "--resume")[0].returncode, steps) == (1, [])
+        assert (sweep(space, "--resume")[0].returncode, steps) == (1, [])
         assert "(--retry-failed tries it again)" in done.stdout
-        done, sweeps = sweep(ARMS, "--retry-failed")
+        done, sweeps = sweep(space, "--retry-failed")
         assert (done.returncode, sweeps["mine"]["a-seed0"].info.status) == (0, "FINISHED")
         assert [step for _, step in steps] == [1, 2, 3, 4]
 
@@ -117,6 +120,7 @@ def test_a_checkpoint_that_cannot_be_opened_just_now_is_a_fault_that_can_pass(mo
     assert can_pass(refusal.value)
 
 
+@pytest.mark.usefixtures("fake_trials")
 def test_a_worker_that_cannot_see_the_storage_trains_nothing(sweep, steps, monkeypatch):
     monkeypatch.setattr(MARK, "write", lambda *_: None)
     done, _ = sweep("arms: {a: {}}")

@@ -23,43 +23,8 @@ from medcycle.model.networks.devices import default_device
 from medcycle.model.training import compiling
 from tests.simulated_cuda import simulated_cuda
 
-STICKY = """
-import os, pathlib
-import medcycle
-from medcycle.model.training import loop
 
-@medcycle.metric
-def nothing(reports, references):
-    return [0.0] * len(reports)
-
-broken, step = [], loop.train_step
-
-def train_step(*arguments):
-    log = pathlib.Path({log!r})
-    broken.extend([] if log.exists() else [True])
-    with log.open("a") as file:
-        print(os.getpid(), file=file)
-    if broken:
-        raise RuntimeError("CUDA error: an illegal memory access was encountered")
-    return step(*arguments)
-
-loop.train_step = train_step
-"""
-
-
-def test_a_cuda_error_costs_one_worker_and_no_trial(tmp_path, invented_iu, run_sweep_py):
-    (tmp_path / "sticky.py").write_text(STICKY.format(log=str(tmp_path / "steps")))
-    (tmp_path / "three.yaml").write_text("arms: {a: {}}\nseeds: 3\ntest: false")
-    flags = ["--space", "three.yaml", "--preset", "smoke", "--plugin", "sticky.py"]
-    flags += ["--set", "score.linear_control=false", "--data", invented_iu]
-    shown, errors = run_sweep_py(*flags, cwd=tmp_path, cores=1).communicate(timeout=600)
-    assert "Trials: 3 finished" in shown, shown + errors
-    assert shown.count("is tried again. RuntimeError: CUDA error") == 1
-    first, *later = (tmp_path / "steps").read_text().split()
-    assert len(set(later)) == 1 and first not in later
-
-
-@pytest.mark.usefixtures("no_tables")
+@pytest.mark.usefixtures("fake_trials")
 def test_a_sweep_whose_gpu_is_unusable_ends_at_once_and_can_resume(sweep, steps, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(torch.cuda, "is_available", lambda: False)
@@ -91,7 +56,7 @@ def test_the_probe_names_a_missing_compiler(monkeypatch, tmp_path):
         assert "compiler" in compiling.compile_fault.__wrapped__(torch.device("cpu"))
 
 
-@pytest.mark.usefixtures("no_tables")
+@pytest.mark.usefixtures("fake_trials")
 def test_the_driver_of_a_sweep_keeps_off_the_gpu(sweep, monkeypatch):
     devices = []
 
@@ -113,7 +78,7 @@ def test_borrowed_work_is_done_in_another_process_and_its_error_comes_back(tmp_p
         gpu_use.borrow(partial(staging_folder, "relative"))
 
 
-@pytest.mark.usefixtures("no_tables")
+@pytest.mark.usefixtures("fake_trials")
 def test_a_card_that_fails_twice_stops_the_sweep_and_costs_no_trial(sweep, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("CUDA_VISIBLE_DEVICES", "3")
@@ -125,7 +90,7 @@ def test_a_card_that_fails_twice_stops_the_sweep_and_costs_no_trial(sweep, monke
     assert "Trials: 2 finished" in sweep("arms: {a: {}}\nseeds: 2", "--resume")[0].stdout
 
 
-@pytest.mark.usefixtures("no_tables")
+@pytest.mark.usefixtures("fake_trials")
 def test_a_second_cuda_error_fails_a_trial_that_no_retry_adds_to_a_decided_search(
     sweep, monkeypatch
 ):

@@ -19,6 +19,7 @@ from medcycle.model.scoring.scorer import Scorer
         ("paper", [0.1, 0.5, 0.2], [0.9, 0.1, 0.1], 1),
     ],
 )
+@pytest.mark.usefixtures("no_tables")
 def test_the_checkpoint_is_the_one_that_validates_best(
     sweep, monkeypatch, protocol, lifts, bleus, epoch
 ):
