@@ -21,8 +21,8 @@ from medcycle.harness.disk.storage import Place
 from medcycle.harness.plan.plan import make_plan
 from medcycle.harness.plan.space import load_space
 from medcycle.harness.scoring.trials import open_scorers
+from medcycle.harness.trial.image_controls import write_image_controls
 from medcycle.harness.trial.messages import REPORTS, Outcome, Trial
-from medcycle.harness.trial.rivals import write_rivals
 from medcycle.harness.trial.run import run_trial
 from medcycle.model.data.corpus.parts import Corpus
 from medcycle.model.data.prepare import training_vocabulary
@@ -102,7 +102,9 @@ def pool(preset: str) -> None:
             score_shuffled(scorer, reports, test.references)
             results.append(scores.metrics | {"seconds": seconds})
         score_controls(scorer, training, corpus.val.references, test.references)
-        for reports in write_rivals(selection, plan.base, [test]).reports[test.name].values():
+        for reports in (
+            write_image_controls(selection, plan.base, [test]).reports[test.name].values()
+        ):
             scorer.score(reports, test.references)
     Path("pool.json").write_text(json.dumps(results))
 

@@ -26,7 +26,7 @@ from medcycle.harness.sweep.start import start
 from medcycle.harness.tracking.reading import open_reader
 
 if TYPE_CHECKING:
-    from medcycle.harness.disk.report_pairs import Aligned
+    from medcycle.harness.scoring.report_pairs import Aligned
     from medcycle.model.reporter import Reporter
 
 File = str | PathLike[str]
@@ -112,8 +112,8 @@ def score(
     Intervals resample the `patients`, if given. `against` needs the test set's `ids`, and so
     does a file of `scores` that holds no report text.
     """
-    from medcycle.harness.disk.report_files import read_reports
-    from medcycle.harness.rescoring.files import ScoreOptions, score_reports
+    from medcycle.harness.scoring.report_files import read_reports
+    from medcycle.harness.scoring.score import ScoreOptions, score_reports
 
     aligned = _aligned(predictions, references, ids, patients)
     if isinstance(training_reports, str | PathLike):
@@ -217,7 +217,7 @@ def _aligned(
     patients: Iterable[object] | None,
 ) -> "Aligned":
     """Checks that the lists fit together. With ids, it sorts them by id, as the command does."""
-    from medcycle.harness.disk.report_pairs import Aligned
+    from medcycle.harness.scoring.report_pairs import Aligned
 
     written = _texts(predictions, "predictions")
     expected = _texts(references, "references")

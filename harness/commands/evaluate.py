@@ -40,8 +40,8 @@ def evaluate(
     from medcycle.harness.disk.out import check_name
     from medcycle.harness.plan.data_flags import Sources
     from medcycle.harness.plan.settings import parse_assignments
-    from medcycle.harness.rescoring.other_tools import other_tools
-    from medcycle.harness.rescoring.runs import evaluate_runs
+    from medcycle.harness.scoring.evaluate import evaluate_runs
+    from medcycle.harness.scoring.other_tools import other_tools
     from medcycle.harness.tracking.client import open_store
 
     flags = {"score.labeller": labeller, "score.uncertain": uncertain}

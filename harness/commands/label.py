@@ -24,7 +24,7 @@ def label(
 ) -> None:
     """Label reports with the 14 CheXpert observations: 1, 0, -1 (uncertain) or blank."""
     from medcycle.harness.disk.out import write_csv
-    from medcycle.harness.disk.report_files import missing, numbered, read_report_file
+    from medcycle.harness.scoring.report_files import missing, numbered, read_report_file
     from medcycle.model.labels import load_labeller
     from medcycle.model.labels.table import label_table
 

@@ -61,9 +61,9 @@ def score(
     as_json: options.Json = False,
 ) -> None:
     """Score any system's reports, with intervals and a signature."""
-    from medcycle.harness.disk.report_files import read_reports
-    from medcycle.harness.disk.report_pairs import aligned_reports, matched
-    from medcycle.harness.rescoring.files import ScoreOptions, score_reports
+    from medcycle.harness.scoring.report_files import read_reports
+    from medcycle.harness.scoring.report_pairs import aligned_reports, matched
+    from medcycle.harness.scoring.score import ScoreOptions, score_reports
     from medcycle.harness.showing.scorecard import show_scores
 
     both = matched(

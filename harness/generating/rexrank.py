@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from medcycle.errors import InputError, examples
-from medcycle.harness.disk.report_shapes import read_json
+from medcycle.harness.scoring.report_shapes import read_json
 from medcycle.tabular import read_text
 
 IMAGE, PREDICTION, ERROR = "key_image_path", "model_prediction", "model_error"

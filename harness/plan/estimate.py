@@ -1,5 +1,6 @@
 """A dry run's checks, and its estimate of time and disk from a few real steps."""
 
+import math
 import shutil
 import time
 from collections.abc import Mapping
@@ -206,7 +207,7 @@ def _seconds(plan: Plan, config: TrialConfig, speed: Speed, last_stage_only: boo
         * speed.seconds_per_row.get(stage.name, max(speed.seconds_per_row.values()))
         for stage in stages[-1 if last_stage_only else 0 :]
     )
-    validations = -(-stages[-1].epochs // config.train.validate_every) + 1
+    validations = math.ceil(stages[-1].epochs / config.train.validate_every)
     reports = validations * len(corpus.val.cases) + sum(len(test.cases) for test in corpus.tests)
     return training + reports * speed.seconds_per_report
 

@@ -1,1 +1,1 @@
-"""Computes test scores, for sweeps and evaluations alike. The metrics are in `model/scoring`."""
+"""Scores reports: a sweep's trials and controls, finished runs, and anyone's files."""

@@ -1,31 +1,20 @@
 """Scores the controls that depend on no trial."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict
 
 from medcycle.harness.console import warn
-from medcycle.harness.trial.messages import RivalReports
-from medcycle.harness.trial.rivals import has_rivals, write_rivals
+from medcycle.harness.tracking.scores import ScoredControls
+from medcycle.harness.trial.image_controls import has_image_controls, write_image_controls
+from medcycle.harness.trial.messages import ControlReports
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.corpus.parts import Corpus
 from medcycle.model.data.corpus.selection import select
 from medcycle.model.scoring.controls import Control, score_controls
 from medcycle.model.scoring.intervals import intervals
 from medcycle.model.scoring.scorer import Scorer
-from medcycle.model.scoring.statistics import Statistics
 
-NO_RIVALS = "The linear control is left out, and the nearest neighbour."
-
-
-@dataclass(frozen=True)
-class ScoredControls:
-    """On one test set."""
-
-    test_set: str
-    figures: dict[str, Any]  # by control, and the signature
-    statistics: dict[str, Statistics]  # of the controls that rows are tested against
-    constant_reports: dict[str, str]  # by metric
+NO_IMAGE_CONTROLS = "The linear control is left out, and the nearest neighbour."
 
 
 def score_all_controls(
@@ -35,13 +24,13 @@ def score_all_controls(
     controls = score_blind_controls(scorers, corpus)
     try:
         selection = select(corpus, config)
-        rivals = None
-        if has_rivals(selection, config):
-            rivals = write_rivals(selection, config, corpus.tests)
+        image_reports = None
+        if has_image_controls(selection, config):
+            image_reports = write_image_controls(selection, config, corpus.tests)
     except Exception as error:  # absent weights or a full GPU must not cost a sweep its tables
-        warn(f"{NO_RIVALS} {type(error).__name__}: {error}")
+        warn(f"{NO_IMAGE_CONTROLS} {type(error).__name__}: {error}")
         return controls
-    return with_rivals(controls, rivals, scorers, corpus)
+    return with_image_controls(controls, image_reports, scorers, corpus)
 
 
 def score_blind_controls(scorers: Mapping[str, Scorer], corpus: Corpus) -> list[ScoredControls]:
@@ -58,18 +47,18 @@ def score_blind_controls(scorers: Mapping[str, Scorer], corpus: Corpus) -> list[
     return results
 
 
-def with_rivals(
+def with_image_controls(
     controls: list[ScoredControls],
-    rivals: RivalReports | None,
+    image_reports: ControlReports | None,
     scorers: Mapping[str, Scorer],
     corpus: Corpus,
 ) -> list[ScoredControls]:
-    if rivals is None:
+    if image_reports is None:
         return controls
     for scored, test in zip(controls, corpus.tests, strict=True):
-        for name, written in rivals.reports[test.name].items():
+        for name, written in image_reports.reports[test.name].items():
             found = scorers[test.name].statistics(written, test.references, groups=test.patients)
             control = Control(found.metrics(), intervals(found))
             scored.statistics[name] = found
-            scored.figures[name] = asdict(control) | rivals.details[name]
+            scored.figures[name] = asdict(control) | image_reports.details[name]
     return controls

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 
+from medcycle.harness.tracking.scores import Scored
 from medcycle.harness.trial.messages import Reports
 from medcycle.harness.trial.protocol import conventions
 from medcycle.model.config.trial import TrialConfig
@@ -11,18 +11,7 @@ from medcycle.model.data.corpus.parts import Corpus, EvaluationSet
 from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.scoring.controls import score_shuffled
 from medcycle.model.scoring.meteor import Meteor
-from medcycle.model.scoring.scorer import Scorer, Scores
-
-
-@dataclass(frozen=True)
-class Scored:
-    """One trial on one test set."""
-
-    test: EvaluationSet
-    reports: list[str]
-    attended: list[str] | None
-    scores: Scores
-    shuffled: Scores  # of the same reports, dealt to other images
+from medcycle.model.scoring.scorer import Scorer
 
 
 @contextmanager

@@ -9,16 +9,16 @@ from collections.abc import Mapping
 from medcycle.harness.console import warn
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.scoring.controls import (
-    NO_RIVALS,
-    ScoredControls,
+    NO_IMAGE_CONTROLS,
     score_blind_controls,
-    with_rivals,
+    with_image_controls,
 )
 from medcycle.harness.sweep.scheduler import Scheduler
 from medcycle.harness.tracking.background import Writer
+from medcycle.harness.tracking.scores import ScoredControls
 from medcycle.harness.tracking.sweep_runs import SweepRuns
-from medcycle.harness.trial.messages import Failure, Message, RivalReports
-from medcycle.harness.trial.rivals import has_rivals
+from medcycle.harness.trial.image_controls import has_image_controls
+from medcycle.harness.trial.messages import ControlReports, Failure, Message
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.scoring.scorer import Scorer
 
@@ -30,7 +30,7 @@ class SweepControls:
         self._plan, self._scheduler, self._scorers = plan, scheduler, scorers
         self._thread: Writer | None = None
         self._blind: list[ScoredControls] = []
-        self._rivals: RivalReports | None = None
+        self._image_reports: ControlReports | None = None
         self._tries, self._due, self._final = 0, True, True
 
     def begin(self) -> None:
@@ -54,20 +54,22 @@ class SweepControls:
                 return None
             like = plan.config(scheduler.changes(best)) if (best := scheduler.best()) else like
         self._due, self._tries = False, self._tries + 1
-        return like if has_rivals(plan.selection(like), like) else None
+        return like if has_image_controls(plan.selection(like), like) else None
 
     def receive(self, message: Message) -> None:
-        if isinstance(message, RivalReports):
-            self._rivals, self._final = message, True
+        if isinstance(message, ControlReports):
+            self._image_reports, self._final = message, True
         elif isinstance(message, Failure):
             self._due = message.passing and self._tries < TRIES
             if not self._due:  # that must not cost a sweep its tables
                 self._final = False
-                warn(f"{NO_RIVALS} {message.cause} (--resume tries again)")
+                warn(f"{NO_IMAGE_CONTROLS} {message.cause} (--resume tries again)")
 
     def write(self, runs: SweepRuns) -> None:
         """Waits for the thread."""
         if self._thread:
             self._thread.finish()
-            controls = with_rivals(self._blind, self._rivals, self._scorers, self._plan.corpus)
+            controls = with_image_controls(
+                self._blind, self._image_reports, self._scorers, self._plan.corpus
+            )
             runs.write_controls(controls, final=self._final)

@@ -103,7 +103,7 @@ class Driver:
         message = messages[-1]
         if isinstance(message, Failure):
             self._stop_for_a_bad_gpu(trial, message)
-        if trial.rivals and self._controls:
+        if trial.is_controls and self._controls:
             self._controls.receive(message)
             return False
         entry = self._scheduler.entries[trial.name]
@@ -174,7 +174,7 @@ class Driver:
             place=self._place_of(entry),
             tested=entry.role != "search",
             start=self._place_of(source) if source else None,
-            rivals=False,
+            is_controls=False,
         )
 
     def _job(self, config: TrialConfig) -> Trial:
@@ -190,7 +190,7 @@ class Driver:
             checkpoint_seconds=self._checkpoint_seconds,
             gpu_share=self._plan.hardware.gpus_per_trial,
             staging=self._staging,
-            rivals=True,
+            is_controls=True,
         )
 
     def _place_of(self, entry: Entry) -> Place:

@@ -15,6 +15,7 @@ from medcycle.harness.plan.plan import Plan
 from medcycle.harness.plan.prepare import fill_caches
 from medcycle.harness.plan.request import Request
 from medcycle.harness.scoring.trials import open_scorers
+from medcycle.harness.showing.publish import publish_tables
 from medcycle.harness.sweep import workers
 from medcycle.harness.sweep.display import SweepProgress, show_plan, show_summary
 from medcycle.harness.sweep.driver import Driver
@@ -22,7 +23,6 @@ from medcycle.harness.sweep.resume import begin, check_unchanged, extended, hold
 from medcycle.harness.sweep.scheduler import Scheduler
 from medcycle.harness.tracking.background import Writer, patiently
 from medcycle.harness.tracking.client import Tracker
-from medcycle.harness.tracking.tables import publish_tables
 from medcycle.harness.tracking.tags import definition
 from medcycle.harness.tracking.training_runs import TrainingRuns
 from medcycle.model.data.prepare import training_vocabulary

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from textwrap import fill
+from typing import Any
 
 import polars as pl
 
-from medcycle.harness.scoring.controls import ScoredControls
 from medcycle.harness.tracking.client import Tracker
 from medcycle.model.data.corpus.parts import EvaluationSet
 from medcycle.model.scoring.defects import rules_version
@@ -17,6 +18,27 @@ from medcycle.model.scoring.scorer import Scores
 from medcycle.model.scoring.statistics import Statistics
 from medcycle.results import store
 from medcycle.tabular import csv_text
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One trial on one test set."""
+
+    test: EvaluationSet
+    reports: list[str]
+    attended: list[str] | None
+    scores: Scores
+    shuffled: Scores  # of the same reports, dealt to other images
+
+
+@dataclass(frozen=True)
+class ScoredControls:
+    """On one test set."""
+
+    test_set: str
+    figures: dict[str, Any]  # by control, and the signature
+    statistics: dict[str, Statistics]  # of the controls that rows are tested against
+    constant_reports: dict[str, str]  # by metric
 
 
 def cases_csv(

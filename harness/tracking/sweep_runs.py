@@ -7,10 +7,15 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
 
-from medcycle.harness.scoring.controls import ScoredControls
-from medcycle.harness.scoring.trials import Scored
 from medcycle.harness.tracking.client import Tracker
-from medcycle.harness.tracking.scores import cases_csv, cases_text, log_controls, log_scores
+from medcycle.harness.tracking.scores import (
+    Scored,
+    ScoredControls,
+    cases_csv,
+    cases_text,
+    log_controls,
+    log_scores,
+)
 from medcycle.model.config.trial import TrialConfig
 from medcycle.results import store
 from medcycle.results.recorded.readers import Run

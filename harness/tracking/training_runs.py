@@ -14,12 +14,11 @@ from mlflow.entities import LoggedModelOutput, Metric
 from medcycle.harness.console import warn
 from medcycle.harness.disk.record import Entry, Manifest
 from medcycle.harness.plan.plan import Plan
-from medcycle.harness.scoring.trials import Scored
 from medcycle.harness.serving import save_model
 from medcycle.harness.tracking.charts import save_views
 from medcycle.harness.tracking.client import Tracker
 from medcycle.harness.tracking.descriptions import DESCRIPTION, sweep_description, trial_description
-from medcycle.harness.tracking.scores import cases_csv, cases_text
+from medcycle.harness.tracking.scores import Scored, cases_csv, cases_text
 from medcycle.harness.tracking.sweep_runs import SweepRuns
 from medcycle.harness.tracking.tags import (
     DEVICE,

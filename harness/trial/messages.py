@@ -33,7 +33,7 @@ class Trial:
     checkpoint_seconds: float = 300
     gpu_share: float = 0
     staging: str | None = None  # --stage-cache, as given
-    rivals: bool = False  # it trains nothing, and writes the controls that read the image
+    is_controls: bool = False  # it trains nothing, and writes the controls that read the image
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,14 +75,14 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class RivalReports:
+class ControlReports:
     """What the controls that read the image wrote."""
 
     reports: dict[str, dict[str, list[str]]]  # by test set and control
     details: dict[str, dict]  # by control, a footnote and what was chosen
 
 
-Message = Point | Outcome | Failure | RivalReports
+Message = Point | Outcome | Failure | ControlReports
 
 
 def bundled(messages: Iterable[Message]) -> Iterator[list[Message]]:

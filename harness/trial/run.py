@@ -10,7 +10,7 @@ import shutil
 import socket
 import time
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +21,7 @@ from medcycle.errors import InputError
 from medcycle.harness.disk.storage import Place
 from medcycle.harness.trial import gpu
 from medcycle.harness.trial.faults import can_pass, is_device_error
+from medcycle.harness.trial.image_controls import write_image_controls
 from medcycle.harness.trial.messages import (
     BEST,
     HISTORY,
@@ -37,7 +38,6 @@ from medcycle.harness.trial.messages import (
     is_trained,
 )
 from medcycle.harness.trial.protocol import conventions, selection_metric
-from medcycle.harness.trial.rivals import write_rivals
 from medcycle.harness.trial.system_metrics import SystemMetrics
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.data.arrays import Prepared
@@ -78,17 +78,20 @@ def run_trial(trial: Trial, corpus: Corpus, unreadable: Unreadable) -> Iterator[
         gpu.claim(trial.gpu_share)
         selection = select(corpus, trial.config).without(unreadable)
         selection = without_unreadable(selection, trial.config.image)
-        if trial.rivals:
-            yield write_rivals(selection, trial.config, corpus.tests)
+        if trial.is_controls:
+            yield write_image_controls(selection, trial.config, corpus.tests)
             return
         _remove_partial_files(trial.place)
         history = HISTORY.read(trial.place) or []
         with _validation(trial, selection, corpus.val) as score:
-            if not is_trained(history) and not _copied(trial):
-                yield from _train(trial, selection, corpus.val, history, score)
+            val_reports = None
+            if not is_trained(history):
+                val_reports = _copy_twin(trial)
+                if val_reports is None:
+                    val_reports = yield from _train(trial, selection, corpus.val, history, score)
             trial.place.remove(LAST)
             gpu.release()
-            outcome = _write_reports(trial, corpus, score)
+            outcome = _write_reports(trial, corpus, val_reports, score)
         yield outcome
     except gpu.UnusableGpu as error:
         yield Failure(str(error), fatal=True, place=_raised_at(error))
@@ -138,24 +141,33 @@ def _remove_partial_files(place: Place) -> None:
         partial.unlink(missing_ok=True)
 
 
-def _copied(trial: Trial) -> bool:
-    """A copy, so that deleting one sweep never harms another."""
-    twin, place = trial.twin, trial.place
+def _copy_twin(trial: Trial) -> list[str] | None:
+    """Copies an identical finished trial's checkpoint and history. Returns its validation reports.
+
+    It returns None if there is no such trial. The files are copied, so that deleting one sweep
+    never harms another.
+    """
+    twin = trial.twin
     if not twin or KEY.read(twin) != trial.key:
-        return False
+        return None
     history = HISTORY.read(twin)
+    reports = REPORTS.read(twin)
     with twin.reading(BEST) as file:
-        if not (file and history and is_trained(history)):
-            return False
-        with place.writing() as folder, written_atomically(folder / BEST) as partial:
+        if not (file and reports and history and is_trained(history)):
+            return None
+        with trial.place.writing() as folder, written_atomically(folder / BEST) as partial:
             shutil.copyfile(file, partial)
-    HISTORY.write(place, history)
-    return True
+    HISTORY.write(trial.place, history)
+    return reports.val
 
 
 def _train(
     trial: Trial, selection: Selection, val: EvaluationSet, history: list[Point], score: Score
-) -> Iterator[Point]:
+) -> Generator[Point, None, list[str] | None]:
+    """Trains from the last checkpoint on, and keeps the checkpoint that validates best.
+
+    It returns that checkpoint's validation reports, or None if it dates from an earlier attempt.
+    """
     config, place = trial.config, trial.place
     check(selection, config)
     torch.manual_seed(config.seed)
@@ -169,7 +181,8 @@ def _train(
     history = [point for point in history if point.step <= state.step]
     with place.reading(BEST) as file:
         best = read_header(file)["validation"] if file else None
-    reports: list[str] = []
+    reports: list[str] = []  # of the latest validation
+    best_reports = None
 
     def validate() -> Mapping[str, float]:
         reports[:] = network.reports(val_images, data.vocabulary)
@@ -181,6 +194,7 @@ def _train(
         scores = None if progress.validation is None else dict(progress.validation)
         if scores and (best is None or rank(scores) > rank(best)):
             best = scores
+            best_reports = list(reports)
             checkpoint = Checkpoint(
                 network=network,
                 config=config,
@@ -210,6 +224,7 @@ def _train(
                     state.save(network, folder / LAST)
             saved_at = time.monotonic()
         yield point
+    return best_reports
 
 
 def _staged(data: Prepared, folder: str | None) -> tuple[Prepared, str]:
@@ -251,7 +266,13 @@ def _chosen(place: Place) -> Checkpoint:
         return Checkpoint.load(file.parent)
 
 
-def _write_reports(trial: Trial, corpus: Corpus, score: Score) -> Outcome:
+def _write_reports(
+    trial: Trial, corpus: Corpus, val_reports: list[str] | None, score: Score
+) -> Outcome:
+    """Generates the best checkpoint's test reports, and stores them with its validation reports.
+
+    It generates the validation reports again only if an interruption has lost them.
+    """
     chosen = _chosen(trial.place)
     image = trial.config.image
     network, words = chosen.network.to(default_device()), chosen.vocabulary
@@ -261,8 +282,10 @@ def _write_reports(trial: Trial, corpus: Corpus, score: Score) -> Outcome:
         if trial.tested
     }
     attended = {name: network.attended(images) for name, images in tests.items()}
+    if val_reports is None:
+        val_reports = network.reports(evaluation_inputs(corpus.val, image, corpus.cache), words)
     reports = Reports(
-        val=network.reports(evaluation_inputs(corpus.val, image, corpus.cache), words),
+        val=val_reports,
         tests={name: network.reports(images, words) for name, images in tests.items()},
         attended={name: nodes for name, nodes in attended.items() if nodes},
     )

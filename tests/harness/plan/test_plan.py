@@ -227,7 +227,7 @@ def test_bad_input_is_one_clear_line_and_status_2(cli, invented_iu, space, flags
     ("module", "absent"),
     [
         ("harness.cli", ["torch", "ray", "mlflow", "polars", "numpy"]),
-        ("harness.rescoring.files", ["torch", "ray", "mlflow"]),
+        ("harness.scoring.score", ["torch", "ray", "mlflow"]),
         ("results.outputs", ["torch", "ray", "mlflow", "matplotlib"]),
     ],
 )

@@ -32,7 +32,7 @@ def test_a_fault_in_them_costs_no_table_and_resume_makes_it_good(sweep, monkeypa
         raise OSError("Stale file handle")
 
     with monkeypatch.context() as patch:
-        patch.setattr(run, "write_rivals", stale)
+        patch.setattr(run, "write_image_controls", stale)
         done, sweeps = sweep("arms: {a: {}}", "--preset", "smoke")
     scores = sweeps["mine"]["mine"].data.metrics
     assert (done.returncode, "Stale file handle" in done.stderr) == (0, True)

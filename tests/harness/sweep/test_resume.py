@@ -334,7 +334,7 @@ except RunSnapshot as snapshot:
 
 @pytest.mark.usefixtures("fake_trials")
 def test_the_way_to_a_snapshot_imports_no_model(sweep, monkeypatch):
-    earlier = Source({**Source.running().files, "earlier.py": b""})
+    earlier = Source({**Source.running().files, "__main__.py": b""})
     monkeypatch.setattr(Source, "running", lambda *_: earlier)
     sweep("arms: {a: {}}")
     printed = subprocess.check_output([sys.executable, "-c", HALF_MADE], text=True)

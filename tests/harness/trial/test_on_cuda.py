@@ -12,7 +12,7 @@ from medcycle.harness.disk.storage import Place
 from medcycle.harness.plan.data_flags import Sources
 from medcycle.harness.plan.plan import make_plan
 from medcycle.harness.plan.space import SINGLE_RUN
-from medcycle.harness.trial.messages import REPORTS, Failure, Outcome, RivalReports, Trial
+from medcycle.harness.trial.messages import REPORTS, ControlReports, Failure, Outcome, Trial
 from medcycle.harness.trial.run import run_trial
 from medcycle.model.methods import method_names
 from medcycle.model.networks import layers
@@ -81,10 +81,10 @@ def test_a_trial_goes_on_from_its_checkpoint_and_the_controls_run(trial_of, devi
         next(first := run(trial))
         first.close()
         *points, outcome = run(trial)
-        (rivals,) = run(replace(trial, rivals=True))
+        (controls,) = run(replace(trial, is_controls=True))
     assert isinstance(outcome, Outcome), outcome.traceback
     assert [point.step for point in points] == [2, 3, 4]
-    assert isinstance(rivals, RivalReports), rivals.traceback
+    assert isinstance(controls, ControlReports), controls.traceback
 
 
 @pytest.mark.gpu

@@ -5,9 +5,13 @@ from pathlib import Path
 import pytest
 
 from medcycle.harness.disk.storage import Place
-from medcycle.harness.trial.messages import Failure, Point, Trial, bundled
+from medcycle.harness.plan.data_flags import Sources
+from medcycle.harness.plan.plan import make_plan
+from medcycle.harness.plan.space import SINGLE_RUN
+from medcycle.harness.trial.messages import REPORTS, Failure, Point, Trial, bundled
 from medcycle.harness.trial.run import run_trial
 from medcycle.model.checkpoints import Checkpoint
+from medcycle.model.interface.method import Method
 from medcycle.model.scoring.scorer import Scorer
 
 
@@ -51,3 +55,24 @@ def test_a_failure_says_where_it_was_raised_without_quoting_anything(monkeypatch
     (failure,) = run_trial(trial, None, None)
     assert failure.place == f"KeyError in learn (test_run.py:{learn.__code__.co_firstlineno + 1})"
     assert "a sentence of a report" in failure.cause
+
+
+@pytest.mark.parametrize("interrupted", [False, True])
+def test_the_best_validations_reports_are_kept_and_written_again_only_after_an_interruption(
+    invented_iu, tmp_path, monkeypatch, interrupted
+):
+    changes = ["train.epochs=3", "train.batch_size=4", "train.learning_rate=0.03"]
+    plan = make_plan(
+        "", SINGLE_RUN, sources=Sources(data=invented_iu), preset="smoke", assignments=changes
+    )
+    lifts = iter([0.5, 0.1, 0.2])
+    monkeypatch.setattr(Scorer, "quick", lambda *_: {"findings_lift": next(lifts)})
+    written = []
+    generate = Method.reports
+    monkeypatch.setattr(Method, "reports", lambda *a: written.append(generate(*a)) or written[-1])
+    trial = Trial(number=0, name="", config=plan.base, place=Place(str(tmp_path)), tested=False)
+    if interrupted:
+        next(point for point in run_trial(trial, plan.corpus, {}) if point.validation)
+    *_, outcome = run_trial(trial, plan.corpus, {})
+    assert (outcome.epoch, len(written)) == (1, 3 + interrupted)
+    assert REPORTS.require(trial.place).val == written[0] != written[2]

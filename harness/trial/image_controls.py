@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from medcycle.harness.trial.messages import RivalReports
+from medcycle.harness.trial.messages import ControlReports
 from medcycle.model.compose.rivals import ImageRivals
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.arrays import Needs
@@ -12,18 +12,18 @@ from medcycle.model.data.corpus.selection import Selection
 from medcycle.model.data.prepare import evaluation_inputs, prepare
 
 
-def has_rivals(selection: Selection, config: TrialConfig) -> bool:
+def has_image_controls(selection: Selection, config: TrialConfig) -> bool:
     return bool(config.score.linear_control and selection.images.schema)
 
 
-def write_rivals(
+def write_image_controls(
     selection: Selection, config: TrialConfig, tests: Sequence[EvaluationSet]
-) -> RivalReports:
+) -> ControlReports:
     data = prepare(replace(selection, all_pairs=None), config, Needs(image_labels=True))
-    rivals = ImageRivals(data, config.image, selection.cache)
+    controls = ImageRivals(data, config.image, selection.cache)
     reports = {
-        test.name: rivals.reports(evaluation_inputs(test, config.image, selection.cache))
+        test.name: controls.reports(evaluation_inputs(test, config.image, selection.cache))
         for test in tests
     }
-    note = {"note": rivals.note}
-    return RivalReports(reports, {"linear": note | {"chosen": rivals.chosen}, "nearest": note})
+    note = {"note": controls.note}
+    return ControlReports(reports, {"linear": note | {"chosen": controls.chosen}, "nearest": note})

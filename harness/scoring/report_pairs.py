@@ -12,14 +12,14 @@ import polars as pl
 
 from medcycle.columns import ROUNDED_ID
 from medcycle.errors import InputError, examples
-from medcycle.harness.disk.report_files import (
+from medcycle.harness.scoring.report_files import (
     ReportFile,
     filled_length,
     in_order_of,
     missing,
     read_report_file,
 )
-from medcycle.harness.disk.report_shapes import are_row_numbers, read_ids
+from medcycle.harness.scoring.report_shapes import are_row_numbers, read_ids
 from medcycle.model.scoring.cleaning import clean_report
 
 FLAGS = "--prediction-column and --reference-column"

@@ -22,7 +22,7 @@ from medcycle.columns import (
 )
 from medcycle.errors import InputError, examples
 from medcycle.harness.console import warn
-from medcycle.harness.disk.report_shapes import IDS, FileColumns, UnknownColumns, read_shape
+from medcycle.harness.scoring.report_shapes import IDS, FileColumns, UnknownColumns, read_shape
 from medcycle.model.data.readers.data_set import MAX_REPORT_CHARACTERS
 from medcycle.model.labels.language import is_missing
 from medcycle.tabular import column_key

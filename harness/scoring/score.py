@@ -12,9 +12,9 @@ import polars as pl
 from medcycle.errors import InputError, examples, unknown_name
 from medcycle.harness import plugins
 from medcycle.harness.disk.out import out_folder
-from medcycle.harness.disk.report_files import in_order_of, row_numbers
-from medcycle.harness.disk.report_pairs import Aligned, equal_count
-from medcycle.harness.rescoring.other_tools import other_tools
+from medcycle.harness.scoring.other_tools import other_tools
+from medcycle.harness.scoring.report_files import in_order_of, row_numbers
+from medcycle.harness.scoring.report_pairs import Aligned, equal_count
 from medcycle.model.scoring.cleaning import clean_report
 from medcycle.model.scoring.intervals import paired_test
 from medcycle.model.scoring.scorecard import scorecard

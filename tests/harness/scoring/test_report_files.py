@@ -8,8 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from medcycle.errors import InputError
-from medcycle.harness.disk.report_files import in_order_of, numbered, read_report_file, read_reports
-from medcycle.harness.disk.report_pairs import aligned_reports, matched
+from medcycle.harness.scoring.report_files import (
+    in_order_of,
+    numbered,
+    read_report_file,
+    read_reports,
+)
+from medcycle.harness.scoring.report_pairs import aligned_reports, matched
 from tests.invented_export import write_table
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from medcycle.errors import InputError
 from medcycle.harness.disk.record import Record
 from medcycle.harness.plan.data_flags import Sources, cache_folder, read_corpus
-from medcycle.harness.rescoring.stored import config_of
+from medcycle.harness.scoring.stored import config_of
 from medcycle.model.config.data import DataSettings
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.corpus.parts import Corpus, EvaluationSet

@@ -12,9 +12,9 @@ from mlflow import MlflowClient
 from PIL import Image
 
 from benchmarks.invented_runs import InventedStore
+from medcycle.harness.showing.publish import publish_tables
 from medcycle.harness.showing.ui import backend
 from medcycle.harness.tracking.client import Tracker
-from medcycle.harness.tracking.tables import publish_tables
 from medcycle.results import store
 from medcycle.results.figures.arms import sweep_plots
 from medcycle.results.recorded.readers import Database, Server

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from medcycle.harness.scoring.trials import Scored
+from medcycle.harness.tracking.scores import Scored
 from medcycle.model.checkpoints import FILE
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.corpus.parts import Case, EvaluationSet

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -11,10 +12,12 @@ import polars as pl
 
 from medcycle.columns import EMPTY, PATIENT, PREDICTION, REFERENCE, REPORT, REPORT_ID, STUDY
 from medcycle.errors import InputError, examples, unknown_name
-from medcycle.harness.disk.report_files import in_order_of
-from medcycle.harness.disk.report_pairs import Aligned
+from medcycle.harness.scoring.radeval_bridge import radeval_metrics
+from medcycle.harness.scoring.report_files import in_order_of
+from medcycle.harness.scoring.report_pairs import Aligned
 from medcycle.model.scoring.corpus import Floats
-from medcycle.registry import Addition
+from medcycle.model.scoring.scorer import metric_names
+from medcycle.registry import Addition, also_using
 from medcycle.tabular import column_key, header_names, read_table, read_text
 
 NO_SCORES = (*REPORT_ID, *PREDICTION, *REPORT, *REFERENCE, *PATIENT, *STUDY, "index", "unnamed: 0")
@@ -22,7 +25,24 @@ FOOTER = r"(?i)^((grand )?totals?|sum|mean|average)?:?$"  # a spreadsheet's row 
 Pair = tuple[str, str]  # a prediction and its reference
 
 
-def imported_metrics(
+@contextmanager
+def other_tools(
+    scorers: Sequence[str] | None,
+    radeval: Path | None,
+    files: Sequence[Path] | None,
+    costs: Sequence[str] | None,
+    aligned: Aligned | None = None,
+) -> Iterator[None]:
+    imported = _imported_metrics(files or (), costs or (), aligned)
+    with radeval_metrics(scorers or (), radeval) as bridged:
+        names = [*metric_names(), *(one.name for one in (*bridged, *imported))]
+        for name in (name for name in names if names.count(name) > 1):
+            raise InputError(f"Two metrics would be named {name}. Rename your column or metric.")
+        with also_using([*bridged, *imported]):
+            yield
+
+
+def _imported_metrics(
     files: Sequence[Path], costs: Sequence[str], aligned: Aligned | None
 ) -> list[Addition]:
     """Each column of numbers is a metric, with values for just the reports that its file is of."""

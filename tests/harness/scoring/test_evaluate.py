@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from medcycle.harness.rescoring import runs as evaluation
+from medcycle.harness.scoring import evaluate as evaluation
 from medcycle.harness.scoring.trials import score_trial
 from medcycle.harness.sweep import driver
 from medcycle.model.data import phantom
