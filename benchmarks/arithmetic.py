@@ -13,7 +13,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.paper_size import IU_XRAY, PADDED, invented_streams, paper_model
 from medcycle.model.data.streams import epoch_batches
-from medcycle.model.generation.beam_search import beam_search
+from medcycle.model.decoding.beam_search import beam_search
 from medcycle.model.networks.tokens import END
 from medcycle.model.training.feeding import on_device
 from medcycle.model.training.loop import adam, train_step
@@ -56,12 +56,12 @@ def training() -> dict[str, float]:
 
 @torch.no_grad()
 def generation() -> dict[str, float]:
-    config, network = paper_model()
+    config, network = paper_model({"text.max_tokens": TOKENS + 1})
     network.eval().decoder.output.bias[END] = -1e4  # no report may end early
     image = torch.zeros(1, config.image.resize, config.image.resize, dtype=torch.uint8)
 
     def write() -> None:
-        (report,) = beam_search(network.decoder, network.memory(image), 3, TOKENS + 1)
+        (report,) = beam_search(network.decoder, network.memory(image), 3)
         if len(report) != TOKENS:
             raise RuntimeError(f"The search wrote {len(report)} tokens, not {TOKENS}.")
 

@@ -43,7 +43,7 @@ def agreement(reports: list[str], expected: np.ndarray, name: str) -> dict[str, 
 
 
 def measure(corpus: Corpus, config: Any, mesh: np.ndarray) -> tuple[dict[str, float], list[str]]:
-    network, val = Compose(config, 0, None), corpus.val
+    network, val = Compose(config, None, None), corpus.val
     selection = select(corpus, config)
     data = prepare(selection, config, network.needs(selection))
     learned, scorer = network.fit(data), Scorer(meteor=False)
@@ -57,7 +57,7 @@ def measure(corpus: Corpus, config: Any, mesh: np.ndarray) -> tuple[dict[str, fl
         right = learned.answers[said & np.array(own, bool)]
         figures[f"folds, MeSH: {group or 'incidental'} stated"] = len(right)
         figures[f"folds, MeSH: {group or 'incidental'} right"] = right.sum() / max(len(right), 1)
-    reports = network.reports(evaluation_inputs(val, config.image, corpus.cache), data.vocabulary)
+    reports = network.reports(evaluation_inputs(val, config.image, corpus.cache))
     coded = ~np.isnan(mesh).any(axis=1)
     figures |= agreement(np.array(reports)[coded].tolist(), mesh[coded] == 1, "validation, MeSH")
     figures |= agreement(reports, scorer.observations(val.references)[:, 1:], "validation")

@@ -20,9 +20,9 @@ from benchmarks.arithmetic import META, gflop
 from benchmarks.paper_size import IU_XRAY, PADDED, VOCABULARY, streams_of_any_method
 from medcycle.model.data.streams import epoch_batches
 from medcycle.model.methods import build_config, build_network, method_class, method_names
-from medcycle.model.networks.stages import Batch, Network, Stage
 from medcycle.model.training.feeding import on_device
 from medcycle.model.training.loop import train_step
+from medcycle.model.training.stages import Batch, Network, Stage
 
 ROUNDS = 5
 

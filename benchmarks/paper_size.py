@@ -8,11 +8,12 @@ import torch
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.arrays import PaddedTokens
 from medcycle.model.data.streams import Stream
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.methods import build_config, build_network
-from medcycle.model.networks.stages import Network
 from medcycle.model.networks.tokens import END, PAD, RESERVED
+from medcycle.model.training.stages import Network
 
-VOCABULARY = 4000
+VOCABULARY = Vocabulary(f"word{number}" for number in range(len(RESERVED), 4000))
 # Tokens of the reports and of the pseudo-reports, the end marker included.
 PADDED = ((100,), (40,))
 # The middles of 20 equal parts of IU X-ray's training reports and pseudo-reports, cut at 100.
@@ -39,7 +40,7 @@ def invented_streams(
         "pseudo_reports": pseudo_reports,
         "label_sets": np.arange(rows),
     }
-    return {"images": Stream(images), "reports": Stream({"reports": reports})}
+    return {"images": Stream(images), "reports": Stream({"reports": reports, "targets": reports})}
 
 
 def streams_of_any_method(
@@ -50,13 +51,13 @@ def streams_of_any_method(
     labels, texts = np.zeros((rows, 14), np.float32), reports["reports"]
     return {
         "images": Stream({**images, "image_labels": labels}),
-        "reports": Stream({"reports": texts, "shuffled": texts, "report_labels": labels}),
+        "reports": Stream({**reports, "shuffled": texts, "report_labels": labels}),
         "pairs": Stream({"paired_images": images["images"], "paired_reports": texts}),
     }
 
 
 def _texts(lengths: np.ndarray, generator: np.random.Generator) -> PaddedTokens:
-    words = generator.integers(len(RESERVED), VOCABULARY, (len(lengths), lengths.max()))
+    words = generator.integers(len(RESERVED), len(VOCABULARY), (len(lengths), lengths.max()))
     after_end = np.arange(1, lengths.max() + 1) - lengths[:, None]
     tokens = np.select([after_end < 0, after_end == 0], [words, END], PAD)
     return PaddedTokens(tokens[:, None].astype(np.int32))

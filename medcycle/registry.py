@@ -17,6 +17,8 @@ Kind = Literal["loss", "method", "metric"]
 
 @dataclass(frozen=True, kw_only=True)
 class Addition:
+    """A loss, a method or a metric that a decorator has registered."""
+
     kind: Kind
     name: str
     target: Any  # the function or class
@@ -63,6 +65,7 @@ def metric(name: Any = "", *, lower_is_better: bool = False) -> Any:
 
 
 def _decorator(kind: Kind, name: Any, **details: Any) -> Any:
+    """Returns the decorator that registers its target as an addition of this kind."""
     if callable(name):  # used without brackets
         return _decorator(kind, "", **details)(name)
 
@@ -81,13 +84,19 @@ def _decorator(kind: Kind, name: Any, **details: Any) -> Any:
 
 
 def additions(kind: Kind, *, plugins: bool = True) -> dict[str, Addition]:
-    """By name. Built-in ones are there once their module is imported."""
-    return {one.name: one for one in (*_built_in, *_in_use * plugins) if one.kind == kind}
+    """Returns the additions of one kind by name, with those of the plug-ins in use if `plugins`.
+
+    A built-in one is listed once its module has been imported.
+    """
+    known = _built_in + _in_use if plugins else _built_in
+    return {one.name: one for one in known if one.kind == kind}
 
 
 @contextmanager
 def using(added: Sequence[Addition]) -> Iterator[None]:
-    before, _in_use[:] = list(_in_use), added
+    """Makes these the plug-ins' additions in use while the context lasts."""
+    before = list(_in_use)
+    _in_use[:] = added
     try:
         yield
     finally:
@@ -95,11 +104,15 @@ def using(added: Sequence[Addition]) -> Iterator[None]:
 
 
 def also_using(added: Sequence[Addition]) -> AbstractContextManager[None]:
+    """Returns a context that adds these to the plug-ins' additions in use."""
     return using([*_in_use, *added])
 
 
 def unknown(kind: str, name: str, known: Any) -> InputError:
-    """As `unknown_name`, and says so if a module that is no plug-in here has declared it."""
+    """Builds the error for an unknown name, with the nearest known one.
+
+    If a module that is not in use as a plug-in has declared the name, the error says how to use it.
+    """
     error = unknown_name(kind, name, known)
     if any(name in (one.name, f"loss.{one.name}") for one in declared):
         return InputError(

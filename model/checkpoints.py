@@ -1,5 +1,8 @@
-"""A checkpoint is a folder with one safetensors file: the weights, and in its header all else that
-generation needs. Loading it runs no code."""
+"""Saves and loads trained models.
+
+A checkpoint is a folder with one safetensors file. It holds the weights, and its header holds all
+else that generation needs. Loading it runs no code.
+"""
 
 import shlex
 import warnings
@@ -25,6 +28,8 @@ LIKENESS = "likeness/"  # begins the names of its tensors
 
 @dataclass(frozen=True, kw_only=True)
 class Checkpoint:
+    """A trained model with its settings, its vocabulary, its place in training and its scores."""
+
     network: Method
     config: TrialConfig
     vocabulary: Vocabulary
@@ -35,6 +40,7 @@ class Checkpoint:
     likeness: Likeness | None = None  # of the training images; format 1 has none
 
     def save(self, folder: Path) -> None:
+        """Writes the checkpoint's file into the folder, atomically."""
         added = additions("method")[self.config.method]
         header = {
             "config": self.config.flat(),
@@ -51,13 +57,13 @@ class Checkpoint:
 
     @classmethod
     def load(cls, folder: Path, changes: Mapping[str, str] | None = None) -> "Checkpoint":
-        """The checkpoint, with its network on the CPU. `changes` are to settings of generation."""
+        """Reads a checkpoint, with its network on the CPU and any `changes` to its settings."""
         header = read_header(folder / FILE)
-        if plugin := header.get("plugin"):
-            _check_plugin(header["config"]["method"], **plugin)
+        if header.get("plugin"):
+            _check_plugin(header["config"]["method"], **header["plugin"])
         config = build_config({**header["config"], **(changes or {})}, stored=True)
         vocabulary = Vocabulary(header["words"])
-        network = build_network(config, len(vocabulary), header.get("backbone"))
+        network = build_network(config, vocabulary, header.get("backbone"))
         tensors = load_file(folder / FILE)
         names = [name for name in tensors if name.startswith(LIKENESS)]
         summary = {name.removeprefix(LIKENESS): tensors.pop(name).numpy() for name in names}
@@ -73,7 +79,9 @@ class Checkpoint:
 
 
 def _check_plugin(method: str, given: str, digest: str) -> None:
-    if not (added := additions("method").get(method)):
+    """Refuses a model whose plug-in is not in use, and warns if the plug-in has changed."""
+    added = additions("method").get(method)
+    if not added:
         raise InputError(
             f"This model's method, {method}, comes from a plug-in, which is never run unasked. If "
             f"you trust it, pass --plugin {shlex.quote(given)}"

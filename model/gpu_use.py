@@ -15,7 +15,10 @@ left_to_trials = False  # this process prepares for trials that will run on GPUs
 
 @contextmanager
 def withheld(*, for_trials: bool = False) -> Iterator[None]:
-    """Keeps this process off the GPUs. It may `borrow` one only if they are kept `for_trials`."""
+    """Keeps this process off the GPUs while the context lasts.
+
+    With `for_trials`, it may still `borrow` one to prepare for the trials.
+    """
     global allowed, left_to_trials
     before = allowed, left_to_trials
     allowed, left_to_trials = False, for_trials
@@ -26,12 +29,14 @@ def withheld(*, for_trials: bool = False) -> Iterator[None]:
 
 
 def borrow(task: Callable[[], object]) -> None:
-    """Does a task in another process, since only a process that ends gives a card back whole.
+    """Runs a task in a child process that may use the GPU, and raises any error that it raised.
 
-    Not by multiprocessing, which would run the user's script again.
+    Only a process that ends frees all its GPU memory. This avoids multiprocessing, which would run
+    the user's script again.
     """
     with TemporaryDirectory() as folder:
-        (file := Path(folder, "task")).write_bytes(pickle.dumps(task))
+        file = Path(folder, "task")
+        file.write_bytes(pickle.dumps(task))
         paths = {"PYTHONPATH": os.pathsep.join(sys.path)}
         done = subprocess.run([sys.executable, "-P", "-m", __name__, file], env=os.environ | paths)
         if done.returncode:
@@ -41,6 +46,7 @@ def borrow(task: Callable[[], object]) -> None:
 
 
 def _serve(file: Path) -> None:
+    """Runs the task that is pickled in the file, and overwrites it with its error or None."""
     failure = None
     try:
         pickle.loads(file.read_bytes())()

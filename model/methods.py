@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from medcycle.errors import InputError
 from medcycle.model.config.settings import Value
 from medcycle.model.config.trial import TrialConfig
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.interface.method import Method
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.hub_backbones import Blueprint
@@ -17,25 +18,27 @@ from medcycle.registry import additions, unknown
 if TYPE_CHECKING:
     from medcycle.model.data.corpus.selection import Selection
 
-# The modules whose decorators add the built-in methods. Each is imported only when it is needed.
-BUILT_IN = {
-    "medcycle": "medcycle.extensions.network",
-    **{name: f"{name}.network" for name in ("kgae", "medrat", "r2gen_cmn", "compose")},
-}
+# Each is a folder whose network.py registers the method. It is imported only when it is needed.
+BUILT_IN = ("medcycle", "kgae", "medrat", "r2gen_cmn", "compose")
+DEFAULT_METHOD = "medcycle"
 # What a model did if it was stored before the setting existed.
 BEFORE_THE_SETTING = {"data.views": "all", "image.test_view": "centre"}
+# Only MedCycle reads these, but the checkpoints, runs and recipes of every method may hold them.
+CUE_SETTINGS = ("text.cues", "generate.state_cued", "generate.threshold")
 SIZES = ("image.resize", "image.crop")
 
 
 def method_names() -> list[str]:
+    """Lists the names of the built-in methods and of those that plug-ins in use add."""
     return sorted({*BUILT_IN, *additions("method")})
 
 
 def method_class(name: str) -> type[Method]:
+    """Returns the class of the named method. Raises InputError if the name is unknown."""
     if name not in method_names():
         raise unknown("method", name, method_names())
     if name in BUILT_IN:
-        import_module(f"{__package__}.{BUILT_IN[name]}")
+        import_module(f"{__package__}.{name}.network")
     target = additions("method")[name].target
     if isinstance(target, type) and issubclass(target, Method):
         return target
@@ -45,28 +48,38 @@ def method_class(name: str) -> type[Method]:
 
 
 def build_config(values: Mapping[str, object], *, stored: bool = False) -> TrialConfig:
-    """The named method's default configuration, with these settings changed and checked.
+    """Returns the named method's default configuration, with these settings changed and checked.
 
     Settings that were `stored` with a model bring the names of their own losses, and keep their
     sizes. Otherwise a backbone of timm or transformers gives the image sizes that are not set.
     """
-    method = method_class(str(values.get("method", TrialConfig.method)))
+    name = str(values.get("method", DEFAULT_METHOD))
+    defaults = method_class(name).defaults(values if stored else {})
+    values = {**values, "method": name}
+    if "text.cues" not in defaults.flat():
+        if str(values.get("text.cues", False)).strip().lower() != "false":
+            raise InputError("text.cues needs a classifier: MedCycle with loss.label above 0.")
+        values = {key: value for key, value in values.items() if key not in CUE_SETTINGS}
     if stored:
-        return method.defaults(values).updated({**BEFORE_THE_SETTING, **values})
-    defaults = method.defaults({})
+        return defaults.updated({**BEFORE_THE_SETTING, **values})
     checked = defaults.checked(values)
     return defaults.updated(checked | _backbones_sizes(defaults, checked))
 
 
 def _backbones_sizes(defaults: TrialConfig, values: Mapping[str, Value]) -> dict[str, Value]:
-    """Both sizes as the backbone asks. If one is set, the other keeps the backbone's proportion."""
+    """Returns `image.resize` and `image.crop` as a model of timm or transformers expects them.
+
+    If one of them is set, the other keeps the model's proportion.
+    """
     resize, crop = (int(values.get(name, 0)) for name in SIZES)
     image = defaults.image.updated(
         {key: values[f"image.{key}"] for key in ("backbone", "weights") if f"image.{key}" in values}
     )
-    if not image.from_hub or (resize and crop) or not (weights := weights_file(image)):
+    weights = weights_file(image) if image.from_hub and not (resize and crop) else None
+    if not weights:
         return {}
-    if not (asked := expected_pixels(image.backbone, weights.parent).sizes):
+    asked = expected_pixels(image.backbone, weights.parent).sizes
+    if not asked:
         raise InputError(
             f"'{image.weights}' asks for no square size, so set image.resize and image.crop."
         )
@@ -75,10 +88,10 @@ def _backbones_sizes(defaults: TrialConfig, values: Mapping[str, Value]) -> dict
 
 
 def build_network(
-    config: TrialConfig, vocabulary_size: int, blueprint: Blueprint | None = None
+    config: TrialConfig, vocabulary: Vocabulary, blueprint: Blueprint | None = None
 ) -> Method:
-    """With random weights, the backbone's too."""
-    return method_class(config.method)(config, vocabulary_size, Backbone(config.image, blueprint))
+    """Builds the configuration's model with random weights, in the backbone too."""
+    return method_class(config.method)(config, vocabulary, Backbone(config.image, blueprint))
 
 
 def check(selection: "Selection", config: TrialConfig) -> None:

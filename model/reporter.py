@@ -16,11 +16,10 @@ from medcycle.errors import InputError
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.data.images.decode import Decoded, decode, doubt_line
 from medcycle.model.data.images.in_memory import IN_MEMORY, decode_in_memory
-from medcycle.model.generation.attention_maps import attention_maps
-from medcycle.model.interface.method import Written
+from medcycle.model.decoding.decoder import Written
+from medcycle.model.interface.method import DecoderMethod
 from medcycle.model.networks.augmentation import fixed_view
 from medcycle.model.networks.devices import default_device
-from medcycle.model.networks.stages import Network
 
 NOTICE = "For research only, not for diagnosis."
 GivenImage = str | PathLike[str] | bytes | Image.Image | NDArray
@@ -28,12 +27,15 @@ Pixels = NDArray[np.uint8]  # [S, S]
 
 
 class Answer(NamedTuple):
-    """What the model makes of one image."""
+    """The model's report on one image, or its refusal to write one."""
 
     written: Written | None  # None if it refused the image
 
     def error(self, name: object, override: str) -> str | None:
-        """Says why there is no report, if there is none. `override` asks for one on any image."""
+        """Returns a message on why there is no report, or None if there is one.
+
+        `override` is the flag or parameter with which the user can ask for a report on any image.
+        """
         if self.written is None:
             return (
                 f"The image {name} is unlike those that the model was trained on. It may be "
@@ -48,11 +50,14 @@ class Answer(NamedTuple):
 
 
 class Reporter:
-    """What `medcycle.load` gives. Its reports are for research only, not for diagnosis."""
+    """Writes reports with a trained model. `medcycle.load` returns one.
+
+    Its reports are for research only, not for diagnosis.
+    """
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._network = checkpoint.network.to(default_device())
-        self._config, self._vocabulary = checkpoint.config, checkpoint.vocabulary
+        self._config = checkpoint.config
         self._likeness = checkpoint.likeness
         self.batch_size = self._config.generate.batch_size
 
@@ -64,7 +69,7 @@ class Reporter:
         return self.reports([image], any_image=any_image)[0]
 
     def reports(self, images: Iterable[GivenImage], *, any_image: bool = False) -> list[str]:
-        """As `report`, for many images in their order. It is faster than one at a time."""
+        """Reports on many images, in their order. It is faster than calling `report` on each."""
         if isinstance(images, str | bytes | PathLike) or _is_one_array(images):
             raise TypeError("reports takes a list of images. For one image, call report.")
         remaining = iter(images)
@@ -85,7 +90,7 @@ class Reporter:
         return written
 
     def read(self, image: GivenImage) -> Pixels:
-        """It warns of an image that is in doubt, such as a nearly flat one."""
+        """Decodes an image to the model's pixels, and warns of any doubt, such as a flat image."""
         pixels, doubt = self.decode(image)
         if doubt:
             name = image if isinstance(image, str | PathLike) else IN_MEMORY
@@ -93,6 +98,7 @@ class Reporter:
         return pixels
 
     def decode(self, image: GivenImage) -> Decoded:
+        """Decodes an image to the model's pixels, and returns them with any doubt about it."""
         size = self._config.image.resize
         whole = self._config.image.test_view == "whole"
         if isinstance(image, str | PathLike):
@@ -105,21 +111,21 @@ class Reporter:
         if self._likeness and not any_image:
             accepted = self._likeness.accepts(pixels)
         images = np.array(list(compress(pixels, accepted)))
-        written = iter(self._network.write(images, self._vocabulary))
+        written = iter(self._network.write(images))
         return [Answer(next(written) if is_accepted else None) for is_accepted in accepted]
 
     def attended(
         self, pixels: Pixels, written: Written
     ) -> tuple[NDArray, list[tuple[str, NDArray]]]:
-        """The crop that the model saw, and each sentence with its attention over that."""
-        if not isinstance(network := self._network, Network):
+        """Returns the crop that the model saw, and each sentence with its attention over it."""
+        if not isinstance(self._network, DecoderMethod):
             raise InputError(f"{self._config.method} has no decoder, so no attention to draw.")
         image = torch.tensor(pixels, device=default_device())
         seen = fixed_view(image[None], self._config.image)[0, 0].cpu().numpy()
-        return seen, attention_maps(network, image, *written, self._vocabulary)
+        return seen, self._network.attention_maps(image, written)
 
 
 def _is_one_array(images: object) -> bool:
-    """Its rows would each pass for an image."""
+    """Tells whether this is a single image array, whose rows could be mistaken for images."""
     shape: tuple[int, ...] = getattr(images, "shape", ())
     return len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4)

@@ -1,5 +1,5 @@
-# Every method on the same data, image features and seeds. Each that has a step size tries the same
-# three, and the best on validation is trained again on fresh seeds for the test split.
+# Every method on the same data, image features and seeds. Each that has a learning rate tries the
+# same three. The best on validation is trained again on fresh seeds for the test split.
 # At --preset paper, KGAE has its own ResNet-50: docs/reproducing.md says how to give it the others'.
 title: Every method, with one budget each
 set: {data.reports: ""}  # the recipes would give KGAE the test sets' training reports too

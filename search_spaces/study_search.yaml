@@ -18,7 +18,7 @@ search:
   decoder.use_local: {choices: [true, false], first: true}
   decoder.local_dropout: {choices: [0.7, 0.9], first: 0.9, when: {decoder.use_local: true}}
   generate.beam_size: {choices: [3, 6], first: 3}
-  # The preset's step size was set with the ideas on, so the paper's method may find its own.
+  # The preset's learning rate was set with the ideas on, so the paper's method may find its own.
   train.learning_rate: {choices: [0.0005, 0.001, 0.002, 0.003], first: 0.001, when: &paper {text.cues: false}}
   decoder.trained_on: {choices: [encoded, cycled], first: encoded, when: *paper}
   generate.threshold: {low: 0.15, high: 0.3, step: 0.025, first: 0.25, when: &ideas {text.cues: true}}

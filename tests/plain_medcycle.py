@@ -61,7 +61,7 @@ class Plain:
     def marked(self, z):
         return z + self.net.kinds[[0] + [1] * (len(z) - 1)]
 
-    def log_chances(self, tokens, memory):
+    def log_probabilities(self, tokens, memory):
         decoder, x = self.net.decoder, self.positioned(self.words(tokens))
         for layer in decoder.layers:
             normed = layer.self_norm(x)
@@ -88,13 +88,13 @@ class Plain:
             sum(F.softplus(sign * x).mean() for sign, x in zip(signs, logits, strict=True))
             for signs in ((1, 1, -1, -1), (-1, -1, 1, 1))
         )
-        surprises = []
+        terms = []
         read = cycled if self.config.decoder.trained_on == "cycled" else z_r
         for row, z, kept in zip(batch["reports"], read, shown, strict=True):
             words = row[row != PAD].tolist()
-            chances = self.log_chances([START, *words[:-1]], self.marked(z)[kept[: len(z)]])
-            surprises += [-chances[t, word] for t, word in enumerate(words)]
-        ae = torch.stack(surprises).mean()
+            log_p = self.log_probabilities([START, *words[:-1]], self.marked(z)[kept[: len(z)]])
+            terms += [-log_p[t, word] for t, word in enumerate(words)]
+        ae = torch.stack(terms).mean()
         return {"disc": disc, "cm": cm / 2, "cyc": cyc, "adv": adv, "ae": ae}
 
     def gradients(self, batch, shown):
@@ -115,9 +115,7 @@ class Plain:
         for _ in range(max_tokens - 1):
             candidates = [beam for beam in kept if beam[1][-1] == END]
             for score, tokens in (beam for beam in kept if beam[1][-1] != END):
-                chances = enumerate(self.log_chances(tokens, self.marked(z))[-1].tolist())
-                candidates += [
-                    (score + c, [*tokens, w]) for w, c in chances if w not in (PAD, START)
-                ]
+                log_p = enumerate(self.log_probabilities(tokens, self.marked(z))[-1].tolist())
+                candidates += [(score + c, [*tokens, w]) for w, c in log_p if w not in (PAD, START)]
             kept = sorted(candidates, reverse=True)[:beams]
         return [token for token in kept[0][1][1:] if token != END]

@@ -50,12 +50,12 @@ class PlainR2Gen(Plain):
         return z
 
     def language(self, reports, memories):
-        surprises = []
+        terms = []
         for row, memory in zip(reports, memories, strict=True):
             words = row[row != PAD].tolist()
-            chances = self.log_chances([START, *words[:-1]], memory)
-            surprises += [-chances[t, word] for t, word in enumerate(words)]
-        return torch.stack(surprises).mean()
+            log_p = self.log_probabilities([START, *words[:-1]], memory)
+            terms += [-log_p[t, word] for t, word in enumerate(words)]
+        return torch.stack(terms).mean()
 
     def losses(self, batch, shown):
         memories = self.images(batch["paired_images"])
@@ -79,11 +79,9 @@ class PlainMedRat(PlainR2Gen):
         return torch.cat([(pooled / pooled.norm())[None], x])
 
     def classified(self, zs, labels):
-        chances = torch.stack([self.net.classifier(z[0]).sigmoid() for z in zs])
+        log_p = torch.stack([self.net.classifier(z[0]).sigmoid() for z in zs])
         known = ~labels.isnan()
-        return (
-            F.binary_cross_entropy(chances[known], labels[known], reduction="sum") / known.numel()
-        )
+        return F.binary_cross_entropy(log_p[known], labels[known], reduction="sum") / known.numel()
 
     def supervised(self, first, second, labels):
         views = [(i, z[0]) for zs in (first, second) for i, z in enumerate(zs)]

@@ -36,8 +36,8 @@ class Setup:
         selection = selection or self.selection
         methods.check(selection, self.config)
         torch.manual_seed(0)
-        size = len(training_vocabulary(selection, self.config))
-        network = methods.build_network(self.config, size)
+        vocabulary = training_vocabulary(selection, self.config)
+        network = methods.build_network(self.config, vocabulary)
         return network, network.prepare(prepare(selection, self.config, network.needs(selection)))
 
     def images_of(self, part):

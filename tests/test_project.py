@@ -67,7 +67,7 @@ def test_only_what_decides_a_checkpoint_changes_the_reuse_key():
         return edited.code_digest != source.code_digest
 
     assert not changes("harness/commands/options.py", b"Training reports.", b"Reports.")
-    assert not changes("model/config/trial.py", b"Adam's step size", b"The step size")
+    assert not changes("model/config/trial.py", b"Adam's learning rate", b"The step size")
     assert not changes("model/medcycle/losses.py", b"Eq. 1", b"Equation 1")
     assert changes("model/medcycle/losses.py", b") / 2", b") / 3")
     assert changes("model/data/pseudo_reports.yaml", b"effusion", b"fluid")

@@ -22,7 +22,7 @@ FOLDER = "source"
 PACKAGES = ("harness", "model", "results", "search_spaces")
 # What decides a checkpoint, besides settings and data. Readers count by the data's fingerprint.
 TRAINING_CODE = ("model/", "harness/trial/run.py", "harness/trial/protocol.py")
-NO_EFFECT = ("model/data/readers/", "model/reporter.py", "model/compose/rivals.py")
+NO_EFFECT = ("model/data/readers/", "model/reporter.py", "model/compose/controls.py")
 
 
 class RunSnapshot(Exception):

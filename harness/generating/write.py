@@ -13,7 +13,7 @@ from medcycle.harness.disk.out import check_out, writable_folder, write_files, w
 from medcycle.harness.generating.images import find_images
 from medcycle.harness.generating.rexrank import RexrankSet
 from medcycle.model.data.images.decode import doubt_line
-from medcycle.model.interface.method import Written
+from medcycle.model.decoding.decoder import Written
 from medcycle.model.progress import tracked
 from medcycle.model.reporter import NOTICE, Pixels, Reporter
 from medcycle.tabular import csv_text

@@ -22,13 +22,14 @@ from medcycle.model.data.corpus.parts import EvaluationSet
 from medcycle.model.data.corpus.selection import Selection
 from medcycle.model.data.prepare import evaluation_inputs, first_rows, prepare, training_vocabulary
 from medcycle.model.data.streams import Stream, epoch_batches
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.methods import build_network
 from medcycle.model.networks.devices import default_device
-from medcycle.model.networks.stages import Network, Stage
 from medcycle.model.progress import duration
 from medcycle.model.training.acceleration import accelerate
 from medcycle.model.training.feeding import on_device
 from medcycle.model.training.loop import adam, train_step
+from medcycle.model.training.stages import Network, Stage
 
 STEPS = 3  # after one that warms up
 # On a CPU a fine-tuned backbone is timed at this batch at most, since a whole one may not fit a
@@ -98,7 +99,7 @@ def largest_searched(plan: Plan) -> dict[str, TrialConfig]:
 
     def bulk(config: TrialConfig) -> int:
         with torch.device("meta"):
-            weights = sum(x.numel() for x in build_network(config, 100).parameters())
+            weights = sum(x.numel() for x in build_network(config, Vocabulary([])).parameters())
         return weights * config.train.batch_size * config.image.resize**2
 
     largest = max({_cost(config): config for config in plan.known_configs()}.values(), key=bulk)
@@ -113,7 +114,7 @@ def _timed_like(plan: Plan) -> dict[str, str]:
 
 
 def _cost(config: TrialConfig) -> object:
-    stages = (config.pairs.share > 0, bool(config.flat().get("decoder.language_epochs")))
+    stages = config.optional_stages()
     step = (config.train.batch_size, config.train.recompute)
     return config.method, config.image, config.network, config.generate, step, stages
 
@@ -159,7 +160,7 @@ def measure(selection: Selection, config: TrialConfig, val: EvaluationSet) -> Sp
     with TemporaryDirectory() as scratch:
         few = first_rows(selection, batch, Path(scratch))
         vocabulary = training_vocabulary(few, config)
-        network = build_network(config, len(vocabulary))
+        network = build_network(config, vocabulary)
         streams = network.prepare(prepare(few, config, network.needs(few)))
         network.to(device).train()
         # Compiling would take longer than the estimate is worth.
@@ -170,7 +171,7 @@ def measure(selection: Selection, config: TrialConfig, val: EvaluationSet) -> Sp
         stages = {s.name: _step_seconds(s, streams, timed) for s in network.stages()}
         images = evaluation_inputs(replace(val, cases=val.cases[:batch]), config.image, few.cache)
         began = time.perf_counter()
-        network.reports(images, vocabulary)
+        network.reports(images)
         per_report = (time.perf_counter() - began) / len(images)
         features = images[np.arange(1)].nbytes if config.image.frozen else 0
     weights = sum(x.numel() * x.element_size() for x in network.state_dict().values())
@@ -200,7 +201,7 @@ def _seconds(plan: Plan, config: TrialConfig, speed: Speed, last_stage_only: boo
     }
     vocabulary = training_vocabulary(selection, config)
     with torch.device("meta"):
-        stages = cast(Network, build_network(config, len(vocabulary))).stages()
+        stages = cast(Network, build_network(config, vocabulary)).stages()
     training = sum(
         stage.epochs
         * max(rows.get(name, rows["images"]) for name in stage.streams)

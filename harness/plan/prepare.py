@@ -61,7 +61,7 @@ def fill_caches(plan: Plan) -> Plan:
     # Here, or the first trial would hold a GPU while it words and labels texts.
     for config in {(c.method, c.data, c.text, c.pairs.share): c for c in configs}.values():
         selection = plan.selection(config)
-        network = methods.build_network(config, len(training_vocabulary(selection, config)))
+        network = methods.build_network(config, training_vocabulary(selection, config))
         network.prepare(prepare(selection, config, network.needs(selection), features=False))
     labeller = load_labeller(plan.base.score.labeller)
     remembered_labels(labeller, plan.corpus.val.references, plan.cache)

@@ -38,7 +38,7 @@ def rehearse_plugins(plan: Plan) -> None:
 
 def _try_loss(loss: Addition, few: Selection, config: TrialConfig) -> None:
     name = f"The loss {loss.name} of {loss.plugin}"
-    network: Any = build_network(config, len(training_vocabulary(few, config)))
+    network: Any = build_network(config, training_vocabulary(few, config))
     streams = network.prepare(prepare(few, config, network.needs(few)))
     step = network.step(next(epoch_batches(streams, config, 0)))
     try:
@@ -54,7 +54,7 @@ def _try_loss(loss: Addition, few: Selection, config: TrialConfig) -> None:
 
 def _try_method(method: Addition, few: Selection, config: TrialConfig) -> None:
     try:
-        network = build_network(config, len(training_vocabulary(few, config)))
+        network = build_network(config, training_vocabulary(few, config))
         prepared = network.prepare(prepare(few, config, network.needs(few)))
         list(network.learn(prepared, dict, LoopState()))
     except InputError:

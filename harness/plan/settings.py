@@ -6,16 +6,15 @@ from pathlib import Path
 
 from medcycle.errors import InputError, unknown_name
 from medcycle.harness.plan import yaml_files
-from medcycle.model.config.data import PATH_SETTINGS, DataSettings
+from medcycle.model.config.data import DataSettings
 from medcycle.model.config.settings import Value
 from medcycle.model.config.trial import NO_WEIGHTS, TrialConfig
 from medcycle.model.files import steady_digest
-from medcycle.model.methods import build_config, method_names
+from medcycle.model.methods import DEFAULT_METHOD, build_config, method_names
 from medcycle.model.networks.pretrained import weights_file
 from medcycle.yaml_text import read_yaml
 
 Changes = Mapping[str, object]
-FILE_SETTINGS = ("image.weights", "graph.file", *PATH_SETTINGS)
 CHEXBERT = "chexbert:"
 
 
@@ -36,7 +35,7 @@ class Layers:
         """With absolute paths, since Ray's trials change directory."""
         config = build_config(self._merged(self.layers, changes))
         values, paths = config.flat(), {}
-        for name in FILE_SETTINGS:
+        for name in config.file_settings:
             path = Path(str(values.get(name, ""))).expanduser()
             if values.get(name, "") not in ("", NO_WEIGHTS) and path.exists():
                 paths[name] = str(path.absolute())
@@ -59,11 +58,12 @@ class Layers:
 
     def _set_by(self, layers: Sequence[Changes], changes: Changes) -> dict[str, Value]:
         values = self.config(changes).flat()
-        return {name: values[name] for name in self._merged(layers, changes) if name != "seed"}
+        names = [name for name in self._merged(layers, changes) if name in values]
+        return {name: values[name] for name in names if name != "seed"}
 
     def _merged(self, layers: Sequence[Changes], changes: Changes) -> dict[str, object]:
         named = [layer["method"] for layer in (*self.layers, changes) if "method" in layer]
-        method = str(named[-1]).strip() if named else TrialConfig.method
+        method = str(named[-1]).strip() if named else DEFAULT_METHOD
         values: dict[str, object] = {}
         sections = tuple(f"{name}." for name in method_names())
         for layer in (*layers, changes):
@@ -89,7 +89,7 @@ def parse_assignments(assignments: Sequence[str] | None, protocol: str | None) -
 def by_content(config: TrialConfig) -> dict[str, Value]:
     """The settings, with each file named by its bytes: a path can come to hold something else."""
     values = config.flat()
-    files = {name: Path(str(values[name])) for name in FILE_SETTINGS if values.get(name)}
+    files = {name: Path(str(values[name])) for name in config.file_settings if values.get(name)}
     others = {"image.weights": weights_file(config.image), "score.labeller": _chexbert(config)}
     for name, file in (files | others).items():
         if file and file.is_file():

@@ -185,7 +185,7 @@ def _check(sweep: Sweep, trials: list[Run], source: str, changes: Mapping[str, s
             )
         if len({trial.params.get(key) for trial in trials}) > 1:
             raise InputError(f"{key} is what tells the arms of {source} apart, so it must stay.")
-        if all(_is_idle(key, {**trial.params, **changes}) for trial in trials):
+        if all(config_of(trial, changes).ignores(key) for trial in trials):
             warn(f"{key} changes nothing for {source}, whose models do not read it.")
 
 
@@ -199,17 +199,6 @@ def _check_imported(scored: Mapping[Run, list[Scored]]) -> None:
             )
         if lacking:
             warn(f"No --scores file holds {name} for {examples(lacking)}.")
-
-
-def _is_idle(key: str, settings: Mapping[str, str]) -> bool:
-    draws = settings.get("generate.draws", "0") != "0"
-    if key in ("generate.beam_size", "generate.length_penalty") and draws:
-        return True
-    return {
-        "generate.min_tokens": not draws,
-        "generate.threshold": settings.get("cues.classifier") == "linear",
-        "score.defect_limit": True,  # the checkpoint is chosen already
-    }.get(key, key.startswith("generate.") and settings["method"] == "compose")
 
 
 def _record(
@@ -283,7 +272,7 @@ def _generate(sweep: Sweep, trial: Run, changes: Mapping[str, str], corpus: Corp
     for part in corpus.tests:
         # Pixels even for a frozen backbone: the checkpoint holds its weights.
         pixels = evaluation_pixels(part, config.image, corpus.cache).array()
-        written.tests[part.name] = network.reports(pixels, checkpoint.vocabulary)
+        written.tests[part.name] = network.reports(pixels)
         if nodes := network.attended(pixels):
             written.attended[part.name] = nodes
     return written

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from medcycle.harness.trial.messages import ControlReports
-from medcycle.model.compose.rivals import ImageRivals
+from medcycle.model.compose.controls import ImageControls
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.arrays import Needs
 from medcycle.model.data.corpus.parts import EvaluationSet
@@ -20,7 +20,7 @@ def write_image_controls(
     selection: Selection, config: TrialConfig, tests: Sequence[EvaluationSet]
 ) -> ControlReports:
     data = prepare(replace(selection, all_pairs=None), config, Needs(image_labels=True))
-    controls = ImageRivals(data, config.image, selection.cache)
+    controls = ImageControls(data, config.image, selection.cache)
     reports = {
         test.name: controls.reports(evaluation_inputs(test, config.image, selection.cache))
         for test in tests

@@ -171,7 +171,7 @@ def _train(
     config, place = trial.config, trial.place
     check(selection, config)
     torch.manual_seed(config.seed)
-    network = build_network(config, len(training_vocabulary(selection, config)))
+    network = build_network(config, training_vocabulary(selection, config))
     data = prepare(selection, config, network.needs(selection))
     data, unstaged = _staged(data, trial.staging)
     val_images = evaluation_inputs(val, config.image, selection.cache)
@@ -185,7 +185,7 @@ def _train(
     best_reports = None
 
     def validate() -> Mapping[str, float]:
-        reports[:] = network.reports(val_images, data.vocabulary)
+        reports[:] = network.reports(val_images)
         return score(reports)
 
     rank = Ranking([selection_metric(config)], defect_limit=config.score.defect_limit).key
@@ -275,7 +275,7 @@ def _write_reports(
     """
     chosen = _chosen(trial.place)
     image = trial.config.image
-    network, words = chosen.network.to(default_device()), chosen.vocabulary
+    network = chosen.network.to(default_device())
     tests = {
         part.name: evaluation_inputs(part, image, corpus.cache)
         for part in corpus.tests
@@ -283,10 +283,10 @@ def _write_reports(
     }
     attended = {name: network.attended(images) for name, images in tests.items()}
     if val_reports is None:
-        val_reports = network.reports(evaluation_inputs(corpus.val, image, corpus.cache), words)
+        val_reports = network.reports(evaluation_inputs(corpus.val, image, corpus.cache))
     reports = Reports(
         val=val_reports,
-        tests={name: network.reports(images, words) for name, images in tests.items()},
+        tests={name: network.reports(images) for name, images in tests.items()},
         attended={name: nodes for name, nodes in attended.items() if nodes},
     )
     REPORTS.write(trial.place, reports)

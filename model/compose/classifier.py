@@ -26,7 +26,10 @@ THRESHOLDS = np.arange(2, 100) / 100
 
 @dataclass(frozen=True)
 class Projection:
-    """Standardises, and keeps the first principal components. Their variances add up to 1."""
+    """Standardises feature vectors and keeps their first principal components.
+
+    The components' variances add up to 1.
+    """
 
     centre: Floats  # [F]
     axes: Floats  # [F, K]
@@ -38,15 +41,17 @@ class Projection:
 def projected(
     vectors: Callable[[NDArray[np.int64]], Floats], rows: NDArray[np.int64], seed: int
 ) -> tuple[Projection, Floats]:
-    """A projection learned from an even sample of these rows, and all of them through it."""
-    step = -(-len(rows) // CHUNK)
+    """Fits a projection on an even sample of these rows. Returns it with all the rows projected.
+
+    `vectors` reads the features of some rows. Each row is read once.
+    """
+    step = math.ceil(len(rows) / CHUNK)
     sample = vectors(rows[::step])
     scaler = StandardScaler().fit(sample)
     pca = PCA(min(COMPONENTS, *sample.shape), svd_solver="randomized", random_state=seed)
     pca.fit(scaler.transform(sample))
-    axes = (
-        pca.components_.T / scaler.scale_[:, None] / (np.sqrt(pca.explained_variance_.sum()) or 1)
-    )
+    spread = np.sqrt(pca.explained_variance_.sum()) or 1
+    axes = pca.components_.T / scaler.scale_[:, None] / spread
     projection = Projection(scaler.mean_.astype(np.float32), axes.astype(np.float32))
     points = np.empty((len(rows), axes.shape[1]), np.float32)
     for first in range(step):
@@ -55,27 +60,34 @@ def projected(
 
 
 def patient_folds(patients: Sequence[str], seed: int) -> NDArray[np.int64]:
-    """Each image's fold. A patient's images share one, or a fit could score by recognising them."""
+    """Assigns each image to a cross-validation fold, by its patient.
+
+    A patient's images share a fold, or else a fit could score well by recognising the patient.
+    """
     names, numbers = np.unique(patients, return_inverse=True)
     return np.random.default_rng(seed).permutation(len(names))[numbers] % FOLDS
 
 
 @dataclass(frozen=True)
 class Regression:
-    """Of one question. Its log-odds are calibrated on images that it had not seen."""
+    """A logistic regression for one question, calibrated on images that it was not fitted on."""
 
     weights: NDArray  # [K + 1], the bias last
     held_out: NDArray  # [N] log-odds, each from the other folds; NaN where the answer is unknown
-    gain: float  # by how much their summed cross-entropy is below that of the prevalence alone
+    gain: float  # how much lower their summed cross-entropy is than that of the prevalence alone
 
 
 def regression(points: Floats, answers: Labels, folds: NDArray, inverse: float) -> Regression:
-    """Its weights are the mean of the folds', so they have the scale that was calibrated."""
+    """Fits and calibrates one question's regression by cross-validation, at one inverse penalty.
+
+    Its weights are the mean of the folds' weights, so they have the scale that was calibrated.
+    """
     known = ~np.isnan(answers)
     x, y, folds = points[known], answers[known], folds[known]
-    scores, fits = np.zeros(len(y)), []
+    scores = np.zeros(len(y))
+    fits = []
     for own in (folds == fold for fold in np.unique(folds)):
-        # Without the bias, which tells of the other folds' prevalence and so against this one's.
+        # The bias is dropped: a high prevalence in the other folds means a low one in this fold.
         fits.append(_fit(x[~own], y[~own], inverse)[:-1])
         scores[own] = x[own] @ fits[-1]
     spread = scores.std() or 1
@@ -83,42 +95,51 @@ def regression(points: Floats, answers: Labels, folds: NDArray, inverse: float) 
     if slope <= 0:
         slope, bias = 0, _prior(y)
     held_out = np.full(len(answers), np.nan)
-    held_out[known] = odds = scores * slope / spread + bias
-    plain, calibrated = (np.logaddexp(0, one * (1 - 2 * y)).sum() for one in (_prior(y), odds))
+    log_odds = scores * slope / spread + bias
+    held_out[known] = log_odds
+    gain = _cross_entropy(_prior(y), y) - _cross_entropy(log_odds, y)
     weights = np.append(np.mean(fits, axis=0) * slope / spread, bias)
-    return Regression(weights, held_out, plain - calibrated)
+    return Regression(weights, held_out, gain)
 
 
 def regressions(points: Floats, answers: Labels, folds: NDArray) -> tuple[float, list[Regression]]:
-    """Lowers the penalty for as long as the held-out loss of all these questions falls."""
-    best: tuple[float, list[Regression]] = (0, [])
+    """Fits a regression for each question. Returns the best inverse penalty and its regressions.
+
+    It lowers the penalty for as long as the held-out loss over all the questions falls.
+    """
+    best_inverse = 0.0
+    best: list[Regression] = []
     for inverse in INVERSE_PENALTIES:
         fits = [regression(points, column, folds, inverse) for column in answers.T]
-        if best[0] and sum(fit.gain for fit in fits) <= sum(fit.gain for fit in best[1]):
+        if best_inverse and sum(fit.gain for fit in fits) <= sum(fit.gain for fit in best):
             break
-        best = inverse, fits
-    return best
+        best_inverse, best = inverse, fits
+    return best_inverse, best
 
 
 class Rule(NamedTuple):
-    """A finding is stated if its chance is above `threshold`, and all the findings' chances add up
-    to more than `gate`. The gate keeps normal images normal, so the threshold can be low."""
+    """Decides which findings to state, and holds the F1 that this gave in cross-validation.
+
+    A finding is stated if its probability is above `threshold`, and all the findings' probabilities
+    add up to more than `gate`. The gate keeps normal images normal, so the threshold can be low.
+    """
 
     gate: float
     threshold: float
     f1: float
 
 
-def best_rule(chances: NDArray, answers: Labels, normal_recall: float) -> Rule:
-    """Of those that keep this share of the normal images normal, the one with the best micro-F1.
+def best_rule(probabilities: NDArray, answers: Labels, normal_recall: float) -> Rule:
+    """Returns the rule with the best micro-F1 that leaves `normal_recall` of normal images normal.
 
     Both arrays are [N, Q], with NaN for unknown.
     """
-    present, sums = answers == 1, np.nansum(chances, axis=1)
+    present = answers == 1
+    sums = np.nansum(probabilities, axis=1)
     normal = ~present.any(axis=1)
 
     def rule(threshold: float) -> Rule:
-        found = chances > threshold
+        found = probabilities > threshold
         alarms = np.sort(sums[normal & found.any(axis=1)])[::-1]
         allowed = math.floor((1 - normal_recall) * normal.sum() + 1e-9)
         gate = float(alarms[allowed]) if len(alarms) > allowed else 0
@@ -130,7 +151,7 @@ def best_rule(chances: NDArray, answers: Labels, normal_recall: float) -> Rule:
 
 
 def _fit(x: NDArray, y: NDArray, inverse: float) -> NDArray:
-    """The weights, then the bias."""
+    """Fits one logistic regression. Returns its weights, with the bias last."""
     if len(np.unique(y)) < 2:
         return np.append(np.zeros(x.shape[1]), _prior(y))
     fitted = LogisticRegression(C=inverse, max_iter=500).fit(x, y)
@@ -138,4 +159,10 @@ def _fit(x: NDArray, y: NDArray, inverse: float) -> NDArray:
 
 
 def _prior(y: NDArray) -> float:
+    """Returns the smoothed log-odds of a positive answer."""
     return float(np.log((y.sum() + 0.5) / (len(y) - y.sum() + 0.5)))
+
+
+def _cross_entropy(log_odds: NDArray | float, y: NDArray) -> float:
+    """Sums the binary cross-entropy of log-odds against answers of 0 or 1."""
+    return np.logaddexp(0, log_odds * (1 - 2 * y)).sum()

@@ -1,4 +1,4 @@
-"""All that `compose` learns, and how it writes. It needs no scikit-learn, so it can be served."""
+"""Turns probabilities into reports. It needs no scikit-learn, so a served model can use it."""
 
 from collections.abc import Sequence
 
@@ -11,23 +11,30 @@ from medcycle.model.compose.subjects import Question
 
 
 class Composer(BaseModel):
+    """Turns the classifier's probabilities into reports, by its thresholds and its editor."""
+
     questions: list[Question]
-    thresholds: list[float]  # the chance above which each is answered with yes
-    gate: float  # none of the 13 findings is stated unless their chances add up to more
+    thresholds: list[float]  # the probability above which each question is answered with yes
+    gate: float  # none of the 13 findings is stated unless their probabilities add up to more
     editor: Editor
 
-    def reports(self, chances: NDArray) -> list[str]:
-        """Of [images, questions]."""
-        return [self.editor.report(self.statements(row)) for row in chances.tolist()]
+    def reports(self, probabilities: NDArray) -> list[str]:
+        """Writes a report for each row of probabilities [images, questions]."""
+        return [self.editor.report(self.statements(row)) for row in probabilities.tolist()]
 
-    def statements(self, chances: Sequence[float]) -> list[Statement]:
-        answers = list(zip(chances, self.thresholds, self.questions, strict=True))
-        if np.nansum([chance for chance, _, one in answers if one.is_finding]) <= self.gate:
-            answers = [answer for answer in answers if not answer[2].is_finding]
-        affirmed = [(chance, question) for chance, least, question in answers if chance > least]
+    def statements(self, probabilities: Sequence[float]) -> list[Statement]:
+        """Chooses the findings to state for one image, each with its details."""
+        answers = list(zip(probabilities, self.thresholds, self.questions, strict=True))
+        total = np.nansum([p for p, _, question in answers if question.is_finding])
+        affirmed = [
+            (p, question)
+            for p, threshold, question in answers
+            if p > threshold and (total > self.gate or not question.is_finding)
+        ]
+        # Of two values of one group, the likelier comes later and so replaces the other.
         details = [question for _, question in sorted(affirmed) if question.group]
-        return [  # of two values of one group, the likelier comes later and wins
-            Statement(name, {one.group: one.value for one in details if one.subject == name})
-            for _, (name, group, _) in affirmed
+        return [
+            Statement(subject, {one.group: one.value for one in details if one.subject == subject})
+            for _, (subject, group, _) in affirmed
             if not group
         ]

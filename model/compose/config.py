@@ -8,11 +8,22 @@ from medcycle.model.config.trial import TrialConfig
 
 @dataclass(frozen=True, kw_only=True)
 class ClassifierSettings(Settings):
-    images: int = setting(50_000, "Most images learned from, evenly spaced", least=2)
-    grid: int = setting(3, "A backbone's patches are averaged to so many a side", least=1, most=8)
+    """How the linear classifier of findings is fitted."""
+
+    images: int = setting(
+        50_000,
+        "Most images that the linear classifier learns from. A larger set is sampled evenly",
+        least=2,
+    )
+    grid: int = setting(
+        3,
+        "The linear classifier averages the patches down to a grid with this side",
+        least=1,
+        most=8,
+    )
     normal_recall: float = setting(
         0.85,
-        "Share of the images without a finding that must be left without one, in cross-validation",
+        "Share of the normal images that must get no finding in cross-validation",
         least=0,
         most=1,
     )
@@ -20,19 +31,31 @@ class ClassifierSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class StateSettings(Settings):
+    """How sure the classifier must be to state more than the 13 findings."""
+
     incidental: float = setting(
-        0.5, "Chance above which a label outside the 13 is stated; 1 for none", least=0, most=1
+        0.5,
+        "Probability above which a label other than the 13 findings is stated. 1 states none",
+        least=0,
+        most=1,
     )
     details: float = setting(
-        0.6, "Chance above which a kind, size, side or site is stated; 1 for none", least=0, most=1
+        0.6,
+        "Probability above which a finding's kind, size, side or site is stated. 1 states none",
+        least=0,
+        most=1,
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class ComposeConfig(TrialConfig):
-    method: str = setting("compose", "The method to train")
+    """The configuration of a trial of `compose`."""
+
     classifier: ClassifierSettings = ClassifierSettings()
     state: StateSettings = StateSettings()
+
+    def ignores(self, name: str) -> bool:
+        return name.startswith("generate.") or super().ignores(name)  # it has no decoder
 
 
 PLAINEST = StateSettings(incidental=1, details=1)  # the 13 findings, and nothing about them

@@ -26,13 +26,14 @@ DETAILS = (
     *(("site", site) for site in ("basilar", "apical", "rib", "clavicle")),
     *(("site", f"{lobe} lobe") for lobe in ("upper", "middle", "lower")),
 )
-Details = dict[str, dict[str, str]]  # of one image: by finding, its size, side and site
 
 
 class LinearCues(nn.Module):
+    """Predicts the findings to cue, with their size, side and site, by `compose`'s classifier."""
+
     weights: Tensor  # [F + 1, 13], the biases last
     rule: Tensor  # the gate, then the threshold
-    detail_weights: Tensor  # [F + 1, 13, D], likewise. A detail is stated above 0
+    detail_weights: Tensor  # [F + 1, 13, D], the biases last. A detail is stated above 0
 
     def __init__(self, trial: TrialConfig, settings: ClassifierSettings, shared: Backbone) -> None:
         super().__init__()
@@ -48,12 +49,14 @@ class LinearCues(nn.Module):
         self.register_load_state_dict_pre_hook(_without_details_if_none_were_stored)
 
     def fit(self, data: Prepared, pretrained: Backbone) -> None:
+        """Fits the classifier on the pretrained backbone's features, and stores its weights."""
         from medcycle.model.compose.learning import learn  # a served model has no scikit-learn
 
         if self.backbone:
             self.backbone.load_state_dict(pretrained.state_dict())
         learned = learn(data, self.config, self.backbone)
-        questions, thresholds = learned.composer.questions, learned.composer.thresholds
+        questions = learned.composer.questions
+        thresholds = learned.composer.thresholds
         if not any(question.is_finding for question in questions):
             raise InputError("No training image has a label that is one of the 13 findings.")
         columns = torch.from_numpy(learned.weights).to(self.weights.device).T
@@ -63,38 +66,34 @@ class LinearCues(nn.Module):
             if question.is_finding:
                 self.weights[:, FINDINGS.index(subject)] = weights
             elif subject in FINDINGS and (group, value) in DETAILS and threshold < 1:
-                column = self.detail_weights[
-                    :, FINDINGS.index(subject), DETAILS.index((group, value))
-                ]
+                detail = DETAILS.index((group, value))
+                column = self.detail_weights[:, FINDINGS.index(subject), detail]
                 column.copy_(weights)
                 column[-1] -= math.log(threshold / (1 - threshold))
         self.rule.copy_(torch.tensor([learned.chosen["gate"], learned.chosen["threshold"]]))
 
-    def forward(self, images: Tensor, features: Tensor) -> tuple[Tensor, list[Details]]:
-        """Gives [B, 13], True for the findings to state, and each image's details.
-
-        `features` are the shared backbone's.
-        """
+    def forward(self, images: Tensor, features: Tensor) -> list[dict[str, dict[str, str]]]:
+        """Returns each image's findings and details. `features` are the shared backbone's."""
         with full_precision(images.device):
             x = pooled(features if self.config.image.frozen else images, self.backbone, self.config)
-            chances = (x @ self.weights[:-1] + self.weights[-1]).sigmoid()
+            probabilities = (x @ self.weights[:-1] + self.weights[-1]).sigmoid()
             margins = torch.tensordot(x, self.detail_weights[:-1], 1) + self.detail_weights[-1]
-        wanted = (chances.sum(dim=1, keepdim=True) > self.rule[0]) & (chances > self.rule[1])
-        return wanted, [_details(rows) for rows in margins.tolist()]
+        gate, threshold = self.rule
+        wanted = (probabilities.sum(dim=1, keepdim=True) > gate) & (probabilities > threshold)
+        return [
+            {name: _details(own[i]) for i, name in enumerate(FINDINGS) if is_wanted[i]}
+            for is_wanted, own in zip(wanted.tolist(), margins.tolist(), strict=True)
+        ]
 
 
-def _details(margins: list[list[float]]) -> Details:
-    """From [13, D]. Of two values of one group, the likelier comes later and wins."""
-    return {
-        finding: dict(
-            detail for margin, detail in sorted(zip(row, DETAILS, strict=True)) if margin > 0
-        )
-        for finding, row in zip(FINDINGS, margins, strict=True)
-    }
+def _details(margins: list[float]) -> dict[str, str]:
+    """Returns the likeliest value of each group of DETAILS, among those with a margin above 0."""
+    ascending = sorted(zip(margins, DETAILS, strict=True))
+    return dict(detail for margin, detail in ascending if margin > 0)
 
 
 def _without_details_if_none_were_stored(
     cues: LinearCues, state: dict[str, Tensor], prefix: str, *_: Any
 ) -> None:
-    """A checkpoint of format 1 learned no details, so it states none."""
+    """Gives a checkpoint of format 1 zero weights for the details, so that it states none."""
     state.setdefault(f"{prefix}detail_weights", torch.zeros_like(cues.detail_weights))

@@ -1,4 +1,4 @@
-"""One vector an image, from a backbone that is never trained here.
+"""Makes one feature vector per image, for the linear classifier. The backbone is not trained.
 
 Shapes: B images, S pixels a side, P patches, F channels.
 """
@@ -20,17 +20,20 @@ PIXEL_GRID = 16
 Floats = NDArray[np.float32]
 
 
-@torch.no_grad()
 def vectors(
     images: DataColumn, rows: NDArray[np.int64], backbone: Backbone | None, config: ComposeConfig
 ) -> Floats:
-    """Of these rows of pixels or of cached features. Only a batch of patches is ever in memory."""
+    """Returns the feature vectors of these rows of pixels or cached features.
+
+    Only one batch of patches is in memory at a time.
+    """
     batches = (torch.from_numpy(images[rows[i : i + BATCH]]) for i in range(0, len(rows), BATCH))
     return torch.cat([pooled(batch, backbone, config).cpu() for batch in batches]).numpy()
 
 
+@torch.no_grad()
 def pooled(batch: Tensor, backbone: Backbone | None, config: ComposeConfig) -> Tensor:
-    """[B, vector_size]."""
+    """Turns a batch of pixels or patch features into vectors [B, vector_size]."""
     if config.image.backbone == "small":
         return _pixel_statistics(batch)
     if backbone and not batch.is_floating_point():
@@ -41,17 +44,21 @@ def pooled(batch: Tensor, backbone: Backbone | None, config: ComposeConfig) -> T
 
 
 def vector_size(backbone: Backbone, config: ComposeConfig) -> int:
+    """Returns the length of the vectors that `pooled` makes."""
     small = config.image.backbone == "small"
     return 3 * PIXEL_GRID**2 if small else backbone.channels * config.classifier.grid**2
 
 
-def chances_of(log_odds: NDArray) -> NDArray:
-    return (1 + np.tanh(log_odds.astype(np.float64) / 2)) / 2  # the logistic, without overflow
+def sigmoid(log_odds: NDArray) -> NDArray:
+    """Applies the logistic function, in a form that cannot overflow."""
+    return (1 + np.tanh(log_odds.astype(np.float64) / 2)) / 2
 
 
 def _pixel_statistics(pixels: Tensor) -> Tensor:
-    """Backbone `small` has no weights to freeze. In its place, each cell of uint8 [B, S, S] gives
-    its brightness, its brightest blob and its roughness."""
+    """Describes each cell of uint8 [B, S, S] by its brightness, brightest blob and roughness.
+
+    These stand in for the features of backbone `small`, which has no pretrained weights.
+    """
     grey = pixels[:, None] / 255
     near, far = (F.avg_pool2d(grey, k, 1, k // 2, count_include_pad=False) for k in (5, 13))
     cells = (

@@ -10,7 +10,7 @@ from medcycle.errors import InputError
 from medcycle.model.compose import classifier
 from medcycle.model.compose.composer import Composer
 from medcycle.model.compose.config import PLAINEST, ComposeConfig
-from medcycle.model.compose.features import Floats, chances_of, vectors
+from medcycle.model.compose.features import Floats, sigmoid, vectors
 from medcycle.model.compose.sentences import MOST_REPORTS, learn_editor
 from medcycle.model.compose.subjects import Question, Subjects, all_subjects, findings_alone
 from medcycle.model.data.arrays import Prepared
@@ -23,7 +23,10 @@ LEAST_GAIN = 1.92
 
 @dataclass(frozen=True)
 class Learned:
-    """N images, F features, K components, Q questions."""
+    """The fitted classifier and editor, with the training points and cross-validation results.
+
+    Shapes: N images, F features, K components, Q questions.
+    """
 
     weights: Floats  # [F + 1, Q], the biases last
     composer: Composer
@@ -32,24 +35,26 @@ class Learned:
     projection: classifier.Projection
     points: Floats  # [N, K]
     answers: Floats  # [N, Q]
-    held_out: NDArray  # [N, Q] chances, each from the other folds
+    held_out: NDArray  # [N, Q] probabilities, each from the other folds
 
 
 def learn(data: Prepared, config: ComposeConfig, backbone: Backbone | None) -> Learned:
+    """Fits the classifier on the labelled images, and the editor on the reports."""
     rows, subjects, patients = _labelled(data, config)
     read = partial(vectors, data.images.inputs, backbone=backbone, config=config)
     projection, points = classifier.projected(read, rows, config.seed)
-    folds, answers = classifier.patient_folds(patients, config.seed), subjects.answers
+    folds = classifier.patient_folds(patients, config.seed)
+    answers = subjects.answers
     # The 13 findings come first, and choose the penalty, the gate and their threshold.
     count = sum(one.is_finding for one in subjects.questions)
     inverse, fits = classifier.regressions(points, answers[:, : count or None], folds)
     fits += [classifier.regression(points, one, folds, inverse) for one in answers.T[len(fits) :]]
-    held_out = chances_of(np.column_stack([fit.held_out for fit in fits]))
+    held_out = sigmoid(np.column_stack([fit.held_out for fit in fits]))
     gate, threshold, f1 = classifier.best_rule(
         held_out[:, :count], answers[:, :count], config.classifier.normal_recall
     )
 
-    def least(question: Question, gain: float) -> float:
+    def threshold_of(question: Question, gain: float) -> float:
         if not question.group:
             return threshold if question.is_finding else config.state.incidental
         return config.state.details if question.group == "kind" or gain > LEAST_GAIN else 1
@@ -62,9 +67,7 @@ def learn(data: Prepared, config: ComposeConfig, backbone: Backbone | None) -> L
         weights=np.vstack([weights, stacked[-1] - projection.centre @ weights], dtype=np.float32),
         composer=Composer(
             questions=subjects.questions,
-            thresholds=[
-                least(q, fit.gain) for q, fit in zip(subjects.questions, fits, strict=True)
-            ],
+            thresholds=list(map(threshold_of, subjects.questions, (fit.gain for fit in fits))),
             gate=gate,
             editor=learn_editor(texts, subjects.templates),
         ),
@@ -85,14 +88,15 @@ def learn(data: Prepared, config: ComposeConfig, backbone: Backbone | None) -> L
 def _labelled(
     data: Prepared, config: ComposeConfig
 ) -> tuple[NDArray[np.int64], Subjects, list[str]]:
-    """The rows to learn from, what their labels say, and their patients."""
+    """Returns the image rows to learn from, the questions on their labels, and their patients."""
     images = data.images
     rows = np.flatnonzero([findings is not None for findings in images.findings])
     rows = rows[:: (len(rows) - 1) // config.classifier.images + 1 or 1]
-    labels, findings = images.labels[rows], [images.findings[row] for row in rows]
+    labels = images.labels[rows]
     if config.state == PLAINEST:
         subjects = findings_alone(labels)
     else:
+        findings = [images.findings[row] for row in rows]
         subjects = all_subjects(findings, labels, images.schema, data.phrases)
     if not subjects.questions:
         raise InputError("No training image has a label that is one of the 13 findings.")

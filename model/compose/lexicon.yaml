@@ -4,7 +4,7 @@
 # What a normal sentence may speak of.
 #   organs, denied  its words. Those of `denied` must follow a negation
 #   findings        it is not called normal if one is predicted, or if the labels lack the first
-#   signs           nor if a finding is said in one of these words
+#   signs           nor if a finding is stated in one of these words
 #   say             a sentence for when the reports have none. Every report covers these topics
 topics:
   devices:
@@ -66,7 +66,7 @@ topics:
     findings: [Fracture]
     signs: [spine, degenerative, scoliosis, osteophyte, osteopenia, rib, shoulder]
     say: there is no acute bony abnormality
-# The topic in whose place each finding is said.
+# The topic in whose place each finding is stated.
 places: {Enlarged Cardiomediastinum: mediastinum, Cardiomegaly: heart, Lung Opacity: opacities,
   Lung Lesion: nodules, Edema: edema, Consolidation: consolidation, Pneumonia: consolidation,
   Atelectasis: opacities, Pneumothorax: pneumothorax, Pleural Effusion: effusion,

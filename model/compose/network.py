@@ -9,14 +9,13 @@ import torch
 from medcycle.errors import InputError
 from medcycle.model.compose.composer import Composer
 from medcycle.model.compose.config import ComposeConfig
-from medcycle.model.compose.features import BATCH, Floats, chances_of, vectors
+from medcycle.model.compose.features import BATCH, Floats, pooled, sigmoid
 from medcycle.model.data.arrays import DataColumn, Needs, Prepared
 from medcycle.model.data.corpus.selection import Selection
-from medcycle.model.data.text.vocabulary import Vocabulary
-from medcycle.model.interface.method import Method, Validate, Written
+from medcycle.model.decoding.decoder import Written
+from medcycle.model.interface.method import OneStepMethod, in_batches
 from medcycle.model.networks.backbone import Backbone
-from medcycle.model.training.loop import Progress
-from medcycle.model.training.loop_state import LoopState
+from medcycle.model.training.tensor_files import tensor_to_text, text_to_tensor
 from medcycle.registry import method
 
 if TYPE_CHECKING:
@@ -24,15 +23,13 @@ if TYPE_CHECKING:
 
 
 @method("compose")
-class Compose(Method):
+class Compose(OneStepMethod):
+    """Predicts findings with a linear classifier, and words them with sentences of real reports."""
+
+    config_class = ComposeConfig
     config: ComposeConfig
     weights: Floats  # [features + 1, questions], the biases last
     composer: Composer
-    quotes_reports = True
-
-    @classmethod
-    def defaults(cls, stored: Mapping[str, object]) -> ComposeConfig:
-        return ComposeConfig()
 
     @classmethod
     def check(cls, selection: Selection, config: ComposeConfig) -> None:
@@ -41,48 +38,47 @@ class Compose(Method):
         if not selection.images.schema:
             raise InputError(f"compose needs labels, and {selection.images.name} has none.")
 
-    def __init__(self, config: ComposeConfig, _: int, backbone: Backbone | None) -> None:
+    def __init__(
+        self, config: ComposeConfig, vocabulary: object, backbone: Backbone | None
+    ) -> None:
         super().__init__()
-        self.config, self.backbone = config, None if config.image.backbone == "small" else backbone
+        self.config = config
+        self.backbone = None if config.image.backbone == "small" else backbone
 
     def needs(self, selection: Selection) -> Needs:
         return Needs(image_labels=True)
 
     def fit(self, data: Prepared) -> "Learned":
+        """Fits the classifier and the editor, and returns all that was learned."""
         from medcycle.model.compose.learning import learn  # a served model has no scikit-learn
 
         learned = learn(data, self.config, self.backbone)
-        self.weights, self.composer = learned.weights, learned.composer
+        self.weights = learned.weights
+        self.composer = learned.composer
         return learned
 
-    def learn(self, prepared: Prepared, validate: Validate, state: LoopState) -> Iterator[Progress]:
-        self.fit(prepared)
-        yield Progress(
-            stage="learn", epoch=1, step=1, total_steps=1, losses={}, validation=validate()
-        )
-
-    def write(self, images: DataColumn, vocabulary: Vocabulary) -> list[Written]:
+    def write(self, images: DataColumn) -> list[Written]:
         return [Written(text, []) for x in self.vectors(images) for text in self.reports_of(x)]
 
     def vectors(self, images: DataColumn) -> Iterator[Floats]:
-        """A batch at a time."""
-        for start in range(0, len(images), BATCH):
-            rows = np.arange(start, min(start + BATCH, len(images)))
-            yield vectors(images, rows, self.backbone, self.config)
+        """Yields the images' feature vectors, a batch at a time."""
+        for batch in in_batches(images, BATCH):
+            yield pooled(torch.from_numpy(batch), self.backbone, self.config).cpu().numpy()
 
     def reports_of(self, vectors: Floats) -> list[str]:
+        """Writes a report for each feature vector."""
         log_odds = vectors.astype(np.float64) @ self.weights[:-1] + self.weights[-1]
-        return self.composer.reports(chances_of(log_odds))
+        return self.composer.reports(sigmoid(log_odds))
 
     def state_dict(self, *arguments: Any, **options: Any) -> Any:
-        text = bytearray(self.composer.model_dump_json().encode())
+        """Returns the backbone's tensors, the classifier's weights, and the composer as JSON."""
         return super().state_dict() | {
             "weights": torch.from_numpy(self.weights),
-            "composer": torch.frombuffer(text, dtype=torch.uint8),
+            "composer": text_to_tensor(self.composer.model_dump_json()),
         }
 
     def load_state_dict(self, state_dict: Mapping[str, Any], *_: Any, **__: Any) -> Any:
         state = dict(state_dict)
         self.weights = state.pop("weights").numpy()
-        self.composer = Composer.model_validate_json(state.pop("composer").numpy().tobytes())
+        self.composer = Composer.model_validate_json(tensor_to_text(state.pop("composer")))
         return super().load_state_dict(state)

@@ -20,16 +20,19 @@ SWEEP_SETTINGS = (
 
 @dataclass(frozen=True, kw_only=True)
 class DataSettings(Settings):
-    images: str = setting("", "Which of the --images sources to train on. Default: the only one")
+    """Which images, reports and pseudo-reports a trial uses."""
+
+    images: str = setting("", "Which --images source to train on, if several were given")
     reports: str = setting(
         "",
-        "Whose training reports to train on: data sets' names joined by commas, or `all` for those "
-        "of --reports, --val and every --test. Default: --reports alone",
+        "The data sets whose training reports are used, as names joined by commas. `all` means "
+        "those of --reports, --val and every --test. By default, only that of --reports",
     )
     pseudo_reports: Literal["labels", "translations", "sentences"] = setting(
         "labels",
-        "An image's pseudo-report: its labels in words, its own report translated, or sentences "
-        "of the training reports that state its labels (not in the paper)",
+        "How an image's pseudo-report is made. `labels` puts its labels into words. `translations` "
+        "translates its own report. `sentences` (not in the paper) takes sentences of the training "
+        "reports that state its labels",
     )
     phrases: str = setting("", "A YAML file of phrases for labels. Default: the built-in one")
     translations: str = setting(
@@ -40,16 +43,18 @@ class DataSettings(Settings):
     )
     views: Literal["frontal", "all"] = setting(
         "frontal",
-        "Of your own table with a column `view`: `frontal` leaves out the laterals and scores one "
-        "image a study; `all` trains on every image and scores each",
+        "Which views to use from your own table, if it has a column `view`. `frontal` leaves out "
+        "lateral images and scores one image per study. `all` trains on and scores every image",
     )
     mimic_text: Literal["findings", "authors_code"] = setting(
         "findings",
-        "`findings` drops MIMIC-CXR reports without that section, as the paper does; "
-        "`authors_code` takes their impression or last paragraph",
+        "What to do with a MIMIC-CXR report that has no findings section. `findings` drops it, as "
+        "the paper does. `authors_code` takes its impression or its last paragraph",
     )
     mimic_cases: Literal["images", "studies"] = setting(
-        "images", "Score every MIMIC-CXR image, as the papers do, or one a study, frontal if any"
+        "images",
+        "`images` scores every MIMIC-CXR image, as the papers do. `studies` scores one image per "
+        "study, a frontal one if there is any",
     )
     iu_image: Literal["frontal", "first"] = setting(
         "frontal", "Which image of an IU X-ray study is tested zero-shot; the authors take `first`"

@@ -1,4 +1,4 @@
-"""The settings of `shared_labels.py`, for a method with one classifier of images and reports."""
+"""The settings of a classifier that labels both images and reports."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,9 +8,11 @@ from medcycle.model.config.settings import Settings, setting
 
 @dataclass(frozen=True, kw_only=True)
 class SharedLabelSettings(Settings):
+    """Where the shared classifier's report labels come from, and how many labels it predicts."""
+
     reports: Literal["labeller", "data"] = setting(
-        "labeller", "Report labels are the built-in labeller's, or the data set's own"
+        "labeller", "Where report labels come from: the built-in labeller, or the data set"
     )
     classes: int = setting(
-        14, "Outputs of the classifier; more only for a larger schema of your own", least=14
+        14, "Number of the classifier's outputs. Raise it if your data has more labels", least=14
     )

@@ -22,7 +22,7 @@ def setting(
     most: float | None = None,
     below: float | None = None,
 ) -> T:
-    """Declares one setting with its documentation and its bounds."""
+    """Declares a dataclass field as a setting, with its help text and its bounds."""
     bounds = {"at least": least, "above": above, "at most": most, "below": below}
     metadata = {"doc": doc, "bounds": {k: v for k, v in bounds.items() if v is not None}}
     return field(default=default, metadata=metadata)
@@ -33,7 +33,7 @@ class Settings:
     """A group of settings. Groups nest, and a setting's name is its dotted path."""
 
     def walk(self, prefix: str = "") -> Iterator[tuple[str, Field, Value]]:
-        """Each setting's dotted name, declaration and value."""
+        """Yields each setting's dotted name, declaration and value, through all nested groups."""
         for declared in fields(self):
             value = getattr(self, declared.name)
             if isinstance(value, Settings):
@@ -42,26 +42,32 @@ class Settings:
                 yield prefix + declared.name, declared, value
 
     def flat(self) -> dict[str, Value]:
+        """Returns every setting's value by its dotted name."""
         return {name: value for name, _, value in self.walk()}
 
     def updated(self, changes: Mapping[str, object]) -> Self:
-        """A copy with some settings changed. Values may be text, as on a command line."""
+        """Returns a copy with some settings changed. Values may be text, as on a command line."""
         return self._replaced(self.checked(changes), "")
 
     def checked(self, changes: Mapping[str, object]) -> dict[str, Value]:
-        """Each value as its setting's type. Whether they fit together is not asked."""
+        """Converts each value to its setting's type, and refuses unknown names and bad values.
+
+        It checks each value alone. `updated` also checks that they fit together.
+        """
         declarations = {name: declared for name, declared, _ in self.walk()}
         checked = {}
         for name, value in changes.items():
             if name not in declarations:
                 raise unknown("setting", name, declarations)
-            checked[name] = _checked(name, declarations[name], value)
+            checked[name] = _parse(name, declarations[name], value)
         return checked
 
     def _replaced(self, values: Mapping[str, Value], prefix: str) -> Self:
+        """Returns a copy that takes, from checked values, those whose names start with `prefix`."""
         changes: dict[str, Any] = {}
         for declared in fields(self):
-            name, current = prefix + declared.name, getattr(self, declared.name)
+            name = prefix + declared.name
+            current = getattr(self, declared.name)
             if isinstance(current, Settings):
                 changes[declared.name] = current._replaced(values, f"{name}.")
             elif name in values:
@@ -71,11 +77,15 @@ class Settings:
 
 @dataclass(frozen=True, kw_only=True)
 class OpenSettings(Settings):
-    """A group whose settings plug-ins declare. It is plain data, which opens without them."""
+    """A group of settings whose names are known only at run time, since plug-ins add to it.
+
+    It holds plain names and values, so a stored configuration opens without the plug-ins.
+    """
 
     values: tuple[tuple[str, Value], ...] = ()
 
     def declare(self, name: str, value: Value) -> Any:
+        """Returns the declaration of one setting. A subclass adds its help text and bounds."""
         return setting(value, "")
 
     def walk(self, prefix: str = "") -> Iterator[tuple[str, Field, Value]]:
@@ -91,8 +101,10 @@ class OpenSettings(Settings):
 _WITHIN = {"at least": ge, "above": gt, "at most": le, "below": lt}
 
 
-def _checked(name: str, declared: Field, given: object) -> Value:
-    kind, text = declared.type, str(given).strip()
+def _parse(name: str, declared: Field, given: object) -> Value:
+    """Converts a value to its setting's type. Raises InputError if it does not fit the setting."""
+    kind = declared.type
+    text = str(given).strip()
 
     def refuse(expected: str) -> InputError:
         return InputError(f"Setting {name} must be {expected}, not '{given}'.")

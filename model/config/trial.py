@@ -1,12 +1,14 @@
-"""The settings that every method shares. Defaults are the MedCycle paper's (its Appendix D), and
-its authors' code's where the paper is silent."""
+"""The settings that every method shares.
+
+The defaults are those of the MedCycle paper's Appendix D. Where the paper is silent, they are those
+of its authors' code.
+"""
 
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import ClassVar, Literal, get_args
 
 from medcycle.errors import InputError
-from medcycle.model.config.data import DataSettings
-from medcycle.model.config.pairs import PairSettings
+from medcycle.model.config.data import PATH_SETTINGS, DataSettings
 from medcycle.model.config.settings import Settings, setting
 
 NO_WEIGHTS = "none"
@@ -15,38 +17,63 @@ Library = Literal["timm", "transformers"]
 
 
 @dataclass(frozen=True, kw_only=True)
+class PairSettings(Settings):
+    """Fine-tuning on a share of the image-report pairs."""
+
+    share: float = setting(0.0, "Share of the training studies used as pairs", least=0, most=1)
+    epochs: int = setting(10, "Epochs on the pairs, after the unpaired stages", least=1)
+    rate_factor: float = setting(
+        1.0, "Learning rate on the pairs, as a multiple of `train.learning_rate`", above=0
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class ImageSettings(Settings):
+    """The backbone, and how images are resized and augmented for it."""
+
     backbone: Literal["small", ResNet, Library] = setting(
         "resnet101",
-        "torchvision's ResNet; `timm` or `transformers` for any model of that library; or `small`, "
-        "a four-layer net trained from scratch",
+        "The image model: a torchvision ResNet, `timm` or `transformers` for any model of that "
+        "library, or `small` for a four-layer network trained from scratch",
     )
     weights: str = setting(
         "timm/resnet101.tv_in1k",
         "Pretrained weights: a Hugging Face name, a folder or a file; `none` for backbone `small`",
     )
-    frozen: bool = setting(False, "Keep the backbone fixed and cache its features, unaugmented")
+    frozen: bool = setting(
+        False, "Keep the backbone fixed and cache its features. This turns augmentation off"
+    )
     resize: int = setting(
         256,
-        "Pixels on the shorter edge after resizing. `timm` and `transformers` default to their own",
+        "Length of an image's shorter edge after resizing, in pixels. A model of `timm` or "
+        "`transformers` has its own default",
         least=32,
         most=2048,
     )
     crop: int = setting(
-        224, "Side of the backbone's input, a random crop in training. Likewise", least=32
+        224,
+        "Side of the square that the backbone sees, in pixels. Training crops it at random. A "
+        "model of `timm` or `transformers` has its own default",
+        least=32,
     )
     test_view: Literal["centre", "whole"] = setting(
-        "centre", "What it sees outside training, or if frozen: the central crop, or all, shrunk"
+        "centre",
+        "What the backbone sees outside training, and always if it is frozen: the central crop, "
+        "or the whole image shrunk to that size",
     )
-    grid: int = setting(0, "Average the patches down to so many a side; 0 keeps all", least=0)
+    grid: int = setting(
+        0, "Average the patches down to a grid with this side. 0 keeps all the patches", least=0
+    )
     rotation: float = setting(10.0, "Largest random rotation, in degrees", least=0, most=45)
     shear: float = setting(5.0, "Largest random shear, in degrees", least=0, most=45)
-    jitter: float = setting(0.2, "Largest relative change of brightness, contrast", least=0, most=1)
+    jitter: float = setting(
+        0.2, "Largest random change of brightness and of contrast, as a share", least=0, most=1
+    )
     dropout: float = setting(0.5, "Dropout on the projected patches", least=0, below=1)
 
     @property
     def from_hub(self) -> bool:
-        """Whether the files beside the weights say what the model is."""
+        """Whether the backbone is a model of timm or transformers, built from its config.json."""
         return self.backbone in get_args(Library)
 
     def __post_init__(self) -> None:
@@ -66,12 +93,16 @@ class ImageSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class TextSettings(Settings):
-    min_count: int = setting(10, "Rarer words of the training reports become `<unk>`", least=1)
-    pseudo_wordings: int = setting(
-        1, "Wordings of each image's pseudo-report, of which a step sees one", least=1, most=64
+    """How reports are turned into tokens."""
+
+    min_count: int = setting(
+        10, "A word that the training reports use fewer times than this becomes `<unk>`", least=1
     )
-    cues: bool = setting(
-        False, "A classifier chooses the findings, and the decoder words them (not in the paper)"
+    pseudo_wordings: int = setting(
+        1,
+        "Number of wordings of each image's pseudo-report. A step sees one of them",
+        least=1,
+        most=64,
     )
     plain: bool = setting(
         False, "Train without the sentences that hold a comparison, a placeholder or a rare word"
@@ -83,6 +114,8 @@ class TextSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkSettings(Settings):
+    """The size of the Transformers."""
+
     width: int = setting(512, "Size of every representation", least=2)
     heads: int = setting(8, "Heads of every attention layer", least=1)
     feed_forward: int = setting(512, "Hidden size of the Transformer layers", least=1)
@@ -91,7 +124,10 @@ class NetworkSettings(Settings):
     decoder_layers: int = setting(3, "Transformer layers of the decoder", least=1)
     dropout: float = setting(0.1, "Dropout inside the Transformers", least=0, below=1)
     bucket_rows: int = setting(
-        64, "Texts of a batch that are padded together, by length. It changes no maths", least=2
+        64,
+        "A batch's texts are sorted by length and padded in groups of this size, to save "
+        "computation. The maths stays the same",
+        least=2,
     )
 
     def __post_init__(self) -> None:
@@ -104,77 +140,94 @@ class NetworkSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class TrainSettings(Settings):
-    epochs: int = setting(15, "Passes over the larger of the two sources", least=1)
+    """The optimiser and the training loop."""
+
+    epochs: int = setting(
+        15, "Number of passes over the images or the reports, whichever are more", least=1
+    )
     batch_size: int = setting(128, "Images, and as many reports, in one step", least=2)
-    learning_rate: float = setting(1e-4, "Adam's step size", above=0)
+    learning_rate: float = setting(1e-4, "Adam's learning rate", above=0)
     schedule: Literal["constant", "cosine"] = setting(
-        "constant", "`cosine` warms up for a twentieth of a stage, then decays to 0"
+        "constant",
+        "The learning rate's schedule. `cosine` warms up for 5% of a stage, then decays to 0",
     )
     beta1: float = setting(0.9, "Adam's first beta", least=0, below=1)
     beta2: float = setting(0.98, "Adam's second beta", least=0, below=1)
     epsilon: float = setting(1e-9, "Adam's epsilon", above=0)
     weight_decay: float = setting(5e-5, "Adam's L2 penalty", least=0)
     amsgrad: bool = setting(True, "Use Adam's AMSGrad variant")
-    threads: int = setting(1, "CPU threads of a trial; the count changes rounding", least=1)
+    threads: int = setting(1, "CPU threads per trial. Another number rounds differently", least=1)
     compile: bool = setting(True, "On a GPU, use `torch.compile`")
     recompute: Literal["auto", "always", "never"] = setting(
-        "auto", "Checkpoint the backbone's activations; `auto` does if the GPU is too small"
+        "auto",
+        "Save memory by recomputing the backbone's activations in the backward pass. `auto` does "
+        "so if the GPU is too small",
     )
-    validate_every: int = setting(1, "Epochs between validations; the last always has one", least=1)
-    log_every: int = setting(10, "Steps whose mean losses make one recorded point", least=1)
+    validate_every: int = setting(
+        1, "Epochs between validations. The last epoch is always validated", least=1
+    )
+    log_every: int = setting(10, "Record the mean losses after every this many steps", least=1)
 
 
 @dataclass(frozen=True, kw_only=True)
 class GenerateSettings(Settings):
-    beam_size: int = setting(
-        3, "Beams of the beam search, which `draws` replaces", least=1, most=64
-    )
+    """How a decoder searches for a report, and which sentences are left out of it."""
+
+    beam_size: int = setting(3, "Number of beams in the beam search", least=1, most=64)
     length_penalty: float = setting(
-        0.0, "Beams are ranked by log-probability over length to this power", least=0, most=3
+        0.0, "A beam's log-probability is divided by its length to this power", least=0, most=3
     )
     draws: int = setting(
-        0, "In place of a beam search, take the most typical of so many samples", least=0, most=256
+        0,
+        "Sample this many reports and keep the most typical one. 0 uses the beam search instead",
+        least=0,
+        most=256,
     )
     min_tokens: int = setting(
-        0, "With `draws`: each goes on to so many tokens, while it has a likely word", least=0
+        0,
+        "With `generate.draws`, a sample cannot end before it has this many tokens, unless no word "
+        "is likely enough to continue it",
+        least=0,
     )
     drop_repeats: bool = setting(False, "Leave out a sentence that the report already holds")
     ban_placeholders: bool = setting(False, "Never write `<unk>`, `xxxx` or `___`")
-    ban_ngrams: int = setting(0, "Never repeat a run of so many tokens; 0 allows all", least=0)
+    ban_ngrams: int = setting(
+        0, "Never repeat an n-gram of this length. 0 allows any repeat", least=0
+    )
     drop_broken: bool = setting(
         False, "Leave out a sentence that is unfinished, or repeats a phrase"
     )
     drop_contradictions: bool = setting(
-        False, "Leave out a sentence that contradicts an earlier one, or any cues"
+        False, "Leave out a sentence that contradicts an earlier one or a predicted finding"
     )
-    state_cued: bool = setting(
-        False,
-        "With `text.cues`, state just the predicted findings, sides, sites and sizes, in a stock "
-        "sentence where the decoder's says more or less",
-    )
-    threshold: float = setting(
-        0.25, "The chance above which the network's own classifier cues a finding", least=0, most=1
-    )
-    batch_size: int = setting(128, "Images decoded together", least=1)
+    batch_size: int = setting(128, "Number of images whose reports are written together", least=1)
 
     def __post_init__(self) -> None:
         if 0 < self.draws < 8:
-            raise InputError("generate.draws must be 0, or at least 8 to bear each other out.")
+            raise InputError(
+                "generate.draws must be 0, or at least 8, since the samples are compared."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreSettings(Settings):
+    """How reports are scored, and how the best checkpoint is chosen."""
+
     protocol: Literal["strict", "paper"] = setting(
         "strict",
-        "`strict`: full references, chosen by `findings_lift`. `paper`: cut ones, by `bleu_4`",
+        "`strict` scores against full references and chooses models by `findings_lift`. `paper` "
+        "cuts the references as the papers do, and chooses by `bleu_4`",
     )
-    labeller: str = setting("builtin", "`builtin`, or `chexbert:PATH`")
+    labeller: str = setting(
+        "builtin", "The labeller for clinical scores: `builtin`, or `chexbert:PATH`"
+    )
     uncertain: Literal["negative", "positive"] = setting(
         "negative", "What an uncertain label counts as"
     )
     defect_limit: float = setting(
         1.0,
-        "A checkpoint or trial with a defect share above this on validation ranks behind the rest",
+        "A checkpoint or trial ranks behind all others if more than this share of its validation "
+        "reports have any one defect",
         least=0,
         most=1,
     )
@@ -185,7 +238,10 @@ class ScoreSettings(Settings):
 class TrialConfig(Settings):
     """Everything that describes one trial. A method subclasses it to add its own groups."""
 
-    method: str = setting("medcycle", "The method to train")
+    # The settings whose values may be paths of files.
+    file_settings: ClassVar[tuple[str, ...]] = ("image.weights", *PATH_SETTINGS)
+
+    method: str = setting("", "The method to train")
     seed: int = setting(0, "Seeds the weights, the data order and dropout", least=0, below=2**32)
     data: DataSettings = field(default_factory=DataSettings)
     pairs: PairSettings = field(default_factory=PairSettings)
@@ -196,6 +252,15 @@ class TrialConfig(Settings):
     generate: GenerateSettings = GenerateSettings()
     score: ScoreSettings = ScoreSettings()
 
-    def __post_init__(self) -> None:
-        if self.text.cues and self.method != "medcycle":
-            raise InputError("text.cues needs a classifier: MedCycle with loss.label above 0.")
+    def optional_stages(self) -> tuple[bool, ...]:
+        """Tells, for each stage that a dry run must time apart, whether this trial has it."""
+        return (self.pairs.share > 0,)
+
+    def ignores(self, name: str) -> bool:
+        """Tells whether changing this setting leaves a trained model's reports and scores alone."""
+        if name in ("generate.beam_size", "generate.length_penalty"):
+            return self.generate.draws > 0
+        if name == "generate.min_tokens":
+            return self.generate.draws == 0
+        # The limit only chooses the checkpoint.
+        return name == "score.defect_limit" or name not in self.flat()

@@ -18,18 +18,17 @@ from medcycle.model.config.settings import OpenSettings, Value
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.arrays import DataColumn, Needs, Prepared
 from medcycle.model.data.corpus.selection import Selection
-from medcycle.model.data.text.vocabulary import Vocabulary
-from medcycle.model.interface.method import Method, Validate, Written
+from medcycle.model.decoding.decoder import Written
+from medcycle.model.interface.method import OneStepMethod, in_batches
 from medcycle.model.labels.schema import OBSERVATIONS
 from medcycle.model.networks.backbone import Backbone
-from medcycle.model.training.loop import Progress
-from medcycle.model.training.loop_state import LoopState
+from medcycle.model.training.tensor_files import tensor_to_text, text_to_tensor, under
 
 CHECKED_IMAGES = 16
 
 
 class TrainingData:
-    """What `learn` gets. No row of the images belongs with any row of the reports."""
+    """The data that a plug-in's `learn` gets. No image belongs with any of the reports."""
 
     observations = OBSERVATIONS  # the columns of both kinds of labels
 
@@ -51,22 +50,28 @@ class TrainingData:
 
 @dataclass(frozen=True, kw_only=True)
 class FittedConfig(TrialConfig):
+    """The configuration of a trial of a plug-in's method."""
+
     options: OpenSettings = field(default_factory=OpenSettings)  # the arguments of the class
 
 
-class Fitted(Method):
+class Fitted(OneStepMethod):
+    """Adapts a plug-in's class, the *learner*, to the interface of a method."""
+
     learner_class: ClassVar[type]
     learner: Any
     config: FittedConfig
-    quotes_reports = True  # a plug-in may keep anything
 
     @classmethod
     def of(cls, learner_class: type) -> type["Fitted"]:
+        """Returns a subclass of `Fitted` that wraps this learner class."""
         return type(learner_class.__name__, (cls,), {"learner_class": learner_class})
 
     @classmethod
     def defaults(cls, stored: Mapping[str, object]) -> TrialConfig:
-        name, options = cls.learner_class.__name__, []
+        """Returns the default configuration, with an option for each argument of the class."""
+        name = cls.learner_class.__name__
+        options = []
         for needed in ("learn", "write"):
             if not callable(getattr(cls.learner_class, needed, None)):
                 raise InputError(f"The method {name} must be a class with `{needed}`.")
@@ -79,11 +84,12 @@ class Fitted(Method):
                 )
         return FittedConfig(options=OpenSettings(values=tuple(options)))
 
-    def __init__(self, config: FittedConfig, vocabulary_size: int, backbone: Backbone) -> None:
+    def __init__(self, config: FittedConfig, vocabulary: object, backbone: Backbone) -> None:
         super().__init__()
-        self.config, self.backbone = config, backbone if config.image.frozen else None
+        self.config = config
+        self.backbone = backbone if config.image.frozen else None
         self._name = f"The method {config.method}"
-        # Past nn.Module's own bookkeeping, which would adopt a learner that is a module.
+        # Set through vars(), or nn.Module would register a learner that is itself a module.
         with _seeded(config.seed):
             vars(self)["learner"] = self.learner_class(**config.options.flat())
 
@@ -93,7 +99,8 @@ class Fitted(Method):
     def prepare(self, data: Prepared) -> TrainingData:
         return TrainingData(data, self.config)
 
-    def learn(self, prepared: Any, validate: Validate, state: LoopState) -> Iterator[Progress]:
+    def fit(self, prepared: TrainingData) -> None:
+        """Calls the learner's `learn`, and checks that the result can be saved and loaded."""
         with _seeded(self.config.seed + 2**31):
             result = self.learner.learn(prepared)
         if inspect.isgenerator(result):
@@ -101,17 +108,14 @@ class Fitted(Method):
         if self.config.pairs.share and "pairs" not in vars(prepared):
             raise InputError(f"{self._name} does not read data.pairs, so pairs.share must be 0.")
         self._check_saving(prepared)
-        yield Progress(
-            stage="learn", epoch=1, step=1, total_steps=1, losses={}, validation=validate()
-        )
 
-    def write(self, images: DataColumn, vocabulary: Vocabulary) -> list[Written]:
-        written, size = list[Written](), self.config.generate.batch_size
+    def write(self, images: DataColumn) -> list[Written]:
+        """Calls the learner's `write` on each batch, and checks for one text per image."""
         for module in (self.learner, *vars(self.learner).values()):
             if isinstance(module, nn.Module):
                 module.eval()  # a checkpoint does not hold the mode
-        for start in range(0, len(images), size):
-            batch = images[np.arange(start, min(start + size, len(images)))]
+        written = []
+        for batch in in_batches(images, self.config.generate.batch_size):
             if self.backbone and batch.dtype == np.uint8:
                 pixels = torch.from_numpy(batch).to(self.backbone.mean.device)
                 batch = self.backbone(pixels).half().cpu().numpy()
@@ -126,12 +130,15 @@ class Fitted(Method):
         return written
 
     def _check_saving(self, data: TrainingData) -> None:
-        """Test reports are written by the saved copy, so it must be the model that has learned."""
-        images, unread = data.images[:CHECKED_IMAGES], Vocabulary([])
-        copy = type(self)(self.config, 0, self.backbone)
+        """Raises InputError unless a saved and loaded copy writes the same reports.
+
+        The saved copy writes the test reports, so it must be the model that has learned.
+        """
+        images = data.images[:CHECKED_IMAGES]
+        copy = type(self)(self.config, None, self.backbone)
         try:
             copy.load_state_dict(self.state_dict())
-            same = self.write(images, unread) == copy.write(images, unread)
+            same = self.write(images) == copy.write(images)
         except InputError:
             raise
         except Exception as error:
@@ -143,8 +150,9 @@ class Fitted(Method):
             )
 
     def state_dict(self, *arguments: Any, **options: Any) -> Any:
-        """With the learner's attributes, as tensors and JSON: loading a pickle would run code."""
-        state, plain = super().state_dict(), {}
+        """Returns the learner's attributes as tensors and JSON, since a pickle could run code."""
+        state = super().state_dict()
+        plain = {}
         for name, value in self._attributes().items():
             if isinstance(value, nn.Module):
                 state |= value.state_dict(prefix=f"module.{name}.")
@@ -160,30 +168,27 @@ class Fitted(Method):
                     "arrays, torch modules, and lists or dicts of text and numbers, or begin its "
                     "name with _ if `write` does not need it."
                 )
-        text = bytearray(json.dumps(plain).encode())
-        return state | {"json": torch.frombuffer(text, dtype=torch.uint8)}
+        return state | {"json": text_to_tensor(json.dumps(plain))}
 
     def load_state_dict(self, state_dict: Mapping[str, Any], *_: Any, **__: Any) -> Any:
-        def under(prefix: str) -> dict[str, Tensor]:
-            return {
-                k.removeprefix(prefix): v for k, v in state_dict.items() if k.startswith(prefix)
-            }
-
+        """Sets the learner's attributes from what `state_dict` returned."""
         if self.backbone:
-            self.backbone.load_state_dict(under("backbone."))
-        for name in {key.partition(".")[0] for key in under("module.")}:
-            if not isinstance(module := self._attributes().get(name), nn.Module):
+            self.backbone.load_state_dict(under("backbone.", state_dict))
+        for name in {key.partition(".")[0] for key in under("module.", state_dict)}:
+            module = self._attributes().get(name)
+            if not isinstance(module, nn.Module):
                 raise InputError(f"{self._name} must make its module `{name}` in __init__.")
-            module.load_state_dict(under(f"module.{name}."))
-        arrays = {name: x.numpy() for name, x in under("array.").items()}
-        plain = json.loads(state_dict["json"].numpy().tobytes())
-        for name, value in (plain | arrays | under("tensor.")).items():
+            module.load_state_dict(under(f"module.{name}.", state_dict))
+        arrays = {name: x.numpy() for name, x in under("array.", state_dict).items()}
+        plain = json.loads(tensor_to_text(state_dict["json"]))
+        for name, value in (plain | arrays | under("tensor.", state_dict)).items():
             if name not in getattr(self.learner, "_parameters", ()):
                 setattr(self.learner, name, value)
             else:
                 getattr(self.learner, name).data.copy_(value)
 
     def _attributes(self) -> dict[str, Any]:
+        """Returns the learner's attributes whose names do not begin with an underscore."""
         own = dict(vars(self.learner))
         for kind in ("_modules", "_parameters", "_buffers"):  # of a learner that is a module
             own |= own.get(kind, {})
@@ -192,7 +197,10 @@ class Fitted(Method):
 
 @contextmanager
 def _seeded(seed: int) -> Iterator[None]:
-    """The trial seeds torch. A notebook that loads a model keeps its own random state."""
+    """Seeds Python's and NumPy's random numbers, and restores their state afterwards.
+
+    The trial itself seeds torch. Restoring leaves a notebook that loads a model undisturbed.
+    """
     before = random.getstate(), np.random.get_state()  # noqa: NPY002
     random.seed(seed)
     np.random.seed(seed % 2**32)  # noqa: NPY002
@@ -204,6 +212,7 @@ def _seeded(seed: int) -> Iterator[None]:
 
 
 def _survives_json(value: object) -> bool:
+    """Tells whether a value comes back unchanged from being written as JSON."""
     try:
         return json.loads(json.dumps(value)) == value
     except (TypeError, ValueError):

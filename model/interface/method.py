@@ -1,51 +1,60 @@
-"""A method is whatever can learn and write. One with a decoder gets the loop and beam search."""
+"""What shared code asks of a method: to learn from prepared data, and to write reports.
 
+Shapes: B images, M memory vectors, P = G * G patches.
+"""
+
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
-from torch import nn
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
 
-from medcycle.model.config.trial import TrialConfig
-from medcycle.model.data.arrays import DataColumn, Needs, Prepared
+from medcycle.model.config.trial import NetworkSettings, TrialConfig
+from medcycle.model.data.arrays import DataColumn, Needs, PaddedTokens, Prepared
 from medcycle.model.data.streams import Stream
 from medcycle.model.data.text.vocabulary import Vocabulary, sentences_of
-from medcycle.model.generation.editing import kept
-from medcycle.model.generation.write import evidence, write
-from medcycle.model.networks.stages import Network
-from medcycle.model.training.fine_tuning import PAIRS
+from medcycle.model.decoding.decoder import Decoder, Written
+from medcycle.model.decoding.transformer import TransformerDecoder
+from medcycle.model.networks.backbone import Backbone
+from medcycle.model.networks.buckets import Vectors
+from medcycle.model.networks.devices import precision
 from medcycle.model.training.loop import Progress, train
 from medcycle.model.training.loop_state import LoopState
+from medcycle.model.training.stages import Batch, Network, Objective, Stage, trainable
 
 if TYPE_CHECKING:
     from medcycle.model.data.corpus.selection import Selection
 
+PAIRS = "pairs"  # the name of the paired stage, of its stream and of its loss
+T = TypeVar("T")
 Validate = Callable[[], Mapping[str, float]]
 
 
-class Written(NamedTuple):
-    report: str
-    tokens: list[int]  # as a decoder wrote them
-
-
 class Method(nn.Module, ABC):
-    """Made from a configuration, the size of the vocabulary and a backbone. A checkpoint holds its
-    `state_dict`."""
+    """A model that can learn and write reports. A checkpoint holds its `state_dict`.
 
+    A subclass is built from its configuration, the training reports' vocabulary and a backbone.
+    """
+
+    config_class: ClassVar[type[TrialConfig]]
     config: TrialConfig
     backbone: Any  # a Backbone, or None if it uses none
     quotes_reports = False  # its checkpoint may hold sentences of the training reports
     pairs_only = False  # it never sees the unpaired images
 
     @classmethod
-    @abstractmethod
     def defaults(cls, stored: Mapping[str, object]) -> TrialConfig:
-        """`stored` are the settings of a model that is being opened, if one is."""
+        """Returns its default configuration. `stored` are the settings of a model being opened."""
+        return cls.config_class()
 
     @classmethod
     def check(cls, selection: "Selection", config: Any) -> None:
-        """Raises InputError if the data does not suit. It opens no image."""
+        """Raises InputError if the method cannot train on this data. It opens no image."""
 
     @abstractmethod
     def needs(self, selection: "Selection") -> Needs:
@@ -56,28 +65,68 @@ class Method(nn.Module, ABC):
         return data
 
     @abstractmethod
-    def learn(self, prepared: Any, validate: Validate, state: LoopState) -> Iterator[Progress]: ...
+    def learn(self, prepared: Any, validate: Validate, state: LoopState) -> Iterator[Progress]:
+        """Trains the model from where `state` stands, and yields its progress."""
 
     @abstractmethod
-    def write(self, images: DataColumn, vocabulary: Vocabulary) -> list[Written]:
-        """For each image, or for each row of a frozen backbone's features."""
+    def write(self, images: DataColumn) -> list[Written]:
+        """Writes a report for each image, given as pixels or as a frozen backbone's features."""
 
-    def reports(self, images: DataColumn, vocabulary: Vocabulary) -> list[str]:
-        return [written.report for written in self.write(images, vocabulary)]
+    def reports(self, images: DataColumn) -> list[str]:
+        """Writes a report for each image, and returns only their text."""
+        return [written.report for written in self.write(images)]
 
     def attended(self, images: DataColumn) -> list[str] | None:
-        """For each image, what the method attended to, if it can put that in words."""
+        """Says in words what the model attended to in each image. Most methods return None."""
         return None
 
     def load_pretrained(self, file: Path) -> None:
+        """Loads the backbone's pretrained weights, if the method has a backbone."""
         if self.backbone:
             self.backbone.load_pretrained(file)
 
 
+class OneStepMethod(Method):
+    """A method that learns in one call of `fit`, without the training loop."""
+
+    quotes_reports = True  # it has no decoder, so it may keep text to write with
+
+    @abstractmethod
+    def fit(self, prepared: Any) -> object:
+        """Learns from what `prepare` returned."""
+
+    def learn(self, prepared: Any, validate: Validate, state: LoopState) -> Iterator[Progress]:
+        self.fit(prepared)
+        yield Progress(
+            stage="learn", epoch=1, step=1, total_steps=1, losses={}, validation=validate()
+        )
+
+
 class DecoderMethod(Network, Method):
+    """A method that encodes an image as vectors, from which a decoder writes the report.
+
+    It trains in the shared loop, and can be fine-tuned on pairs.
+    """
+
+    decoder: Decoder
+
+    def __init__(self, config: TrialConfig, vocabulary: Vocabulary, backbone: Backbone) -> None:
+        super().__init__()
+        self.config = config
+        self.vocabulary = vocabulary
+        self.backbone = backbone
+
+    def build_decoder(self, size: NetworkSettings, words: nn.Embedding) -> Decoder:
+        """Builds the decoder of every method, for a memory whose vectors have `size.width`."""
+        return TransformerDecoder(size, words, self.vocabulary, self.config.text.max_tokens)
+
+    @abstractmethod
+    def memory(self, images: Tensor) -> Vectors:
+        """Encodes images as the vectors that the decoder reads."""
+
     @abstractmethod
     def streams(self, data: Prepared) -> dict[str, Stream]:
-        """What its unpaired stages train on. It may also take buffers from the data here."""
+        """Returns the streams of its unpaired stages. It may also fill buffers from the data."""
 
     def prepare(self, data: Prepared) -> dict[str, Stream]:
         streams = self.streams(data)
@@ -90,19 +139,86 @@ class DecoderMethod(Network, Method):
     def learn(self, prepared: Any, validate: Validate, state: LoopState) -> Iterator[Progress]:
         return train(self, prepared, self.config, validate, state)
 
-    def write(self, images: DataColumn, vocabulary: Vocabulary) -> list[Written]:
-        written: list[Written] = []
-        for batch, constraint in write(self, images, vocabulary, self.config):
-            reports = map(" ".join, self.sentences(batch, vocabulary, constraint))
-            written += map(Written, reports, batch)
-        return written
+    def fine_tuning(self) -> list[Stage]:
+        """Returns the last stage, which trains on pairs, or no stage if `pairs.share` is 0.
 
-    def sentences(
-        self, batch: list[list[int]], vocabulary: Vocabulary, constraint: Any
-    ) -> list[list[str]]:
-        """Each report's sentences, from what the decoder wrote under the constraint of `read`."""
-        settings = self.config.generate
-        return [kept(sentences_of(vocabulary.decode(tokens)), settings) for tokens in batch]
+        It has no other loss, and the vocabulary stays that of the unpaired reports.
+        """
+        pairs = self.config.pairs
+        if not pairs.share:
+            return []
+        rate = pairs.rate_factor * self.config.train.learning_rate
+        stage = Stage(
+            name=PAIRS,
+            epochs=pairs.epochs,
+            streams=[PAIRS],
+            losses=self.paired_losses,
+            objectives=[Objective(trainable(self), rate, {PAIRS: 1})],
+        )
+        return [stage]
 
-    def attended(self, images: DataColumn) -> list[str] | None:
-        return evidence(self, images, self.config)
+    def paired_losses(self, batch: Batch) -> dict[str, Tensor]:
+        """Returns the decoder's loss on writing each image's own report."""
+        memory = self.memory(batch["paired_images"])
+        return {PAIRS: self.decoder.loss(memory, batch["paired_reports"])}
+
+    def write(self, images: DataColumn) -> list[Written]:
+        return self.infer(self.write_batch, images)
+
+    def write_batch(self, images: Tensor) -> list[Written]:
+        """Writes the reports of one batch of images, which are on the network's device."""
+        return self.decoder.write(self.memory(images), self.config.generate)
+
+    @torch.no_grad()
+    def infer(self, function: Callable[[Tensor], list[T]], images: DataColumn) -> list[T]:
+        """Runs a function on the images batch by batch in evaluation mode, and joins the lists."""
+        self.eval()
+        device = next(self.parameters()).device
+        results = []
+        for batch in in_batches(images, self.config.generate.batch_size):
+            with precision(device):
+                results += function(torch.from_numpy(batch).to(device))
+        return results
+
+    def patch_shares(self, images: Tensor) -> Tensor | None:
+        """Returns how much each memory vector draws on each patch, as [B, M, P].
+
+        None means that the memory has one vector for each patch.
+        """
+        return None
+
+    @torch.no_grad()
+    def attention_maps(self, image: Tensor, written: Written) -> list[tuple[str, NDArray]]:
+        """Returns each sentence that the decoder wrote, with its attention over the image.
+
+        A map is [G, G] and sums to 1. It is the mean over the sentence's words, traced back from
+        the memory to the patches. A sentence that editing added or dropped has none.
+        """
+        self.eval()
+        sentences = sentences_of(self.decoder.text(written.tokens))
+        if not sentences:
+            return []
+        by_word = self.decoder.attention(self.memory(image[None]), written.tokens)
+        shares = self.patch_shares(image[None])
+        if shares is not None:
+            by_word = by_word @ shares[0]
+        side = math.isqrt(by_word.shape[1])
+        by_sentence = by_word.split([len(sentence.split()) for sentence in sentences])
+        maps: dict[str, NDArray] = {}
+        for sentence, weights in zip(sentences, by_sentence, strict=True):
+            maps.setdefault(sentence, weights.mean(dim=0).view(side, side).cpu().numpy())
+        return [(one, maps[one]) for one in sentences_of(written.report) if one in maps]
+
+
+def report_columns(data: Prepared) -> dict[str, PaddedTokens]:
+    """Returns the training reports as the report encoder's input and as the decoder's targets.
+
+    Losses keep the two apart, since a decoder need not share the encoder's tokens.
+    """
+    return {"reports": data.reports.tokens, "targets": data.reports.tokens}
+
+
+def in_batches(images: DataColumn, size: int) -> Iterator[NDArray]:
+    """Yields the images in order, `size` at a time."""
+    for start in range(0, len(images), size):
+        yield images[np.arange(start, min(start + size, len(images)))]

@@ -12,6 +12,7 @@ from medcycle.model.data.arrays import Derived, Needs, PaddedTokens, Prepared
 from medcycle.model.data.corpus.selection import Selection
 from medcycle.model.data.streams import Stream
 from medcycle.model.files import code_digest, digest
+from medcycle.model.interface.method import report_columns
 from medcycle.model.kgae.config import GraphSettings, KgaeConfig
 from medcycle.model.kgae.graph import NO_PHRASES, Graph
 from medcycle.model.kgae.phrases import finding_phrases
@@ -79,16 +80,15 @@ def streams(data: Prepared, network: "KGAE") -> dict[str, Stream]:
     weights = [positive_weights(y, config.labels.balance) for y in (image_labels, report_labels)]
     network.positive_weights.copy_(torch.from_numpy(np.stack(weights)))
 
+    texts = report_columns(data)
     streams = {
         "images": Stream({"images": data.images.inputs, "image_labels": image_labels}),
-        "reports": Stream({"reports": data.reports.tokens, "report_labels": report_labels}),
+        "reports": Stream({**texts, "report_labels": report_labels}),
     }
     if config.stages.adapt_epochs:
         rows = np.array(data.reports.sources) == data.validated_on
-        tokens = PaddedTokens(data.reports.tokens.tokens[rows])
-        streams["target_reports"] = Stream(
-            {"reports": tokens, "report_labels": report_labels[rows]}
-        )
+        texts = {name: PaddedTokens(column.tokens[rows]) for name, column in texts.items()}
+        streams["target_reports"] = Stream({**texts, "report_labels": report_labels[rows]})
     return streams
 
 

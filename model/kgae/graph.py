@@ -22,6 +22,8 @@ NO_PHRASES = "The reports state no finding that the labeller knows, so KGAE has 
 
 @dataclass(frozen=True)
 class Node:
+    """A phrase of the graph, with the number of reports that state it."""
+
     phrase: str
     abnormal: bool
     reports: int  # that state it
@@ -29,12 +31,14 @@ class Node:
 
 @dataclass(frozen=True)
 class Graph:
+    """The most frequent finding phrases, and the number of reports that state each pair of them."""
+
     nodes: tuple[Node, ...]  # the most frequent first
     together: NDArray[np.int64]  # [nodes, nodes]: reports that state both; 0 on the diagonal
 
     @classmethod
     def from_reports(cls, reports: Iterable[str], size: int) -> "Graph":
-        """With fewer than `size` nodes if the reports hold fewer phrases."""
+        """Builds the graph of the reports' `size` most frequent phrases, or of all if fewer."""
         stated = [finding_phrases(report) for report in reports]
         counts = Counter(phrase for phrases in stated for phrase in phrases)
         if not counts:
@@ -49,23 +53,25 @@ class Graph:
         return cls(tuple(Node(*phrase, counts[phrase]) for phrase in kept), together)
 
     def first(self, size: int | None) -> "Graph":
+        """Returns the graph of only the `size` most frequent nodes."""
         return Graph(self.nodes[:size], self.together[:size, :size])
 
     def edges(self, normalise: Literal["row", "symmetric"]) -> NDArray[np.float64]:
-        """e_ij of Eq. 2. A node that occurs with no other has no edge."""
+        """Returns the edge weights e_ij of Eq. 2. A node that occurs with no other has no edge."""
         sums = self.together.sum(axis=1, keepdims=True).clip(min=1).astype(float)
         return self.together / (sums if normalise == "row" else np.sqrt(sums * sums.T))
 
     def to_json(self) -> str:
-        """Each node, with the reports that it shares with each later node."""
+        """Writes the graph as JSON: each node, with the reports it shares with each later node."""
         nodes: list[dict] = [asdict(node) | {"with": {}} for node in self.nodes]
         for i, j in combinations(range(len(nodes)), 2):
-            if count := int(self.together[i, j]):
-                nodes[i]["with"][self.nodes[j].phrase] = count
+            if self.together[i, j]:
+                nodes[i]["with"][self.nodes[j].phrase] = int(self.together[i, j])
         return json.dumps({"format": FORMAT, "nodes": nodes}, indent=1) + "\n"
 
     @classmethod
     def from_json(cls, text: str, source: object) -> "Graph":
+        """Parses what `to_json` wrote. Raises InputError, naming `source`, if it is invalid."""
         try:
             stored = json.loads(text)
             if stored["format"] > FORMAT:
@@ -79,10 +85,12 @@ class Graph:
 
     @classmethod
     def read(cls, path: Path) -> "Graph":
+        """Reads a graph from a file of `medcycle graph export`."""
         return cls.from_json(read_text(path.expanduser()), path)
 
     @classmethod
     def _from_entries(cls, entries: list[dict]) -> "Graph":
+        """Builds a graph from the nodes of its JSON. Raises ValueError if they are inconsistent."""
         if not 1 <= len(entries) <= MAX_NODES:
             raise ValueError(f"it has {len(entries):,} nodes, not 1 to {MAX_NODES:,}")
         nodes = tuple(
@@ -104,6 +112,7 @@ class Graph:
 
 
 def _count(value: object) -> int:
+    """Returns the value if it is a whole number of at least 0, and raises ValueError if not."""
     if type(value) is not int or value < 0:
         raise ValueError(f"{value!r} is not a count")
     return value

@@ -11,35 +11,42 @@ from medcycle.model.kgae.config import GraphSettings
 from medcycle.model.kgae.graph import Graph
 from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.layers import linear
+from medcycle.model.training.tensor_files import tensor_to_text, text_to_tensor
 
 
 class GraphEmbedding(nn.Module):
-    """Eq. 2. The graph itself is part of the state, so a checkpoint is whole."""
+    """Embeds the graph's nodes with one graph convolution (Eq. 2).
+
+    The graph itself is part of the `state_dict`, so a checkpoint needs no other file.
+    """
 
     edges: Tensor  # [K, K]
     spelling: Tensor  # [graph.nodes, V]: the weight of each word in each node's vector
 
     def __init__(self, settings: GraphSettings, width: int, vocabulary_size: int) -> None:
         super().__init__()
-        self.settings, size = settings, settings.nodes
+        self.settings = settings
+        size = settings.nodes
         self.graph: Graph | None = None
         self.register_buffer("edges", torch.zeros(size, size), persistent=False)
         self.register_buffer("spelling", torch.zeros(size, vocabulary_size))
-        # Under `words` this is each node's own part, which starts at 0.
-        self.vectors = nn.Parameter(torch.randn(size, width) * (settings.embedding == "free"))
+        # Under `words`, these are added to the phrases' word vectors, and start at 0.
+        scale = 1 if settings.embedding == "free" else 0
+        self.vectors = nn.Parameter(torch.randn(size, width) * scale)
         self.convolution = nn.Linear(width, width, bias=False)  # W_v
 
     def use(self, graph: Graph) -> None:
+        """Sets the graph to embed, and computes its edge weights."""
         self.graph = graph
         self.edges = torch.tensor(graph.edges(self.settings.normalise)).to(self.edges)
 
     def spell(self, phrases: list[list[int]]) -> None:
-        """Gives each node its phrase's tokens. A sum over n words is divided by the root of n."""
+        """Sets the words of each node's vector. A sum of n words is divided by the root of n."""
         for row, tokens in zip(self.spelling, phrases, strict=False):
             row.zero_()[tokens] = max(1, len(set(tokens))) ** -0.5
 
     def forward(self, words: nn.Embedding) -> Tensor:
-        """V' [K, D]."""
+        """Returns the embedded nodes V' as [K, D]."""
         count = len(self.edges)
         v = self.vectors[:count]
         if self.settings.embedding == "words":
@@ -48,16 +55,18 @@ class GraphEmbedding(nn.Module):
         return v + F.relu(self.edges @ self.convolution(v))
 
     def get_extra_state(self) -> Tensor:
-        text = self.graph.to_json() if self.graph else ""
-        return torch.tensor(list(text.encode()), dtype=torch.uint8)
+        return text_to_tensor(self.graph.to_json() if self.graph else "")
 
     def set_extra_state(self, state: Tensor) -> None:
-        if text := bytes(state.tolist()).decode():
+        if text := tensor_to_text(state):
             self.use(Graph.from_json(text, "The checkpoint's graph"))
 
 
 class StructuredPooling(nn.Module):
-    """Lin et al. (2017): R' = softmax(W_2 tanh(W_1 H^T)) H, from [B, T, D] to [B, N, D]."""
+    """Pools a report's word vectors [B, T, D] into a fixed number of vectors [B, N, D].
+
+    It follows Lin et al. (2017): R' = softmax(W_2 tanh(W_1 H^T)) H.
+    """
 
     def __init__(self, width: int, vectors: int) -> None:
         super().__init__()
@@ -71,19 +80,19 @@ class StructuredPooling(nn.Module):
 
 
 def mapping(width: int, hidden: int) -> nn.Module:
-    """F of Eq. 4."""
+    """Builds the mapping F of Eq. 4, a two-layer perceptron."""
     return nn.Sequential(linear(width, hidden), nn.ReLU(), linear(hidden, width))
 
 
 class KnowledgeBank(nn.Module):
-    """[G; softmax(G B^T) B] of Eq. 6 and 7, from [B, N, D] to [B, N, 2 D]."""
+    """Learned vectors B, which G attends over before the decoder reads it (Eq. 6 and 7)."""
 
     def __init__(self, size: int, width: int) -> None:
         super().__init__()
         self.vectors = nn.Parameter(torch.randn(size, width) * width**-0.5)
 
     def forward(self, g: Tensor) -> Tensor:
-        """With no bank, the second half is 0."""
+        """Turns G [B, N, D] into [G; softmax(G B^T) B]. With no bank, the second half is 0."""
         if not len(self.vectors):
             return F.pad(g, (0, g.shape[-1]))
         bank = self.vectors[None, None]

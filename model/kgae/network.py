@@ -7,27 +7,25 @@ report is pooled without Lin et al.'s penalty.
 Shapes: B batch, K graph nodes, N vectors of an image or report, D width, C labels.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
 
-from medcycle.model.data.arrays import Needs, Prepared
+from medcycle.model.data.arrays import DataColumn, Needs, Prepared
 from medcycle.model.data.corpus.selection import Selection
 from medcycle.model.data.streams import Stream
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.interface.method import DecoderMethod
 from medcycle.model.kgae import data
 from medcycle.model.kgae.config import KgaeConfig
 from medcycle.model.kgae.modules import GraphEmbedding, KnowledgeBank, StructuredPooling, mapping
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.buckets import Vectors, all_real
-from medcycle.model.networks.decoder import Decoder
 from medcycle.model.networks.layers import Attention, Encoder, WordEmbedding, linear
-from medcycle.model.networks.stages import Batch, Objective, Stage
-from medcycle.model.networks.tokens import PAD
-from medcycle.model.training.fine_tuning import fine_tuning
 from medcycle.model.training.label_loss import label_loss
+from medcycle.model.training.stages import Batch, Objective, Stage, trainable
 from medcycle.registry import method
 
 SHOWN_NODES = 4  # Figure 3
@@ -35,31 +33,31 @@ SHOWN_NODES = 4  # Figure 3
 
 @method("kgae")
 class KGAE(DecoderMethod):
+    """An auto-encoder of reports through a knowledge graph, which images attend over too."""
+
+    config_class = KgaeConfig
     config: KgaeConfig
     positive_weights: Tensor  # [2, C]: of the image labels, and of the report labels
-
-    @classmethod
-    def defaults(cls, stored: Mapping[str, object]) -> KgaeConfig:
-        return KgaeConfig()
 
     @classmethod
     def check(cls, selection: Selection, config: KgaeConfig) -> None:
         data.check(selection, config)
 
-    def __init__(self, config: KgaeConfig, vocabulary_size: int, backbone: Backbone) -> None:
-        super().__init__()
-        self.config, size, own = config, config.network, config.encoder
-        width, classes = size.width, config.labels.classes
-        self.backbone = backbone
+    def __init__(self, config: KgaeConfig, vocabulary: Vocabulary, backbone: Backbone) -> None:
+        super().__init__(config, vocabulary, backbone)
+        size = config.network
+        own = config.encoder
+        width = size.width
+        classes = config.labels.classes
         self.backbone_classifier = linear(self.backbone.channels, classes)
         self.patches = nn.Sequential(
             linear(self.backbone.channels, width), nn.Dropout(config.image.dropout)
         )
         self.image_encoder = Encoder(size, size.image_layers) if size.image_layers else None
-        self.words = WordEmbedding(vocabulary_size, width)
+        self.words = WordEmbedding(len(vocabulary), width)
         self.report_encoder = Encoder(size, size.report_layers)
         self.pooling = StructuredPooling(width, own.report_vectors)
-        self.nodes = GraphEmbedding(config.graph, width, vocabulary_size)
+        self.nodes = GraphEmbedding(config.graph, width, len(vocabulary))
         self.image_attention = Attention(width, size.heads, size.dropout)
         self.report_attention = Attention(width, size.heads, size.dropout)
         if own.same_start:
@@ -72,10 +70,11 @@ class KGAE(DecoderMethod):
         self.register_buffer("positive_weights", torch.ones(2, classes))
         self.bank = KnowledgeBank(config.bank.size, width)
         doubled = replace(size, width=2 * width, feed_forward=2 * size.feed_forward)  # Eq. 5
-        self.decoder = Decoder(doubled, WordEmbedding(vocabulary_size, doubled.width))
+        words = WordEmbedding(len(vocabulary), doubled.width)
+        self.decoder = self.build_decoder(doubled, words)
 
     def embed_images(self, images: Tensor) -> Tensor:
-        """I' [B, N, D]."""
+        """Embeds images as the paper's I' [B, N, D]."""
         learning = self.training and self.config.encoder.train_backbone
         if self.backbone.training != learning:  # a walk over all its modules, so not at each step
             self.backbone.train(learning)
@@ -85,31 +84,37 @@ class KGAE(DecoderMethod):
         return self.image_encoder(all_real(patches)).values if self.image_encoder else patches
 
     def embed_reports(self, tokens: Tensor) -> Tensor:
-        """R' [B, N, D]."""
+        """Embeds reports as the paper's R' [B, N, D]."""
         return self.pooling(self.report_encoder(self.words.text(tokens)))
 
     def image_knowledge(self, embedded: Tensor) -> Tensor:
-        """G_I of Eq. 4, from I'."""
+        """Turns embedded images I' into their knowledge representation G_I (Eq. 4)."""
         return self.mappings[0](self._look_up(self.image_attention, embedded))
 
     def report_knowledge(self, embedded: Tensor) -> Tensor:
-        """G_R of Eq. 4, from R'."""
+        """Turns embedded reports R' into their knowledge representation G_R (Eq. 4)."""
         return self.mappings[-1](self._look_up(self.report_attention, embedded))
 
     def _look_up(self, attention: Attention, queries: Tensor) -> Tensor:
+        """Lets the queries [B, N, D] attend over the graph's nodes."""
         # Every row reads the same graph, so the batch is one long row of queries.
         nodes = attention.project(self.nodes(self.words)[None])
         return attention(queries.flatten(0, 1)[None], nodes).reshape(queries.shape)
 
     def memory(self, images: Tensor) -> Vectors:
+        """Returns G_I joined to what it reads from the bank. With pairs, I' is added to G_I."""
         embedded = self.embed_images(images)
         g = self.image_knowledge(embedded)
         with_visual = self.config.pairs.share and self.config.encoder.add_visual
         return all_real(self.bank(g + embedded if with_visual else g))
 
-    def evidence(self, images: Tensor) -> list[str]:
-        """The nodes with the highest attention in Eq. 4, as a mean over heads and patches."""
-        graph, attention = self.nodes.graph, self.image_attention
+    def attended(self, images: DataColumn) -> list[str]:
+        return self.infer(self._most_attended_nodes, images)
+
+    def _most_attended_nodes(self, images: Tensor) -> list[str]:
+        """Names each image's nodes of highest attention in Eq. 4, over heads and patches."""
+        graph = self.nodes.graph
+        attention = self.image_attention
         assert graph is not None, "`prepare` or a checkpoint gives the graph"
         nodes = attention.project(self.nodes(self.words)[None])
         weights = attention.weights(self.embed_images(images), nodes).mean(dim=(1, 2))  # [B, K]
@@ -117,26 +122,30 @@ class KGAE(DecoderMethod):
         return ["; ".join(graph.nodes[i].phrase for i in row) for row in best]
 
     def backbone_losses(self, batch: Batch) -> dict[str, Tensor]:
+        """Returns the loss of classifying images from the backbone's mean feature."""
         logits = self.backbone_classifier(self.backbone(batch["images"]).mean(dim=1))
         return {"backbone": _bce(logits, batch["image_labels"], self.positive_weights[0])}
 
     def encoder_losses(self, batch: Batch) -> dict[str, Tensor]:
-        return self._label_losses(
-            batch, self.report_knowledge(self.embed_reports(batch["reports"]))
-        )
+        """Returns the shared classifier's losses on images and on reports."""
+        g_r = self.report_knowledge(self.embed_reports(batch["reports"]))
+        return self._label_losses(batch, g_r)
 
     def decoder_losses(self, batch: Batch) -> dict[str, Tensor]:
-        """Eq. 8, as a mean over tokens, in the pipeline R -> G_R -> R."""
-        tokens, joint = batch["reports"], self.config.stages.joint
+        """Returns Eq. 8, the loss of rebuilding a report from G_R, as a mean over tokens.
+
+        With `stages.joint` it also returns the shared classifier's losses.
+        """
+        joint = self.config.stages.joint
         with torch.set_grad_enabled(joint):
-            g_r = self.report_knowledge(self.embed_reports(tokens))
-        total = self.decoder.surprise(all_real(self.bank(g_r)), tokens)
-        return {"ce": total / int((tokens != PAD).sum())} | (
-            self._label_losses(batch, g_r) if joint else {}
-        )
+            g_r = self.report_knowledge(self.embed_reports(batch["reports"]))
+        losses = {"ce": self.decoder.loss(all_real(self.bank(g_r)), batch["targets"])}
+        if joint:
+            losses |= self._label_losses(batch, g_r)
+        return losses
 
     def _label_losses(self, batch: Batch, g_r: Tensor) -> dict[str, Tensor]:
-        """One classifier reads both G_I and G_R. Nothing else draws the two together."""
+        """Returns one classifier's losses on G_I and G_R. Nothing else draws the two together."""
         each = self.config.labels.read_from == "each"
         g_i = self.image_knowledge(self.embed_images(batch["images"]))
         sides = zip(
@@ -154,13 +163,14 @@ class KGAE(DecoderMethod):
         return data.streams(prepared, self)
 
     def stages(self) -> list[Stage]:
-        config, plan = self.config, self.config.stages
+        """Returns the stages backbone, encoder, decoder, adapt and pairs, if they have epochs."""
+        config = self.config
+        plan = config.stages
         labels = ("image_labels", "report_labels")
 
         def objective(parts: Iterable[nn.Module], *losses: str) -> list[Objective]:
-            parameters = [p for part in parts for p in part.parameters() if p.requires_grad]
-            rate, weights = config.train.learning_rate, dict.fromkeys(losses, 1.0)
-            return [Objective(parameters=parameters, learning_rate=rate, weights=weights)]
+            weights = dict.fromkeys(losses, 1.0)
+            return [Objective(trainable(*parts), config.train.learning_rate, weights)]
 
         backbone = Stage(
             name="backbone",
@@ -191,11 +201,11 @@ class KGAE(DecoderMethod):
             decoder, name="adapt", epochs=plan.adapt_epochs, streams=("target_reports", *others)
         )
         unpaired = [stage for stage in (backbone, encoder, decoder, adapt) if stage.epochs]
-        return unpaired + fine_tuning(self, config)
+        return unpaired + self.fine_tuning()
 
 
 def _bce(logits: Tensor, labels: Tensor, positive_weights: Tensor) -> Tensor:
-    """Of logits [B, C] or [B, N, C], against labels [B, C]."""
+    """Computes the label loss of logits [B, C] or [B, N, C] against labels [B, C]."""
     scores = logits.float().reshape(len(labels), -1, labels.shape[1])
     targets = labels[:, None].expand_as(scores)
     return label_loss(scores, targets, positive_weights)

@@ -26,31 +26,35 @@ PLURALS = {"thoraces": "thorax", "ies": "y", "sses": "ss", "tases": "tasis", "s"
 NORMAL = {"normal", "clear", "unremarkable", "intact", "midline"}
 # Between a subject and its normality, as in "the lungs are otherwise clear".
 LINKS = {
-    *("is", "are", "appear", "appears", "remain", "remains", "within", "limits", "of", "in"),
-    *("otherwise", "grossly", "again", "also", "stable", "well", "normally", "and"),
-    *("expanded", "inflated", "aerated", "upper", "top", "limit", "at", "the"),
-}
+    "is", "are", "appear", "appears", "remain", "remains", "within", "limits", "of", "in",
+    "otherwise", "grossly", "again", "also", "stable", "well", "normally", "and",
+    "expanded", "inflated", "aerated", "upper", "top", "limit", "at", "the",
+}  # fmt: skip
+# Words that never qualify a finding or a subject.
 EMPTY = {
-    *("a", "an", "any", "evidence", "definite", "visible", "visualized", "seen", "noted", "sided"),
-    *("show", "shows", "contains", "demonstrate", "demonstrates", "limits", "appear", "appears"),
-    *NORMAL,
-    *PLACEHOLDERS,
-}
+    "a", "an", "any", "evidence", "definite", "visible", "visualized", "seen", "noted", "sided",
+    "show", "shows", "contains", "demonstrate", "demonstrates", "limits", "appear", "appears",
+    *NORMAL, *PLACEHOLDERS,
+}  # fmt: skip
 
 _phrases = cache(Phrases)
 
 
 class Phrase(NamedTuple):
+    """A finding in a few words, and whether it is abnormal."""
+
     text: str
     abnormal: bool
 
 
 def finding_phrases(report: str) -> set[Phrase]:
+    """Returns the abnormal and normal findings that a report states, as short phrases."""
     return {phrase for words in sentences(report) for phrase in _in_sentence(tuple(words))}
 
 
 @lru_cache(maxsize=2**16)  # reports repeat their sentences
 def _in_sentence(words: tuple[str, ...]) -> tuple[Phrase, ...]:
+    """Finds the phrases in one sentence's words."""
     terms, length = _phrases().find(list(words))
     if length != len(words):  # the labeller split a joined word, so its positions are not ours
         return ()
@@ -62,7 +66,8 @@ def _in_sentence(words: tuple[str, ...]) -> tuple[Phrase, ...]:
     starts = {term.end: term.start for term in terms if term.kind == "finding"}
     found = list(_normalities(words, content))
     for mention in read_mentions(read_sizes(terms, length)[0], length):
-        start, end = starts.get(mention.end), mention.end
+        end = mention.end
+        start = starts.get(end)
         if mention.value not in PREFIXES or (start is not None and words[start] == "tip"):
             continue
         if start is None:
@@ -71,7 +76,8 @@ def _in_sentence(words: tuple[str, ...]) -> tuple[Phrase, ...]:
             if words[end - 1].endswith(ADJECTIVE):
                 if end in starts.values():  # "calcified granuloma" is one phrase, the second's
                     continue
-                end += any(content[end : end + 1])  # "degenerative changes"
+                if any(content[end : end + 1]):  # its noun follows: "degenerative changes"
+                    end += 1
             noun = _singular(words[end - 1])
             text = " ".join([*_before(content, start), *words[start : end - 1], noun])
         found.append(Phrase(PREFIXES[mention.value] + text, mention.value != NEGATIVE))
@@ -79,7 +85,7 @@ def _in_sentence(words: tuple[str, ...]) -> tuple[Phrase, ...]:
 
 
 def _qualifies(term: Term, last_word: str) -> bool:
-    """Whether a term may be part of the phrase after it: not a finding's noun, nor grammar."""
+    """Tells whether a term may be part of the phrase after it. Nouns and grammar may not."""
     if term.kind == "finding":
         return last_word.endswith(ADJECTIVE)
     return term.name in ("present", "aspect") if term.kind == "cue" else term.name != "stable"
@@ -97,6 +103,7 @@ def _singular(word: str) -> str:
 
 
 def _normalities(words: Sequence[str], content: Sequence[str | None]) -> Iterator[Phrase]:
+    """Yields a phrase for each subject that is called normal, such as "lungs are clear"."""
     for i, word in enumerate(words):
         if word not in NORMAL:
             continue
@@ -114,8 +121,10 @@ def _normalities(words: Sequence[str], content: Sequence[str | None]) -> Iterato
 
 
 def _before(content: Sequence[str | None], position: int) -> list[str]:
+    """Returns the content words just before a position, at most QUALIFIERS of them."""
     return _leading(content[:position][::-1])[::-1]
 
 
 def _leading(content: Sequence[str | None]) -> list[str]:
+    """Returns the content words at the start, at most QUALIFIERS of them."""
     return [str(word) for word in takewhile(bool, content[:QUALIFIERS])]

@@ -1,5 +1,13 @@
-"""MedCycle: Hirsch, Dawidowicz and Tal, 2024. Equation numbers are the paper's.
+"""MedCycle (Hirsch, Dawidowicz and Tal, 2024). Equation numbers are the paper's.
 
-`losses.py` has Eq. 1 to 4, and `network.py` Figure 2 and Eq. 5. All that the paper lacks is in
-`extensions/`.
+A loss goes from its flag to its gradient in this order:
+
+1. `config.py` holds `--set loss.cm=3` as a weight in `LossWeights`.
+2. `MedCycle.stages` in `network.py` puts the weights into an objective, which is Eq. 5.
+3. `MedCycle.losses` calls the function of the same name in `losses.py`, here `cm`, which is Eq. 1.
+4. That function reads the encoded batch from a `Step`, in `step.py`.
+5. `train_step` in `training/loop.py` sums the weighted losses and differentiates the sum.
+
+`modules.py` has the mappings and the discriminator. `cues.py` and `cued_sentences.py` are our own
+addition. docs/method.md explains each switch.
 """

@@ -1,24 +1,32 @@
-"""MedCycle's own settings. Defaults are the paper's."""
+"""MedCycle's own settings. The defaults are the paper's, so every switch and addition is off."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from medcycle.errors import InputError
+from medcycle.model.compose.config import ClassifierSettings
 from medcycle.model.config.settings import OpenSettings, Settings, Value, setting
-from medcycle.model.config.trial import TrialConfig
+from medcycle.model.config.trial import GenerateSettings, TextSettings, TrialConfig
 from medcycle.registry import additions
 
 
 @dataclass(frozen=True, kw_only=True)
 class LossWeights(OpenSettings):
-    """The weights of Eq. 5: one for each function that `@loss` marks."""
+    """The weights of Eq. 5: a setting `loss.NAME` for each function NAME that `@loss` marks.
+
+    Those functions are in `losses.py` and in plug-ins, and each declares its default weight.
+    """
 
     @classmethod
     def declared(cls, stored: tuple[str, ...] = ()) -> "LossWeights":
-        """A stored model has the losses that it was trained with, whatever plug-ins are in use."""
+        """Returns the default weights of the built-in losses and of the plug-ins' losses.
+
+        For a stored model, the names that it was `stored` with take the place of the plug-ins'.
+        """
         known = additions("loss", plugins=not stored)
         weights = {name: one.weight for name, one in known.items()}
-        return cls(values=(*weights.items(), *((n, 0.0) for n in stored if n not in weights)))
+        weights |= {name: 0.0 for name in stored if name not in weights}
+        return cls(values=tuple(weights.items()))
 
     def declare(self, name: str, value: Value) -> Any:
         return setting(value, getattr(additions("loss").get(name), "doc", ""), least=0)
@@ -33,18 +41,39 @@ class LossWeights(OpenSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class ContrastSettings(Settings):
+    """The contrastive terms of Eq. 1 and 2."""
+
     temperature: float = setting(0.1, "Temperature of the contrastive terms", above=0)
+    symmetric: bool = setting(False, "Contrast in both directions, and sum all the terms")
+    identical: Literal["negative", "masked", "positive"] = setting(
+        "negative", "How L_cm counts the pseudo-report of another image that has the same labels"
+    )
+    train_report_encoder: bool = setting(True, "Let L_cm update the report encoder")
 
 
 @dataclass(frozen=True, kw_only=True)
 class DecoderSettings(Settings):
+    """What the decoder reads, and how Eq. 4 trains it."""
+
     use_global: bool = setting(True, "The decoder reads the global vector")
     use_local: bool = setting(True, "The decoder reads the local vectors")
     local_dropout: float = setting(
         0.9, "Share of local vectors hidden in training", least=0, most=1
     )
     reduction: Literal["mean", "sum"] = setting(
-        "mean", "L_ae is the mean over tokens, or each report's sum as Eq. 4 is written"
+        "mean", "Whether L_ae is the mean over tokens, or each report's sum as in Eq. 4"
+    )
+    trained_on: Literal["encoded", "cycled"] = setting(
+        "encoded", "The decoder's input in training. `encoded` is z_r; `cycled` is I2R(R2I(z_r))"
+    )
+    rescale: bool = setting(
+        False, "Scale the decoder's input vectors to the same length (not in the paper)"
+    )
+    noise: float = setting(
+        0.0, "Deviation of Gaussian noise on its input in training (not in the paper)", least=0
+    )
+    language_epochs: int = setting(
+        0, "Epochs in which the decoder first learns from reports alone (not in the paper)", least=0
     )
 
     def __post_init__(self) -> None:
@@ -54,12 +83,113 @@ class DecoderSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class DiscriminatorSettings(Settings):
-    learning_rate: float = setting(2e-4, "Step size of the discriminator's own Adam", above=0)
+    """How Eq. 3 trains the discriminator."""
+
+    learning_rate: float = setting(2e-4, "The discriminator's learning rate", above=0)
+    smoothing: float = setting(
+        0.0, "Label smoothing s: the discriminator's targets are s and 1 - s", least=0, below=0.5
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CycleSettings(Settings):
+    """The term that the authors' code adds to Eq. 2."""
+
+    local_weight: float = setting(
+        0.0,
+        "Weight in L_cyc of each cycled local vector's distance to the nearest original",
+        least=0,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SamplingSettings(Settings):
+    """How much more often the images and reports of rare findings are drawn."""
+
+    images: float = setting(
+        0.0,
+        "How much images of rare findings are favoured. At 0 an epoch shows each image once, and "
+        "at 1 all findings are about equally frequent",
+        least=0,
+        most=1,
+    )
+    reports: float = setting(0.0, "How much reports of rare findings are favoured", least=0, most=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CueSettings(ClassifierSettings):
+    """Which classifier chooses the cues. The inherited settings are for the classifier `linear`."""
+
+    classifier: Literal["network", "linear"] = setting(
+        "network",
+        "What chooses the cues. `network` is the classifier that `loss.label` trains, and `linear` "
+        "is that of `compose`",
+    )
+    incidental: bool = setting(
+        True, "Also train on abnormal sentences that have no cue, such as hedges and rare findings"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CuedTextSettings(TextSettings):
+    """The shared settings of text, and the switch for cues."""
+
+    cues: bool = setting(
+        False, "A classifier chooses the findings, and the decoder words them (not in the paper)"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CuedGenerateSettings(GenerateSettings):
+    """The shared settings of generation, and those that apply with cues."""
+
+    state_cued: bool = setting(
+        False,
+        "With `text.cues`, state exactly the predicted findings, sides, sites and sizes. A stock "
+        "sentence replaces one of the decoder's that says more or less",
+    )
+    threshold: float = setting(
+        0.25,
+        "With `cues.classifier=network`, the probability above which a finding gets its cue",
+        least=0,
+        most=1,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class MedCycleConfig(TrialConfig):
+    """The configuration of a trial of MedCycle."""
+
+    text: CuedTextSettings = CuedTextSettings()
+    generate: CuedGenerateSettings = CuedGenerateSettings()
     loss: LossWeights = field(default_factory=LossWeights.declared)
     contrast: ContrastSettings = ContrastSettings()
     decoder: DecoderSettings = DecoderSettings()
     discriminator: DiscriminatorSettings = DiscriminatorSettings()
+    cycle: CycleSettings = CycleSettings()
+    sampling: SamplingSettings = SamplingSettings()
+    cues: CueSettings = CueSettings()
+
+    def __post_init__(self) -> None:
+        if self.text.cues and self.cues.classifier == "network" and not self.loss["label"]:
+            raise InputError(
+                "text.cues needs a classifier: loss.label above 0, or cues.classifier=linear."
+            )
+        if self.text.cues and self.pairs.share:
+            raise InputError(
+                "text.cues goes without pairs.share: fine-tuning on pairs does not train its "
+                "classifier."
+            )
+
+    @property
+    def has_linear_cues(self) -> bool:
+        """Whether the linear classifier of `compose` chooses the cues."""
+        return self.text.cues and self.cues.classifier == "linear"
+
+    def optional_stages(self) -> tuple[bool, ...]:
+        return (*super().optional_stages(), self.decoder.language_epochs > 0)
+
+    def ignores(self, name: str) -> bool:
+        if name == "generate.threshold":
+            return self.cues.classifier == "linear"
+        return super().ignores(name)

@@ -20,18 +20,19 @@ class SpaceMapping(nn.Module):
         self.bucket_rows = size.bucket_rows
 
     def forward(self, z: Vectors, global_only: bool = False) -> Vectors:
-        """With `global_only`, the mapped locals are not computed."""
+        """Maps z to the other space. With `global_only`, it computes only the global vector."""
         if not global_only:
             return by_bucket(self._map, z, self.bucket_rows)
         buckets = z.buckets(self.bucket_rows) if z.lengths else [z]
         return Vectors(torch.cat([self._map(bucket, 1) for bucket in buckets]), z.mask[:, :1])
 
     def _map(self, z: Vectors, wanted: int | None = None) -> Tensor:
+        """Lets the first `wanted` vectors of z, or all of them, attend over z."""
         return self.attention(z.values[:, :wanted], self.attention.project(z.values), z.mask)
 
 
 class Discriminator(nn.Sequential):
-    """[any, D] to [any, 1]: the logit that a vector has been through a mapping."""
+    """An MLP that gives each vector of [rows, D] the logit that it has been through a mapping."""
 
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()

@@ -1,146 +1,266 @@
-"""MedCycle assembled (the paper's Figure 2), and its unpaired stage of training.
+"""MedCycle assembled (the paper's Figure 2), with its stages of training and its data.
 
-Shapes: B batch, N local vectors, T tokens, D width. A representation z is [B, 1 + N, D].
+Shapes: B batch, N local vectors, D width. A representation z is [B, 1 + N, D], its global first.
 """
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping
+from itertools import compress
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+from torch.nn import functional as F
 
-from medcycle.model.data.arrays import Needs, Prepared
+from medcycle.errors import InputError
+from medcycle.model.compose.cues import LinearCues
+from medcycle.model.data.arrays import DataColumn, Needs, Prepared
 from medcycle.model.data.streams import Stream
 from medcycle.model.data.text.vocabulary import Vocabulary
-from medcycle.model.interface.method import DecoderMethod
-from medcycle.model.medcycle import losses
-from medcycle.model.medcycle.config import MedCycleConfig
+from medcycle.model.decoding.decoder import Written
+from medcycle.model.interface.method import DecoderMethod, Validate, report_columns
+from medcycle.model.labels.schema import FINDINGS
+from medcycle.model.medcycle.config import LossWeights, MedCycleConfig
+from medcycle.model.medcycle.cues import CuedDecoder, Cues
+from medcycle.model.medcycle.losses import disc
 from medcycle.model.medcycle.modules import Discriminator, SpaceMapping
 from medcycle.model.medcycle.step import Step
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.buckets import Vectors, all_real
-from medcycle.model.networks.decoder import Decoder
 from medcycle.model.networks.devices import upload
-from medcycle.model.networks.layers import Encoder, WordEmbedding, linear
-from medcycle.model.networks.pooling import SelfAttentivePooling, with_kinds
-from medcycle.model.networks.stages import Batch, Objective, Stage
-from medcycle.model.training.fine_tuning import fine_tuning
-from medcycle.registry import additions
+from medcycle.model.networks.layers import Encoder, WordEmbedding, linear, patch_projection
+from medcycle.model.networks.pooling import SelfAttentivePooling, kind_embedding, with_kinds
+from medcycle.model.training.loop import Progress
+from medcycle.model.training.loop_state import LoopState
+from medcycle.model.training.stages import Batch, Objective, Stage, nonzero_weights, trainable
+from medcycle.registry import additions, method
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # what reads data is imported late, so that torch alone builds this network
     from medcycle.model.data.corpus.selection import Selection
 
 
+@method("medcycle")
 class MedCycle(DecoderMethod):
+    """Encodes images and reports in two spaces, maps between them, and decodes reports."""
+
     config: MedCycleConfig
 
-    def __init__(self, config: MedCycleConfig, vocabulary_size: int, backbone: Backbone) -> None:
-        super().__init__()
-        self.config, size = config, config.network
-        self.backbone = backbone
-        self.patches = nn.Sequential(
-            linear(self.backbone.channels, size.width), nn.ReLU(), nn.Dropout(config.image.dropout)
-        )
+    @classmethod
+    def defaults(cls, stored: Mapping[str, object]) -> MedCycleConfig:
+        """Returns the default configuration, with a weight for each loss in use or stored."""
+        names = tuple(name.removeprefix("loss.") for name in stored if name.startswith("loss."))
+        return MedCycleConfig(loss=LossWeights.declared(names))
+
+    def __init__(self, config: MedCycleConfig, vocabulary: Vocabulary, backbone: Backbone) -> None:
+        super().__init__(config, vocabulary, backbone)
+        size = config.network
+        self.patches = patch_projection(backbone.channels, config)
         self.image_encoder = Encoder(size, size.image_layers)
         # The paper is silent; the authors' code shares the words with the decoder.
-        self.words = WordEmbedding(vocabulary_size, size.width)
+        cue_tokens = len(FINDINGS) if config.text.cues else 0
+        self.words = WordEmbedding(len(vocabulary) + cue_tokens, size.width)
         self.report_encoder = Encoder(size, size.report_layers)
         self.pooling = SelfAttentivePooling(size.width)
         self.i2r = SpaceMapping(size)
         self.r2i = SpaceMapping(size)
-        self.kinds = nn.Parameter(nn.init.xavier_uniform_(torch.empty(2, size.width)))
-        self.decoder = Decoder(size, self.words)
+        self.kinds = kind_embedding(size.width)
+        self.decoder = self.build_decoder(size, self.words)
         self.discriminator = Discriminator(size.width, size.dropout)
 
+        # The rest is not in the paper.
+        if config.text.cues:
+            self.decoder = CuedDecoder(self.decoder, incidental=config.cues.incidental)
+        if config.loss["label"]:
+            self.classifier = linear(size.width, len(FINDINGS))
+        if config.has_linear_cues:
+            self.linear_cues = LinearCues(config, config.cues, backbone)
+
+    # The forward pass
+
     def encode_images(self, images: Tensor) -> Vectors:
+        """Encodes images as z_i, in the image space."""
         patches = self.patches(self.backbone(images))
         return self.pooling(self.image_encoder(all_real(patches)))
 
     def encode_reports(self, tokens: Tensor) -> Vectors:
+        """Encodes reports or pseudo-reports in the report space."""
         return self.pooling(self.report_encoder(self.words.text(tokens)))
 
+    def memory(self, images: Tensor) -> Vectors:
+        """Encodes images and maps them to the report space, where the decoder reads them."""
+        return self.decoder_input(self.i2r(self.encode_images(images)))
+
     def decoder_input(self, z: Vectors) -> Vectors:
-        """Marks each vector as global or local and in training hides most locals (Section 3.4)."""
+        """Marks z's vectors as global or local, and hides most locals in training (Section 3.4)."""
+        settings = self.config.decoder
         kept = torch.ones(z.mask.shape, dtype=torch.bool)  # on the host, which must count them
         if self.training:
-            kept[:, 1:] = torch.rand(kept.shape)[:, 1:] >= self.config.decoder.local_dropout
-        values = self.marked(z.values)
+            kept[:, 1:] = torch.rand(kept.shape)[:, 1:] >= settings.local_dropout
+        values = F.rms_norm(z.values, z.values.shape[-1:]) if settings.rescale else z.values
+        values = with_kinds(values, self.kinds)
+        if self.training and settings.noise:
+            # One draw for a whole report: a draw for each vector would average out.
+            values = values + settings.noise * torch.randn_like(values[:, :1])
+
         if len(kept) > self.config.network.bucket_rows:  # hidden vectors go, as padding does
-            read = torch.zeros_like(kept)
-            read[:, self._read] = True
-            values, mask, lengths = z._replace(values=values).only(kept & read)
+            used = torch.zeros_like(kept)
+            used[:, self._used] = True
+            values, mask, lengths = z._replace(values=values).only(kept & used)
         else:
-            mask = z.mask & upload(kept, z.mask.device)
-            values, mask, lengths = values[:, self._read], mask[:, self._read], ()
+            values = values[:, self._used]
+            mask = (z.mask & upload(kept, z.mask.device))[:, self._used]
+            lengths = ()
         # A report that lost every vector attends over zeros, as attention over nothing is NaN.
         return Vectors(values * mask[..., None], mask | ~mask.any(dim=1, keepdim=True), lengths)
 
-    def marked(self, values: Tensor) -> Tensor:
-        return with_kinds(values, self.kinds)
-
     @property
-    def _read(self) -> slice:
-        """The vectors of z that the decoder is given."""
+    def _used(self) -> slice:
+        """The vectors of z that the decoder reads: the global one, the local ones, or all."""
         settings = self.config.decoder
         return slice(0 if settings.use_global else 1, None if settings.use_local else 1)
 
-    def patch_shares(self, images: Tensor) -> Tensor:
-        """I2R has no residual, so each of its vectors is wholly a mixture of z_i's."""
-        z, attention = self.encode_images(images), self.i2r.attention
-        mixed = attention.weights(z.values, attention.project(z.values)).mean(dim=1)
-        pooled = self.pooling.shares(Vectors(z.values[:, 1:], z.mask[:, 1:])).mT  # [B, 1, N]
-        return (mixed[..., 1:] + mixed[..., :1] * pooled)[:, self._read]
+    def classify(self, z: Vectors) -> Tensor:
+        """Returns the 13 findings' logits [B, 13], from the global vector."""
+        return self.classifier(F.rms_norm(z.values[:, 0], z.values.shape[-1:])).float()
 
-    def memory(self, images: Tensor) -> Vectors:
-        return self.decoder_input(self.i2r(self.encode_images(images)))
-
-    def needs(self, selection: "Selection") -> Needs:
-        return Needs(pseudo_reports=True, report_encoder=Vocabulary.encode)
-
-    def streams(self, data: Prepared) -> dict[str, Stream]:
-        return {
-            "images": Stream(
-                {"images": data.images.inputs, "pseudo_reports": data.images.pseudo_reports}
-            ),
-            "reports": Stream({"reports": data.reports.tokens}),
-        }
-
-    def step(self, batch: Batch) -> Step:
-        return Step(self, batch)
-
-    def loss_function(self, name: str) -> Callable[[Step], Tensor]:
-        return losses.disc if name == "disc" else additions("loss")[name].target
+    # Training
 
     def stages(self) -> list[Stage]:
+        """Returns the paper's unpaired stage, with any language stage before and pairs after it."""
         config = self.config
-        weights = {name: float(weight) for name, weight in config.loss.flat().items() if weight}
-        critic = list(self.discriminator.parameters())
-        generator = [
-            parameter
-            for name, parameter in self.named_parameters()
-            if parameter.requires_grad and not name.startswith("discriminator.")
+        model = trainable(self, but=self.discriminator)
+        objectives = [  # Eq. 5
+            Objective(model, config.train.learning_rate, nonzero_weights(config.loss))
         ]
-        objectives = [
-            Objective(  # Eq. 5
-                parameters=generator, learning_rate=config.train.learning_rate, weights=weights
-            )
-        ]
-        if "adv" in weights:
+        if config.loss["adv"]:
             rate = config.discriminator.learning_rate
-            objectives.insert(
-                0, Objective(parameters=critic, learning_rate=rate, weights={"disc": 1})
-            )
-        names = [name for objective in objectives for name in objective.weights]
-
-        def compute(batch: Batch) -> dict[str, Tensor]:
-            step = self.step(batch)
-            return {name: self.loss_function(name)(step) for name in names}
-
+            objectives.insert(0, Objective(trainable(self.discriminator), rate, {"disc": 1}))
         unpaired = Stage(
             name="unpaired",
             epochs=config.train.epochs,
             streams=("images", "reports"),
-            losses=compute,
+            losses=self.losses,
             objectives=objectives,
         )
-        return [unpaired, *fine_tuning(self, config)]
+        return [*self._language_stage(), unpaired, *self.fine_tuning()]
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        """Computes each loss whose weight is above 0, by the function of its name in losses.py."""
+        step = self.step(batch)
+        losses = {"disc": disc(step)} if self.config.loss["adv"] else {}
+        for name in nonzero_weights(self.config.loss):
+            losses[name] = additions("loss")[name].target(step)
+        return losses
+
+    def step(self, batch: Batch) -> Step:
+        """Returns what a loss function is given for this batch."""
+        return Step(self, batch)
+
+    def _language_stage(self) -> list[Stage]:
+        """Returns the stage of `decoder.language_epochs`, or no stage if that is 0."""
+        if not self.config.decoder.language_epochs:
+            return []
+        rate = self.config.train.learning_rate
+        stage = Stage(
+            name="language",
+            epochs=self.config.decoder.language_epochs,
+            streams=["reports"],
+            losses=self._language_losses,
+            objectives=[Objective(trainable(self.decoder), rate, {"language": 1})],
+        )
+        return [stage]
+
+    def _language_losses(self, batch: Batch) -> dict[str, Tensor]:
+        """Returns the decoder's loss on a blank memory, so it learns from the words alone."""
+        blank = self.kinds.new_zeros(len(batch["targets"]), 1, self.config.network.width)
+        return {"language": self.decoder.loss(all_real(blank), batch["targets"])}
+
+    def learn(self, prepared: Any, validate: Validate, state: LoopState) -> Iterator[Progress]:
+        """Fits any linear classifier of cues, and then trains through the stages."""
+        if self.config.has_linear_cues and not state.step:
+            self.linear_cues.fit(self._data, self.backbone)
+        return super().learn(prepared, validate, state)
+
+    # Data
+
+    @classmethod
+    def check(cls, selection: "Selection", config: MedCycleConfig) -> None:
+        if config.has_linear_cues and not selection.images.schema:
+            raise InputError(
+                f"cues.classifier=linear needs labels, and {selection.images.name} has none."
+            )
+
+    def needs(self, selection: "Selection") -> Needs:
+        config = self.config
+        classifies = config.loss["label"] > 0
+        return Needs(
+            pseudo_reports=True,
+            report_encoder=self.decoder.target_encoder,  # the report encoder reads any cues too
+            image_labels=classifies or config.sampling.images > 0 or config.has_linear_cues,
+            report_labels=classifies or config.sampling.reports > 0,
+            summaries=config.loss["expand"] > 0,
+        )
+
+    def streams(self, data: Prepared) -> dict[str, Stream]:
+        """Returns the images with their pseudo-reports, and the reports, as two streams."""
+        from medcycle.model.data.text.observations import sampling_probabilities
+
+        config = self.config
+        self._data = data  # `learn` fits the linear cues on it, once the backbone has its weights
+        images: dict[str, DataColumn] = {
+            "images": data.images.inputs,
+            "pseudo_reports": data.images.pseudo_reports,
+            "label_sets": _label_sets(data),
+        }
+        reports: dict[str, DataColumn] = dict(report_columns(data))
+        if config.loss["expand"]:
+            reports["summaries"] = data.reports.summaries
+        if config.loss["label"]:
+            images["image_labels"] = data.images.labels[:, 1:]
+            reports["report_labels"] = data.reports.labels[:, 1:].astype(np.float32)
+        of_images = of_reports = None
+        if config.sampling.images:
+            of_images = sampling_probabilities(data.images.labels, config.sampling.images)
+        if config.sampling.reports:
+            of_reports = sampling_probabilities(data.reports.labels, config.sampling.reports)
+        return {"images": Stream(images, of_images), "reports": Stream(reports, of_reports)}
+
+    # Writing
+
+    def write_batch(self, images: Tensor) -> list[Written]:
+        """Writes a batch's reports, first choosing their cues if the decoder takes cues."""
+        if not isinstance(self.decoder, CuedDecoder):
+            return super().write_batch(images)
+        features = self.backbone(images)  # once, for both the cues and the memory
+        cues = self.choose_cues(images, features)
+        return self.decoder.write(self.memory(features), self.config.generate, cues)
+
+    def choose_cues(self, images: Tensor, features: Tensor) -> list[Cues]:
+        """Predicts the findings to state for each image. `features` are the backbone's."""
+        if self.config.has_linear_cues:
+            return self.linear_cues(images, features)
+        wanted = self.finding_probabilities(features) > self.config.generate.threshold
+        return [{name: {} for name in compress(FINDINGS, row)} for row in wanted.tolist()]
+
+    def finding_probabilities(self, images: Tensor) -> Tensor:
+        """Returns the 13 findings' probabilities [B, 13], from the classifier of `loss.label`."""
+        return self.classify(self.i2r(self.encode_images(images), global_only=True)).sigmoid()
+
+    def patch_shares(self, images: Tensor) -> Tensor:
+        """Traces each vector of the memory back to the patches, through I2R and the pooling."""
+        # I2R has no residual, so each of its vectors is wholly a mixture of z_i's.
+        z = self.encode_images(images)
+        attention = self.i2r.attention
+        mixed = attention.weights(z.values, attention.project(z.values)).mean(dim=1)
+        pooled = self.pooling.shares(Vectors(z.values[:, 1:], z.mask[:, 1:])).mT  # [B, 1, N]
+        return (mixed[..., 1:] + mixed[..., :1] * pooled)[:, self._used]
+
+
+def _label_sets(data: Prepared) -> np.ndarray:
+    """Numbers the images so that those with the same labels share a number.
+
+    An image that was never labelled gets a number of its own.
+    """
+    numbers: dict[object, int] = {}
+    keys = (row if own is None else own for row, own in enumerate(data.images.findings))
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])

@@ -1,1 +1,1 @@
-"""MedRAT: Hirsch, Dawidowicz and Tal, 2024, as its authors' code has it. It needs no pairs."""
+"""MedRAT (Hirsch, Dawidowicz and Tal, 2024), following its authors' code. It needs no pairs."""

@@ -19,16 +19,16 @@ BLUR = (0.1, 2.0)  # the least and the greatest deviation, in pixels
 
 
 def first_view(pixels: Tensor, settings: ImageSettings) -> Tensor:
-    """A random crop and no more: uint8 [B, S, S] to [B, 1, C, C] in 0..1."""
+    """Crops images at random and does no more: uint8 [B, S, S] to [B, 1, C, C] in 0..1."""
     return random_view(pixels, replace(settings, rotation=0, shear=0, jitter=0))
 
 
 def second_view(first: Tensor, settings: ImageSettings) -> Tensor:
-    """Enlarges the first view, crops and augments it, and blurs every other image on average."""
+    """Enlarges the first view, crops and augments it, and blurs it with a probability of 0.5."""
     view = random_view(255 * first[:, 0], settings)
-    chance, strength = torch.rand(2, len(view), 1, 1, 1, device=view.device)
+    coin, strength = torch.rand(2, len(view), 1, 1, 1, device=view.device)
     deviation = BLUR[0] + strength * (BLUR[1] - BLUR[0])
-    return torch.where(chance > 0.5, blurred(view, deviation), view)
+    return torch.where(coin > 0.5, blurred(view, deviation), view)
 
 
 def blurred(views: Tensor, deviation: Tensor) -> Tensor:
@@ -42,7 +42,7 @@ def blurred(views: Tensor, deviation: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class ShuffledSentences:
-    """Each report's second view: its sentences in another order."""
+    """A column of reports with their sentences shuffled, which is each report's second view."""
 
     reports: PaddedTokens
     stop: int  # the full stop's token
@@ -51,11 +51,14 @@ class ShuffledSentences:
         return len(self.reports)
 
     def __getitem__(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
-        """What follows the last full stop stays in its place. The batch's rows seed the order, so
-        it varies with the shuffle, and a resumed trial sees the same."""
+        """Returns these reports with their sentences shuffled. An unfinished one stays last.
+
+        The batch's rows seed the order, so it varies between epochs, and a resumed trial sees the
+        same.
+        """
         tokens = self.reports[rows]
         stops = tokens == self.stop
-        sentence = stops.cumsum(axis=1) - stops  # [B, T]: the number of each token's
+        sentence = stops.cumsum(axis=1) - stops  # [B, T]: the number of each token's sentence
         drawn = np.random.default_rng(rows).random(tokens.shape)
         place = np.take_along_axis(drawn, sentence, axis=1)
         place[sentence == stops.sum(axis=1, keepdims=True)] = 1

@@ -1,1 +1,1 @@
-"""The layers, backbones and decoder that the methods share."""
+"""The layers and backbones that the methods share."""

@@ -1,6 +1,8 @@
-"""From cached grey bytes to the backbone's input, a whole batch at once and on its device.
+"""Turns cached grey bytes into the backbone's input, a whole batch at once and on its device.
 
-Shapes: B images, S = image.resize, C = image.crop. Nothing is flipped: that swaps left and right.
+Nothing is flipped, since that would swap left and right.
+
+Shapes: B images, S = image.resize, C = image.crop.
 """
 
 import math
@@ -14,7 +16,7 @@ from medcycle.model.networks.devices import full_precision
 
 
 def fixed_view(pixels: Tensor, settings: ImageSettings) -> Tensor:
-    """The view of `image.test_view`: uint8 [B, S, S] to float [B, 1, C, C] in 0..1."""
+    """Crops or shrinks images by `image.test_view`: uint8 [B, S, S] to [B, 1, C, C] in 0..1."""
     if settings.test_view == "whole":
         return F.interpolate(pixels[:, None] / 255, settings.crop, mode="bilinear", antialias=True)
     start = (settings.resize - settings.crop) // 2
@@ -23,8 +25,12 @@ def fixed_view(pixels: Tensor, settings: ImageSettings) -> Tensor:
 
 
 def random_view(pixels: Tensor, settings: ImageSettings) -> Tensor:
-    """A crop with each image's own shift, rotation, shear, brightness and contrast."""
-    count, scale = len(pixels), settings.crop / settings.resize
+    """Crops each image with its own random shift, rotation, shear, brightness and contrast.
+
+    The shapes are those of `fixed_view`.
+    """
+    count = len(pixels)
+    scale = settings.crop / settings.resize
     draws = torch.rand(6, count, device=pixels.device) * 2 - 1
     angle = draws[0] * math.radians(settings.rotation)
     shear = (draws[1] * math.radians(settings.shear)).tan()

@@ -21,19 +21,27 @@ from medcycle.model.networks.devices import full_precision
 from medcycle.model.networks.hub_backbones import Blueprint, HubModel, read_blueprint
 from medcycle.model.networks.pretrained import weights_file
 
-IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
 SMALL_CHANNELS = (3, 16, 32, 48, 64)
 
 
 class Backbone(nn.Module):
+    """Turns grey images into patch features. It also augments the images in training."""
+
     mean: Tensor
     std: Tensor
     layers: nn.Module
 
     def __init__(self, settings: ImageSettings, blueprint: Blueprint | None = None) -> None:
-        """With random weights. A hub's model needs its blueprint, or else its files."""
+        """Builds the backbone with random weights.
+
+        A model of timm or transformers is built from `blueprint`, or else from the files beside its
+        weights.
+        """
         super().__init__()
-        self.settings, self.blueprint = settings, blueprint or {}
+        self.settings = settings
+        self.blueprint = blueprint or {}
         if settings.from_hub:
             if not blueprint and (weights := weights_file(settings)):
                 self.blueprint = read_blueprint(settings.backbone, weights)
@@ -50,12 +58,14 @@ class Backbone(nn.Module):
         self.train()
 
     def train(self, mode: bool = True) -> Self:
+        """Sets the training mode. A frozen backbone always stays in evaluation mode."""
         return super().train(mode and not self.settings.frozen)
 
     def forward(self, images: Tensor) -> Tensor:
-        """Gives [B, P, F] for uint8 [B, S, S], or for a method's own views, [B, 1, C, C] in 0..1.
+        """Returns patch features [B, P, F].
 
-        A frozen backbone's cached features pass through.
+        It takes uint8 pixels [B, S, S], or a method's own views [B, 1, C, C] in 0..1. Features that
+        are already computed pass through.
         """
         if images.ndim == 4:
             grey = images
@@ -71,13 +81,14 @@ class Backbone(nn.Module):
             return self._patches(colour).half().float()
 
     def _patches(self, colour: Tensor) -> Tensor:
-        grid, side = self.layers(colour), self.settings.grid
-        if 0 < side < grid.shape[-1]:
-            grid = F.adaptive_avg_pool2d(grid, side)
+        """Runs the model on normalised pixels, and flattens its grid to [B, P, F]."""
+        grid = self.layers(colour)
+        if 0 < self.settings.grid < grid.shape[-1]:
+            grid = F.adaptive_avg_pool2d(grid, self.settings.grid)
         return grid.flatten(2).mT
 
     def load_pretrained(self, file: Path) -> None:
-        """Loads torchvision's or timm's weights. Every tensor of the backbone must be there."""
+        """Loads pretrained weights from a file. Raises InputError unless they all fit."""
         if isinstance(self.layers, HubModel):
             return self.layers.load_pretrained(file)
         try:
@@ -108,12 +119,14 @@ def _shape(tensor: object) -> torch.Size | None:
 
 
 def _resnet(name: str) -> tuple[nn.Sequential, int]:
+    """Builds a torchvision ResNet without its head. Returns it with its number of channels."""
     resnet = torchvision.models.get_model(name, weights=None)
     without_head = list(resnet.named_children())[:-2]
     return nn.Sequential(OrderedDict(without_head)), resnet.fc.in_features
 
 
 def _small() -> tuple[nn.Sequential, int]:
+    """Builds the four-layer backbone `small`. Returns it with its number of channels."""
     layers = nn.Sequential()
     for inputs, outputs in pairwise(SMALL_CHANNELS):
         layers.append(nn.Conv2d(inputs, outputs, 3, stride=2, padding=1, bias=False))

@@ -10,22 +10,24 @@ from medcycle.model import gpu_use
 
 
 def default_device() -> torch.device:
+    """Returns the GPU if there is one and this process may use it, and otherwise the CPU."""
     return torch.device("cuda" if gpu_use.allowed and torch.cuda.is_available() else "cpu")
 
 
 def upload(x: Tensor, device: torch.device) -> Tensor:
-    """x on the device. An ordinary copy would first wait for all that the GPU has still to do."""
+    """Copies x to the device without waiting for the work that is queued on the GPU."""
     if device.type == "cuda" and x.is_cpu:
         x = x.contiguous().pin_memory()
     return x.to(device, non_blocking=True)
 
 
 def uses_bf16(device: torch.device) -> bool:
-    """True on CUDA cards from the A100 on. Older ones, and the CPU, stay in fp32."""
+    """Tells whether the device computes in bf16. CUDA cards do from the A100 on; a CPU does not."""
     return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
 def precision(device: torch.device) -> AbstractContextManager:
+    """Returns a context that autocasts to bf16 on a device that supports it."""
     if not uses_bf16(device):
         return nullcontext()
     # No cache: a weight first cast without gradients, for the pseudo-reports, would stay detached.
@@ -33,13 +35,16 @@ def precision(device: torch.device) -> AbstractContextManager:
 
 
 def full_precision(device: torch.device) -> AbstractContextManager:
-    """For the parts of a step that bf16 would spoil."""
+    """Returns a context that turns autocasting off, for maths that bf16 would spoil."""
     return torch.autocast("cuda", enabled=False) if device.type == "cuda" else nullcontext()
 
 
 @contextmanager
 def without_subnormals() -> Iterator[None]:
-    """A saturated softmax gives gradients under 1e-38, on which a CPU is several times slower."""
+    """Makes the CPU round numbers below 1e-38 to zero while the context lasts.
+
+    A saturated softmax gives such gradients, and a CPU is several times slower on them.
+    """
     torch.set_flush_denormal(True)
     try:
         yield

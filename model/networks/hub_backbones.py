@@ -1,6 +1,8 @@
-"""Any image model of timm or of transformers as a backbone.
+"""Any image model of timm or transformers as a backbone.
 
-A blueprint is all that builds one without the hub, so a checkpoint that holds it is whole.
+A *blueprint* is the model's configuration and pixel statistics. A checkpoint holds it, so that the
+model can be built again without the hub.
+
 Shapes: B images, C = image.crop, G patches a side, F channels.
 """
 
@@ -20,8 +22,9 @@ Blueprint = dict[str, Any]  # `config`, and `mean` and `std` of the pixels
 
 
 def read_blueprint(library: str, weights: Path) -> Blueprint:
-    """Reads the files that lie beside a model's weights."""
-    config, pixels = read_config(weights.parent), expected_pixels(library, weights.parent)
+    """Reads a model's configuration and pixel statistics from the files beside its weights."""
+    config = read_config(weights.parent)
+    pixels = expected_pixels(library, weights.parent)
     if config.get("is_encoder_decoder"):  # DETR's 100 queries would pass for a grid
         raise InputError(f"{weights.parent} is no image encoder: its output is a decoder's.")
     if config.get("model_type") == "vit_mae":
@@ -30,12 +33,15 @@ def read_blueprint(library: str, weights: Path) -> Blueprint:
 
 
 class HubModel(nn.Module):
+    """Wraps an image model of timm or transformers so that it returns a grid of features."""
+
     def __init__(self, settings: ImageSettings, blueprint: Blueprint) -> None:
         super().__init__()
-        self.settings, self.config = settings, blueprint["config"]
+        self.settings = settings
+        self.config = blueprint["config"]
         self.library = load_library(settings.backbone)
         try:
-            self.model = self._built()
+            self.model = self._build()
             with torch.no_grad():
                 blank = torch.zeros(1, 3, settings.crop, settings.crop)
                 self.channels = self.eval()(blank).shape[1]
@@ -46,7 +52,7 @@ class HubModel(nn.Module):
             ) from error
 
     def forward(self, pixels: Tensor) -> Tensor:
-        """[B, 3, C, C] to [B, F, G, G]."""
+        """Turns normalised pixels [B, 3, C, C] into features [B, F, G, G]."""
         if self.settings.backbone == "timm":
             found = self.model.forward_features(pixels)
         else:
@@ -58,7 +64,7 @@ class HubModel(nn.Module):
         return found.permute(0, 3, 1, 2) if channels_last else found
 
     def _options(self, pixels: Tensor) -> dict[str, Any]:
-        """What a model of transformers must be told to give every patch, in order."""
+        """Returns the arguments that make a transformers model return every patch, in order."""
         options: dict[str, Any] = {}
         if "interpolate_pos_encoding" in inspect.signature(type(self.model).forward).parameters:
             options["interpolate_pos_encoding"] = True  # else it takes only the size it learned at
@@ -70,9 +76,12 @@ class HubModel(nn.Module):
         return options
 
     def load_pretrained(self, file: Path) -> None:
-        """By the library's own loader, which knows older names and resizes position vectors."""
+        """Loads pretrained weights with the library's own loader.
+
+        That loader knows older tensor names, and resizes position embeddings.
+        """
         try:
-            loaded = self._built(file)
+            loaded = self._build(file)
         except InputError:
             raise
         except Exception as error:
@@ -81,9 +90,11 @@ class HubModel(nn.Module):
             ) from error
         self.model.load_state_dict(loaded.state_dict())
 
-    def _built(self, weights: Path | None = None) -> Any:
+    def _build(self, weights: Path | None = None) -> Any:
+        """Builds the library's model, with the weights in this file or else random ones."""
         if self.settings.backbone == "timm":
-            name, options = self.config["architecture"], dict(self.config.get("model_args", {}))
+            name = self.config["architecture"]
+            options = dict(self.config.get("model_args", {}))
             if not self.library.is_model(name):
                 raise ValueError(f"timm has no {name}")
             if self.config.get("pretrained_cfg", {}).get("fixed_input_size"):
@@ -92,11 +103,12 @@ class HubModel(nn.Module):
             return self.library.create_model(
                 name, bool(weights), pretrained_cfg_overlay=source, **options | {"num_classes": 0}
             )
-        auto, options = self.library.AutoModel, {"dtype": torch.float32, "trust_remote_code": False}
+        auto = self.library.AutoModel
+        options = {"dtype": torch.float32, "trust_remote_code": False}
         if weights is None:
             model = auto.from_config(self.library.AutoConfig.for_model(**self.config), **options)
         else:
-            self.library.logging.set_verbosity_error()  # a head that we leave out is no news
+            self.library.logging.set_verbosity_error()  # it would warn of the unused head
             self.library.logging.disable_progress_bar()
             model, report = auto.from_pretrained(
                 weights.parent, output_loading_info=True, **options

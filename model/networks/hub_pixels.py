@@ -22,12 +22,15 @@ DARK, LIGHT = 64, 192  # greys between which no resampling filter overshoots 0 o
 
 
 class ExpectedPixels(NamedTuple):
+    """The pixel statistics and the image size that a pretrained model expects."""
+
     mean: list[float]  # by channel, of pixels from 0 to 1
     std: list[float]
     sizes: tuple[int, int] | None  # image.resize and image.crop; None if it names no square
 
 
 def load_library(name: str) -> ModuleType:
+    """Imports timm or transformers. Raises InputError if it is not installed."""
     try:
         return import_module(name)
     except ModuleNotFoundError as error:
@@ -35,6 +38,7 @@ def load_library(name: str) -> ModuleType:
 
 
 def read_config(folder: Path) -> dict:
+    """Reads the config.json in a model's folder."""
     try:
         return dict(json.loads((folder / "config.json").read_bytes()))
     except (OSError, ValueError, TypeError) as error:
@@ -42,6 +46,7 @@ def read_config(folder: Path) -> dict:
 
 
 def expected_pixels(library: str, folder: Path) -> ExpectedPixels:
+    """Finds the pixel statistics and the image size that the model in this folder expects."""
     config = read_config(folder)
     if library == "timm":
         # Older files have these keys at the top.
@@ -51,12 +56,15 @@ def expected_pixels(library: str, folder: Path) -> ExpectedPixels:
         sizes = (math.floor(width / found["crop_pct"]), width) if height == width else None
         return ExpectedPixels(list(found["mean"]), list(found["std"]), sizes)
     files = (folder / name for name in ("config.json", *PROCESSOR_FILES))
-    return _measured(folder, tuple(file.is_file() and file.read_bytes() for file in files))
+    return _probe_processor(folder, tuple(file.is_file() and file.read_bytes() for file in files))
 
 
 @cache
-def _measured(folder: Path, contents: object) -> ExpectedPixels:
-    """Runs the model's image processor on known images. `contents` only keys the cache."""
+def _probe_processor(folder: Path, contents: object) -> ExpectedPixels:
+    """Measures what the model's image processor does, by running it on known images.
+
+    `contents` serves only as a key of the cache.
+    """
     auto = load_library("transformers").AutoImageProcessor
     band = Image.new("RGB", (PROBE, PROBE), (DARK,) * 3)
     band.paste((LIGHT,) * 3, (PROBE // 4, 0, 3 * PROBE // 4, PROBE))
@@ -82,5 +90,5 @@ def _measured(folder: Path, contents: object) -> ExpectedPixels:
 
 
 def _rounded(values: torch.Tensor) -> list[float]:
-    """To five figures, which undoes the processor's rounding errors: 0.485 is exactly 0.485."""
+    """Rounds to five figures, which undoes the processor's errors: 0.485 is exactly 0.485."""
     return [float(f"{value:.5g}") for value in values.tolist()]

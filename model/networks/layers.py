@@ -11,26 +11,36 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from medcycle.model.config.trial import NetworkSettings
+from medcycle.model.config.trial import NetworkSettings, TrialConfig
 from medcycle.model.networks.buckets import Vectors, by_bucket
 from medcycle.model.networks.devices import upload
 from medcycle.model.networks.tokens import PAD
 
 
 class KeysValues(NamedTuple):
+    """The projected keys and values that an attention layer attends over."""
+
     keys: Tensor  # [B, H, M, d]
     values: Tensor  # [B, H, M, d]
 
 
 def linear(inputs: int, outputs: int) -> nn.Linear:
+    """Builds a linear layer with Xavier weights and zero biases."""
     layer = nn.Linear(inputs, outputs)
     nn.init.xavier_uniform_(layer.weight)
     nn.init.zeros_(layer.bias)
     return layer
 
 
+def patch_projection(channels: int, config: TrialConfig) -> nn.Sequential:
+    """Builds the layer that projects a backbone's patch features to the Transformers' width."""
+    return nn.Sequential(
+        linear(channels, config.network.width), nn.ReLU(), nn.Dropout(config.image.dropout)
+    )
+
+
 def with_positions(x: Tensor, start: int = 0) -> Tensor:
-    """[B, N, D] plus the sinusoids of positions start, start + 1, ..."""
+    """Adds sinusoidal position encodings to x [B, N, D], counting from position `start`."""
     _, length, width = x.shape
     end = start + length
     return x + _sinusoids(max(256, 1 << end.bit_length()), width, x.device)[start:end]
@@ -38,7 +48,7 @@ def with_positions(x: Tensor, start: int = 0) -> Tensor:
 
 @cache
 def _sinusoids(count: int, width: int, device: torch.device) -> Tensor:
-    """[count, D]. Kept, since making them costs the host eight launches."""
+    """Returns position encodings [count, D]. They are cached to save eight kernel launches."""
     rates = torch.exp(torch.arange(0, width, 2, device=device) * (-math.log(10_000) / width))
     angles = torch.arange(count, device=device)[:, None] * rates  # [count, D / 2]
     return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)
@@ -49,16 +59,18 @@ class Attention(nn.Module):
 
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__()
-        self.heads, self.dropout = heads, dropout
+        self.heads = heads
+        self.dropout = dropout
         self.query, self.key, self.value, self.output = (linear(width, width) for _ in range(4))
 
     def project(self, x: Tensor) -> KeysValues:
+        """Projects x [B, M, D] to the keys and values of each head."""
         return KeysValues(self._split(self.key(x)), self._split(self.value(x)))
 
     def forward(
         self, x: Tensor, source: KeysValues, mask: Tensor | None = None, causal: bool = False
     ) -> Tensor:
-        """x [B, N, D] attends over the source's M positions, those of mask [B, M] if given."""
+        """Lets x [B, N, D] attend over the source's positions, or those that mask [B, M] marks."""
         attended = F.scaled_dot_product_attention(
             self._split(self.query(x)),
             *source,
@@ -69,16 +81,17 @@ class Attention(nn.Module):
         return self.output(attended.transpose(1, 2).flatten(2))
 
     def weights(self, x: Tensor, source: KeysValues) -> Tensor:
-        """[B, H, N, M]: how much x attends to each position of an unmasked source."""
+        """Returns the attention weights [B, H, N, M] of x over a source that has no padding."""
         queries = self._split(self.query(x))
         return (queries @ source.keys.mT / math.sqrt(queries.shape[-1])).softmax(dim=-1)
 
     def _split(self, x: Tensor) -> Tensor:
+        """Splits [B, N, D] into heads, [B, H, N, d]."""
         return x.unflatten(-1, (self.heads, -1)).transpose(1, 2)
 
 
 def feed_forward(size: NetworkSettings) -> nn.Sequential:
-    """The position-wise branch of a layer, from its norm to its dropout."""
+    """Builds the feed-forward branch of a Transformer layer, with its norm and dropout."""
     return nn.Sequential(
         nn.LayerNorm(size.width),
         linear(size.width, size.feed_forward),
@@ -90,6 +103,8 @@ def feed_forward(size: NetworkSettings) -> nn.Sequential:
 
 
 class EncoderLayer(nn.Module):
+    """One Transformer encoder layer: self-attention, then the feed-forward branch."""
+
     def __init__(self, size: NetworkSettings) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(size.width)
@@ -104,8 +119,11 @@ class EncoderLayer(nn.Module):
 
 
 class Encoder(nn.Module):
-    """Positions, then Transformer layers, over words or patches. One that follows another encoder
-    adds no `positions`."""
+    """A Transformer encoder over words or patches.
+
+    An encoder that follows another is built with `positions=False`, so that position encodings are
+    added only once.
+    """
 
     def __init__(self, size: NetworkSettings, layers: int, *, positions: bool = True) -> None:
         super().__init__()
@@ -125,9 +143,39 @@ class Encoder(nn.Module):
         return self.norm(values)
 
 
+class DecoderLayer(nn.Module):
+    """One Transformer decoder layer: causal self-attention, cross-attention and feed-forward."""
+
+    def __init__(self, size: NetworkSettings) -> None:
+        super().__init__()
+        self.self_norm = nn.LayerNorm(size.width)
+        self.memory_norm = nn.LayerNorm(size.width)
+        self.self_attention = Attention(size.width, size.heads, size.dropout)
+        self.memory_attention = Attention(size.width, size.heads, size.dropout)
+        self.dropout = nn.Dropout(size.dropout)
+        self.feed_forward = feed_forward(size)
+
+    def forward(
+        self, x: Tensor, memory: KeysValues, mask: Tensor, past: KeysValues | None
+    ) -> tuple[Tensor, KeysValues]:
+        """Returns the layer's output for x, and the keys and values of all the tokens so far."""
+        normed = self.self_norm(x)
+        seen = self.self_attention.project(normed)
+        if past is not None:
+            seen = KeysValues(*(torch.cat(pair, dim=2) for pair in zip(past, seen, strict=True)))
+        # Padding follows the words, so the causal mask already hides it from them.
+        x = x + self.dropout(self.self_attention(normed, seen, causal=past is None))
+        queries = self.memory_norm(x).reshape(len(mask), -1, x.shape[-1])  # [B, beams * N, D]
+        x = x + self.dropout(self.memory_attention(queries, memory, mask)).reshape(x.shape)
+        return x + self.feed_forward(x), seen
+
+
 class WordEmbedding(nn.Embedding):
-    """A look-up table whose vectors start smaller than the positions added to them, as in the
-    authors' code. Word order then shows early, and a denial's reach depends on it."""
+    """A table of word vectors, scaled by the root of their width.
+
+    They start smaller than the position encodings, as in MedCycle's released code. The model then
+    learns word order early, which it needs in order to tell what a negation covers.
+    """
 
     def reset_parameters(self) -> None:
         nn.init.normal_(self.weight, std=0.3 / math.sqrt(self.embedding_dim))
@@ -136,10 +184,11 @@ class WordEmbedding(nn.Embedding):
         return super().forward(input) * math.sqrt(self.embedding_dim)
 
     def text(self, tokens: Tensor) -> Vectors:
-        """Of padded tokens [B, N], which are best left on the host."""
+        """Embeds padded tokens [B, N], with their mask and lengths. Pass the tokens on the host."""
         ids = upload(tokens, self.weight.device)
         return Vectors(self(ids), ids != PAD, text_lengths(tokens))
 
 
 def text_lengths(tokens: Tensor) -> tuple[int, ...]:
+    """Counts the tokens in each row of [B, N] that are not padding."""
     return tuple((tokens != PAD).sum(dim=1).tolist())

@@ -4,34 +4,55 @@ Shapes: Q querying vectors, M memory vectors, D width, H heads, d = D / H.
 """
 
 import math
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from medcycle.model.config.memory import MemorySettings
+from medcycle.errors import InputError
+from medcycle.model.config.settings import Settings, setting
 from medcycle.model.config.trial import NetworkSettings
 from medcycle.model.networks.layers import KeysValues, WordEmbedding, linear
 
 
+@dataclass(frozen=True, kw_only=True)
+class MemorySettings(Settings):
+    """The size of the shared memory, and how much of it a query reads."""
+
+    size: int = setting(2048, "Number of vectors in the memory of patches and words", least=1)
+    top: int = setting(32, "Number of best-matching memory vectors that each head reads", least=1)
+
+    def __post_init__(self) -> None:
+        if self.top > self.size:
+            raise InputError(f"memory.top ({self.top}) exceeds memory.size ({self.size}).")
+
+
 class SharedMemory(nn.Module):
-    """Call `project` once for each batch. All the batch's queries then read that projection."""
+    """A matrix of learned vectors, which each patch or word queries by top-k attention.
+
+    Call `project` once for each batch. All the batch's queries then read that projection.
+    """
 
     projected: KeysValues  # each [H, M, d]
 
     def __init__(self, size: NetworkSettings, own: MemorySettings, *, normalise: bool) -> None:
         super().__init__()
-        self.heads, self.top, self.normalise, width = size.heads, own.top, normalise, size.width
+        width = size.width
+        self.heads = size.heads
+        self.top = own.top
+        self.normalise = normalise
         self.matrix = nn.Parameter(torch.randn(own.size, width) / width)
         self.query, self.key, self.value, self.output = (linear(width, width) for _ in range(4))
         self.dropout = nn.Dropout(size.dropout)
 
     def project(self) -> None:
+        """Projects the matrix to keys and values, and keeps them for the calls that follow."""
         keys, values = (self._split(layer(self.matrix)) for layer in (self.key, self.value))
         self.projected = KeysValues(self._scaled(keys), values)
 
     def forward(self, x: Tensor) -> Tensor:
-        """[..., D]: each vector plus the memory's answer to it."""
+        """Adds to each vector of x [..., D] what it reads from the memory."""
         keys, values = self.projected
         queries = self._scaled(self._split(self.query(x.flatten(0, -2))))
         # The authors' code divides by the root of d after normalising too.
@@ -42,14 +63,16 @@ class SharedMemory(nn.Module):
         return x + self.output((weights @ values).transpose(0, 1).flatten(1)).reshape(x.shape)
 
     def _split(self, x: Tensor) -> Tensor:
+        """Splits [Q, D] into heads, [H, Q, d]."""
         return x.unflatten(-1, (self.heads, -1)).transpose(0, 1)
 
     def _scaled(self, x: Tensor) -> Tensor:
+        """Scales vectors to length 1, if this memory normalises them."""
         return F.normalize(x, dim=-1) if self.normalise else x
 
 
 class RememberingWords(WordEmbedding):
-    """Word vectors that have passed the memory."""
+    """A word embedding whose vectors then pass through a `SharedMemory`."""
 
     def __init__(self, count: int, width: int, memory: SharedMemory) -> None:
         super().__init__(count, width)

@@ -13,7 +13,10 @@ SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
 
 
 def weights_file(settings: ImageSettings) -> Path | None:
-    """The backbone's weights on this disk, downloaded if need be; None only for backbone small."""
+    """Returns the file of the backbone's weights, and downloads it if need be.
+
+    Only the backbone `small` has none.
+    """
     if settings.weights == NO_WEIGHTS:
         return None
     path = Path(settings.weights).expanduser()
@@ -25,6 +28,7 @@ def weights_file(settings: ImageSettings) -> Path | None:
 
 
 def _only_weights_in(folder: Path) -> Path:
+    """Returns the one file of weights in a folder. Raises InputError unless there is just one."""
     for suffix in SUFFIXES:
         files = sorted(folder.glob(f"*{suffix}"))
         if len(files) > 1:
@@ -35,6 +39,7 @@ def _only_weights_in(folder: Path) -> Path:
 
 
 def _from_hub(name: str, backbone: str) -> Path:
+    """Downloads a model's files unless they are cached, and returns the path of its weights."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import EntryNotFoundError
 
@@ -46,8 +51,9 @@ def _from_hub(name: str, backbone: str) -> Path:
 
     try:
         # A copy on disk is used without asking the hub, so a later sweep contacts nothing.
-        cached = (try_to_load_from_cache(name, file) for file in WEIGHTS)
-        weights = Path(next((file for file in cached if isinstance(file, str)), "") or download())
+        looked_up = (try_to_load_from_cache(name, file) for file in WEIGHTS)
+        cached = [file for file in looked_up if isinstance(file, str)]
+        weights = Path(cached[0] if cached else download())
         folder = weights.parent
         if backbone in get_args(Library) and not (folder / "config.json").exists():
             hf_hub_download(name, "config.json", revision=folder.name)

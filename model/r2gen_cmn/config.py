@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 from medcycle.errors import InputError
-from medcycle.model.config.memory import MemorySettings, RateSettings
-from medcycle.model.config.pairs import PairSettings
 from medcycle.model.config.settings import setting
-from medcycle.model.config.trial import ImageSettings, TrainSettings, TrialConfig
+from medcycle.model.config.trial import ImageSettings, PairSettings, TrainSettings, TrialConfig
+from medcycle.model.networks.memory import MemorySettings
+from medcycle.model.training.stages import RateSettings
 
 # They train on random crops alone, and test on the whole image.
 IMAGE = ImageSettings(rotation=0.0, shear=0.0, jitter=0.0, test_view="whole")
@@ -16,12 +16,15 @@ TRAIN = TrainSettings(epochs=30, batch_size=16, learning_rate=5e-4)
 
 @dataclass(frozen=True, kw_only=True)
 class RatesByEpoch(RateSettings):
-    decay_epochs: int = setting(3, "That interval, in epochs", least=1)
+    """Learning rates that decay after a fixed number of epochs."""
+
+    decay_epochs: int = setting(3, "Epochs between two decays of the learning rates", least=1)
 
 
 @dataclass(frozen=True, kw_only=True)
 class R2GenConfig(TrialConfig):
-    method: str = setting("r2gen_cmn", "The method to train")
+    """The configuration of a trial of R2Gen-CMN."""
+
     pairs: PairSettings = PAIRS
     image: ImageSettings = IMAGE
     train: TrainSettings = TRAIN
@@ -29,6 +32,5 @@ class R2GenConfig(TrialConfig):
     rates: RatesByEpoch = RatesByEpoch()
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         if not self.pairs.share:
             raise InputError("r2gen_cmn learns from pairs alone, so pairs.share must be above 0.")

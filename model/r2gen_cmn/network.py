@@ -1,45 +1,37 @@
-"""R2Gen-CMN assembled: a Transformer from patches to words, both of which pass one memory."""
+"""R2Gen-CMN assembled."""
 
-from collections.abc import Mapping
-from functools import partial
-
-from torch import Tensor, nn
+from torch import Tensor
 
 from medcycle.model.data.arrays import Needs, Prepared
 from medcycle.model.data.corpus.selection import Selection
 from medcycle.model.data.streams import Stream
-from medcycle.model.interface.method import DecoderMethod
+from medcycle.model.data.text.vocabulary import Vocabulary
+from medcycle.model.interface.method import PAIRS, DecoderMethod
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.buckets import Vectors, all_real
-from medcycle.model.networks.decoder import Decoder
-from medcycle.model.networks.layers import Encoder, linear
+from medcycle.model.networks.layers import Encoder, patch_projection
 from medcycle.model.networks.memory import RememberingWords, SharedMemory
-from medcycle.model.networks.stages import Stage
 from medcycle.model.r2gen_cmn.config import R2GenConfig
-from medcycle.model.training.fine_tuning import PAIRS, paired_losses
-from medcycle.model.training.two_rates import two_rates
+from medcycle.model.training.stages import Stage, two_rates
 from medcycle.registry import method
 
 
 @method("r2gen_cmn")
 class R2GenCMN(DecoderMethod):
+    """A Transformer from patches to words, both of which first query one learned memory."""
+
+    config_class = R2GenConfig
     config: R2GenConfig
     pairs_only = True
 
-    @classmethod
-    def defaults(cls, stored: Mapping[str, object]) -> R2GenConfig:
-        return R2GenConfig()
-
-    def __init__(self, config: R2GenConfig, vocabulary_size: int, backbone: Backbone) -> None:
-        super().__init__()
-        self.config, size = config, config.network
-        self.backbone = backbone
-        self.patches = nn.Sequential(
-            linear(backbone.channels, size.width), nn.ReLU(), nn.Dropout(config.image.dropout)
-        )
+    def __init__(self, config: R2GenConfig, vocabulary: Vocabulary, backbone: Backbone) -> None:
+        super().__init__(config, vocabulary, backbone)
+        size = config.network
+        self.patches = patch_projection(backbone.channels, config)
         self.shared = SharedMemory(size, config.memory, normalise=False)
         self.image_encoder = Encoder(size, size.image_layers)
-        self.decoder = Decoder(size, RememberingWords(vocabulary_size, size.width, self.shared))
+        words = RememberingWords(len(vocabulary), size.width, self.shared)
+        self.decoder = self.build_decoder(size, words)
 
     def memory(self, images: Tensor) -> Vectors:
         self.shared.project()
@@ -49,16 +41,16 @@ class R2GenCMN(DecoderMethod):
         return Needs()
 
     def streams(self, data: Prepared) -> dict[str, Stream]:
-        return {}
+        return {}  # it has no unpaired stage
 
     def stages(self) -> list[Stage]:
-        train, rates = self.config.train, self.config.rates
+        rates = self.config.rates
         stage = Stage(
             name=PAIRS,
-            epochs=train.epochs,
+            epochs=self.config.train.epochs,
             streams=[PAIRS],
-            losses=partial(paired_losses, self),
-            objectives=two_rates(self, {PAIRS: 1}, train.learning_rate, rates.backbone),
+            losses=self.paired_losses,
+            objectives=two_rates(self, {PAIRS: 1}, self.config.train.learning_rate, rates.backbone),
             decay=lambda steps, epochs: rates.decay ** (epochs // rates.decay_epochs),
         )
         return [stage]

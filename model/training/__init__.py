@@ -1,1 +1,1 @@
-"""The one training loop, and what feeds it."""
+"""The one training loop, and what makes it fast and resumable."""

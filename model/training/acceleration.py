@@ -11,8 +11,8 @@ from torch.utils.checkpoint import checkpoint
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.devices import uses_bf16
-from medcycle.model.networks.stages import Network
 from medcycle.model.training.compiling import compile_fault, compile_network
+from medcycle.model.training.stages import Network
 
 WEIGHT_COPIES = 5  # the weights, their gradients and AMSGrad's three moments
 HEADROOM = 1.6  # over the backbone's activations: the Transformers', workspaces and fragmentation
@@ -20,13 +20,15 @@ CONTAINERS = nn.Sequential | nn.ModuleList
 
 
 def accelerate(network: Network, config: TrialConfig) -> None:
-    device, recompute = next(network.parameters()).device, config.train.recompute == "always"
+    """Compiles the network and turns on activation checkpointing, as the settings and GPU ask."""
+    device = next(network.parameters()).device
+    recompute = config.train.recompute == "always"
     if device.type == "cuda":
         torch.backends.cudnn.benchmark = True  # every training batch has one shape
         if config.train.recompute == "auto":
             share = torch.cuda.get_per_process_memory_fraction(device)
-            there = share * torch.cuda.get_device_properties(device).total_memory
-            recompute = bytes_needed(network, config, uses_bf16(device)) > there
+            available = share * torch.cuda.get_device_properties(device).total_memory
+            recompute = bytes_needed(network, config, uses_bf16(device)) > available
         if config.train.compile:
             network.eager_because = compile_fault(device)
             if not network.eager_because:
@@ -36,7 +38,10 @@ def accelerate(network: Network, config: TrialConfig) -> None:
 
 
 def recompute_activations(backbone: Backbone) -> None:
-    """Activation checkpointing, block by block. The batch stays whole, and so do its negatives."""
+    """Turns on activation checkpointing for each block of the backbone.
+
+    Unlike a smaller batch, this saves memory and keeps all the negatives of a contrastive loss.
+    """
     for block in _blocks(backbone):
         block.forward = partial(
             checkpoint,
@@ -47,17 +52,18 @@ def recompute_activations(backbone: Backbone) -> None:
 
 
 def _blocks(parent: nn.Module) -> Iterator[nn.Module]:
-    """The outermost modules that stand in a list and have parts: a ResNet's or a ViT's blocks."""
+    """Yields a ResNet's or a ViT's blocks: the outermost modules in a list that have children."""
     for child in parent.children():
         if isinstance(parent, CONTAINERS) and not isinstance(child, CONTAINERS):
-            yield from [child] if any(True for _ in child.children()) else []
+            if list(child.children()):
+                yield child
         else:
             yield from _blocks(child)
 
 
 @contextmanager
 def _buffers_kept(block: nn.Module) -> Iterator[None]:
-    """Batch norm must not count a batch twice in its running statistics."""
+    """Restores the block's buffers afterwards, so that batch norm does not count a batch twice."""
     before = [buffer.clone() for buffer in block.buffers()]
     try:
         yield
@@ -67,7 +73,7 @@ def _buffers_kept(block: nn.Module) -> Iterator[None]:
 
 
 def bytes_needed(network: Network, config: TrialConfig, bf16: bool) -> float:
-    """An estimate of a training step's peak, if the backbone keeps all its activations."""
+    """Estimates a training step's peak memory, if the backbone keeps all its activations."""
     weights = sum(x.nbytes for x in network.parameters())
     images = network.backbone_passes * config.train.batch_size
     kept = _kept_per_image(network.backbone) * images / (2 if bf16 else 1)
@@ -75,7 +81,10 @@ def bytes_needed(network: Network, config: TrialConfig, bf16: bool) -> float:
 
 
 def _kept_per_image(backbone: Backbone) -> float:
-    """Bytes that the forward pass saves for the backward one in fp32, counted without computing."""
+    """Counts the bytes per image that the backbone saves for its backward pass, in fp32.
+
+    It runs on the meta device, so nothing is computed.
+    """
     saved: dict[int, Tensor] = {}
     side = backbone.settings.crop
     hooks = torch.autograd.graph.saved_tensors_hooks(

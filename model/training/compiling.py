@@ -1,7 +1,7 @@
-"""`torch.compile` for training, and eager mode wherever that fails.
+"""Compiles a network for training with `torch.compile`, and falls back to eager mode if that fails.
 
-CUDA graphs might keep a small batch, such as KGAE's, from waiting for the host. They are not used,
-because they cannot be checked without a GPU.
+CUDA graphs might keep a small batch from waiting for the host. They are not used, because they
+cannot be checked without a GPU.
 """
 
 from collections.abc import Callable
@@ -14,9 +14,8 @@ from torch._dynamo.exc import TorchDynamoException
 from torch._functorch import config as autograd_config
 from torch.fx.experimental import _config as shapes
 
-from medcycle.model.networks.decoder import DecoderLayer
-from medcycle.model.networks.layers import EncoderLayer
-from medcycle.model.networks.stages import Network
+from medcycle.model.networks.layers import DecoderLayer, EncoderLayer
+from medcycle.model.training.stages import Network
 
 CURE = (
     "Compiling needs a C compiler and Python.h on the node: load a module such as gcc, install "
@@ -26,7 +25,7 @@ CURE = (
 
 @cache
 def compile_fault(device: torch.device) -> str:
-    """Why a small function cannot be compiled there, forward and backward; empty if it can."""
+    """Tries to compile a small function on the device. Returns why that failed, or else ''."""
     try:
         x = torch.ones(8, device=device, requires_grad=True)
         torch.compile(lambda x: x.sin().sum())(x).backward()
@@ -36,9 +35,12 @@ def compile_fault(device: torch.device) -> str:
 
 
 def compile_network(network: Network, *, backbone: bool = True, backend: Any = "inductor") -> None:
-    """One graph for the backbone, and a few for all the Transformer layers at all lengths."""
+    """Compiles the backbone and each Transformer layer.
+
+    The backbone gets one graph. The layers share a few, which serve all text lengths.
+    """
     torch.compiler.reset()  # a reused worker's earlier sizes would use up the limit on recompiling
-    # With the forward pass. Left to the backward pass, a failure would end the trial.
+    # Compile the backward pass along with the forward pass, where a failure can still be caught.
     autograd_config.force_non_lazy_backward_lowering = True
     shapes.use_duck_shape = False  # a length that happens to equal another size is not tied to it
     if backbone:
@@ -52,11 +54,15 @@ def compile_network(network: Network, *, backbone: bool = True, backend: Any = "
 
 
 def _run(module: nn.Module, *inputs: object) -> object:
+    """Calls the module's original, uncompiled `forward`."""
     return type(module).forward(module, *inputs)
 
 
 def _in_training(network: Network, module: nn.Module, compiled: Callable[..., object]) -> None:
-    """Generation stays eager: its shapes change at every token."""
+    """Makes the module use its compiled `forward` in training, until compiling fails.
+
+    Generation stays eager, since its shapes change at every token.
+    """
 
     def forward(*inputs: object) -> object:
         if module.training and not network.eager_because:
@@ -70,5 +76,6 @@ def _in_training(network: Network, module: nn.Module, compiled: Callable[..., ob
 
 
 def _reason(error: Exception) -> str:
+    """Shortens a compiler's error to one line."""
     text = str(error).partition("Set TORCHDYNAMO_VERBOSE")[0]
     return f"{type(error).__name__}: {' '.join(text.split())[:300]}"

@@ -11,10 +11,10 @@ from torch import Tensor
 from medcycle.model.config.trial import TrainSettings, TrialConfig
 from medcycle.model.data.streams import Stream, epoch_batches, steps_per_epoch
 from medcycle.model.networks.devices import precision, without_subnormals
-from medcycle.model.networks.stages import Batch, Network, Objective, Stage
 from medcycle.model.training.acceleration import accelerate
-from medcycle.model.training.feeding import fed
+from medcycle.model.training.feeding import prefetch
 from medcycle.model.training.loop_state import LoopState
+from medcycle.model.training.stages import Batch, Network, Objective, Stage
 
 WARMUP_SHARE = 0.05
 CACHED_WEIGHTS = 5_000_000  # more do not stay in a CPU's caches, so fusing Adam pays there too
@@ -22,6 +22,8 @@ CACHED_WEIGHTS = 5_000_000  # more do not stay in a CPU's caches, so fusing Adam
 
 @dataclass(frozen=True, kw_only=True)
 class Progress:
+    """What the loop yields: where it stands, its losses and any validation scores."""
+
     stage: str
     epoch: int  # epochs and steps count from 1, and on through the stages
     step: int
@@ -38,12 +40,13 @@ def train(
     validate: Callable[[], Mapping[str, float]],
     state: LoopState | None = None,
 ) -> Iterator[Progress]:
-    """Trains through the network's stages, and validates in the last.
+    """Trains a network through its stages, and yields its progress. Only the last stage validates.
 
     At each yield, `state` and the network are all that a later call needs to go on from there.
     Raises FloatingPointError if a loss is not finite.
     """
-    settings, device = config.train, next(network.parameters()).device
+    settings = config.train
+    device = next(network.parameters()).device
     state = state or LoopState()
     accelerate(network, config)
     stages = state.remaining(network.stages())
@@ -52,17 +55,20 @@ def train(
     total = sum(stage.epochs * length for stage, length in zip(stages, lengths, strict=True))
     steps_before = epochs_before = 0
     for stage, source, length in zip(stages, sources, lengths, strict=True):
-        stage_steps, recent = stage.epochs * length, []
+        stage_steps = stage.epochs * length
+        recent = []  # the losses since the last yield
         if state.step < steps_before + stage_steps:
             optimisers = [adam(objective, settings) for objective in stage.objectives]
             state.enter(optimisers, device, midway=state.step > steps_before)
-        while (done := state.step - steps_before) < stage_steps:
+        done = state.step - steps_before  # steps of this stage
+        while done < stage_steps:
             epoch = epochs_before + done // length + 1
             network.train()
-            for batch in fed(epoch_batches(source, config, epoch, done % length), device):
+            for batch in prefetch(epoch_batches(source, config, epoch, done % length), device):
                 rate = _schedule(settings, done, stage_steps) * stage.decay(done, done // length)
                 recent.append(train_step(stage, state.optimisers, batch, rate))
-                state.step, done = state.step + 1, done + 1
+                state.step += 1
+                done += 1
                 pause = done == stage_steps or done % (length * settings.validate_every) == 0
                 if pause or state.step % settings.log_every == 0:
                     yield Progress(
@@ -75,23 +81,28 @@ def train(
                         validation=validate() if pause and stage is stages[-1] else None,
                     )
                     recent.clear()
-        steps_before, epochs_before = steps_before + stage_steps, epochs_before + stage.epochs
+        steps_before += stage_steps
+        epochs_before += stage.epochs
 
 
 @without_subnormals()
 def train_step(
     stage: Stage, optimisers: list[torch.optim.Optimizer], batch: Batch, rate: float = 1.0
 ) -> dict[str, Tensor]:
-    """One forward pass, then each objective's gradient for its own parameters alone."""
+    """Trains on one batch, and returns its unweighted losses.
+
+    After one forward pass, each objective's weighted sum of losses is differentiated for that
+    objective's own parameters alone. `rate` multiplies every learning rate.
+    """
     with precision(stage.objectives[0].parameters[0].device):
         losses = stage.losses(batch)
-    # Objectives that differ only in their step size share a backward pass.
+    # Objectives that differ only in their learning rate share a backward pass.
     for weights, group in groupby(stage.objectives, lambda objective: objective.weights):
         alike = list(group)
         total = torch.stack([weight * losses[name] for name, weight in weights.items()])
         moved = [parameter for objective in alike for parameter in objective.parameters]
         total.sum().backward(inputs=moved, retain_graph=alike[-1] is not stage.objectives[-1])
-    # Only now: a step changes in place the weights that the backward passes above still read.
+    # The optimisers step last, since they change weights that the backward passes above read.
     for objective, optimiser in zip(stage.objectives, optimisers, strict=True):
         optimiser.param_groups[0]["lr"] = rate * objective.learning_rate
         optimiser.step()
@@ -100,7 +111,9 @@ def train_step(
 
 
 def adam(objective: Objective, settings: TrainSettings) -> torch.optim.Optimizer:
-    first, size = objective.parameters[0], sum(x.numel() for x in objective.parameters)
+    """Builds the Adam optimiser for an objective's parameters."""
+    first = objective.parameters[0]
+    size = sum(x.numel() for x in objective.parameters)
     fused = first.is_cuda or (first.is_cpu and size > CACHED_WEIGHTS)
     optimiser = torch.optim.Adam(
         objective.parameters,
@@ -119,6 +132,7 @@ def adam(objective: Objective, settings: TrainSettings) -> torch.optim.Optimizer
 
 
 def _schedule(settings: TrainSettings, done: int, total: int) -> float:
+    """Returns the factor on the learning rate after `done` of a stage's `total` steps."""
     if settings.schedule == "constant":
         return 1.0
     warmup = min(1.0, (done + 1) / (WARMUP_SHARE * total))
@@ -126,6 +140,7 @@ def _schedule(settings: TrainSettings, done: int, total: int) -> float:
 
 
 def _finite_means(recent: Sequence[Mapping[str, Tensor]], step: int) -> dict[str, float]:
+    """Averages each loss over these steps. Raises FloatingPointError if a mean is not finite."""
     table = torch.stack([torch.stack(list(losses.values())) for losses in recent])
     means = dict(zip(recent[0], table.mean(dim=0).tolist(), strict=True))
     for name, mean in means.items():

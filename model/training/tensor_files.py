@@ -1,10 +1,12 @@
-"""Tensors and a header in one safetensors file, as checkpoints and the loop's state are kept."""
+"""Stores tensors and a JSON header in one safetensors file, for checkpoints and resuming."""
 
 import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
@@ -16,6 +18,7 @@ FORMAT = 2
 
 
 def write_tensors(file: Path, tensors: Mapping[str, Tensor], header: Mapping[str, object]) -> None:
+    """Writes tensors and a header to a file, atomically."""
     # Copies, because safetensors refuses the word embedding that two modules share.
     copies = {name: x.to("cpu", copy=True).contiguous() for name, x in tensors.items()}
     metadata = {"medcycle": json.dumps({"format": FORMAT, **header})}
@@ -24,6 +27,7 @@ def write_tensors(file: Path, tensors: Mapping[str, Tensor], header: Mapping[str
 
 
 def read_header(file: Path) -> dict[str, Any]:
+    """Reads a file's header. Raises InputError if it is unreadable or of a newer format."""
     try:
         file.open("rb").close()  # safetensors calls every failure to open a missing file
         with safe_open(file, framework="pt") as opened:
@@ -35,3 +39,18 @@ def read_header(file: Path) -> dict[str, Any]:
     if header["format"] > FORMAT:
         raise InputError(f"{file.parent} was written by a newer medcycle. Upgrade to open it.")
     return header
+
+
+def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Returns the tensors whose names start with the prefix, named without it."""
+    return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
+
+
+def text_to_tensor(text: str) -> Tensor:
+    """Encodes a text as a tensor of bytes, so that a `state_dict` can hold it."""
+    return torch.tensor(np.frombuffer(text.encode(), np.uint8))
+
+
+def tensor_to_text(tensor: Tensor) -> str:
+    """Decodes a tensor of bytes that `text_to_tensor` made."""
+    return tensor.cpu().numpy().tobytes().decode()

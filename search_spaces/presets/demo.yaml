@@ -1,5 +1,5 @@
 # For the phantom set: about two minutes a trial on one core, and no download. So few steps need a
-# higher step size than the paper's, without AMSGrad, which would hold it down.
+# higher learning rate than the paper's. AMSGrad is off, since it would hold the rate down.
 image: {backbone: small, weights: none, resize: 72, crop: 64, dropout: 0}
 text: {min_count: 3, max_tokens: 64, pseudo_wordings: 8}
 network: {width: 48, heads: 2, feed_forward: 96, image_layers: 1, report_layers: 1, decoder_layers: 1, dropout: 0}

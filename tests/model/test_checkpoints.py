@@ -11,7 +11,7 @@ from medcycle.model.training import tensor_files
 @pytest.fixture
 def checkpoint(tiny_config):
     config, words = tiny_config({"loss.cm": 2}), Vocabulary(["clear", "lungs", "."])
-    network = build_network(config, len(words))
+    network = build_network(config, words)
     return Checkpoint(network=network, config=config, vocabulary=words, stage="s", epoch=2, step=7)
 
 
@@ -25,7 +25,7 @@ def test_a_checkpoint_alone_writes_the_same_reports(checkpoint, tmp_path):
         7,
     )
     torch.testing.assert_close(loaded.network.state_dict(), checkpoint.network.state_dict())
-    first, second = (c.network.reports(images, c.vocabulary) for c in (checkpoint, loaded))
+    first, second = (c.network.reports(images) for c in (checkpoint, loaded))
     assert first == second
 
 

@@ -20,7 +20,7 @@ from medcycle.harness.generating.rexrank import RexrankSet
 from medcycle.harness.serving import _load_pyfunc
 from medcycle.model.checkpoints import FILE, Checkpoint
 from medcycle.model.data.text.vocabulary import Vocabulary
-from medcycle.model.generation.attention_maps import attention_maps
+from medcycle.model.decoding.decoder import Written
 
 SPACE = """
 set: {train.epochs: 50, train.validate_every: 50, train.batch_size: 8, train.learning_rate: 0.01,
@@ -140,13 +140,13 @@ def test_bad_input_is_refused_before_any_report(trained, cli, arguments, message
 def test_a_sentences_attention_follows_the_patch_that_i2r_reads(trained, monkeypatch):
     checkpoint, report = Checkpoint.load(trained.checkpoint), trained.reports[0]
     network, image = checkpoint.network, torch.zeros(36, 36, dtype=torch.uint8)
-    written = report, checkpoint.vocabulary.ids(report.split()), checkpoint.vocabulary
-    maps = attention_maps(network, image, *written)
+    written = Written(report, network.decoder.tokenize(report))
+    maps = network.attention_maps(image, written)
     assert " ".join(sentence for sentence, _ in maps) == report
     assert [weights.sum() for _, weights in maps] == pytest.approx([1] * len(maps), abs=1e-5)
     second_patch = torch.eye(5)[2].expand(1, 2, 5, 5)
     monkeypatch.setattr(network.i2r.attention, "weights", lambda *_: second_patch)
-    for _, weights in attention_maps(network, image, *written):
+    for _, weights in network.attention_maps(image, written):
         np.testing.assert_allclose(weights, [[0, 1], [0, 0]], atol=1e-5)
 
 

@@ -18,6 +18,7 @@ from medcycle.harness.sweep import workers
 from medcycle.harness.trial import gpu, run
 from medcycle.model import gpu_use
 from medcycle.model.data.images.staging import staging_folder
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.methods import build_network
 from medcycle.model.networks.devices import default_device
 from medcycle.model.training import compiling
@@ -35,7 +36,7 @@ def test_a_sweep_whose_gpu_is_unusable_ends_at_once_and_can_resume(sweep, steps,
 
 
 def test_the_last_trials_weights_leave_before_the_next_begins(tiny_config, monkeypatch):
-    network = build_network(tiny_config(), 9)
+    network = build_network(tiny_config(), Vocabulary("abcde"))
     compiling.compile_network(network, backend="eager")
     weights = weakref.ref(network.words.weight)
     gc.disable()

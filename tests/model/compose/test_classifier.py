@@ -5,21 +5,21 @@ from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
 from medcycle.model.compose import classifier
-from medcycle.model.compose.features import chances_of
+from medcycle.model.compose.features import sigmoid
 
 
 def sample(count, seed):
     generator = np.random.default_rng(seed)
     points = generator.normal(size=(count, 20)).astype(np.float32) / 20**0.5
-    chances = chances_of(8 * points[:, 0] - 2)
-    return points, chances, (generator.random(count) < chances).astype(np.float32)
+    probabilities = sigmoid(8 * points[:, 0] - 2)
+    return points, probabilities, (generator.random(count) < probabilities).astype(np.float32)
 
 
-def test_chances_are_calibrated_on_new_images_though_the_penalty_is_far_too_high():
+def test_probabilities_are_calibrated_on_new_images_though_the_penalty_is_far_too_high():
     points, _, answers = sample(3000, 0)
     fit = classifier.regression(points, answers, np.arange(3000) % 5, 0.01)
-    new, chances, _ = sample(500, 1)
-    assert np.abs(chances_of(new @ fit.weights[:-1] + fit.weights[-1]) - chances).mean() < 0.03
+    new, probabilities, _ = sample(500, 1)
+    assert np.abs(sigmoid(new @ fit.weights[:-1] + fit.weights[-1]) - probabilities).mean() < 0.03
 
 
 def test_unknown_answers_are_left_out():
@@ -39,10 +39,10 @@ def test_answers_that_the_images_do_not_tell_give_no_gain():
 @given(st.integers(0, 1000), st.floats(0, 1))
 def test_the_rule_keeps_the_normal_recall_and_its_f1_is_scikit_learns(seed, recall):
     generator = np.random.default_rng(seed)
-    chances = generator.random((40, 3)) ** 2 * 0.98
-    answers = (generator.random((40, 3)) < chances).astype(np.float32)
-    gate, threshold, f1 = classifier.best_rule(chances, answers, recall)
-    found = (chances > threshold) & (chances.sum(axis=1, keepdims=True) > gate)
+    probabilities = generator.random((40, 3)) ** 2 * 0.98
+    answers = (generator.random((40, 3)) < probabilities).astype(np.float32)
+    gate, threshold, f1 = classifier.best_rule(probabilities, answers, recall)
+    found = (probabilities > threshold) & (probabilities.sum(axis=1, keepdims=True) > gate)
     assert (~found[~answers.any(axis=1)].any(axis=1)).mean() >= recall - 1e-9
     assert f1 == pytest.approx(f1_score(answers, found, average="micro"))
 

@@ -13,7 +13,8 @@ from safetensors.torch import save_file
 from medcycle.errors import InputError
 from medcycle.harness.plan.data_flags import Sources, read_corpus
 from medcycle.model.checkpoints import Checkpoint
-from medcycle.model.compose.rivals import ImageRivals
+from medcycle.model.compose.controls import ImageControls
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import POSITIVE
 from medcycle.model.methods import build_config, build_network
@@ -33,7 +34,7 @@ def inputs(invented_iu, tmp_path_factory):
 
 
 def trained(given):
-    network = build_network(given.config, 0)
+    network = build_network(given.config, Vocabulary([]))
     if network.backbone:
         network.load_pretrained(given.corpus.cache / "weights.safetensors")
     network.fit(given.data(image_labels=True))
@@ -60,7 +61,7 @@ def test_a_checkpoint_writes_the_same_from_files_whether_or_not_the_backbone_is_
             {"image.backbone": "resnet18", "image.weights": str(weights), "image.frozen": frozen}
         )
         network, val = trained(given), given.corpus.val
-        written.append(network.reports(given.images_of(val), given.vocabulary))
+        written.append(network.reports(given.images_of(val)))
         model = Reporter(Checkpoint.load(saved(network, given, tmp_path / str(frozen))))
         written.append([model.report(case.path) for case in val.cases])
     assert len(set(written[0])) > 1 and written == [written[0]] * 4
@@ -76,7 +77,7 @@ def test_it_writes_without_scikit_learn(inputs, tmp_path):
     )
     command = [sys.executable, "-c", script, saved(network, given, tmp_path), val.cases[0].path]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert done.stdout.strip() == network.reports(given.images_of(val), None)[0], done.stderr
+    assert done.stdout.strip() == network.reports(given.images_of(val))[0], done.stderr
 
 
 def test_it_learns_nothing_from_pairs_or_from_validation(inputs):
@@ -95,7 +96,7 @@ def test_a_training_images_nearest_neighbour_gives_the_training_report_closest_t
 ):
     given = inputs()
     data = given.data(image_labels=True)
-    rivals = ImageRivals(data, given.config.image, given.corpus.cache)
+    rivals = ImageControls(data, given.config.image, given.corpus.cache)
     copied = rivals.reports(data.images.inputs)["nearest"]
     texts = data.reports.texts
     stated = load_labeller().label(texts)[:, 1:] == POSITIVE
@@ -119,5 +120,5 @@ def test_cross_validation_gains_nothing_from_recognising_a_patient(invented_iu, 
     config = build_config(SMALL | {"method": "compose", "text.min_count": 1})
     given = Setup(read_corpus(sources, tmp_path / "cache"), config)
     data = given.data(image_labels=True)
-    assert build_network(config, 0).fit(data).chosen["cross_validated_f1"] < 0.8
-    assert ImageRivals(data, config.image, given.corpus.cache).chosen["cross_validated_f1"] < 0.8
+    assert build_network(config, Vocabulary([])).fit(data).chosen["cross_validated_f1"] < 0.8
+    assert ImageControls(data, config.image, given.corpus.cache).chosen["cross_validated_f1"] < 0.8

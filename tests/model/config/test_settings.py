@@ -51,3 +51,31 @@ def test_a_configuration_survives_being_written_as_text(rate, seed, flag):
     config = build_config({"train.learning_rate": rate, "seed": seed, "train.amsgrad": flag})
     assert (config.train.learning_rate, config.seed, config.train.amsgrad) == (rate, seed, flag)
     assert build_config({name: str(value) for name, value in config.flat().items()}) == config
+
+
+@pytest.mark.parametrize("method", ["kgae", "medrat", "r2gen_cmn", "compose"])
+@pytest.mark.parametrize("stored", [True, False])
+def test_every_method_accepts_the_settings_of_cues_that_releases_gave_it(method, stored):
+    values = build_config({"method": method}).flat()
+    older = {"text.cues": "false", "generate.state_cued": False, "generate.threshold": 0.3}
+    assert build_config(values | older, stored=stored).flat() == values
+
+
+@pytest.mark.parametrize(
+    ("values", "name", "ignored"),
+    [
+        ({}, "generate.beam_size", False),
+        ({"generate.draws": 8}, "generate.beam_size", True),
+        ({"generate.draws": 8}, "generate.length_penalty", True),
+        ({}, "generate.min_tokens", True),
+        ({"generate.draws": 8}, "generate.min_tokens", False),
+        ({}, "generate.threshold", False),
+        ({"cues.classifier": "linear"}, "generate.threshold", True),
+        ({"method": "kgae"}, "generate.threshold", True),
+        ({}, "score.defect_limit", True),
+        ({"method": "compose"}, "generate.drop_repeats", True),
+        ({"method": "compose"}, "score.uncertain", False),
+    ],
+)
+def test_a_configuration_knows_what_its_trained_model_ignores(values, name, ignored):
+    assert build_config(values).ignores(name) == ignored

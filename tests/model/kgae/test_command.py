@@ -60,7 +60,9 @@ def test_a_checkpoint_gives_the_graph_it_was_trained_on(cli, prepared, inputs, t
 )
 def test_bad_input_is_refused(cli, reports, tiny_config, tmp_path, arguments, message):
     config, words = tiny_config(), Vocabulary(["a"])
-    other = Checkpoint(network=build_network(config, 5), config=config, vocabulary=words, **START)
+    other = Checkpoint(
+        network=build_network(config, words), config=config, vocabulary=words, **START
+    )
     other.save(tmp_path / "medcycle")
     done = cli("graph", "export", *arguments)
     assert done.returncode == 2 and message in done.stderr

@@ -58,7 +58,7 @@ def next_word_probabilities(net, previous, g):
     return softmax(decoder.output(decoder.norm(h + layer.feed_forward(h)))[0])
 
 
-def mean_surprise(net, reports, knowledge):
+def mean_negative_log_likelihood(net, reports, knowledge):
     terms = []
     for report, g in zip(reports, knowledge, strict=True):
         tokens = torch.tensor([START, *report[report != PAD]])
@@ -130,8 +130,8 @@ def test_eq_8_a_report_is_rebuilt_from_g_r(net, batch):
     network, reports = net(), batch["reports"].clone()
     reports[0, 5:] = PAD
     g_r = network.report_knowledge(network.embed_reports(reports))
-    found = network.decoder_losses(batch | {"reports": reports})
-    assert_close(found, {"ce": mean_surprise(network, reports, g_r)})
+    found = network.decoder_losses(batch | {"reports": reports, "targets": reports})
+    assert_close(found, {"ce": mean_negative_log_likelihood(network, reports, g_r)})
 
 
 @pytest.mark.parametrize("visual", [True, False])
@@ -139,7 +139,7 @@ def test_eq_8_with_pairs_the_decoder_reads_g_i_plus_the_image(net, batch, visual
     network = net({"pairs.share": 0.5, "encoder.add_visual": visual})
     embedded = network.embed_images(batch["paired_images"])
     g = network.image_knowledge(embedded) + visual * embedded
-    expected = mean_surprise(network, batch["paired_reports"], g)
+    expected = mean_negative_log_likelihood(network, batch["paired_reports"], g)
     assert_close(network.stages()[-1].losses(batch), {"pairs": expected})
 
 
@@ -167,7 +167,7 @@ def test_one_classifier_gives_both_binary_cross_entropies(net, prepared, batch, 
 def test_figure_3_shows_the_four_nodes_with_the_most_attention(net, batch):
     network = net()
     phrases, nodes = [n.phrase for n in network.nodes.graph.nodes], network.nodes(network.words)
-    shown = network.evidence(batch["images"])
+    shown = network.attended(batch["images"].numpy())
     for x, line in zip(network.embed_images(batch["images"]), shown, strict=True):
         totals = sum(attention_weights(network.image_attention, x, nodes)).sum(dim=0)
         assert line.split("; ") == [phrases[i] for i in totals.argsort(descending=True)[:4]]

@@ -3,7 +3,7 @@ import torch
 
 from medcycle.errors import InputError
 from medcycle.model.checkpoints import Checkpoint
-from medcycle.model.generation.write import evidence
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.methods import build_config, build_network
 from medcycle.model.training.loop import adam, train, train_step
 
@@ -39,7 +39,10 @@ def test_a_stage_changes_only_what_it_should(prepared, batch, changes, name, exp
 def test_a_frozen_backbone_has_no_stage():
     config = build_config({"method": "kgae", "image.backbone": "resnet18", "image.frozen": True})
     small = config.updated({"network.width": 8, "bank.size": 2})
-    assert [stage.name for stage in build_network(small, 9).stages()] == ["encoder", "decoder"]
+    assert [stage.name for stage in build_network(small, Vocabulary("abcde")).stages()] == [
+        "encoder",
+        "decoder",
+    ]
 
 
 def test_the_encoders_must_train_somewhere():
@@ -70,11 +73,11 @@ def test_a_trained_checkpoint_is_whole(prepared, inputs, tmp_path, nodes):
 
     position = {"stage": "pairs", "epoch": 5, "step": 25}
     Checkpoint(network=network, config=config, vocabulary=vocabulary, **position).save(tmp_path)
-    loaded = Checkpoint.load(tmp_path).network
-    written = network.reports(images, vocabulary)
-    assert loaded.reports(images, vocabulary) == written
-    attended = evidence(loaded, images, config.updated({"generate.batch_size": 3}))
-    assert attended == evidence(network, images, config)
+    loaded = Checkpoint.load(tmp_path, {"generate.batch_size": "3"}).network
+    written = network.reports(images)
+    assert loaded.reports(images) == written
+    attended = loaded.attended(images)
+    assert attended == network.attended(images)
     assert [len(line.split("; ")) for line in attended] == [min(4, nodes)] * len(images)
     pixels = torch.tensor(images[:2])
     assert loaded.memory(pixels).values.equal(network.memory(pixels).values)

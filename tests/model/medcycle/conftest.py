@@ -1,10 +1,11 @@
 import pytest
 import torch
 
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.methods import build_network
 from medcycle.model.networks.tokens import END, PAD
 
-WORDS = 15
+WORDS = Vocabulary("abcdefghijk")
 
 
 @pytest.fixture
@@ -12,18 +13,19 @@ def batch():
     generator = torch.Generator().manual_seed(1)
 
     def texts(lengths):
-        tokens = torch.randint(4, WORDS, (len(lengths), max(lengths) + 1), generator=generator)
+        tokens = torch.randint(4, len(WORDS), (len(lengths), max(lengths) + 1), generator=generator)
         for row, length in zip(tokens, lengths, strict=True):
             row[length], row[length + 1 :] = END, PAD
         return tokens
 
-    return {
+    batch = {
         "images": torch.randint(256, (4, 32, 32), generator=generator, dtype=torch.uint8),
         "pseudo_reports": texts([3, 5, 2, 4]),
         "label_sets": torch.tensor([0, 1, 0, 2]),
         "reports": texts([6, 1, 4, 8, 3]),
         "summaries": texts([2, 3, 1, 2, 4]),
     }
+    return batch | {"targets": batch["reports"]}
 
 
 @pytest.fixture

@@ -7,18 +7,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from medcycle.errors import InputError
-from medcycle.model.config.trial import GenerateSettings, TextSettings
+from medcycle.model.config.trial import NetworkSettings, TextSettings
 from medcycle.model.data.text.tokens import Tokenizer
 from medcycle.model.data.text.vocabulary import Vocabulary, sentences_of
-from medcycle.model.generation.attention_maps import attention_maps
-from medcycle.model.generation.beam_search import beam_search
+from medcycle.model.decoding.beam_search import beam_search
+from medcycle.model.decoding.decoder import Written
+from medcycle.model.decoding.transformer import TransformerDecoder
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import FINDINGS, POSITIVE
-from medcycle.model.medcycle.extensions.cues import Outlines, as_cued, encode_cued, encode_only_cued
+from medcycle.model.medcycle.config import CuedGenerateSettings
+from medcycle.model.medcycle.cued_sentences import edit_to_cues
+from medcycle.model.medcycle.cues import CuedDecoder, ForceCues
 from medcycle.model.medcycle.step import Step
 from medcycle.model.methods import build_config, build_network
 from medcycle.model.networks.buckets import Vectors
-from medcycle.model.networks.decoder import Decoder
 from medcycle.model.networks.layers import WordEmbedding
 from medcycle.model.networks.tokens import END, PAD, RESERVED, START
 from medcycle.model.scoring.cleaning import clean_report
@@ -34,6 +36,17 @@ SENTENCES = [
 ]
 VOCABULARY = vocabulary_of(SENTENCES, 1)
 CUED = {"text.cues": True, "loss.label": 1}
+SIZE = NetworkSettings(width=16, heads=2, feed_forward=16, decoder_layers=2, dropout=0)
+
+
+def transformer(words, max_tokens):
+    return TransformerDecoder(SIZE, WordEmbedding(len(words) + 13, 16), words, max_tokens).eval()
+
+
+encode_cued, encode_only_cued = (
+    CuedDecoder(transformer(VOCABULARY, 60), incidental=incidental).target_encoder
+    for incidental in (True, False)
+)
 
 
 def test_sentences_that_state_findings_come_first_after_their_cues():
@@ -69,11 +82,11 @@ def test_cued_and_plain_reports_are_cached_apart(tmp_path):
         np.testing.assert_array_equal(texts.reports(reports, encoder)[:, 0], expected)
 
 
-def test_the_chances_are_those_that_the_label_loss_trains(tiny_config):
-    network = build_network(tiny_config(CUED), len(VOCABULARY)).eval()
+def test_the_probabilities_are_those_that_the_label_loss_trains(tiny_config):
+    network = build_network(tiny_config(CUED), VOCABULARY).eval()
     images = torch.randint(256, (3, 32, 32), dtype=torch.uint8)
     trained = network.classify(Step(network, {"images": images}).i2r_z_i).sigmoid()
-    torch.testing.assert_close(network.chances(images), trained)
+    torch.testing.assert_close(network.finding_probabilities(images), trained)
 
 
 @torch.no_grad()
@@ -91,8 +104,8 @@ def plain_search(decoder, vectors, cues, words, beams, max_tokens, penalty):
             allowed = [word for word in range(len(words)) if word != END or not left]
             logits = decoder(torch.tensor([tokens]), decoder.start(memory))[0, -1, allowed]
             candidates += [
-                (score + chance, [*tokens, word])
-                for word, chance in zip(allowed, logits.log_softmax(0).tolist(), strict=True)
+                (score + log_p, [*tokens, word])
+                for word, log_p in zip(allowed, logits.log_softmax(0).tolist(), strict=True)
                 if word not in (PAD, START)
             ]
         kept = sorted(candidates, key=lambda c: -c[0] / (len(c[1]) - 1) ** penalty)[:beams]
@@ -100,16 +113,16 @@ def plain_search(decoder, vectors, cues, words, beams, max_tokens, penalty):
 
 
 @pytest.mark.parametrize(("beams", "penalty"), [(1, 0), (3, 0.5), (6, 0)])
-def test_the_search_follows_each_reports_own_outline(tiny_config, beams, penalty):
+def test_the_search_follows_each_reports_own_cues(beams, penalty):
     words, counts, lengths = Vocabulary([".", "a"]), set(), set()
     for seed in range(4):
         torch.manual_seed(seed)
-        decoder = Decoder(tiny_config().network, WordEmbedding(len(words) + 13, 16)).eval()
+        decoder = transformer(words, 10)
         memory = Vectors(4 * torch.randn(6, 2, 16), torch.ones(6, 2, dtype=torch.bool))
-        outlines = Outlines(torch.rand(6, 13) < 0.1, words)
-        found = beam_search(decoder, memory, beams, 10, penalty, outlines)
+        constraint = ForceCues(torch.rand(6, 13) < 0.1, len(words), *words.ids(["."]))
+        found = beam_search(decoder, memory, beams, penalty, constraint)
         for row, tokens in enumerate(found):
-            cues = (len(words) + outlines.wanted[row].nonzero()[:, 0]).tolist()
+            cues = (len(words) + constraint.wanted[row].nonzero()[:, 0]).tolist()
             vectors = memory.values[row]
             assert tokens == plain_search(decoder, vectors, cues, words, beams, 10, penalty)
             counts.add(sum(token >= len(words) for token in tokens))
@@ -119,41 +132,56 @@ def test_the_search_follows_each_reports_own_outline(tiny_config, beams, penalty
 
 @pytest.fixture
 def cued(tiny_config):
-    """A network that gives Cardiomegaly a chance of 0.3 and Edema one of 0.6."""
+    """A network that gives Cardiomegaly a probability of 0.3 and Edema one of 0.6."""
     torch.manual_seed(0)
-    network = build_network(tiny_config(CUED), len(VOCABULARY))
-    chances = torch.full([13], 0.01).index_put([torch.tensor([1, 4])], torch.tensor([0.3, 0.6]))
+    network = build_network(tiny_config(CUED), VOCABULARY)
+    probabilities = torch.full([13], 0.01).index_put(
+        [torch.tensor([1, 4])], torch.tensor([0.3, 0.6])
+    )
     torch.nn.init.zeros_(network.classifier.weight)
-    network.classifier.bias.data = chances.logit()
+    network.classifier.bias.data = probabilities.logit()
     return network
 
 
 @pytest.mark.parametrize(("threshold", "columns"), [(0.25, [1, 4]), (0.5, [4]), (0.7, [])])
 def test_findings_above_the_threshold_are_cued_and_no_cue_is_printed(cued, threshold, columns):
-    fed, (stop,) = [], VOCABULARY.ids(["."])
-    cued.decoder.output.bias.data[stop] = 50
-    cued.decoder.register_forward_pre_hook(lambda _, inputs: fed.append(int(inputs[0][0, 0])))
+    read, (stop,) = [], VOCABULARY.ids(["."])
+    cued.decoder.inner.output.bias.data[stop] = 50
+    cued.decoder.inner.register_forward_pre_hook(
+        lambda _, inputs: read.append(int(inputs[0][0, 0]))
+    )
     cued.config = cued.config.updated({"generate.threshold": threshold, "generate.beam_size": 1})
-    (report,) = cued.reports(np.zeros((1, 32, 32), np.uint8), VOCABULARY)
-    assert [token - len(VOCABULARY) for token in fed if token >= len(VOCABULARY)] == columns
+    (report,) = cued.reports(np.zeros((1, 32, 32), np.uint8))
+    assert [token - len(VOCABULARY) for token in read if token >= len(VOCABULARY)] == columns
     assert report.split() == ["."] * (11 - len(columns))
 
 
+def test_a_cued_decoder_saves_and_loads_the_inner_one_under_its_own_names(cued, tiny_config):
+    """Released checkpoints hold these names."""
+    plain = build_network(tiny_config({"loss.label": 1}), VOCABULARY)
+    assert list(cued.state_dict()) == list(plain.state_dict())
+    other = build_network(tiny_config(CUED), VOCABULARY)
+    other.load_state_dict(cued.state_dict())
+    torch.testing.assert_close(list(other.parameters()), list(cued.parameters()))
+
+
 def test_attention_is_taken_with_the_cues_and_repeats_that_are_not_printed(cued):
-    fed, first = [], len(VOCABULARY)
-    cued.decoder.register_forward_pre_hook(lambda _, inputs: fed.extend(inputs[0][0].tolist()))
+    read, first = [], len(VOCABULARY)
+    cued.decoder.inner.register_forward_pre_hook(
+        lambda _, inputs: read.extend(inputs[0][0].tolist())
+    )
     image = torch.zeros(32, 32, dtype=torch.uint8)
     edema, heart = (VOCABULARY.ids([word, "."]) for word in ("edema", "heart"))
     tokens = [first + 1, *edema, first + 4, *edema, *heart]
-    whole = attention_maps(cued, image, "edema . heart .", tokens, VOCABULARY)
-    assert fed == [START, *tokens[:-1]]
+    whole = cued.attention_maps(image, Written("edema . heart .", tokens))
+    assert read == [START, *tokens[:-1]]
     assert [sentence for sentence, _ in whole] == ["edema .", "heart ."]
     assert [weights.sum() for _, weights in whole] == pytest.approx([1] * 2)
-    edited = attention_maps(cued, image, "there is a fracture . heart .", tokens, VOCABULARY)
+    edited = cued.attention_maps(image, Written("there is a fracture . heart .", tokens))
     np.testing.assert_equal(edited, whole[1:])
 
 
-GROUNDED = GenerateSettings(drop_contradictions=True, drop_broken=True, state_cued=True)
+GROUNDED = CuedGenerateSettings(drop_contradictions=True, drop_broken=True, state_cued=True)
 EFFUSION, MILD, RIB = "Pleural Effusion", {"size": "mild"}, {"site": "rib"}
 
 
@@ -185,14 +213,14 @@ EFFUSION, MILD, RIB = "Pleural Effusion", {"size": "mild"}, {"site": "rib"}
     ],
 )
 def test_a_report_says_what_was_cued_and_nothing_against_it(written, cues, report):
-    assert " ".join(as_cued(sentences_of(written), cues, GROUNDED)) == (report or written)
-    assert " ".join(as_cued(sentences_of(written), cues, GenerateSettings())) == written
+    assert " ".join(edit_to_cues(sentences_of(written), cues, GROUNDED)) == (report or written)
+    assert " ".join(edit_to_cues(sentences_of(written), cues, CuedGenerateSettings())) == written
 
 
 @given(st.sets(st.sampled_from(FINDINGS)), st.lists(st.sampled_from(SENTENCES), max_size=5))
 def test_whatever_was_written_the_labeller_finds_just_the_cues(cues, written):
     report = " ".join(
-        as_cued([*map(clean_report, written)], {cue: {} for cue in sorted(cues)}, GROUNDED)
+        edit_to_cues([*map(clean_report, written)], {cue: {} for cue in sorted(cues)}, GROUNDED)
     )
     (labels,) = load_labeller().label([report])[:, 1:]
     assert {name for name, label in zip(FINDINGS, labels, strict=True) if label == POSITIVE} == cues
@@ -200,9 +228,9 @@ def test_whatever_was_written_the_labeller_finds_just_the_cues(cues, written):
 
 
 def test_cues_that_would_not_fit_come_before_the_report_is_cut(cued):
-    cued.decoder.output.bias.data[VOCABULARY.ids(["small"])] = 50  # it never ends a sentence
+    cued.decoder.inner.output.bias.data[VOCABULARY.ids(["small"])] = 50  # it never ends a sentence
     cued.config = cued.config.updated({"generate.state_cued": True, "generate.drop_broken": True})
-    (report,) = cued.reports(np.zeros((1, 32, 32), np.uint8), VOCABULARY)
+    (report,) = cued.reports(np.zeros((1, 32, 32), np.uint8))
     assert report == "the heart is enlarged . there is pulmonary edema ."
 
 

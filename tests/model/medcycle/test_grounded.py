@@ -44,7 +44,7 @@ def test_even_a_raw_decoder_states_what_compose_states(inputs):
     for one in (other, given):
         network, prepared = one.started()
         list(network.learn(prepared, dict, LoopState()))
-        reports = network.reports(one.images_of(one.corpus.val), one.vocabulary)
+        reports = network.reports(one.images_of(one.corpus.val))
         stated.append(load_labeller().label(reports)[:, 1:] == POSITIVE)
     np.testing.assert_array_equal(*stated)
     assert stated[0].any()
@@ -80,15 +80,15 @@ def test_an_effusions_side_is_the_classifiers_and_an_older_model_states_none(tmp
     list(network.learn(prepared, dict, LoopState()))
 
     def reports():
-        return network.reports(given.images_of(given.corpus.val), given.vocabulary)
+        return network.reports(given.images_of(given.corpus.val))
 
     sides = [
-        (finding.qualifiers[0], said)
+        (finding.qualifiers[0], side)
         for case, report in zip(given.corpus.val.cases, reports(), strict=True)
         for finding in phantom.phantom_findings(case.id)
         for sentence in report.split(" .")
         if finding.name == "pleural effusion" and re.search("effusion|fluid", sentence)
-        for said in re.findall("left|right", sentence)
+        for side in re.findall("left|right", sentence)
     ]
     assert set(sides) == {("left", "left"), ("right", "right")}
 

@@ -5,6 +5,7 @@ import math
 import pytest
 import torch
 
+from medcycle.model.medcycle import losses
 from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.tokens import PAD, START
 
@@ -43,7 +44,7 @@ def mean_contrast(anchors, candidates, temperature=0.1, groups=None):
 
 
 def measured(name, net, batch):
-    return pytest.approx(float(net.loss_function(name)(net.step(batch))), rel=1e-4)
+    return pytest.approx(float(getattr(losses, name)(net.step(batch))), rel=1e-4)
 
 
 @pytest.mark.parametrize("masked", [False, True])
@@ -126,8 +127,8 @@ def test_disc_is_equation_3_and_adv_swaps_it(network, batch, name, smoothing, or
 
     def term(representations, target):
         vectors = [vector for z in representations for vector in z.values[0]]
-        chances = [float(net.discriminator(vector[None]).sigmoid()) for vector in vectors]
-        logs = [target * math.log(p) + (1 - target) * math.log(1 - p) for p in chances]
+        probabilities = [float(net.discriminator(vector[None]).sigmoid()) for vector in vectors]
+        logs = [target * math.log(p) + (1 - target) * math.log(1 - p) for p in probabilities]
         return -sum(logs) / len(logs)
 
     report_space = term(z_r, original) + term([net.i2r(z) for z in z_i], mapped)
@@ -142,15 +143,15 @@ def test_ae_is_equation_4_and_expand_reads_the_summary_instead(
     network, batch, trained_on, reduction, name, source
 ):
     net = network({"decoder.trained_on": trained_on, "decoder.reduction": reduction}).eval()
-    surprises = []
+    terms = []
     for row, z in zip(batch["reports"], texts(net, batch[source]), strict=True):
         memory = net.decoder_input(net.i2r(net.r2i(z)) if trained_on == "cycled" else z)
         words = row[row != PAD].tolist()
         for t, word in enumerate(words):
             logits = net.decoder(torch.tensor([[START, *words[:t]]]), net.decoder.start(memory))
-            surprises.append(-math.log(logits[0, -1].softmax(0)[word]))
-    count = len(surprises) if reduction == "mean" else len(batch["reports"])
-    assert sum(surprises) / count == measured(name, net, batch)
+            terms.append(-math.log(logits[0, -1].softmax(0)[word]))
+    count = len(terms) if reduction == "mean" else len(batch["reports"])
+    assert sum(terms) / count == measured(name, net, batch)
 
 
 def test_the_global_vector_is_a_unit_weighted_sum_of_the_locals(network):
@@ -171,7 +172,9 @@ def test_padding_changes_no_loss_and_no_gradient(network, batch, changes):
         return values, [p.grad for p in net.parameters() if p.grad is not None]
 
     padded = {
-        name: torch.nn.functional.pad(x, (0, 5), value=PAD) if "reports" in name else x
+        name: torch.nn.functional.pad(x, (0, 5), value=PAD)
+        if name.endswith(("reports", "targets"))
+        else x
         for name, x in batch.items()
     }
     torch.testing.assert_close(run(batch), run(padded), rtol=1e-3, atol=1e-4)

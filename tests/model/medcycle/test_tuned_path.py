@@ -95,7 +95,7 @@ def test_buckets_save_arithmetic(network, batch, shown):
 def assert_plain_reports(net, twin, batch):
     for one in (net, twin):
         one.patches[0].weight.data *= 300  # else every image gets the same report
-    written = net.reports(batch["images"].numpy(), VOCABULARY)
+    written = net.reports(batch["images"].numpy())
     with torch.no_grad():
         plain = [Plain(twin.eval()).report(image, 3, 12) for image in batch["images"]]
     assert written == list(map(VOCABULARY.decode, plain))
@@ -137,7 +137,7 @@ def test_the_memory_estimate_grows_with_the_batch_and_halves_in_bf16(network):
 def test_compiling_changes_nothing_and_new_lengths_compile_nothing(network, batch, shown):
     def longer(extra):
         """Torch compiles a size of 1 apart, and real batches have none."""
-        texts = {name: batch[name][:4] for name in ("reports", "pseudo_reports")}
+        texts = {name: batch[name][:4] for name in ("reports", "targets", "pseudo_reports")}
         return batch | {n: F.pad(x, (extra, 0), value=5) for n, x in texts.items()}
 
     changes = BUCKETS | {"decoder.local_dropout": 0}
@@ -147,7 +147,7 @@ def test_compiling_changes_nothing_and_new_lengths_compile_nothing(network, batc
     graphs = counter.frame_count
     for extra in (2, 7):
         stepped(net, longer(extra))
-    net.reports(batch["images"].numpy(), VOCABULARY)
+    net.reports(batch["images"].numpy())
     assert 3 <= counter.frame_count == graphs <= 5
 
 
@@ -210,7 +210,8 @@ def test_the_loop_learns_with_recomputation_and_goes_on_from_a_checkpoint(
     changes = {"train.recompute": "always", "train.compile": False, "train.learning_rate": 0.003}
     changes |= BUCKETS | RESNET | {"train.epochs": 6, "train.log_every": 1}
     texts = {n: PaddedTokens(batch[n][:, None].numpy()) for n in ("reports", "pseudo_reports")}
-    streams = {"reports": Stream({"reports": texts.pop("reports")})}
+    reports = texts.pop("reports")
+    streams = {"reports": Stream({"reports": reports, "targets": reports})}
     streams["images"] = Stream({"images": batch["images"].numpy(), **texts})
     net, state = network(changes).to(device), LoopState()
     steps = train(net, streams, net.config, dict, state)

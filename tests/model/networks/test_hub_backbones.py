@@ -74,7 +74,8 @@ def test_a_timm_models_patches_are_its_own(tmp_path, name):
 def test_a_checkpoint_opens_without_the_models_files_and_can_recompute(tmp_path, tiny_config):
     saved_by_transformers(tmp_path / "hub", "dinov2", VIT)
     config = tiny_config({"image.backbone": "transformers", "image.weights": str(tmp_path / "hub")})
-    network, words = build_network(config, 5).eval(), Vocabulary(["a"])
+    words = Vocabulary(["a"])
+    network = build_network(config, words).eval()
     Checkpoint(network=network, config=config, vocabulary=words, stage="", epoch=0, step=0).save(
         tmp_path
     )
@@ -133,7 +134,7 @@ def sized(library, folder, **sizes):
     return build_config({"image.backbone": library, "image.weights": str(folder), **values}).image
 
 
-def fed(settings, picture):
+def backbone_input(settings, picture):
     """What the model is given for a picture that the cache has resized."""
     backbone, seen = Backbone(settings).eval(), []
     backbone.layers.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
@@ -175,7 +176,9 @@ def test_a_model_is_fed_as_its_own_processor_feeds_it(tmp_path, name, options, s
     assert (settings.resize, settings.crop) == sizes
     expected = processor(RAMP.convert("RGB"), return_tensors="pt")["pixel_values"]
     one_grey = float(expected.max() - expected.min()) / 200
-    torch.testing.assert_close(fed(settings, RAMP), expected, atol=1.5 * one_grey, rtol=0)
+    torch.testing.assert_close(
+        backbone_input(settings, RAMP), expected, atol=1.5 * one_grey, rtol=0
+    )
 
 
 def test_the_usual_statistics_are_found_exactly(tmp_path):
@@ -194,7 +197,9 @@ def test_a_timm_model_is_fed_as_timm_feeds_it(tmp_path, nested):
     (tmp_path / "config.json").write_text(json.dumps(config))
     (tmp_path / "model.safetensors").touch()
     expected = timm.data.create_transform(**given)(RAMP.convert("RGB"))[None]
-    torch.testing.assert_close(fed(sized("timm", tmp_path), RAMP), expected, atol=0.025, rtol=0)
+    torch.testing.assert_close(
+        backbone_input(sized("timm", tmp_path), RAMP), expected, atol=0.025, rtol=0
+    )
 
 
 def test_a_size_that_is_set_or_stored_stays(tmp_path):

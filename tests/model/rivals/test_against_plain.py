@@ -29,7 +29,7 @@ def built(method, **changes):
     values["decoder.local_dropout"] = HIDDEN
     config = build_config({"method": method} | {k: v for k, v in values.items() if k in own})
     torch.manual_seed(0)
-    network = build_network(config, len(VOCABULARY))
+    network = build_network(config, VOCABULARY)
     network.shared.matrix.data.normal_()  # as it starts, its answers are lost in the rounding
     return network
 
@@ -45,9 +45,11 @@ def streams():
     pixels = generator.integers(256, size=(4, 32, 32), dtype=np.uint8)
     images, reports = (generator.random((2, 4, 14)) < 0.12).astype(np.float32)
     images[0], images[1, 3], reports[2] = np.nan, np.nan, 0
+    tokens = texts()
+    columns = {"reports": tokens, "targets": tokens, "shuffled": texts()}
     return {
         "images": Stream({"images": pixels, "image_labels": images}),
-        "reports": Stream({"reports": texts(), "shuffled": texts(), "report_labels": reports}),
+        "reports": Stream({**columns, "report_labels": reports}),
         "pairs": Stream({"paired_images": pixels, "paired_reports": texts()}),
     }
 
@@ -81,7 +83,7 @@ def test_the_reports(method, streams):
     pixels = streams["images"].columns["images"]
     with torch.no_grad():
         plain = [PLAIN[method](network).report(torch.tensor(x), 3, 12) for x in pixels[:2]]
-    assert [one.tokens for one in network.write(pixels[:2], VOCABULARY)] == plain
+    assert [one.tokens for one in network.write(pixels[:2])] == plain
     assert all(plain)
 
 
@@ -133,7 +135,7 @@ def test_the_memory_is_projected_once_a_step_and_once_a_batch_of_reports(method,
     network.shared.key.register_forward_hook(lambda *_: calls.append(1))
     list(train(network, streams, network.config, dict))
     assert len(calls) == 3
-    network.write(streams["images"].columns["images"], VOCABULARY)
+    network.write(streams["images"].columns["images"])
     assert len(calls) == 4
 
 

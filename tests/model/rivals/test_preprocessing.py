@@ -25,7 +25,7 @@ NOISE = np.random.default_rng(0).integers(256, size=(2, 36, 36), dtype=np.uint8)
 def watched(config):
     """The network, and the list of its backbone's inputs as greys from 0 to 1."""
     torch.manual_seed(0)
-    network, seen = build_network(config, len(WORDS)), []
+    network, seen = build_network(config, WORDS), []
     backbone = network.backbone
     backbone.layers.register_forward_pre_hook(
         lambda _, given: seen.append((given[0] * backbone.std + backbone.mean)[:, :1])
@@ -41,23 +41,23 @@ def is_only_cropped(view):
 def test_r2gen_trains_on_crops_alone_and_is_tested_on_the_whole_image():
     network, seen = watched(build_config(TINY | {"method": "r2gen_cmn"}))
     network.train().memory(torch.tensor(GREY))
-    network.write(NOISE, WORDS)
+    network.write(NOISE)
     assert is_only_cropped(seen[0])
     torch.testing.assert_close(seen[1], transforms.resize(torch.tensor(NOISE)[:, None] / 255, 32))
 
 
 def test_an_r2gen_model_that_was_stored_without_the_setting_keeps_its_central_crop():
     network, seen = watched(build_config(TINY | {"method": "r2gen_cmn"}, stored=True))
-    network.write(NOISE, WORDS)
+    network.write(NOISE)
     torch.testing.assert_close(seen[0], torch.tensor(NOISE)[:, None, 2:34, 2:34] / 255)
 
 
 def test_medrat_augments_only_its_second_view_and_is_tested_on_the_central_crop():
     network, seen = watched(build_config(TINY | {"method": "medrat"}))
     tokens, labels = torch.tensor([[4, 5, 2]] * 8), torch.zeros(8, 14)
-    batch = {"images": torch.tensor(GREY), "reports": tokens, "shuffled": tokens}
+    batch = {"images": torch.tensor(GREY), "reports": tokens, "targets": tokens, "shuffled": tokens}
     network.train().losses(batch | {"image_labels": labels, "report_labels": labels})
-    network.write(NOISE, WORDS)
+    network.write(NOISE)
     assert [is_only_cropped(view) for view in seen[:2]] == [True, False]
     torch.testing.assert_close(seen[2], torch.tensor(NOISE)[:, None, 2:34, 2:34] / 255)
 
@@ -82,7 +82,7 @@ def test_only_r2gen_is_tested_on_the_ends_of_a_tall_image(
     )
     part = replace(corpus.val, cases=(replace(corpus.val.cases[0], path=file, digest="tall"),))
     (evaluated,) = Setup(corpus, config).images_of(part)
-    network = build_network(config, len(WORDS))
+    network = build_network(config, WORDS)
     model = Reporter(
         Checkpoint(network=network, config=config, vocabulary=WORDS, stage="", epoch=0, step=0)
     )

@@ -6,7 +6,6 @@ import torch
 
 from medcycle.errors import InputError
 from medcycle.harness.plan.data_flags import Sources, read_corpus
-from medcycle.model.generation.write import evidence
 from medcycle.model.methods import build_config
 from medcycle.model.scoring.cleaning import clean_report
 from medcycle.model.training.loop import adam, train_step
@@ -51,7 +50,7 @@ def test_fine_tuning_learns_each_images_own_report(inputs, method):
     pairs = given.data().pairs
     expected = [" ".join(clean_report(text).split()[:11]) for text in pairs.texts]
     assert len(set(expected)) == 3
-    assert network.reports(pairs.inputs, given.vocabulary) == expected
+    assert network.reports(pairs.inputs) == expected
 
 
 def test_shares_are_nested_training_studies_and_the_same_for_any_seed_and_method(inputs):
@@ -77,6 +76,6 @@ def test_a_share_of_no_pairs_is_refused(inputs):
         without_pairs(inputs("medcycle", 0.2)).check()
 
 
-def test_medcycle_has_no_evidence_to_show(inputs):
+def test_medcycle_cannot_say_in_words_what_it_attended_to(inputs):
     given = inputs("medcycle", 0)
-    assert evidence(given.started()[0], given.data().images.inputs, given.config) is None
+    assert given.started()[0].attended(given.data().images.inputs) is None

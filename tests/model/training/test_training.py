@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from medcycle.model.data.streams import Stream
-from medcycle.model.networks.stages import Objective, Stage
 from medcycle.model.training.loop import train
 from medcycle.model.training.loop_state import LoopState
+from medcycle.model.training.stages import Objective, Stage
 
 
 def numbers(name, count):
@@ -105,8 +105,8 @@ def test_a_loss_that_is_not_finite_stops_training_before_validation(tiny_config)
 
 def test_networks_loop_and_search_import_on_a_bare_torch_image():
     absent = ["yaml", "pydantic", "polars", "huggingface_hub", "rich", "ray", "mlflow", "optuna"]
-    modules = ["training.loop", "generation.write", "checkpoints"]
-    modules += ["medcycle.extensions.network"]
+    modules = ["training.loop", "decoding.transformer", "checkpoints"]
+    modules += ["medcycle.network"]
     script = f"import sys; sys.modules.update(dict.fromkeys({absent}))"
     script += "".join(f"; import medcycle.model.{name}" for name in modules)
     script += "; import medcycle.model.reporter, benchmarks.__main__"

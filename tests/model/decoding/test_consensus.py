@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from medcycle.errors import InputError
 from medcycle.model.data.text.vocabulary import Vocabulary
-from medcycle.model.generation.consensus import TEMPERATURE, draws, most_typical
+from medcycle.model.decoding.consensus import TEMPERATURE, most_typical, sample
 from medcycle.model.methods import build_network
 from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.tokens import END
@@ -18,20 +18,20 @@ CUE = len(WORDS)
 
 @pytest.fixture
 def drawn(tiny_config):
-    """Reports of at most 11 tokens, from a decoder that always gives these chances."""
+    """Reports of at most 11 tokens, from a decoder that always gives these probabilities."""
 
-    def draw(chances, count=50, least=0):
-        decoder = build_network(tiny_config(), len(WORDS)).decoder.eval()
+    def draw(probabilities, count=50, least=0):
+        decoder = build_network(tiny_config(), WORDS).decoder.eval()
         decoder.output.weight.data.zero_()
         decoder.output.bias.data.fill_(-50)
-        decoder.output.bias.data[[*chances]] = torch.tensor([*chances.values()]).log()
+        decoder.output.bias.data[[*probabilities]] = torch.tensor([*probabilities.values()]).log()
         memory = Vectors(torch.ones(1, 2, 16), torch.ones(1, 2, dtype=torch.bool))
-        return draws(decoder, memory, count, least, 12)[0]
+        return sample(decoder, memory, count, least)[0]
 
     return draw
 
 
-def test_words_are_drawn_by_their_tempered_chances_and_rare_ones_never(drawn):
+def test_words_are_drawn_by_their_tempered_probabilities_and_rare_ones_never(drawn):
     words = np.ravel(drawn({A: 0.7, B: 0.296, C: 0.004}, count=1000))
     odds = (0.7 / 0.296) ** (1 / TEMPERATURE)
     assert set(words) == {A, B}
@@ -48,12 +48,12 @@ def test_a_draw_goes_on_only_while_it_has_a_likely_word(drawn):
 def test_an_image_gets_one_report_whatever_the_batch_and_bans_hold(tiny_config, device):
     torch.manual_seed(0)
     config = tiny_config({"generate.draws": 64, "generate.ban_placeholders": True})
-    network = build_network(config, len(WORDS)).to(device)
+    network = build_network(config, WORDS).to(device)
     network.patches[0].weight.data *= 300  # else every image gets the same report
     network.decoder.output.bias.data[WORDS.ids(["xxxx", "a", "b", "."])] = 5
     images = np.random.default_rng(0).integers(256, size=(6, 32, 32), dtype=np.uint8)
-    reports = network.reports(images, WORDS)
-    assert reports[::-1] == network.reports(images[::-1].copy(), WORDS)
+    reports = network.reports(images)
+    assert reports[::-1] == network.reports(images[::-1].copy())
     assert all(reports) and "xxxx" not in "".join(reports)
 
 
@@ -72,7 +72,7 @@ def test_a_longer_report_wins_if_one_is_asked_for():
     assert (typical(reports), typical(reports, least=7)) == (reports[0], reports[-1])
 
 
-def test_a_fragment_and_a_sentence_that_no_other_draw_bears_out_go_but_their_cues_stay():
+def test_a_fragment_and_a_sentence_that_no_other_draw_supports_go_but_their_cues_stay():
     assert typical(["a b . c . d e f .", "a b . c . d e g ."]) == "a b ."
     assert most_typical([[CUE, A, B], [CUE, B, A]], WORDS, 0) == [CUE]
 

@@ -1,9 +1,10 @@
 import pytest
 import torch
 
-from medcycle.model.generation.beam_search import beam_search, next_token_scores
+from medcycle.model.data.text.vocabulary import Vocabulary
+from medcycle.model.decoding.beam_search import beam_search, next_token_scores
+from medcycle.model.decoding.transformer import TransformerDecoder
 from medcycle.model.networks.buckets import Vectors
-from medcycle.model.networks.decoder import Decoder
 from medcycle.model.networks.layers import WordEmbedding
 from medcycle.model.networks.tokens import END, PAD, START
 
@@ -12,7 +13,9 @@ WORDS = 9
 
 def setup(config, seed):
     torch.manual_seed(seed)
-    decoder = Decoder(config.network, WordEmbedding(WORDS, 16)).eval()
+    decoder = TransformerDecoder(
+        config.network, WordEmbedding(WORDS, 16), Vocabulary("abcde"), 8
+    ).eval()
     mask = torch.arange(5) < torch.tensor([5, 1, 3, 4, 2, 5])[:, None]
     return decoder, Vectors(4 * torch.randn(6, 5, 16), mask)
 
@@ -27,8 +30,8 @@ def plain_search(decoder, vectors, beams, max_tokens, penalty):
             if tokens[-1] != END:
                 logits = decoder(torch.tensor([tokens]), decoder.start(memory))[0, -1]
                 candidates += [
-                    (score + chance, [*tokens, word])
-                    for word, chance in enumerate(logits.log_softmax(0).tolist())
+                    (score + log_p, [*tokens, word])
+                    for word, log_p in enumerate(logits.log_softmax(0).tolist())
                     if word not in (PAD, START)
                 ]
         kept = sorted(candidates, key=lambda c: -c[0] / (len(c[1]) - 1) ** penalty)[:beams]
@@ -40,7 +43,7 @@ def test_the_cached_search_equals_an_uncached_one(tiny_config, beams, penalty):
     lengths = set()
     for seed in range(6):
         decoder, memory = setup(tiny_config(), seed)
-        found = beam_search(decoder, memory, beams, 8, penalty)
+        found = beam_search(decoder, memory, beams, penalty)
         unpadded = [values[mask] for values, mask in zip(*memory[:2], strict=True)]
         assert found == [plain_search(decoder, vectors, beams, 8, penalty) for vectors in unpadded]
         lengths |= set(map(len, found))

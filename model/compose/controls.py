@@ -1,4 +1,4 @@
-"""The two controls that read the image. They are as unpaired as the models that they rival."""
+"""The two controls that read the image. Like the models, they learn from no pairs."""
 
 from pathlib import Path
 
@@ -16,18 +16,19 @@ from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.devices import default_device
 from medcycle.model.networks.pretrained import weights_file
 
-MOST = 10_000  # images, and reports; evenly spaced, of a larger set
+MOST = 10_000  # images, and reports. A larger set is sampled evenly
 
 
-class ImageRivals:
-    """`linear` is `compose` at its plainest: the 13 findings alone, at the best F1.
+class ImageControls:
+    """Fits the controls `linear` and `nearest`, and writes their reports.
 
-    `nearest` finds the most similar training image. That has no report, so it copies a training
-    report that states the same findings, or as nearly the same as any does.
+    `linear` is `compose` with only the 13 findings, at the threshold with the best F1. `nearest`
+    finds the most similar training image. That has no report, so it copies the training report
+    whose findings are closest to the image's labels.
     """
 
     def __init__(self, data: Prepared, image: ImageSettings, cache: Path) -> None:
-        """`data` must hold the images' labels. Those of the reports are kept in `cache`."""
+        """Fits both controls. `data` needs image labels, and `cache` keeps the reports' labels."""
         self._data = data
         self._image = image
         backbone = None
@@ -39,7 +40,7 @@ class ImageRivals:
             classifier=ClassifierSettings(images=MOST, normal_recall=0),
             state=PLAINEST,
         )
-        self._linear = Compose(config, 0, backbone).to(default_device())
+        self._linear = Compose(config, None, backbone).to(default_device())
         self._learned = self._linear.fit(data)
         self._points = _unit(self._learned.points)
         texts = data.reports.texts
@@ -49,10 +50,12 @@ class ImageRivals:
 
     @property
     def chosen(self) -> dict[str, float]:
+        """The linear control's penalty, gate and threshold, and their cross-validated F1."""
         return self._learned.chosen
 
     @property
     def note(self) -> str:
+        """A sentence for tables, on what the controls were fitted on and what they read."""
         image = self._image
         reports = ",".join(dict.fromkeys(self._data.reports.sources))
         frozen = f"features of a frozen {Path(image.weights).name}"
@@ -61,19 +64,22 @@ class ImageRivals:
         return f"This control was fitted on {learned}, and its input is {features}."
 
     def reports(self, images: DataColumn) -> dict[str, list[str]]:
-        """By control."""
-        linear, nearest = list[str](), list[str]()
+        """Writes each control's reports on the images, and returns them by the control's name."""
+        linear: list[str] = []
+        nearest: list[str] = []
         for vectors in self._linear.vectors(images):
             linear += self._linear.reports_of(vectors)
-            likeness = self._learned.projection(vectors) @ self._points.T
-            nearest += map(self._report_for, self._learned.rows[likeness.argmax(axis=1)])
+            similarity = self._learned.projection(vectors) @ self._points.T
+            nearest += map(self._report_for, self._learned.rows[similarity.argmax(axis=1)])
         return {"linear": linear, "nearest": nearest}
 
     def _report_for(self, row: int) -> str:
+        """Picks a training report whose findings are closest to this training image's labels."""
         distances = (self._stated != (self._data.images.labels[row, 1:] == 1)).sum(axis=1)
         closest = np.flatnonzero(distances == distances.min())
         return self._texts[np.random.default_rng(row).choice(closest)]
 
 
 def _unit(points: Floats) -> Floats:
+    """Scales each row to length 1."""
     return points / np.linalg.norm(points, axis=1, keepdims=True).clip(min=1e-12)

@@ -4,7 +4,7 @@ import torch
 
 from medcycle.model.config.trial import GenerateSettings
 from medcycle.model.data.text.vocabulary import Vocabulary, sentences_of
-from medcycle.model.generation.editing import kept
+from medcycle.model.decoding.editing import drop_sentences
 from medcycle.model.methods import build_network
 from medcycle.model.networks.tokens import END, UNKNOWN
 
@@ -26,8 +26,10 @@ WORDS = Vocabulary([".", "a", "b", "c", "xxxx", "___", "xxxxday"])
     ],
 )
 def test_sentences_go_only_if_asked(option, report, left):
-    assert " ".join(kept(sentences_of(report), GenerateSettings(**{option: True}))) == left
-    assert " ".join(kept(sentences_of(report), GenerateSettings())) == report
+    assert (
+        " ".join(drop_sentences(sentences_of(report), GenerateSettings(**{option: True}))) == left
+    )
+    assert " ".join(drop_sentences(sentences_of(report), GenerateSettings())) == report
 
 
 @pytest.fixture(params=[1, 3])
@@ -37,10 +39,10 @@ def written(tiny_config, request):
     def write(liked, changes):
         torch.manual_seed(0)
         config = tiny_config({"generate.beam_size": request.param} | changes)
-        network = build_network(config, len(WORDS))
+        network = build_network(config, WORDS)
         network.decoder.output.bias.data[END] = -20
         network.decoder.output.bias.data[liked] = 20
-        return network.write(np.zeros((1, 32, 32), np.uint8), WORDS)[0].tokens
+        return network.write(np.zeros((1, 32, 32), np.uint8))[0].tokens
 
     return write
 

@@ -1,1 +1,0 @@
-"""The one beam search, and the reports that it writes."""
