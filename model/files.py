@@ -1,4 +1,4 @@
-"""Writing files so that no reader meets half of one, and naming them by their content."""
+"""Writes files so that no reader meets half of one, and hashes values, files and code."""
 
 import hashlib
 import json
@@ -15,7 +15,7 @@ from pathlib import Path
 
 @contextmanager
 def written_atomically(path: Path) -> Iterator[Path]:
-    """Gives a path to write to, which becomes `path` only if the block ends well.
+    """Yields a temporary path to write to, which replaces `path` only if the block ends well.
 
     A file that is replaced keeps its permissions, so no more people can read it than before.
     """
@@ -45,20 +45,23 @@ def _copy_permissions(old: Path, new: Path) -> None:
 
 
 def write_whole(path: Path, content: bytes | str) -> None:
+    """Writes bytes or text to a file atomically."""
     with written_atomically(path) as partial:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 def write_json(path: Path, value: object) -> None:
+    """Writes a value to a JSON file atomically."""
     write_whole(path, json.dumps(value))
 
 
 def digest(value: object) -> str:
-    """A short hash of anything that JSON can hold."""
+    """Returns a short hash of any value that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def files_digest(files: Mapping[str, bytes]) -> str:
+    """Returns a short hash of several files' names and contents, in the order given."""
     total = hashlib.sha256()
     for name, content in files.items():
         total.update(f"{name} {len(content)} ".encode() + content)
@@ -66,7 +69,7 @@ def files_digest(files: Mapping[str, bytes]) -> str:
 
 
 def source_files(folder: Path) -> Iterator[Path]:
-    """Without what editors, git and Python leave among them."""
+    """Yields every file under a folder, except those that editors, git and Python leave behind."""
     for path in folder.rglob("*.*"):
         parts = path.relative_to(folder).parts
         litter = any(part.startswith((".", "#", "__pycache__")) for part in parts)
@@ -75,6 +78,7 @@ def source_files(folder: Path) -> Iterator[Path]:
 
 
 def file_digest(path: Path) -> str:
+    """Returns a short hash of a file's bytes."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
@@ -87,11 +91,12 @@ def code_digest(*modules: str) -> str:
 
 
 def steady_digest(path: Path) -> str:
-    """For a large file that is asked about often. It is read again only if it has changed."""
+    """Returns a hash of a file's bytes, and reads it again only if its size or time has changed."""
     status = path.stat()
     return _remembered_digest(path, status.st_mtime_ns, status.st_size)
 
 
 @cache
 def _remembered_digest(path: Path, *_state: int) -> str:
+    """Hashes a file once for each `_state`, which serves only as a part of the cache's key."""
     return file_digest(path)

@@ -46,7 +46,7 @@ LISTED_FAULTS = 50
 def prepare(
     selection: Selection, config: TrialConfig, needs: Needs, *, features: bool = True
 ) -> Prepared:
-    """Returns the selection's readable images and its reports as arrays, with those `needs` asks.
+    """Returns the selection's images, reports and pairs as arrays, and the extras in `needs`.
 
     Without `features` the images stay pixels even for a frozen backbone. That serves a sweep's
     driver, which fills the caches of texts but must leave the GPUs to its trials.

@@ -1,4 +1,7 @@
-"""Training data as independent streams of rows. Nothing links a row of one to a row of another."""
+"""Draws batches from a method's streams of training rows.
+
+The streams are independent: nothing links a row of one to a row of another.
+"""
 
 import os
 import zlib
@@ -18,9 +21,33 @@ from medcycle.model.data.arrays import DataColumn, PaddedTokens
 from medcycle.model.networks.tokens import PAD
 
 
+def epoch_batches(
+    streams: Mapping[str, "Stream"], config: TrialConfig, epoch: int, skip: int = 0
+) -> Iterator[dict[str, Tensor]]:
+    """Yields one epoch's batches after the first `skip`, in an order set by the seed and the epoch.
+
+    A batch holds every column of every stream, by the column's name.
+    """
+    size = config.train.batch_size
+    draws = [
+        stream.draws(size, [config.seed, epoch, zlib.crc32(name.encode())])
+        for name, stream in streams.items()
+    ]
+    for drawn in islice(zip(*draws, strict=True), skip, steps_per_epoch(streams, size)):
+        batch = {}
+        for stream, rows in zip(streams.values(), drawn, strict=True):
+            batch.update(stream.batch(rows, config.network.bucket_rows))
+        yield batch
+
+
+def steps_per_epoch(streams: Mapping[str, "Stream"], batch_size: int) -> int:
+    """Returns the number of full batches in the largest stream, and at least 1."""
+    return max(1, max(map(len, streams.values())) // batch_size)
+
+
 @dataclass(frozen=True)
 class Stream:
-    """Named columns of equal length."""
+    """Named columns of equal length, whose rows are drawn together."""
 
     columns: Mapping[str, DataColumn]
     probabilities: NDArray[np.float64] | None = None  # of each row; else an epoch shows each once
@@ -36,8 +63,12 @@ class Stream:
         return len(next(iter(self.columns.values())))
 
     def draws(self, size: int, seed: list[int]) -> Iterator[NDArray[np.int64]]:
-        """Batches of rows without end. None holds a row twice: it would be its own negative."""
-        generator, size = np.random.default_rng(seed), min(size, len(self))
+        """Yields the row numbers of one random batch after another, without end.
+
+        No batch holds a row twice, since a contrastive loss would make it its own negative.
+        """
+        generator = np.random.default_rng(seed)
+        size = min(size, len(self))
         while True:
             if self.probabilities is None:
                 order = generator.permutation(len(self))
@@ -46,7 +77,11 @@ class Stream:
                 yield generator.choice(len(self), size, replace=False, p=self.probabilities)
 
     def batch(self, rows: NDArray[np.int64], bucket_rows: int) -> dict[str, Tensor]:
-        """If there are several buckets, in order of the first text's length."""
+        """Returns these rows of each column as tensors.
+
+        More than `bucket_rows` rows are sorted by the length of the first column of texts, so that
+        the network can pad texts of like length together.
+        """
         texts = [data for data in self.columns.values() if isinstance(data, PaddedTokens)]
         if texts and len(rows) > bucket_rows:
             rows = rows[np.argsort((texts[0][rows] != PAD).sum(axis=1), kind="stable")]
@@ -54,32 +89,15 @@ class Stream:
 
 
 def read(column: DataColumn, rows: NDArray[np.int64]) -> NDArray:
-    """Of a mapped file, all the rows are asked for at once. Left to page faults, they would come
-    one after another, each with several times its size of neighbours."""
+    """Returns these rows of a column. If it is a mapped file, the kernel fetches them all at once.
+
+    Left to page faults, the rows would come one after another, each with several times its size of
+    neighbours.
+    """
     if isinstance(column, np.memmap) and column.filename and hasattr(os, "posix_fadvise"):
-        # Only a hint, so it may fail. Unlike mmap.madvise, it lets the training thread run.
+        # It is only a hint, so it may fail. Unlike mmap.madvise, it lets the training thread run.
         with suppress(OSError), Path(column.filename).open("rb", buffering=0) as file:
             size = column.strides[0]
             for start in (column.offset + rows * size).tolist():
                 os.posix_fadvise(file.fileno(), start, size, os.POSIX_FADV_WILLNEED)
     return column[rows]
-
-
-def steps_per_epoch(streams: Mapping[str, Stream], batch_size: int) -> int:
-    """An epoch covers the largest stream, in full batches."""
-    return max(1, max(map(len, streams.values())) // batch_size)
-
-
-def epoch_batches(
-    streams: Mapping[str, Stream], config: TrialConfig, epoch: int, skip: int = 0
-) -> Iterator[dict[str, Tensor]]:
-    """One epoch's batches but the first `skip`, in an order set by the seed and the epoch."""
-    size, bucket_rows = config.train.batch_size, config.network.bucket_rows
-    draws = [
-        stream.draws(size, [config.seed, epoch, zlib.crc32(name.encode())])
-        for name, stream in streams.items()
-    ]
-    for drawn in islice(zip(*draws, strict=True), skip, steps_per_epoch(streams, size)):
-        rows_of = zip(streams.values(), drawn, strict=True)
-        parts = (stream.batch(rows, bucket_rows) for stream, rows in rows_of)
-        yield {name: column for part in parts for name, column in part.items()}

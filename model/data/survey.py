@@ -1,4 +1,4 @@
-"""What `medcycle data check` says of a data set."""
+"""Describes a data set and finds its problems, for `medcycle data check`."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -28,16 +28,20 @@ SHOWN = 20  # labels and files in the text; the JSON has all
 
 
 def survey(data: DataSet, cache: Path, *, decode: bool) -> dict[str, Any]:
+    """Returns a data set's counts, notes, warnings and problems, as values that JSON can hold.
+
+    With `decode` it also reads every image, to find the corrupt and the doubtful ones.
+    """
     table = data.table.with_columns(pl.col("split", "view").replace("", "unknown"))
-    images, reports = table.filter(ON_DISK), data.reports(pl.lit(True))
+    images = table.filter(ON_DISK)
+    reports = data.reports(pl.lit(True))
     words = reports["report"].str.count_matches(r"\S+")
     listed = table.filter(pl.col("image") != "")
     labelled = (listed if len(listed) else table).filter(LABELLED)["labels"]
     corrupt, doubts = check_images(images["path"].to_list()) if decode else (None, None)
+    unreported = table["study"].n_unique() - len(reports) if len(reports) else 0
     dropped = {
-        "studies without a report, or its wanted section": table["study"].n_unique() - len(reports)
-        if len(reports)
-        else 0,
+        "studies without a report, or its wanted section": unreported,
         "images without labels": len(images.filter(~LABELLED)) if data.schema else 0,
     }
     notes = [*data.notes, *data.image_notes(pl.lit(True)), *left_out(dropped)]
@@ -72,6 +76,7 @@ def survey(data: DataSet, cache: Path, *, decode: bool) -> dict[str, Any]:
 
 
 def survey_text(found: dict[str, Any]) -> str:
+    """Lays out the result of `survey` as text for the terminal."""
     lines = [
         f"Layout: {found['layout']}" + (f"; {found['split']}" if found["split"] else ""),
         f"Name:   {found['name']}",
@@ -90,7 +95,8 @@ def survey_text(found: dict[str, Any]) -> str:
     if lengths := found["report_words"]:
         figures = (f"{k.replace('%', 'th percentile')} {v:g}" for k, v in lengths.items())
         lines += ["", f"Words in a report: {', '.join(figures)}"]
-    corrupt, doubts = found["corrupt_images"], found["doubtful_images"] or {}
+    corrupt = found["corrupt_images"]
+    doubts = found["doubtful_images"] or {}
     lists = {
         f"Labels (schema {found['schema']}), in {found['labelled']:,} labelled rows": [
             f"{share:6.1%}  {name}" for name, share in found["prevalence"].items()
@@ -101,17 +107,20 @@ def survey_text(found: dict[str, Any]) -> str:
         f"Images in doubt: {len(doubts):,}": [*doubts.values()],
     }
     for title, items in lists.items():
-        lines += ["", title, *_first(items)] if items else []
+        if items:
+            lines += ["", title, *_first(items)]
     count = "not looked for" if corrupt is None else f"{len(corrupt):,}"
     return "\n".join([*lines, "", f"Corrupt images: {count}", *_first([*(corrupt or {}).values()])])
 
 
 def _first(items: list[str]) -> list[str]:
+    """Indents the first SHOWN items, and adds a line that counts the rest."""
     more = [f"and {len(items) - SHOWN:,} more; --json has all"] if len(items) > SHOWN else []
     return [f"  {item}" for item in (*items[:SHOWN], *more)]
 
 
 def _counts(rows: pl.DataFrame) -> dict[str, object]:
+    """Counts the patients, studies, reports, images and views in some rows."""
     views = rows.filter(ON_DISK)["view"]
     return {
         "patients": rows["patient"].n_unique(),
@@ -123,6 +132,7 @@ def _counts(rows: pl.DataFrame) -> dict[str, object]:
 
 
 def _prevalence(labels: pl.Series) -> dict[str, float]:
+    """Returns the share of rows that have each finding, the commonest first."""
     counts = Counter[str]()
     for cell, count in labels.value_counts().iter_rows():
         for name in {finding.name for finding in unpack(cell)} or ["(no finding)"]:
@@ -132,11 +142,12 @@ def _prevalence(labels: pl.Series) -> dict[str, float]:
 
 
 def _problems(data: DataSet, corrupt: dict[str, str], cache: Path) -> list[str]:
-    """What would stop a sweep that used all of this data set."""
+    """Returns a message for each thing that would stop a sweep that used all of this data set."""
     problems: list[str] = []
 
     @contextmanager
     def noted() -> Iterator[None]:
+        """Adds an InputError from its block to the problems, in place of raising it."""
         try:
             yield
         except InputError as problem:
@@ -145,7 +156,8 @@ def _problems(data: DataSet, corrupt: dict[str, str], cache: Path) -> list[str]:
     training = data.table.filter(TRAINING & data.in_view)
     paired = data.table.select(ON_DISK.any() & REPORTED.any()).item()
     parts = [Part("training", "train", data, training)]
-    for split in ("val", "test") if data.table.select(REPORTED.any()).item() else ():
+    has_reports = data.table.select(REPORTED.any()).item()
+    for split in ("val", "test") if has_reports else ():
         cases = data.cases(split)
         parts.append(Part(split, split, data, cases))
         if paired and len(cases):
@@ -158,7 +170,8 @@ def _problems(data: DataSet, corrupt: dict[str, str], cache: Path) -> list[str]:
     with noted():
         refuse_leaks(parts, cache)
     paths = training.filter(ON_DISK)["path"]
-    if (bad := int(paths.is_in(list(corrupt)).sum())) > CORRUPT_SHARE * len(paths):
+    bad = int(paths.is_in(list(corrupt)).sum())
+    if bad > CORRUPT_SHARE * len(paths):
         problems.append(
             f"{bad:,} of {len(paths):,} training images cannot be read: over {CORRUPT_SHARE:.0%}."
         )

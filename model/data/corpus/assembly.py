@@ -1,8 +1,12 @@
-"""Gives data sets their roles in a corpus, and checks that none leaks into another."""
+"""Gives data sets their roles in a corpus: training images, training reports, validation, test.
+
+`halved_corpus` serves --data, and `separate_corpus` serves --images with --reports.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
@@ -12,10 +16,10 @@ from medcycle.model.data.caching import table_digest
 from medcycle.model.data.corpus.checks import (
     SPLIT_WORDS,
     complete_cases,
+    require_distinct,
     require_reports,
     require_two,
 )
-from medcycle.model.data.corpus.halves import halves
 from medcycle.model.data.corpus.identity import file_digests, with_identities
 from medcycle.model.data.corpus.leaks import Part, refuse_leaks
 from medcycle.model.data.corpus.parts import Case, Corpus, EvaluationSet, ImageSource, ReportSource
@@ -29,52 +33,62 @@ from medcycle.model.data.readers.data_set import (
     first_of,
     left_out,
     seeded_split,
+    shuffled,
 )
+
+
+class _Evaluation(NamedTuple):
+    val: EvaluationSet
+    tests: tuple[EvaluationSet, ...]
+    parts: list[Part]  # their rows, for the leak check
+    notes: list[str]
 
 
 def halved_corpus(
     paired: DataSet, tests: Sequence[DataSet], settings: DataSettings, cache: Path
 ) -> Corpus:
-    """One paired set in unpaired halves, tested on itself unless other sets are given."""
+    """Makes a corpus of one paired data set, whose training split is cut into unpaired halves.
+
+    It is tested on its own test split, unless `tests` names other data sets.
+    """
     require_reports(paired, "--data")
     if not paired.schema:
         raise InputError(
             f"--data needs labelled images, and {paired.title} ({paired.layout}) has no labels. "
             "Give it as --reports or --test, beside --images."
         )
-    given, paired = paired, with_split(paired)
+    given = paired
+    paired = with_split(given)
     tests = [] if list(tests) == [given] else [paired if t is given else t for t in tests]
-    image_rows, report_rows, cut_notes = halves(paired)
+    image_rows, report_rows, halving_notes = _halves(paired)
     images = _image_source(paired, image_rows, cache)
     reports = _report_source(paired, report_rows)
-    # All of its training rows, since pairs draw on both halves.
-    trained = [Part("training", "training", paired, paired.table.filter(TRAINING & paired.in_view))]
-    val, tested, evaluated, notes = _evaluated(paired, tests or [paired], trained, settings, cache)
-    halved = [
-        Part("the image half", "images", paired, image_rows),
-        Part("the report half", "reports", replace(paired, identifiers=()), report_rows),
-    ]
-    refuse_leaks([*trained, *evaluated], cache)
+
+    # All its training rows are checked, since pairs draw on both halves.
+    training = Part("training", "training", paired, paired.table.filter(TRAINING & paired.in_view))
+    evaluation = _evaluation(paired, tests or [paired], [training], settings, cache)
+    refuse_leaks([training, *evaluation.parts], cache)
     if paired.own:  # without ids, one file may stand in two rows
-        refuse_leaks(halved, cache)
-    shot = "" if paired.synthetic or tests else " (not zero-shot)"
-    description = _joined(
-        f"{paired.title} in unpaired halves{shot}",
-        paired.split_kind,
-        paired.choices,
-        _labelling(paired),
-    )
+        image_half = Part("the image half", "images", paired, image_rows)
+        without_ids = replace(paired, identifiers=())
+        report_half = Part("the report half", "reports", without_ids, report_rows)
+        refuse_leaks([image_half, report_half], cache)
+
+    title = f"{paired.title} in unpaired halves"
+    if not (paired.synthetic or tests):
+        title += " (not zero-shot)"
+    description = _joined(title, paired.split_kind, paired.choices, _labelling(paired))
     if tests:
-        description += f"; tested on {_named(tests, tested)}"
+        description += f"; tested on {_test_titles(tests, evaluation.tests)}"
     return Corpus(
         description=description,
         synthetic=all(source.synthetic for source in (paired, *tests)),
         image_sources={images.name: images},
         report_sources={reports.name: reports},
-        pair_rows=_pair_rows(paired, trained[0].rows, reports),
-        val=val,
-        tests=tested,
-        notes=(*paired.notes, *paired.image_notes(pl.lit(True)), *cut_notes, *notes),
+        pair_rows=_pair_rows(paired, training.rows, reports),
+        val=evaluation.val,
+        tests=evaluation.tests,
+        notes=(*paired.notes, *paired.image_notes(pl.lit(True)), *halving_notes, *evaluation.notes),
         cache=cache,
         halves=True,
     )
@@ -89,56 +103,69 @@ def separate_corpus(
     settings: DataSettings,
     cache: Path,
 ) -> Corpus:
-    """The paper's set-up: images from some data sets, and reports from another."""
-    _require_distinct(images, "--images")
-    require_reports(reports, "--reports")
-    notes, trained, image_sources = [], [], {}
-    for source in images:
-        rows, dropped = _training_images(source, val)
-        image_sources[source.name] = _image_source(source, rows, cache)
-        trained.append(Part(f"the training images ({source.title})", "images", source, rows))
-        notes += _about(source, (*source.notes, *dropped))
-    main = _report_source(reports, reports.reports(TRAINING))
-    trained.append(_report_part(reports))
-    unreported = trained[-1].rows["study"].n_unique() - len(main.table)
-    dropped = left_out({"training studies without a report, or its wanted section": unreported})
-    notes += _about(reports, (*reports.notes, *dropped))
-    chosen_by, tested, evaluated, more = _evaluated(val, tests, trained, settings, cache)
-    refuse_leaks([*trained, *evaluated], cache)
+    """Makes a corpus as the paper does: images from some data sets, and reports from another.
 
-    report_sources, refused = {main.name: main}, dict[str, str]()
+    `data.reports` may also ask for the training reports of `val`, `tests` and `former_tests`.
+    """
+    require_distinct(images, "--images")
+    require_reports(reports, "--reports")
+    image_sources = {}
+    image_parts = []
+    notes = []
+    for source in images:
+        rows, image_notes = _training_images(source, val)
+        image_sources[source.name] = _image_source(source, rows, cache)
+        image_parts.append(Part(f"the training images ({source.title})", "images", source, rows))
+        notes += _titled(source, (*source.notes, *image_notes))
+
+    main = _report_source(reports, reports.reports(TRAINING))
+    report_part = _report_part(reports)
+    unreported = report_part.rows["study"].n_unique() - len(main.table)
+    dropped = left_out({"training studies without a report, or its wanted section": unreported})
+    notes += _titled(reports, (*reports.notes, *dropped))
+
+    evaluation = _evaluation(val, tests, [*image_parts, report_part], settings, cache)
+    refuse_leaks([*image_parts, report_part, *evaluation.parts], cache)
+
+    report_sources = {main.name: main}
+    refused: dict[str, str] = {}
     for source in (val, *former_tests, *tests):
-        if source.name in {*report_sources, *refused}:
+        rows = source.reports(pl.col("split").is_in(["train", "extra"]))
+        if source.name in report_sources or source.name in refused or len(rows) < 2:
             continue
-        if len(rows := source.reports(pl.col("split").is_in(["train", "extra"]))) >= 2:
-            try:
-                for other in (*trained[:-1], *evaluated):
-                    refuse_leaks([_report_part(source), other], cache)
-                report_sources[source.name] = _report_source(source, rows)
-            except InputError as leak:  # it matters only to an arm that asks for these reports
-                refused[source.name] = str(leak)
-    description = (
-        f"Images from {' or '.join(_joined(s.title, _labelling(s)) for s in images)}, reports from "
-        f"{_joined(reports.title, reports.choices)}; "
-        + (f"validated on {val.title}; " if val is not reports else "")
-        + f"tested on {_named(tests, tested)}"
-    )
+        try:
+            for other in (*image_parts, *evaluation.parts):
+                refuse_leaks([_report_part(source), other], cache)
+            report_sources[source.name] = _report_source(source, rows)
+        except InputError as leak:  # it matters only to an arm that asks for these reports
+            refused[source.name] = str(leak)
+
+    image_titles = " or ".join(_joined(source.title, _labelling(source)) for source in images)
+    clauses = [
+        f"Images from {image_titles}, reports from {_joined(reports.title, reports.choices)}"
+    ]
+    if val is not reports:
+        clauses.append(f"validated on {val.title}")
+    clauses.append(f"tested on {_test_titles(tests, evaluation.tests)}")
     return Corpus(
-        description=description,
+        description="; ".join(clauses),
         synthetic=False,
         image_sources=image_sources,
         report_sources=report_sources,
         refused_reports=refused,
-        pair_rows=_pair_rows(reports, trained[-1].rows, main),
-        val=chosen_by,
-        tests=tested,
-        notes=(*notes, *more),
+        pair_rows=_pair_rows(reports, report_part.rows, main),
+        val=evaluation.val,
+        tests=evaluation.tests,
+        notes=(*notes, *evaluation.notes),
         cache=cache,
     )
 
 
 def with_split(source: DataSet, split: str | None = None) -> DataSet:
-    """A user's table with no split column is all of one split, or else split by patient."""
+    """Gives splits to a user's table that has none, and returns any other data set as it is.
+
+    All rows go to `split` if that is given. Otherwise the patients are split 70/10/20.
+    """
     if not source.own or source.split_kind:
         return source
     if split:
@@ -148,7 +175,61 @@ def with_split(source: DataSet, split: str | None = None) -> DataSet:
     return replace(source, table=source.table.with_columns(split=splits), split_kind=SEEDED)
 
 
+def _halves(paired: DataSet) -> tuple[pl.DataFrame, pl.DataFrame, tuple[str, ...]]:
+    """Cuts the training split into an image half and a report half. Returns both, and notes.
+
+    Each patient gives either images and their labels, or reports, never both. The halves follow a
+    hash of the patients' ids, so they are the same for every seed and row order.
+    """
+    training = shuffled(paired.table.filter(TRAINING), "patient", "halves")
+    image = paired.imaged & LABELLED
+    report = REPORTED
+    if paired.synthetic:  # it is drawn in halves: a pictured study's report is for pairs alone
+        report &= ~image
+    has_images = image.any().over("patient")
+    has_reports = report.any().over("patient")
+    either = training.filter(has_images & has_reports)["patient"].unique(maintain_order=True)
+    image_half = has_images & ~pl.col("patient").is_in(either[len(either) // 2 :].implode())
+    useless = training.filter(~(image | report).any().over("study"))["study"].n_unique()
+    kind = "frontal image" if paired.frontal_only else "image"
+    return (
+        training.filter(image_half & image),
+        first_of(training.filter(~image_half & report), "study"),
+        left_out({f"training studies with neither a labelled {kind} nor findings": useless}),
+    )
+
+
+def _training_images(source: DataSet, val: DataSet) -> tuple[pl.DataFrame, tuple[str, ...]]:
+    """Returns the rows of an --images data set that are trained on, and notes on the others."""
+    is_validation = pl.col("split") == "val"
+    chosen = TRAINING
+    if source.name == "chexpert" and val.name != "chexpert":
+        chosen |= is_validation  # the authors train on CheXpert's validation images too
+    usable = LABELLED if source.schema else pl.col("foreign") != ""
+    if not source.table.select(usable.any()).item():
+        message = f"--images needs labels, and {source.title} ({source.layout}) has none."
+        if source.own:
+            message += (
+                " A table gives them as a column 'labels', or as one of 1 and 0 for each label."
+            )
+        raise InputError(message)
+    present = source.table.filter(chosen & source.imaged)
+    if present.is_empty():
+        raise InputError(f"No training image that {source.title} lists is on disk.")
+    rows = present.filter(usable)
+    held_out = source.table.filter(~chosen & source.imaged)
+    counts = {
+        "images without labels": len(present) - len(rows),
+        "images of its validation and test splits": len(held_out),
+    }
+    notes = (*source.image_notes(chosen), *left_out(counts))
+    if joined := len(rows.filter(is_validation)):
+        notes += (f"Its {joined} validation images are trained on, as in the authors' code.",)
+    return rows, notes
+
+
 def _image_source(source: DataSet, rows: pl.DataFrame, cache: Path) -> ImageSource:
+    """Makes a source of training images of these rows, without their reports."""
     require_two(len(rows), "training images", source)
     rows = with_identities(rows, cache)
     return ImageSource(
@@ -161,6 +242,7 @@ def _image_source(source: DataSet, rows: pl.DataFrame, cache: Path) -> ImageSour
 
 
 def _report_source(source: DataSet, rows: pl.DataFrame) -> ReportSource:
+    """Makes a source of training reports of these rows, without their images."""
     require_two(len(rows), "training reports", source)
     rows = rows.select("study", "report", "labels")
     return ReportSource(
@@ -172,6 +254,12 @@ def _report_source(source: DataSet, rows: pl.DataFrame) -> ReportSource:
     )
 
 
+def _report_part(source: DataSet) -> Part:
+    """Returns the rows that must not leak if this data set's training reports are used."""
+    rows = source.table.filter(TRAINING & (source.in_view | REPORTED))
+    return Part(f"the training reports ({source.title})", "reports", source, rows)
+
+
 def _pair_rows(source: DataSet, rows: pl.DataFrame, reports: ReportSource) -> pl.DataFrame:
     """Returns each study's first image with its report, which is null if `reports` holds it too."""
     pairs = first_of(rows.filter(source.imaged & REPORTED), "study")
@@ -180,83 +268,63 @@ def _pair_rows(source: DataSet, rows: pl.DataFrame, reports: ReportSource) -> pl
     return pairs.select("study", "image", "path", "size", "mtime", report)
 
 
-def _evaluation_set(source: DataSet, cases: pl.DataFrame, cache: Path) -> EvaluationSet:
-    rows = cases.select("id", "patient", "path", "report", file_digests(cases, cache)).iter_rows()
-    return EvaluationSet(
-        name=source.name,
-        cases=tuple(
-            Case(id=name, patient=patient, path=Path(path), reference=report, digest=content)
-            for name, patient, path, report, content in rows
-        ),
-        conventions=source.choices,
-    )
-
-
-def _training_images(source: DataSet, val: DataSet) -> tuple[pl.DataFrame, tuple[str, ...]]:
-    # The authors train on CheXpert's validation images too.
-    spare = pl.col("split") == "val"
-    chosen = TRAINING | spare if source.name == "chexpert" != val.name else TRAINING
-    usable = LABELLED if source.schema else pl.col("foreign") != ""
-    present = source.table.filter(chosen & source.imaged)
-    if not source.table.select(usable.any()).item():
-        hint = " A table gives them as a column 'labels', or as one of 1 and 0 for each label."
-        raise InputError(
-            f"--images needs labels, and {source.title} ({source.layout}) has none."
-            + hint * source.own
-        )
-    if present.is_empty():
-        raise InputError(f"No training image that {source.title} lists is on disk.")
-    rows = present.filter(usable)
-    counts = {
-        "images without labels": len(present) - len(rows),
-        "images of its validation and test splits": len(
-            source.table.filter(~chosen & source.imaged)
-        ),
-    }
-    notes = (*source.image_notes(chosen), *left_out(counts))
-    if joined := len(rows.filter(spare)):
-        notes += (f"Its {joined} validation images are trained on, as in the authors' code.",)
-    return rows, notes
-
-
-def _report_part(source: DataSet) -> Part:
-    rows = source.table.filter(TRAINING & (source.in_view | REPORTED))
-    return Part(f"the training reports ({source.title})", "reports", source, rows)
-
-
-def _evaluated(
+def _evaluation(
     val: DataSet,
     tests: Sequence[DataSet],
-    trained: Sequence[Part],
+    training: Sequence[Part],
     settings: DataSettings,
     cache: Path,
-) -> tuple[EvaluationSet, tuple[EvaluationSet, ...], list[Part], list[str]]:
-    _require_distinct(tests, "--test")
-    seen = {val.family, *(part.source.family for part in trained)}
-    sets, parts, notes = [], [], list[str]()
-    for split, source in (("val", val), *(("test", test) for test in tests)):
+) -> _Evaluation:
+    """Takes the validation cases from `val`, and a set of test cases from each of `tests`."""
+    require_distinct(tests, "--test")
+    seen_families = {val.family, *(part.source.family for part in training)}
+    sets = []
+    parts: list[Part] = []
+    notes: list[str] = []
+    for split, source in [("val", val), *(("test", test) for test in tests)]:
         require_reports(source, f"--{split}")
-        in_training = any(source is part.source for part in trained)
-        if in_training and not source.split_kind and source.own:
+        in_training = any(source is part.source for part in training)
+        if in_training and source.own and not source.split_kind:
             raise InputError(
                 f"{source.title} has no column 'split', so all of it is trained on. Add one with "
                 f"train, val and test, or give another data set as --{split}."
             )
-        source, zero_shot, contrast = with_split(source, split), source.family not in seen, 1.0
+        source = with_split(source, split)
+        zero_shot = source.family not in seen_families
+        contrast = 1.0
         if zero_shot and source.name == "iu_xray":
-            source, contrast = _zero_shot_iu(source, settings), settings.iu_contrast
-        cases, dropped = complete_cases(source, split)
-        part = _evaluation_set(source, cases, cache)
-        papers = source.papers and split == "test"
-        sets.append(replace(part, zero_shot=zero_shot, papers=papers, contrast=contrast))
-        parts.append(Part(f"{SPLIT_WORDS[split]} ({source.title})", split, source, cases))
-        if not in_training and all(source.title != other.source.title for other in parts[:-1]):
-            dropped = (*source.notes, *dropped)
-        notes += dropped if trained[0].source is source else _about(source, dropped)
-    return sets[0], tuple(sets[1:]), parts, notes
+            source = _zero_shot_iu(source, settings)
+            contrast = settings.iu_contrast
+        rows, own_notes = complete_cases(source, split)
+        sets.append(
+            EvaluationSet(
+                name=source.name,
+                cases=_cases(rows, cache),
+                zero_shot=zero_shot,
+                papers=source.papers and split == "test",
+                conventions=source.choices,
+                contrast=contrast,
+            )
+        )
+        is_new = not in_training and all(source.title != part.source.title for part in parts)
+        if is_new:  # the reader's notes stand once for each data set
+            own_notes = (*source.notes, *own_notes)
+        notes += own_notes if training[0].source is source else _titled(source, own_notes)
+        parts.append(Part(f"{SPLIT_WORDS[split]} ({source.title})", split, source, rows))
+    return _Evaluation(sets[0], tuple(sets[1:]), parts, notes)
+
+
+def _cases(rows: pl.DataFrame, cache: Path) -> tuple[Case, ...]:
+    """Turns rows into evaluation cases, each with a hash of its image file."""
+    rows = rows.select("id", "patient", "path", "report", file_digests(rows, cache))
+    return tuple(
+        Case(id=name, patient=patient, path=Path(path), reference=report, digest=content)
+        for name, patient, path, report, content in rows.iter_rows()
+    )
 
 
 def _zero_shot_iu(source: DataSet, settings: DataSettings) -> DataSet:
+    """Returns IU X-ray set to give each study's first or frontal image, as `data.iu_image` says."""
     first = settings.iu_image == "first" or not source.frontal_only
     image = "first" if first else "frontal"
     return replace(
@@ -267,27 +335,25 @@ def _zero_shot_iu(source: DataSet, settings: DataSettings) -> DataSet:
     )
 
 
-def _require_distinct(sources: Sequence[DataSet], flag: str) -> None:
-    names = [source.name for source in sources]
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise InputError(f"{flag} gives two data sets named {repeated[0]}. Give one of them.")
-
-
-def _about(source: DataSet, notes: Sequence[str]) -> list[str]:
+def _titled(source: DataSet, notes: Sequence[str]) -> list[str]:
+    """Puts the data set's title before each note."""
     return [f"{source.title}: {note}" for note in notes]
 
 
 def _labelling(source: DataSet) -> str:
+    """Returns a phrase for captions if a model labelled the images, and else ""."""
     how = f"images model-labelled from their own reports by {source.labelled_by}"
     return how if source.labelled_by else ""
 
 
-def _joined(*phrases: str) -> str:
-    return ", ".join(filter(None, phrases))
-
-
-def _named(sources: Sequence[DataSet], tests: Sequence[EvaluationSet]) -> str:
+def _test_titles(sources: Sequence[DataSet], tests: Sequence[EvaluationSet]) -> str:
+    """Names the test sets for captions, each with its split and its conventions."""
     return " and ".join(
         _joined(source.title, source.split_kind, test.conventions)
         for source, test in zip(sources, tests, strict=True)
     )
+
+
+def _joined(*phrases: str) -> str:
+    """Joins with commas the phrases that are not empty."""
+    return ", ".join(filter(None, phrases))

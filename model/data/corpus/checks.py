@@ -1,5 +1,7 @@
 """Refuses a data set that cannot play its role in a corpus."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from medcycle.errors import InputError, examples
@@ -11,15 +13,20 @@ FOREIGN_SHARE = 0.01  # of reports, since a terse English one may be taken for f
 
 
 def complete_cases(source: DataSet, split: str) -> tuple[pl.DataFrame, tuple[str, ...]]:
-    """The split's cases, and notes on those left out. A test split must be whole."""
-    cases, word = source.cases(split), SPLIT_WORDS[split]
+    """Returns a split's cases that have an image and a report, and notes on those left out.
+
+    A test split must be whole, so there a case that lacks either raises InputError.
+    """
+    cases = source.cases(split)
+    word = SPLIT_WORDS[split]
     wanted = cases.filter(source.scored)
     whole = wanted.filter(ON_DISK & REPORTED)
     image = "a frontal image" if source.frontal_only else "an image"
-    if split == "test" and len(whole) < len(wanted):
-        lacking = {image: ~ON_DISK, "a report": ~REPORTED}
-        what, rows = next((k, r) for k, v in lacking.items() if len(r := wanted.filter(v)))
-        raise incomplete_test(source, what, rows)
+    if split == "test":
+        for what, present in {image: ON_DISK, "a report": REPORTED}.items():
+            lacking = wanted.filter(~present)
+            if len(lacking):
+                raise incomplete_test(source, what, lacking)
     listed = source.table.filter(split=split)["id"].n_unique()
     counts = {
         f"{word} studies with only a lateral view": listed - len(cases),
@@ -32,6 +39,7 @@ def complete_cases(source: DataSet, split: str) -> tuple[pl.DataFrame, tuple[str
 
 
 def incomplete_test(source: DataSet, lacking: str, rows: pl.DataFrame) -> InputError:
+    """Returns the error for test studies that are `lacking` an image or a report."""
     studies = examples(rows["study"].unique(maintain_order=True))
     return InputError(
         f"Test studies of {source.title} lack {lacking}: {studies}. Leaving them out would change "
@@ -40,7 +48,7 @@ def incomplete_test(source: DataSet, lacking: str, rows: pl.DataFrame) -> InputE
 
 
 def require_english(source: DataSet) -> None:
-    """Refuses a user's reports in another language, in which no score would see a finding."""
+    """Raises InputError if a user's reports are not in English, since no score could read them."""
     if not source.own:
         return
     texts = source.table.filter(REPORTED)["report"]
@@ -55,19 +63,20 @@ def require_english(source: DataSet) -> None:
 
 
 def require_two(count: int, what: str, source: DataSet, hint: str = "") -> None:
+    """Raises InputError if a part of a data set has fewer than two rows."""
     if count < 2:
         raise InputError(f"Too few {what} in {source.title}: {count}, and 2 are the least.{hint}")
 
 
 def require_reports(source: DataSet, flag: str) -> None:
-    table = source.table
+    """Raises InputError unless the data set has English reports that are safe to use for `flag`."""
     if source.name == "mimic_cxr" and not source.split_kind:
         raise InputError(
             "MIMIC-CXR's reports came without mimic-cxr-2.0.0-split.csv.gz, so test reports would "
             "enter training. It is in MIMIC-CXR-JPG: give that folder as --test or --val too, or "
             "copy the file beside the reports."
         )
-    if not table.select(REPORTED.any()).item():
+    if not source.table.select(REPORTED.any()).item():
         hints = {
             "mimic_cxr": " They are in MIMIC-CXR, not in MIMIC-CXR-JPG: give that folder, or "
             "mimic-cxr-reports.zip, as --reports or as a further --test.",
@@ -78,3 +87,10 @@ def require_reports(source: DataSet, flag: str) -> None:
             + hints.get(source.name, "")
         )
     require_english(source)
+
+
+def require_distinct(sources: Sequence[DataSet], flag: str) -> None:
+    """Raises InputError if two of the data sets that one flag gives have the same name."""
+    names = [source.name for source in sources]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"{flag} gives two data sets named {repeated[0]}. Give one of them.")

@@ -1,4 +1,4 @@
-"""Tells image files apart without reading a terabyte of them at each start."""
+"""Tells image files apart by their content, without reading a terabyte of them at each start."""
 
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +16,10 @@ SAMPLE = 4096  # bytes
 
 
 def file_digests(files: pl.DataFrame, cache: Path, *, sample: bool = False) -> pl.Series:
-    """A hash of each file, or of a `sample` of it, remembered while its size and time stay."""
+    """Returns a hash of each file or, with `sample`, of a few of its bytes.
+
+    The hashes are cached for as long as the files keep their sizes and times.
+    """
 
     def read(path: str) -> str:
         try:
@@ -34,7 +37,11 @@ def file_digests(files: pl.DataFrame, cache: Path, *, sample: bool = False) -> p
 
 
 def with_identities(images: pl.DataFrame, cache: Path) -> pl.DataFrame:
-    """Adds `content`, which is the same in every copy of a file, and `key`, for caches."""
+    """Adds two columns that identify each image: `content` and `key`.
+
+    `content` is the same in every copy of a file, and serves fingerprints. `key` changes whenever
+    the file does, and serves caches. A large set is known by names, sizes and times, not by hashes.
+    """
     if len(images) <= LARGE:
         digests = file_digests(images, cache)
         return images.with_columns(content=digests, key=digests)
@@ -45,32 +52,31 @@ def with_identities(images: pl.DataFrame, cache: Path) -> pl.DataFrame:
 def same_files(
     one: pl.DataFrame, other: pl.DataFrame, cache: Path, *, public: bool
 ) -> list[tuple[str, str]]:
-    """The paths of files with equal bytes. Only those that agree in size and in a sample are read.
+    """Returns the pairs of paths, one from each table, whose files have equal bytes.
 
-    Nobody renames the files of `public` data sets, so between two large ones the names must agree
-    too. That saves opening half a million files.
+    Only files that agree in size and in a sample are read whole. Nobody renames the files of
+    `public` data sets, so between two large ones the names must agree too. That saves opening half
+    a million files.
     """
-    one, other = (
-        table.filter(pl.col("size") > 0).select("path", "size", "mtime") for table in (one, other)
-    )
+    one = one.filter(pl.col("size") > 0).select("path", "size", "mtime")
+    other = other.filter(pl.col("size") > 0).select("path", "size", "mtime")
     on = [pl.col("size")]
     if public and min(len(one), len(other)) > LARGE:
         on.append(pl.col("path").str.split("/").list.last())
     for sample in (True, False):
-        one, other = (
-            a.join(b, on=on, how="semi", maintain_order="left")
-            for a, b in ((one, other), (other, one))
-        )
+        one = one.join(other, on=on, how="semi", maintain_order="left")
+        other = other.join(one, on=on, how="semi", maintain_order="left")
         if one.is_empty():
             return []
-        one, other = (t.with_columns(file_digests(t, cache, sample=sample)) for t in (one, other))
+        one = one.with_columns(file_digests(one, cache, sample=sample))
+        other = other.with_columns(file_digests(other, cache, sample=sample))
         on = [pl.col("size"), pl.col("digest")]
     same = one.join(other.unique("digest", keep="first"), on="digest", maintain_order="left")
     return same.select("path", "path_right").rows()
 
 
 def _sample_digest(path: Path) -> str:
-    """A hash of some bytes from the middle, where the pixels are."""
+    """Returns a hash of some bytes from the middle of a file, where the pixels are."""
     with path.open("rb") as file:
         file.seek(path.stat().st_size // 2)
         return hashlib.sha256(file.read(SAMPLE)).hexdigest()[:16]

@@ -1,4 +1,4 @@
-"""The phrases from which pseudo-reports are made: read, checked and fitted to a schema."""
+"""Reads and checks the YAML file of phrases from which pseudo-reports are made."""
 
 from collections.abc import Collection
 from functools import cache
@@ -19,6 +19,8 @@ MESH_SCHEMAS = ("mesh", "phantom")
 
 
 def _with_slots(*allowed: str) -> AfterValidator:
+    """Returns a validator that refuses a phrase with any {slot} other than these."""
+
     def check(phrases: list[str]) -> list[str]:
         for phrase in phrases:
             for _, slot, style, conversion in Formatter().parse(phrase):
@@ -30,13 +32,15 @@ def _with_slots(*allowed: str) -> AfterValidator:
 
 
 Choices = Annotated[list[str], Field(min_length=1)]
-Sayings = Annotated[Choices, _with_slots("name", "grade", "gradely", "side", "where")]
+Templates = Annotated[Choices, _with_slots("name", "grade", "gradely", "side", "where")]
 LabelName = Annotated[
     str, AfterValidator(lambda name: " ".join(name.lower().replace("_", " ").split()))
 ]
 
 
 class Absence(BaseModel):
+    """A finding that a pseudo-report may deny, its wordings, and the labels that forbid that."""
+
     model_config = ConfigDict(extra="forbid")
     unless: list[LabelName] = []
     unless_containing: list[LabelName] = []
@@ -44,21 +48,22 @@ class Absence(BaseModel):
     deny: list[str] = []
 
     def contradicts(self, labels: Collection[str]) -> bool:
+        """Returns whether any of these labels shows that the finding may be present."""
         return any(name in labels for name in self.unless) or any(
             part in label.partition("/")[0] for part in self.unless_containing for label in labels
         )
 
 
 class Phrasebook(BaseModel):
-    """pseudo_reports.yaml explains each field."""
+    """The phrases from which pseudo-reports are made. pseudo_reports.yaml explains each field."""
 
     model_config = ConfigDict(extra="forbid")
     grades: list[LabelName] = []
     adverbs: dict[LabelName, str] = {}
     sides: list[LabelName] = ["left", "right", "bilateral"]
     places: dict[LabelName, str] = {}
-    other: Sayings = ["there is {grade} {name} {where}"]
-    present: dict[LabelName, Sayings] = {}
+    other: Templates = ["there is {grade} {name} {where}"]
+    present: dict[LabelName, Templates] = {}
     absent: list[Absence] = []
     denied_share: float = Field(default=1, ge=0, le=1)
     normal: Choices = ["no acute abnormality"]
@@ -71,11 +76,12 @@ class Phrasebook(BaseModel):
 
 @cache
 def built_in_phrases() -> Phrasebook:
+    """Returns the built-in phrases, as they are for MeSH labels."""
     return _read(BUILT_IN, mesh=True)
 
 
 def phrases_for(schema: str, labels: pl.Series, file: str = "") -> Phrasebook:
-    """The phrases for a data set with these labels, from the user's file or the built-in one."""
+    """Returns the phrases for a data set with these labels, from `file` or the built-in one."""
     phrases = _read(Path(file).expanduser() if file else BUILT_IN, mesh=schema in MESH_SCHEMAS)
     if not schema.startswith("own"):
         return phrases
@@ -86,6 +92,7 @@ def phrases_for(schema: str, labels: pl.Series, file: str = "") -> Phrasebook:
 
 
 def _read(path: Path, *, mesh: bool) -> Phrasebook:
+    """Reads a file of phrases. For labels other than MeSH, its section `beyond_mesh` overrides."""
     given = read_yaml(path)
     try:
         beyond = Phrasebook.model_validate(given.pop("beyond_mesh", {}))

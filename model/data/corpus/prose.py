@@ -1,4 +1,4 @@
-"""Raw reports cut into sentences, and what kind of thing a sentence seems to be.
+"""Cuts raw reports into sentences, and recognises names, signatures, dates and descriptions.
 
 The patterns are for polars, which searches a million sentences in seconds.
 """
@@ -64,18 +64,25 @@ _phrases = cache(Phrases)
 
 
 def stated_findings(text: str) -> list[Term]:
+    """Returns the built-in labeller's terms for findings that occur in a text, denied ones too."""
     terms, _ = _phrases().find(re.findall(r"[a-z0-9]+", text.lower()))
     return [term for term in terms if term.kind == "finding"]
 
 
 def describes(text: str) -> bool:
-    """Whether it says anything of an image. Other text may be boilerplate, or a name."""
-    text = INSTITUTION.sub(lambda line: line[0] * line[0].endswith("."), text)
+    """Returns whether a text says anything about an image.
+
+    Other text may be boilerplate or a name.
+    """
+    text = INSTITUTION.sub(lambda line: line[0] if line[0].endswith(".") else "", text)
     return bool(DESCRIBING.search(text) or stated_findings(text))
 
 
 def bare_names(distinct: pl.Series) -> pl.Series:
-    """The sentences of only capitalised words, which the others never use in small letters."""
+    """Returns the sentences that seem to be only a person's name.
+
+    Such a sentence has only capitalised words, which no other sentence uses in small letters.
+    """
     usual = {*distinct.str.extract_all(r"\b\p{Ll}+\b").explode().unique()}
     names = [
         text
@@ -87,14 +94,14 @@ def bare_names(distinct: pl.Series) -> pl.Series:
 
 
 def sentences(reports: pl.Expr) -> pl.Expr:
-    """A list for each report, which must be on one line. Joined by spaces, they give it back."""
+    """Splits each one-line report into a list of sentences. Joined by spaces, they restore it."""
     kept = reports.str.replace_all(_LETTERED, "${1}\n").str.replace_all(_ABBREVIATION, "${1}.\x00")
     cut = kept.str.replace_all(r"([.!?]) +", "${1}\n")
     return cut.str.replace_all("\x00", " ", literal=True).str.split("\n")
 
 
 def found(texts: pl.Expr, kind: str) -> pl.Expr:
-    """For each text, a list of its parts that look like this kind."""
+    """Returns for each text a list of its parts that look like this `kind`, a key of LOOKS_LIKE."""
     parts = texts.str.extract_all(LOOKS_LIKE[kind])
     if kind != "a name":
         return parts

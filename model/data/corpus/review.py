@@ -1,4 +1,4 @@
-"""Looks through users' own reports for text that a model should not learn.
+"""Warns of text in users' own reports that a model should not learn, such as names and dates.
 
 It goes by patterns, so it misses things. It is no de-identification.
 """
@@ -18,13 +18,20 @@ SENTENCE = pl.col("sentence")
 
 
 def review_all(sets: Iterable[DataSet]) -> tuple[str, ...]:
-    """Reviews the users' own tables. Public data sets were de-identified by their makers."""
+    """Returns warnings on the reports in users' own tables.
+
+    Public data sets are passed over, since their makers de-identified them.
+    """
     own = (data for data in dict.fromkeys(sets) if data.own)
     reviews = [review(data.reports(pl.lit(True))["report"], data.title) for data in own]
     return tuple(line for lines in reviews for line in lines)
 
 
 def review(reports: pl.Series, title: str) -> tuple[str, ...]:
+    """Returns warnings on names, signatures, dates, record numbers and boilerplate in reports.
+
+    The warnings quote the reports, so they are for the terminal alone.
+    """
     if reports.is_empty():
         return ()
     table = pl.select(sentence=sentences(pl.lit(reports))).with_row_index("report")
@@ -36,8 +43,8 @@ def review(reports: pl.Series, title: str) -> tuple[str, ...]:
         if kind == "a name":
             bare = SENTENCE.is_in(bare_names(table["sentence"]).implode())
             part = pl.when(bare).then(pl.concat_list(SENTENCE)).otherwise(part)
-        hits = table.select("report", part=part)
-        if len(hits := hits.filter(pl.col("part").list.len() > 0)):
+        hits = table.select("report", part=part).filter(pl.col("part").list.len() > 0)
+        if len(hits):
             parts = hits["part"].explode().unique(maintain_order=True)
             warnings.append(
                 f"{hits['report'].explode().n_unique():,} of {len(reports):,} reports in {title} "
@@ -56,4 +63,5 @@ def review(reports: pl.Series, title: str) -> tuple[str, ...]:
 
 
 def _quoted(texts: Iterable[str]) -> str:
+    """Quotes the beginnings of up to three texts, for a message."""
     return examples((repr(text[:70]) for text in texts), 3)

@@ -1,4 +1,4 @@
-"""One image file to grey bytes."""
+"""Decodes one image file, of any format and depth, into grey bytes."""
 
 from importlib.metadata import version
 from pathlib import Path
@@ -10,7 +10,7 @@ from PIL import ExifTags, Image, ImageEnhance, ImageOps, UnidentifiedImageError
 from PIL.TiffImagePlugin import TiffImageFile
 
 from medcycle.errors import InputError
-from medcycle.model.data.images.greys import CUT_SHORT, check_size, held_range, scaled
+from medcycle.model.data.images.greys import CUT_SHORT, black_and_white, check_size, scaled
 from medcycle.model.files import code_digest
 
 FLAT = 32  # greys, between the 1st and the 99th percentile
@@ -19,18 +19,17 @@ TAGS = ExifTags.Base
 
 
 class Decoded(NamedTuple):
+    """An image's grey pixels, and any reason to doubt them."""
+
     pixels: NDArray[np.uint8]
     doubt: str  # why they may not be what was meant, or ""
 
 
-def read_image(path: Path, size: int, contrast: float = 1.0) -> NDArray[np.uint8]:
-    return decode(path, size, contrast).pixels
-
-
 def decode(path: Path, size: int, contrast: float = 1.0, whole: bool = False) -> Decoded:
-    """[size, size]: the shorter edge resized to `size`, and the middle of the longer one.
+    """Reads an image file as uint8 [size, size]. Raises InputError if it cannot be read.
 
-    With `whole`, nothing is cut off, and the image is squeezed into the square.
+    The shorter edge is resized to `size`, and the middle of the longer one is kept. With `whole`,
+    nothing is cut off, and the image is squeezed into the square.
     """
     grey, doubts = _read(path)
     doubts += _poor_greys(grey)
@@ -41,8 +40,13 @@ def decode(path: Path, size: int, contrast: float = 1.0, whole: bool = False) ->
     return Decoded(pixels, "; ".join(doubts))
 
 
+def read_image(path: Path, size: int, contrast: float = 1.0) -> NDArray[np.uint8]:
+    """Returns only the pixels that `decode` gives."""
+    return decode(path, size, contrast).pixels
+
+
 def thumbnail(path: Path, size: int) -> NDArray[np.uint8]:
-    """The whole image, squeezed to [size, size]. For a large DICOM it is quicker than `decode`."""
+    """Returns the whole image squeezed to [size, size], more quickly than `decode` for a DICOM."""
     grey, _ = _read(path, size)
     return np.asarray(grey.resize((size, size), Image.Resampling.BOX))
 
@@ -54,11 +58,15 @@ def decoding_code() -> list[str]:
 
 
 def doubt_line(path: object, doubt: str) -> str:
+    """Returns the warning that asks the user to check an image."""
     return f"Check the image {path}: {doubt}."
 
 
 def is_dicom(path: Path) -> bool:
-    """By its content. Without the preamble, a file begins with a tag of group 2 or 8."""
+    """Returns whether a file is DICOM, judging by its content.
+
+    A file that lacks the preamble begins with a tag of group 2 or 8.
+    """
     with path.open("rb") as file:
         head = file.read(1024)
     if b"DICM" in (head[:4], head[128:132]):
@@ -68,7 +76,10 @@ def is_dicom(path: Path) -> bool:
 
 
 def _read(path: Path, side: int | None = None) -> tuple[Image.Image, list[str]]:
-    """The greys, and any reasons to doubt them. With `side`, so many rows and columns will do."""
+    """Reads a DICOM file or a picture as greys, and returns them with any reasons for doubt.
+
+    With `side`, the result may be subsampled to about that many rows and columns.
+    """
     try:
         if is_dicom(path):
             from medcycle.model.data.images.dicom import read_dicom  # pydicom is slow to import
@@ -87,8 +98,12 @@ def _read(path: Path, side: int | None = None) -> tuple[Image.Image, list[str]]:
 
 
 def _poor_greys(grey: Image.Image) -> list[str]:
-    """Percentiles, since a burnt-in letter must not vouch for a blank image."""
-    counts = np.cumsum(histogram := grey.histogram())
+    """Returns a doubt if the image is nearly flat, or is only dark or only bright.
+
+    Flatness goes by percentiles, so that a burnt-in letter does not hide a blank image.
+    """
+    histogram = grey.histogram()
+    counts = np.cumsum(histogram)
     low, high = np.searchsorted(counts, counts[-1] * np.array([0.01, 0.99]))
     if high - low < FLAT:
         return [f"it is nearly flat, with greys from {low} to {high} of 255"]
@@ -99,6 +114,7 @@ def _poor_greys(grey: Image.Image) -> list[str]:
 
 
 def _read_picture(path: Path) -> tuple[Image.Image, list[str]]:
+    """Reads a file that Pillow can open as upright greys, and returns them with any doubts."""
     # Not by name: Pillow would map a TIFF into memory, and a file that shrinks then kills us.
     with path.open("rb") as file, Image.open(file) as image:
         check_size(*image.size)
@@ -106,12 +122,12 @@ def _read_picture(path: Path) -> tuple[Image.Image, list[str]]:
         if isinstance(image, TiffImageFile) and image.tag_v2.next == image.tag_v2.offset:
             raise ValueError(CUT_SHORT)
         # A camera's JPEG may carry a preview as a second frame.
-        several = image.format != "MPO" and getattr(image, "is_animated", False)
+        has_pages = image.format != "MPO" and getattr(image, "is_animated", False)
         tags = dict(getattr(image, "tag_v2", {}))
-        deep = 16 in tags.get(TAGS.BitsPerSample, ()) or (
+        is_16_bit = 16 in tags.get(TAGS.BitsPerSample, ()) or (
             image.format == "PNG" and ";16" in str(image.tile[0].args)
         )
-        turn = image.getexif().get(TAGS.Orientation, 1)
+        orientation = image.getexif().get(TAGS.Orientation, 1)
         if image.mode == "L" and 2 in tags.get(TAGS.SampleFormat, ()):
             raise ValueError("its pixels are signed bytes")
         ImageOps.exif_transpose(image, in_place=True)
@@ -119,16 +135,17 @@ def _read_picture(path: Path) -> tuple[Image.Image, list[str]]:
             grey = _from_values(np.asarray(image))
             if tags.get(TAGS.PhotometricInterpretation) == 0:  # Pillow inverts only 8 bits
                 grey = ImageOps.invert(grey)
-        elif deep:  # of 16-bit colours Pillow keeps only the high byte
+        elif is_16_bit:  # of 16-bit colours Pillow keeps only the high byte
             grey = _from_deep_colour(path, planar=tags.get(TAGS.PlanarConfiguration) == 2)
-            grey.getexif()[TAGS.Orientation] = turn
+            grey.getexif()[TAGS.Orientation] = orientation
             ImageOps.exif_transpose(grey, in_place=True)
         else:
             grey = image.convert("L")
-    return grey, ["it has several pages, and only the first was read"] if several else []
+    return grey, ["it has several pages, and only the first was read"] if has_pages else []
 
 
 def _from_values(values: NDArray) -> Image.Image:
+    """Scales an array of floats, or of integers of up to 16 bits, to the greys 0..255."""
     least, most = values.min(), values.max()
     if values.dtype.kind == "f":
         if least >= 0 and most <= 1:
@@ -137,14 +154,15 @@ def _from_values(values: NDArray) -> Image.Image:
             raise ValueError(f"its values run from {least:g} to {most:g}, which is no known scale")
     if least < -(2**15) or most >= 2 ** (15 if least < 0 else 16):
         raise ValueError("its pixels have more than 16 bits")
-    return scaled(values, *held_range(values))
+    return scaled(values, *black_and_white(values))
 
 
 def _from_deep_colour(path: Path, planar: bool) -> Image.Image:
+    """Reads a PNG or TIFF with 16 bits for each colour as greys."""
     from imagecodecs import png_check, png_decode, tiff_decode
 
     content = path.read_bytes()
     values = (png_decode if png_check(content) else tiff_decode)(content)
     values = np.moveaxis(values, 0, -1) if planar else values
     colours = values[..., : 3 if values.shape[-1] > 2 else 1]  # without alpha
-    return scaled(colours.squeeze(), *held_range(colours)).convert("L")
+    return scaled(colours.squeeze(), *black_and_white(colours)).convert("L")

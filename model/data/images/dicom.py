@@ -1,4 +1,4 @@
-"""A DICOM file as a viewer shows it (PS3.3, C.7.6 and C.11)."""
+"""Reads a DICOM file as a viewer would show it (PS3.3, C.7.6 and C.11)."""
 
 import struct
 import warnings
@@ -14,14 +14,29 @@ from pydicom import Dataset, dcmread, uid
 from pydicom.encaps import generate_frames
 from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_windowing, pixel_array
 
-from medcycle.model.data.images.greys import CUT_SHORT, check_size, held_range, scaled, subsampled
+from medcycle.model.data.images.greys import (
+    CUT_SHORT,
+    black_and_white,
+    check_size,
+    scaled,
+    subsampled,
+)
 
 NEEDED = ("Rows", "Columns", "BitsAllocated", "PhotometricInterpretation")
 # Anonymisers empty tags, and pydicom takes an empty one for a value.
 OPTIONAL = (
-    *("SamplesPerPixel", "BitsStored", "HighBit", "PixelRepresentation", "PlanarConfiguration"),
-    *("NumberOfFrames", "RescaleSlope", "RescaleIntercept", "VOILUTFunction"),
-    *("WindowCenter", "WindowWidth", "PresentationLUTShape"),
+    "SamplesPerPixel",
+    "BitsStored",
+    "HighBit",
+    "PixelRepresentation",
+    "PlanarConfiguration",
+    "NumberOfFrames",
+    "RescaleSlope",
+    "RescaleIntercept",
+    "VOILUTFunction",
+    "WindowCenter",
+    "WindowWidth",
+    "PresentationLUTShape",
 )
 SYNTAXES: dict[object, uid.UID] = {  # by (implicit VR, little endian)
     (True, True): uid.ImplicitVRLittleEndian,
@@ -35,7 +50,10 @@ warnings.filterwarnings("ignore", "End of file reached", module="pydicom")  # we
 
 
 def read_dicom(path: Path, side: int | None = None) -> tuple[Image.Image, list[str]]:
-    """Its greys, and any reasons to doubt them. With `side`, so many rows and columns will do."""
+    """Returns a DICOM file's greys, and any reasons to doubt them. Raises ValueError if it is bad.
+
+    With `side`, the result may be subsampled to about that many rows and columns.
+    """
     data = _opened(path)
     _complete_header(data)
     _decompress(data)
@@ -44,13 +62,14 @@ def read_dicom(path: Path, side: int | None = None) -> tuple[Image.Image, list[s
         return Image.fromarray(data.pixel_array).convert("L"), []
     if kind == "PALETTE COLOR":
         colours = apply_color_lut(data.pixel_array, data)[..., :3]
-        return scaled(colours, *held_range(colours)).convert("L"), []
+        return scaled(colours, *black_and_white(colours)).convert("L"), []
     if not kind.startswith("MONOCHROME") or data.SamplesPerPixel != 1:
         raise ValueError(f"its pixels are {kind} of {data.BitsAllocated} bits")
     stored, doubts = _stored_values(data)
     values, ends = _displayed(subsampled(stored, side), data)
     # MONOCHROME1 and INVERSE go together, and mean one inversion.
-    negative, shape = kind == "MONOCHROME1", data.get("PresentationLUTShape")
+    negative = kind == "MONOCHROME1"
+    shape = data.get("PresentationLUTShape")
     if shape == ("IDENTITY" if negative else "INVERSE"):
         doubts.append(
             f"its header conflicts ({kind} with PresentationLUTShape {shape}), so it was inverted "
@@ -61,6 +80,10 @@ def read_dicom(path: Path, side: int | None = None) -> tuple[Image.Image, list[s
 
 
 def _opened(path: Path) -> Dataset:
+    """Parses a DICOM file, even one without a preamble or a transfer syntax.
+
+    It must have pixels.
+    """
     with path.open("rb") as file:
         source = BytesIO(bytes(128) + path.read_bytes()) if file.read(4) == b"DICM" else path
     try:
@@ -80,6 +103,7 @@ def _opened(path: Path) -> Dataset:
 
 
 def _complete_header(data: Dataset) -> None:
+    """Fills absent or empty tags with their usual values, and refuses an unusable header."""
     for name in (*NEEDED, *OPTIONAL):
         if name in data and data[name].is_empty:
             del data[name]
@@ -100,8 +124,12 @@ def _complete_header(data: Dataset) -> None:
 
 
 def _decompress(data: Dataset) -> None:
-    """What Pillow cannot. pydicom's own plugins for it are GPL, or abort on a damaged file."""
-    syntax, count = data.file_meta.TransferSyntaxUID, data.Rows * data.Columns
+    """Decompresses in place the JPEG variants that Pillow cannot, and refuses pixels cut short.
+
+    pydicom's own plugins for those variants are GPL, or abort on a damaged file.
+    """
+    syntax = data.file_meta.TransferSyntaxUID
+    count = data.Rows * data.Columns
     if not syntax.is_compressed:
         samples = 2 if data.PhotometricInterpretation.endswith("422") else data.SamplesPerPixel
         if 8 * len(data.PixelData or b"") < count * samples * data.BitsAllocated:
@@ -112,37 +140,44 @@ def _decompress(data: Dataset) -> None:
     frame = next(generate_frames(data.PixelData, number_of_frames=1))
     if b"\xff\xd9" not in frame:  # the end of the image; libjpeg would make up the rest
         raise ValueError(CUT_SHORT)
-    room: Any = bytearray(2 * count * data.SamplesPerPixel)  # a damaged frame may claim any size
+    buffer: Any = bytearray(2 * count * data.SamplesPerPixel)  # a damaged frame may claim any size
     if syntax in uid.JPEGLSTransferSyntaxes:
-        values = imagecodecs.jpegls_decode(frame, out=room)
+        values = imagecodecs.jpegls_decode(frame, out=buffer)
     elif syntax in HIGH_THROUGHPUT:
-        values = imagecodecs.jpeg2k_decode(frame, out=room)
+        values = imagecodecs.jpeg2k_decode(frame, out=buffer)
     elif syntax in LOSSLESS_JPEG or data.BitsStored > 8:
         space = "RGB" if data.SamplesPerPixel == 3 else None  # the same twice: no conversion
-        values = imagecodecs.jpeg8_decode(frame, colorspace=space, outcolorspace=space, out=room)
+        values = imagecodecs.jpeg8_decode(frame, colorspace=space, outcolorspace=space, out=buffer)
     else:
         return
     if values.shape[:2] != (data.Rows, data.Columns) or values.itemsize > data.BitsAllocated // 8:
         raise ValueError("its compressed pixels do not fit its header")
     if data.PhotometricInterpretation in ("YBR_RCT", "YBR_ICT"):  # JPEG 2000 undoes these itself
         data.PhotometricInterpretation = "RGB"
-    data.file_meta.TransferSyntaxUID, data.PlanarConfiguration = uid.ExplicitVRLittleEndian, 0
+    data.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    data.PlanarConfiguration = 0
     data.PixelData = values.astype(f"<u{data.BitsAllocated // 8}").tobytes()
 
 
 def _stored_values(data: Dataset) -> tuple[NDArray, list[str]]:
+    """Returns the raw pixel values within BitsStored, and a doubt if some had to be cut."""
     if data.PixelRepresentation:
         return data.pixel_array, []
-    values, bits = pixel_array(data, correct_unused_bits=False), data.BitsStored
+    values = pixel_array(data, correct_unused_bits=False)
+    bits = data.BitsStored
     if int(values.max()) < 2**bits:
         return values, []
-    if (shift := data.get("HighBit", 0) + 1 - bits) > 0:  # older files may fill the high bits
-        return values >> shift & 2**bits - 1, []
+    shift = data.get("HighBit", 0) + 1 - bits
+    if shift > 0:  # older files may fill the high bits
+        return (values >> shift) & (2**bits - 1), []
     return data.pixel_array, [f"it has values beyond its BitsStored of {bits}, which were cut"]
 
 
 def _displayed(stored: NDArray, data: Dataset) -> tuple[NDArray, NDArray]:
-    """The values after the rescale and the window or table, and the two ends of their range."""
+    """Applies the rescale and the window or table.
+
+    Returns the values and the ends of their range.
+    """
     ends = None
     if data.get("ModalityLUTSequence"):
         values, ends = _looked_up(stored, data.ModalityLUTSequence[0], data)
@@ -155,19 +190,20 @@ def _displayed(stored: NDArray, data: Dataset) -> tuple[NDArray, NDArray]:
     if data.get("VOILUTSequence"):
         return _looked_up(values, data.VOILUTSequence[0], data)
     if ends is None:
-        ends = np.sort(apply_modality_lut(np.array(held_range(stored, data.BitsStored)), data))
+        ends = np.sort(apply_modality_lut(np.array(black_and_white(stored, data.BitsStored)), data))
     return values, ends
 
 
 def _looked_up(values: NDArray, item: Dataset, data: Dataset) -> tuple[NDArray, NDArray]:
-    """The values after a modality or VOI table, and the two ends of the table's range.
+    """Applies a modality or VOI table. Returns the values and the two ends of the table's range.
 
-    pydicom fails on entries of other than 8 or 16 bits, and its index wraps around with 8.
+    pydicom would fail on entries of other than 8 or 16 bits, and its index wraps around with 8.
     """
-    (count, first, bits), table = item.LUTDescriptor, item.LUTData
+    count, first, bits = item.LUTDescriptor
+    table = item.LUTData
     if isinstance(table, bytes):
         order = "<" if data.original_encoding[1] else ">"
         table = np.frombuffer(table, "u1" if len(table) == count else f"{order}u2")
     table = np.array(table)[: count or None]
     looked_up = table.take(values.round().astype(np.int64) - first, mode="clip")
-    return looked_up, np.array(held_range(table, bits))
+    return looked_up, np.array(black_and_white(table, bits))

@@ -1,4 +1,4 @@
-"""What pictures and DICOM share: limits, and stored values as the greys 0..255."""
+"""Scales stored pixel values to the greys 0..255, for pictures and DICOM alike."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,16 +10,17 @@ CUT_SHORT = "the file is cut short"
 
 
 def check_size(width: int, height: int) -> None:
+    """Raises ValueError if an image has more than MAX_PIXELS pixels."""
     if width * height > MAX_PIXELS:
         raise ValueError(f"{width} x {height} is over the limit of {MAX_PIXELS:,} pixels")
 
 
-def held_range(values: NDArray, bits: int = 16) -> tuple[int, int]:
-    """The values of black and white: the ends of the fewest bits that hold the image.
+def black_and_white(values: NDArray, bits: int = 16) -> tuple[int, int]:
+    """Returns the values of black and white: the ends of the fewest bits that hold the image.
 
     Tools often put a detector's 10 to 15 bits, unscaled, into a file of 16. The lowest and the
-    highest value are ignored, since markers and padding have them, however large those are. So
-    are the outer 1% of the other pixels, which may be faulty.
+    highest value are ignored, since markers and padding have them, however large those are. So are
+    the outer 1% of the other pixels, which may be faulty.
     """
     sample = subsampled(values, SAMPLE_SIDE)
     inner = sample[(sample > sample.min()) & (sample < sample.max())]
@@ -30,7 +31,7 @@ def held_range(values: NDArray, bits: int = 16) -> tuple[int, int]:
 
 
 def subsampled(values: NDArray, side: int | None) -> NDArray:
-    """Every n-th row and column, so that at least `side` of each are left. None leaves all."""
+    """Keeps every n-th row and column, so that at least `side` of each are left. None keeps all."""
     if side is None or values.ndim < 2:
         return values
     step = max(1, min(values.shape[:2]) // side)
@@ -38,5 +39,6 @@ def subsampled(values: NDArray, side: int | None) -> NDArray:
 
 
 def scaled(values: NDArray, black: float, white: float) -> Image.Image:
+    """Maps values linearly to an 8-bit image, with `black` at 0 and `white` at 255."""
     grey = (values.astype(np.float32) - black) * (255 / (white - black))
     return Image.fromarray(grey.round().clip(0, 255).astype(np.uint8))

@@ -1,4 +1,4 @@
-"""Images that a caller holds in memory. Each becomes a file, so that one reader takes them all."""
+"""Decodes an image that a caller holds in memory."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +13,10 @@ IN_MEMORY = "that was given in memory"
 
 
 def decode_in_memory(image: object, size: int, *, whole: bool = False) -> Decoded:
+    """Decodes bytes, a PIL image or an array as `decode` does a file.
+
+    The image is saved as a temporary file, so that one reader serves every kind of input.
+    """
     with TemporaryDirectory() as folder:
         file = Path(folder, "image")
         if isinstance(image, bytes | bytearray | memoryview):
@@ -26,6 +30,7 @@ def decode_in_memory(image: object, size: int, *, whole: bool = False) -> Decode
 
 
 def _as_picture(image: object) -> Image.Image:
+    """Converts a PIL image or an array to an upright grey PIL image, keeping its bit depth."""
     if isinstance(image, Image.Image):
         upright = ImageOps.exif_transpose(image)
         return upright if upright.mode.startswith(("I", "F")) else upright.convert("L")
@@ -33,12 +38,8 @@ def _as_picture(image: object) -> Image.Image:
     if values.ndim == 3 and values.shape[0] in (1, 3) and values.shape[2] > 4:  # as torch has them
         values = values.transpose(1, 2, 0)
     channels = values.shape[2] if values.ndim == 3 else 1
-    if not (
-        values.ndim in (2, 3)
-        and channels in (1, 3, 4)
-        and values.size
-        and values.dtype.kind in "uif"
-    ):
+    has_image_shape = values.ndim in (2, 3) and channels in (1, 3, 4) and values.size
+    if not has_image_shape or values.dtype.kind not in "uif":
         raise InputError(
             "An image is a file, bytes, a PIL image, or numbers as [height, width] or with 1, 3 or "
             f"4 channels, and not {type(image).__name__} of shape {values.shape}."

@@ -1,4 +1,4 @@
-"""Copies of the caches' arrays on a node's own disk, for a cache that lies across the network."""
+"""Copies cached arrays to a node's own disk, for a cache that lies across the network."""
 
 import os
 import shutil
@@ -15,7 +15,10 @@ from medcycle.model.files import written_atomically
 
 
 def staging_folder(given: str) -> Path:
-    """Variables are expanded on the node, where a scheduler sets them."""
+    """Makes the folder that --stage-cache names, and returns it.
+
+    Its variables are expanded here on the node, where a scheduler sets them.
+    """
     folder = Path(os.path.expandvars(given)).expanduser()
     if "$" in str(folder) or not folder.is_absolute():
         raise InputError(
@@ -40,7 +43,8 @@ def staged(array: Any, folder: Path) -> NDArray:
             for left_behind in copy.parent.glob(f".{copy.stem}/*"):  # by a trial that was killed
                 left_behind.unlink()
             require_space(folder, source.stat().st_size, "--stage-cache")
-            with written_atomically(whole := copy.parent / f".{copy.stem}" / copy.name) as partial:
+            whole = copy.parent / f".{copy.stem}" / copy.name
+            with written_atomically(whole) as partial:
                 shutil.copyfile(source, partial)
             whole.replace(copy)
             whole.parent.rmdir()

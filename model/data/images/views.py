@@ -28,7 +28,8 @@ BLANK = 8  # the greys of a border's row or column differ by no more
 NOISE = -0.25
 # The least scores of a frontal image, chosen on IU X-ray's even uids and NIH's even patients.
 # Less is asked of a study's best image, since to lose that is to lose the study.
-FRONTAL, FRONTAL_IF_BEST = 0.8, 0.6
+FRONTAL = 0.8
+FRONTAL_IF_BEST = 0.6
 BLOCK = 256  # images
 
 
@@ -41,7 +42,7 @@ def cached_frontal_scores(
 
 
 def frontal_scores(paths: Sequence[str]) -> list[float | None]:
-    """Decodes and scores each image. One that cannot be read, or shows no shape, gets None."""
+    """Decodes each image and scores how frontal it looks. An unreadable or blank one gets None."""
     scores: list[float | None] = []
     starts = range(0, len(paths), BLOCK)
     with ThreadPoolExecutor() as pool:
@@ -60,9 +61,10 @@ def seen_view(score: pl.Expr, study: str) -> pl.Expr:
 
 
 def frontal_score(pixels: NDArray[np.uint8]) -> float | None:
-    """Adds up three signs of a frontal view, each between -1 and 1.
+    """Scores how frontal an image looks, or returns None if it is blank or noise.
 
-    They use the directions of edges and the order of greys, so contrast does not matter.
+    It adds up three signs, each between -1 and 1. They use the directions of edges and the order of
+    greys, so contrast does not matter.
     """
     greys = _without_borders(pixels)
     steps = np.diff(greys)
@@ -71,11 +73,13 @@ def frontal_score(pixels: NDArray[np.uint8]) -> float | None:
     down, right = np.gradient(greys)
     strength = np.hypot(down, right)
     strength += 0.1 * strength.mean()  # so that a flat area has no direction
-    down, right = down / strength, right / strength
+    down = down / strength
+    right = right / strength
     return _symmetry(down, right) + _mediastinum(right) + _shoulders(greys)
 
 
 def _file_score(path: str) -> float | None:
+    """Returns the `frontal_score` of an image file, or None if it cannot be read."""
     try:
         return frontal_score(thumbnail(Path(path), 4 * SIDE))
     except InputError:  # it is reported when the images are decoded for training
@@ -83,6 +87,7 @@ def _file_score(path: str) -> float | None:
 
 
 def _without_borders(pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """Cuts off an image's blank borders, and squeezes the rest to [SIDE, SIDE]."""
     rows, columns = (np.flatnonzero(np.ptp(pixels, axis=axis) > BLANK) for axis in (1, 0))
     if rows.size and columns.size:
         pixels = pixels[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
@@ -91,9 +96,11 @@ def _without_borders(pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
 
 
 def _symmetry(down: NDArray, right: NDArray) -> float:
-    """How well the edges mirror each other about the best upright axis."""
-    products = down[2:-2].T @ down[2:-2], right[2:-2].T @ right[2:-2]  # [columns, columns]
-    mirrored, energy = products[0] - products[1], np.diag(products[0] + products[1])
+    """Measures how well the edges mirror each other about the best upright axis."""
+    vertical = down[2:-2].T @ down[2:-2]  # [columns, columns]
+    horizontal = right[2:-2].T @ right[2:-2]
+    mirrored = vertical - horizontal  # a mirror turns the horizontal gradient round
+    energy = np.diag(vertical + horizontal)
     agreements = []
     for twice_axis in range(SIDE - 2 * OFF_CENTRE, SIDE + 2 * OFF_CENTRE + 1):
         first = twice_axis // 2 - HALF_CHEST
@@ -103,7 +110,7 @@ def _symmetry(down: NDArray, right: NDArray) -> float:
 
 
 def _mediastinum(right: NDArray) -> float:
-    """How steadily the grey rises towards a line near the middle, at the height of the lungs."""
+    """Measures how steadily the grey rises towards a line near the middle, at lung height."""
     reach = HALF_CHEST // 2
     middle = slice(SIDE // 2 - OFF_CENTRE - reach, SIDE // 2 + OFF_CENTRE + reach)
     slopes = sliding_window_view(right[6:20, middle].mean(axis=0), reach).mean(axis=1)
@@ -111,7 +118,10 @@ def _mediastinum(right: NDArray) -> float:
 
 
 def _shoulders(greys: NDArray) -> float:
-    """How much brighter the upper sides are than the upper middle. A lateral has air there."""
+    """Measures how much brighter the upper sides are than the upper middle.
+
+    A lateral view has air at the sides.
+    """
     ranks = np.searchsorted(np.sort(greys, axis=None), greys[4:16]) / greys.size
     sides = np.hstack([ranks[:, :5], ranks[:, -5:]])
     return float(sides.mean() - ranks[:, HALF_CHEST:-HALF_CHEST].mean())

@@ -1,4 +1,4 @@
-"""Cuts out of a report's sentences whatever signs it, names someone or says who was told.
+"""Finds the asides in a report: text that signs it, names someone or says who was told.
 
 Urgent findings are the ones that are phoned through, so such a sentence often states a finding as
 well. No list knows every finding. The list here is therefore of the words that are safe to lose.
@@ -48,13 +48,15 @@ _PLACEHOLDER = re.compile("x{3,}(?:am|pm)?")
 
 
 class Cut(NamedTuple):
+    """How one sentence is divided into the part that stays and the aside that goes."""
+
     kept: str  # the start of the sentence, as a sentence of its own, or ""
     removed: str
     doubtful: frozenset[str]  # the removed words that may be part of a finding
 
 
 def aside_cuts(sentences: pl.Series, drop: Sequence[str]) -> dict[str, Cut]:
-    """How to cut each of these distinct sentences that holds an aside or a text to `drop`."""
+    """Returns how to cut each distinct sentence that holds an aside or a text to `drop`."""
     sentence = pl.col("sentence")
     marked = sentences.to_frame("sentence").with_columns(
         told=sentence.str.extract_all(NOT_OF_THE_IMAGE),
@@ -68,28 +70,37 @@ def aside_cuts(sentences: pl.Series, drop: Sequence[str]) -> dict[str, Cut]:
 
 
 def holds_any(sentences: pl.Series, texts: Sequence[str]) -> pl.Series:
-    lowered, holds = sentences.str.to_lowercase(), pl.repeat(False, len(sentences), eager=True)
+    """Returns for each sentence whether it holds one of the texts, in any letter case."""
+    lowered = sentences.str.to_lowercase()
+    holds = pl.repeat(False, len(sentences), eager=True)
     for text in texts:
         holds |= lowered.str.contains(text.lower(), literal=True)
     return holds
 
 
 def words_of(text: str) -> frozenset[str]:
+    """Returns a text's words of two letters or more, in lower case."""
     return frozenset(re.findall(r"[^\W\d_]{2,}", text.lower()))
 
 
 def doubtful_words(text: str) -> frozenset[str]:
-    """The words that are not routine in telling someone of a result."""
+    """Returns the words that may be part of a finding: all but routine ones and placeholders."""
     return frozenset(word for word in words_of(text) - _ROUTINE if not _PLACEHOLDER.fullmatch(word))
 
 
 def _cut(sentence: str, told: list[str], named: list[str]) -> Cut:
-    """Removes the clause in which the first aside stands, and all that follows it."""
+    """Cuts off the clause in which a sentence's first aside stands, and all that follows it.
+
+    `told` and `named` are the parts that say who was told, and those that sign or name someone.
+    """
     first = min(map(sentence.find, (*told, *named)))
     breaks = [*_CLAUSE_BREAK.finditer(sentence, 0, first)]
-    kept, removed = "", sentence
-    if breaks and describes(start := sentence[: breaks[-1].start()]):
-        kept, removed = f"{start}.", sentence[breaks[-1].start() :]
+    start = sentence[: breaks[-1].start()] if breaks else ""
+    kept = ""
+    removed = sentence
+    if breaks and describes(start):
+        kept = f"{start}."
+        removed = sentence.removeprefix(start)
     nameless = removed
     for name in named:
         nameless = nameless.replace(name, " ")
@@ -101,5 +112,8 @@ def _cut(sentence: str, told: list[str], named: list[str]) -> Cut:
 
 
 def _unless_describing(word: re.Match[str]) -> str:
-    """Capitals do not make a name of "Aortic Dissection". "Cardiology" is a department."""
+    """Replaces a capitalised word with a space, as a name, unless it describes an image.
+
+    Capitals do not make a name of "Aortic Dissection". "Cardiology" is a department.
+    """
     return word[0] if describes(word[0]) and "olog" not in word[0] else " "

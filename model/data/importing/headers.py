@@ -1,8 +1,9 @@
-"""The chest radiographs in a tree of DICOM files, known by their headers alone."""
+"""Finds the chest radiographs in a tree of DICOM files, by their headers alone."""
 
 import math
 import warnings
 from io import BytesIO
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
@@ -11,9 +12,9 @@ from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian, Secondar
 
 from medcycle.errors import InputError
 from medcycle.model.data.images.decode import is_dicom
-from medcycle.model.data.importing.account import Account
+from medcycle.model.data.importing.log import ImportLog
+from medcycle.model.data.readers.cells import stated_view
 from medcycle.model.data.readers.disk import Disk
-from medcycle.model.data.readers.views import stated_view
 from medcycle.model.progress import tracked
 
 TAGS = {
@@ -42,34 +43,35 @@ ELSEWHERE = (
 BLOCK = 1000  # files, whose headers are held as Python objects
 
 
-def read_headers(folder: Path, account: Account) -> pl.DataFrame:
-    """path, view, accession, study_uid and patient, in order of path."""
+def read_headers(folder: Path, log: ImportLog) -> pl.DataFrame:
+    """Returns each chest radiograph's path, view, accession, study_uid and patient, by path.
+
+    Every other file under the folder is left out and logged.
+    """
     if not folder.is_dir():
         raise InputError(f"--images {folder} is not a folder.")
     paths = Disk([folder]).files["path"].sort()
     if paths.is_empty():
         raise InputError(f"{folder} holds no files.")
-    blocks, block = [], []
+    headers = map(_header, tracked(paths, len(paths), "Reading DICOM headers"))
+    blocks = []
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # pydicom's, of each value that breaks the standard
-        for number, path in enumerate(tracked(paths, len(paths), "Reading DICOM headers"), 1):
-            block.append(_header(path))
-            if number % BLOCK == 0 or number == len(paths):
-                blocks.append(pl.DataFrame(block, COLUMNS).fill_null(""))
-                block = []
+        warnings.simplefilter("ignore")  # pydicom warns of each value that breaks the standard
+        while block := list(islice(headers, BLOCK)):
+            blocks.append(pl.DataFrame(block, COLUMNS).fill_null(""))
     rows = pl.concat(blocks).with_columns(file=pl.col("path").str.strip_prefix(f"{folder}/"))
     for fault in sorted({*rows["fault"]} - {""}):
-        rows = account.without(rows, pl.col("fault") == fault, "file", fault)
+        rows = log.without(rows, pl.col("fault") == fault, "file", fault)
     kind = pl.col("modality").str.to_uppercase()
     # Pictures converted to DICOM are OT. Beside true radiographs, that is a scanned form.
-    radiograph = kind.is_in(RADIOGRAPHS) | (
-        kind.is_in(["OT", "SC"]) & ~kind.is_in(RADIOGRAPHS).any()
+    converted = kind.is_in(["OT", "SC"]) & ~kind.is_in(RADIOGRAPHS).any()
+    radiograph = kind.is_in(RADIOGRAPHS) | converted
+    repeated = ~pl.struct("study_uid", "instance", "view").is_first_distinct()
+    copy = repeated & (pl.col("instance") != "")
+    description = pl.concat_str("exam", "series", separator=" ")
+    elsewhere = description.str.contains(ELSEWHERE) & ~description.str.contains(
+        "(?i)chest|thorax|cxr"
     )
-    copy = ~pl.struct("study_uid", "instance", "view").is_first_distinct() & (
-        pl.col("instance") != ""
-    )
-    said = pl.concat_str("exam", "series", separator=" ")
-    elsewhere = said.str.contains(ELSEWHERE) & ~said.str.contains("(?i)chest|thorax|cxr")
     captured = pl.col("class").str.starts_with(SecondaryCaptureImageStorage)
     for what, bad in {
         "DICOM files that hold no image": pl.col("rows") == "",
@@ -80,15 +82,17 @@ def read_headers(folder: Path, account: Account) -> pl.DataFrame:
         "images of another body part": ~pl.col("part").str.contains(CHEST) | elsewhere,
         "second copies of an image": copy,
     }.items():
-        rows = account.without(rows, bad, "file", what)
+        rows = log.without(rows, bad, "file", what)
     if rows.is_empty():
-        raise InputError(f"{folder} holds no chest radiograph in DICOM.{account.so_far}")
+        raise InputError(f"{folder} holds no chest radiograph in DICOM.{log.so_far}")
     return rows.select("path", "view", "accession", "study_uid", "patient")
 
 
 def _header(path: str) -> dict[str, str]:
+    """Returns the values of TAGS and the view from a file's header, or else a `fault`."""
+    file = Path(path)
     try:
-        if not is_dicom(file := Path(path)):
+        if not is_dicom(file):
             return {"path": path, "fault": "files that are not DICOM"}
         with file.open("rb") as opened:
             lacks_preamble = opened.read(4) == b"DICM"
@@ -104,21 +108,23 @@ def _header(path: str) -> dict[str, str]:
 
 
 def _pixel_bytes(data: Dataset) -> int:
-    """At least. Of compressed pixels, nothing can be said."""
-    if data.file_meta.get("TransferSyntaxUID") not in (
-        ImplicitVRLittleEndian,
-        ExplicitVRLittleEndian,
-    ):
+    """Returns the fewest bytes that a file's pixels can take, which is 0 if they are compressed."""
+    syntax = data.file_meta.get("TransferSyntaxUID")
+    if syntax not in (ImplicitVRLittleEndian, ExplicitVRLittleEndian):
         return 0
     return math.prod(data.get(name) or 0 for name in ("Rows", "Columns", "BitsAllocated")) // 8
 
 
 def _view(data: Dataset) -> str:
-    # The first of the DESCRIPTIONS that states a view decides, and else PatientOrientation.
+    """Returns the view that a header states, or "".
+
+    The first of the DESCRIPTIONS that states one decides, and else PatientOrientation.
+    """
     position, codes, series = map(data.get, DESCRIPTIONS)
     texts = (position, *(code.get("CodeMeaning") for code in codes or ()), series)
-    if view := next(filter(None, (stated_view(str(text or "")) for text in texts)), ""):
-        return view
+    for text in texts:
+        if view := stated_view(str(text or "")):
+            return view
     # The patient's direction along the image's rows.
     along = "".join(data.get("PatientOrientation") or "")[:1]
     return {"L": "frontal", "R": "frontal", "A": "lateral", "P": "lateral"}.get(along, "")

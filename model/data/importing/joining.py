@@ -6,27 +6,29 @@ Whatever could be joined in two ways is left out and counted.
 import polars as pl
 
 from medcycle.errors import InputError, examples
-from medcycle.model.data.importing.account import Account
-from medcycle.model.data.importing.tables import KEY_WORDS, KEYS, loose
+from medcycle.model.data.importing.log import ImportLog
+from medcycle.model.data.importing.tables import KEY_WORDS, KEYS, comparable_ids
 
 MOST_STUDIES = 20  # of one accession number. With more, it is a placeholder such as ANON
 
 
-def as_studies(images: pl.DataFrame, account: Account) -> pl.DataFrame:
-    """Adds `study`, and `shown` for messages. The keys become those to join on."""
+def as_studies(images: pl.DataFrame, log: ImportLog) -> pl.DataFrame:
+    """Groups images into studies: adds each one's `study`, and `shown` to name it in messages.
+
+    The study UID and the accession number become comparable ids, to join on. An accession number
+    that cannot tell studies apart becomes null.
+    """
     accession, uid = (pl.col(key).replace("", None) for key in ("accession", "study_uid"))
     images = images.with_columns(
         study=pl.coalesce(uid, accession), shown=pl.coalesce(accession, uid), spelt=accession
     )
     nameless = pl.col("study").is_null()
-    images = account.without(
-        images, nameless, "path", "images with no study UID or accession number"
-    )
-    images = images.with_columns(**{key: loose(images[key]) for key in KEYS})
+    images = log.without(images, nameless, "path", "images with no study UID or accession number")
+    images = images.with_columns(**{key: comparable_ids(images[key]) for key in KEYS})
     # 0041 and 41 are two studies here, and one in a spreadsheet.
     unclear = pl.struct("spelt", "patient").n_unique().over("accession") > 1
     unclear |= pl.col("study").n_unique().over("accession") > MOST_STUDIES
-    account.count(
+    log.count(
         images.filter(unclear & pl.col("accession").is_not_null())["shown"],
         "accession numbers that stand for several patients, or differ only by zeros or case",
     )
@@ -34,10 +36,15 @@ def as_studies(images: pl.DataFrame, account: Account) -> pl.DataFrame:
 
 
 def joined(
-    images: pl.DataFrame, table: pl.DataFrame, value: str, what: str, account: Account
+    images: pl.DataFrame, table: pl.DataFrame, value: str, what: str, log: ImportLog
 ) -> pl.DataFrame:
-    """`study` and the table's other columns, for each study that the table gives one `value`."""
-    table, studies = table.with_row_index(), images.unique(["study", *KEYS], maintain_order=True)
+    """Matches a table's rows to the images' studies, by study UID or else by accession number.
+
+    Returns a row for each study to which the table gives one `value`: `study` and the table's other
+    columns. `what` names the rows in messages.
+    """
+    table = table.with_row_index()
+    studies = images.unique(["study", *KEYS], maintain_order=True)
     by_uid = studies.select("study", "study_uid").join(table, on="study_uid")
     # A study's own UID outranks a number that it may share with another.
     others = studies.join(by_uid, on="study", how="anti").select(
@@ -56,22 +63,21 @@ def joined(
             if table[key].count()
         ]
         lines = lines or ["The table's ids are all empty."]
-        raise InputError(
-            " ".join([f"None of the {what} matches an image.", *lines]) + account.so_far
-        )
-    account.count(table.join(rows, on="index", how="anti")["name"], f"{what} that match no image")
+        raise InputError(" ".join([f"None of the {what} matches an image.", *lines]) + log.so_far)
+    log.count(table.join(rows, on="index", how="anti")["name"], f"{what} that match no image")
     differ = pl.col(value).n_unique().over("study") > 1
     if rows.select(differ.all()).item():
         raise InputError(
             f"Every study has several rows of {what} that differ, as {rows['name'][0]} has. Give "
             "one row for each study. Rows that are a report's lines need their number in 'line'."
         )
-    rows = account.without(rows, differ, "name", f"studies whose rows of {what} differ")
+    rows = log.without(rows, differ, "name", f"studies whose rows of {what} differ")
     # Sorted, so that the order of the table's rows decides nothing.
     rows = rows.drop(*KEYS, "name", "index")
     return rows.sort(rows.columns).unique("study", keep="last", maintain_order=True)
 
 
 def _some(table: pl.DataFrame, key: str) -> str:
+    """Returns two of a table's ids as examples, for a message."""
     shown = "spelt" if key == "accession" and "spelt" in table else key
     return examples(table[shown].drop_nulls().unique(maintain_order=True)[:2]) or "nothing"

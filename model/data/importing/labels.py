@@ -1,4 +1,4 @@
-"""An export's labels: from the columns that name findings, or else from its own reports."""
+"""Gets an export's labels: from the columns that name findings, or else from its own reports."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -8,8 +8,8 @@ import polars as pl
 
 from medcycle.errors import InputError, examples
 from medcycle.model.data.corpus.prose import stated_findings
-from medcycle.model.data.findings import unpack
-from medcycle.model.data.importing.account import Account
+from medcycle.model.data.findings import finding_names
+from medcycle.model.data.importing.log import ImportLog
 from medcycle.model.data.importing.tables import KEYS, read_sheets
 from medcycle.model.data.readers import cells, own
 from medcycle.model.data.readers.own_labels import NOT_LABELS, label_flags, own_labels
@@ -18,8 +18,16 @@ from medcycle.model.labels.table import label_table
 from medcycle.model.progress import tracked
 from medcycle.tabular import column_key
 
-LISTS = ("labels", "label", "finding labels", "findings", "finding", "diagnosis", "diagnoses")
-SPELT = {
+LIST_COLUMNS = (
+    "labels",
+    "label",
+    "finding labels",
+    "findings",
+    "finding",
+    "diagnosis",
+    "diagnoses",
+)
+FLAG_SPELLINGS = {
     **dict.fromkeys(["y", "x", "t", "present", "positive", "pos", "+", "\u2713"], "1"),
     **dict.fromkeys(["n", "f", "absent", "negative", "neg", "-"], "0"),
     **dict.fromkeys(["u", "uncertain"], "-1"),
@@ -30,7 +38,7 @@ QUALIFIERS |= {"hiatal", "hiatus", "interstitial", "airspace", "acute", "chronic
 QUALIFIERS |= {"active", "healed", "old", "small", "large", "mild", "moderate", "severe", "lobe"}
 QUALIFIERS |= {"upper", "middle", "lower"}
 # Findings that the labeller has no phrase for.
-OTHERS = (
+OTHER_FINDINGS = (
     r"\b(?:tuberculosis|tb|covid(?: 19)?|infiltration|fibrosis|ild|enlarged heart"
     r"|(?:aortic|cardiac) enlargement)\b"
 )
@@ -42,12 +50,16 @@ BLOCK = 500  # reports for each step of the progress bar
 
 
 def read_labels(
-    path: Path, named: Mapping[str, str], listed: Sequence[str], account: Account
+    path: Path, named: Mapping[str, str], listed: Sequence[str], log: ImportLog
 ) -> tuple[pl.DataFrame, list[str]]:
-    """The keys, `name` and the packed `labels`; and the names of all the labels."""
+    """Reads a table of labels. Returns its keys, `name` and packed `labels`, and the labels' names.
+
+    `named` are the columns that the user chose for roles, and `listed` those given as --label.
+    """
     listed = [*map(column_key, listed)]
 
     def lacking(table: pl.DataFrame) -> str:
+        """Says why a sheet holds no labels, or returns "" if it holds some."""
         absent = [name for name in listed if name not in table]
         if absent and (_columns(table, listed) or not _list_column(table)):
             return f"has no column {examples(map(repr, absent))}"
@@ -55,29 +67,31 @@ def read_labels(
             return ""
         return "has no column that names a finding. Name each with --label"
 
-    sheets = read_sheets(path, named, KEYS, lacking, account)
+    sheets = read_sheets(path, named, KEYS, lacking, log)
     table = pl.concat(sheets, how="diagonal")
     table = table.with_columns(pl.exclude(KEYS).fill_null(""))
     table = table.filter(~pl.col("name").str.contains(FOOTER))
     if columns := _columns(table, listed):
-        labels, used = _from_flags(table, columns, path), [*columns.values()]
+        labels = _from_flags(table, columns, path)
+        used = list(columns.values())
         names = sorted(name for name in columns if name not in cells.NORMAL)
     else:
         used = [_list_column(table)]
-        labels, names = _from_lists(table[used[0]], listed, path, account)
+        labels, names = _from_lists(table[used[0]], listed, path, log)
     if labels.is_null().all() or not names:
         raise InputError(f"{path} states no finding in {examples(used)}.")
-    account.taken.append(f"Labels: {', '.join(names)}")
+    log.taken.append(f"Labels: {', '.join(names)}")
     if others := [name for name in table.columns if name not in (*used, *KEYS, "name")]:
-        account.left_out.append(
+        log.left_out.append(
             f"columns that are no labels, unless --label names them: {examples(others, 12)}"
         )
     return table.select(*KEYS, "name", labels=labels).drop_nulls("labels"), names
 
 
 def _from_flags(table: pl.DataFrame, columns: Mapping[str, str], path: Path) -> pl.Series:
+    """Packs labels from a column of flags for each finding. An unknown one is packed as ?name."""
     flags = table.select(
-        cells.mapped(table[column], lambda cell: SPELT.get(cell.lower(), cell)).alias(name)
+        cells.mapped(table[column], lambda cell: FLAG_SPELLINGS.get(cell.lower(), cell)).alias(name)
         for name, column in columns.items()
     )
     labels, unknown = label_flags(flags, path)
@@ -85,19 +99,21 @@ def _from_flags(table: pl.DataFrame, columns: Mapping[str, str], path: Path) -> 
     marked = pl.concat_str(pl.lit(labels), *marks, separator="\n", ignore_nulls=True)
     labels = pl.select(marked).to_series().set(labels.is_null(), None)
     if "normal" in flags:  # abnormal, in a way that no label names
-        said = flags["normal"].str.contains(cells.STATED) & ~flags["normal"].str.contains(
-            cells.PRESENT
-        )
-        labels = labels.set(said & (labels == "").fill_null(False), None)
+        normal = flags["normal"]
+        abnormal = normal.str.contains(cells.STATED) & ~normal.str.contains(cells.PRESENT)
+        labels = labels.set(abnormal & (labels == "").fill_null(False), None)
     return labels
 
 
 def _from_lists(
-    column: pl.Series, listed: Sequence[str], path: Path, account: Account
+    column: pl.Series, listed: Sequence[str], path: Path, log: ImportLog
 ) -> tuple[pl.Series, list[str]]:
-    """A row with an entry that names no finding is unlabelled, since it may not be normal."""
+    """Packs labels from a column of lists of findings, and returns them with the findings' names.
+
+    A row with an entry that names no finding is unlabelled, since it may not be normal.
+    """
     labels = own_labels(column.to_frame("labels"), [], path)[0]
-    given = {each.name for cell in labels.drop_nulls().unique() for each in unpack(cell)}
+    given = finding_names(labels)
     unknown = sorted(x for x in given if not (finding_name(x) or column_key(x) in listed))
     unclear = labels.str.split("\n").list.eval(pl.element().is_in(unknown)).list.any()
     if 2 * unclear.sum() > len(labels):
@@ -107,26 +123,32 @@ def _from_lists(
             "--labels, the labels are read from the reports."
         )
     what = "entries that name no finding, and leave their rows unlabelled unless --label names them"
-    account.count(pl.Series(unknown, dtype=pl.String), what)
+    log.count(pl.Series(unknown, dtype=pl.String), what)
     return labels.set(unclear.fill_null(False), None), sorted(given - {*unknown})
 
 
 def finding_name(column: str) -> str:
-    """The finding that the whole of this name says, else "". "Tube voltage" says none."""
+    """Returns the finding that a column's whole name stands for, or "".
+
+    "has_effusion" names a finding, and "Tube voltage" does not.
+    """
     words = re.sub(AFFIX, " ", re.sub(r"[\W_]+", " ", column.lower())).split()
     name = " ".join(words)
     known = {each.lower().replace(" ", ""): each.lower() for each in (*OBSERVATIONS, *cells.NORMAL)}
-    if (name := known.get("".join(words), name)) in known.values():
+    name = known.get("".join(words), name)
+    if name in known.values():
         return name
-    rest = re.sub(OTHERS, "", name).split()
-    said = {at for term in stated_findings(" ".join(rest)) for at in range(term.start, term.end)}
-    whole = all(word in QUALIFIERS for at, word in enumerate(rest) if at not in said)
-    named = said or len(rest) < len(words)
+    rest = re.sub(OTHER_FINDINGS, "", name).split()
+    in_finding = {
+        at for term in stated_findings(" ".join(rest)) for at in range(term.start, term.end)
+    }
+    whole = all(word in QUALIFIERS for at, word in enumerate(rest) if at not in in_finding)
+    named = in_finding or len(rest) < len(words)
     return name if named and whole and name != "line" and words[0] not in ("or", "and") else ""
 
 
 def _columns(table: pl.DataFrame, listed: Sequence[str]) -> dict[str, str]:
-    """By the label's name. What the user lists joins the columns that name findings."""
+    """Returns by label the columns of flags: those that name a finding, and those `listed`."""
     columns: dict[str, str] = {}
     for column in (name for name in table.columns if name not in (*KEYS, "name")):
         if name := finding_name(column) or (cells.plain(column) if column in listed else ""):
@@ -138,11 +160,12 @@ def _columns(table: pl.DataFrame, listed: Sequence[str]) -> dict[str, str]:
 
 
 def _list_column(table: pl.DataFrame) -> str:
-    return next((name for name in LISTS if name in table), "")
+    """Returns the name of the column that lists each row's findings, or "" if there is none."""
+    return next((name for name in LIST_COLUMNS if name in table), "")
 
 
 def as_flags(names: Sequence[str]) -> list[pl.Expr]:
-    """A column of 1, 0 and ? for each, from the packed `labels`. Where those are null, a blank."""
+    """Unpacks `labels` into a column of 1, 0 and ? for each name, blank for an unlabelled row."""
     stated = pl.col("labels").str.split("\n")
     return [
         pl.when(stated.list.contains(pl.lit(UNKNOWN + name)))
@@ -154,7 +177,10 @@ def as_flags(names: Sequence[str]) -> list[pl.Expr]:
 
 
 def model_labels(reports: pl.Series, labeller: Labeller) -> pl.DataFrame:
-    """`described`, each distinct one, with the 14 observations as 1, 0 and -1."""
+    """Labels each distinct report.
+
+    Returns it as `described`, with 14 observations of 1, 0 and -1.
+    """
     texts = reports.unique(maintain_order=True)
     starts = range(0, len(texts), BLOCK)
     blocks = (texts[at : at + BLOCK] for at in tracked(starts, len(starts), "Labelling reports"))

@@ -1,4 +1,4 @@
-"""The part of a hospital's report that describes the image."""
+"""Finds the parts of a hospital's report that describe the image."""
 
 import html
 import re
@@ -44,7 +44,7 @@ SENTENCE_BREAK = re.compile(r"(?<=[.!?]) ")
 
 
 class Parts(NamedTuple):
-    """A report's text, each part on one line."""
+    """A report's text, sorted into four parts that are each on one line."""
 
     findings: str = ""
     impression: str = ""
@@ -53,7 +53,10 @@ class Parts(NamedTuple):
 
 
 def report_parts(report: str) -> Parts:
-    """Sorts a report's text. Text under no header is the findings, unless a header names those."""
+    """Sorts a raw report's text into findings, impression, addenda and the rest.
+
+    Text under no header counts as the findings, unless a header names those.
+    """
     report = html.unescape(TAG.sub("", BREAK.sub("\n", report)))
     report = RULE.sub("", "\n".join(line.rstrip() for line in report.splitlines()))
     closed = CLOSED_ADDENDUM.findall(report)
@@ -70,12 +73,15 @@ def report_parts(report: str) -> Parts:
 
 
 def chosen_text(findings: str, impression: str, section: str) -> str:
-    """One section may be both."""
+    """Returns the text of the chosen section. If the two sections are the same, it stands once."""
     return findings if findings == impression else section_text(findings, impression, section)
 
 
 def _original_and_addenda(whole: list[Section]) -> tuple[list[Section], list[Section]]:
-    """The report up to its signature, and the addenda, which may have findings of their own."""
+    """Divides sections into the original report, up to its signature, and the addenda.
+
+    An addendum may have findings of its own.
+    """
     pieces: list[list[Section]] = [[]]
     for section in whole:
         if section.kind == ADDENDUM:
@@ -100,7 +106,10 @@ def _original_and_addenda(whole: list[Section]) -> tuple[list[Section], list[Sec
 
 
 def _outside(parts: list[Section], taken: str) -> str:
-    """The sentences that were not taken. A history may run on for lines without a header."""
+    """Returns the sentences that are neither in the `taken` text nor part of the request.
+
+    A history belongs to the request, and may run on for lines without a header.
+    """
     texts = (
         section.text
         for before, section in pairwise([Section("", ""), *parts])
@@ -112,15 +121,16 @@ def _outside(parts: list[Section], taken: str) -> str:
 
 
 def _findings(parts: list[Section]) -> str:
-    """From where the description begins, to the impression.
+    """Returns the findings: the text from where the description begins, up to the impression.
 
-    A header alone does not show that place: "RADIOLOGY REPORT" and "Description:" read as one.
+    A header alone does not show that place, since "RADIOLOGY REPORT" and "Description:" both read
+    as one.
     """
     kinds = [section.kind for section in parts]
     if IMPRESSION in kinds and not any(map(_describes, parts[: kinds.index(IMPRESSION)])):
-        parts = [
-            *dropwhile(lambda s: s.kind != FINDINGS, parts[kinds.index(IMPRESSION) :])
-        ] or parts
+        # The impression may come first, with the findings after it.
+        after = parts[kinds.index(IMPRESSION) :]
+        parts = list(dropwhile(lambda section: section.kind != FINDINGS, after)) or parts
     parts = [*takewhile(lambda section: section.kind != IMPRESSION, parts)]
     headed = [at for at, section in enumerate(parts) if section.kind == FINDINGS]
     starts = chain(
@@ -140,18 +150,25 @@ def _findings(parts: list[Section]) -> str:
 
 
 def _describes(section: Section) -> bool:
+    """Returns whether a section may hold findings, and says something about the image."""
     return section.kind in DESCRIPTIVE and describes(section.text)
 
 
 def _is_history(parts: list[Section], at: int) -> bool:
-    """The parser keeps one line of a history, and leaves the others without a header."""
+    """Returns whether the section at this position is the rest of a history.
+
+    The parser keeps one line of a history, and leaves the others without a header.
+    """
     around = [section.kind for section in parts[max(0, at - 1) : at + 2]]
     later = any(map(_describes, parts[at + 1 :])) and len(parts[at].text.split(". ")) == 1
     return around[:2] == ["history", UNHEADED] and later and not parts[at].text.endswith(".")
 
 
 def _impression(parts: list[Section]) -> str:
-    """The first, and what goes on from it. A later "Comment:" may be a disclaimer."""
+    """Returns the first impression, with the sections of that kind that follow it directly.
+
+    A later "Comment:" may be a disclaimer.
+    """
     run = takewhile(
         lambda s: s.kind == IMPRESSION, dropwhile(lambda s: s.kind != IMPRESSION, parts)
     )
@@ -160,12 +177,16 @@ def _impression(parts: list[Section]) -> str:
 
 
 def _one_line(texts: list[str]) -> str:
+    """Joins texts into one line, without their letterheads and blocks of names."""
     paragraphs = re.split(r"\n{2,}", "\n\n".join(texts))
-    return cells.report("\n\n".join(text for text in paragraphs if not _is_label(text)))
+    return cells.report("\n\n".join(text for text in paragraphs if not _is_letterhead(text)))
 
 
-def _is_label(paragraph: str) -> bool:
-    """A letterhead, a line of ids or a block of name and grade: capitals, and no sentence."""
+def _is_letterhead(paragraph: str) -> bool:
+    """Returns whether a paragraph is a letterhead, a line of ids or a block of name and grade.
+
+    Such a paragraph is mostly capitalised, is no sentence, and describes nothing.
+    """
     words = paragraph.split()
     capitalised = sum(word.istitle() or not word.isalpha() for word in words)
     headline = 2 * capitalised > len(words) > 2 and not paragraph.endswith((".", ":"))

@@ -17,13 +17,12 @@ from medcycle.model.data.phantom.reports import describe
 from medcycle.model.data.readers.data_set import DataSet, index_table
 from medcycle.model.files import written_atomically
 
-NAME, VERSION = "phantom", 1
+NAME = "phantom"
+VERSION = 1
 SPLIT_SIZES = {"train": 6000, "val": 200, "test": 400}
-SIDES, GRADES, SIZES = (
-    ("left", "right"),
-    ("mild", "moderate", "severe"),
-    ("small", "moderate", "large"),
-)
+SIDES = ("left", "right")
+GRADES = ("mild", "moderate", "severe")
+SIZES = ("small", "moderate", "large")
 
 # Each finding's prevalence, and the qualifiers of which one each is drawn.
 FINDINGS: dict[str, tuple[float, list[tuple[str, ...]]]] = {
@@ -38,6 +37,7 @@ FINDINGS: dict[str, tuple[float, list[tuple[str, ...]]]] = {
 
 
 def phantom_findings(study: str) -> tuple[Finding, ...]:
+    """Draws a phantom study's findings at random, seeded by the study's name."""
     generator = random.Random(f"findings {study}")
     return tuple(
         Finding(name, tuple(generator.choice(options) for options in qualifiers))
@@ -47,7 +47,7 @@ def phantom_findings(study: str) -> tuple[Finding, ...]:
 
 
 def read_phantom(cache: Path) -> DataSet:
-    """The phantom set. Its images are drawn into the cache on first use."""
+    """Returns the phantom set, and draws its images into the cache on first use."""
     folder = cache / f"{NAME}-v{VERSION}"
     folder.mkdir(parents=True, exist_ok=True)
     studies = []
@@ -55,7 +55,8 @@ def read_phantom(cache: Path) -> DataSet:
         for split in ("train", "val", "test"):
             for number in range(SPLIT_SIZES[split]):
                 study = f"{split}-{number:04}"
-                findings, path = phantom_findings(study), folder / f"{study}.png"
+                findings = phantom_findings(study)
+                path = folder / f"{study}.png"
                 # Half of the training studies will only ever give a report, so get no picture.
                 imaged = split != "train" or number % 2 == 0
                 if imaged and not path.exists():

@@ -20,6 +20,10 @@ LEVELS = {"mild": 0, "small": 0, "moderate": 1, "severe": 2, "large": 2}
 
 
 def draw(findings: Sequence[Finding], seed: str) -> NDArray[np.uint8]:
+    """Draws a chest with these findings as uint8 [SIZE, SIZE].
+
+    `seed` decides its build and pose.
+    """
     chest = _Chest(np.random.default_rng(zlib.crc32(seed.encode())))
     found = {}
     for finding in findings:
@@ -39,14 +43,16 @@ def draw(findings: Sequence[Finding], seed: str) -> NDArray[np.uint8]:
 
 
 def _step(x: Plane, softness: float) -> Plane:
+    """Rises smoothly from 0 to 1 as x passes 0."""
     return 0.5 + 0.5 * np.tanh(x / softness)
 
 
 class _Chest:
-    """One patient's build and pose."""
+    """One patient's build and pose, with a method to draw each structure."""
 
     def __init__(self, generator: np.random.Generator) -> None:
-        self.generator, self.between = generator, generator.uniform
+        self.generator = generator
+        self.between = generator.uniform
         y, x = np.meshgrid(*[np.linspace(-1, 1, SIZE, dtype=np.float32)] * 2, indexing="ij")
         tilt = self.between(-0.07, 0.07)
         x, y = x + self.between(-0.06, 0.06), y + self.between(-0.06, 0.06)
@@ -55,20 +61,22 @@ class _Chest:
         self.diaphragm = self.between(0.42, 0.6)
 
     def oval(self, x: float, y: float, width: float, height: float, softness: float) -> Plane:
+        """Returns a soft-edged ellipse around (x, y), which is 1 inside and 0 outside."""
         return _step(1 - np.hypot((self.x - x) / width, (self.y - y) / height), softness)
 
     def mottle(self, cells: int) -> Plane:
-        """Smooth noise of about unit size, with this many cells across the picture."""
+        """Returns smooth noise of about unit size, with this many cells across the picture."""
         coarse = Image.fromarray(self.generator.standard_normal((cells, cells), dtype=np.float32))
         return np.asarray(coarse.resize((SIZE, SIZE), Image.Resampling.BICUBIC))
 
     def body(self) -> Plane:
+        """Returns the density of the trunk and the shoulders."""
         trunk = self.oval(0, 0.4, self.between(0.9, 1.05), 1.4, 0.06)
         shoulders = self.oval(0, -0.68, 1.3, 0.26, 0.25)
         return 0.06 + self.between(0.5, 0.6) * np.maximum(trunk, 0.8 * shoulders)
 
     def lung(self, sign: int, levels: dict[str, int]) -> Plane:
-        """The change in density that one lung makes, with the findings on its side."""
+        """Returns the change in density that one lung makes, with the findings on its side."""
         outward = sign * self.x
         dome = self.diaphragm + 0.03 * sign + 0.9 * (outward - 0.36) ** 2
         cavity = self.oval(sign * 0.4, 0.2, 0.37, 0.96, 0.06) * _step(dome - self.y, 0.03)
@@ -79,7 +87,8 @@ class _Chest:
             wings = self.oval(sign * 0.26, 0.02, 0.3 + 0.04 * level, 0.42 + 0.05 * level, 0.5)
             tissue += wings * (0.13 + 0.04 * level + 0.05 * self.mottle(22))
         if (level := levels.get("consolidation")) is not None:
-            x, y, radius = self.between(0.42, 0.56), self.between(-0.35, 0.2), 0.15 + 0.04 * level
+            x, y = self.between(0.42, 0.56), self.between(-0.35, 0.2)
+            radius = 0.15 + 0.04 * level
             patch = self.oval(sign * x, y, radius * 1.1, radius, 0.35)
             tissue += patch * (0.25 + 0.05 * self.mottle(18))
         if (level := levels.get("pneumothorax")) is not None:
@@ -95,15 +104,13 @@ class _Chest:
             fluid = _step(self.y - surface, 0.06)
             tissue = tissue * (1 - fluid) + 0.5 * fluid
         if (level := levels.get("nodule")) is not None:
-            x, y, radius = (
-                self.between(0.36, 0.56),
-                self.between(-0.42, 0.05),
-                0.055 + 0.018 * level,
-            )
+            x, y = self.between(0.36, 0.56), self.between(-0.42, 0.05)
+            radius = 0.055 + 0.018 * level
             tissue += 0.36 * self.oval(sign * x, y, radius, radius, 0.15)
         return cavity * (tissue - 0.44)
 
     def heart(self, enlargement: int | None) -> Plane:
+        """Returns the mask of the heart and the mediastinum. None is a heart of normal size."""
         width = self.between(0.24, 0.31)
         if enlargement is not None:
             width = self.between(0.36, 0.4) + 0.05 * enlargement
@@ -111,6 +118,7 @@ class _Chest:
         return np.maximum(heart, 0.9 * self.oval(0.02, -0.2, self.between(0.1, 0.15), 0.7, 0.2))
 
     def bones(self) -> Plane:
+        """Returns the density of the ribs, the collarbones and the spine."""
         across = np.abs(self.x)
         arcs = (self.y - 0.55 * (across - 0.2) ** 2) * self.between(27, 34) + self.between(0, 6.3)
         ribs = _step(np.sin(arcs) - 0.3, 0.4) * self.oval(0, 0.05, 0.82, 0.88, 0.08)
@@ -119,15 +127,16 @@ class _Chest:
         return self.between(0.03, 0.06) * ribs + 0.07 * collar * (across < 0.75) + 0.09 * spine
 
     def catheter(self, sign: int) -> Plane:
-        """A line that comes in under a collarbone and turns down towards the heart."""
-        tip, bend = self.between(-0.1, 0.15), self.between(0.55, 0.7)
+        """Returns the density of a line that enters under a collarbone and turns to the heart."""
+        tip = self.between(-0.1, 0.15)
+        bend = self.between(0.55, 0.7)
         reach = 0.75 + 0.1 * sign  # from either side, it ends just right of the spine
         ring = np.hypot((sign * self.x - 0.75) / reach, (self.y - tip) / (tip + bend))
         quarter = (sign * self.x < 0.75) * _step(tip - self.y, 0.02)
         return 0.3 * _step(0.022 - np.abs(ring - 1), 0.012) * quarter
 
     def expose(self, density: Plane) -> NDArray[np.uint8]:
-        """The film: uneven exposure, contrast and quantum noise."""
+        """Turns density into grey bytes, with uneven exposure, contrast and quantum noise."""
         film = np.clip(density + 0.015 * self.mottle(4), 0, 1) ** self.between(0.8, 1.25)
         film = film * self.between(0.9, 1.15) + self.between(-0.04, 0.04)
         film += self.generator.normal(0, self.between(0.01, 0.035), film.shape)

@@ -14,7 +14,9 @@ ADVERBS = {"mild": "mildly", "moderate": "moderately", "severe": "severely"}
 
 
 def describe(findings: Sequence[Finding], seed: str) -> str:
-    generator, wording = random.Random(f"report {seed}"), _wording()
+    """Writes a report that states these findings and denies some others. `seed` words it."""
+    generator = random.Random(f"report {seed}")
+    wording = _wording()
     present = {finding.name: finding.qualifiers for finding in findings}
     paragraphs = []
     for topic in wording["topics"]:
@@ -39,10 +41,12 @@ def describe(findings: Sequence[Finding], seed: str) -> str:
 
 
 def _slots(qualifiers: Sequence[str]) -> dict[str, str]:
+    """Returns the side, grade and adverb that a finding's qualifiers give to a template."""
     grade = qualifiers[-1]
     return {"side": qualifiers[0], "grade": grade, "adverb": ADVERBS.get(grade, "")}
 
 
 @cache
 def _wording() -> dict[str, Any]:
+    """Reads the sentence templates from reports.yaml."""
     return yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text(encoding="utf-8"))

@@ -21,6 +21,8 @@ TIMEOUT_SECONDS = 60
 
 @dataclass(frozen=True)
 class Archive:
+    """A file to download, with the size and checksum that it must have."""
+
     name: str
     size: int
     sha256: str
@@ -44,7 +46,7 @@ ARCHIVES = (
 
 
 def fetch_iu_xray(url: str, folder: Path) -> None:
-    """Each step that an earlier call finished, or began, is not done again."""
+    """Downloads and unpacks IU X-ray into a folder, going on from where an earlier call stopped."""
     with FileLock(folder / ".fetch.lock"):
         for archive in ARCHIVES:
             file = folder / archive.name
@@ -55,6 +57,7 @@ def fetch_iu_xray(url: str, folder: Path) -> None:
 
 
 def _download(url: str, archive: Archive, file: Path) -> None:
+    """Downloads an archive to `file`, which appears only when it has the right checksum."""
     partial = file.with_name(f"{file.name}.partial")
     have = partial.stat().st_size if partial.exists() else 0
     require_space(file.parent, 2 * archive.size - have)  # once packed, and once unpacked
@@ -63,7 +66,8 @@ def _download(url: str, archive: Archive, file: Path) -> None:
             _continue(url, archive, partial, have)
     except (OSError, HTTPException, ValueError) as error:
         raise InputError(f"Cannot download {url}: {error}. Run this again to continue.") from error
-    if (have := partial.stat().st_size) < archive.size:
+    have = partial.stat().st_size
+    if have < archive.size:
         raise InputError(
             f"{url} broke off at {have:,} of {archive.size:,} bytes. Run this again to continue."
         )
@@ -79,6 +83,7 @@ def _download(url: str, archive: Archive, file: Path) -> None:
 
 
 def _continue(url: str, archive: Archive, partial: Path, have: int) -> None:
+    """Appends the rest of an archive to a partial file, or starts again if the server cannot."""
     request = Request(url, headers={"Range": f"bytes={have}-"} if have else {})
     with urlopen(request, timeout=TIMEOUT_SECONDS) as response:
         if response.headers.get_content_type() == "text/html":
@@ -86,16 +91,18 @@ def _continue(url: str, archive: Archive, partial: Path, have: int) -> None:
         resumed = response.headers.get("Content-Range", "").startswith(f"bytes {have}-")
         with partial.open("ab" if resumed else "wb") as out:
             chunks = iter(lambda: response.read(CHUNK), b"")
-            for chunk in tracked(
-                chunks, archive.size // CHUNK + 1, archive.name, out.tell() // CHUNK
-            ):
+            total = archive.size // CHUNK + 1
+            for chunk in tracked(chunks, total, archive.name, done=out.tell() // CHUNK):
                 out.write(chunk)
                 if out.tell() > archive.size:
                     break
 
 
 def unpack(file: Path, folder: Path) -> None:
-    """Plain files and folders only, all inside `folder`, which appears when it is whole."""
+    """Unpacks a tar archive into `folder`, which appears only when it is whole.
+
+    Links, devices and paths that lead outside the folder are refused.
+    """
 
     def plain(member: tarfile.TarInfo, destination: str) -> tarfile.TarInfo | None:
         if not (member.isfile() or member.isdir()):

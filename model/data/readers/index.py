@@ -1,8 +1,8 @@
 """Reads the data sets at some paths. A large one is indexed once, and kept in the cache."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr, suppress
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import redirect_stderr, suppress
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from io import StringIO
@@ -17,7 +17,7 @@ from medcycle.model.config.data import DataSettings
 from medcycle.model.data.caching import table_digest
 from medcycle.model.data.readers import chexpert, iu_xray, mimic, nih, own, padchest, r2gen
 from medcycle.model.data.readers.data_set import ON_DISK, DataSet, stamp
-from medcycle.model.data.readers.doubled import UndoubledDisk
+from medcycle.model.data.readers.disk import Disk, UndoubledDisk
 from medcycle.model.data.readers.layouts import Layout, recognise
 from medcycle.model.files import digest, file_digest, written_atomically
 
@@ -26,12 +26,6 @@ LARGE_INDEX = 20_000  # rows; a smaller data set is read afresh each time
 LARGE_TABLES = 4_000_000  # bytes; above IU X-ray's and below MIMIC-CXR's, which are gzipped
 Stamps = dict[str, tuple[int, int]]
 STAMPS = {"path": pl.String, "size": pl.Int64, "mtime": pl.Int64}
-READERS = {
-    "chexpert": chexpert.read,
-    "nih": nih.read,
-    "padchest": padchest.read,
-    "r2gen": r2gen.read,
-}
 
 
 def read_data_sets(
@@ -42,102 +36,127 @@ def read_data_sets(
     imaged: Collection[Path] | None = None,
     afresh: bool = False,
 ) -> dict[Path, DataSet]:
-    """The data set at each path. All paths that hold parts of MIMIC-CXR give one and the same.
+    """Returns the data set at each path. All paths with parts of MIMIC-CXR give the same one.
 
-    `imaged` are those whose training images will be used, by default all. If MIMIC-CXR's are not,
-    they are looked for only beside a table that might list copies of them, which would be a leak.
+    `imaged` are the paths whose training images will be used, by default all. If MIMIC-CXR's are
+    not, they are looked for only beside a table that might list copies of them, which would be a
+    leak. With `afresh`, no cached index is used.
     """
-    given = {path: path.expanduser().resolve() for path in paths}
-    layouts = {place: recognise(place) for place in dict.fromkeys(given.values())}
-    pooled = sorted(place for place, layout in layouts.items() if layout.kind == mimic.NAME)
-    for place in pooled[1:]:
-        layouts[pooled[0]] = layouts[pooled[0]].joined(layouts.pop(place))
-    used = imaged is None or any(given[path] in pooled for path in imaged)
-    used = used or any(layout.kind in ("own", "r2gen") for layout in layouts.values())
-    indexes = {place: _Index(layout, settings, cache, used) for place, layout in layouts.items()}
-    with _others_meanwhile([] if afresh else list(indexes.values())) as own:
-        first = {place: index.read() for place, index in indexes.items() if index is own}
-    read = first | {place: i.read(afresh) for place, i in indexes.items() if place not in first}
-    return {path: read[place if place in read else pooled[0]] for path, place in given.items()}
+    places = {path: path.expanduser().resolve() for path in paths}
+    layouts = {place: recognise(place) for place in dict.fromkeys(places.values())}
+    mimic_places = sorted(place for place, layout in layouts.items() if layout.kind == mimic.NAME)
+    for place in mimic_places[1:]:
+        layouts[mimic_places[0]] = layouts[mimic_places[0]].joined(layouts.pop(place))
+    mimic_images = (
+        imaged is None
+        or any(places[path] in mimic_places for path in imaged)
+        or any(layout.kind in ("own", "r2gen") for layout in layouts.values())
+    )
+    indexes = {
+        place: _Index(layout, settings, cache, mimic_images) for place, layout in layouts.items()
+    }
+    data_sets = {} if afresh else _read_side_by_side(indexes)
+    for place, index in indexes.items():
+        if place not in data_sets:
+            data_sets[place] = index.read(afresh)
+    return {
+        path: data_sets[mimic_places[0] if place in mimic_places else place]
+        for path, place in places.items()
+    }
 
 
 @dataclass(frozen=True)
 class _Index:
+    """Reads one download, through the cache if it is large."""
+
     layout: Layout
     settings: DataSettings
     cache: Path
-    training_images: bool  # of MIMIC-CXR
+    training_images: bool  # whether to look for MIMIC-CXR's
 
     @cached_property
-    def named(self) -> list[str]:
+    def tables(self) -> list[str]:
+        """The paths of the files by which the download was recognised."""
         return [str(path) for paths in self.layout.files.values() for path in paths]
 
     @cached_property
     def file(self) -> Path:
-        kind, settings = self.layout.kind, self.settings
+        """The cached index's path, named by a hash of the places, the settings and the code."""
+        kind = self.layout.kind
+        settings = self.settings
         of_mimic = [settings.mimic_text, settings.mimic_cases, self.training_images]
         choices = {mimic.NAME: of_mimic, "own": settings.views}.get(kind)
-        places = [[*map(str, self.layout.folders)], self.named]
+        places = [[*map(str, self.layout.folders)], self.tables]
         key = digest([kind, places, settings.section, choices, _code()])
         return self.cache / f"index-v{CACHE_FORMAT}" / f"{key}.parquet"
 
     def read(self, afresh: bool = False) -> DataSet:
-        layout, file = self.layout, self.file
+        """Returns the cached data set if none of its files has changed, and else reads it anew."""
+        file = self.file
         if file.exists() and not afresh:
-            details = _kept_details(file)
+            details = _stored_details(file)
             if _unchanged(file.with_name(details.pop("stamps"))):
                 return DataSet(table=pl.read_parquet(file, glob=False), **details)
         file.unlink(missing_ok=True)
         if afresh:  # else MIMIC-CXR's index without its training images would outlive this one
             replace(self, training_images=False).file.unlink(missing_ok=True)
 
-        stamps, disk = {path: stamp(path) for path in self.named}, UndoubledDisk(layout.folders)
-        if layout.kind == mimic.NAME:
-            data = mimic.read(layout, disk, self.settings, self.training_images)
-        elif layout.kind == "iu_xray":
-            data = iu_xray.read(layout, disk, self.settings.section, self.cache)
-        elif layout.kind == "own":
-            data = own.read(layout, disk, self.settings.views)
-        else:
-            data = READERS[layout.kind](layout, disk)
+        stamps = {path: stamp(path) for path in self.tables}
+        disk = UndoubledDisk(self.layout.folders)
+        data = self._read_download(disk)
         if len(data.table) > LARGE_INDEX:
-            _keep(data, file, disk.walked | {path: stamp(path) for path in disk.read} | stamps)
+            _store(data, file, disk.walked | {path: stamp(path) for path in disk.read} | stamps)
         return data
 
+    def _read_download(self, disk: Disk) -> DataSet:
+        """Reads the data set from its own files, with the reader of its layout."""
+        layout = self.layout
+        if layout.kind == mimic.NAME:
+            return mimic.read(layout, disk, self.settings, self.training_images)
+        if layout.kind == "iu_xray":
+            return iu_xray.read(layout, disk, self.settings.section, self.cache)
+        if layout.kind == "own":
+            return own.read(layout, disk, self.settings.views)
+        readers = {"chexpert": chexpert, "nih": nih, "padchest": padchest, "r2gen": r2gen}
+        return readers[layout.kind].read(layout, disk)
 
-@contextmanager
-def _others_meanwhile(indexes: Sequence[_Index]) -> Iterator[_Index | None]:
-    """Of several large sets that are new, gives one to read while a process caches the others.
 
-    Threads would not do: each of a million system calls would queue for the interpreter's lock.
+def _read_side_by_side(indexes: Mapping[Path, _Index]) -> dict[Path, DataSet]:
+    """Reads and returns one large new data set, while a second process caches the other large ones.
+
+    With fewer than two such sets it does nothing. Threads would not do: each of a million system
+    calls would queue for the interpreter's lock.
     """
     slow = [
-        index
-        for index in indexes
-        if sum(stamp(path)[0] for path in index.named) > LARGE_TABLES and not index.file.exists()
+        place
+        for place, index in indexes.items()
+        if sum(stamp(path)[0] for path in index.tables) > LARGE_TABLES and not index.file.exists()
     ]
     if len(slow) < 2:
-        yield None
-        return
-    own, *others = sorted(slow, key=lambda index: index.layout.kind != mimic.NAME)
-    helper = get_context("spawn").Process(target=_cache_all, args=[others])
-    helper.start()
+        return {}
+    here, *others = sorted(slow, key=lambda place: indexes[place].layout.kind != mimic.NAME)
+    process = get_context("spawn").Process(target=_cache_all, args=[[indexes[p] for p in others]])
+    process.start()
     try:
-        yield own
-        helper.join()
+        data = indexes[here].read()
+        process.join()
     finally:
-        helper.terminate()
+        process.terminate()
+    return {here: data}
 
 
 def _cache_all(indexes: Sequence[_Index]) -> None:
-    """Whatever goes wrong here is met again, and reported, by the process that needs the index."""
+    """Reads data sets only to fill the cache, and says nothing.
+
+    Whatever goes wrong here is met again, and reported, by the process that needs the index.
+    """
     with suppress(Exception, KeyboardInterrupt), redirect_stderr(StringIO()):
         for index in indexes:
             index.read()
 
 
-def _keep(data: DataSet, file: Path, stamps: Stamps) -> None:
-    """Stores the data set, and beside it the size and time of all that it was read from."""
+def _store(data: DataSet, file: Path, stamps: Stamps) -> None:
+    """Caches a data set, and beside it the size and time of every file that it was read from."""
     others = pl.DataFrame(((path, *then) for path, then in stamps.items()), STAMPS, orient="row")
     watched = pl.concat([data.table.filter(ON_DISK).select(*STAMPS), others])
     name = f"{file.stem}-{table_digest(watched)}.stamps"
@@ -152,7 +171,7 @@ def _keep(data: DataSet, file: Path, stamps: Stamps) -> None:
 
 
 def _unchanged(stamps: Path) -> bool:
-    """Whether every file and folder still has the size and time that it had at indexing."""
+    """Returns whether every file and folder still has the size and time that it had at indexing."""
     try:
         watched = pl.read_parquet(stamps, glob=False)
     except FileNotFoundError:
@@ -160,14 +179,14 @@ def _unchanged(stamps: Path) -> bool:
     return all(stamp(path) == (size, mtime) for path, size, mtime in watched.iter_rows())
 
 
-def _kept_details(file: Path) -> dict[str, Any]:
-    """What a data set's file holds besides its table."""
+def _stored_details(file: Path) -> dict[str, Any]:
+    """Returns a cached data set's fields other than its table, and the name of its stamps' file."""
     details = json.loads(pl.read_parquet_metadata(file)["medcycle"])
     return {k: tuple(v) if isinstance(v, list) else v for k, v in details.items()}
 
 
 def _code() -> list[str]:
-    """An index that other code made is not trusted."""
+    """Hashes the readers' source files, so that an index that other code made is not used."""
     here = Path(__file__).parent
     shared = [here.parent / "findings.py"]
     shared += [Path(module.__file__ or "") for module in (columns, tabular, workbooks)]

@@ -1,5 +1,8 @@
-"""IU X-ray (Demner-Fushman et al., 2016) in its three forms: Open-i's XML files, Kaggle's two
-tables, and R2Gen's annotation.json. They are joined on the uid, so each adds what another lacks."""
+"""Reads IU X-ray (Demner-Fushman et al., 2016).
+
+It comes in three forms: Open-i's XML files, Kaggle's two tables, and R2Gen's annotation.json. They
+are joined on the uid, so each adds what another lacks.
+"""
 
 import tarfile
 import unicodedata
@@ -33,35 +36,21 @@ from medcycle.tabular import read_table
 
 STANDARD_SIZES = (2069, 296, 590)
 MAX_XML_BYTES = 1_000_000
-VIEWS = {"frontal": "frontal", "lateral": "lateral"}
 SEEN_VIEWS = "Views were told from the pixels, since Kaggle's indiana_projections.csv gives none."
 
 
 def read(layout: Layout, disk: Disk, section: str, cache: Path) -> DataSet:
-    """That section of the reports, and the images with their studies' MeSH terms."""
+    """Reads one section of IU X-ray's reports, and its images with their studies' MeSH terms.
+
+    The split is that of annotation.json. Without that file, the complete studies get a seeded one.
+    """
     annotation = layout.one("annotation")
     entries = _entries(annotation) if annotation else None
-    listings = []  # of the images, best first
-    if projections := layout.one("projections"):
-        listings.append(disk.locate(_projections(projections), _key(pl.col("path"))))
-    if source := layout.one("reports"):
-        form, studies = "Kaggle", _kaggle(source, section)
-    elif source := layout.one("xml") or layout.one("archive"):
-        form, (studies, listed) = "Open-i", _open_i(source)
-        listings.append(disk.locate(listed, _key(pl.col("path"))))
-    elif entries is not None:
-        form, studies = "R2Gen", first_of(entries, "uid").select("uid", "report")
-    else:
-        raise InputError(f"{layout.folders[0]} has no indiana_reports.csv.")
-    if entries is not None and (entries["image"] != "").any():
-        listed = entries.select("uid", image=image_key(pl.col("image"), 2), view=pl.lit(""))
-        listings.append(disk.locate(listed, image_key(pl.col("path"), 2)))
-    if not listings:
-        raise InputError(f"{layout.folders[0]} has no indiana_projections.csv.")
-    images = next((found for found in listings if (found["path"] != "").any()), listings[0])
+    form, source, studies, images = _studies_and_images(layout, disk, section, entries)
     notes: tuple[str, ...] = ()
     if (images["view"] == "").all() and (images["path"] != "").any():
-        images, notes = _with_seen_views(images, entries, cache), (SEEN_VIEWS,)
+        images = _with_seen_views(images, entries, cache)
+        notes = (SEEN_VIEWS,)
     rows = studies.join(images, on="uid", how="left").sort(pl.col("uid").cast(int), "image")
     has_views = (images["view"] != "").any()
 
@@ -71,7 +60,8 @@ def read(layout: Layout, disk: Disk, section: str, cache: Path) -> DataSet:
         complete = rows.filter((pl.col("report") != "") & shown & (pl.col("view") != "lateral"))
         splits = seeded_split({int(uid) for uid in complete["uid"]})
         split = pl.col("uid").cast(int).replace_strict(splits, default=None, return_dtype=pl.String)
-        rows, kind = rows.with_columns(split=split, id=None), SEEDED
+        rows = rows.with_columns(split=split, id=None)
+        kind = SEEDED
     else:
         entries = first_of(entries, "uid").select("uid", "id", "split")
         absent = entries.filter(pl.col("split") != "train").join(studies, on="uid", how="anti")
@@ -86,7 +76,8 @@ def read(layout: Layout, disk: Disk, section: str, cache: Path) -> DataSet:
     if section != "findings":  # only now, so that a seeded split is the same for every section
         parts = rows.select("report", "impression").rows()
         texts = (section_text(findings, impression, section) for findings, impression in parts)
-        rows, papers = rows.with_columns(report=pl.Series(texts, dtype=pl.String)), False
+        rows = rows.with_columns(report=pl.Series(texts, dtype=pl.String))
+        papers = False
     study = "CXR" + pl.col("uid")
     return DataSet(
         name="iu_xray",
@@ -106,10 +97,45 @@ def read(layout: Layout, disk: Disk, section: str, cache: Path) -> DataSet:
     )
 
 
+def _studies_and_images(
+    layout: Layout, disk: Disk, section: str, entries: pl.DataFrame | None
+) -> tuple[str, Path | None, pl.DataFrame, pl.DataFrame]:
+    """Returns the name and file of the best form at hand, its studies, and a list of the images.
+
+    Each form may list the images. The first list is taken of which some file is on disk.
+    """
+    listings = []
+    if projections := layout.one("projections"):
+        listings.append(disk.locate(_projections(projections), _key(pl.col("path"))))
+    if source := layout.one("reports"):
+        form = "Kaggle"
+        studies = _kaggle(source, section)
+    elif source := layout.one("xml") or layout.one("archive"):
+        form = "Open-i"
+        studies, listed = _open_i(source)
+        listings.append(disk.locate(listed, _key(pl.col("path"))))
+    elif entries is not None:
+        form = "R2Gen"
+        studies = first_of(entries, "uid").select("uid", "report")
+    else:
+        raise InputError(f"{layout.folders[0]} has no indiana_reports.csv.")
+    if entries is not None and (entries["image"] != "").any():
+        listed = entries.select("uid", image=image_key(pl.col("image"), 2), view=pl.lit(""))
+        listings.append(disk.locate(listed, image_key(pl.col("path"), 2)))
+    if not listings:
+        raise InputError(f"{layout.folders[0]} has no indiana_projections.csv.")
+    images = next((found for found in listings if (found["path"] != "").any()), listings[0])
+    return form, source, studies, images
+
+
 def _with_seen_views(
     images: pl.DataFrame, entries: pl.DataFrame | None, cache: Path
 ) -> pl.DataFrame:
-    """Takes the views from the pixels. A listed validation or test study keeps its best image."""
+    """Fills in each image's view from its pixels.
+
+    A study that annotation.json lists for validation or test always keeps its best image as
+    frontal.
+    """
     paths = images.filter(ON_DISK)["path"].unique().sort().to_list()
     scores = views.cached_frontal_scores(paths, [*map(stamp, paths)], cache)
     score = pl.col("path").replace_strict(paths, pl.Series(scores, dtype=pl.Float64), default=None)
@@ -120,7 +146,10 @@ def _with_seen_views(
 
 
 def mesh_findings(cell: str) -> tuple[Finding, ...] | None:
-    """ "Opacity/lung/left;Cardiomegaly" as findings; None for a study that was never coded."""
+    """Parses MeSH terms such as "Opacity/lung/left;Cardiomegaly" as findings.
+
+    A study that was never coded gives None.
+    """
     terms = [
         [" ".join(part.split()) for part in term.strip(" .").split("/") if part.strip()]
         for term in unicodedata.normalize("NFKC", cell).lower().split(";")
@@ -132,36 +161,47 @@ def mesh_findings(cell: str) -> tuple[Finding, ...] | None:
 
 
 def _key(name: pl.Expr) -> pl.Expr:
-    """Kaggle's names are Open-i's without "CXR", and study 1 loses a doubled "1_" too."""
+    """Returns the key by which an image's name matches in both Kaggle's and Open-i's spelling.
+
+    Kaggle's names are Open-i's without "CXR", and study 1 loses a doubled "1_" too.
+    """
     return image_key(name).str.strip_prefix("cxr").str.replace("^1_1_", "1_")
 
 
 def _studies(table: pl.DataFrame, source: Path) -> pl.DataFrame:
+    """Parses a table with Kaggle's columns into a row for each study, with labels and report."""
     studies = table.select(
         uid=cells.whole_numbers(table["uid"], source, "CXR"),
         labels=cells.mapped(table["MeSH"], lambda cell: pack(mesh_findings(cell))),
         report=cells.reports(table["findings"]),
-        **{name: cells.reports(table[name]) for name in ["impression"] if name in table},
     )
+    if "impression" in table:
+        studies = studies.with_columns(impression=cells.reports(table["impression"]))
     return cells.distinct_rows(studies, "uid", source)
 
 
 def _kaggle(path: Path, section: str) -> pl.DataFrame:
+    """Reads the studies from Kaggle's indiana_reports.csv."""
     more = ["impression"] if section != "findings" else []
     return _studies(read_table(path, ["uid", "MeSH", "findings", *more]), path)
 
 
 def _projections(path: Path) -> pl.DataFrame:
+    """Reads each image's uid and view from Kaggle's indiana_projections.csv."""
     table = read_table(path, ["uid", "filename", "projection"])
     rows = table.select(
         uid=cells.whole_numbers(table["uid"], path),
         image=_key(pl.col("filename")),
-        view=cells.chosen(table["projection"], VIEWS, path),
+        view=cells.chosen(table["projection"], cells.FRONTAL_OR_LATERAL, path),
     )
     return cells.distinct_rows(rows, "image", path)
 
 
 def _entries(path: Path) -> pl.DataFrame:
+    """Reads annotation.json and adds each entry's uid.
+
+    Raises InputError if one is in two splits.
+    """
     entries = read_annotation(path)
     uid = cells.extracted(entries["id"], "^CXR0*([0-9]{1,9})(?:_|$)", "ids like CXR2_IM-0652", path)
     entries = entries.with_columns(uid=uid)
@@ -174,7 +214,9 @@ def _entries(path: Path) -> pl.DataFrame:
 
 
 def _open_i(source: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
-    studies, images = [], []
+    """Reads Open-i's XML files, and returns a table of the studies and one of their images."""
+    studies = []
+    images = []
     for name, content in _xml_files(source):
         try:
             root = ElementTree.fromstring(content)
@@ -186,18 +228,15 @@ def _open_i(source: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
         texts = (f".//AbstractText[@Label='{label}']" for label in ("FINDINGS", "IMPRESSION"))
         studies.append((uid, terms, *(root.findtext(text) or "" for text in texts)))
         images += [(uid, image.get("id", ""), "") for image in root.iter("parentImage")]
-    tables = [
-        pl.DataFrame(rows, dict.fromkeys(names, pl.String), orient="row")
-        for rows, names in (
-            (studies, ("uid", "MeSH", "findings", "impression")),
-            (images, ("uid", "image", "view")),
-        )
-    ]
-    return _studies(tables[0], source), tables[1].with_columns(_key(pl.col("image"))).unique()
+    study_columns = dict.fromkeys(["uid", "MeSH", "findings", "impression"], pl.String)
+    image_columns = dict.fromkeys(["uid", "image", "view"], pl.String)
+    table = pl.DataFrame(studies, study_columns, orient="row")
+    listed = pl.DataFrame(images, image_columns, orient="row")
+    return _studies(table, source), listed.with_columns(_key(pl.col("image"))).unique()
 
 
 def _xml_files(source: Path) -> Iterator[tuple[str, bytes]]:
-    """From the unpacked folder, or read in place from the archive."""
+    """Yields each XML file's name and bytes, from the unpacked folder or from the archive."""
     try:
         if source.is_dir():
             for path in source.glob("[!.]*.xml"):

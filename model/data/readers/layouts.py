@@ -1,4 +1,4 @@
-"""Recognises what a folder or file holds, from names and headers near its top."""
+"""Recognises which data set a folder or file holds, from the names and headers near its top."""
 
 import filecmp
 import os
@@ -74,12 +74,17 @@ KNOWN = (
 
 @dataclass(frozen=True)
 class Layout:
+    """A recognised download: which data set it is, and where its folders and tables lie."""
+
     kind: str
     folders: tuple[Path, ...]  # under which its images and reports lie
     files: dict[str, list[Path]]  # by role
 
     def one(self, role: str, *preferred: str) -> Path | None:
-        """Of several files, one whose name holds the first of `preferred` that any does."""
+        """Returns the file that plays a role, or None. Raises InputError if several differ.
+
+        A file whose name holds one of `preferred` wins over the others, the earlier word first.
+        """
         files = self.files.get(role, [])
         named = ([path for path in files if part in path.name.lower()] for part in preferred)
         files = next(filter(None, named), files)
@@ -91,7 +96,14 @@ class Layout:
             raise InputError(f"Several files could be meant: {examples(files)}. Name one of them.")
         return files[0] if files else None
 
+    def required(self, role: str, *preferred: str) -> Path:
+        """Returns `one` file of the role by which this layout was recognised, so one is there."""
+        path = self.one(role, *preferred)
+        assert path is not None
+        return path
+
     def joined(self, other: "Layout") -> "Layout":
+        """Returns a layout with the folders and files of both, for a data set that lies in two."""
         roles = {
             role: list(dict.fromkeys(self.files.get(role, []) + other.files.get(role, [])))
             for role in self.files | other.files
@@ -100,12 +112,16 @@ class Layout:
 
 
 def recognise(path: Path) -> Layout:
-    """A file stands for its data set, and is preferred to others beside it that could serve."""
+    """Returns the layout of the data set in a folder, or of the one that a file belongs to.
+
+    A file that is named is preferred to others beside it that could play its role.
+    """
     if not path.exists():
         raise InputError(f"{path} is not a folder or a file.")
     if path.is_dir() and path.name != NAMES["iu_xray"]["xml"]:
         return _in_folder(path)
-    if not (found := _role(path, named=True)):
+    found = _role(path, named=True)
+    if not found:
         raise InputError(f"{path} is in no known layout. Expected: {KNOWN}.")
     kind, role = found
     files = {role: [path]}
@@ -123,6 +139,7 @@ def recognise(path: Path) -> Layout:
 
 
 def _in_folder(folder: Path) -> Layout:
+    """Returns the layout of the one data set in a folder. Raises InputError for none or several."""
     found = _roles(folder, DEPTH)
     if len(found) > 1:  # a stray workbook is no second data set
         found = {k: roles for k, roles in found.items() if not _only_workbooks(roles)} or found
@@ -146,6 +163,7 @@ def _only_workbooks(roles: dict[str, list[Path]]) -> bool:
 
 
 def _roles(folder: Path, depth: int) -> dict[str, dict[str, list[Path]]]:
+    """Searches a folder to this depth, and returns its known files by data set and then by role."""
     found: dict[str, dict[str, list[Path]]] = defaultdict(dict)
     unreadable = []
     for top, folders, files in os.walk(folder, followlinks=True):
@@ -177,7 +195,8 @@ def _roles(folder: Path, depth: int) -> dict[str, dict[str, list[Path]]]:
     found = {kind: roles for kind, roles in found.items() if roles.keys() - {*helpers}}
     for kind in found.keys() & BESIDE.keys():
         for part, name in BESIDE[kind]:
-            if (path := next(iter(found[kind].values()))[0].with_name(name)).is_file():
+            path = next(iter(found[kind].values()))[0].with_name(name)
+            if path.is_file():
                 found[kind].setdefault(part, [path])
     if unreadable and not found:
         raise unreadable[0]
@@ -185,6 +204,11 @@ def _roles(folder: Path, depth: int) -> dict[str, dict[str, list[Path]]]:
 
 
 def _role(path: Path, *, named: bool = False) -> tuple[str, str] | None:
+    """Returns which data set a file or folder belongs to and its role there, or else None.
+
+    It goes by the name, and then by the header. A file that the user `named` is opened whatever its
+    name is.
+    """
     name = path.name.lower()
     for kind, roles in NAMES.items():
         for role, pattern in roles.items():
@@ -197,9 +221,8 @@ def _role(path: Path, *, named: bool = False) -> tuple[str, str] | None:
         header = header_names(path)
         held_out = next((role for role, words in HELD_OUT.items() if re.match(words, name)), None)
         for kind, columns in HEADERS.items():
-            if any(column_key(column) in header for column in columns) and (
-                kind == "own" or "image" not in header
-            ):
+            has_column = any(column_key(column) in header for column in columns)
+            if has_column and (kind == "own" or "image" not in header):
                 return kind, held_out if kind == "chexpert" and held_out else "table"
         if held_out and header >= {*map(column_key, ("Path", *FINDINGS))}:
             return "chexpert", held_out  # the test table has no column of views

@@ -1,5 +1,8 @@
-"""MIMIC-CXR and MIMIC-CXR-JPG (Johnson et al., 2019). The reports are in the first, and the split
-and the JPEGs in the second, so all of its folders that are given are read as one."""
+"""Reads MIMIC-CXR and MIMIC-CXR-JPG (Johnson et al., 2019).
+
+The reports are in the first, and the split and the JPEGs in the second, so all the folders that are
+given are read as one data set.
+"""
 
 import re
 import zipfile
@@ -29,7 +32,8 @@ from medcycle.model.labels.sections import MimicSections, mimic_sections
 from medcycle.model.progress import tracked
 from medcycle.tabular import read_table
 
-NAME, TITLE = "mimic_cxr", "MIMIC-CXR"
+NAME = "mimic_cxr"
+TITLE = "MIMIC-CXR"
 OFFICIAL_TEST_IMAGES = 5159
 REPORT_FILE = r"(?:^|/)(s[0-9]+)\.txt$"
 VIEW_CODE = "ViewCodeSequence_CodeMeaning"
@@ -37,7 +41,10 @@ BLOCK = 1000  # reports that one thread reads
 
 
 def read(layout: Layout, disk: Disk, settings: DataSettings, training_images: bool) -> DataSet:
-    """Without `training_images` their folders, three quarters of all, are not opened."""
+    """Reads whichever of MIMIC-CXR's reports, split, views, labels and images are at hand.
+
+    Without `training_images`, their folders, which are three quarters of all, are not opened.
+    """
 
     def wanted(parts: MimicSections) -> str:
         if settings.mimic_text == "findings":
@@ -56,15 +63,16 @@ def read(layout: Layout, disk: Disk, settings: DataSettings, training_images: bo
         if reports.is_empty():
             place = [*layout.folders, *layout.files.get("zip", [])][0]
             raise InputError(f"{place} has neither {TITLE}'s reports nor its split.")
-        table, papers = index_table(reports.sort("study")), False
+        table = index_table(reports.sort("study"))
+        papers = False
     else:
         rows = rows.join(reports, on="study", how="left")
-        rows = (
-            rows.with_columns(view=pl.lit(""))
-            if views is None
-            else rows.join(views, "image", "left")
-        )
-        rows = rows if labels is None else rows.join(labels, "study", "left")
+        if views is None:
+            rows = rows.with_columns(view=pl.lit(""))
+        else:
+            rows = rows.join(views, on="image", how="left")
+        if labels is not None:
+            rows = rows.join(labels, on="study", how="left")
         rows = rows.sort("study", cells.FRONTAL_FIRST, "image")
         case = "image" if settings.mimic_cases == "images" else "study"
         table = index_table(disk.locate(rows, image_key(pl.col("path"))), id=pl.col(case))
@@ -101,17 +109,22 @@ def read(layout: Layout, disk: Disk, settings: DataSettings, training_images: bo
 def _table(
     layout: Layout, role: str, reader: Callable[[Path], pl.DataFrame], key: str
 ) -> pl.DataFrame | None:
-    """Copies of one table in several folders must agree."""
+    """Reads all the tables of one role as one, or returns None if there is none.
+
+    Copies of a table in several folders must agree on each `key`.
+    """
     if not (paths := layout.files.get(role)):
         return None
     return cells.distinct_rows(pl.concat(map(reader, paths)), key, " with ".join(map(str, paths)))
 
 
 def _study(column: pl.Series, path: Path) -> pl.Series:
+    """Reads a column of study ids in the form "s50414267"."""
     return "s" + cells.whole_numbers(column, path, "s")
 
 
 def _split(path: Path) -> pl.DataFrame:
+    """Reads each image's study, patient and split from the split file."""
     table = read_table(path, ["dicom_id", "study_id", "subject_id", "split"])
     return table.select(
         image=cells.ids(table["dicom_id"], path).str.to_lowercase(),
@@ -122,6 +135,7 @@ def _split(path: Path) -> pl.DataFrame:
 
 
 def _views(path: Path) -> pl.DataFrame:
+    """Reads each image's view from the metadata table: its ViewPosition, or else its view code."""
     table = read_table(path, ["dicom_id", "ViewPosition"], [VIEW_CODE])
     view = cells.views(table["ViewPosition"])
     if VIEW_CODE in table:  # some codes, such as "Erect", say nothing of the view
@@ -130,6 +144,7 @@ def _views(path: Path) -> pl.DataFrame:
 
 
 def _labels(path: Path) -> pl.DataFrame:
+    """Reads each study's labels from the CheXpert or the NegBio table."""
     table = read_table(path, ["study_id", *FINDINGS])
     return table.select(
         study=_study(table["study_id"], path), labels=cells.flagged_labels(table, FINDINGS, path)
@@ -137,7 +152,7 @@ def _labels(path: Path) -> pl.DataFrame:
 
 
 def _reports(layout: Layout, disk: Disk, wanted: Callable[[MimicSections], str]) -> pl.DataFrame:
-    """study, report and file: from text files, then for the rest from a zip or a table."""
+    """Returns each study's `wanted` text, from text files and then from a zip or a table."""
     files = disk.files.select(study=pl.col("path").str.extract(REPORT_FILE), file="path")
     files = first_of(files.drop_nulls(), "study")
     disk.read += files["file"].to_list()
@@ -159,6 +174,10 @@ def _reports(layout: Layout, disk: Disk, wanted: Callable[[MimicSections], str])
 
 
 def _parsed(study: str, data: bytes) -> MimicSections:
+    """Splits a report file's bytes into sections.
+
+    Raises InputError if it is too long or not UTF-8.
+    """
     if len(data) > MAX_REPORT_CHARACTERS:
         raise too_long([study])
     try:
@@ -168,6 +187,8 @@ def _parsed(study: str, data: bytes) -> MimicSections:
 
 
 def _read_files(files: Sequence[tuple[str, str]]) -> Iterator[tuple[str, bytes]]:
+    """Yields each study with the bytes of its report file, which several threads read."""
+
     def read_block(start: int) -> list[tuple[str, bytes]]:
         block = []
         for study, path in files[start : start + BLOCK]:
@@ -188,12 +209,13 @@ def _read_files(files: Sequence[tuple[str, str]]) -> Iterator[tuple[str, bytes]]
 
 
 def _read_zip(path: Path, known: set[str]) -> Iterator[tuple[str, bytes]]:
-    """Nothing is unpacked: each report is read in place."""
+    """Yields each study that is not `known` with its report's bytes, without unpacking the zip."""
     try:
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()
             for member in tracked(members, len(members), "Reading reports"):
-                if (name := re.search(REPORT_FILE, member.filename)) and name[1] not in known:
+                name = re.search(REPORT_FILE, member.filename)
+                if name and name[1] not in known:
                     with archive.open(member) as file:
                         yield name[1], file.read(MAX_REPORT_CHARACTERS + 1)
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:

@@ -1,4 +1,4 @@
-"""NIH ChestX-ray14 (Wang et al., 2017)."""
+"""Reads NIH ChestX-ray14 (Wang et al., 2017)."""
 
 import polars as pl
 
@@ -10,15 +10,27 @@ from medcycle.model.data.readers.layouts import Layout
 from medcycle.tabular import read_table, read_text
 
 LABELS = (
-    *("atelectasis", "cardiomegaly", "consolidation", "edema", "effusion", "emphysema", "fibrosis"),
-    *("hernia", "infiltration", "mass", "nodule", "pleural thickening", "pneumonia"),
-    *("pneumothorax", "no finding"),
+    "atelectasis",
+    "cardiomegaly",
+    "consolidation",
+    "edema",
+    "effusion",
+    "emphysema",
+    "fibrosis",
+    "hernia",
+    "infiltration",
+    "mass",
+    "nodule",
+    "pleural thickening",
+    "pneumonia",
+    "pneumothorax",
+    "no finding",
 )
 
 
 def read(layout: Layout, disk: Disk) -> DataSet:
-    path = layout.one("table", "v2020")
-    assert path is not None
+    """Reads NIH's images and labels. Those in test_list.txt are test, and all others training."""
+    path = layout.required("table", "v2020")
     table = read_table(path, ["Image Index", "Finding Labels", "Patient ID"])
 
     def labels(cell: str) -> str | None:
@@ -38,9 +50,8 @@ def read(layout: Layout, disk: Disk) -> DataSet:
     rows = cells.distinct_rows(rows, "image", path).sort("image")
     test_list = layout.one("test list")
     names = pl.Series("path", read_text(test_list).split() if test_list else [], pl.String)
-    tested = pl.col("image").is_in(
-        names.to_frame().select(image_key(pl.col("path")))["path"].implode()
-    )
+    test_images = pl.select(image_key(pl.lit(names))).to_series()
+    tested = pl.col("image").is_in(test_images.implode())
     return DataSet(
         name="nih",
         title="NIH ChestX-ray14",

@@ -1,4 +1,4 @@
-"""PadChest (Bustos et al., 2020)."""
+"""Reads PadChest (Bustos et al., 2020)."""
 
 import re
 from functools import lru_cache
@@ -12,7 +12,8 @@ from medcycle.model.data.readers.disk import Disk, image_key
 from medcycle.model.data.readers.layouts import Layout
 from medcycle.tabular import read_table
 
-BY_SENTENCE, POLARITY = "LabelsLocalizationsBySentence", "PhotometricInterpretation_DICOM"
+BY_SENTENCE = "LabelsLocalizationsBySentence"
+POLARITY = "PhotometricInterpretation_DICOM"
 COLUMNS = ("ImageID", "StudyID", "PatientID", "Projection", "Labels", BY_SENTENCE)
 UNINFORMATIVE = ("unchanged", "exclude")  # they do not say whether the image is normal
 LIST = r"(?is)^(\[.*\]|nan|none|)$"
@@ -20,8 +21,11 @@ BRACKET = re.compile(r"[\[\]]")
 
 
 def read(layout: Layout, disk: Disk) -> DataSet:
-    path = layout.one("table")
-    assert path is not None
+    """Reads PadChest's images, their labels with places, and the Spanish excerpts.
+
+    All is training.
+    """
+    path = layout.required("table")
     table = read_table(path, COLUMNS, ["Report", POLARITY])
     for column in ("Labels", BY_SENTENCE):
         cells.extracted(table[column], LIST, "a list such as ['cardiomegaly']", path)
@@ -35,7 +39,8 @@ def read(layout: Layout, disk: Disk) -> DataSet:
     summed_up = whole.str.contains(r"\pL") & whole.str.starts_with("[")
     labels = cells.mapped(whole, _labels).zip_with(summed_up, by_sentence)
     notes = left_out({"MONOCHROME1 images": listed - len(table)})
-    if silent := (labels.is_null() & table["Labels"].str.contains("(?i)exclude|unchanged")).sum():
+    silent = (labels.is_null() & table["Labels"].str.contains("(?i)exclude|unchanged")).sum()
+    if silent:
         notes += (f"Not labelled: {silent} images that have only 'exclude' or 'unchanged'.",)
     rows = table.select(
         image=image_key(pl.col("ImageID")),
@@ -58,19 +63,24 @@ def read(layout: Layout, disk: Disk) -> DataSet:
 
 
 def padchest_findings(cell: str) -> list[Finding] | None:
-    """ "[['nodule', 'loc left'], ['normal']]": each label takes the places of its own sentence."""
+    """Parses a cell such as "[['nodule', 'loc left'], ['normal']]" as findings.
+
+    Each label takes the places of its own sentence. A cell that says nothing gives None.
+    """
     sentences = [s for s in map(_sentence, BRACKET.split(cell)) if s is not None]
     return [finding for sentence in sentences for finding in sentence] if sentences else None
 
 
 @lru_cache(maxsize=2**16)
 def _sentence(terms: str) -> list[Finding] | None:
-    quoted = re.findall(r"""'([^']*)'|"([^"]*)\"""", re.sub("[\u2018\u2019]", "'", terms))
-    plain = [term for single, double in quoted if (term := cells.plain(single or double))]
+    """Parses one sentence's quoted terms as findings, or returns None if they say nothing."""
+    quoted = cells.quoted_texts(re.sub("[\u2018\u2019]", "'", terms))
+    plain = [term for term in map(cells.plain, quoted) if term]
     places = tuple(dict.fromkeys(term[4:] for term in plain if term.startswith("loc ")))
     names = [term for term in plain if not term.startswith("loc ") and term not in UNINFORMATIVE]
     return [Finding(name, places) for name in names if name != "normal"] if names else None
 
 
 def _labels(cell: str) -> str | None:
+    """Packs the findings of one of PadChest's cells."""
     return pack(padchest_findings(cell))

@@ -1,4 +1,4 @@
-"""Labels of any schema as the 14 CheXpert observations."""
+"""Maps labels of any schema to the 14 CheXpert observations."""
 
 from collections.abc import Sequence
 
@@ -27,10 +27,11 @@ def known_labels(
     *,
     own: bool = False,
 ) -> Labels:
-    """[rows, 14]. Unknown are the rows that were never labelled, and what the labels never record.
+    """Returns the rows' findings as [rows, 14] observations: 1, 0, or NaN for unknown.
 
-    A user's own table may hold only some of a schema's columns. There, and in a narrow schema such
-    as NIH's, a finding counts as recorded if some row has it.
+    Unknown are the rows that were never labelled, and the observations that the labels never
+    record. A user's `own` table may hold only some of a schema's columns. There, and in a narrow
+    schema such as NIH's, an observation counts as recorded if some row has it.
     """
     labels = np.full((len(rows), len(OBSERVATIONS)), np.nan, np.float32)
     if given := [findings for findings in rows if findings is not None]:
@@ -41,32 +42,37 @@ def known_labels(
 
 
 def observed(rows: Labelled, schema: str, phrases: Phrasebook | None = None) -> Flags:
-    """[rows, 14]. A schema with no map is said in words, which the built-in labeller then reads."""
+    """Returns [rows, 14], which is True where a row's findings amount to that observation.
+
+    Findings of a schema with no known map are put into words, which the built-in labeller reads.
+    """
     if schema == CHEXPERT:
         return name_flags(rows, [name.casefold() for name in OBSERVATIONS])
     if schema in MAPPED:
         terms = [";".join("/".join([f.name, *f.qualifiers]) for f in findings) for findings in rows]
         return mesh_labels(terms) == POSITIVE
-    said = {findings: pseudo_report(findings, "", phrases) for findings in map(tuple, rows)}
-    return load_labeller().label([said[tuple(findings)] for findings in rows]) == POSITIVE
+    texts = {findings: pseudo_report(findings, "", phrases) for findings in map(tuple, rows)}
+    return load_labeller().label([texts[tuple(findings)] for findings in rows]) == POSITIVE
 
 
 def name_flags(rows: Labelled, names: Sequence[str]) -> Flags:
+    """Returns [rows, names], which is True where a row has a finding of that name."""
     stated = ({finding.name.casefold() for finding in findings} for findings in rows)
     return np.array([[name in row for name in names] for row in stated], dtype=bool)
 
 
 def as_findings(flags: Flags) -> tuple[Finding, ...]:
-    """Of one row of 14. No Finding is the lack of any."""
+    """Turns one row of 14 flags into findings. No Finding is left out, as it is the lack of any."""
     pairs = zip(OBSERVATIONS[1:], flags[1:], strict=True)
     return tuple(Finding(name.lower()) for name, stated in pairs if stated)
 
 
 def sampling_probabilities(labels: Flags | Labels, power: float) -> NDArray[np.float64] | None:
-    """Of drawing each row, if rare findings are to come more often. None if no label is known.
+    """Returns each row's probability of being drawn, such that rare findings come more often.
 
-    A row weighs 1 / (the count of its rarest finding) to that power. Having none is a finding too.
-    A row of unknown labels is drawn as often as it would be without this.
+    A row weighs 1 / (the count of its rarest finding), to this power. Having no finding counts as
+    one too. A row of unknown labels is drawn as often as it would be without this. If no label is
+    known at all, the result is None.
     """
     known = ~np.isnan(labels[:, 1:]).all(axis=1)
     if not known.any():

@@ -1,4 +1,4 @@
-"""Pseudo-reports (the MedCycle paper, Section 3.1): an image's labels, said in a report's words."""
+"""Makes pseudo-reports (the MedCycle paper, Section 3.1): an image's labels, put into words."""
 
 import random
 from collections.abc import Sequence
@@ -8,14 +8,17 @@ from medcycle.model.data.findings import Finding
 
 
 def pseudo_report(findings: Sequence[Finding], seed: str, phrases: Phrasebook | None = None) -> str:
-    """Says each finding, and denies most of the common findings that are absent.
+    """Writes a report that states each finding, and denies most common findings that are absent.
 
-    If the order were fixed or every denial made, the report encoder could tell a finding by its
-    place or by a missing denial, and neither would carry over to real reports.
+    `seed` decides the wording. If the order were fixed or every denial made, the report encoder
+    could tell a finding by its place or by a missing denial, and neither would carry over to real
+    reports.
     """
-    phrases, generator = phrases or built_in_phrases(), random.Random(seed)
+    phrases = phrases or built_in_phrases()
+    generator = random.Random(seed)
     choose = generator.choice
-    sentences, present = [], set()
+    sentences = []
+    present = set()
     for finding in sorted(set(findings)):
         # The most specific entry wins: "lung/hypoinflation" before "lung".
         keys = [*(f"{finding.name}/{qualifier}" for qualifier in finding.qualifiers), finding.name]
@@ -42,7 +45,10 @@ def pseudo_report(findings: Sequence[Finding], seed: str, phrases: Phrasebook | 
 
 
 def _places(name: str, qualifiers: Sequence[str], phrases: Phrasebook) -> list[str]:
-    """Places as nouns, each said once: "right", "right upper lobe" and "basal" are two places."""
+    """Turns a finding's qualifiers into nouns for places, and drops those that another includes.
+
+    For example, "right", "right upper lobe" and "basal" are two places.
+    """
     places = list(dict.fromkeys(filter(None, (phrases.places.get(q, q) for q in qualifiers))))
     places = [p for p in places if not any(f" {p} " in f" {q} " for q in {name, *places} - {p})]
     plain = [p for p in places if p in phrases.sides or p in phrases.grades]
@@ -53,7 +59,7 @@ def _places(name: str, qualifiers: Sequence[str], phrases: Phrasebook) -> list[s
 
 
 def _slots(qualifiers: Sequence[str], phrases: Phrasebook) -> dict[str, str]:
-    """Sorts qualifiers into how much (before the noun) and where (side, then site)."""
+    """Sorts qualifiers into a template's slots: the grade, and the place as side and then site."""
     grades = [q for q in qualifiers if q in phrases.grades]
     sides = [q for q in qualifiers if q in phrases.sides]
     sites = [_natural(q) for q in qualifiers if q not in grades and q not in sides]
@@ -67,5 +73,5 @@ def _slots(qualifiers: Sequence[str], phrases: Phrasebook) -> dict[str, str]:
 
 
 def _natural(heading: str) -> str:
-    """MeSH inverts its headings: "hernia, hiatal" is a hiatal hernia."""
+    """Puts an inverted MeSH heading in its natural order: "hernia, hiatal" is "hiatal hernia"."""
     return " ".join(reversed(heading.split(", ")))

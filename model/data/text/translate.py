@@ -17,18 +17,19 @@ Translate = Callable[[Sequence[str]], list[str]]
 def translate_reports(
     reports: Iterable[str], translate: Translate, journal: Path, batch_size: int
 ) -> dict[str, str]:
-    """Each report in English. Finished batches are kept in the journal, and never repeated.
+    """Returns the English for each report, by its original text.
 
-    It goes by sentence: translation models drop parts of longer texts, and most sentences recur.
+    Finished batches are appended to `journal`, so an interrupted call repeats none. It translates
+    sentence by sentence, since models drop parts of longer texts, and most sentences recur.
     """
     sentences = {report: _sentences(report) for report in sorted(set(reports) - {""})}
     journal.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(journal.with_suffix(".lock")), journal.open("a+b") as file:
         file.seek(0)
-        whole = file.read().rpartition(b"\n")  # an interruption may have torn the last line
-        file.truncate(len(whole[0]) + len(whole[1]))
+        whole_lines, newline, _ = file.read().rpartition(b"\n")
+        file.truncate(len(whole_lines + newline))  # an interruption may have torn the last line
         done: dict[str, str] = {}
-        for line in whole[0].splitlines():
+        for line in whole_lines.splitlines():
             done |= json.loads(line)
         # Sentences of like length share a batch, so little of it is padding.
         wanted = {sentence for parts in sentences.values() for sentence in parts}
@@ -47,7 +48,10 @@ def translate_reports(
 
 
 def load_translator(name: str, prompt: str) -> Translate:
-    """A sequence-to-sequence model from a folder or the hub. It runs on this machine."""
+    """Loads a sequence-to-sequence model, and returns a function that translates sentences.
+
+    `name` is a folder or a name on the hub. The model runs on this machine.
+    """
     try:
         import sacremoses  # noqa: F401, without it Marian's tokenizer leaves punctuation as it is
         from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
@@ -79,4 +83,5 @@ def load_translator(name: str, prompt: str) -> Translate:
 
 
 def _sentences(report: str) -> list[str]:
+    """Splits a report at its full stops, which are dropped."""
     return [" ".join(part.split()) for part in re.split(r"\.(?:\s|$)", report) if part.strip()]

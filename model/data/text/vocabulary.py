@@ -1,4 +1,4 @@
-"""Words to token ids and back."""
+"""Maps words to token ids and back."""
 
 import re
 from collections import Counter
@@ -13,6 +13,8 @@ from medcycle.model.scoring.cleaning import clean_report
 
 
 class Vocabulary:
+    """The words that a model knows. Their ids follow those of the reserved tokens."""
+
     def __init__(self, words: Iterable[str]) -> None:
         self.words = tuple(words)
         self._tokens = (*RESERVED, *self.words)
@@ -20,6 +22,7 @@ class Vocabulary:
 
     @classmethod
     def from_counts(cls, counts: Counter[str], min_count: int) -> "Vocabulary":
+        """Makes a vocabulary of the words that occur at least `min_count` times, sorted."""
         words = sorted(w for w, count in counts.items() if count >= min_count and w not in RESERVED)
         if not words:
             raise InputError(
@@ -31,14 +34,16 @@ class Vocabulary:
         return len(self._tokens)
 
     def encode(self, reports: Sequence[str], max_tokens: int) -> NDArray[np.int32]:
-        """[reports, max_tokens]: each report's words, cut if need be, the end marker, padding."""
+        """Cleans reports and returns their tokens as padded rows, [reports, max_tokens]."""
         rows = (self.ids(clean_report(report).split()) for report in reports)
         return padded(rows, len(reports), max_tokens)
 
     def ids(self, words: Iterable[str]) -> list[int]:
+        """Returns each word's id, which is UNKNOWN for a word outside the vocabulary."""
         return [self._ids.get(word, UNKNOWN) for word in words]
 
     def decode(self, tokens: Iterable[int]) -> str:
+        """Returns the tokens' words, joined by spaces."""
         return " ".join(self._tokens[token] for token in tokens)
 
 
@@ -47,6 +52,7 @@ TextEncoder = Callable[[Vocabulary, Sequence[str], int], NDArray[np.int32]]
 
 
 def padded(rows: Iterable[list[int]], count: int, max_tokens: int) -> NDArray[np.int32]:
+    """Returns [count, max_tokens]: each row's ids, cut if need be, then END, then padding."""
     tokens = np.full((count, max_tokens), PAD, dtype=np.int32)
     for row, ids in zip(tokens, rows, strict=True):
         kept = ids[: max_tokens - 1]
@@ -55,5 +61,8 @@ def padded(rows: Iterable[list[int]], count: int, max_tokens: int) -> NDArray[np
 
 
 def sentences_of(report: str) -> list[str]:
-    """Of a cleaned or generated report, each with its full stop. The last may be cut short."""
+    """Splits a cleaned or generated report into sentences, each with its full stop.
+
+    The last one may have been cut short, and then has none.
+    """
     return re.split(r"(?<= \.) ", report) if report else []

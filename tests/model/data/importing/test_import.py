@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from medcycle.model.data.importing.labels import finding_name
 from medcycle.model.data.importing.patients import with_splits
-from medcycle.model.data.importing.tables import loose
+from medcycle.model.data.importing.tables import comparable_ids
 from tests.invented_export import Export, findings_of, write_table
 
 COUNT = 12
@@ -307,14 +307,16 @@ def test_a_workbook_and_its_csv_copy_give_the_same(imported, export):
 @given(st.sets(st.integers(1, 10**6), min_size=1), st.sets(st.integers(1, 10**6)))
 def test_a_patient_keeps_a_split_when_rows_are_added_or_respelt(first, more):
     def splits(names):
-        rows = with_splits(pl.DataFrame({"ours": loose(pl.Series(names))}), (70, 10, 20))
+        rows = with_splits(
+            pl.DataFrame({"patient_key": comparable_ids(pl.Series(names))}), (70, 10, 20)
+        )
         return rows["split"].to_list()
 
     assert splits([f"{n:09}" for n in (*first, *more)])[: len(first)] == splits([*map(str, first)])
 
 
 def test_the_splits_have_their_shares():
-    rows = with_splits(pl.DataFrame({"ours": [*map(str, range(5000))]}), (7, 1, 2))
+    rows = with_splits(pl.DataFrame({"patient_key": [*map(str, range(5000))]}), (7, 1, 2))
     shares = dict(rows["split"].value_counts(normalize=True).rows())
     assert shares == pytest.approx({"train": 0.7, "val": 0.1, "test": 0.2}, abs=0.02)
 

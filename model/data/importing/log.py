@@ -1,4 +1,4 @@
-"""What an import took, and what it left out."""
+"""The log of what an import took, and what it left out."""
 
 from dataclasses import dataclass, field
 
@@ -8,23 +8,27 @@ from medcycle.errors import examples
 
 
 @dataclass
-class Account:
+class ImportLog:
+    """Lines for the user on what an import took, left out and warns of."""
+
     taken: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     headers: set[str] = field(default_factory=set)  # the names of all the tables' columns
 
     def count(self, names: pl.Series, what: str) -> None:
-        if len(names := names.unique().sort()):
+        """Logs how many distinct `names` were left out as `what`, with examples, if any were."""
+        names = names.unique().sort()
+        if len(names):
             shown = examples(names, 1 if len(names[0]) > 60 else 3)
             self.left_out.append(f"{len(names):,} {what}: {shown}")
 
     def without(self, rows: pl.DataFrame, bad: pl.Expr, name: str, what: str) -> pl.DataFrame:
-        """The other rows. The bad ones are counted by their column `name`."""
+        """Returns the rows that are not `bad`, and logs the bad ones by their column `name`."""
         self.count(rows.filter(bad)[name], what)
         return rows.filter(~bad)
 
     @property
     def so_far(self) -> str:
-        """For the end of an error."""
+        """The lines on what has been left out so far, to end an error message with."""
         return "".join(f"\nLeft out: {line}" for line in self.left_out)
