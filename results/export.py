@@ -1,16 +1,15 @@
-"""A copy of a store for a laptop. It takes only what is listed here: no weights, no reports.
+"""Copies a store's scores and curves to a small folder, without weights or report text.
 
 Without reports, a copy gives no example cases and no rating sheet.
 """
 
 import json
 import math
-import shutil
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
-from tempfile import mkdtemp
+from tempfile import TemporaryDirectory
 
 from medcycle.errors import InputError
 from medcycle.results import store
@@ -23,16 +22,20 @@ LOGGED_ONCE = ("test/", "control/", "chosen/")  # metrics that have no curve to 
 
 
 def export_store(reader: Reader, to: Path) -> int:
-    """Gives the number of runs. The folder appears whole or not at all."""
+    """Copies a store to the new folder `to`, and returns the number of runs copied.
+
+    The folder appears whole or not at all.
+    """
     if to.exists() and not (to.is_dir() and not any(to.iterdir())):
         raise InputError(f"{to} already exists. Name a new folder with --to.")
-    if not (sweeps := all_sweeps(reader)):
+    sweeps = all_sweeps(reader)
+    if not sweeps:
         raise InputError("The store holds no sweep.")
     runs = [run for sweep in sweeps for run in (sweep.run, *sweep.trials)] + sweeps[0].externals
     to.parent.mkdir(parents=True, exist_ok=True)
-    partial = Path(mkdtemp(prefix=f".{to.name}.", dir=to.parent))
-    try:
-        (folder := partial / "store").mkdir()
+    with TemporaryDirectory(prefix=f".{to.name}.", dir=to.parent) as partial:
+        folder = Path(partial, "store")
+        folder.mkdir()
         _write_database(reader, runs, folder / store.DATABASE, to / store.ARTIFACTS)
         for run in runs:
             for path, content in _artifacts(Sweep(reader, run), run):
@@ -40,12 +43,11 @@ def export_store(reader: Reader, to: Path) -> int:
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(content)
         folder.replace(to)
-    finally:
-        shutil.rmtree(partial)
     return len(runs)
 
 
 def _artifacts(owner: Sweep, run: Run) -> Iterator[tuple[str, bytes]]:
+    """Yields (path, bytes) for each artifact of a run that an export keeps: no report text."""
     signed = store.signature_tag("")
     paths = [
         path
@@ -55,7 +57,8 @@ def _artifacts(owner: Sweep, run: Run) -> Iterator[tuple[str, bytes]]:
     if run.tags[store.KIND] == "sweep":
         paths.append(store.DEFINITION_ARTIFACT)
         for test_set in (owner.json(run, store.DEFINITION_ARTIFACT) or {}).get("test_sets", ()):
-            if controls := owner.json(run, path := store.controls_file(test_set)):
+            path = store.controls_file(test_set)
+            if controls := owner.json(run, path):
                 shown = (*CONTROL_NAMES, "signature")
                 yield path, json.dumps({k: controls[k] for k in shown if k in controls}).encode()
             paths += [store.control_statistics_file(test_set, name) for name in CONTROL_NAMES]
@@ -65,7 +68,10 @@ def _artifacts(owner: Sweep, run: Run) -> Iterator[tuple[str, bytes]]:
 
 
 def _write_database(reader: Reader, runs: Sequence[Run], file: Path, artifacts: Path) -> None:
-    """MLflow makes the schema. The rows go in by SQL, since its client cannot keep a run's id."""
+    """Creates an MLflow SQLite store that holds the runs' tags, parameters and metrics.
+
+    MLflow makes the schema. The rows go in by SQL, since its client cannot keep a run's id.
+    """
     from mlflow import MlflowClient
 
     client = MlflowClient(f"sqlite:///{file}")
@@ -79,9 +85,14 @@ def _write_database(reader: Reader, runs: Sequence[Run], file: Path, artifacts: 
 
         for run in runs:
             head = {
-                **{"name": run.name, "status": run.status, "experiment_id": experiment},
-                **{"start_time": run.started, "end_time": run.ended, "lifecycle_stage": "active"},
-                **{"source_type": "UNKNOWN", "user_id": "unknown"},
+                "name": run.name,
+                "status": run.status,
+                "experiment_id": experiment,
+                "start_time": run.started,
+                "end_time": run.ended,
+                "lifecycle_stage": "active",
+                "source_type": "UNKNOWN",
+                "user_id": "unknown",
                 "artifact_uri": (artifacts / run.id / "artifacts").as_uri(),
             }
             insert("runs", ", ".join(head), [tuple(head.values())])
@@ -99,5 +110,6 @@ def _write_database(reader: Reader, runs: Sequence[Run], file: Path, artifacts: 
 
 
 def _row(key: str, point: CurvePoint) -> tuple[str, int, int, float, bool]:
+    """Returns a metric's point as a row of MLflow's table, which stores NaN as 0 with a flag."""
     is_nan = math.isnan(point.value)
     return key, point.step, point.timestamp, 0 if is_nan else point.value, is_nan

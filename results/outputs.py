@@ -1,4 +1,4 @@
-"""Everything that a store's sweeps yield, as the contents of files by their relative paths."""
+"""Renders tables, figures and winning recipes as the contents of files, by relative path."""
 
 from collections.abc import Collection, Sequence
 
@@ -20,25 +20,34 @@ Files = dict[str, bytes]
 
 
 def papers_tables(sweeps: Sequence[Measurements]) -> list[Table]:
-    """Every view that these sweeps allow. Of two that could fill a table, the earlier does."""
+    """Returns the papers' tables: each as published, and as measured if a sweep fills it.
+
+    If two sweeps could fill a table, the earlier in the list does.
+    """
     tables = []
     for paper in paper_tables():
         tested = (one for one in sweeps if one.sweep.definition.test_sets)
         own = next((one for one in tested if one.sweep.space in paper.spaces), None)
-        tables += [*(measured_views(paper, own) if own else ()), published_view(paper)]
+        if own:
+            tables += measured_views(paper, own)
+        tables.append(published_view(paper))
     return tables
 
 
 def table_files(tables: Sequence[Table], kinds: Collection[str] = WRITERS) -> Files:
-    texts: dict[str, str] = {}
+    """Renders each table in each of the formats. With CSV, its paired tests get a file too."""
+    files = {}
     for table in tables:
-        texts |= {table.stem + WRITERS[kind][0]: WRITERS[kind][1](table) for kind in kinds}
+        for kind in kinds:
+            suffix, write = WRITERS[kind]
+            files[table.stem + suffix] = write(table).encode()
         if table.differences and "csv" in kinds:
-            texts[f"{table.stem}.differences.csv"] = plain.differences_csv(table)
-    return {path: text.encode() for path, text in texts.items()}
+            files[f"{table.stem}.differences.csv"] = plain.differences_csv(table).encode()
+    return files
 
 
 def own_files(table: Table, file: TableFile, kinds: Collection[str]) -> Files:
+    """Renders a user's own table in each of the formats, with the LaTeX options of its file."""
     files = table_files([table], [kind for kind in kinds if kind != "latex"])
     if "csv" in kinds:
         files[f"{table.stem}.cells.csv"] = plain.cells_csv([table]).encode()
@@ -49,6 +58,7 @@ def own_files(table: Table, file: TableFile, kinds: Collection[str]) -> Files:
 
 
 def combined_files(tables: Sequence[Table], kinds: Collection[str]) -> Files:
+    """Renders the files of the folder all/, each of which covers every table."""
     texts = {}
     if "csv" in kinds:
         texts["all/cells.csv"] = plain.cells_csv(tables)
@@ -61,14 +71,19 @@ def combined_files(tables: Sequence[Table], kinds: Collection[str]) -> Files:
 
 
 def winner_files(sweep: Sweep) -> Files:
-    return {
-        f"{sweep.stem}.{f'{file_stem(arm)}.' * (len(sweep.arms) > 1)}best.yaml": recipe.encode()
-        for arm in sweep.arms
-        if sweep.definition.search and (recipe := winner_yaml(sweep, arm))
-    }
+    """Returns a recipe file with the winning settings of each arm of a search."""
+    if not sweep.definition.search:
+        return {}
+    files = {}
+    for arm in sweep.arms:
+        stem = f"{sweep.stem}.{file_stem(arm)}" if len(sweep.arms) > 1 else sweep.stem
+        if recipe := winner_yaml(sweep, arm):
+            files[f"{stem}.best.yaml"] = recipe.encode()
+    return files
 
 
 def figure_files(measurements: Measurements) -> Files:
+    """Renders each of a sweep's figures as PDF and as PNG."""
     from medcycle.results.figures.arms import sweep_plots  # matplotlib is slow to import
 
     return {

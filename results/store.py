@@ -1,4 +1,7 @@
-"""How a sweep lies in MLflow. The harness writes under these names, and `results` reads them."""
+"""The names of a sweep's tags, metrics and artifacts in MLflow.
+
+The harness writes under these names, and `results` reads them.
+"""
 
 from __future__ import annotations
 
@@ -27,7 +30,7 @@ NUMBER = "medcycle.trial"
 # never reach a table or an export.
 FAILURE = "medcycle.failure"  # our own words, or an exception's type and place
 CAUSE = "medcycle.cause"  # the exception's message, if the store may hold report text
-RETRIED_AFTER = "medcycle.retried_after"  # likewise the messages of faults that passed
+RETRIED_AFTER = "medcycle.retried_after"  # the messages of faults that a retry got past
 DATA = "medcycle.data"
 SOURCES = "medcycle.sources"  # the data flags, as JSON
 FINGERPRINT = "medcycle.data_fingerprint"  # a sweep's: of all its data; a trial's: of its own
@@ -71,59 +74,67 @@ CHOSEN = "chosen/val/"  # metrics of the chosen checkpoint; val/ holds the curve
 
 
 def test_prefix(test_set: str) -> str:
-    """Of a test set's metrics, and of its artifacts."""
+    """Returns the prefix of a test set's metric names and artifact paths."""
     return f"test/{test_set}/"
 
 
 def control_prefix(test_set: str, control: str) -> str:
+    """Returns the prefix of the metric names of one control on one test set."""
     return f"control/{test_set}/{control}/"
 
 
 def signature_tag(test_set: str) -> str:
+    """Returns the name of the tag that holds the signature of a run's scores on a test set."""
     return f"medcycle.signature.{test_set}"
 
 
 def zero_shot_tag(test_set: str) -> str:
-    """Of a trial: true if nothing of that data set was trained on or chosen by."""
+    """Returns the name of the tag that is true if a trial never trained or validated on the set."""
     return f"medcycle.zero_shot.{test_set}"
 
 
 def papers_split_tag(test_set: str) -> str:
-    """Of a trial: true on the standard test split, on which the papers give their figures."""
+    """Returns the name of the tag that is true if the test split is the one the papers use."""
     return f"medcycle.papers_split.{test_set}"
 
 
 def references_tag(test_set: str) -> str:
+    """Returns the name of the tag that holds the digest of a test set's references."""
     return f"medcycle.references.{test_set}"
 
 
 def scores_file(test_set: str) -> str:
+    """Returns the artifact path of a trial's scores, intervals and warnings on a test set."""
     return f"{test_prefix(test_set)}scores.json"
 
 
 def reports_file(test_set: str) -> str:
+    """Returns the artifact path of the reports that a trial wrote for a test set."""
     return f"{test_prefix(test_set)}reports.csv"
 
 
 def controls_file(test_set: str) -> str:
+    """Returns the artifact path of a sweep's control scores on a test set."""
     return f"control/{test_set}.json"
 
 
 def control_statistics_file(test_set: str, control: str) -> str:
+    """Returns the artifact path of one control's per-report statistics on a test set."""
     return f"control/{test_set}/{control}.npz"
 
 
 def parameter_text(value: object) -> str:
-    """As in YAML and --set."""
+    """Returns a setting's value as text, with booleans in lower case as in YAML and --set."""
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def without_password(text: str) -> str:
+    """Replaces the password of any URI in the text by asterisks."""
     return re.sub(r"(://[^:/@]*):[^@/]*@", r"\1:***@", text)
 
 
 def reason(error: Exception) -> str:
-    """What MLflow or its driver says went wrong, fit to be shown."""
+    """Returns a short message for an error of MLflow or its driver, without HTML or passwords."""
     text = str(error).strip()
     if not re.search(r"Response (body|text)", text):  # which may be a proxy's page
         return without_password(text.partition("\n")[0])[:300]
@@ -133,7 +144,7 @@ def reason(error: Exception) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Definition:
-    """What a sweep set out to run, and the table it is for."""
+    """What a sweep was asked to run and how its table should look, as stored in sweep.json."""
 
     title: str
     arms: list[str]  # in the order of the rows; a search without arms has the one arm "search"
@@ -156,18 +167,26 @@ class Definition:
 
     @property
     def signs(self) -> dict[str, int]:
+        """For each plug-in's metric, 1 if higher is better and -1 if lower is."""
         return {name: -1 if name in self.lower_is_better else 1 for name in self.plugin_metrics}
 
 
 def find_runs(client: MlflowClient, query: str, *, deleted: bool = False) -> list[Run]:
-    """Every page of the runs that match, newest first. Users' text never goes into a query."""
+    """Returns all of medcycle's runs that match an MLflow filter, newest first.
+
+    Never put a user's text into the query.
+    """
     from mlflow.entities import ViewType
 
+    experiment = client.get_experiment_by_name(EXPERIMENT)
+    if not experiment:
+        return []
     view = ViewType.DELETED_ONLY if deleted else ViewType.ACTIVE_ONLY
-    experiment, runs, token = client.get_experiment_by_name(EXPERIMENT), [], None
-    while experiment:
+    runs: list[Run] = []
+    token = None
+    while True:
         page = client.search_runs([experiment.experiment_id], query, view, page_token=token)
         runs += page
-        if not (token := page.token):
-            break
-    return runs
+        token = page.token
+        if not token:
+            return runs

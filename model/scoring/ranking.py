@@ -1,9 +1,9 @@
-"""Which of several trials is best on validation. The harness and the tables both ask here."""
+"""Ranks trials by their validation scores. The harness and the tables both use it."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import mean
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from medcycle.model.scoring.defects import RULES
 
@@ -13,19 +13,25 @@ Metrics = Mapping[str, float]
 
 @dataclass(frozen=True)
 class Ranking:
+    """The rule that orders trials: few enough defective reports first, then the objectives."""
+
     objectives: Sequence[str]
     lower_is_better: Collection[str] = ()
     defect_limit: float = 1
 
     def excess(self, scores: Metrics) -> float:
-        """How far its worst defect share is above the limit. 0 if its reports are readable."""
+        """Returns how far the worst defect share lies above the limit, or 0 if none does."""
         return max(0, *(scores.get(name, 0) - self.defect_limit for name in RULES))
 
     def sign(self, metric: str) -> int:
+        """Returns 1 if a higher value of the metric is better, and -1 if a lower one is."""
         return -1 if metric in self.lower_is_better else 1
 
     def key(self, scores: Metrics) -> tuple[float, float, float]:
-        """Higher is better: being readable, then the first objective, and for ties BLEU-4."""
+        """Returns a sort key in which higher is better.
+
+        It compares the excess of defects, then the first objective, and for ties BLEU-4.
+        """
         return -self.excess(scores), self._signed(scores)[0], scores.get("bleu_4", 0)
 
     def mean_key(self, seeds: Iterable[Metrics]) -> tuple[float, ...]:
@@ -53,24 +59,38 @@ class Ranking:
         return self.best_first(competing, seeds)
 
     def fronts(self, trials: Iterable[T], scores: Callable[[T], Metrics]) -> Iterator[list[T]]:
-        """The Pareto front, best first, then the front behind it, and so on."""
+        """Yields the Pareto front, best trial first, then the front behind it, and so on."""
+        left = []
+        for trial in trials:
+            own = scores(trial)
+            left.append(_Scored(self.excess(own), self._signed(own), self.key(own), trial))
         # In this order a trial can only be beaten by one before it.
-        left = [
-            (self.excess(own := scores(t)), self._signed(own), self.key(own), t) for t in trials
-        ]
-        left.sort(key=lambda item: (-item[0], *item[1:3]), reverse=True)
+        left.sort(key=lambda one: (-one.excess, one.objectives, one.key), reverse=True)
         while left:
-            front, behind = left[:0], left[:0]
-            for item in left:
-                beaten = any(other[0] < item[0] or _beats(other[1], item[1]) for other in front)
-                (behind if beaten else front).append(item)
-            yield [item[-1] for item in front]
+            front: list[_Scored] = []
+            behind: list[_Scored] = []
+            for one in left:
+                is_beaten = any(_beats(other, one) for other in front)
+                (behind if is_beaten else front).append(one)
+            yield [one.trial for one in front]
             left = behind
 
     def _signed(self, scores: Metrics) -> list[float]:
+        """Returns the objectives' values, negated where lower is better."""
         # Rounded, so that the arithmetic's error cannot decide between two lifts of 0.
         return [self.sign(metric) * round(scores[metric], 12) for metric in self.objectives]
 
 
-def _beats(one: list[float], other: list[float]) -> bool:
-    return one != other and all(a >= b for a, b in zip(one, other, strict=True))
+class _Scored(NamedTuple):
+    """A trial with the figures by which `Ranking.fronts` compares it."""
+
+    excess: float
+    objectives: list[float]
+    key: tuple[float, float, float]
+    trial: Any
+
+
+def _beats(one: _Scored, other: _Scored) -> bool:
+    """Returns whether `one` has a smaller excess of defects than `other`, or dominates it."""
+    no_worse = all(a >= b for a, b in zip(one.objectives, other.objectives, strict=True))
+    return one.excess < other.excess or (no_worse and one.objectives != other.objectives)

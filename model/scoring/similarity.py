@@ -30,6 +30,7 @@ class BertModel:
 
     @property
     def signature(self) -> str:
+        """The line that names this model, layer and baseline beside a BERTScore."""
         return f"model:{self.model}|layer:{self.layer}|idf:no|baseline:{self.baseline}"
 
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from itertools import product
 
 from matplotlib.axes import Axes
 
@@ -23,14 +22,18 @@ from medcycle.results.tables.table import Cell
 
 SHARE = "pairs.share"
 CURVE_METRICS = ("bleu_4", "ce_f1", "findings_lift")
-SEEDS_DRAWN, TRIALS_DRAWN = 3, 5
+SEEDS_DRAWN = 3
+TRIALS_DRAWN = 5
 
 
 def sweep_plots(measurements: Measurements) -> list[Plot]:
-    sweep, plots = measurements.sweep, list[Plot]()
+    """Draws all the figures that a sweep's runs allow."""
+    sweep = measurements.sweep
+    plots: list[Plot] = []
     winner = winner_name(measurements)
-    for arm in sweep.arms if sweep.definition.search else ():
-        draw_search(plots, sweep, arm, winner)
+    if sweep.definition.search:
+        for arm in sweep.arms:
+            draw_search(plots, sweep, arm, winner)
     _draw_losses(plots, sweep, winner)
     for test_set in sweep.definition.test_sets:
         _draw_observations(plots, measurements, test_set, winner)
@@ -39,15 +42,17 @@ def sweep_plots(measurements: Measurements) -> list[Plot]:
 
 
 def _some(count: int) -> str:
+    """Returns the words that a title needs if there are more rows than colours, or else ""."""
     return f", the first {len(COLOURS)} of {count} rows" if count > len(COLOURS) else ""
 
 
 def _legend_name(name: str, won: bool) -> str:
-    # matplotlib hides a label that starts with an underscore.
-    return f" {name}{' (winner)' * won}"
+    """Returns a row's label for a legend, after a space: matplotlib hides one that starts "_"."""
+    return f" {name} (winner)" if won else f" {name}"
 
 
 def _draw_losses(plots: list[Plot], sweep: Sweep, winner: str) -> None:
+    """Adds a figure of the loss and validation curves of each arm, or of a search's best trials."""
     lines: dict[str, list[Run]] = {}
     for arm in sweep.arms:
         ranked = searches.ranked(sweep, arm) if sweep.definition.search else []
@@ -58,7 +63,8 @@ def _draw_losses(plots: list[Plot], sweep: Sweep, winner: str) -> None:
     lines = {name: runs[:SEEDS_DRAWN] for name, runs in lines.items() if runs}
     shown = list(zip(COLOURS, lines.items(), strict=False))
     keys = {key for _, (_, runs) in shown for run in runs for key in run.metrics}
-    if not (curves := sorted(key for key in keys if key.startswith("loss/"))):
+    curves = sorted(key for key in keys if key.startswith("loss/"))
+    if not curves:
         return
     curves += sorted(keys & {f"val/{sweep.definition.objective}"})
     which = "of the best trials" if sweep.definition.search else f"of up to {SEEDS_DRAWN} seeds"
@@ -67,7 +73,8 @@ def _draw_losses(plots: list[Plot], sweep: Sweep, winner: str) -> None:
         for axes, key in zip(panels, curves, strict=True):
             axes.set(title=key, xlabel="step")
         for colour, (name, runs) in shown:
-            width, label = 2 if name == winner else 0.8, _legend_name(name, name == winner)
+            width = 2 if name == winner else 0.8
+            label = _legend_name(name, name == winner)
             for run in runs:
                 history = sweep.reader.history(run, curves)
                 for axes, key in zip(panels, curves, strict=True):
@@ -80,18 +87,21 @@ def _draw_losses(plots: list[Plot], sweep: Sweep, winner: str) -> None:
 def _draw_observations(
     plots: list[Plot], measurements: Measurements, test_set: str, winner: str
 ) -> None:
-    rows = [(name, seeds) for name, seeds, _ in tested_rows(measurements, test_set) if seeds.runs]
-    rows = [row for row in rows if row[1].scale == rows[0][1].scale]
+    """Adds a figure of each row's F1 for each of the 14 observations on a test set."""
+    rows = [seeds for seeds in tested_rows(measurements, test_set) if seeds.runs]
+    rows = [seeds for seeds in rows if seeds.scale == rows[0].scale]
     if not rows:
         return
-    prefix, first = store.test_prefix(test_set), rows[0][1].runs[0]
+    prefix = store.test_prefix(test_set)
+    first = rows[0].runs[0]
     title = f"F1 by observation on {set_name(test_set)}, mean ± SD over seeds{_some(len(rows))}"
-    name, width = f"observations.{test_set}", 0.8 / min(len(rows), len(COLOURS))
+    name = f"observations.{test_set}"
+    width = 0.8 / min(len(rows), len(COLOURS))
     with drawing(plots, measurements.sweep, name, title, height=3.6) as (axes,):
-        for i, (colour, (label, seeds)) in enumerate(zip(COLOURS, rows, strict=False)):
+        for i, (colour, seeds) in enumerate(zip(COLOURS, rows, strict=False)):
             cells = (mean_cell(seeds.runs, f"{prefix}{key}_f1") for key in OBSERVATION_KEYS)
             places = {x - 0.4 + (i + 0.5) * width: c for x, c in enumerate(cells) if c}
-            _draw_points(axes, places, "*" if label == winner else "o", colour, label)
+            _draw_points(axes, places, "*" if seeds.name == winner else "o", colour, seeds.name)
         for x in range(0, len(OBSERVATIONS), 2):
             axes.axvspan(x - 0.5, x + 0.5, color="#f2f2f2", lw=0, zorder=0)
         names = [
@@ -106,16 +116,22 @@ def _draw_observations(
 def _draw_points(
     axes: Axes, cells: Mapping[float, Cell], form: str, colour: str, name: str
 ) -> None:
+    """Plots the cells' means with error bars. `cells` is by x; `form` is matplotlib's format."""
     means, spreads = [c.mean for c in cells.values()], [c.spread or 0 for c in cells.values()]
-    size, label = 7 if form == "*" else 3, _legend_name(name, form == "*")
+    size = 7 if form == "*" else 3
+    label = _legend_name(name, form == "*")
     axes.errorbar(list(cells), means, spreads, fmt=form, color=colour, ms=size, lw=1, label=label)
 
 
 def share_curves(measurements: Measurements, test_set: str) -> dict[str, dict[float, Seeds]]:
-    """By method and percentage of pairs. Empty unless a method's arms all differ in it."""
+    """Returns a sweep's rows by method and then by their percentage of pairs.
+
+    The result is empty unless the arms of each method all differ in that percentage.
+    """
     curves: dict[str, dict[float, Seeds]] = defaultdict(dict)
     rows = [measurements.of(arm, test_set) for arm in measurements.sweep.arms]
-    for seeds in (rows := [seeds for seeds in rows if seeds.runs]):
+    rows = [seeds for seeds in rows if seeds.runs]
+    for seeds in rows:
         settings = seeds.runs[0].params
         curves[settings["method"]][100 * float(settings.get(SHARE, 0))] = seeds
     one_each = sum(map(len, curves.values())) == len(rows) > len(curves)
@@ -125,15 +141,20 @@ def share_curves(measurements: Measurements, test_set: str) -> dict[str, dict[fl
 
 
 def _draw_shares(plots: list[Plot], measurements: Measurements) -> None:
-    """KGAE's Figure 2. Its rival there, R2Gen, is here whichever other method the sweep ran."""
+    """Adds a figure of test scores by the share of pairs, like KGAE's Figure 2.
+
+    That figure's R2Gen is replaced by whichever other method the sweep ran.
+    """
     sweep = measurements.sweep
     curves = {key: share_curves(measurements, key) for key in sweep.definition.test_sets}
-    if not (panels := list(product(filter(curves.get, curves), CURVE_METRICS))):
+    panels = [(key, metric) for key in curves if curves[key] for metric in CURVE_METRICS]
+    if not panels:
         return
     title = "Test scores by the share of pairs, mean ± SD over seeds (KGAE's Figure 2)"
     with drawing(plots, sweep, "pairs", title, panels=len(panels), height=2.4) as all_axes:
         for axes, (test_set, metric) in zip(all_axes, panels, strict=True):
-            key, drawn = store.test_prefix(test_set) + metric, {}
+            key = store.test_prefix(test_set) + metric
+            drawn = {}
             for colour, (method, curve) in zip(COLOURS, curves[test_set].items(), strict=False):
                 drawn[method] = {x: c for x, s in curve.items() if (c := mean_cell(s.runs, key))}
                 _draw_points(axes, drawn[method], "o-", colour, method)
@@ -144,7 +165,8 @@ def _draw_shares(plots: list[Plot], measurements: Measurements) -> None:
             if len(drawn) == 2:
                 (a, first), (b, second) = drawn.items()
                 margins = {x: first[x].mean - second[x].mean for x in first if x in second}
-                right, label = axes.twinx(), f" {a} minus {b} (right axis)"
+                label = f" {a} minus {b} (right axis)"
+                right = axes.twinx()
                 right.plot(
                     list(margins), list(margins.values()), "x--", c=GREY, lw=0.7, label=label
                 )

@@ -1,4 +1,4 @@
-"""An image once for each sentence of its report, under that sentence's attention."""
+"""Draws where a model attended in an image while it wrote each sentence."""
 
 import io
 import math
@@ -13,7 +13,10 @@ INCHES = 2.8
 
 
 def attention_png(image: NDArray, sentences: Sequence[tuple[str, NDArray]], notice: str) -> bytes:
-    """One scale for all the panels, from none to the most, so that even attention looks even."""
+    """Returns a PNG with the image, and the image again under each sentence's attention map.
+
+    All panels share one colour scale that starts at zero, so that even attention looks even.
+    """
     columns = min(COLUMNS, len(sentences) + 1)
     rows = math.ceil((len(sentences) + 1) / columns)
     size = (INCHES * max(columns, 2), (INCHES + 0.6) * rows + 0.3)
@@ -28,5 +31,6 @@ def attention_png(image: NDArray, sentences: Sequence[tuple[str, NDArray]], noti
         axes.set_title(fill(text, 40, max_lines=4), fontsize=8, parse_math=False)
         axes.set_axis_off()
     figure.supxlabel(f"Brighter is more attention, which is no evidence. {notice}", fontsize=8)
-    figure.savefig(content := io.BytesIO(), format="png", dpi=120)
+    content = io.BytesIO()
+    figure.savefig(content, format="png", dpi=120)
     return content.getvalue()

@@ -1,6 +1,7 @@
 """What every figure shares: its style, and bytes that are the same each time."""
 
 import io
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,16 +18,19 @@ from medcycle.results.tables import captions
 
 @dataclass(frozen=True)
 class Plot:
+    """A finished figure, with its title and the stem of its files' paths."""
+
     stem: str
     title: str
     figure: Figure
 
     @property
     def is_blank(self) -> bool:
+        """Whether no panel of the figure has any data."""
         return not any(axes.has_data() for axes in self.figure.axes)
 
     def render(self, ending: str) -> bytes:
-        """As pdf or png."""
+        """Returns the figure's bytes as "pdf" or "png". They are the same on every run."""
         content = io.BytesIO()
         metadata = {"CreationDate": None} if ending == "pdf" else None
         with _style():
@@ -40,7 +44,10 @@ class Plot:
 
 @contextmanager
 def _style() -> Iterator[None]:
-    """Ours alone: a user's matplotlibrc must not change the bytes or read names as TeX."""
+    """Applies medcycle's own matplotlib style, and ignores the user's.
+
+    A user's matplotlibrc must not change the bytes, or have names read as TeX.
+    """
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
         matplotlib.rc("font", size=8)
@@ -62,11 +69,14 @@ def drawing(
     panels: int = 1,
     height: float = 2.6,
 ) -> Iterator[list[Axes]]:
-    """Gives the axes of a new figure, which names its data, and adds it to the plots."""
+    """Yields the panels of a new figure to draw on, then adds a legend and appends it to `plots`.
+
+    The figure's title names the sweep and its data.
+    """
     across = min(3, panels)
-    down, width = -(-panels // across), 7.5
+    down = math.ceil(panels / across)
     with _style():
-        figure = Figure(figsize=(width, height * down + 0.7), layout="constrained")
+        figure = Figure(figsize=(7.5, height * down + 0.7), layout="constrained")
         figure.suptitle(fill(f"{title}. {sweep.name}: {captions.data_of(sweep)}", 115), size=8)
         axes = [figure.add_subplot(down, across, i + 1) for i in range(panels)]
         yield axes

@@ -30,15 +30,17 @@ Panels = AbstractContextManager[list[Axes]]
 
 @dataclass(frozen=True)
 class Dimension:
-    """A searched setting's range, as a line from 0 to 1."""
+    """A searched setting's range, mapped to an axis from 0 to 1."""
 
     bounds: Mapping[str, Any]
 
     @property
     def choices(self) -> list[str]:
+        """The setting's choices as text, or none if it has a numeric range."""
         return [store.parameter_text(choice) for choice in self.bounds.get("choices") or ()]
 
     def place(self, value: Label) -> float:
+        """Returns a value's position on the axis, or NOT_DRAWN for None."""
         if value is None:
             return NOT_DRAWN
         if choices := self.bounds.get("choices"):
@@ -52,6 +54,7 @@ class Dimension:
         return min(1, max(0, (scale(float(value)) - low) / (high - low)))
 
     def ticks(self) -> dict[float, str]:
+        """Returns the axis's tick labels, by position."""
         if choices := self.choices:
             return {(i + 0.5) / len(choices): choice for i, choice in enumerate(choices)}
         low, high = self.bounds["low"], self.bounds["high"]
@@ -60,14 +63,17 @@ class Dimension:
 
 
 def draw_search(plots: list[Plot], sweep: Sweep, arm: str, winner: str) -> None:
-    if not (runs := searches.ranked(sweep, arm)):
+    """Adds the figures of one arm's search: history, importance, coordinates and Pareto front."""
+    runs = searches.ranked(sweep, arm)
+    if not runs:
         return
     prefix, suffix = (f"{file_stem(arm)}.", f", arm {arm}") if len(sweep.arms) > 1 else ("", "")
 
     def figure(name: str, title: str, panels: int = 1, height: float = 2.8) -> Panels:
         return drawing(plots, sweep, prefix + name, title + suffix, panels=panels, height=height)
 
-    goals, sign = searches.objectives(sweep), searches.ranking(sweep).sign
+    goals = searches.objectives(sweep)
+    sign = searches.ranking(sweep).sign
     stopped = [run for run in sweep.searched(arm) if store.STOPPED in run.tags]
     won = [run for run in runs if run.name == winner]
     with figure("history", "Search history", len(goals)) as panels:
@@ -112,7 +118,11 @@ def draw_search(plots: list[Plot], sweep: Sweep, arm: str, winner: str) -> None:
 def importances(
     dimensions: Mapping[str, Dimension], places: Floats, scores: Floats
 ) -> dict[str, float]:
-    """Optuna's shares, largest first. Empty where the trials are too few or all score the same."""
+    """Returns each searched setting's importance for the scores, by Optuna, largest first.
+
+    `places` is [trials, settings]. The result is empty if the trials are too few or all score the
+    same.
+    """
     if len(scores) < TRIALS_FOR_IMPORTANCE or np.ptp(scores) == 0:
         return {}
     import optuna
@@ -135,17 +145,21 @@ def importances(
 
 
 def _number(run: Run) -> int:
+    """Returns a trial's number within its sweep."""
     return int(run.tags[store.NUMBER])
 
 
 def _star(axes: Axes, x: ArrayLike, y: ArrayLike, winner: str) -> None:
+    """Marks the winning trial with a star."""
     axes.plot(x, y, "*-", c="black", mfc="gold", ms=11, lw=2, label=f"winner: {winner}")
 
 
 def _draw_history(
     axes: Axes, runs: Sequence[Run], stopped: Sequence[Run], goal: str, sign: int
 ) -> None:
-    numbers, values = list(map(_number, runs)), [searches.value(run, goal) for run in runs]
+    """Plots each trial's score by its number, the best so far, and the trials stopped early."""
+    numbers = [_number(run) for run in runs]
+    values = [searches.value(run, goal) for run in runs]
     axes.plot(numbers, values, ".", c=COLOURS[0], label="finished trial")
     best = list(accumulate(values, max if sign > 0 else min))
     axes.step(numbers, best, where="post", c=COLOURS[1], label="best so far")
@@ -157,6 +171,7 @@ def _draw_history(
 
 
 def _draw_importance(axes: Axes, shares: Mapping[str, float], goal: str) -> None:
+    """Plots the settings' importances as bars, or says why there are none."""
     axes.barh(range(len(shares)), list(shares.values()), color=COLOURS[0])
     axes.set_yticks(range(len(shares)), shares)
     axes.set(xlabel=f"importance for validation {goal}", xlim=(0, 1))
@@ -169,6 +184,7 @@ def _draw_importance(axes: Axes, shares: Mapping[str, float], goal: str) -> None
 def _draw_coordinates(
     axes: Axes, dimensions: Mapping[str, Dimension], places: Floats, scores: Floats, goal: str
 ) -> None:
+    """Plots parallel coordinates: a line for each trial through its settings, coloured by score."""
     # Each line runs on a little at both ends, which shows a lone setting too.
     xs = [-0.15, *range(len(dimensions)), len(dimensions) - 0.85]
     ends = np.column_stack([places[:, 0], places, places[:, -1]])
@@ -190,6 +206,7 @@ def _draw_coordinates(
 def _draw_front(
     axes: Axes, runs: Sequence[Run], front: Sequence[Run], x: str, y: str, *, joined: bool
 ) -> None:
+    """Plots the trials by two validation metrics, with the Pareto front highlighted."""
     points = {run: (searches.value(run, x), searches.value(run, y)) for run in runs}
     axes.plot(*zip(*points.values(), strict=True), ".", c=GREY, label="finished trial")
     best = zip(*sorted(points[run] for run in front), strict=True)

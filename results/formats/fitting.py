@@ -1,4 +1,4 @@
-"""Splitting a table that is wider than its page into blocks of columns, so that nothing shrinks."""
+"""Splits a table that is wider than its page into blocks of columns, so that nothing shrinks."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from medcycle.results.formats.layout import Grid, Heading, Printed
 
 @dataclass(frozen=True)
 class Ruler:
-    """How wide things are in one format."""
+    """Measures the width of cells, headings and whole grids in one output format."""
 
     entry: Callable[[Printed], float]
     heading: Callable[[Heading], float]
@@ -17,18 +17,17 @@ class Ruler:
     gap: float  # between two columns
 
     def columns(self, grid: Grid) -> list[float]:
-        lines = [grid.spanned(line) for line in grid.lines]
+        """Returns the width that each column of the grid needs."""
         widths = [self.heading(heading) for heading in grid.headings]
+        lines = [[(e.span, self.entry(e)) for e in grid.spanned(line)] for line in grid.lines]
+        lines.append([(group.span, self.text(group.text)) for group in grid.groups()])
+        lines += [[(len(widths), self.text(section.title))] for section in grid.sections]
         spans: list[tuple[int, int, float]] = []  # the first column, how many, and their width
-        for line, measure in [
-            *((line, self.entry) for line in lines),
-            (grid.groups(), lambda group: self.text(group.text)),
-        ]:
+        for line in lines:
             first = 0
-            for entry in line:
-                spans.append((first, entry.span, measure(entry)))
-                first += entry.span
-        spans += [(0, len(widths), self.text(section.title)) for section in grid.sections]
+            for span, width in line:
+                spans.append((first, span, width))
+                first += span
         # As TeX does it: the last column of a span takes what the span lacks.
         for first, span, width in sorted(spans, key=lambda item: (item[0] + item[1], item[1])):
             has = sum(widths[first : first + span]) + self.gap * (span - 1)
@@ -36,13 +35,15 @@ class Ruler:
         return widths
 
     def width(self, grid: Grid) -> float:
+        """Returns the width of the whole grid, gaps included."""
         return sum(self.columns(grid)) + self.gap * (len(grid.headings) - 1)
 
 
 def blocks(grid: Grid, ruler: Ruler, room: float) -> list[Grid]:
-    """The fewest blocks that fit; of those, the ones that cut the fewest groups, and are most even.
+    """Splits a grid's columns into the fewest blocks that are each no wider than `room`.
 
-    Each repeats what tells the rows apart. Labels stand only once if the names do that alone.
+    Among those splits it prefers the one that cuts the fewest groups, and then the most even. Each
+    block repeats what tells the rows apart. The settings appear only once if the names do that.
     """
     if ruler.width(grid) <= room:
         return [grid]
@@ -61,12 +62,14 @@ def blocks(grid: Grid, ruler: Ruler, room: float) -> list[Grid]:
 
     @cache
     def best(start: int) -> tuple[tuple[float, ...], list[Grid]]:
+        """Returns the cost and the blocks of the best split of moving[start:]."""
         if start == len(moving):
             return (0, 0, 0), []
         options: list[tuple[tuple[float, ...], list[Grid]]] = []
         for end in range(start + 1, len(moving) + 1):
             part = block(moving[start:end])
-            if (width := ruler.width(part)) > room and options:
+            width = ruler.width(part)
+            if width > room and options:
                 break
             cuts = len({grid.headings[i].group for i in moving[end - 1 : end + 1]}) == 1
             cost, rest = best(end)

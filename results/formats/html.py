@@ -12,11 +12,13 @@ from medcycle.results.tables.headings import set_name
 from medcycle.results.tables.table import Table
 
 ROOM = 1250  # pixels, of a window 1366 wide
-LETTER, SMALL_LETTER, NAME_LETTERS = 9, 6.8, 28
+LETTER, SMALL_LETTER = 9, 6.8  # widths in pixels
+NAME_LETTERS = 28  # a longer name wraps
 
 
 @cache
 def templates() -> jinja2.Environment:
+    """Returns the Jinja environment of the HTML templates, which escapes all text."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -25,19 +27,22 @@ def templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {
-        **{"lay_out": lay_out, "set_name": set_name},
+        "lay_out": lay_out,
+        "set_name": set_name,
         "blocks": lambda grid: blocks(grid, _RULER, ROOM),
     }
     return environment
 
 
 def page(summary: str, tables: Sequence[Table]) -> str:
+    """Renders a sweep's summary and tables as one HTML page."""
     return templates().get_template("tables.html").render(summary=summary, tables=tables)
 
 
 def _entry_width(entry: Printed) -> float:
+    """Estimates a cell's width in pixels."""
     text = min(len(entry.text), NAME_LETTERS) + entry.separated
-    spread = SMALL_LETTER * (len(entry.spread) + 2) * bool(entry.spread)
+    spread = SMALL_LETTER * (len(entry.spread) + 2) if entry.spread else 0
     return max(LETTER * text + spread, SMALL_LETTER * len(entry.interval))
 
 

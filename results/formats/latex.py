@@ -22,6 +22,8 @@ from medcycle.results.tables.table import Table
 
 @dataclass(frozen=True)
 class Page:
+    """The size of a journal's page, to which a table is fitted."""
+
     width: float  # in points
     column: float
     lines: int  # of a table, with its caption and notes
@@ -36,9 +38,10 @@ STYLE = rf"\centering\footnotesize\setlength{{\tabcolsep}}{{{COLUMN_GAP // 2}pt}
 
 
 def latex(table: Table, *, page: str = "", label: str = "", tabular: bool = False) -> str:
-    """Without a `page`, the file holds a layout for each that needs its own, and LaTeX picks.
+    """Renders a table as LaTeX floats or, with `tabular`, as a bare tabular.
 
-    A bare `tabular` has its legend in a comment.
+    `page` is "acl" or "lncs". Without it the text holds a layout for each, and LaTeX picks one. A
+    bare tabular has its legend in a comment.
     """
     printed = [column for column in table.columns if column not in table.screen_only]
     grid = lay_out(replace(table, columns=printed or table.columns))
@@ -60,35 +63,39 @@ def latex(table: Table, *, page: str = "", label: str = "", tabular: bool = Fals
 
 
 def document(tables: Sequence[Table]) -> str:
-    """Stands alone, so that it compiles wherever it is copied."""
+    """Renders all the tables as one LaTeX document that needs no other file."""
     head = [r"\documentclass{article}", r"\usepackage[margin=15mm]{geometry}", PACKAGES]
     body = "".join(latex(table, page="acl") + "\\clearpage\n" for table in tables)
     return "\n".join([*head, r"\begin{document}", body + r"\end{document}"]) + "\n"
 
 
 def _is_one_layout(wide: list[str], narrow: list[str]) -> bool:
-    """On a page of one column, table* is table."""
+    """Returns whether the wide layout also serves the narrow page, where table* equals table."""
     return [line.replace("{table*}", "{table}") for line in wide] == narrow or wide == narrow
 
 
 def _comments(table: Table, grid: Grid, with_legend: bool) -> Iterator[str]:
+    """Yields the comments that open a .tex file: packages, provenance, notes and verdicts."""
     texts = [
         f"Needs {PACKAGES}",
         table.sweep and f"Sweep: {table.sweep}",
         table.provenance,
         table.signature and f"Signature: {table.signature}",
         *(f"{h.text}: {h.meaning}" for h in grid.headings if h.meaning),
-        *([table.titled_caption, *grid.legend.values(), *grid.footnotes] if with_legend else []),
-        *table.notes,
-        *(
-            f"{v.claim}, on {set_name(v.test_set)}: {v.verdict} ({v.evidence})."
-            for v in table.verdicts
-        ),
     ]
+    if with_legend:
+        texts += [table.titled_caption, *grid.legend.values(), *grid.footnotes]
+    texts += table.notes
+    for v in table.verdicts:
+        texts.append(f"{v.claim}, on {set_name(v.test_set)}: {v.verdict} ({v.evidence}).")
     yield from (f"% {' '.join(text.split())}" for text in dict.fromkeys(texts) if text)
 
 
 def _floats(parts: list[Grid], page: Page, caption: str, label: str) -> list[str]:
+    """Returns the LaTeX lines of as many floats as the blocks need on this page.
+
+    The first float has the caption and the label, and the last has the notes.
+    """
     notes = [" ".join(parts[0].legend.values()), " ".join(parts[0].footnotes)]
     notes = [note for note in notes if note]
     widest = max(*map(_RULER.width, parts), latex_text.width(f"Table 10: {caption}") * 0.53)
@@ -100,7 +107,8 @@ def _floats(parts: list[Grid], page: Page, caption: str, label: str) -> list[str
         floats.append([])
     lines = []
     for number, tabulars in enumerate(floats, 1):
-        lines += [r"\clearpage"] if number % FLOATS_HELD == 0 else []
+        if number % FLOATS_HELD == 0:
+            lines.append(r"\clearpage")
         lines += [rf"\begin{{{kind}}}[{'tp' if len(floats) == 1 else 'p'}]", STYLE]
         lines += _stacked(tabulars)
         if number == len(floats) and notes:
@@ -116,13 +124,16 @@ def _floats(parts: list[Grid], page: Page, caption: str, label: str) -> list[str
 
 
 def _paragraph(text: str) -> str:
-    """A word as long as a path may be broken anywhere."""
+    """Escapes running text for LaTeX, and lets a very long word, such as a path, be broken."""
     words = (_wrapped(word, NAME_LETTERS) for word in text.split())
     return " ".join(r"\allowbreak{}".join(map(escaped, parts)) for parts in words)
 
 
 def _shared_out(parts: list[Grid], room: int) -> list[list[list[str]]]:
-    """The tabulars of each float. A block is cut between rows only if no float could hold it."""
+    """Distributes the blocks over floats of at most `room` lines. Returns each float's tabulars.
+
+    A block is cut between rows only if no float could hold it whole.
+    """
     floats: list[list[list[str]]] = [[]]
     for part in parts:
         pieces: list[list[Line]] = [[]]
@@ -138,44 +149,55 @@ def _shared_out(parts: list[Grid], room: int) -> list[list[list[str]]]:
 
 
 def _height(tabular: list[str]) -> float:
+    """Estimates a tabular's height in lines of text. A rule counts as part of a line."""
     return sum(1 if line.endswith("\\\\") else 0.45 for line in tabular)
 
 
 def _stacked(tabulars: list[list[str]]) -> list[str]:
+    """Joins tabulars one below the other, with a space between them."""
     return [line for tabular in tabulars for line in (r"\par\medskip", *tabular)][1:]
 
 
 def _tabular(grid: Grid, shown: Sequence[Line]) -> list[str]:
+    """Returns the LaTeX lines of a tabular with the grid's headings and the rows in `shown`."""
     columns = "".join("l" if heading.role == "name" else "c" for heading in grid.headings)
     lines = [rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}", r"\toprule", *_head(grid)]
     for section in grid.sections:
         if own := [line for line in section.lines if any(line is other for other in shown)]:
-            title = _spanning(len(columns), rf"\emph{{{escaped(section.title)}}}")
-            lines += [r"\midrule", *([_row([title])] if section.title else [])]
+            lines.append(r"\midrule")
+            if section.title:
+                lines.append(_row([_spanning(len(columns), rf"\emph{{{escaped(section.title)}}}")]))
             lines += [text for line in own for text in _lines(grid, line)]
     return [*lines, r"\bottomrule", r"\end{tabular}"]
 
 
 def _head(grid: Grid) -> list[str]:
-    rules, column = [], 1
-    for group in grid.groups():
-        rules += [rf"\cmidrule(l){{{column}-{column + group.span - 1}}}"] if group.text else []
-        column += group.span
-    groups = [rf"\multicolumn{{{g.span}}}{{c}}{{{escaped(g.text)}}}" for g in grid.groups()]
+    """Returns the LaTeX lines of a tabular's header: the groups, then the wrapped headings."""
     words = [list(map(_symbol, reversed(_between_words(h.text)))) for h in grid.headings]
-    headings = [_row(texts) for texts in zip_longest(*words, fillvalue="")]
-    return [*([_row(groups), "".join(rules)] if rules else []), *reversed(headings)]
+    headings = [_row(texts) for texts in zip_longest(*words, fillvalue="")][::-1]
+    groups = []
+    rules = ""
+    column = 1
+    for group in grid.groups():
+        groups.append(rf"\multicolumn{{{group.span}}}{{c}}{{{escaped(group.text)}}}")
+        if group.text:
+            rules += rf"\cmidrule(l){{{column}-{column + group.span - 1}}}"
+        column += group.span
+    return [_row(groups), rules, *headings] if rules else headings
 
 
 def _symbol(text: str) -> str:
+    """Sets a name such as L_cm as a symbol with a subscript, and escapes any other text."""
     match = re.fullmatch("([A-Z])_([A-Za-z]+)", text)
     return rf"${match[1]}_{{\mathrm{{{match[2]}}}}}$" if match else escaped(text)
 
 
 def _lines(grid: Grid, line: Line) -> Iterator[str]:
-    entries, marks = grid.spanned(line), [h.role == "marks" for h in grid.headings]
+    """Yields the LaTeX lines of one table row. A wrapped cell or an interval adds a line."""
+    entries = grid.spanned(line)
+    marks = [heading.role == "marks" for heading in grid.headings]
     cells = [
-        [f"$^{{{entry.text}}}$"] if is_mark and entry.text else _set(entry)
+        [f"$^{{{entry.text}}}$"] if is_mark and entry.text else _cell_lines(entry)
         for entry, is_mark in zip(entries, marks[len(marks) - len(entries) :], strict=True)
     ]
     for texts in zip_longest(*cells, fillvalue=""):
@@ -184,15 +206,17 @@ def _lines(grid: Grid, line: Line) -> Iterator[str]:
 
 
 def _row(cells: Sequence[str]) -> str:
+    """Joins cells into one line of a tabular."""
     return " & ".join(cells) + r" \\"
 
 
 def _spanning(span: int, text: str) -> str:
+    """Returns a left-aligned cell that spans several columns."""
     return rf"\multicolumn{{{span}}}{{@{{}}l}}{{{text}}}"
 
 
-def _set(entry: Printed) -> list[str]:
-    """An entry's lines."""
+def _cell_lines(entry: Printed) -> list[str]:
+    """Returns a cell's lines in LaTeX: wrapped text, or a figure with its interval below it."""
     if not entry.number:
         lines = (line.split() for line in _between_words(entry.text, entry.letters))
         return [" ".join((_symbol if w[:2] == "L_" else escaped)(w) for w in x) for x in lines]
@@ -201,13 +225,16 @@ def _set(entry: Printed) -> list[str]:
         text = rf"\textbf{{{text}}}"
     if entry.underlined:
         text = rf"\underline{{{text}}}"
-    text += "$^*$" * entry.separated + (entry.spread and rf"${{\pm}}${entry.spread}")
+    if entry.separated:
+        text += "$^*$"
+    if entry.spread:
+        text += rf"${{\pm}}${entry.spread}"
     interval = entry.interval.replace("-", "$-$").replace(" ", r"\,")
-    return [text, *([f"{{{interval}}}"] if interval else [])]
+    return [text, f"{{{interval}}}"] if interval else [text]
 
 
 def _wrapped(text: str, letters: int) -> list[str]:
-    """Capitals, and characters that are given by number, fill a line sooner."""
+    """Wraps text to lines of `letters` characters, or fewer where they are wide in print."""
     while letters > 1:
         lines = textwrap.wrap(" ".join(text.split()), letters, break_on_hyphens=False) or [""]
         if max(map(latex_text.width, lines)) <= 5 * NAME_LETTERS:
@@ -217,15 +244,19 @@ def _wrapped(text: str, letters: int) -> list[str]:
 
 
 def _between_words(text: str, letters: int = HEADING_LETTERS) -> list[str]:
+    """Wraps text between words, and cuts only a word that is longer than NAME_LETTERS."""
     longest = max(map(len, text.split()), default=0)
     return _wrapped(text, min(max(letters, longest), NAME_LETTERS))
 
 
 def _entry_width(entry: Printed) -> float:
+    """Estimates a cell's width in points."""
     if not entry.number:
         return max(map(latex_text.width, _between_words(entry.text, entry.letters)))
     text, interval = (figures.replace("-", "+") for figures in (entry.text, entry.interval))
-    tail = "*" * entry.separated + (entry.spread and f"±{entry.spread}")
+    tail = "*" if entry.separated else ""
+    if entry.spread:
+        tail += f"±{entry.spread}"
     mean = latex_text.width(text) * (1.15 if entry.bold else 1) + latex_text.width(tail)
     return max(mean, latex_text.width(interval) - 1.5)
 

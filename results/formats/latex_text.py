@@ -10,14 +10,29 @@ _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu 
 _GREEK += " o pi rho varsigma sigma tau upsilon phi chi psi omega"
 _SPECIAL = {
     **{character: "\\" + character for character in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
-    **{'"': r"\texttt{\char34}", "`": r"{`}", "“": "``", "”": "''", "\N{EM DASH}": "---"},
-    **{"\N{LEFT SINGLE QUOTATION MARK}": "{`}", "\N{RIGHT SINGLE QUOTATION MARK}": "'"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",
+    "`": r"{`}",
+    "“": "``",
+    "”": "''",
+    "\N{EM DASH}": "---",
+    "\N{LEFT SINGLE QUOTATION MARK}": "{`}",
+    "\N{RIGHT SINGLE QUOTATION MARK}": "'",
     # At the start of a row, the line break before it would take these as its own arguments.
-    **{"[": "{[}", "]": "{]}", "*": "{*}"},
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
     "-": "-{}",  # before another, with which it would form a dash
-    **{TICK: r"\checkmark{}", "✗": r"$\times$", DASH: "--", "±": r"$\pm$", "²": "$^2$"},
+    TICK: r"\checkmark{}",
+    "✗": r"$\times$",
+    DASH: "--",
+    "±": r"$\pm$",
+    "²": "$^2$",
     **{chr(ord("₀") + digit): f"$_{digit}$" for digit in range(10)},
     **{
         letter: f"$\\{unicodedata.name(letter).split()[-1].title().replace('Lamda', 'Lambda')}$"
@@ -43,12 +58,16 @@ _WIDTHS = {
 
 
 def escaped(text: str) -> str:
-    """Text that any LaTeX sets as it reads. What pdfLaTeX has no letter for is given by number."""
+    """Escapes text so that LaTeX prints it as it reads, on one line.
+
+    A character that pdfLaTeX cannot set is printed as its code, such as [U+80BA].
+    """
     line = unicodedata.normalize("NFC", " ".join(text.split()))
     return re.sub(r"[^A-Za-z0-9 .,-]|-(?=-)", lambda match: _character(match[0]), line)
 
 
 def _character(character: str) -> str:
+    """Returns the LaTeX for one character."""
     if character in _SPECIAL:
         return _SPECIAL[character]
     base, *accents = list(unicodedata.normalize("NFD", character))
@@ -59,6 +78,9 @@ def _character(character: str) -> str:
 
 
 def width(text: str) -> float:
-    """In points, in 9 pt Computer Modern, which is wider than Times and most other text fonts."""
+    """Estimates the printed width of a text in points.
+
+    It assumes 9 pt Computer Modern, which is wider than Times and most other text fonts.
+    """
     shown = (c if c in _SPECIAL else _character(c).replace("{[}", "[") for c in text)
     return sum(_WIDTHS.get(character, _WIDEST) for part in shown for character in part)

@@ -1,4 +1,4 @@
-"""A table as lines of printable entries, which LaTeX, Markdown, HTML and the terminal share."""
+"""Lays a table out as a grid of text, which LaTeX, Markdown, HTML and the terminal all render."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +15,8 @@ DASH, TICK = "\N{EN DASH}", "✓"
 
 @dataclass(frozen=True)
 class Printed:
+    """The text of one cell in the grid, with its emphasis, spread and interval."""
+
     text: str = ""
     span: int = 1
     number: bool = False
@@ -28,6 +30,8 @@ class Printed:
 
 @dataclass(frozen=True)
 class Heading:
+    """A column's heading, with the column's role, its group and its explanation."""
+
     text: str
     role: Literal["name", "label", "source", "marks", "score"]
     group: str = ""
@@ -36,18 +40,24 @@ class Heading:
 
 @dataclass(frozen=True)
 class Line:
+    """One table row as printed cells."""
+
     row: Row
     entries: list[Printed]  # one for each heading
 
 
 @dataclass(frozen=True)
 class RowGroup:
+    """The lines between two horizontal rules, with an optional title."""
+
     title: str
     lines: list[Line]
 
 
 @dataclass(frozen=True)
 class Grid:
+    """A table as text: its headings, its groups of lines, its legend and its footnotes."""
+
     headings: list[Heading]
     sections: list[RowGroup]  # between rules
     legend: dict[str, str]  # by the mark that it explains, since a format may not show them all
@@ -55,26 +65,28 @@ class Grid:
 
     @property
     def lines(self) -> list[Line]:
+        """The lines of all the groups, in order."""
         return [line for section in self.sections for line in section.lines]
 
     def groups(self) -> list[Printed]:
-        """The line above the headings."""
+        """Returns the cells of the line above the headings, each spanning one group of columns."""
         runs = groupby(heading.group for heading in self.headings)
         return [Printed(group, span=len(list(members))) for group, members in runs]
 
     def flat_headings(self) -> list[str]:
-        """For formats with one line of headings. A lone group is left to the caption."""
+        """Returns the headings on one line, each led by its group if there are several groups."""
         several = len({heading.group for heading in self.headings} - {""}) > 1
         return [f"{h.group} {h.text}".strip() if several else h.text for h in self.headings]
 
     def spanned(self, line: Line) -> list[Printed]:
-        """A control has no labels, so its name takes their room."""
+        """Returns a line's cells, with a control's name spanning the columns of settings."""
         if line.row.kind != "control":
             return line.entries
         span = sum(heading.role in ("name", "label") for heading in self.headings)
         return [replace(line.entries[0], span=span), *line.entries[span:]]
 
     def only(self, columns: Sequence[int]) -> "Grid":
+        """Returns a grid with only the columns at these indices."""
         sections = [
             RowGroup(s.title, [Line(x.row, [x.entries[i] for i in columns]) for x in s.lines])
             for s in self.sections
@@ -84,19 +96,18 @@ class Grid:
 
 @lru_cache(maxsize=256)  # each format asks for it, and so does each document
 def lay_out(table: Table) -> Grid:
+    """Formats a table's figures, headings, legend and footnotes as a grid of text."""
     rows = table.rows[: table.shown]
-    ours = [row.notes for row in rows if row.kind == "measured"]
-    common = [note for note in ours[0] if all(note in own for own in ours)] if ours[1:] else []
-    marked_notes = dict.fromkeys(n for row in rows for n in row.notes if n not in common)
-    letters = dict(zip(marked_notes, _letters(), strict=False))
-    names = [] if table.name_heading is None else [Heading(table.name_heading, "name")]
-    labels = [Heading(h, "label", "", table.meanings.get(k, "")) for k, h in table.labels.items()]
-    counts = {_count(table, row) for row in rows if row.n is not None or row.kind != "control"}
-    source = Heading("n", "source", "", "the number of seeds")
-    if table.side_by_side:
-        source = Heading("Source", "source", "", "published, or measured here over n seeds")
-    sources, marks = [source] * (len(counts) > 1), [Heading("", "marks")] * bool(letters)
-    marked = {column: emphasis(table, column) for column in table.columns}
+    # A note that every measured row has is said once, without a letter.
+    measured = [row.notes for row in rows if row.kind == "measured"]
+    common = []
+    if len(measured) > 1:
+        common = [note for note in measured[0] if all(note in notes for notes in measured)]
+    lettered = dict.fromkeys(note for row in rows for note in row.notes if note not in common)
+    letters = dict(zip(lettered, _letters(), strict=False))
+    headings = _headings(table, rows, has_marks=bool(letters))
+    roles = [heading.role for heading in headings]
+    emphasised = {column: emphasis(table, column) for column in table.columns}
 
     sections: list[RowGroup] = []
     for i, row in enumerate(rows):
@@ -104,54 +115,76 @@ def lay_out(table: Table) -> Grid:
         if above is None or _section(table, above) != _section(table, row):
             sections.append(RowGroup(row.block if row.kind == "control" else "", []))
             above = None
-        if row.kind == "control":
-            line = [Printed(row.name, letters=16), *[Printed()] * (len(names) + len(labels) - 1)]
-        else:
-            same_name = above is not None and above.name == row.name
-            continued = same_name and above is not None and above.labels == row.labels
-            line = [Printed("" if same_name else row.name, letters=25) for _ in names]
-            line += [_label(None if continued else row.labels.get(key)) for key in table.labels]
-        line += [Printed(_count(table, row)) for _ in sources]
-        line += [
-            Printed(",".join(sorted(letters[n] for n in row.notes if n in letters))) for _ in marks
-        ]
+        line = _name_and_labels(table, row, above)
+        if "source" in roles:
+            line.append(Printed(_count(table, row)))
+        if "marks" in roles:
+            line.append(Printed(",".join(sorted(letters[n] for n in row.notes if n in letters))))
         for column in table.columns:
-            bold, underlined = (i in chosen for chosen in marked[column])
+            bold, underlined = emphasised[column]
             entry = _score(table, row, row.cells[column]) if column in row.cells else Printed()
-            line.append(replace(entry, bold=bold, underlined=underlined))
+            line.append(replace(entry, bold=i in bold, underlined=i in underlined))
         sections[-1].lines.append(Line(row, line))
 
-    scores = [
-        Heading(table.heading(c.metric), "score", _group(table, c.group), metric_meaning(c.metric))
-        for c in table.columns
-    ]
-    hidden = len(table.rows) - len(rows)
+    footnotes = [f"({letter}) {note}" for note, letter in letters.items()]
+    if hidden := len(table.rows) - len(rows):
+        footnotes.append(f"{hidden} more rows are in the CSV file.")
     entries = [entry for section in sections for line in section.lines for entry in line.entries]
-    return Grid(
-        headings=[*names, *labels, *sources, *marks, *scores],
-        sections=sections,
-        legend=dict(_legend(table, entries, bool(sources))),
-        footnotes=[
-            *(f"({letter}) {note}" for note, letter in letters.items()),
-            *([f"{hidden} more rows are in the CSV file."] if hidden else []),
-            *common,
-            *table.caveats,
-        ],
-    )
+    legend = dict(_legend(table, entries, "source" in roles))
+    return Grid(headings, sections, legend, [*footnotes, *common, *table.caveats])
+
+
+def _headings(table: Table, rows: Sequence[Row], *, has_marks: bool) -> list[Heading]:
+    """Returns the headings in order: name, settings, number of seeds, footnote marks, scores."""
+    headings = []
+    if table.name_heading is not None:
+        headings.append(Heading(table.name_heading, "name"))
+    for key, text in table.labels.items():
+        headings.append(Heading(text, "label", meaning=table.meanings.get(key, "")))
+    counts = {_count(table, row) for row in rows if row.n is not None or row.kind != "control"}
+    if len(counts) > 1 and table.side_by_side:
+        meaning = "published, or measured here over n seeds"
+        headings.append(Heading("Source", "source", meaning=meaning))
+    elif len(counts) > 1:
+        headings.append(Heading("n", "source", meaning="the number of seeds"))
+    if has_marks:
+        headings.append(Heading("", "marks"))
+    for group, metric in table.columns:
+        meaning = metric_meaning(metric)
+        headings.append(Heading(table.heading(metric), "score", _group(table, group), meaning))
+    return headings
+
+
+def _name_and_labels(table: Table, row: Row, above: Row | None) -> list[Printed]:
+    """Returns the cells that open a row, left blank where they repeat the row above."""
+    has_names = table.name_heading is not None
+    if row.kind == "control":
+        return [Printed(row.name, letters=16)] + [Printed()] * (has_names + len(table.labels) - 1)
+    same_name = above is not None and above.name == row.name
+    same_labels = above is not None and above.labels == row.labels
+    cells = [Printed("" if same_name else row.name, letters=25)] if has_names else []
+    for key in table.labels:
+        cells.append(_label(None if same_name and same_labels else row.labels.get(key)))
+    return cells
 
 
 def _group(table: Table, group: str) -> str:
-    """Marked here, since a table may be pasted with another caption, or with none."""
-    name, columns = set_name(group), [column for column in table.columns if column.group == group]
+    """Returns the heading of a group of columns: its test set, marked as published or synthetic.
+
+    The mark belongs here because a table may be pasted with another caption, or with none.
+    """
+    name = set_name(group)
+    columns = [column for column in table.columns if column.group == group]
     kinds = {row.kind for row in table.rows if any(map(row.cells.get, columns))}
     if kinds == {"published"}:
         return f"{name} (published)"
     if table.synthetic and kinds and "synthetic" not in name.lower():
-        return f"{name} (synthetic{' runs' * ('published' in kinds)})"
+        return f"{name} (synthetic runs)" if "published" in kinds else f"{name} (synthetic)"
     return name
 
 
 def _section(table: Table, row: Row) -> object:
+    """Returns a key that is equal for neighbouring rows that no rule should separate."""
     if row.kind == "control":
         return row.kind, row.block
     if table.side_by_side and any(r.n is not None and r.name == row.name for r in table.rows):
@@ -160,19 +193,22 @@ def _section(table: Table, row: Row) -> object:
 
 
 def _letters() -> Iterator[str]:
+    """Yields the footnote letters: a to z, then aa, ab and so on."""
     for length in count(1):
         yield from map("".join, product(ascii_lowercase, repeat=length))
 
 
 def _label(value: Label) -> Printed:
+    """Formats a setting's value as a cell: a tick for true, and a float to four digits."""
     if isinstance(value, bool):
-        return Printed(TICK * value)
+        return Printed(TICK if value else "")
     if isinstance(value, float):
         return Printed(f"{value:.4g}" if abs(value) < 1000 else f"{value:.0f}", number=True)
     return Printed("" if value is None else str(value))
 
 
 def _count(table: Table, row: Row) -> str:
+    """Returns a row's text in the source column: its number of seeds, or its kind."""
     if row.kind in ("published", "difference"):
         return row.kind
     if row.n is None:
@@ -181,11 +217,13 @@ def _count(table: Table, row: Row) -> str:
 
 
 def _score(table: Table, row: Row, cell: Cell | None) -> Printed:
+    """Formats a figure with its spread and interval, or as a dash if it was not measured."""
     if cell is None:
         return Printed(DASH)
     form = f"z.{table.decimals}f"
+    sign = "+" if row.kind == "difference" else ""
     return Printed(
-        format(cell.mean, "+" * (row.kind == "difference") + form),
+        format(cell.mean, sign + form),
         number=True,
         separated=cell.separated,
         spread="" if cell.spread is None else format(cell.spread, form),
@@ -194,18 +232,23 @@ def _score(table: Table, row: Row, cell: Cell | None) -> Printed:
 
 
 def _legend(table: Table, entries: list[Printed], counted: bool) -> Iterator[tuple[str, str]]:
+    """Yields (mark, sentence) to explain each mark that the entries use.
+
+    `counted` says that the table has a column for the number of seeds.
+    """
     most = max((row.n or 0 for row in table.rows), default=0)
     if most > 1:
         yield "spread", f"Mean ± standard deviation over {'n' if counted else most} seeds."
     elif most:
         yield "spread", "One seed per row."
     if any(entry.interval for entry in entries):
-        yield "interval", f"Brackets: 95% interval over the test set{' and seeds' * (most > 1)}."
+        over = "the test set and seeds" if most > 1 else "the test set"
+        yield "interval", f"Brackets: 95% interval over {over}."
     if costs := dict.fromkeys(table.heading(c.metric) for c in table.columns if table.sign(c) < 0):
         yield "costs", f"Lower is better in {', '.join(costs)}."
     if any(entry.bold for entry in entries):
-        among = " of its block" * table.ranks_blocks_apart
-        aside = ", controls aside" * any(row.kind == "control" for row in table.rows)
+        among = " of its block" if table.ranks_blocks_apart else ""
+        aside = ", controls aside" if any(row.kind == "control" for row in table.rows) else ""
         yield "bold", f"Bold: best{among}{aside}."
     if any(entry.underlined for entry in entries):
         which = "best unpaired" if table.underlines_unpaired else "second best"

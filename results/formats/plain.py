@@ -15,13 +15,15 @@ from medcycle.results.tables.table import Cell, Table, Verdict
 from medcycle.tabular import csv_text
 
 TRACED_TAGS = {
-    **{"commit": store.COMMIT, "uncommitted_changes": "medcycle.uncommitted_changes"},
-    **{"code": store.CODE, "data_fingerprint": store.FINGERPRINT},
+    "commit": store.COMMIT,
+    "uncommitted_changes": "medcycle.uncommitted_changes",
+    "code": store.CODE,
+    "data_fingerprint": store.FINGERPRINT,
 }
 
 
 def csv(table: Table) -> str:
-    """Full precision, under the names that YAML and MLflow use."""
+    """Renders a table as CSV at full precision, under the names that YAML and MLflow use."""
     several = len({column.group for column in table.columns}) > 1
     measured = any(row.kind != "published" for row in table.rows)
     columns: dict[str, list] = {"row": [row.name for row in table.rows]}
@@ -43,15 +45,17 @@ def csv(table: Table) -> str:
 
 
 def cells_csv(tables: Sequence[Table]) -> str:
-    """One line for each figure, with the runs or the paper that it comes from."""
+    """Returns CSV with a line for each figure, and the runs or the paper that it comes from."""
     return csv_text(pl.DataFrame([c for t in tables for c in _cells(t)], infer_schema_length=None))
 
 
 def differences_csv(table: Table) -> str:
+    """Returns CSV with a line for each of a table's paired tests."""
     return csv_text(pl.DataFrame(table.differences))
 
 
 def claims_csv(tables: Sequence[Table]) -> str:
+    """Returns CSV with a line for each verdict on a paper's claim."""
     lines = [{"table": t.stem, "sweep": t.sweep, **asdict(v)} for t in tables for v in t.verdicts]
     names = ["table", "sweep", *(field.name for field in fields(Verdict))]
     return csv_text(
@@ -60,23 +64,32 @@ def claims_csv(tables: Sequence[Table]) -> str:
 
 
 def _in_full(table: Table) -> str:
+    """Returns a table's caption with its caveats, and how its figures were made."""
     return " ".join(filter(None, [table.caption or table.title, *table.caveats, table.provenance]))
 
 
 def _figures(cell: Cell | None) -> dict[str, float | None]:
+    """Returns a cell's mean, standard deviation and interval, with None for what it lacks."""
     low, high = (cell and cell.interval) or (None, None)
     value, spread = (float(cell.mean), cell.spread) if cell else (None, None)
     return {"value": value, "sd": spread, "low": low, "high": high}
 
 
 def _cells(table: Table) -> Iterator[dict[str, object]]:
+    """Yields a line of cells.csv for each figure of the table."""
     for number, row in enumerate(table.rows, 1):
         for column in table.columns:
-            if not (cell := row.cells.get(column)):
+            cell = row.cells.get(column)
+            if not cell:
                 continue
             yield {
-                **{"table": table.stem, "line": number, "row": row.name, "kind": row.kind},
-                **{"test_set": column.group, "metric": column.metric, **_figures(cell)},
+                "table": table.stem,
+                "line": number,
+                "row": row.name,
+                "kind": row.kind,
+                "test_set": column.group,
+                "metric": column.metric,
+                **_figures(cell),
                 "separated": cell.separated if row.kind == "measured" else None,
                 "sweep": cell.runs[0].tags.get(store.SWEEP, table.sweep) if cell.runs else None,
                 **_trace(tuple(cell.runs), column.group),
@@ -87,6 +100,7 @@ def _cells(table: Table) -> Iterator[dict[str, object]]:
 
 @lru_cache(maxsize=8)
 def _trace(runs: Sequence[Run], test_set: str) -> dict[str, str | None]:
+    """Returns the ids, seeds, commit, code, data and signature of the runs behind a figure."""
     tags = TRACED_TAGS | {"signature": store.signature_tag(test_set)}
     values = {
         "run_ids": [run.id for run in runs],
@@ -97,6 +111,7 @@ def _trace(runs: Sequence[Run], test_set: str) -> dict[str, str | None]:
 
 
 def markdown(table: Table) -> str:
+    """Renders a table as Markdown, with its caption, notes and verdicts."""
     grid = lay_out(table)
     lines = [
         [markdown_text(heading) for heading in grid.flat_headings()],
@@ -125,17 +140,24 @@ def markdown(table: Table) -> str:
 
 
 def markdown_text(text: str) -> str:
-    """An underscore inside a word is never emphasis, so names stay readable as they are."""
+    """Escapes text so that Markdown shows it as it is, on one line.
+
+    An underscore inside a word is never emphasis, so it is left alone and names stay readable.
+    """
     special = r"[\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_])|^[-+]"
     line = re.sub(special, r"\\\g<0>", " ".join(text.split()))
     return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", line)  # it would start a list
 
 
 def _markdown_entry(entry: Printed) -> str:
+    """Renders one cell as Markdown, with its emphasis, star, spread and interval."""
     text = entry.text if entry.number else markdown_text(entry.text)
     if entry.bold:
         text = f"**{text}**"
     if entry.underlined:
         text = f"<ins>{text}</ins>"  # GitHub drops <u>
-    text += r"\*" * entry.separated + (entry.spread and f" ± {entry.spread}")
-    return text + (entry.interval and f" {entry.interval}")
+    if entry.separated:
+        text += r"\*"
+    if entry.spread:
+        text += f" ± {entry.spread}"
+    return f"{text} {entry.interval}" if entry.interval else text

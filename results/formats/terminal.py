@@ -1,4 +1,8 @@
-"""Tables in characters of one width, for the terminal and for MLflow's viewer."""
+"""Renders tables as fixed-width text, for the terminal and for MLflow's viewer.
+
+It does not use rich's Table, whose cells cannot span columns. Group headings need that, and without
+it a control's long name makes the usual table too wide for 100 columns.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -18,30 +22,34 @@ NOT_SHOWN = ("interval", "bold", "underlined", "apart")  # a log file has no bol
 
 
 def terminal(tables: Sequence[Table], width: int) -> Text:
-    """Columns that do not fit the width go on in another block, so no number is ever cut.
+    """Renders tables with their captions and notes, for a screen `width` characters wide.
 
-    What several tables have to say is said under the first.
+    Columns that do not fit continue in another block, so no number is ever cut. A note that several
+    tables share is printed once, under the first.
     """
     lines: list[Text] = []
-    said = {""}
+    printed = {""}
     for table in tables:
         grid = lay_out(table)
         lines += [Text(), Text(table.titled_caption, style="bold")]
-        if len(groups := {heading.group for heading in grid.headings} - {""}) == 1:
+        groups = {heading.group for heading in grid.headings} - {""}
+        if len(groups) == 1:
             lines.append(Text(f"Scored on {groups.pop()}."))
             grid = replace(grid, headings=[replace(h, group="") for h in grid.headings])
         for block in blocks(grid, _RULER, width):
             lines += _block(block)
         legend = " ".join(text for mark, text in grid.legend.items() if mark not in NOT_SHOWN)
         for text in (legend, *grid.footnotes, *table.notes, *_key(table)):
-            lines += [] if text in said else [Text(" ".join(text.split()))]
-            said.add(text)
+            if text not in printed:
+                lines.append(Text(" ".join(text.split())))
+                printed.add(text)
     made = [tables[0].provenance] if tables else []
     made += dict.fromkeys(f"Signature: {table.signature}" for table in tables if table.signature)
     return Text("\n").join([*lines[1:], *(Text(text, style="dim") for text in made if text)])
 
 
 def _key(table: Table) -> Iterator[str]:
+    """Yields the lines that explain a table's symbols and less familiar metrics."""
     yield ", ".join(
         f"{heading} is {name}"
         for name, heading in table.labels.items()
@@ -52,45 +60,59 @@ def _key(table: Table) -> Iterator[str]:
 
 
 def _block(grid: Grid) -> list[Text]:
-    widths = list(map(int, _RULER.columns(grid)))
+    """Renders one block of columns as lines of text: headings, rows and rules."""
+    widths = [int(width) for width in _RULER.columns(grid)]
     rule = Text("─" * int(_RULER.width(grid)), style="dim")
-
-    def line(texts: Sequence[Text], spans: Sequence[int], flush_left: int = 1) -> Text:
-        whole, first = Text(), 0
-        for i, (text, span) in enumerate(zip(texts, spans, strict=True)):
-            pad = " " * (sum(widths[first : first + span]) + GAP * (span - 1) - text.cell_len)
-            whole += Text.assemble(
-                " " * GAP * bool(i), *((text, pad) if i < flush_left else (pad, text))
-            )
-            first += span
-        whole.rstrip()
-        return whole
-
-    groups = grid.groups()
     lines = [rule]
+    groups = grid.groups()
     if any(group.text for group in groups):
-        lines.append(line([Text(g.text) for g in groups], [g.span for g in groups], len(groups)))
-    words = zip_longest(*(reversed(_words(heading)) for heading in grid.headings), fillvalue="")
-    lines += reversed([line(list(map(Text, texts)), [1] * len(widths)) for texts in words])
+        texts = [Text(group.text) for group in groups]
+        lines.append(_aligned(texts, [group.span for group in groups], widths, len(groups)))
+    # Headings have a word on each line, and all end on the last.
+    upwards = zip_longest(*(reversed(_words(heading)) for heading in grid.headings), fillvalue="")
+    for words in reversed(list(upwards)):
+        lines.append(_aligned([Text(word) for word in words], [1] * len(widths), widths))
     for section in grid.sections:
-        lines += [rule, *([Text(section.title, style="italic")] if section.title else [])]
+        lines.append(rule)
+        if section.title:
+            lines.append(Text(section.title, style="italic"))
         for entries in map(grid.spanned, section.lines):
-            for texts in zip_longest(*map(_entry, entries), fillvalue=Text()):
-                lines.append(line(texts, [entry.span for entry in entries]))
+            for parts in zip_longest(*map(_entry, entries), fillvalue=Text()):
+                lines.append(_aligned(parts, [entry.span for entry in entries], widths))
     return [*lines, rule]
 
 
+def _aligned(
+    texts: Sequence[Text], spans: Sequence[int], widths: Sequence[int], flush_left: int = 1
+) -> Text:
+    """Joins cells into one line. The first `flush_left` are aligned left, and the others right."""
+    cells = []
+    first = 0
+    for i, (text, span) in enumerate(zip(texts, spans, strict=True)):
+        padding = " " * (sum(widths[first : first + span]) + GAP * (span - 1) - text.cell_len)
+        cells.append(
+            Text.assemble(text, padding) if i < flush_left else Text.assemble(padding, text)
+        )
+        first += span
+    line = Text(" " * GAP).join(cells)
+    line.rstrip()
+    return line
+
+
 def _words(heading: Heading) -> list[str]:
-    """A word a line. Scores end in a place for the star, and their headings stand clear of it."""
+    """Splits a heading into lines of one word. A score's heading leaves room for the star."""
     words = [part for word in heading.text.split() for part in chop_cells(word, NAME_CELLS)]
-    return [word + " " * (heading.role == "score") for word in words] or [""]
+    end = " " if heading.role == "score" else ""
+    return [word + end for word in words] or [""]
 
 
 def _entry(entry: Printed) -> list[Text]:
+    """Returns a cell's lines: wrapped text, or a mean with its spread below it."""
     if not entry.number:
         return list(map(Text, chop_cells(" ".join(entry.text.split()), NAME_CELLS)))
-    mean = Text.assemble((entry.text, "bold" * entry.bold), "*" if entry.separated else " ")
-    return [mean, *([Text(f"±{entry.spread} ", style="dim")] if entry.spread else [])]
+    style = "bold" if entry.bold else ""
+    mean = Text.assemble((entry.text, style), "*" if entry.separated else " ")
+    return [mean, Text(f"±{entry.spread} ", style="dim")] if entry.spread else [mean]
 
 
 _RULER = Ruler(

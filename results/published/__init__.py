@@ -13,6 +13,8 @@ PAPERS = ("medcycle", "kgae")
 
 @dataclass(frozen=True, kw_only=True)
 class PaperRow:
+    """One row of a paper's table: its printed figures, and what a run needs to reproduce it."""
+
     name: str
     figures: Mapping[str, list[float | None]]  # by test set, in the order of the table's metrics
     labels: list[bool | str] = field(default_factory=list)
@@ -28,6 +30,8 @@ class PaperRow:
 
 @dataclass(frozen=True, kw_only=True)
 class Claim:
+    """A paper's claim that some arms score higher than others in some metrics."""
+
     text: str
     beats: list[list[str]]  # pairs of arms: the better, then the worse
     metrics: list[str]
@@ -35,6 +39,8 @@ class Claim:
 
 @dataclass(frozen=True, kw_only=True)
 class PaperTable:
+    """One table of a paper, as its YAML file describes it."""
+
     stem: str
     title: str
     source: str
@@ -57,6 +63,7 @@ class PaperTable:
 
 @cache
 def paper_tables() -> list[PaperTable]:
+    """Loads every table of both papers from the YAML files beside this module."""
     tables = []
     for key in PAPERS:
         paper = yaml.safe_load(Path(__file__).with_name(f"{key}.yaml").read_text("utf-8"))

@@ -19,8 +19,12 @@ from medcycle.results.recorded.sweeps import (
 
 
 def find_trials(reader: Reader, name: str) -> tuple[Sweep, list[Run]]:
-    """The sweep, and its finished trials that the name covers."""
-    if not (sweeps := all_sweeps(reader)):
+    """Returns the sweep that a name refers to, and the finished trials that the name covers.
+
+    Raises InputError if there are none.
+    """
+    sweeps = all_sweeps(reader)
+    if not sweeps:
         raise InputError("The MLflow store holds no sweep.")
     sweep_name, _, trial_name = name.partition("/")
     if re.fullmatch("[0-9a-f]{32}", name):
@@ -39,6 +43,7 @@ def find_trials(reader: Reader, name: str) -> tuple[Sweep, list[Run]]:
 
 
 def find_trial(reader: Reader, name: str) -> tuple[Sweep, Run]:
+    """Returns the one finished trial that a name refers to, with its sweep."""
     sweep, trials = find_trials(reader, name)
     if len(trials) > 1:
         choices = examples(f"{name}/{run.name}" for run in trials)
@@ -48,9 +53,13 @@ def find_trial(reader: Reader, name: str) -> tuple[Sweep, Run]:
 
 @contextmanager
 def checkpoint_of(reader: Reader, run: Run) -> Iterator[Path]:
-    """The folder of a temporary copy, so that nothing done with it touches the stored file."""
+    """Copies a run's checkpoint to a temporary folder, and yields that folder.
+
+    Nothing done with the copy can touch the stored file.
+    """
     kept = withheld(reader, run, store.CHECKPOINT_FILE)
-    if (content := kept.read_bytes() if kept else reader.read(run, store.CHECKPOINT_FILE)) is None:
+    content = kept.read_bytes() if kept else reader.read(run, store.CHECKPOINT_FILE)
+    if content is None:
         if store.WITHHELD_CHECKPOINT in run.tags:
             raise InputError(
                 f"The checkpoint of {run.name} was not sent to the server, since it holds text of "

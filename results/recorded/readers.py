@@ -40,30 +40,39 @@ class Run:
 
     @property
     def settings(self) -> dict[str, str]:
-        """Its parameters, and for a search's own run the defaults of what was searched."""
+        """The run's parameters. A search's own run also gets the searched settings' defaults."""
         return {**json.loads(self.tags.get(store.SEARCHED_DEFAULTS, "{}")), **self.params}
 
 
 class CurvePoint(NamedTuple):
+    """One logged value of a metric."""
+
     step: int
     timestamp: int
     value: float
 
 
 class Reader(Protocol):
+    """Read-only access to the runs, curves and artifacts of an MLflow store."""
+
     out: Path | None  # the --out that goes with the store
 
     def runs(self, tag: str, value: str, *, deleted: bool = False) -> list[Run]:
-        """The runs with this tag, oldest first. The value is ours or a run id, never a user's."""
+        """Returns the runs whose tag has this value, oldest first.
+
+        The value may go into a query, so it must never be a user's text.
+        """
 
     def history(self, run: Run, metrics: Sequence[str]) -> dict[str, list[CurvePoint]]:
-        """Each metric's values, by step."""
+        """Returns each metric's logged values, in order of step."""
 
     def read(self, run: Run, path: str) -> bytes | None:
-        """An artifact, or None if the store does not hold it."""
+        """Returns an artifact's bytes, or None if the store does not hold it."""
 
 
 class Database:
+    """A `Reader` of a SQLite store, which it queries directly and never changes."""
+
     def __init__(self, file: Path, out: Path | None = None) -> None:
         self.file = file.expanduser().resolve()
         self.out: Path | None = out or self.file.parent
@@ -72,7 +81,11 @@ class Database:
 
     @contextmanager
     def connected(self) -> Iterator[sqlite3.Connection]:
-        """One transaction, so that a sweep that is being written is seen at one moment."""
+        """Opens a read-only connection, and turns its errors into InputError.
+
+        All its queries share one transaction, so a sweep that is being written is seen at one
+        moment.
+        """
         try:
             uri = f"{self.file.as_uri()}?mode=ro"
             with closing(sqlite3.connect(uri, uri=True, timeout=30)) as connection:
@@ -106,7 +119,8 @@ class Database:
 
         with self.connected() as connection:
             heads = select("name, status, start_time, end_time, artifact_uri FROM runs WHERE")
-            tags, params = by_run("tags WHERE"), by_run("params WHERE")
+            tags = by_run("tags WHERE")
+            params = by_run("params WHERE")
             # MLflow stores NaN as 0 with a flag, and infinity as the largest float.
             metrics = by_run("latest_metrics WHERE NOT is_nan AND abs(value) < 1e308 AND")
             records = [
@@ -125,16 +139,21 @@ class Database:
         return {metric: sorted(points) for metric, points in found.items()}
 
     def folder_of(self, run_id: str) -> Path:
-        """Where a run's artifacts lie beside the database, wherever the two have been moved."""
+        """Returns the folder beside the database in which a run's artifacts should lie."""
         return self.file.parent / store.ARTIFACTS / run_id / "artifacts"
 
     def read(self, run: Run, path: str) -> bytes | None:
-        folder, recorded = self.folder_of(run.id), urlparse(run.artifact_uri)
+        """Returns an artifact's bytes, or None if it is absent.
+
+        It looks beside the database first, because the store may have been moved.
+        """
+        folder = self.folder_of(run.id)
+        recorded = urlparse(run.artifact_uri)
         if not folder.is_dir():
             if recorded.scheme not in ("", "file"):
                 from mlflow.store.artifact import artifact_repository_registry as registry
 
-                with _served():
+                with _as_input_error():
                     bucket = registry.get_artifact_repository(run.artifact_uri)
                     return _download(path, bucket.list_artifacts, bucket.download_artifacts)
             folder = Path(unquote(recorded.path))
@@ -149,16 +168,23 @@ class Database:
 
 
 class Server:
+    """A `Reader` that goes through MLflow's client, for any store but a SQLite file."""
+
     def __init__(self, client: "MlflowClient", out: Path | None = None) -> None:
-        self._client, self.out = client, out
+        self._client = client
+        self.out = out
 
     def runs(self, tag: str, value: str, *, deleted: bool = False) -> list[Run]:
-        with _served():
+        with _as_input_error():
             found = store.find_runs(self._client, f"tags.`{tag}` = '{value}'", deleted=deleted)
         records = {
             run.info.run_id: Run(  # by id: a run that starts meanwhile shifts the pages
-                *(run.info.run_id, run.info.run_name, run.info.status),
-                *(run.info.start_time, run.info.end_time, run.info.artifact_uri),
+                id=run.info.run_id,
+                name=run.info.run_name,
+                status=run.info.status,
+                started=run.info.start_time,
+                ended=run.info.end_time,
+                artifact_uri=run.info.artifact_uri,
                 tags=run.data.tags,
                 params=run.data.params,
                 metrics={key: x for key, x in run.data.metrics.items() if abs(x) < 1e308},
@@ -168,7 +194,7 @@ class Server:
         return _oldest_first(list(records.values()))
 
     def history(self, run: Run, metrics: Sequence[str]) -> dict[str, list[CurvePoint]]:
-        with _served():
+        with _as_input_error():
             return {
                 metric: sorted(
                     CurvePoint(point.step, point.timestamp, point.value)
@@ -178,13 +204,15 @@ class Server:
             }
 
     def read(self, run: Run, path: str) -> bytes | None:
-        calls = self._client.list_artifacts, self._client.download_artifacts
-        with _served():
-            return _download(path, *(partial(call, run.id) for call in calls))
+        listing = partial(self._client.list_artifacts, run.id)
+        download = partial(self._client.download_artifacts, run.id)
+        with _as_input_error():
+            return _download(path, listing, download)
 
 
 @contextmanager
-def _served() -> Iterator[None]:
+def _as_input_error() -> Iterator[None]:
+    """Turns any error of MLflow or its drivers into an InputError with a short message."""
     try:
         yield
     except Exception as error:  # MLflow passes on its drivers' errors as they are
@@ -192,17 +220,19 @@ def _served() -> Iterator[None]:
 
 
 def connect(uri: str, out: Path | None = None) -> Reader:
+    """Returns a reader of the MLflow store at a tracking URI."""
     if uri.startswith("sqlite:///"):
         return Database(Path(uri.removeprefix("sqlite:///")), out)
     if "://" not in uri and uri != "databricks":
         raise InputError(f"'{uri}' is not the URI of a store. Name a folder with --out.")
     from mlflow import MlflowClient
 
-    with _served():
+    with _as_input_error():
         return Server(MlflowClient(uri), out)
 
 
 def _download(path: str, listing: Callable, download: Callable) -> bytes | None:
+    """Returns the bytes of a remote artifact, or None if its folder's listing lacks it."""
     # A failed download does not say whether the file is absent or the server is down.
     if path not in [file.path for file in listing(path.rpartition("/")[0] or None)]:
         return None

@@ -23,19 +23,23 @@ REPORT_COLUMNS = ("id", "report", "reference")
 
 
 class Sweep:
-    """Reads its trials and its definition only when they are asked for."""
+    """A sweep as MLflow recorded it. Its trials and its definition are read when first needed."""
 
     def __init__(self, reader: Reader, run: Run) -> None:
-        self.reader, self.run, self.name = reader, run, run.name
+        self.reader = reader
+        self.run = run
+        self.name = run.name
         self.stem = file_stem(run.name)
         self.space = run.tags.get(store.SPACE, run.name)
         self.is_evaluation = store.SOURCE in run.tags
 
     @cached_property
     def definition(self) -> store.Definition:
+        """What the sweep was asked to run. Raises InputError if it is absent or too new."""
         if int(self.run.tags.get(store.FORMAT_TAG, store.FORMAT)) > store.FORMAT:
             raise InputError(f"{self.name} was recorded by a newer medcycle. Upgrade to read it.")
-        if (content := self.json(self.run, store.DEFINITION_ARTIFACT)) is None:
+        content = self.json(self.run, store.DEFINITION_ARTIFACT)
+        if content is None:
             raise InputError(
                 f"{self.name} has no {store.DEFINITION_ARTIFACT} under {self.run.artifact_uri}. "
                 f"Copy the folder {store.ARTIFACTS} along with {store.DATABASE}."
@@ -45,6 +49,7 @@ class Sweep:
 
     @cached_property
     def trials(self) -> list[Run]:
+        """The sweep's trial runs in any state, in order of their numbers."""
         children = self.reader.runs(store.PARENT, self.run.id)
         # A run is made in one call and gets its settings in the next, which may be yet to come.
         trials = [run for run in children if run.tags.get(store.KIND) == "trial" and run.params]
@@ -59,7 +64,7 @@ class Sweep:
         return [run for number, run in trials.items() if number not in there]
 
     def missing(self, arm: str, finalist: str | None = None) -> list[str]:
-        """A sentence for each run that a row of seeds should have, and the store lacks."""
+        """Returns sentences about an arm's or finalist's seeds that are missing from the store."""
 
         def belongs(run: Run) -> bool:
             reruns = None if self.is_evaluation else run.tags.get(store.FINALIST_OF)
@@ -68,51 +73,60 @@ class Sweep:
         if self.definition.search and not finalist:
             return []
         deleted = [f"{run.name} was deleted in MLflow." for run in self.deleted if belongs(run)]
-        known, planned = len(deleted) + sum(map(belongs, self.trials)), self.definition.seeds
+        known = len(deleted) + sum(map(belongs, self.trials))
+        planned = self.definition.seeds
         was_to_run = bool(known) if self.is_evaluation else arm not in self.definition.skipped
         if known < planned and self.ran_to_its_end and was_to_run:
             return [*deleted, f"The store lacks {planned - known} of its {planned} seeds."]
         return deleted
 
     def missing_from_search(self) -> list[str]:
-        names = [run.name for run in self.deleted if self._role(run) == "search"]
+        """Returns sentences about the search trials that were deleted or never recorded."""
+        notes = []
+        if names := [run.name for run in self.deleted if self._role(run) == "search"]:
+            notes.append(f"Deleted in MLflow, so not ranked: {examples(names)}.")
         numbers = {int(run.tags[store.NUMBER]) for run in (*self.trials, *self.deleted)}
-        gaps = len(set(range(max(numbers, default=0))) - numbers) * self.ran_to_its_end
-        return [
-            *([f"Deleted in MLflow, so not ranked: {examples(names)}."] if names else []),
-            *([f"The store lacks {gaps} of the sweep's trials."] if gaps else []),
-        ]
+        gaps = set(range(max(numbers, default=0))) - numbers
+        if gaps and self.ran_to_its_end:
+            notes.append(f"The store lacks {len(gaps)} of the sweep's trials.")
+        return notes
 
     @cached_property
     def training(self) -> "Sweep":
-        """The sweep that trained its models, which for an evaluation is another."""
+        """The sweep that trained the models: this one, or for an evaluation its source."""
         source = self.run.tags.get(store.SOURCE)
         others = all_sweeps(self.reader) if source else []
         return next((sweep for sweep in others if sweep.run.id == source), self)
 
     @cached_property
     def externals(self) -> list[Run]:
-        """Other systems' recorded scores, which belong to no sweep."""
+        """The runs that hold other systems' scores. They belong to the store, not to a sweep."""
         return finished(self.reader.runs(store.KIND, "external"))
 
     @property
     def arms(self) -> list[str]:
+        """The names of all arms, skipped ones included. A search without arms has "search"."""
         return list(dict.fromkeys([*self.definition.arms, *self.definition.skipped])) or ["search"]
 
     @property
     def rows(self) -> list[tuple[str, str | None]]:
-        """The arm of each row of test scores, and in a search its finalist."""
+        """The (arm, finalist) of each row of test scores. Outside a search, finalist is None."""
         finalists = self.definition.finalists
         return [(arm, name) for arm in self.arms for name in [*finalists.get(arm, ())] or [None]]
 
     @property
     def synthetic(self) -> bool:
+        """Whether the sweep ran on synthetic data."""
         marked = self.run.tags.get(store.SYNTHETIC) == "true"
         return marked or self.definition.test_sets == ["phantom"]
 
     @property
     def ran_to_its_end(self) -> bool:
-        """One failed trial makes a sweep FAILED, but so does a driver that crashed midway."""
+        """Whether the sweep ran all its trials, even if some of them failed.
+
+        The status alone cannot tell: one failed trial makes a sweep FAILED, and so does a driver
+        that crashed midway.
+        """
         if self.run.status != "FAILED":
             return self.run.status == "FINISHED"
         waited_for = [run for run in self.trials if store.STOPPED not in run.tags]
@@ -124,18 +138,21 @@ class Sweep:
         )
 
     def searched(self, arm: str) -> list[Run]:
+        """Returns an arm's trials that were scored on validation only."""
         return [run for run in self._by_arm[arm] if self._role(run) == "search"]
 
     def reruns(self, arm: str, finalist: str) -> list[Run]:
+        """Returns the trials that reran one finalist's settings, one for each seed."""
         return [run for run in self._by_arm[arm] if run.tags.get(store.FINALIST_OF) == finalist]
 
     def tested(self, arm: str) -> list[Run]:
-        """The trials that stand for an arm on test: its seeds, or those of its search's winner."""
+        """Returns the trials that give an arm's test scores: its seeds, or its best finalist's."""
         if finalists := self.definition.finalists.get(arm):
             return self.reruns(arm, finalists[0])
         return [run for run in self._by_arm[arm] if self._role(run) == "arm"]
 
     def json(self, run: Run, path: str) -> Any:
+        """Returns a run's JSON artifact, parsed, or None if the store does not hold it."""
         content = self.reader.read(run, path)
         try:
             return None if content is None else json.loads(content)
@@ -143,14 +160,18 @@ class Sweep:
             raise InputError(f"{path} of {run.name} is damaged: {error}.") from error
 
     def reports(self, run: Run, test_set: str) -> pl.DataFrame | None:
-        """The columns id, report, reference, and any image and attended. None where neither the
-        store nor this machine holds the run's report text."""
-        name, columns = store.reports_file(test_set), (REPORT_COLUMNS, ["image", "attended"])
-        if (content := self.reader.read(run, name)) is not None:
+        """Returns a run's reports on a test set, or None if they are not stored anywhere.
+
+        The columns are id, report and reference, and where present image and attended.
+        """
+        name = store.reports_file(test_set)
+        optional = ["image", "attended"]
+        content = self.reader.read(run, name)
+        if content is not None:
             with as_file(content, f"{run.id}.reports.csv") as path:
-                return read_table(path, *columns)
+                return read_table(path, REPORT_COLUMNS, optional)
         kept = withheld(self.reader, run, name)
-        return read_table(kept, *columns) if kept else None
+        return read_table(kept, REPORT_COLUMNS, optional) if kept else None
 
     @cached_property
     def _by_arm(self) -> dict[str, list[Run]]:
@@ -160,11 +181,12 @@ class Sweep:
         return found
 
     def _role(self, run: Run) -> str:
+        """Returns a trial's role: arm, search or finalist."""
         return run.tags.get(store.ROLE, "search" if self.definition.search else "arm")
 
 
 def withheld(reader: Reader, run: Run, name: str) -> Path | None:
-    """A file of the run that a server was not sent, if it is on this machine."""
+    """Returns the local path of a run's file that was kept from the server, or None."""
     here = reader.out / store.WITHHELD_FOLDER / run.id if reader.out else None
     for folder in (here, run.tags.get(store.WITHHELD)):  # --out may have moved
         if folder and (path := Path(folder, name)).is_file():
@@ -173,10 +195,12 @@ def withheld(reader: Reader, run: Run, name: str) -> Path | None:
 
 
 def finished(runs: Sequence[Run]) -> list[Run]:
+    """Returns the runs whose status is FINISHED."""
     return [run for run in runs if run.status == "FINISHED"]
 
 
 def file_stem(name: str) -> str:
+    """Converts a sweep's or arm's name to a safe file name of at most 100 characters."""
     stem = re.sub(r"[^\w.-]|^\.", "_", name)
     # A grid's arms may differ only at the end of their names.
     return stem if len(stem) <= 100 else f"{stem[:91]}-{zlib.crc32(name.encode()):08x}"
@@ -184,20 +208,22 @@ def file_stem(name: str) -> str:
 
 @contextmanager
 def as_file(content: bytes, name: str) -> Iterator[Path]:
-    """For the readers that take a path."""
+    """Writes the bytes to a temporary file of that name, and yields its path."""
     with TemporaryDirectory() as folder:
-        (path := Path(folder) / name).write_bytes(content)
+        path = Path(folder) / name
+        path.write_bytes(content)
         yield path
 
 
 def all_sweeps(reader: Reader) -> list[Sweep]:
-    """The one that ended last comes first."""
+    """Returns every sweep in the store, starting with the one that ended last."""
     runs = reader.runs(store.KIND, "sweep")
     runs.sort(key=lambda run: run.ended or run.started)
     return [Sweep(reader, run) for run in reversed(runs)]
 
 
 def named_sweep(sweeps: Sequence[Sweep], name: str) -> Sweep:
+    """Returns the sweep with this name or run id. Raises InputError if none or several have it."""
     matches = [sweep for sweep in sweeps if name in (sweep.name, sweep.run.id)]
     if not matches:
         raise unknown_name("sweep", name, {sweep.name for sweep in sweeps})
@@ -208,15 +234,18 @@ def named_sweep(sweeps: Sequence[Sweep], name: str) -> Sweep:
 
 
 def choose_sweeps(reader: Reader, names: Sequence[str] = ()) -> list[Sweep]:
-    """One for each space: the named one, else the latest finished, else the latest with a result.
+    """Picks one sweep of each search space, from which its tables are built.
 
-    They come in that order of preference. An evaluation is used only by name.
+    It prefers a sweep in `names`, then the latest that ran to its end, then the latest with a
+    finished trial, and returns them in that order. An evaluation is picked only by name.
     """
-    if not (sweeps := all_sweeps(reader)):
+    sweeps = all_sweeps(reader)
+    if not sweeps:
         raise InputError("The store holds no sweep. `tables --published` needs none.")
     chosen: dict[str, Sweep] = {}
     for sweep in (named_sweep(sweeps, name) for name in names):
-        if (other := chosen.setdefault(sweep.space, sweep)) is not sweep:
+        other = chosen.setdefault(sweep.space, sweep)
+        if other is not sweep:
             raise InputError(
                 f"{other.name} and {sweep.name} are both sweeps of {sweep.space}. Name one, and "
                 "build the other's tables into another folder with --to."

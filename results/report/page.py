@@ -27,23 +27,26 @@ ImageReader = Callable[[Path], NDArray[np.uint8]]
 
 @dataclass(frozen=True)
 class Gallery:
+    """The example cases of one run on one test set."""
+
     run: str
     test_set: str
-    real: bool
+    real: bool  # the cases are patients', not synthetic
     cases: list[ShownCase]
 
 
 def build_page(
     sweeps: Sequence[Measurements], read_image: ImageReader, *, patient_data: bool
 ) -> tuple[str, bool]:
-    """The page, and whether it holds patients' images or reports."""
+    """Renders the HTML report. Returns it, and whether it holds patients' images or reports."""
 
     def picture(path: str) -> str | None:
         try:
             pixels = read_image(Path(path))
         except InputError:
             return None
-        Image.fromarray(pixels).save(content := io.BytesIO(), "PNG")
+        content = io.BytesIO()
+        Image.fromarray(pixels).save(content, "PNG")
         return _inline(content.getvalue())
 
     galleries = [_galleries(one, patient_data) for one in sweeps]
@@ -73,16 +76,22 @@ def build_page(
 
 
 def _galleries(measurements: Measurements, patient_data: bool) -> list[Gallery]:
-    """Of each method's best row on validation, at its first seed: never picked by test scores."""
-    sweep, galleries = measurements.sweep, []
+    """Returns example cases for each method and test set of a sweep.
+
+    They come from the first seed of the method's best row on validation, so test scores never pick
+    the run.
+    """
+    sweep = measurements.sweep
+    galleries = []
     places = {one.name: place for place, one in enumerate(contenders(measurements))}
     for test_set in sweep.definition.test_sets:
         # A model that was trained on synthetic data may still be evaluated on patients.
-        if (real := not (sweep.synthetic and test_set == "phantom")) and not patient_data:
+        real = not (sweep.synthetic and test_set == "phantom")
+        if real and not patient_data:
             continue
         firsts: dict[str, Run] = {}
         rows = tested_rows(measurements, test_set)
-        for _, seeds, _ in sorted(rows, key=lambda row: places.get(row[0], len(places))):
+        for seeds in sorted(rows, key=lambda row: places.get(row.name, len(places))):
             for run in seeds.runs[:1]:
                 firsts.setdefault(run.params["method"], run)
         galleries += [
@@ -93,4 +102,5 @@ def _galleries(measurements: Measurements, patient_data: bool) -> list[Gallery]:
 
 
 def _inline(png: bytes) -> str:
+    """Returns a PNG image as a data URI."""
     return f"data:image/png;base64,{base64.b64encode(png).decode()}"

@@ -8,45 +8,57 @@ from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep
 
 PAPERS_LABELLER = "|labeller:file-chexpert-"  # in a signature: the CheXpert labeller's output
+INCOMPLETE = "The sweep is incomplete."
 
 
 def data_of(sweep: Sweep) -> str:
+    """Returns the description of a sweep's data, marked as synthetic if it is."""
     data = sweep.run.tags[store.DATA]
     return f"{data} (synthetic)" if sweep.synthetic and "synthetic" not in data.lower() else data
 
 
-def incomplete(sweep: Sweep) -> str:
-    return "" if sweep.ran_to_its_end else " The sweep is incomplete."
-
-
 def caveats(sweeps: Sequence[Sweep], runs: Sequence[Run]) -> list[str]:
+    """Returns the sentences that warn of training on pairs and of an incomplete sweep."""
+    sentences = []
     shares = [float(run.params.get("pairs.share", 0)) for run in runs]
-    paired = f"{'Every run' if all(shares) else 'Some rows'} trained on image-report pairs."
-    return [*[paired] * any(shares), *{incomplete(sweep).strip() for sweep in sweeps} - {""}]
+    if any(shares):
+        who = "Every run" if all(shares) else "Some rows"
+        sentences.append(f"{who} trained on image-report pairs.")
+    if not all(sweep.ran_to_its_end for sweep in sweeps):
+        sentences.append(INCOMPLETE)
+    return sentences
 
 
 def changes(sweep: Sweep) -> str:
-    """The settings that all its runs share. `seed` is only where their seeds start."""
+    """Returns the settings that the sweep changed for all its runs, as "NAME=VALUE, ...".
+
+    `seed` is left out, since it only says where the seeds start.
+    """
     given = sweep.run.tags.get(store.CHANGES, "").split(", ")
     return ", ".join(change for change in given if not change.startswith("seed="))
 
 
 def setup(sweep: Sweep, runs: Sequence[Run]) -> str:
-    """Data, preset, recipe, protocol, labeller and translator."""
-    tags, sources = sweep.run.tags, runs or [sweep.run]
-    changed = f" with {given}" if (given := changes(sweep)) else ""
+    """Returns the sentences that name the data, preset, recipe, protocol and labeller of runs."""
+    sources = runs or [sweep.run]
+    recipe = sweep.run.tags[store.RECIPE]
+    if given := changes(sweep):
+        recipe += f" with {given}"
     protocols = sorted({run.settings["score.protocol"] for run in sources})
     labellers = sorted(set(map(_labeller, sources)))
-    translators = sorted({run.tags.get(store.TRANSLATOR, "") for run in sources} - {""})
-    return (
-        f"{data_of(sweep)}. "
-        f"Preset {tags[store.PRESET]}, recipe {tags[store.RECIPE]}{changed}, "
-        f"protocol {' and '.join(protocols)}, labeller {' and '.join(labellers)}"
-        + (f", translator {' and '.join(translators)}." if translators else ".")
-    )
+    parts = [
+        f"Preset {sweep.run.tags[store.PRESET]}",
+        f"recipe {recipe}",
+        f"protocol {' and '.join(protocols)}",
+        f"labeller {' and '.join(labellers)}",
+    ]
+    if translators := sorted({run.tags.get(store.TRANSLATOR, "") for run in sources} - {""}):
+        parts.append(f"translator {' and '.join(translators)}")
+    return f"{data_of(sweep)}. {', '.join(parts)}."
 
 
 def _labeller(run: Run) -> str:
+    """Returns the name of the labeller that scored a run, such as builtin or CheXpert."""
     signatures = (text for tag, text in run.tags.items() if tag.startswith(store.signature_tag("")))
     if any(PAPERS_LABELLER in signature for signature in signatures):
         return "CheXpert"
@@ -54,11 +66,15 @@ def _labeller(run: Run) -> str:
 
 
 def seeds(runs: Sequence[Run]) -> str:
+    """Returns a sentence that lists the runs' seeds, or "" if there are no runs."""
     found = sorted({int(run.params["seed"]) for run in runs})
-    return f"Seed{'s' * (len(found) > 1)} {examples(found, 10)}." if found else ""
+    if not found:
+        return ""
+    return f"{'Seeds' if len(found) > 1 else 'Seed'} {examples(found, 10)}."
 
 
 def measured(sweep: Sweep, runs: Sequence[Run]) -> str:
+    """Returns the sentences on how a table's test scores were made and its checkpoints chosen."""
     chosen = f"Checkpoints are chosen by validation {sweep.definition.objective}"
     parts = [
         setup(sweep, runs),

@@ -9,9 +9,13 @@ from medcycle.results.tables.table import Verdict
 
 
 def judge(claim: Claim, arms: Mapping[str, Seeds], test_set: str) -> Verdict:
-    """Supported if every 95% interval lies on the claimed side of 0, and contradicted if any lies
-    on the other. With one seed the intervals are over the test set alone."""
-    sides, evidence = [], []
+    """Tests a paper's claim that some arms beat others, and returns the verdict with its evidence.
+
+    The claim is supported if every 95% interval lies on the claimed side of 0, and contradicted if
+    any lies on the other. With one seed the intervals are over the test set alone.
+    """
+    sides = []
+    evidence = []
     for better, worse in claim.beats:
         if absent := [arm for arm in (better, worse) if not arms[arm].runs]:
             sides.append(0)
@@ -19,7 +23,8 @@ def judge(claim: Claim, arms: Mapping[str, Seeds], test_set: str) -> Verdict:
             continue
         parts = []
         for metric in claim.metrics:
-            test, figures = arms[better].against(arms[worse], metric), "not tested"
+            test = arms[better].against(arms[worse], metric)
+            figures = "not tested"
             if test:
                 low, high = test.interval
                 figures = f"{test.difference:+z.3f} [{low:z.3f}, {high:z.3f}]"
@@ -27,7 +32,9 @@ def judge(claim: Claim, arms: Mapping[str, Seeds], test_set: str) -> Verdict:
             parts.append(f"{metric_heading(metric)} {figures}")
         evidence.append(f"{better} minus {worse}: {', '.join(parts)}")
     varied = all(len(arms[arm].runs) != 1 for pair in claim.beats for arm in pair)
-    text = "; ".join(dict.fromkeys(evidence)) + ("" if varied else "; seeds were not varied")
+    if not varied:
+        evidence.append("seeds were not varied")
+    text = "; ".join(dict.fromkeys(evidence))
     if min(sides) < 0:
         return Verdict(claim.text, test_set, "contradicted", text, varied)
     return Verdict(claim.text, test_set, "supported" if min(sides) else "undecided", text, varied)

@@ -9,13 +9,18 @@ BAD_SHARE = 0.02  # or more
 FAIR_NORMAL_RECALL = 0.7  # or more
 ROWS_NAMED = 5
 WORDS = {
-    **{"contradiction_share": "contradictory", "prior_share": "citing a prior study"},
-    **{"placeholder_share": "with placeholders", "broken_share": "broken"},
+    "contradiction_share": "contradictory",
+    "prior_share": "citing a prior study",
+    "placeholder_share": "with placeholders",
+    "broken_share": "broken",
 }
 
 
 def faults_note(rows: Mapping[str, Sequence[Run]], prefix: str) -> list[str]:
-    """One note or none. `prefix` leads the metrics' names, which older runs lack."""
+    """Returns a note that names the rows with many defects or a low normal recall, if any have.
+
+    `prefix` starts the names of the metrics. A run that lacks them is ignored.
+    """
     faults = {name: _faults(runs, prefix) for name, runs in rows.items()}
     named = [f"{name} ({', '.join(found)})" for name, found in faults.items() if found]
     if more := len(named[ROWS_NAMED:]):
@@ -24,11 +29,12 @@ def faults_note(rows: Mapping[str, Sequence[Run]], prefix: str) -> list[str]:
 
 
 def _faults(runs: Sequence[Run], prefix: str) -> list[str]:
-    means = {
-        metric: round(mean(values), 9)  # a mean of exactly 2% must not fall short as a float
-        for metric in (*WORDS, "normal_recall")
-        if (values := [r.metrics[prefix + metric] for r in runs if prefix + metric in r.metrics])
-    }
+    """Returns a phrase for each way in which one row's reports are poor, such as "5% broken"."""
+    means = {}
+    for metric in (*WORDS, "normal_recall"):
+        values = [run.metrics[prefix + metric] for run in runs if prefix + metric in run.metrics]
+        if values:  # rounded, so that a mean of exactly 2% does not fall short as a float
+            means[metric] = round(mean(values), 9)
     found = [
         f"{means[m]:.0%} {words}" for m, words in WORDS.items() if means.get(m, 0) >= BAD_SHARE
     ]

@@ -4,18 +4,17 @@ from typing import NamedTuple
 
 
 class Gloss(NamedTuple):
+    """A column's printed heading, and the phrase that explains it."""
+
     heading: str
     meaning: str
 
 
 METRICS = {
-    **{
-        f"bleu_{n}": Gloss(
-            f"B-{n}", f"BLEU-{n}: overlap with the reference in runs of 1 to {n} words"
-        )
-        for n in range(2, 5)
-    },
     "bleu_1": Gloss("B-1", "BLEU-1: overlap with the reference in single words"),
+    "bleu_2": Gloss("B-2", "BLEU-2: overlap with the reference in runs of 1 to 2 words"),
+    "bleu_3": Gloss("B-3", "BLEU-3: overlap with the reference in runs of 1 to 3 words"),
+    "bleu_4": Gloss("B-4", "BLEU-4: overlap with the reference in runs of 1 to 4 words"),
     "meteor": Gloss("M", "METEOR: overlap with the reference, allowing for stems and synonyms"),
     "rouge_l": Gloss("R-L", "ROUGE-L: the longest word sequence shared with the reference"),
     "cider": Gloss("CIDEr", "overlap with the reference, in which rare phrases count most"),
@@ -42,11 +41,15 @@ METRICS = {
     "placeholder_share": Gloss("Placeholder", "the share of reports with a placeholder like XXXX"),
     "broken_share": Gloss("Broken", "the share of reports with a broken sentence"),
 }
-# The metrics that a reader of the field's papers has not met.
-# In the terminal, which has no room to explain the headings that everyone knows.
+# The metrics that the terminal explains. It has no room for those whose headings everyone knows.
 EXPLAINED = (
-    *("meteor", "ce_f1", "findings_f1", "findings_lift"),
-    *("distinct_share", "copied_share", "normal_recall"),
+    "meteor",
+    "ce_f1",
+    "findings_f1",
+    "findings_lift",
+    "distinct_share",
+    "copied_share",
+    "normal_recall",
 )
 
 SETTINGS = {
@@ -61,31 +64,38 @@ SETTINGS = {
     "pairs.share": Gloss("Pairs", "the share of image-report pairs that it trained on"),
 }
 SET_NAMES = {
-    **{"mimic_cxr": "MIMIC-CXR", "iu_xray": "IU X-ray", "phantom": "Phantom (synthetic)"},
-    **{"chexpert": "CheXpert", "padchest": "PadChest"},
+    "mimic_cxr": "MIMIC-CXR",
+    "iu_xray": "IU X-ray",
+    "phantom": "Phantom (synthetic)",
+    "chexpert": "CheXpert",
+    "padchest": "PadChest",
 }
 
 
 def metric_heading(metric: str) -> str:
+    """Returns a metric's short heading, such as "B-4" or "val B-4"."""
     bare = metric.removeprefix("val/")
     usual = METRICS[bare].heading if bare in METRICS else bare
     return usual if bare == metric else f"val {usual}"
 
 
 def metric_meaning(metric: str) -> str:
+    """Returns the phrase that explains a metric under a table."""
     bare = metric.removeprefix("val/")
     usual = METRICS[bare].meaning if bare in METRICS else f"the metric {bare}"
     return usual if bare == metric else f"{usual}, on the validation split"
 
 
 def setting_heading(name: str) -> str:
-    """The papers' symbol, or else the name in words."""
+    """Returns a setting's heading: the papers' symbol, or else its name in words."""
     return SETTINGS[name].heading if name in SETTINGS else name.replace(".", " ").replace("_", " ")
 
 
 def setting_meaning(name: str) -> str:
+    """Returns the phrase that explains a setting's column under a table."""
     return f"{name}, {SETTINGS[name].meaning}" if name in SETTINGS else f"the setting {name}"
 
 
 def set_name(key: str) -> str:
+    """Returns a data set's printed name, such as "IU X-ray" for iu_xray."""
     return SET_NAMES.get(key, key)

@@ -1,10 +1,11 @@
-"""From a sweep's runs to cells: which runs a row may average, its tests, and the controls."""
+"""Turns a sweep's runs into cells: means over seeds, intervals, paired tests and controls."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import mean, stdev
+from typing import Any
 
 from medcycle.errors import examples
 from medcycle.model.scoring.intervals import Comparison, Resampled
@@ -28,7 +29,12 @@ MAX_FOOTNOTES = 5  # about one row's lost runs
 
 
 class Seeds:
-    """The runs that one row averages on one test set, and why the others are left out."""
+    """The runs that one row averages on one test set, with notes on those that are left out.
+
+    A row averages finished runs with the same settings, code, data and scoring, one for each seed.
+    `why_none` is the note for a row without trials, and `missing` has notes on seeds that the store
+    lacks.
+    """
 
     def __init__(
         self,
@@ -40,12 +46,17 @@ class Seeds:
         name: str = "",
     ) -> None:
         self.name = name
-        self.sweep, self.test_set, self.set_name = sweep, test_set, set_name(test_set)
+        self.sweep = sweep
+        self.test_set = test_set
+        self.set_name = set_name(test_set)
         self._tests: dict[tuple[Seeds, str], Comparison | None] = {}
         # Deleting its worst seed must not win a row its bold type.
         self._is_whole = not missing
-        self.notes = [*missing, *([NOT_RANKED] if trials else [])] if missing else []
-        self.notes += [] if trials or missing else [why_none]
+        self.notes = list(missing)
+        if missing and trials:
+            self.notes.append(NOT_RANKED)
+        if not (missing or trials):
+            self.notes.append(why_none)
         scored = [run for run in finished(trials) if store.signature_tag(test_set) in run.tags]
         if finished(trials) and not scored:
             self.notes.append(f"Not scored on {self.set_name}.")
@@ -65,20 +76,28 @@ class Seeds:
 
     @property
     def signature(self) -> str:
+        """The signature of the row's scores, or "" if it has no runs."""
         return self.runs[0].tags[store.signature_tag(self.test_set)] if self.runs else ""
 
     @property
     def scale(self) -> str:
+        """The row's signature and references as one key. Only rows with one key are compared."""
         return scale_of(self.runs[0], self.test_set) if self.runs else ""
 
     def flag(self, tag: str) -> bool:
+        """Returns whether the row has runs, and the tag is "true" on all of them."""
         return bool(self.runs) and all(run.tags.get(tag) == "true" for run in self.runs)
 
     def cell(self, metric: str, full: "Seeds | None" = None) -> Cell | None:
+        """Returns the row's mean in a metric with its interval, or None if a run lacks the metric.
+
+        The cell is marked as separated if a paired test tells it from the row `full`.
+        """
         scale = self.scale if self._is_whole else ""
         if metric.startswith("val/"):
             return mean_cell(self.runs, store.CHOSEN + metric.removeprefix("val/"), scale)
-        if not (cell := mean_cell(self.runs, store.test_prefix(self.test_set) + metric)):
+        cell = mean_cell(self.runs, store.test_prefix(self.test_set) + metric)
+        if not cell:
             return None
         interval = self._resampled.interval(metric) if self._resampled else None
         unbounded = ("findings_lift", *self.sweep.definition.plugin_metrics)
@@ -88,7 +107,10 @@ class Seeds:
         return Cell(cell.mean, cell.spread, interval, separated, scale, self.runs)
 
     def against(self, other: "Seeds", metric: str) -> Comparison | None:
-        """This row minus the other. One run against several has no fair test, so gets none."""
+        """Tests this row minus another in one metric. Returns None if no fair test exists.
+
+        None does between one run and several, or between rows that were scored differently.
+        """
         ours, theirs = self._resampled, other._resampled
         if not (ours and theirs and self._is_fair(other) and self.scale == other.scale):
             return None
@@ -99,11 +121,13 @@ class Seeds:
     def against_control(
         self, control: "ControlStatistics", metrics: Sequence[str]
     ) -> dict[str, Comparison]:
+        """Tests this row minus a control in each metric, unless their signatures differ."""
         if not self._resampled or control.statistics.signature != self.signature:
             return {}
         return self._resampled.against(control.resampled, metrics, seedless=True)
 
     def footnotes(self, full: "Seeds | None") -> list[str]:
+        """Returns the row's footnotes, such as why it has no interval or no test against `full`."""
         notes = list(self.notes)
         if self.flag(store.zero_shot_tag(self.test_set)):
             notes.append(f"Zero-shot on {self.set_name}.")
@@ -121,20 +145,24 @@ class Seeds:
         return notes
 
     def _is_fair(self, other: "Seeds") -> bool:
+        """Returns whether two different rows both have one seed, or both have several."""
         return other is not self and (len(self.runs) == 1) == (len(other.runs) == 1)
 
     @cached_property
     def warnings(self) -> dict[Run, list[str]]:
+        """The warnings that the scorer stored for each of the row's runs."""
         cards = {run: self.sweep.json(run, store.scores_file(self.test_set)) for run in self.runs}
         return {run: card["warnings"] if card else [] for run, card in cards.items()}
 
     @cached_property
     def _resampled(self) -> Resampled | None:
+        """The bootstrap of the row's runs, or None if any lacks usable per-report statistics."""
         seeds = [read_statistics(self.sweep, run, self.test_set) for run in self.runs]
         usable = [statistics for statistics in seeds if statistics and statistics.groups.any()]
         return Resampled(usable) if usable and len(usable) == len(seeds) else None
 
     def _identity(self, run: Run) -> dict[str, object]:
+        """Returns what runs must share to be averaged: their settings, code, data and scoring."""
         return {
             "settings": tuple(sorted(item for item in run.params.items() if item[0] != "seed")),
             "code": run.tags.get(store.CODE) or run.tags.get(store.COMMIT),
@@ -143,6 +171,7 @@ class Seeds:
         }
 
     def _why_left_out(self, run: Run) -> str:
+        """Returns a sentence on why the run is not among those that the row averages."""
         if run.status != "FINISHED":
             return cause_of(run)
         if store.signature_tag(self.test_set) not in run.tags:
@@ -155,6 +184,8 @@ class Seeds:
 
 @dataclass(frozen=True)
 class ControlStatistics:
+    """A control's per-report statistics, which are resampled once for all the rows."""
+
     statistics: Statistics
 
     @cached_property
@@ -163,19 +194,25 @@ class ControlStatistics:
 
 
 class Measurements:
-    """A sweep's rows of runs. Each is resampled once, however many tables show it."""
+    """A sweep's rows and controls, cached so that each is resampled once for all its tables."""
 
     def __init__(self, sweep: Sweep) -> None:
         self.sweep = sweep
         self._known: dict[tuple[str, str | None, str], Seeds] = {}
         self._controls: dict[str, ControlStatistics | None] = {}  # by the path of their statistics
+        self._stored: dict[str, dict[str, Any]] = {}  # each test set's file of controls
 
     def of(self, arm: str, test_set: str, finalist: str | None = None) -> Seeds:
+        """Returns the runs of an arm, or of one of its finalists, on a test set.
+
+        The arm of a search stands for its best finalist.
+        """
         definition = self.sweep.definition
         finalist = finalist or next(iter(definition.finalists.get(arm, ())), None)
-        if (key := (arm, finalist, test_set)) not in self._known:
+        key = (arm, finalist, test_set)
+        if key not in self._known:
             trials = self.sweep.reruns(arm, finalist) if finalist else self.sweep.tested(arm)
-            why_none = f"Never ran. {definition.skipped.get(arm, '')}".strip()
+            why_none = never_ran(self.sweep, arm)
             if self.sweep.searched(arm):
                 why_none = "Its search has no finalist that was scored on test."
             elif self.sweep.is_evaluation and arm not in definition.skipped:
@@ -186,49 +223,54 @@ class Measurements:
             )
         return self._known[key]
 
-    def controls(self, name: str, full: Mapping[str, Seeds], metrics: Sequence[str]) -> list[Row]:
-        """What is scored without the image, and other systems. `full` is by test set."""
-        run, rows = self.sweep.run, []
-        columns = [Column(test_set, metric) for test_set in full for metric in metrics]
-        stored = {key: self.sweep.json(run, store.controls_file(key)) or {} for key in full}
-        for control, heading in CONTROL_NAMES.items():
-            cells: dict[Column, Cell | None] = {}
-            for column in columns:
-                value = run.metrics.get(store.control_prefix(column.group, control) + column.metric)
-                bounds = stored[column.group].get(control, {}).get("intervals", {})
-                interval = tuple(bounds.get(column.metric, ())) or None
-                cells[column] = None if value is None else Cell(value, None, interval, runs=[run])
-            notes = {figures.get(control, {}).get("note") for figures in stored.values()} - {None}
-            rows.append(
-                Row(
-                    heading, cells, kind="control", notes=sorted(notes), block=CONTROLS, key=control
-                )
-            )
-        cells = {
-            c: mean_cell(full[c.group].runs, store.control_prefix(c.group, "shuffled") + c.metric)
-            for c in columns
-        }
-        n = max(len(seeds.runs) for seeds in full.values())
-        why = _chance_note(name, full) if {"findings_f1", "findings_lift"} <= set(metrics) else []
-        shuffled = f"{name}, shuffled images"
-        rows.append(
-            Row(shuffled, cells, kind="control", n=n, notes=why, block=CONTROLS, key="shuffled")
-        )
+    def controls(self, name: str, best: Mapping[str, Seeds], metrics: Sequence[str]) -> list[Row]:
+        """Returns the rows under a table: the controls, then other systems' recorded scores.
+
+        `best` holds, by test set, the row whose shuffled control is shown. `name` is its name.
+        """
+        columns = [Column(test_set, metric) for test_set in best for metric in metrics]
+        rows = [self._control_row(control, columns) for control in CONTROL_NAMES]
+        rows.append(_shuffled_row(name, best, columns))
         for external in self.sweep.externals:
             cells = {
                 c: mean_cell([external], store.test_prefix(c.group) + c.metric)
                 for c in columns
-                if full[c.group].scale == scale_of(external, c.group)
+                if best[c.group].scale == scale_of(external, c.group)
             }
             named = f"{external.name} (external)"
             rows.append(Row(named, cells, kind="control", block=OTHER_SYSTEMS, key=external.name))
         return [row for row in rows if any(row.cells.values())]
 
+    def stored_control(self, test_set: str, control: str) -> dict[str, Any]:
+        """Returns what the sweep stored of a control, such as its intervals. It may be empty."""
+        if test_set not in self._stored:
+            path = store.controls_file(test_set)
+            self._stored[test_set] = self.sweep.json(self.sweep.run, path) or {}
+        return self._stored[test_set].get(control, {})
+
+    def _control_row(self, control: str, columns: Sequence[Column]) -> Row:
+        """Returns the row of a control that depends on no model."""
+        run = self.sweep.run
+        cells: dict[Column, Cell | None] = {}
+        notes = set()
+        for column in columns:
+            stored = self.stored_control(column.group, control)
+            value = run.metrics.get(store.control_prefix(column.group, control) + column.metric)
+            interval = tuple(stored.get("intervals", {}).get(column.metric, ())) or None
+            cells[column] = None if value is None else Cell(value, None, interval, runs=[run])
+            notes.add(stored.get("note"))
+        footnotes = sorted(note for note in notes if note is not None)
+        heading = CONTROL_NAMES[control]
+        return Row(heading, cells, kind="control", notes=footnotes, block=CONTROLS, key=control)
+
     def against_controls(
         self, seeds: Seeds, metrics: Sequence[str]
     ) -> Iterator[tuple[str, str, Comparison]]:
-        """Each control's name, a metric, and the row minus it. Of the constants, only the best for
-        `findings_f1` is tested."""
+        """Yields (control's name, metric, test of the row minus that control).
+
+        The linear and nearest-neighbour controls are tested in every metric, and the best constant
+        in `findings_f1` alone.
+        """
         tests = {"constant": ["findings_f1"], "linear": metrics, "nearest": metrics}
         for control, tested in tests.items():
             wanted = [metric for metric in tested if metric in metrics]
@@ -237,6 +279,7 @@ class Measurements:
                     yield CONTROL_NAMES[control], metric, test
 
     def control_statistics(self, test_set: str, control: str) -> ControlStatistics | None:
+        """Returns a control's per-report statistics, or None if the sweep stored none."""
         path = store.control_statistics_file(test_set, control)
         if path not in self._controls:
             statistics = _statistics_at(self.sweep, self.sweep.run, path)
@@ -244,51 +287,84 @@ class Measurements:
         return self._controls[path]
 
     def remarks(self, rows: Sequence[Seeds]) -> list[str]:
-        """The warnings about these rows, and the other systems that are not shown."""
+        """Returns notes on these rows: the scorer's warnings, poor reports and omitted systems."""
         notes = []
+        scored = [seeds for seeds in rows if seeds.runs]
         for test_set in dict.fromkeys(seeds.test_set for seeds in rows):
-            own = [seeds for seeds in rows if seeds.test_set == test_set and seeds.runs]
-            warned = defaultdict(list)
-            for run, warnings in (item for seeds in own for item in seeds.warnings.items()):
-                for warning in warnings:
-                    warned[warning].append(run.name)
-            several = any(seeds.runs and seeds.test_set != test_set for seeds in rows)
-            where = f"On {set_name(test_set)}: " if several else ""
-            everyone = sum(len(seeds.runs) for seeds in own)
-            found = [
-                f"{where}{'Every run' if len(names) == everyone > 1 else examples(names)}: {text}"
-                for text, names in warned.items()
-            ]
-            notes += found[:MAX_FOOTNOTES]
-            if more := found[MAX_FOOTNOTES:]:
-                notes.append(f"{where}{len(more)} more warnings are in the runs' scores.json.")
+            own = [seeds for seeds in scored if seeds.test_set == test_set]
+            if not own:
+                continue
             named = {seeds.name: seeds.runs for seeds in own}
-            notes += [where + note for note in faults_note(named, store.test_prefix(test_set))]
+            found = _warning_notes(own) + faults_note(named, store.test_prefix(test_set))
+            where = f"On {set_name(test_set)}: " if len(own) < len(scored) else ""
+            notes += [where + note for note in found]
             tag = store.references_tag(test_set)
             notes += [
                 f"{external.name} (external) is left out: its signature differs."
                 for external in self.sweep.externals
-                if own and external.tags.get(tag) == own[0].runs[0].tags.get(tag)
-                if scale_of(external, test_set) != own[0].scale
+                if external.tags.get(tag) == own[0].runs[0].tags.get(tag)
+                and scale_of(external, test_set) != own[0].scale
             ]
         return notes
 
 
-def _chance_note(name: str, full: Mapping[str, Seeds]) -> list[str]:
-    """Why Lift is not the row's Findings F1 minus that of the row with shuffled images."""
-    levels = [
-        f"{f1.mean - lift.mean:.3f}" + f" on {seeds.set_name}" * (len(full) > 1)
-        for seeds in full.values()
-        if (f1 := seeds.cell("findings_f1")) and (lift := seeds.cell("findings_lift"))
+def _warning_notes(rows: Sequence[Seeds]) -> list[str]:
+    """Returns a note for each of the scorer's first few warnings, naming the runs that got it."""
+    warned = defaultdict(list)
+    for seeds in rows:
+        for run, warnings in seeds.warnings.items():
+            for warning in warnings:
+                warned[warning].append(run.name)
+    everyone = sum(len(seeds.runs) for seeds in rows)
+    notes = [
+        f"{'Every run' if len(names) == everyone > 1 else examples(names)}: {warning}"
+        for warning, names in warned.items()
     ]
+    if more := notes[MAX_FOOTNOTES:]:
+        notes[MAX_FOOTNOTES:] = [f"{len(more)} more warnings are in the runs' scores.json."]
+    return notes
+
+
+def _shuffled_row(name: str, best: Mapping[str, Seeds], columns: Sequence[Column]) -> Row:
+    """Returns the control row of a model's scores with shuffled images."""
+    cells = {
+        c: mean_cell(best[c.group].runs, store.control_prefix(c.group, "shuffled") + c.metric)
+        for c in columns
+    }
+    shows_both = {"findings_f1", "findings_lift"} <= {column.metric for column in columns}
+    return Row(
+        f"{name}, shuffled images",
+        cells,
+        kind="control",
+        n=max(len(seeds.runs) for seeds in best.values()),
+        notes=_chance_note(name, best) if shows_both else [],
+        block=CONTROLS,
+        key="shuffled",
+    )
+
+
+def _chance_note(name: str, best: Mapping[str, Seeds]) -> list[str]:
+    """Returns the footnote on why Lift is not Findings F1 minus that of the shuffled row."""
+    levels = []
+    for seeds in best.values():
+        f1, lift = seeds.cell("findings_f1"), seeds.cell("findings_lift")
+        if f1 and lift:
+            where = f" on {seeds.set_name}" if len(best) > 1 else ""
+            levels.append(f"{f1.mean - lift.mean:.3f}{where}")
     note = "This row is one shuffle. Lift subtracts the mean Findings F1 of all shuffles"
     return [f"{note}, which for {name} is {' and '.join(levels)}."] if levels else []
 
 
-def side(test: Comparison | None) -> int:
-    """1 or -1 where the interval lies wholly above or below 0.
+def never_ran(sweep: Sweep, arm: str) -> str:
+    """Returns the footnote for an arm without trials, with how to run it if it was skipped."""
+    return f"Never ran. {sweep.definition.skipped.get(arm, '')}".strip()
 
-    A difference that prints as 0.000 has none: two BLEU scores without a match differ by smoothing.
+
+def side(test: Comparison | None) -> int:
+    """Returns 1 or -1 if a test's interval lies wholly above or below 0, and otherwise 0.
+
+    A difference that prints as 0.000 also gives 0, because two BLEU scores without a match differ
+    only by smoothing.
     """
     if test is None or round(test.difference, 3) == 0:
         return 0
@@ -296,7 +372,7 @@ def side(test: Comparison | None) -> int:
 
 
 def mean_cell(runs: Sequence[Run], key: str, scale: str = "") -> Cell | None:
-    """None if any of the runs lacks the metric, since the mean would be over fewer."""
+    """Returns a metric's mean and standard deviation over runs, or None if any run lacks it."""
     values = [run.metrics[key] for run in runs if key in run.metrics]
     if not runs or len(values) < len(runs):
         return None
@@ -306,25 +382,29 @@ def mean_cell(runs: Sequence[Run], key: str, scale: str = "") -> Cell | None:
 
 
 def scale_of(run: Run, test_set: str) -> str:
+    """Returns a key that is equal for runs with the same signature and references on a test set."""
     tags = (store.signature_tag(test_set), store.references_tag(test_set))
     return "@".join(run.tags.get(tag, "") for tag in tags)
 
 
 def cause_of(run: Run) -> str:
-    """A sentence on why a run has no scores. It never quotes an exception's message."""
+    """Returns a sentence on why a run has no scores. It never quotes an exception's message."""
     unexplained = {"RUNNING": "It is running.", "FAILED": "It failed."}
     return run.tags.get(store.FAILURE, unexplained.get(run.status, "It did not finish."))[:300]
 
 
 def is_on(parameter: str) -> bool:
+    """Returns whether a setting, as MLflow stores it, is on: not false, zero or empty."""
     return parameter not in ("false", "0", "0.0", "-0.0", "")
 
 
 def read_statistics(sweep: Sweep, run: Run, test_set: str) -> Statistics | None:
+    """Loads a run's per-report statistics on a test set. Returns None if it has none."""
     return _statistics_at(sweep, run, store.test_prefix(test_set) + store.STATISTICS)
 
 
 def _statistics_at(sweep: Sweep, run: Run, file: str) -> Statistics | None:
+    """Loads per-report statistics from an artifact of a run. Returns None if it is absent."""
     content = sweep.reader.read(run, file)
     if content is None:
         return None

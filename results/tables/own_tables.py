@@ -1,4 +1,4 @@
-"""The table that a table file describes: rows of one or several sweeps, or a paper's, renamed."""
+"""Builds the table that a user's table file describes, from sweeps or from a paper's table."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ from functools import cache
 from medcycle.errors import InputError, unknown_name
 from medcycle.results import store
 from medcycle.results.published import paper_tables
-from medcycle.results.recorded.readers import Reader
+from medcycle.results.recorded.readers import Reader, Run
 from medcycle.results.recorded.sweeps import all_sweeps, choose_sweeps, named_sweep
 from medcycle.results.tables import captions, headings
 from medcycle.results.tables.measurements import Measurements, Seeds, is_on
@@ -26,14 +26,17 @@ FOLDER = "own"
 
 
 class NamedSweeps:
-    """The sweeps that table files name. Each is measured once."""
+    """Finds the sweeps that table files name, and measures each only once."""
 
     def __init__(self, open_reader: Callable[[], Reader]) -> None:
         self._open = cache(open_reader)  # a published table needs no store
         self._known: dict[str, Measurements] = {}
 
     def find(self, name: str) -> Measurements:
-        """By its own name, or else by its space's, which stands for the latest finished."""
+        """Returns the measurements of the sweep with this name.
+
+        The name of a search space stands for its latest finished sweep.
+        """
         if name not in self._known:
             sweeps = all_sweeps(self._open())
             latest = [sweep for sweep in choose_sweeps(self._open()) if sweep.space == name]
@@ -45,6 +48,7 @@ class NamedSweeps:
 
 
 def own_table(file: TableFile, stem: str, sweeps: NamedSweeps) -> Table:
+    """Builds the table that a table file describes. `stem` names its output files."""
     if file.paper:
         table = _picked(_papers_view(file, sweeps), file)
     elif file.sweep and not _is_tested(sweeps.find(file.sweep)):
@@ -63,14 +67,16 @@ def own_table(file: TableFile, stem: str, sweeps: NamedSweeps) -> Table:
 
 
 def _is_tested(measurements: Measurements) -> bool:
+    """Returns whether the sweep has any trial that was meant to be scored on a test set."""
     sweep = measurements.sweep
     return bool(sweep.definition.test_sets) and any(map(sweep.tested, sweep.arms))
 
 
 def _papers_view(file: TableFile, sweeps: NamedSweeps) -> Table:
-    """Published alone, or with a sweep beside it."""
+    """Returns the paper's table that the file names, with the sweep's figures if it names one."""
     papers = {paper.stem: paper for paper in paper_tables()}
-    if not (paper := papers.get(file.paper.lower())):
+    paper = papers.get(file.paper.lower())
+    if not paper:
         raise unknown_name("paper's table", file.paper, papers)
     if not file.sweep:
         return published_view(paper)
@@ -82,7 +88,7 @@ def _papers_view(file: TableFile, sweeps: NamedSweeps) -> Table:
 
 
 def _picked(table: Table, file: TableFile) -> Table:
-    """Some of a finished table's rows and columns."""
+    """Returns a table with only the rows and columns that the file lists, under its names."""
     named = [row for row in table.rows if row.kind != "control"]
     metrics = dict.fromkeys(column.metric for column in table.columns)
     groups = dict.fromkeys(column.group for column in table.columns)
@@ -96,7 +102,8 @@ def _picked(table: Table, file: TableFile) -> Table:
         if row.name == key
     ]
     wanted = file.columns or dict.fromkeys([*table.labels, *metrics], "")
-    if not (shown := [key for key in wanted if key in metrics]):
+    shown = [key for key in wanted if key in metrics]
+    if not shown:
         raise InputError("'columns' names no metric.")
     labels = {key: wanted[key] or table.labels[key] for key in wanted if key in table.labels}
     needs_names = any(file.rows.values()) or len(labels) < len(table.labels)
@@ -106,7 +113,7 @@ def _picked(table: Table, file: TableFile) -> Table:
         rows=(rows or named) + [row for row in table.rows if row.kind == "control"],
         columns=columns,
         labels=labels,
-        headings={**table.headings, **{key: wanted[key] for key in shown if wanted[key]}},
+        headings=dict(table.headings) | {key: wanted[key] for key in shown if wanted[key]},
         name_heading=(table.name_heading or "") if needs_names else table.name_heading,
         shown=None if rows else table.shown,
         screen_only=() if file.columns else table.screen_only,
@@ -114,11 +121,15 @@ def _picked(table: Table, file: TableFile) -> Table:
 
 
 def _measured(file: TableFile, sweeps: NamedSweeps) -> Table:
-    """Every row is tested against the first, whose sweep gives the controls."""
+    """Builds a table of test scores from the file's rows, which may come from several sweeps.
+
+    Every row is tested against the first, whose sweep gives the controls.
+    """
     keys = list(file.rows) or list(_row_names(sweeps.find(file.sweep)))
     found = [_find_row(key, file.sweep, sweeps) for key in keys]
     home = found[0][0]
-    definition, sets = home.sweep.definition, list(file.test_set or home.sweep.definition.test_sets)
+    definition = home.sweep.definition
+    sets = list(file.test_set or definition.test_sets)
     _check("test set", sets, definition.test_sets)
     names = [file.rows.get(key) or key for key in keys]
     seeds = [{key: one.of(arm, key, finalist) for key in sets} for one, arm, finalist in found]
@@ -136,15 +147,10 @@ def _measured(file: TableFile, sweeps: NamedSweeps) -> Table:
     )
     runs = [run for one in everything for run in one.runs]
     settings = {name for run in runs for name in run.params}
-    prefixes = {store.CHOSEN: "val/"} | {store.test_prefix(key): "" for key in sets}
-    known = {
-        shown + name.removeprefix(prefix)
-        for prefix, shown in prefixes.items()
-        for name in {name for run in runs for name in run.metrics if name.startswith(prefix)}
-    }
-    _check("column", file.columns, known | settings)
+    _check("column", file.columns, _recorded_metrics(runs, sets) | settings)
     labels = [key for key in wanted if key in settings or key in usual]
-    if not (metrics := [key for key in wanted if key not in labels]):
+    metrics = [key for key in wanted if key not in labels]
+    if not metrics:
         raise InputError("'columns' names no metric.")
     columns = [Column(key, metric) for key in sets for metric in metrics]
     ticks = {key for key in definition.ticks if key not in (*definition.rows, *definition.search)}
@@ -180,14 +186,30 @@ def _measured(file: TableFile, sweeps: NamedSweeps) -> Table:
     )
 
 
+def _recorded_metrics(runs: Sequence[Run], test_sets: Sequence[str]) -> set[str]:
+    """Returns the metrics that any of the runs has, named as a table file's columns are."""
+    prefixes = {store.CHOSEN: "val/"} | {store.test_prefix(key): "" for key in test_sets}
+    return {
+        shown + name.removeprefix(prefix)
+        for prefix, shown in prefixes.items()
+        for run in runs
+        for name in run.metrics
+        if name.startswith(prefix)
+    }
+
+
 def _row_names(measurements: Measurements) -> dict[str, tuple[str, str | None]]:
-    """The arm and the finalist of each row in the sweep's own table."""
+    """Returns the (arm, finalist) of each row in a sweep's own table, by the row's name."""
     return {finalist or arm: (arm, finalist) for arm, finalist in measurements.sweep.rows}
 
 
 def _find_row(key: str, default: str, sweeps: NamedSweeps) -> tuple[Measurements, str, str | None]:
-    """ROW or SWEEP/ROW. The arm of a search stands for its winner."""
-    name, row = default, key
+    """Resolves ROW or SWEEP/ROW to its sweep's measurements, its arm and its finalist.
+
+    A bare ROW belongs to the sweep `default`. The arm of a search stands for its best finalist.
+    """
+    name = default
+    row = key
     if not (default and key in _row_names(sweeps.find(default))) and "/" in key:
         name, _, row = key.partition("/")
     if not name:
@@ -202,6 +224,7 @@ def _find_row(key: str, default: str, sweeps: NamedSweeps) -> tuple[Measurements
 
 
 def _check_comparable(name: str, seeds: Seeds, first_name: str, first: Seeds) -> None:
+    """Raises InputError if a row differs from the first in protocol, signature or test cases."""
     if not seeds.runs:
         return
     ours, theirs = (one.runs[0].params["score.protocol"] for one in (seeds, first))
@@ -217,11 +240,13 @@ def _check_comparable(name: str, seeds: Seeds, first_name: str, first: Seeds) ->
 
 
 def _settings(seeds: Seeds, names: Sequence[str], ticks: Collection[str]) -> dict[str, Label]:
+    """Returns a row's values of the named settings, with those in `ticks` as on or off."""
     values = seeds.runs[0].params if seeds.runs else {}
     return {n: (is_on if n in ticks else typed)(values[n]) for n in names if n in values}
 
 
 def _controls(table: Table, wanted: Mapping[str, str] | None) -> list[Row]:
+    """Returns the table's control rows that `wanted` lists, renamed, or all if it is None."""
     rows = {row.key: row for row in table.rows if row.kind == "control"}
     if wanted is None:
         return list(rows.values())
@@ -235,6 +260,7 @@ def _without_intervals(row: Row) -> Row:
 
 
 def _check(kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    """Raises InputError for the first name that is not known, and suggests the nearest one."""
     for name in names:
         if name not in known:
             raise unknown_name(kind, name, known)

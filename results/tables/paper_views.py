@@ -18,6 +18,7 @@ PAPERS_RECIPES = ("paper", "paper_cycled", "authors_code")
 
 
 def published_view(paper: PaperTable) -> Table:
+    """Builds a paper's table with only the figures that the paper printed."""
     return Table(
         stem=f"{FOLDER}/{paper.stem}.published",
         title=f"{paper.title} (published)",
@@ -36,12 +37,13 @@ def published_view(paper: PaperTable) -> Table:
 
 
 def measured_views(paper: PaperTable, measurements: Measurements) -> list[Table]:
-    """The measured view, and the one side by side.
+    """Fills a paper's table from a sweep. Returns the measured view and the side-by-side view.
 
     A sweep that was tested on none of the paper's sets gets columns for its own. Published figures
     stay under the set that they were made on.
     """
-    sweep, tested = measurements.sweep, measurements.sweep.definition.test_sets
+    sweep = measurements.sweep
+    tested = sweep.definition.test_sets
     on_papers_sets = bool(set(tested) & set(paper.test_sets))
     sets = paper.test_sets if on_papers_sets else tested
     ours = [row for row in paper.rows if row.arm and (not row.rival or sweep.tested(row.arm))]
@@ -53,7 +55,8 @@ def measured_views(paper: PaperTable, measurements: Measurements) -> list[Table]
     for row in paper.rows:
         published = _published_row(paper, row)
         if row not in ours:
-            measured += [published] if on_papers_sets else []
+            if on_papers_sets:
+                measured.append(published)
             beside.append(published)
             continue
         own = {key: seeds[key][row.arm] for key in sets}
@@ -76,7 +79,7 @@ def measured_views(paper: PaperTable, measurements: Measurements) -> list[Table]
         stem=f"{FOLDER}/{paper.stem}.measured",
         title=f"{paper.title} (measured)",
         caption="Test scores.",
-        caveats=caveats + [cited] * (len(measured) > len(ours)),
+        caveats=[*caveats, cited] if len(measured) > len(ours) else caveats,
         provenance=captions.measured(sweep, runs),
         synthetic=sweep.synthetic,
         baseline=paper.full_name,
@@ -106,8 +109,9 @@ def measured_views(paper: PaperTable, measurements: Measurements) -> list[Table]
 
 
 def why_incomparable(row: PaperRow, seeds: Seeds, metric: str) -> str | None:
-    """Why these runs' figure may not be subtracted from the published one, if there is a reason."""
-    run, key = seeds.runs[0], seeds.test_set
+    """Returns why a published figure may not be subtracted from these runs', or None if it may."""
+    run = seeds.runs[0]
+    key = seeds.test_set
 
     def sources(tag: str) -> set[str]:
         return set(re.findall(r"\w+", run.tags.get(tag, "")))
@@ -136,6 +140,7 @@ def _columns(metrics: Sequence[str], sets: Sequence[str]) -> list[Column]:
 
 
 def _published_row(paper: PaperTable, row: PaperRow) -> Row:
+    """Converts one of a paper's rows to a table row of its published figures."""
     scale = "published" if paper.ranked else ""
     return Row(
         row.name,
@@ -152,9 +157,14 @@ def _published_row(paper: PaperTable, row: PaperRow) -> Row:
 
 
 def _seeds(measurements: Measurements, row: PaperRow, test_set: str) -> Seeds:
-    """An arm's name is not enough: a flag or an edited space may have made it another model."""
+    """Returns the runs that fill a paper's row, or none if its arm ran with other settings.
+
+    An arm's name is not enough, because a flag or an edited space may have made it another model.
+    """
     seeds = measurements.of(row.arm, test_set)
-    for name, wanted in row.settings.items() if seeds.runs else ():
+    if not seeds.runs:
+        return seeds
+    for name, wanted in row.settings.items():
         found = seeds.runs[0].params.get(name, "0")
         if name == "data.images":  # which is empty where only one source was given
             found = seeds.runs[0].tags.get(store.IMAGES_FROM, found)
@@ -171,6 +181,10 @@ def _seeds(measurements: Measurements, row: PaperRow, test_set: str) -> Seeds:
 def measured_row(
     like: Row, columns: Sequence[Column], own: Mapping[str, Seeds], full: Mapping[str, Seeds]
 ) -> Row:
+    """Returns a row with the name and labels of `like`, and the scores of the runs in `own`.
+
+    Each score is tested against `full`. Both mappings are by test set.
+    """
     notes = [note for key, seeds in own.items() for note in seeds.footnotes(full[key])]
     counts = {key: len(seeds.runs) for key, seeds in own.items()}
     n = max(counts.values())
@@ -185,7 +199,7 @@ def measured_row(
 
 
 def _beside(row: PaperRow, measured: Row, published: Row, own: Mapping[str, Seeds]) -> list[Row]:
-    """The measured row, the published one, and their difference where one may be taken."""
+    """Returns the measured row, the published one and, where they compare, their difference."""
     differences: dict[Column, Cell | None] = {}
     reasons = []
     for column, cell in measured.cells.items():

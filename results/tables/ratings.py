@@ -27,7 +27,10 @@ ANSWERS = ("a", "b", "tie")
 
 
 def find_run(reader: Reader, name: str) -> tuple[Sweep, Run]:
-    """By SWEEP/TRIAL, a sweep of one run, another system's recorded name, or a run id."""
+    """Returns the run that a name refers to, with a sweep through which to read it.
+
+    The name is SWEEP/TRIAL, a sweep of one run, another system's recorded name, or a run id.
+    """
     for sweep in all_sweeps(reader)[:1]:
         for run in (run for run in reversed(sweep.externals) if name in (run.name, run.id)):
             return sweep, run
@@ -37,7 +40,11 @@ def find_run(reader: Reader, name: str) -> tuple[Sweep, Run]:
 def blind_sheet(
     reader: Reader, names: Sequence[str], test_set: str | None, cases: int, seed: int
 ) -> tuple[str, str]:
-    """The sheet as CSV, and as JSON the key that says whose report stands where."""
+    """Draws test cases for a blind comparison of two runs. Returns the sheet and its key.
+
+    The sheet is CSV, with the two reports in random order. The key is JSON, and says whose report
+    stands where.
+    """
     found = [find_run(reader, name) for name in names]
     (_, first), (_, second) = found
     if first.id == second.id:
@@ -62,7 +69,8 @@ def blind_sheet(
     first_is_a = (rng.permutation(len(chosen)) % 2 == rng.integers(2)).tolist()
     # Items of different sheets never share a name, so the wrong key cannot decode one.
     stamp = hashlib.sha256(repr([first.id, second.id, test_set, cases, seed]).encode()).hexdigest()
-    lines, items = [], {}
+    lines = []
+    items = {}
     for number, (row, is_a) in enumerate(zip(chosen, first_is_a, strict=True), 1):
         item = f"s{stamp[:6]}-{number:04}"
         reports = [_plain(table["report"][row]) for table in (ours, theirs)]
@@ -83,12 +91,15 @@ def blind_sheet(
 
 
 def _plain(report: str) -> str:
-    """Capitals, or spaces before full stops, would give a system away."""
+    """Normalises a report's case and spacing, which would otherwise give its system away."""
     return re.sub(r" (?=[.,;:])", "", " ".join(report.lower().split()))
 
 
 def rating_table(sheets: Sequence[Path], key_files: Sequence[Path], stem: str) -> Table:
-    """One group of columns for each key. The sheets of several raters are pooled."""
+    """Builds the table of losses, ties and wins from filled rating sheets and their keys.
+
+    Each key gets a group of columns. The sheets of several raters are pooled.
+    """
     for given in (sheets, key_files):
         if len({path.resolve() for path in given}) < len(given):
             raise InputError("A file is named twice, which would count its ratings twice.")
@@ -127,18 +138,17 @@ def rating_table(sheets: Sequence[Path], key_files: Sequence[Path], stem: str) -
     rows = []
     for question in QUESTIONS:
         tallies = {group: found.get(question, Counter()) for group, found in counts.items()}
-        cells = {
-            c: Cell(100 * tallies[c.group][c.metric] / total) if total else None
-            for c in columns
-            for total in [tallies[c.group].total()]
-        }
+        cells: dict[Column, Cell | None] = {}
+        for column in columns:
+            tally = tallies[column.group]
+            cells[column] = Cell(100 * tally[column.metric] / tally.total()) if tally else None
         totals = ", ".join(str(tally.total()) for tally in tallies.values())
         rows.append(Row(question.capitalize(), cells, {"ratings": totals}))
     data = "; ".join(dict.fromkeys(key["data"] for key in keys))
     return Table(
         stem=stem,
         title="Blind human comparison (as KGAE's Table 3)",
-        caption=("Percentages of the ratings, with a win for the run named first."),
+        caption="Percentages of the ratings, with a win for the run named first.",
         caveats=[f"{data}. Sheets: {len(sheets)}. Blank answers, which are not counted: {blanks}."],
         synthetic="synthetic" in data.lower(),
         columns=columns,
@@ -150,6 +160,7 @@ def rating_table(sheets: Sequence[Path], key_files: Sequence[Path], stem: str) -
 
 
 def _read_key(path: Path) -> dict[str, Any]:
+    """Reads a rating sheet's key. Raises InputError if the file is not one."""
     try:
         key = json.loads(read_text(path))
         texts = [*key["names"], key["data"], key["test_set"]]

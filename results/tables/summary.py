@@ -16,13 +16,17 @@ from medcycle.results.tables.measurements import Measurements, Seeds, side
 
 CONTROLS_METRIC = "findings_f1"  # a constant report can match a good model in BLEU
 CONTROL_WORDS = {
-    **{"constant": "the best constant report", "random": "a random training report"},
-    **{"nearest": "the nearest neighbour", "linear": "the linear classifier"},
+    "constant": "the best constant report",
+    "random": "a random training report",
+    "nearest": "the nearest neighbour",
+    "linear": "the linear classifier",
 }
 
 
 @dataclass(frozen=True)
 class Contender:
+    """A row that could win its sweep: an arm, a finalist or a search trial, with its runs."""
+
     name: str  # of its row
     arm: str
     runs: list[Run]
@@ -30,15 +34,18 @@ class Contender:
 
     @property
     def validation(self) -> list[dict[str, float]]:
+        """The validation scores of each of its seeds."""
         return [searches.validation(run) for run in self.trained]
 
     def mean(self, metric: str) -> float:
+        """Returns a validation metric's mean over its seeds."""
         return mean(scores[metric] for scores in self.validation)
 
 
 def contenders(measurements: Measurements) -> list[Contender]:
-    """The rows that could win, best on validation first. One with a deleted seed cannot."""
-    sweep, definition = measurements.sweep, measurements.sweep.definition
+    """Returns the rows that could win, best on validation first. One with a deleted seed cannot."""
+    sweep = measurements.sweep
+    definition = sweep.definition
     rows = []
     for arm, finalist in sweep.rows:
         runs = finished(sweep.searched(arm))
@@ -55,7 +62,7 @@ def contenders(measurements: Measurements) -> list[Contender]:
 
 
 def leaders(measurements: Measurements) -> list[Contender]:
-    """The best row on validation, with every row that is level with it.
+    """Returns the best row on validation, and every row that is level with it.
 
     Rows are level if their scores differ by less than a table shows. BLEU scores without a match,
     such as 6e-11 and 5e-11, differ only by smoothing.
@@ -71,15 +78,16 @@ def leaders(measurements: Measurements) -> list[Contender]:
 
 
 def winner_of(measurements: Measurements) -> Contender | None:
-    """The best row on validation, unless another is level with it."""
+    """Returns the best row on validation, or None if there is none or another is level with it."""
     best = leaders(measurements)
     return best[0] if len(best) == 1 else None
 
 
 def best_on_validation(measurements: Measurements, rows: Sequence[Seeds]) -> int:
-    """The index of the row that did best on validation. A table's shuffled control is that row's.
+    """Returns the index of the row that did best on validation.
 
-    Rows of other sweeps, and rows that could not win, come last.
+    A table's shuffled control is that row's. Rows of other sweeps, and rows that could not win,
+    come last.
     """
     ranked = [set(one.runs) for one in contenders(measurements)]
     best = (index for runs in ranked for index, row in enumerate(rows) if runs & set(row.runs))
@@ -87,21 +95,24 @@ def best_on_validation(measurements: Measurements, rows: Sequence[Seeds]) -> int
 
 
 def winner_name(measurements: Measurements) -> str:
-    return winner.name if (winner := winner_of(measurements)) else ""
+    """Returns the name of the sweep's winning row, or "" if nothing won."""
+    winner = winner_of(measurements)
+    return winner.name if winner else ""
 
 
 def settings_of(sweep: Sweep, contender: Contender) -> list[str]:
-    """What its arm changed, and what the search drew, as NAME=VALUE."""
-    definition, run = sweep.training.definition, contender.trained[0]
+    """Returns the settings that a row's arm changed and its search drew, each as NAME=VALUE."""
+    definition = sweep.training.definition
+    run = contender.trained[0]
     drawn = searches.drawn(sweep.training, run) if definition.search else {}
     changes = {**definition.changes.get(run.tags[store.ARM], {}), **drawn}
     return [f"{name}={short_value(value)}" for name, value in changes.items()]
 
 
 def summary(measurements: Measurements) -> str:
-    """A sweep's result in a few sentences: what won, how it scored on test, and what failed."""
+    """Returns a sweep's result in a few sentences: what won, its test scores, and what failed."""
     sweep = measurements.sweep
-    sentences = [] if sweep.ran_to_its_end else ["The sweep is incomplete."]
+    sentences = [] if sweep.ran_to_its_end else [captions.INCOMPLETE]
     best = leaders(measurements)
     if not best:
         sentences.append("Nothing won: no row has all its runs and their validation scores.")
@@ -120,7 +131,7 @@ def summary(measurements: Measurements) -> str:
 
 
 def _on_test(measurements: Measurements, winner: Contender) -> list[str]:
-    """The sentences on the winner's test scores and on how it compares with the controls."""
+    """Returns the sentences on the winner's test scores and its comparison with the controls."""
     sweep = measurements.sweep
     is_finalist = winner.name in sweep.definition.finalists.get(winner.arm, ())
     finalist = winner.name if is_finalist else None
@@ -132,13 +143,16 @@ def _on_test(measurements: Measurements, winner: Contender) -> list[str]:
 
 
 def _trained(sweep: Sweep, runs: list[Run]) -> list[Run]:
+    """Returns the runs that trained these runs' models, or none if any of them is gone."""
     known = {run.id: run for run in sweep.training.trials}
     sources = [run.tags.get(store.SOURCE, run.id) for run in runs]
     return [known[key] for key in sources] if set(sources) <= set(known) else []
 
 
 def _who_won(sweep: Sweep, winner: Contender, second: Contender | None = None) -> str:
-    ranking, goal = searches.ranking(sweep.training), searches.objectives(sweep.training)[0]
+    """Returns the sentence that names the winner, its settings, its score and the runner-up."""
+    ranking = searches.ranking(sweep.training)
+    goal = searches.objectives(sweep.training)[0]
     changes = settings_of(sweep, winner)
     settings = _listed(changes) or f"the settings of the recipe {sweep.run.tags[store.RECIPE]}"
     alone = len(sweep.arms) == 1 and not sweep.definition.search
@@ -159,13 +173,17 @@ def _who_won(sweep: Sweep, winner: Contender, second: Contender | None = None) -
 
 
 def _test_scores(sweep: Sweep, tested: list[Seeds]) -> str:
-    goal, parts = searches.objectives(sweep.training)[0], []
+    """Returns the sentence that gives the winner's objective on each test set, with intervals."""
+    goal = searches.objectives(sweep.training)[0]
+    parts = []
     for seeds in tested:
         if cell := seeds.cell(goal):
-            low, high = cell.interval or (None, None)
-            interval = f"95% interval {low:z.3f} to {high:z.3f}" if cell.interval else "no interval"
+            interval = "no interval"
+            if cell.interval:
+                interval = f"95% interval {cell.interval[0]:z.3f} to {cell.interval[1]:z.3f}"
             where = set_name(seeds.test_set)
-            where += " (synthetic)" * (sweep.synthetic and "synthetic" not in where)
+            if sweep.synthetic and "synthetic" not in where:
+                where += " (synthetic)"
             parts.append(f"{cell.mean:z.3f} ({interval}) on {where}")
     n = len(tested[0].runs)
     over = f"as the mean of {n} seeds" if n > 1 else "from a single seed"
@@ -173,12 +191,15 @@ def _test_scores(sweep: Sweep, tested: list[Seeds]) -> str:
 
 
 def _controls(measurements: Measurements, seeds: Seeds, test_sets: int) -> str:
+    """Returns the sentence on which controls a row beats, matches or loses to in Findings F1."""
     sides: dict[int, list[str]] = defaultdict(list)
-    if (lift := seeds.cell("findings_lift")) and lift.interval:
+    lift = seeds.cell("findings_lift")
+    if lift and lift.interval:
         low, high = lift.interval if round(lift.mean, 3) else (0, 0)
         sides[(low > 0) - (high < 0)].append("shuffled images")
     for control, words in CONTROL_WORDS.items():
-        if (found := _side_of(measurements, seeds, control)) is not None:
+        found = _side_of(measurements, seeds, control)
+        if found is not None:
             sides[found].append(words)
     verbs = {1: "beats", 0: "is not clearly different from", -1: "loses to"}
     clauses = [
@@ -188,34 +209,40 @@ def _controls(measurements: Measurements, seeds: Seeds, test_sets: int) -> str:
     ]
     if clauses and not sides[1]:
         clauses.insert(0, "it beats no control")
-    where = f" on {seeds.set_name}" * (test_sets > 1)
+    where = f" on {seeds.set_name}" if test_sets > 1 else ""
     return f"In {metric_heading(CONTROLS_METRIC)}{where} {'; '.join(clauses)}." if clauses else ""
 
 
 def _side_of(measurements: Measurements, seeds: Seeds, control: str) -> int | None:
-    """By the paired test. A control with no per-report statistics is judged by whether the two
-    intervals overlap, which is stricter."""
+    """Returns 1 if the row beats a control, -1 if it loses, 0 if unclear, or None if untested.
+
+    It uses the paired test. A control without per-report statistics is judged by whether the two
+    intervals overlap, which is stricter.
+    """
     if statistics := measurements.control_statistics(seeds.test_set, control):
         test = seeds.against_control(statistics, [CONTROLS_METRIC]).get(CONTROLS_METRIC)
         return side(test) if test else None
-    sweep, ours = measurements.sweep, seeds.cell(CONTROLS_METRIC)
-    stored = sweep.json(sweep.run, store.controls_file(seeds.test_set)) or {}
-    theirs = stored.get(control, {}).get("intervals", {}).get(CONTROLS_METRIC)
+    ours = seeds.cell(CONTROLS_METRIC)
+    stored = measurements.stored_control(seeds.test_set, control)
+    theirs = stored.get("intervals", {}).get(CONTROLS_METRIC)
     if not (ours and ours.interval and theirs):
         return None
     return (ours.interval[0] > theirs[1]) - (ours.interval[1] < theirs[0])
 
 
 def _spelled(metric: str) -> str:
-    """BLEU-4 for B-4: a sentence has room for it."""
-    name, colon, _ = METRICS[metric].meaning.partition(":") if metric in METRICS else ("", "", "")
-    return name if colon else metric_heading(metric)
+    """Returns a metric's name for use in a sentence, such as "BLEU-4" where a table has "B-4"."""
+    if metric in METRICS and ":" in METRICS[metric].meaning:
+        return METRICS[metric].meaning.partition(":")[0]
+    return metric_heading(metric)
 
 
 def short_value(value: object) -> str:
+    """Formats a setting's value for a sentence, with a float to four significant digits."""
     return f"{value:.4g}" if isinstance(value, float) else store.parameter_text(value)
 
 
 def _listed(items: Iterable[str], word: str = "and") -> str:
+    """Joins items as "a, b and c", with `word` before the last."""
     *others, last = [*items] or [""]
     return f"{', '.join(others)} {word} {last}" if others else last

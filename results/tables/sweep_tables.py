@@ -1,6 +1,7 @@
 """A sweep's own tables, as its search space declares them."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from medcycle.errors import examples
 from medcycle.results import store
@@ -16,6 +17,7 @@ from medcycle.results.tables.measurements import (
     cause_of,
     is_on,
     mean_cell,
+    never_ran,
 )
 from medcycle.results.tables.summary import best_on_validation, winner_name
 from medcycle.results.tables.table import Column, Difference, Label, Row, Table
@@ -24,187 +26,200 @@ TRIALS_SHOWN = 20
 
 
 def sweep_tables(measurements: Measurements) -> list[Table]:
-    """The arms on each test set; or a search's finalists on each, then its ranking."""
+    """Builds a sweep's tables: one of its arms or finalists for each test set.
+
+    A search also gets its ranking of trials. A sweep without test sets gets validation scores.
+    """
     definition = measurements.sweep.definition
     if not definition.test_sets:
         return [_validation_table(measurements)]
-    is_tested = not definition.search or any(definition.finalists.values())
-    tables = [_test_table(measurements, key) for key in definition.test_sets if is_tested]
-    return tables + ([_ranking(measurements)] if definition.search else [])
+    tables = []
+    if not definition.search or any(definition.finalists.values()):
+        tables += [_test_table(measurements, test_set) for test_set in definition.test_sets]
+    if definition.search:
+        tables.append(_ranking_table(measurements))
+    return tables
 
 
-def tested_rows(
-    measurements: Measurements, test_set: str
-) -> list[tuple[str, Seeds, dict[str, Label]]]:
-    """Each arm, or each finalist, with the values that label it."""
-    sweep, rows = measurements.sweep, []
-    for arm, finalist in sweep.rows:
-        seeds = measurements.of(arm, test_set, finalist)
-        labels = _labels(sweep, arm, [*seeds.runs, *sweep.tested(arm)])
-        for trial in (run for run in sweep.searched(arm) if run.name == finalist):
-            labels |= _drawn(sweep, trial)
-        rows.append((finalist or arm, seeds, labels | {"arm": arm}))
-    return rows
+def tested_rows(measurements: Measurements, test_set: str) -> list[Seeds]:
+    """Returns the runs of each arm or finalist on a test set, in the order of the table's rows."""
+    return [measurements.of(arm, test_set, finalist) for arm, finalist in measurements.sweep.rows]
+
+
+def _sweep_table(measurements: Measurements, runs: Sequence[Run], **own: Any) -> Table:
+    """Builds a table from `own` and from the fields that all of a sweep's tables share."""
+    sweep = measurements.sweep
+    shared: dict[str, Any] = {
+        "stem": sweep.stem,
+        "title": sweep.definition.title,
+        "labels": label_headings(sweep),
+        "meanings": label_meanings(sweep),
+        "caveats": captions.caveats([sweep], runs),
+        "provenance": f"{captions.setup(sweep, runs)} {captions.seeds(runs)}",
+        "synthetic": sweep.synthetic,
+        "winner": winner_name(measurements),
+        "sweep": sweep.name,
+        "signs": sweep.definition.signs,
+    }
+    return Table(**(shared | own))
 
 
 def _test_table(measurements: Measurements, test_set: str) -> Table:
-    sweep, definition = measurements.sweep, measurements.sweep.definition
+    """Builds the table of scores on one test set. Each row is tested against the first."""
+    sweep = measurements.sweep
+    definition = sweep.definition
     metrics = list(dict.fromkeys([*definition.metrics, "distinct_share", "copied_share"]))
-    entries = tested_rows(measurements, test_set)
-    first, full, _ = next((entry for entry in entries if entry[1].runs), entries[0])
-    rows = [
-        Row(
-            name,
-            {Column(test_set, metric): seeds.cell(metric, full) for metric in metrics},
-            labels,
-            n=len(seeds.runs),
-            notes=seeds.footnotes(full),
-        )
-        for name, seeds, labels in entries
-    ]
-    runs = [run for _, seeds, _ in entries for run in seeds.runs]
-    leader, best, _ = entries[best_on_validation(measurements, [entry[1] for entry in entries])]
-    stem, title, caption = sweep.stem, definition.title, "Test scores."
+    columns = [Column(test_set, metric) for metric in metrics]
+    tested = tested_rows(measurements, test_set)
+    first = next((seeds for seeds in tested if seeds.runs), tested[0])
+    rows = []
+    for (arm, finalist), seeds in zip(sweep.rows, tested, strict=True):
+        labels = _labels(sweep, arm, [*seeds.runs, *sweep.tested(arm)])
+        for trial in sweep.searched(arm):
+            if trial.name == finalist:
+                labels |= _drawn(sweep, trial)
+        labels["arm"] = arm
+        cells = {column: seeds.cell(column.metric, first) for column in columns}
+        rows.append(Row(seeds.name, cells, labels, n=len(seeds.runs), notes=seeds.footnotes(first)))
+    best = tested[best_on_validation(measurements, tested)]
+    runs = [run for seeds in tested for run in seeds.runs]
+
+    stem = sweep.stem
+    title = definition.title
+    caption = "Test scores."
     if definition.search:
-        stem, title = f"{stem}.finalists", f"Finalists: {title}"
-        within = " within each arm" * (len(sweep.arms) > 1)
+        stem += ".finalists"
+        title = f"Finalists: {title}"
+        within = " within each arm" if len(sweep.arms) > 1 else ""
         caption = f"Test scores, with the best on validation first{within}."
-    return Table(
-        stem=stem if len(definition.test_sets) == 1 else f"{stem}.{test_set}",
+    if len(definition.test_sets) > 1:
+        stem += f".{test_set}"
+    return _sweep_table(
+        measurements,
+        runs,
+        stem=stem,
         title=title,
         caption=caption,
-        columns=[Column(test_set, metric) for metric in metrics],
-        rows=rows + measurements.controls(leader, {test_set: best}, metrics),
-        labels=label_headings(sweep),
-        meanings=label_meanings(sweep),
-        caveats=captions.caveats([sweep], runs),
-        notes=measurements.remarks([seeds for _, seeds, _ in entries]),
+        columns=columns,
+        rows=rows + measurements.controls(best.name, {test_set: best}, metrics),
+        notes=measurements.remarks(tested),
         provenance=captions.measured(sweep, runs),
-        synthetic=sweep.synthetic,
-        winner=winner_name(measurements),
-        baseline=first,
-        screen_only=[Column(test_set, m) for m in metrics if m not in definition.metrics],
-        sweep=sweep.name,
-        signs=definition.signs,
-        signature=full.signature,
-        differences=[
-            Difference(name, first, m, test.difference, *test.interval, test.p, len(seeds.runs) > 1)
-            for name, seeds, _ in entries
-            for m in metrics
-            if (test := seeds.against(full, m))
-        ]
-        + [
-            Difference(
-                name, control, m, test.difference, *test.interval, test.p, len(seeds.runs) > 1
-            )
-            for name, seeds, _ in entries
-            for control, m, test in measurements.against_controls(seeds, metrics)
-        ],
+        baseline=first.name,
+        screen_only=[column for column in columns if column.metric not in definition.metrics],
+        signature=first.signature,
+        differences=_differences(measurements, tested, first, metrics),
     )
+
+
+def _differences(
+    measurements: Measurements, rows: Sequence[Seeds], first: Seeds, metrics: Sequence[str]
+) -> list[Difference]:
+    """Returns the paired tests of each row against the first, and then against the controls."""
+    tests = [(row, first.name, m, row.against(first, m)) for row in rows for m in metrics]
+    tests += [(row, *test) for row in rows for test in measurements.against_controls(row, metrics)]
+    return [
+        Difference(
+            row.name, other, metric, test.difference, *test.interval, test.p, len(row.runs) > 1
+        )
+        for row, other, metric, test in tests
+        if test
+    ]
 
 
 def _validation_table(measurements: Measurements) -> Table:
-    """Of fixed arms that never see the test split."""
-    sweep, definition, rows = measurements.sweep, measurements.sweep.definition, []
-    columns = [
-        Column("validation", m) for m in dict.fromkeys([*definition.metrics, "distinct_share"])
-    ]
+    """Builds the table of a sweep whose arms were scored on validation alone."""
+    sweep = measurements.sweep
+    wanted = sweep.definition.metrics
+    columns = [Column("validation", m) for m in dict.fromkeys([*wanted, "distinct_share"])]
+    rows = []
     for arm in sweep.arms:
         trials = sweep.searched(arm)
-        runs, missing = finished(trials), sweep.missing(arm)
+        runs = finished(trials)
+        missing = sweep.missing(arm)
         scale = "" if missing else "validation"
         cells = {c: mean_cell(runs, store.CHOSEN + c.metric, scale) for c in columns}
         notes = [f"{run.name} is left out. {cause_of(run)}" for run in trials if run not in runs]
-        notes += [*missing, NOT_RANKED] if missing and runs else missing
-        if not (trials or missing):
-            notes.append(f"Never ran. {definition.skipped.get(arm, '')}".strip())
+        notes += missing
+        if missing and runs:
+            notes.append(NOT_RANKED)
+        if not (missing or trials):
+            notes.append(never_ran(sweep, arm))
         rows.append(Row(arm, cells, _labels(sweep, arm, trials), n=len(runs), notes=notes))
-    runs = finished(sweep.trials)
-    return Table(
-        stem=sweep.stem,
-        title=definition.title,
+    return _sweep_table(
+        measurements,
+        finished(sweep.trials),
         caption="Validation scores. They picked each row's checkpoint, so they overstate it.",
         columns=columns,
         rows=rows,
-        labels=label_headings(sweep),
-        meanings=label_meanings(sweep),
-        caveats=captions.caveats([sweep], runs),
-        provenance=f"{captions.setup(sweep, runs)} {captions.seeds(runs)}",
-        synthetic=sweep.synthetic,
-        winner=winner_name(measurements),
-        screen_only=[c for c in columns if c.metric not in definition.metrics],
+        screen_only=[column for column in columns if column.metric not in wanted],
         notes=faults_note({arm: finished(sweep.searched(arm)) for arm in sweep.arms}, store.CHOSEN),
-        sweep=sweep.name,
-        signs=definition.signs,
     )
 
 
-def _ranking(measurements: Measurements) -> Table:
+def _ranking_table(measurements: Measurements) -> Table:
+    """Builds the table of a search's finished trials, best on validation first."""
     sweep = measurements.sweep
-    definition, goals = sweep.definition, searches.objectives(sweep)
-    wanted = [metric.removeprefix("val/") for metric in definition.metrics]
+    goals = searches.objectives(sweep)
+    wanted = [*(metric.removeprefix("val/") for metric in sweep.definition.metrics), *goals]
     trials = [run for arm in sweep.arms for run in sweep.searched(arm)]
     # Validation leaves out the slow metrics, which the finalists' table may ask for.
-    metrics = [
-        metric
-        for metric in dict.fromkeys([*wanted, *goals, "distinct_share"])
+    columns = [
+        Column("validation", metric)
+        for metric in dict.fromkeys([*wanted, "distinct_share"])
         if metric in goals or any(store.CHOSEN + metric in run.metrics for run in trials)
     ]
     places: list[tuple[int, Row]] = []
     for arm in sweep.arms:
         runs = searches.ranked(sweep, arm)
-        front = (
-            set(searches.pareto_front(runs, searches.ranking(sweep))) if len(goals) > 1 else set()
-        )
+        front = searches.pareto_front(runs, searches.ranking(sweep)) if len(goals) > 1 else []
         for place, run in enumerate(runs):
-            cells = {
-                Column("validation", m): mean_cell([run], store.CHOSEN + m, "validation")
-                for m in metrics
-            }
+            cells = {c: mean_cell([run], store.CHOSEN + c.metric, "validation") for c in columns}
             labels = _labels(sweep, arm, [run]) | _drawn(sweep, run)
             labels |= {"arm": arm, "pareto": run in front}
             places.append((place, Row(run.name, cells, labels)))
-    stopped = [run for run in trials if store.STOPPED in run.tags]
-    lost = [run for run in trials if run.status != "FINISHED" and store.STOPPED not in run.tags]
-    notes = [f"{arm} never ran. {how}" for arm, how in definition.skipped.items()]
-    notes += [f"{run.name} is left out. {cause_of(run)}" for run in lost[:3]]
-    notes += [f"Also left out: {examples(run.name for run in lost[3:])}."] if lost[3:] else []
-    notes += [f"Trials that were stopped early are not listed: {len(stopped)}."] if stopped else []
-    notes += sweep.missing_from_search()
     rows = [row for _, row in sorted(places, key=lambda item: item[0])]
     named = {run.name: run for run in finished(trials)}
-    notes += faults_note({row.name: [named[row.name]] for row in rows}, store.CHOSEN)
+    faults = faults_note({row.name: [named[row.name]] for row in rows}, store.CHOSEN)
     order = "first, arm by arm in turn" if len(sweep.arms) > 1 else "first"
-    return Table(
-        stem=sweep.stem,
-        title=definition.title,
+    return _sweep_table(
+        measurements,
+        trials,
         caption=(
             f"Validation scores, best {headings.metric_heading(goals[0])} {order}. "
             "They picked the winner, so they overstate it. Quote the test scores."
         ),
-        columns=[Column("validation", metric) for metric in metrics],
+        columns=columns,
         rows=rows,
         labels=label_headings(sweep) | ({"pareto": "Pareto"} if len(goals) > 1 else {}),
         meanings=label_meanings(sweep) | {"pareto": "no other trial is better in every objective"},
-        caveats=captions.caveats([sweep], trials),
-        notes=notes,
-        provenance=f"{captions.setup(sweep, trials)} {captions.seeds(trials)}",
-        synthetic=sweep.synthetic,
-        winner=winner_name(measurements),
-        screen_only=[Column("validation", m) for m in metrics if m not in (*wanted, *goals)],
-        sweep=sweep.name,
-        signs=definition.signs,
+        notes=_unranked_notes(sweep, trials) + faults,
+        screen_only=[column for column in columns if column.metric not in wanted],
         shown=max(TRIALS_SHOWN, len(sweep.arms)),
     )
 
 
+def _unranked_notes(sweep: Sweep, trials: Sequence[Run]) -> list[str]:
+    """Returns notes on what a search's ranking omits: skipped arms, and unfinished trials."""
+    stopped = [run for run in trials if store.STOPPED in run.tags]
+    lost = [run for run in trials if run.status != "FINISHED" and store.STOPPED not in run.tags]
+    notes = [f"{arm} never ran. {how}" for arm, how in sweep.definition.skipped.items()]
+    notes += [f"{run.name} is left out. {cause_of(run)}" for run in lost[:3]]
+    if lost[3:]:
+        notes.append(f"Also left out: {examples(run.name for run in lost[3:])}.")
+    if stopped:
+        notes.append(f"Trials that were stopped early are not listed: {len(stopped)}.")
+    return notes + sweep.missing_from_search()
+
+
 def label_meanings(sweep: Sweep) -> dict[str, str]:
+    """Returns the explanation of each column of settings in a sweep's table, by setting."""
     definition = sweep.definition
     ticks = {name: f"a tick if {name} is on" for name in definition.ticks}
     return ticks | {n: headings.setting_meaning(n) for n in (*definition.rows, *definition.search)}
 
 
 def label_headings(sweep: Sweep) -> dict[str, str]:
+    """Returns the heading of each column of settings in a sweep's table, by setting."""
     definition = sweep.definition
     arms = ["arm"] if definition.search and len(sweep.arms) > 1 else []
     named = {n: headings.setting_heading(n) for n in (*arms, *definition.rows, *definition.search)}
@@ -212,7 +227,10 @@ def label_headings(sweep: Sweep) -> dict[str, str]:
 
 
 def _labels(sweep: Sweep, arm: str, runs: Sequence[Run]) -> dict[str, Label]:
-    """An arm that never ran has the settings that it would have had."""
+    """Returns an arm's values for the columns of settings, read from its first run.
+
+    An arm that never ran gets the values that it would have had.
+    """
     definition = sweep.definition
     planned = {key: store.parameter_text(x) for key, x in definition.changes.get(arm, {}).items()}
     shared = sweep.run.settings
@@ -224,7 +242,10 @@ def _labels(sweep: Sweep, arm: str, runs: Sequence[Run]) -> dict[str, Label]:
 
 
 def _drawn(sweep: Sweep, run: Run) -> dict[str, Label]:
-    """A switch in words, since a missing tick would read as "not drawn"."""
+    """Returns the values that a search drew for a trial, with a boolean as "true" or "false".
+
+    As a tick, false would be blank, and so look like a setting that was not drawn.
+    """
     return {
         name: store.parameter_text(value) if isinstance(value, bool) else value
         for name, value in searches.drawn(sweep, run).items()
@@ -232,6 +253,7 @@ def _drawn(sweep: Sweep, run: Run) -> dict[str, Label]:
 
 
 def typed(parameter: str) -> Label:
+    """Converts a setting's stored text to an int or a float, if it is one."""
     if parameter.removeprefix("-").isdecimal():
         return int(parameter)
     try:

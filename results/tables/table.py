@@ -1,4 +1,4 @@
-"""What a table holds, whatever it is written as, and which of its cells stand out."""
+"""The contents of a table, independent of its format, and the choice of its bold cells."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -9,19 +9,24 @@ from medcycle.model.scoring.defects import RULES
 from medcycle.results.recorded.readers import Run
 from medcycle.results.tables.headings import metric_heading
 
-# These describe the reports or count cases. More is not better, and only of a defect is less.
+# Metrics with these endings describe the reports or count cases, so no value is best. The shares
+# of defects are the exception.
 UNRANKED = ("_share", "_support", "_predicted")
 
 Label = bool | int | float | str | None
 
 
 class Column(NamedTuple):
+    """One column of scores: a metric, under a group heading."""
+
     group: str  # the test set, as a rule
     metric: str
 
 
 @dataclass(frozen=True)
 class Cell:
+    """One figure of a table, with its spread, its interval and the runs that it comes from."""
+
     mean: float
     spread: float | None = None  # the sample standard deviation over seeds
     interval: tuple[float, float] | None = None
@@ -32,6 +37,8 @@ class Cell:
 
 @dataclass(frozen=True)
 class Row:
+    """One row of a table: its name, the settings that label it, and its cells."""
+
     name: str
     cells: Mapping[Column, Cell | None]  # None is a dash; a column that does not apply is absent
     labels: Mapping[str, Label] = field(default_factory=dict)
@@ -45,6 +52,8 @@ class Row:
 
 @dataclass(frozen=True)
 class Difference:
+    """A paired test of one metric between two rows, as a line of NAME.differences.csv."""
+
     arm: str
     against: str
     metric: str
@@ -57,6 +66,8 @@ class Difference:
 
 @dataclass(frozen=True)
 class Verdict:
+    """Whether the runs support one of a paper's claims on one test set, with the evidence."""
+
     claim: str
     test_set: str
     verdict: Literal["supported", "contradicted", "undecided"]
@@ -66,6 +77,8 @@ class Verdict:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Table:
+    """A table's rows, columns, caption and notes, ready to be written in any format."""
+
     stem: str  # of its files' paths
     title: str
     caption: str  # follows the title, and with it fills at most two lines of a page
@@ -96,26 +109,35 @@ class Table:
 
     @property
     def titled_caption(self) -> str:
+        """The title followed by the caption."""
         stop = "" if self.title.endswith((".", "?", "!")) else "."
         return f"{self.title}{stop} {self.caption}" if self.caption else self.title
 
     def heading(self, metric: str) -> str:
+        """Returns the heading to print above a metric's column."""
         return self.headings.get(metric, metric_heading(metric))
 
     def sign(self, column: Column) -> int:
-        """1 if higher is better, -1 if lower is, and 0 if neither."""
+        """Returns 1 if higher is better in the column, -1 if lower is, and 0 if neither."""
         metric = column.metric.removeprefix("val/")
-        usual = -1 if metric in RULES else 0 if metric.endswith(UNRANKED) else 1
-        return self.signs.get(metric, usual)
+        if metric in self.signs:
+            return self.signs[metric]
+        if metric in RULES:
+            return -1
+        return 0 if metric.endswith(UNRANKED) else 1
 
 
 def emphasis(table: Table, column: Column) -> tuple[set[int], set[int]]:
-    """The rows that are bold, and those that are underlined. Ties as printed share both, but a
-    score of 0 earns neither, and nor does one that every row has."""
+    """Returns the indices of the rows that are bold in a column, and of those that are underlined.
+
+    Rows that tie as printed share their mark. A score of 0 gets no mark, and nor does a score that
+    every row has.
+    """
     contests: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
     sign = table.sign(column)
     for i, row in enumerate(table.rows):
-        if (cell := row.cells.get(column)) and cell.scale and sign:
+        cell = row.cells.get(column)
+        if cell and cell.scale and sign:
             block = row.block if table.ranks_blocks_apart else ""
             contests[block, cell.scale][i] = sign * round(cell.mean, table.decimals)
     bold, underlined = set(), set()
@@ -125,17 +147,20 @@ def emphasis(table: Table, column: Column) -> tuple[set[int], set[int]]:
         best = _best(values)
         if table.underlines_unpaired:
             unpaired = {i: value for i, value in values.items() if table.rows[i].unpaired}
-            bold |= best if len(values) > max(1, len(unpaired)) else set()
-            underlined |= _best(unpaired) if len(unpaired) > 1 else set()
+            if len(values) > max(1, len(unpaired)):
+                bold |= best
+            if len(unpaired) > 1:
+                underlined |= _best(unpaired)
         else:
-            rest = {i: value for i, value in values.items() if i not in best}
             bold |= best
-            underlined |= _best(rest) if len(values) > 2 else set()
-    # Of a cost, such as a share of defects, 0 is the best there is.
+            if len(values) > 2:
+                underlined |= _best({i: value for i, value in values.items() if i not in best})
+    # Where lower is better, as for a share of defects, 0 keeps its mark.
     zero = {i for values in contests.values() for i in values if sign > 0 and not values[i]}
     return bold - zero, underlined - zero
 
 
 def _best(values: Mapping[int, float]) -> set[int]:
+    """Returns the keys that have the highest value."""
     top = max(values.values(), default=None)
     return {i for i, value in values.items() if value == top}

@@ -13,8 +13,13 @@ from medcycle.results.tables import captions
 
 
 def winner_yaml(sweep: Sweep, arm: str) -> str | None:
-    """A recipe: the best finalist's settings, or without finalists the best trial's."""
-    runs, goal = ranked(sweep, arm), objectives(sweep)[0]
+    """Returns the settings of a search's winner in one arm, as the text of a recipe file.
+
+    The winner is the best finalist or, without finalists, the best trial. Returns None if there is
+    neither.
+    """
+    runs = ranked(sweep, arm)
+    goal = objectives(sweep)[0]
     how = "of the search's trials"
     if finalists := sweep.definition.finalists.get(arm):
         runs = [run for run in (*runs, *sweep.deleted) if run.name == finalists[0]]
@@ -22,11 +27,12 @@ def winner_yaml(sweep: Sweep, arm: str) -> str | None:
             how = "over the finalists' seeds"
     if not runs or store.RECIPE_SETTINGS not in runs[0].tags:
         return None
-    preset, data = sweep.run.tags[store.PRESET], input_flags(sweep.run.tags)
-    command = ["medcycle", "train", *data, "--preset", preset, "--recipe", "THIS_FILE"]
+    command = ["medcycle", "train", *input_flags(sweep.run.tags)]
+    command += ["--preset", sweep.run.tags[store.PRESET], "--recipe", "THIS_FILE"]
+    incomplete = "" if sweep.ran_to_its_end else f" {captions.INCOMPLETE}"
     comments = [
         f"{runs[0].name} of the sweep {sweep.name}: the best validation {goal} {how}.",
-        f"{captions.data_of(sweep)}.{captions.incomplete(sweep)}",
+        f"{captions.data_of(sweep)}.{incomplete}",
         *sweep.missing_from_search(),
         f"Run it with: {shlex.join(command)}",
     ]
@@ -37,7 +43,7 @@ def winner_yaml(sweep: Sweep, arm: str) -> str | None:
 
 
 def input_flags(tags: Mapping[str, str]) -> list[str]:
-    """Those that name a run's data and plug-ins."""
+    """Returns the command-line flags that name a run's data and plug-ins, from its tags."""
     flags = []
     for flag, given in json.loads(tags.get(store.SOURCES, "{}")).items():
         for path in filter(None, given if isinstance(given, list) else [given]):
