@@ -31,15 +31,9 @@ gpu: .venv/.installed
 	$(GPU_TESTS) tests/model || failed=1; \
 	exit $$failed; } 2>&1 | tee gpu.log
 
-# Timings and time limits need an idle machine. The rest run two at a time.
-ALONE := acceptance/test_cluster.py acceptance/test_speed.py
-ACCEPT := $(BIN)/python -m pytest -p acceptance.journal --journal=acceptance.log --verbose -rA
+# Without PART, it lists the parts.
 acceptance: .venv/.installed
-	$(if $(RESUME),,rm -f acceptance.log)
-	failed=0; \
-	$(ACCEPT) $(ALONE) || failed=1; \
-	$(ACCEPT) acceptance $(ALONE:%=--ignore %) --numprocesses 2 --dist worksteal || failed=1; \
-	exit $$failed
+	$(BIN)/python -m acceptance $(PART)
 
 .venv/.installed: requirements.lock pyproject.toml
 	@echo "Installing about 7 GB into .venv. This takes a few minutes, and prints little."

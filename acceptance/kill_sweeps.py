@@ -2,7 +2,7 @@
 
     python -m acceptance.kill_sweeps --kills 20
 
-Each sweep is hit up to three times, so later blows fall on a resumed one.
+Each sweep is killed up to three times, so the later kills fall on a resumed one.
 """
 
 import argparse
@@ -37,12 +37,16 @@ SPACES = {
     "random": (SET + SEARCH + "sampler: random\ntrials: 3\nfinalists: 1\nseeds: 2", 5, True),
     "asha": (SET + SEARCH + "objective: bleu_1\nasha: true\ntrials: 5\nfinalists: 1", 6, False),
 }
-BLOWS = ("kill -9 driver", "kill -9 worker", "SIGTERM", "kill -9 all", "Ctrl-C")
+KILLS = ("kill -9 driver", "kill -9 worker", "SIGTERM", "kill -9 all", "Ctrl-C")
 
 
 class Sweep:
+    """A sweep in a process of its own, which can be killed and is then resumed."""
+
     def __init__(self, scratch, space, label):
-        self.scratch, self.space, self.out = scratch, space, scratch / label
+        self.scratch = scratch
+        self.space = space
+        self.out = scratch / label
         self.record = Record(self.out / "sweeps" / space)
         self.orphans = []
         self.kept = []  # (trial's place, the points that it had saved, when it wrote its reports)
@@ -62,7 +66,7 @@ class Sweep:
             )
 
     def progress(self):
-        """In trials; -1 until the sweep has its folder."""
+        """Returns how many trials are done, counting parts of running ones, or -1 before any."""
         if not self.record.folder.exists():
             return -1
         total = 0
@@ -75,14 +79,17 @@ class Sweep:
     def place(self, entry):
         return Place(str(self.record.folder), f"trials/{entry.number:04}")
 
-    def strike(self, blow, moment, delay):
-        """False if the sweep ended first."""
+    def kill(self, way, moment, delay):
+        """Kills the sweep `delay` seconds after its progress reaches `moment`, and resumes it.
+
+        Returns False if the sweep ended first.
+        """
         deadline = time.monotonic() + 600
         while self.process.poll() is None:
             assert time.monotonic() < deadline, "the sweep hangs"
             if self.progress() >= moment:
                 workers = [p for p in self.process.children(recursive=True) if _is_worker(p)]
-                if workers or "worker" not in blow:
+                if workers or "worker" not in way:
                     break
             time.sleep(0.1)
         time.sleep(delay)
@@ -90,11 +97,11 @@ class Sweep:
             return False
         family = self.process.children(recursive=True)
         victims = {"kill -9 worker": workers[:1], "kill -9 all": [self.process, *family]}
-        number = {"SIGTERM": signal.SIGTERM, "Ctrl-C": signal.SIGINT}.get(blow, signal.SIGKILL)
-        for victim in victims.get(blow, [self.process]):
+        number = {"SIGTERM": signal.SIGTERM, "Ctrl-C": signal.SIGINT}.get(way, signal.SIGKILL)
+        for victim in victims.get(way, [self.process]):
             with suppress(psutil.NoSuchProcess):
                 victim.send_signal(number)
-        if "worker" not in blow:
+        if "worker" not in way:
             self.process.wait(120)
             _wait_for([member for member in family if _is_worker(member)])
             self.orphans += family  # Ray's agents take up to a minute to notice
@@ -103,6 +110,7 @@ class Sweep:
         return True
 
     def note_saved_work(self):
+        """Remembers what each trial has saved so far, which resuming must not redo."""
         for entry in self.record.entries():
             place = self.place(entry)
             history = HISTORY.read(place) or []
@@ -113,7 +121,7 @@ class Sweep:
                 self.kept.append((place, [point for point in history if point.step <= step], None))
 
     def finish(self):
-        """Its trials' numbers, once it has passed the checks that need no other sweep."""
+        """Waits for the sweep, checks its records, and returns each trial's curves and weights."""
         code = self.process.wait(900)
         assert code == 0, self.out.with_suffix(".log").read_text()
         for place, points, written in self.kept:  # a point bears the time at which it was trained
@@ -145,6 +153,7 @@ def _is_worker(process):
 
 
 def _wait_for(processes):
+    """Waits until the processes have ended, and fails if one never does."""
     deadline = time.monotonic() + 90
     for process in processes:
         with suppress(psutil.NoSuchProcess):
@@ -157,23 +166,29 @@ def main(scratch, kills, spaces, seed):
     write_iu(scratch / "data")
     (scratch / "bin").mkdir()  # Ray needs bash; without Java on the path, a start is much quicker
     (scratch / "bin/bash").symlink_to(shutil.which("bash"))
-    generator, blows, expected, struck = random.Random(seed), cycle(BLOWS), {}, 0
+    generator = random.Random(seed)
+    ways = cycle(KILLS)
+    expected = {}  # by space, the numbers of an uninterrupted sweep
+    killed = 0
     for number, space in zip(count(), cycle(spaces)):
         _, trials, repeatable = SPACES[space]
         if repeatable and space not in expected:
-            (calm := Sweep(scratch, space, f"calm-{space}")).start()
+            calm = Sweep(scratch, space, f"calm-{space}")
+            calm.start()
             expected[space] = calm.finish()
-        (sweep := Sweep(scratch, space, f"sweep-{number}")).start()
+        sweep = Sweep(scratch, space, f"sweep-{number}")
+        sweep.start()
         # Below 0 the sweep is being set up; at the top its last scores are being written.
         moments = sorted(
             min(trials, generator.uniform(-0.7, trials + 0.7)) for _ in range(min(3, kills))
         )
         story = []
-        for moment in moments[: kills - struck]:
-            blow, delay = next(blows), generator.uniform(0, 3 if moment < 0 else 0.3)
-            if sweep.strike(blow, moment, delay):
-                struck += 1
-                story.append(f"{blow} at {max(moment, 0) / trials:.0%}")
+        for moment in moments[: kills - killed]:
+            way = next(ways)
+            delay = generator.uniform(0, 3 if moment < 0 else 0.3)
+            if sweep.kill(way, moment, delay):
+                killed += 1
+                story.append(f"{way} at {max(moment, 0) / trials:.0%}")
         numbers = sweep.finish()
         if repeatable:
             assert numbers == expected[space], "the numbers differ from an uninterrupted sweep's"
@@ -181,8 +196,8 @@ def main(scratch, kills, spaces, seed):
             for run, points in sweep.runs.values():
                 assert_matches_a_lone_run(run, points, scratch / "cache")
         print(f"{space}: {', then '.join(story) or 'ended first'}: as it should be", flush=True)
-        if struck == kills:
-            print(f"{kills} blows on {number + 1} sweeps, and nothing lost or redone.")
+        if killed == kills:
+            print(f"{kills} kills on {number + 1} sweeps, and nothing lost or redone.")
             return
 
 

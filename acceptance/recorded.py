@@ -1,4 +1,4 @@
-"""Reads back what a sweep recorded, and holds it against lone runs of the same settings."""
+"""Reads back what a sweep recorded, and compares it with single runs of the same settings."""
 
 from collections import Counter
 from pathlib import Path
@@ -17,7 +17,10 @@ CURVES = ("loss/", "val/", "epoch")
 
 
 def trial_runs(uri):
-    """{name: (run, {metric: [(step, value)]})}. Each trial is one ended run, with no step twice."""
+    """Returns {name: (run, {metric: [(step, value)]})} for each trial in a store.
+
+    It asserts that each trial is one ended run, with no step logged twice.
+    """
     client = MlflowClient(uri)
     runs = store.find_runs(client, "")
     assert max(Counter(run.info.run_name for run in runs).values()) == 1, "a trial has two runs"
@@ -38,6 +41,7 @@ def trial_runs(uri):
 
 
 def assert_matches_a_lone_run(run, points, cache):
+    """Trains the trial again outside any sweep, and asserts that its curves and scores are equal."""
     config = build_config(run.data.params)
     corpus = read_corpus(Sources.from_json(run.data.tags[store.SOURCES]), Path(cache))
     with TemporaryDirectory() as folder:

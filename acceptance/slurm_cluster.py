@@ -1,5 +1,7 @@
-"""A real SLURM of two nodes with two made-up GPUs each, for a process that is root in network,
-mount, PID and host-name namespaces of its own. So nothing has a route out or outlives it.
+"""Starts a real SLURM cluster of two nodes, each with two made-up GPUs.
+
+The caller must be root in network, mount, PID and host-name namespaces of its own, so that nothing
+has a route out or outlives it.
 
 As on many real clusters, n1's own name resolves to 127.0.1.1, and n2's does not resolve at all.
 """
@@ -45,6 +47,7 @@ def shell(script):
 
 
 def start_slurm():
+    """Starts the controller and both nodes, and returns the path of slurm.conf."""
     (folder := Path("slurm").absolute()).mkdir()
     (folder / "slurm.conf").write_text(
         CONFIGURATION.format(folder=folder, head=HEAD, worker=WORKER)
@@ -78,10 +81,12 @@ def start_slurm():
 
 
 def field(job, name):
+    """Returns one field of `scontrol show job`, such as JobState."""
     return shell(f"scontrol show job {job}").partition(f" {name}=")[2].split()[0]
 
 
 def log_when_ended(job, state):
+    """Waits for a job to end, asserts its final state, and returns its log on one line."""
     until(lambda: field(job, "JobState") not in ("PENDING", "RUNNING", "COMPLETING"), 900)
     print(log := Path(f"slurm-{job}.out").read_text())
     assert field(job, "JobState") == state

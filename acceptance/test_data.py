@@ -1,16 +1,12 @@
-"""Checks that need real data or a real model. MEDCYCLE_SHARED says where the data is."""
-
-import os
-from pathlib import Path
+"""Checks of the readers that need real data or a real model."""
 
 import polars as pl
 import pytest
 
+from acceptance.common import SHARED
 from medcycle.harness.plan.data_flags import read_data_set
 from medcycle.model.data.images.views import frontal_scores, seen_view
 from medcycle.model.data.text.translate import load_translator, translate_reports
-
-SHARED = Path(os.environ.get("MEDCYCLE_SHARED", Path(__file__).parents[2] / "shared"))
 
 
 @pytest.mark.skipif(not (SHARED / "iu_openi").exists(), reason="needs IU X-ray in two forms")

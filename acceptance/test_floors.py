@@ -35,7 +35,8 @@ def oldest(tmp_path_factory):
 
 
 def test_the_tests_pass(oldest):
-    assert subprocess.run([oldest, "-m", "pytest", "--quiet", "tests"], cwd=ROOT).returncode == 0
+    command = [oldest, "-m", "pytest", "--quiet", "--numprocesses=2", "--dist=loadfile", "tests"]
+    assert subprocess.run(command, cwd=ROOT).returncode == 0
 
 
 def test_a_search_goes_on_from_the_databases_of_the_locked_versions(oldest, run, tmp_path):

@@ -1,9 +1,10 @@
-"""Twenty kills at random moments. About a quarter of an hour."""
+"""Sweeps survive twenty kills at random moments."""
 
 import sys
-from pathlib import Path
+
+from acceptance.common import ROOT
 
 
 def test_every_killed_sweep_resumes_to_the_right_numbers(run):
-    shown = run(sys.executable, "-m", "acceptance.kill_sweeps", cwd=Path(__file__).parents[1])
-    assert "20 blows" in shown
+    shown = run(sys.executable, "-m", "acceptance.kill_sweeps", cwd=ROOT)
+    assert "20 kills" in shown

@@ -1,25 +1,58 @@
-"""The method learns, and its ablations behave, on the phantom set. About half an hour."""
+"""Every method learns the phantom set. Each check judges means over several seeds."""
 
-import sys
-from pathlib import Path
+import pytest
+import yaml
 
-import polars as pl
-
-MEDCYCLE = Path(sys.executable).with_name("medcycle")
+from acceptance.common import MEDCYCLE, rows
 
 
-def rows(path):
-    return {row["row"]: row for row in pl.read_csv(path).iter_rows(named=True)}
+@pytest.fixture
+def mean_scores(run, tmp_path):
+    """Trains each arm at preset `demo`, and returns its test scores as means over the seeds."""
+
+    def sweep(arms, *flags, seeds):
+        space = yaml.safe_dump({"arms": arms, "seeds": seeds}, sort_keys=False)
+        (tmp_path / "arms.yaml").write_text(space)
+        run(MEDCYCLE, "sweep", "--space", "arms.yaml", "--preset", "demo", *flags, cwd=tmp_path)
+        table = rows(tmp_path / "runs/tables/arms.csv")
+        assert [table[arm]["n"] for arm in arms] == [seeds] * len(arms)
+        return table
+
+    return sweep
 
 
-def test_table_3_on_the_phantom_set(run, tmp_path):
-    run(MEDCYCLE, "sweep", "--space", "ablation_losses", "--seeds", "1", cwd=tmp_path)
-    table = rows(tmp_path / "runs/tables/ablation_losses.csv")
+def test_medcycle_reads_the_image_and_needs_its_cross_modal_and_decoder_losses(mean_scores):
+    table = mean_scores({"full": {}, "no_cm": {"loss.cm": 0}, "no_ae": {"loss.ae": 0}}, seeds=3)
     assert table["full"]["findings_lift"] >= 0.25
     assert table["no_cm"]["findings_lift"] <= table["full"]["findings_lift"] / 2
     assert table["no_ae"]["bleu_4"] < 0.01
 
 
-def test_a_long_run_reads_most_findings(run, tmp_path):
-    run(MEDCYCLE, "train", "--recipe", "phantom_long", cwd=tmp_path)
-    assert rows(tmp_path / "runs/tables/train.csv")["model"]["findings_f1"] >= 0.80
+def test_a_long_run_reads_most_findings(mean_scores):
+    table = mean_scores({"model": {}}, "--recipe", "phantom_long", seeds=2)
+    assert table["model"]["findings_f1"] >= 0.80
+
+
+def test_kgae_reads_the_image_and_pairs_raise_its_lift(mean_scores):
+    arms = {
+        "unpaired": {},
+        "fifth": {"pairs.share": 0.2, "start_from": "unpaired"},
+        "all": {"pairs.share": 1, "start_from": "unpaired"},
+    }
+    table = mean_scores(arms, "--set", "method=kgae", seeds=4)
+    unpaired, fifth, every = (table[arm]["findings_lift"] for arm in arms)
+    assert unpaired >= 0.25
+    assert min(fifth, every) > unpaired
+
+
+@pytest.mark.parametrize(
+    ("flag", "least"),
+    [
+        ("--set=method=medrat", 0.25),
+        ("--set=method=r2gen_cmn", 0.25),
+        ("--set=method=compose", 0.5),
+        ("--recipe=grounded", 0.5),
+    ],
+)
+def test_it_reads_the_image(mean_scores, flag, least):
+    assert mean_scores({"model": {}}, flag, seeds=4)["model"]["findings_lift"] >= least

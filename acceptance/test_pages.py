@@ -7,7 +7,8 @@ import shutil
 
 import pytest
 
-from acceptance.test_results import BIN, BROWSER, OWN_PROCESSES
+from acceptance.common import BIN, OWN_PROCESSES
+from acceptance.test_results import BROWSER
 from medcycle.harness.tracking.descriptions import DESCRIPTION
 from medcycle.results import store
 from medcycle.results.recorded.readers import connect

@@ -2,15 +2,12 @@
 
 import re
 import shutil
-import sys
-from pathlib import Path
 
 import pytest
 
+from acceptance.common import BIN, OWN_PROCESSES
 from benchmarks.invented_runs import InventedStore
 
-BIN = Path(sys.executable).parent
-OWN_PROCESSES = ("unshare", "--pid", "--fork", "--mount-proc", "sh", "-ec")
 BROWSER = (  # --no-sandbox, as it is root in its namespace
     "chromium --headless --no-sandbox --disable-gpu --disable-quic --no-first-run --disable-sync "
     "--disable-background-networking --disable-component-update "

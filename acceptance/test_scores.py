@@ -1,19 +1,17 @@
-"""Scores on real reports. MEDCYCLE_SHARED names the data folder, by default ../shared."""
+"""Scores and intervals on real reports, against published figures and known truths."""
 
 import csv
 import json
-import os
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
 
+from acceptance.common import shared
 from benchmarks.intervals import coverage, simulated_population
 from medcycle.model.scoring.controls import random_reports, score_controls
 from medcycle.model.scoring.scorer import Conventions, ReferenceCut, Scorer
 
-SHARED = Path(os.environ.get("MEDCYCLE_SHARED", Path(__file__).parents[2] / "shared"))
 # CvT2DistilGPT2 on IU X-ray, as printed by its authors (Nicolson et al., 2023).
 PUBLISHED = {
     "bleu_1": 0.473413,
@@ -24,12 +22,6 @@ PUBLISHED = {
     "rouge_l": 0.376114,
     "cider": 0.694108,
 }
-
-
-def shared(name: str) -> Path:
-    if not (SHARED / name).exists():
-        pytest.skip(f"{SHARED / name} is absent")
-    return SHARED / name
 
 
 def read_rows(name: str) -> list[dict[str, str]]:

@@ -1,9 +1,8 @@
 """A sweep recorded on a real MLflow server, both inside one namespace."""
 
-import sys
-from pathlib import Path
-
 import polars as pl
+
+from acceptance.common import BIN, OWN_PROCESSES
 
 SCRIPT = """
 export PATH="$1:$PATH" MLFLOW_DISABLE_TELEMETRY=true MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false
@@ -17,19 +16,7 @@ MLFLOW_TRACKING_URI=http://127.0.0.1:5000 \
 
 
 def test_table_4_through_a_server(run, tmp_path):
-    # The server's workers outlive a killed parent; a PID namespace of their own ends them too.
-    shown = run(
-        "unshare",
-        "--pid",
-        "--fork",
-        "--mount-proc",
-        "sh",
-        "-ec",
-        SCRIPT,
-        "sh",
-        Path(sys.executable).parent,
-        cwd=tmp_path,
-    )
+    shown = run(*OWN_PROCESSES, SCRIPT, "sh", BIN, cwd=tmp_path)
     assert "Open MLflow: http://127.0.0.1:5000" in shown
     assert not (tmp_path / "runs/mlflow.db").exists()
     assert len(list((tmp_path / "mlartifacts").rglob("model.safetensors"))) == 5  # two as the model

@@ -3,15 +3,14 @@
 import json
 import re
 import shutil
-import sys
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 from PIL import Image
 
-BIN = Path(sys.executable).parent
-PAGE = (Path(__file__).parents[1] / "docs/generate.md").read_text()
+from acceptance.common import BIN, OWN_PROCESSES, ROOT
+
+PAGE = (ROOT / "docs/generate.md").read_text()
 WAIT = "curl -s --fail --retry 90 --retry-delay 1 --retry-connrefused 127.0.0.1:5001/ping"
 
 
@@ -29,9 +28,7 @@ def test_the_served_model_writes_what_the_evaluation_did(run, tmp_path):
     Image.fromarray(noise).save(tmp_path / "noise.png")
     anyway = ask.replace("}]}", '}], "params": {"any_image": true}}')
     script += [request.replace("chest", "noise") + "; echo" for request in (ask, anyway)]
-    # The server's workers outlive a killed parent; a PID namespace of their own ends them too.
-    alone = ["unshare", "--pid", "--fork", "--mount-proc"]
-    answers = run(*alone, "sh", "-ec", "\n".join(script), cwd=tmp_path).strip().splitlines()
+    answers = run(*OWN_PROCESSES, "\n".join(script), cwd=tmp_path).strip().splitlines()
     *served, refused, forced = [json.loads(answer)["predictions"][0] for answer in answers]
     assert [one["report"] for one in served] == cases["report"].to_list() and len(served) > 1
     assert refused["report"] is None and "unlike" in refused["error"]

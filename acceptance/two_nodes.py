@@ -39,11 +39,13 @@ gpu.claim = lambda share: None
 
 
 def start(*command, log):
+    """Starts a command in the background, with its output appended to the file `log`."""
     with Path(log).open("a") as file:
         return psutil.Popen([*map(str, command)], stdout=file, stderr=subprocess.STDOUT)
 
 
 def until(condition, seconds=400):
+    """Waits for a condition. The deadline only keeps a broken check from hanging."""
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, f"timed out at line {condition.__code__.co_firstlineno}"
@@ -51,6 +53,7 @@ def until(condition, seconds=400):
 
 
 def kill(process):
+    """Kills a process that this check started, and its descendants."""
     for member in (process, *process.children(recursive=True)):
         if member.is_running():
             member.kill()
@@ -80,7 +83,10 @@ def start_mlflow():
 
 
 def start_cluster():
-    """The second node has its own network and host name, and none of the source or plug-ins."""
+    """Starts a head and a second Ray node, and returns the second.
+
+    That node has its own network and host name, and none of the source or plug-ins.
+    """
     head = ["--head", f"--node-ip-address={HEAD}", "--port=6379", *NODE]
     start(BIN / "medcycle", "node", *head, log="head.log")
     until(lambda: "runtime started" in Path("head.log").read_text())
@@ -128,7 +134,8 @@ def main():
     write_iu(Path("data"))
     Path("space.yaml").write_text(SPACE)
     start_postgres()
-    server, node = start_mlflow(), start_cluster()
+    server = start_mlflow()
+    node = start_cluster()
     flags = ["--space=space.yaml", "--data=data", "--cache=cache", "--preset=smoke"]
     Path("stand_in.py").write_text(MADE_UP_GPUS)
     flags += ["--plugin=stand_in.py"]

@@ -1,5 +1,4 @@
-import subprocess
-import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -17,12 +16,9 @@ def test_the_benchmarks_count_attention_and_overlapping_kernels_rightly():
     assert covered([(6, 10), (0, 4), (1, 2), (3, 5)]) == 0.9
 
 
-def test_what_only_runs_by_hand_still_imports():
-    root = Path(__file__).parents[2]
-    files = [*root.glob("benchmarks/*.py"), *root.glob("acceptance/*.py")]
-    script = "import " + ", ".join(f"{file.parent.name}.{file.stem}" for file in files)
-    done = subprocess.run([sys.executable, "-c", script], cwd=root, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+def test_every_benchmark_still_imports():
+    for file in Path(__file__).parents[2].glob("benchmarks/*.py"):
+        assert import_module(f"benchmarks.{file.stem}").__doc__
 
 
 def test_a_launch_is_work_on_the_device_that_is_no_view():

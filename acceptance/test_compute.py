@@ -1,23 +1,24 @@
-"""The speed targets, and real compiled kernels against eager ones. About half an hour."""
+"""The paper's model keeps within its arithmetic budgets, and compiling changes no loss.
 
-import json
-import sys
-from pathlib import Path
+Targets for time are in `python -m benchmarks`.
+"""
 
 import pytest
 from torch._dynamo.utils import counters
 
+from benchmarks import arithmetic
+from benchmarks.__main__ import ROWS
 from benchmarks.paper_size import IU_XRAY, invented_streams, paper_model
 from medcycle.model.training.compiling import compile_network
 from medcycle.model.training.loop import train
 from tests.conftest import NO_RANDOMNESS, TINY
 
 
-def test_every_target_holds(run):
-    figures = json.loads(
-        run(sys.executable, "-m", "benchmarks", "--json", cwd=Path(__file__).parents[1])
-    )
-    assert figures["missed"] == [] and "sweep_over_pool" in figures
+def test_every_counted_target_holds():
+    figures = arithmetic.training() | arithmetic.generation()
+    figures["waits_per_step"] = arithmetic.waits_without_a_gpu(arithmetic.paper_step())
+    for name in ("train_gflop_per_sample", "generate_gflop_per_image", "waits_per_step"):
+        assert figures[name] <= ROWS[name].target, name
 
 
 def test_inductor_trains_as_eager_does_with_a_few_graphs():
