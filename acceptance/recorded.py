@@ -41,7 +41,7 @@ def trial_runs(uri):
 
 
 def assert_matches_a_lone_run(run, points, cache):
-    """Trains the trial again outside any sweep, and asserts that its curves and scores are equal."""
+    """Trains the trial again outside any sweep, and asserts the same curves and scores."""
     config = build_config(run.data.params)
     corpus = read_corpus(Sources.from_json(run.data.tags[store.SOURCES]), Path(cache))
     with TemporaryDirectory() as folder:

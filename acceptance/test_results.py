@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from acceptance.common import BIN, OWN_PROCESSES
-from benchmarks.invented_runs import InventedStore
+from tests.invented_runs import InventedStore
 
 BROWSER = (  # --no-sandbox, as it is root in its namespace
     "chromium --headless --no-sandbox --disable-gpu --disable-quic --no-first-run --disable-sync "

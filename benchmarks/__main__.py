@@ -1,4 +1,4 @@
-"""The speed of the paper's model, each figure beside its floor and its target.
+"""Measures the speed of the paper's model, and prints each figure beside its floor and target.
 
     python -m benchmarks [--quick] [--json]
 
@@ -15,17 +15,20 @@ from dataclasses import dataclass
 
 import torch
 
-from benchmarks import arithmetic, host_time, step_time
+from benchmarks import arithmetic, step_time
 
 
 @dataclass(frozen=True)
 class Row:
+    """One figure of the report: its title, the least it could be, and its target."""
+
     title: str
     floor: str | float  # the name of a measured figure, or the ideal
     target: float | None = None
     at_least: bool = False
 
     def holds(self, value: float) -> bool:
+        """Returns whether a measured value meets the target, if there is one."""
         if self.target is None:
             return True
         return value >= self.target if self.at_least else value <= self.target
@@ -35,7 +38,7 @@ TRAIN, GENERATE = "train_backbone_gflop", "generate_backbone_gflop"
 ROWS = {
     "train_gflop_per_sample": Row("Training step, GFLOP per sample", TRAIN, 65),
     "train_gflop_real_lengths": Row("  at IU X-ray's report lengths", TRAIN),
-    "train_gflop_real_lengths_one_bucket": Row("  the same without buckets", TRAIN),
+    "train_gflop_real_lengths_one_bucket": Row("  at those lengths, without buckets", TRAIN),
     "medrat_gflop_per_sample": Row("  of MedRAT, which sees each image twice", TRAIN),
     "r2gen_cmn_gflop_per_sample": Row("  of R2Gen-CMN", TRAIN),
     "generate_gflop_per_image": Row(
@@ -54,8 +57,9 @@ ROWS = {
 
 
 def measurements(quick: bool) -> Iterator[dict[str, float]]:
+    """Runs each benchmark that this machine allows, and yields its figures by name."""
     yield arithmetic.training()
-    yield host_time.rivals_arithmetic()
+    yield arithmetic.other_methods()
     yield arithmetic.generation()
     if torch.cuda.is_available():
         yield step_time.on_gpu()
@@ -71,6 +75,7 @@ def measurements(quick: bool) -> Iterator[dict[str, float]]:
 
 
 def line(row: Row, value: float, figures: dict[str, float]) -> str:
+    """Formats one figure with its floor, its target and whether the target holds."""
     floor = figures.get(row.floor) if isinstance(row.floor, str) else row.floor
     cells = f"{row.title:52}{value:9.2f}{'' if floor is None else f'{floor:.2f}':>9}"
     if row.target is None:
@@ -83,7 +88,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--quick", action="store_true", help="leave out the loader and the sweep")
     parser.add_argument("--json", action="store_true", help="print every figure as JSON")
-    flags, gpu = parser.parse_args(), torch.cuda.is_available()
+    flags = parser.parse_args()
+    gpu = torch.cuda.is_available()
     text = sys.stderr if flags.json else sys.stdout
     device = torch.cuda.get_device_name() if gpu else f"CPU, {os.cpu_count()} cores"
     print(f"{f'{device}; torch {torch.__version__}':52} Measured    Floor  Target", file=text)

@@ -1,4 +1,4 @@
-"""Arithmetic and waits for the device: counts, which are the same on every machine.
+"""Counts a model's arithmetic and its waits for the device, which are the same on every machine.
 
 The meta device cannot show a wait inside a CUDA kernel's launcher. `step_time.py` counts on a GPU.
 """
@@ -11,9 +11,17 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks.paper_size import IU_XRAY, PADDED, invented_streams, paper_model
+from benchmarks.paper_size import (
+    IU_XRAY,
+    PADDED,
+    VOCABULARY,
+    invented_streams,
+    paper_model,
+    streams_of_any_method,
+)
 from medcycle.model.data.streams import epoch_batches
 from medcycle.model.decoding.beam_search import beam_search
+from medcycle.model.methods import build_config, build_network
 from medcycle.model.networks.tokens import END
 from medcycle.model.training.feeding import on_device
 from medcycle.model.training.loop import adam, train_step
@@ -23,7 +31,10 @@ TOKENS = 100
 
 
 def gflop(work: Callable[[], object]) -> float:
-    """Attention runs as plain matrix products, since the counter misses fused CPU kernels."""
+    """Runs `work`, and returns its floating-point operations in billions.
+
+    Attention runs as plain matrix products, since the counter misses fused CPU kernels.
+    """
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         work()
     return counter.get_total_flops() / 1e9
@@ -33,7 +44,7 @@ def paper_step(
     lengths: tuple[Sequence[int], Sequence[int]] = PADDED,
     changes: Mapping[str, object] | None = None,
 ) -> Callable[[], object]:
-    """A whole step of 128 samples, from the host's batch to Adam's update."""
+    """Returns a function that runs one whole training step of 128 samples on the meta device."""
     config, network = paper_model(changes)
     (stage,) = network.to(META).stages()
     optimisers = [adam(objective, config.train) for objective in stage.objectives]
@@ -42,8 +53,10 @@ def paper_step(
 
 
 def training() -> dict[str, float]:
+    """Returns the GFLOP per sample of MedCycle's training step, and of its backbone alone."""
     config, network = paper_model()
-    size, layers = config.train.batch_size, network.backbone.layers.to(META)
+    size = config.train.batch_size
+    layers = network.backbone.layers.to(META)
     pixels = torch.empty(size, 3, config.image.crop, config.image.crop, device=META)
     works = {
         "train_gflop_per_sample": paper_step(),
@@ -54,8 +67,25 @@ def training() -> dict[str, float]:
     return {name: gflop(work) / size for name, work in works.items()}
 
 
+def other_methods() -> dict[str, float]:
+    """Returns the GFLOP per sample of a training step of MedRAT and of R2Gen-CMN."""
+    return {f"{name}_gflop_per_sample": _step_gflop(name) for name in ("medrat", "r2gen_cmn")}
+
+
+def _step_gflop(method: str) -> float:
+    config = build_config({"method": method})
+    network = build_network(config, VOCABULARY)
+    size = config.train.batch_size
+    streams = streams_of_any_method(config, 2 * size)
+    (stage,) = network.to(META).train().stages()
+    optimisers = [adam(objective, config.train) for objective in stage.objectives]
+    batch = next(epoch_batches({name: streams[name] for name in stage.streams}, config, epoch=1))
+    return gflop(lambda: train_step(stage, optimisers, on_device(batch, META))) / size
+
+
 @torch.no_grad()
 def generation() -> dict[str, float]:
+    """Returns the GFLOP of writing one report of 100 tokens by beam search, and of its backbone."""
     config, network = paper_model({"text.max_tokens": TOKENS + 1})
     network.eval().decoder.output.bias[END] = -1e4  # no report may end early
     image = torch.zeros(1, config.image.resize, config.image.resize, dtype=torch.uint8)
@@ -84,7 +114,11 @@ class _Waits(TorchDispatchMode):
 
 
 def waits_without_a_gpu(step: Callable[[], object]) -> int:
-    """Blocking uploads, and the first read of a value: there are none to read, so the step ends."""
+    """Runs a step on the meta device, and counts the calls that would wait for a GPU.
+
+    They are blocking uploads and reads of a value. The first read ends the step, since the meta
+    device has no values.
+    """
     with _Waits() as waits:
         try:
             step()

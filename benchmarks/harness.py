@@ -36,11 +36,15 @@ search:
 
 
 def measure(scratch: Path, trials: int) -> dict[str, object]:
-    space, data, cache = scratch / "trivial.yaml", write_iu(scratch / "data"), scratch / "cache"
+    """Runs the search and then the bare loop, and returns their times and the driver's memory."""
+    space = scratch / "trivial.yaml"
+    data = write_iu(scratch / "data")
+    cache = scratch / "cache"
     space.write_text(SPACE)
     flags = ["--space", space, "--data", data, "--cache", cache, "--preset", "smoke"]
     command = [sys.executable, "-m", "medcycle", "sweep", *flags, "--trials", str(trials)]
-    record, memory = Record(scratch / "runs/sweeps/trivial"), {}
+    record = Record(scratch / "runs/sweeps/trivial")
+    memory = {}
     began = time.perf_counter()
     driver = psutil.Popen(command, cwd=scratch, stdout=subprocess.DEVNULL)
     while driver.poll() is None:

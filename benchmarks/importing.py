@@ -37,23 +37,30 @@ REPORT = (
 
 
 def _template(size: tuple[int, int] = SMALL) -> bytes:
+    """Returns the bytes of one DICOM file, with stand-ins for its study, patient and view."""
     data = Dataset()
     data.file_meta = FileMetaDataset()
     data.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
-    data.SOPClassUID, data.Modality = uid.DigitalXRayImageStorageForPresentation, "DX"
+    data.SOPClassUID = uid.DigitalXRayImageStorageForPresentation
+    data.Modality = "DX"
     greys = np.asarray(Image.fromarray(draw((), "benchmark")).resize(size), np.uint16)
     data.set_pixel_data(16 * greys, "MONOCHROME2", 12)
     data.WindowCenter, data.WindowWidth = 2048, 4096
     data.AccessionNumber, data.StudyInstanceUID = STUDY, f"1.2.1{STUDY}"
-    data.PatientID, data.ViewPosition, data.SOPInstanceUID = PATIENT, VIEW, "1.2.4"
-    data.save_as(file := BytesIO(), enforce_file_format=True)
+    data.PatientID = PATIENT
+    data.ViewPosition = VIEW
+    data.SOPInstanceUID = "1.2.4"
+    file = BytesIO()
+    data.save_as(file, enforce_file_format=True)
     return file.getvalue()
 
 
 def write_export(folder: Path, count: int) -> None:
+    """Writes a hospital's export of `count` studies: two DICOM files each, and one workbook."""
     template = _template()
     for number in range(count):
-        (place := folder / f"dicom/{number // 1000}/{number}").mkdir(parents=True)
+        place = folder / f"dicom/{number // 1000}/{number}"
+        place.mkdir(parents=True)
         study = template.replace(PATIENT.encode(), b"%08d" % (1 + number // 2))
         study = study.replace(STUDY.encode(), b"%08d" % (1 + number))
         for view in ("PA", "LL"):
@@ -64,6 +71,7 @@ def write_export(folder: Path, count: int) -> None:
 
 
 def measure(count: int, folder: str | None = None) -> dict[str, float]:
+    """Imports an export of `count` studies, and returns the time and peak memory that it took."""
     with TemporaryDirectory(dir=folder) as scratch:
         write_export(Path(scratch), count)
         flags = ["--reports", "reports.xlsx", "--images", "dicom", "--out", "table.csv"]
@@ -80,9 +88,10 @@ def measure(count: int, folder: str | None = None) -> dict[str, float]:
 
 
 def full_size_cpu_seconds(folder: str | None = None, count: int = 200) -> float:
-    """Of checking one uncompressed image's view, once its file is in memory."""
+    """Returns the CPU time to check the view of one full-size image whose file is in memory."""
     with TemporaryDirectory(dir=folder) as scratch:
-        (file := Path(scratch, "image")).write_bytes(_template(FULL_SIZE))
+        file = Path(scratch, "image")
+        file.write_bytes(_template(FULL_SIZE))
         began = time.process_time()
         assert all(frontal_scores([str(file)] * count))
         return (time.process_time() - began) / count

@@ -42,14 +42,17 @@ def write_file(path: Path, text: str) -> None:
 
 
 def flags(rng: random.Random) -> list[str]:
+    """Returns 14 random label cells, written as CheXpert writes them."""
     return rng.choices(["", "1.0", "0.0", "-1.0"], [7, 1.5, 1, 0.5], k=14)
 
 
 def prose(rng: random.Random, sentences: int) -> str:
+    """Returns random sentences of seven invented words."""
     return " ".join(" ".join(rng.choices(WORDS, k=7)) + ".\n" for _ in range(sentences))
 
 
 def chexpert(root: Path, count: int, rng: random.Random) -> Iterator[list[object]]:
+    """Writes CheXpert's image files, and yields the rows of its table."""
     for row in range(count):
         study = row * 5 // 6
         path = f"train/patient{study // 3:05}/study{study % 3 + 1}/view{row % 2 + 1}_frontal.jpg"
@@ -58,6 +61,7 @@ def chexpert(root: Path, count: int, rng: random.Random) -> Iterator[list[object
 
 
 def padchest(root: Path, count: int, rng: random.Random) -> Iterator[list[object]]:
+    """Writes PadChest's image files, and yields the rows of its table."""
     for row in range(count):
         study = 10**37 + row * 2 // 3
         labels = rng.sample(WORDS[:174], 3)
@@ -68,13 +72,16 @@ def padchest(root: Path, count: int, rng: random.Random) -> Iterator[list[object
 
 
 def mimic(root: Path, reports: int, images: int, rng: random.Random) -> None:
+    """Writes MIMIC-CXR's reports, and MIMIC-CXR-JPG's images and tables."""
     split = []
     for row in range(images):
         number = row * reports // images
-        study, patient = 50_000_000 + number, number * 2 // 7
+        study = 50_000_000 + number
+        patient = number * 2 // 7
         subject = 10_000_000 + patient % 10 * 1_000_000 + patient
         part = "test" if patient % 124 < 2 else "validate" if patient % 124 == 2 else "train"
-        place, image = f"files/p{subject // 10**6}/p{subject}/s{study}", f"{row:08x}-" * 4 + "0" * 8
+        place = f"files/p{subject // 10**6}/p{subject}/s{study}"
+        image = f"{row:08x}-" * 4 + "0" * 8
         write_file(root / f"mimic-cxr-jpg/{place}/{image}.jpg", "mmm" if part == "train" else image)
         if not split or split[-1][1] != study:
             findings = f" FINDINGS:  {prose(rng, 6)} \n" if number % 3 else ""
@@ -94,6 +101,7 @@ def mimic(root: Path, reports: int, images: int, rng: random.Random) -> None:
 
 
 def generate(root: Path, divisor: int) -> None:
+    """Writes the three data sets at their real sizes divided by `divisor`."""
     rng = random.Random(0)
     header = ["Path", "Sex", "Age", "Frontal/Lateral", "AP/PA", *OBSERVATIONS]
     folder = root / "chexpert"
@@ -107,7 +115,7 @@ def generate(root: Path, divisor: int) -> None:
 
 
 def start(root: Path, pairs: bool) -> None:
-    """What a sweep does with its data flags, leak checks included."""
+    """Reads the data sets as a sweep does, with its leak checks, and prints the cost as JSON."""
     from medcycle.harness.plan.data_flags import Sources, read_corpus
 
     sources = Sources(
@@ -125,6 +133,7 @@ def start(root: Path, pairs: bool) -> None:
 
 
 def timed(root: Path, title: str, *flags: str) -> float:
+    """Runs `start` in a new process, prints its figures, and returns its seconds."""
     command = [sys.executable, "-m", "benchmarks.indexing", str(root), "--start", *flags]
     began = time.time()
     found = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
@@ -153,4 +162,7 @@ def main(folder: Path) -> None:
 
 if __name__ == "__main__":
     place = Path(sys.argv[1]).resolve()
-    start(place, "--pairs" in sys.argv) if "--start" in sys.argv else main(place)
+    if "--start" in sys.argv:
+        start(place, "--pairs" in sys.argv)
+    else:
+        main(place)

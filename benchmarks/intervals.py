@@ -42,7 +42,10 @@ NORMAL_SENTENCES = (
 
 
 def simulated_population(size: int = POPULATION, seed: int = 0) -> Statistics:
-    """A weak model: it finds 3 findings in 10, and claims about twice as many falsely."""
+    """Returns the per-report statistics of a simulated weak model on a large population.
+
+    The model finds 3 findings in 10, and claims about twice as many falsely.
+    """
     rng = np.random.default_rng(seed)
     prevalence = np.array(list(FINDINGS.values()))
     # Findings cluster in the ill, which makes a study's errors depend on each other.
@@ -59,6 +62,7 @@ def simulated_population(size: int = POPULATION, seed: int = 0) -> Statistics:
 
 
 def drawn(population: Statistics, size: int, rng: np.random.Generator) -> Statistics:
+    """Draws a test set from the population, with replacement. Each report is its own group."""
     rows = rng.integers(len(population), size=size)
     columns: dict[str, Any] = {
         k: v[rows] for k, v in vars(population).items() if isinstance(v, np.ndarray)
@@ -68,8 +72,9 @@ def drawn(population: Statistics, size: int, rng: np.random.Generator) -> Statis
 
 
 def coverage(population: Statistics, test_sets: int = TEST_SETS, seed: int = 0) -> dict[str, float]:
-    """The share of test sets whose interval holds the population's score."""
-    truth, rng = population.metrics(), np.random.default_rng(seed)
+    """Returns, by metric, the share of test sets whose interval holds the population's score."""
+    truth = population.metrics()
+    rng = np.random.default_rng(seed)
     covered = dict.fromkeys(METRICS, 0)
     for number in range(test_sets):
         bounds = intervals(drawn(population, STUDIES, rng), seed=number)
@@ -79,6 +84,7 @@ def coverage(population: Statistics, test_sets: int = TEST_SETS, seed: int = 0) 
 
 
 def seconds_for_intervals(population: Statistics, reports: int = 5000) -> float:
+    """Returns how long the intervals of every metric take on a test set of this size."""
     rng = np.random.default_rng(0)
     sample = drawn(population, reports, rng)
     # The time depends only on the shapes, so the slow metrics get stand-ins.

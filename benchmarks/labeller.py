@@ -31,12 +31,15 @@ ANSWERS = {"1": POSITIVE, "0": NEGATIVE, "-1": UNCERTAIN, "": UNMENTIONED}
 
 
 def half(report: str) -> str:
-    """By the text alone, so that copies of a template stay on one side."""
+    """Assigns a report to the development or the held-out half, by a hash of its text.
+
+    Copies of a template therefore stay on one side.
+    """
     return HALVES[hashlib.sha256(report.encode()).digest()[0] % 2]
 
 
 def study_terms(ids: list[str], iu_xray: Path) -> list[str]:
-    """The MeSH terms of studies named as R2Gen does: CXR<uid>_..."""
+    """Returns the MeSH terms of IU X-ray studies, given their R2Gen ids: CXR<uid>_..."""
     terms = dict(read_table(iu_xray / "indiana_reports.csv", ["uid", "MeSH"]).iter_rows())
     uids = [name.removeprefix("CXR").partition("_")[0] for name in ids]
     if absent := [uid for uid in uids if uid not in terms]:
@@ -45,7 +48,7 @@ def study_terms(ids: list[str], iu_xray: Path) -> list[str]:
 
 
 def scores(found: NDArray[np.bool_], truth: NDArray[np.bool_]) -> list[str]:
-    """Support, precision, recall and F1, pooled over all cells."""
+    """Returns support, precision, recall and F1 as text, pooled over all the labels."""
     hits, claimed, support = (found & truth).sum(), found.sum(), truth.sum()
     ratios = ((hits, claimed), (hits, support), (2 * hits, claimed + support))
     return [str(support), *(f"{part / whole:.3f}" if whole else "-" for part, whole in ratios)]
@@ -54,6 +57,7 @@ def scores(found: NDArray[np.bool_], truth: NDArray[np.bool_]) -> list[str]:
 def print_agreement(
     ours: NDArray[np.int8], chexbert: NDArray[np.int8], mesh: NDArray[np.int8]
 ) -> None:
+    """Prints a table of the built-in labeller's agreement with CheXbert and with MeSH."""
     # MeSH also codes findings that a report only suspects, so uncertain counts as positive there.
     raised = (POSITIVE, UNCERTAIN)
     print("| Observation | CheXbert n | P | R | F1 | MeSH n | P | R | F1 | CheXbert's F1 on MeSH |")
@@ -72,7 +76,7 @@ def print_agreement(
 def print_disputes(
     ours: NDArray[np.bool_], chexbert: NDArray[np.bool_], mesh: NDArray[np.bool_]
 ) -> None:
-    """Where just one labeller finds a finding positive, the side that MeSH takes."""
+    """Prints which side MeSH takes where only one of the two labellers finds a finding."""
     print("\n| Positive only for | Labels | MeSH has the finding | MeSH does not |")
     print("|---|--:|--:|--:|")
     for name, only in (("Built-in", ours & ~chexbert), ("CheXbert", chexbert & ~ours)):
@@ -80,7 +84,7 @@ def print_disputes(
 
 
 def reports_per_second(labeller: Labeller, reports: list[str]) -> float:
-    """The median of five passes over the distinct reports, in processor time."""
+    """Returns how many distinct reports are labelled in a CPU second: the median of five runs."""
     distinct = list(set(reports))
     seconds = []
     for _ in range(5):
@@ -91,6 +95,7 @@ def reports_per_second(labeller: Labeller, reports: list[str]) -> float:
 
 
 def measure(labels: Path, iu_xray: Path, side: str) -> None:
+    """Prints the labeller's agreement and speed on one half of the labelled reports."""
     ids = read_table(labels, ["id"])["id"]
     rows = [
         (name, report, values)
@@ -112,7 +117,7 @@ def measure(labels: Path, iu_xray: Path, side: str) -> None:
 
 
 def measure_sentences(path: Path) -> None:
-    """Accuracy on sentences that each ask for one observation."""
+    """Prints the labeller's accuracy, by style, on sentences that each test one observation."""
     table = read_table(path, ["id", "style", "report", "observation", "right"])
     if table.is_empty():
         raise InputError(f"{path} holds no sentences.")

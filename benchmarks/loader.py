@@ -26,10 +26,13 @@ BLOCK = 1024  # images
 
 
 def measure(folder: str | None = None, images: int = IMAGES) -> dict[str, float]:
+    """Returns the images a second that the loader reads, and that a sequential read manages."""
     with TemporaryDirectory(dir=folder) as scratch:
-        cached_array(file := Path(scratch, "images.npy"), images, lambda: _noise(images))
+        file = Path(scratch, "images.npy")
+        cached_array(file, images, lambda: _noise(images))
         _forget(file)
-        began, block = time.perf_counter(), bytearray(BLOCK * SIDE**2)
+        block = bytearray(BLOCK * SIDE**2)
+        began = time.perf_counter()
         with file.open("rb", buffering=0) as opened:
             while opened.readinto(block):
                 pass
@@ -48,14 +51,14 @@ def measure(folder: str | None = None, images: int = IMAGES) -> dict[str, float]
 
 
 def _noise(images: int) -> Iterator[np.ndarray]:
-    """No two blocks are alike, so no disk can compress or share them."""
+    """Yields blocks of random images that differ, so that no disk can compress or share them."""
     block = np.random.default_rng(0).integers(256, size=(BLOCK, SIDE, SIDE), dtype=np.uint8)
     for number, start in enumerate(range(0, images, BLOCK)):
         yield block[: images - start] ^ np.uint8(number % 256)
 
 
 def _forget(file: Path) -> None:
-    """Empties the kernel's page cache of it."""
+    """Drops a file from the kernel's page cache, so that the next read comes from the disk."""
     with file.open("rb") as opened:
         os.fsync(opened.fileno())
         os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

@@ -24,7 +24,10 @@ IU_XRAY = (
 
 
 def paper_model(changes: Mapping[str, object] | None = None) -> tuple[TrialConfig, Network]:
-    """Preset `paper` with the default recipe, which costs a little more than recipe `paper`."""
+    """Builds MedCycle at the paper's size, and returns its settings and its network.
+
+    It has the default recipe, which costs a little more than recipe `paper`.
+    """
     config = build_config({"decoder.trained_on": "cycled", **(changes or {})})
     torch.manual_seed(0)
     return config, build_network(config, VOCABULARY)
@@ -33,7 +36,9 @@ def paper_model(changes: Mapping[str, object] | None = None) -> tuple[TrialConfi
 def invented_streams(
     config: TrialConfig, rows: int, lengths: tuple[Sequence[int], Sequence[int]] = PADDED
 ) -> dict[str, Stream]:
-    generator, side = np.random.default_rng(0), config.image.resize
+    """Returns MedCycle's training streams, with random images and texts of the given lengths."""
+    generator = np.random.default_rng(0)
+    side = config.image.resize
     reports, pseudo_reports = (_texts(np.resize(each, rows), generator) for each in lengths)
     images = {
         "images": generator.integers(256, size=(rows, side, side), dtype=np.uint8),
@@ -46,9 +51,10 @@ def invented_streams(
 def streams_of_any_method(
     config: TrialConfig, rows: int, lengths: tuple[Sequence[int], Sequence[int]] = PADDED
 ) -> dict[str, Stream]:
-    """With labels, pairs and the reports' second view."""
+    """Returns the invented streams with what other methods add: labels, pairs, shuffled reports."""
     images, reports = (each.columns for each in invented_streams(config, rows, lengths).values())
-    labels, texts = np.zeros((rows, 14), np.float32), reports["reports"]
+    labels = np.zeros((rows, 14), np.float32)
+    texts = reports["reports"]
     return {
         "images": Stream({**images, "image_labels": labels}),
         "reports": Stream({**reports, "shuffled": texts, "report_labels": labels}),
@@ -57,6 +63,7 @@ def streams_of_any_method(
 
 
 def _texts(lengths: np.ndarray, generator: np.random.Generator) -> PaddedTokens:
+    """Returns rows of random tokens, each of its given length with the end marker included."""
     words = generator.integers(len(RESERVED), len(VOCABULARY), (len(lengths), lengths.max()))
     after_end = np.arange(1, lengths.max() + 1) - lengths[:, None]
     tokens = np.select([after_end < 0, after_end == 0], [words, END], PAD)

@@ -1,4 +1,4 @@
-"""A training step's time beside its bare backbone's, and on a GPU what only a GPU can show."""
+"""Times a training step beside its bare backbone. On a GPU, also measures memory and waits."""
 
 import time
 import warnings
@@ -27,7 +27,7 @@ PAPERS_SAMPLES = 15 * 224_316
 
 
 def on_cpu() -> dict[str, float]:
-    """fp32 on one thread, as a trial runs."""
+    """Times the training step and the bare backbone in fp32 on one thread, as a trial runs."""
     torch.set_num_threads(1)
     config, network = paper_model({"train.batch_size": CPU_BATCH, "train.log_every": 1})
     config = config.updated({"train.epochs": CPU_ROUNDS + 1})
@@ -36,13 +36,19 @@ def on_cpu() -> dict[str, float]:
 
 
 def on_gpu() -> dict[str, float]:
-    """The loop as a trial runs it, from images in a cache file. A round is `log_every` steps."""
-    device, (config, network) = torch.device("cuda"), paper_model({"train.epochs": 1000})
-    size, count = config.train.batch_size, config.train.log_every
+    """Measures the training loop on a GPU: its time, memory, busy share and waits.
+
+    The loop runs as in a trial, from images in a cache file. A round is `log_every` steps.
+    """
+    device = torch.device("cuda")
+    config, network = paper_model({"train.epochs": 1000})
+    size = config.train.batch_size
+    count = config.train.log_every
     network.to(device)
     with TemporaryDirectory() as folder:
         padded = _cached(invented_streams(config, size * count * 2), Path(folder, "padded.npy"))
-        steps, began = train(network, padded, config, dict), time.perf_counter()
+        steps = train(network, padded, config, dict)
+        began = time.perf_counter()
         deque(islice(steps, 2), maxlen=0)
         found = {"compile_seconds": time.perf_counter() - began}
         torch.cuda.empty_cache()  # of what cuDNN and the compiler tried out
@@ -62,6 +68,7 @@ def on_gpu() -> dict[str, float]:
 
 
 def _cached(streams: dict[str, Stream], file: Path) -> dict[str, Stream]:
+    """Returns the streams with their images moved to a memory-mapped file."""
     columns = streams["images"].columns
     np.save(file, np.asarray(columns["images"]))
     mapped = {**columns, "images": np.load(file, mmap_mode="r")}
@@ -69,9 +76,13 @@ def _cached(streams: dict[str, Stream], file: Path) -> dict[str, Stream]:
 
 
 def _bare(backbone: Backbone, config: TrialConfig, count: int) -> Iterator[float]:
-    """The model's own ResNet, forward and backward: so in the same precision and layout, and
-    compiled if that is, but with no augmentation and no optimiser."""
-    layers, side, device = backbone.layers, config.image.crop, backbone.mean.device
+    """Runs only the model's ResNet forward and backward, yielding after every `count` passes.
+
+    It has the model's precision, layout and compilation, but no augmentation and no optimiser.
+    """
+    layers = backbone.layers
+    side = config.image.crop
+    device = backbone.mean.device
     pixels = torch.randn(config.train.batch_size, 3, side, side, device=device)
     pixels = pixels.contiguous(memory_format=torch.channels_last)
     while True:
@@ -84,7 +95,11 @@ def _bare(backbone: Backbone, config: TrialConfig, count: int) -> Iterator[float
 
 
 def _in_turn(steps: Iterator, bare: Iterator, rounds: int, count: int) -> dict[str, float]:
-    """Both wait for the device before they yield. Taking turns shares out the machine's moods."""
+    """Times rounds of training steps and of the bare backbone, and returns their medians and ratio.
+
+    They take turns, so that changes in the machine's load affect both. Each waits for the device
+    before it yields.
+    """
 
     def seconds(work: Iterator) -> float:
         began = time.perf_counter()
@@ -103,7 +118,7 @@ def _in_turn(steps: Iterator, bare: Iterator, rounds: int, count: int) -> dict[s
 
 
 def _busy_share(work: Callable[[], object]) -> float:
-    """The share of the time in which a kernel or a copy runs, by torch's profiler."""
+    """Runs `work`, and returns the share of its time in which a GPU kernel or copy was running."""
     with profile(activities=[ProfilerActivity.CUDA]) as trace:
         work()
     kernels = (e for e in trace.events() if e.device_type == torch.autograd.DeviceType.CUDA)
@@ -111,8 +126,9 @@ def _busy_share(work: Callable[[], object]) -> float:
 
 
 def covered(spans: list[tuple[float, float]]) -> float:
-    """The share of the time from the first start to the last end that lies in some span."""
-    spans, busy = sorted(spans), 0.0
+    """Returns the share of the time from the first start to the last end that some span covers."""
+    spans = sorted(spans)
+    busy = 0.0
     reached = first = spans[0][0]
     for start, end in spans:
         busy += max(0.0, end - max(start, reached))

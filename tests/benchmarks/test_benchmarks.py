@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 import torch
 
-from benchmarks import host_time
 from benchmarks.arithmetic import gflop
 from benchmarks.step_time import covered
 
@@ -19,10 +18,3 @@ def test_the_benchmarks_count_attention_and_overlapping_kernels_rightly():
 def test_every_benchmark_still_imports():
     for file in Path(__file__).parents[2].glob("benchmarks/*.py"):
         assert import_module(f"benchmarks.{file.stem}").__doc__
-
-
-def test_a_launch_is_work_on_the_device_that_is_no_view():
-    on_device, on_host = torch.ones(4, device="meta"), torch.ones(4)
-    with host_time.Launches() as launches:
-        (on_device.view(2, 2).t() + 1).sum(), on_host + 1
-    assert launches.count == 2

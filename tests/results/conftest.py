@@ -1,10 +1,10 @@
 import pytest
 
-from benchmarks.invented_runs import InventedStore
 from medcycle.results.outputs import papers_tables
 from medcycle.results.recorded.sweeps import choose_sweeps
 from medcycle.results.tables.measurements import Measurements
 from medcycle.results.tables.sweep_tables import sweep_tables
+from tests.invented_runs import InventedStore
 
 
 @pytest.fixture

@@ -11,7 +11,6 @@ import pytest
 from mlflow import MlflowClient
 from PIL import Image
 
-from benchmarks.invented_runs import InventedStore
 from medcycle.harness.showing.publish import publish_tables
 from medcycle.harness.showing.ui import backend
 from medcycle.harness.tracking.client import Tracker
@@ -21,6 +20,7 @@ from medcycle.results.recorded.readers import Database, Server
 from medcycle.results.recorded.sweeps import choose_sweeps
 from medcycle.results.tables.measurements import Measurements
 from medcycle.tabular import csv_text, read_table
+from tests.invented_runs import InventedStore
 
 NAME = "ablation_representations"
 FULL, WORSE = f"{NAME}/full-seed0", f"{NAME}/local_only-seed0"

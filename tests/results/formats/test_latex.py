@@ -7,19 +7,26 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.invented_runs import InventedStore
-from benchmarks.tables import SPACES
 from medcycle.results import store
 from medcycle.results.formats import latex
 from medcycle.results.formats.fitting import Ruler, blocks
 from medcycle.results.formats.layout import lay_out
 from medcycle.results.tables.table import Cell, Column, Row
+from tests.invented_runs import InventedStore
 from tests.results.formats.example import B1, NASTY, TABLE
 
 # The measures of acl.sty, which is not in TeX Live, in the wider Computer Modern.
 ACL = r"""\documentclass[11pt,twocolumn]{article}\usepackage[a4paper,margin=2.5cm]{geometry}
 \setlength{\columnsep}{0.6cm}\usepackage[font=small]{caption}"""
 LNCS = r"\documentclass{llncs}"
+SPACES = (
+    "paper_comparison",
+    "ablation_losses",
+    "ablation_representations",
+    "pairs",
+    "kgae_graph",
+    "kgae_ablation",
+)
 
 
 @pytest.fixture(scope="module")

@@ -1,10 +1,10 @@
 import pytest
 
-from benchmarks.invented_runs import InventedStore
 from medcycle.results import store
 from medcycle.results.recorded.sweeps import choose_sweeps
 from medcycle.results.report.page import build_page
 from medcycle.results.tables.measurements import Measurements
+from tests.invented_runs import InventedStore
 
 
 @pytest.mark.parametrize("allowed", [True, False])

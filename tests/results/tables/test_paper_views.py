@@ -1,11 +1,11 @@
 import pytest
 
-from benchmarks.invented_runs import InventedStore
 from medcycle.harness.plan.space import load_space
 from medcycle.results import store
 from medcycle.results.published import paper_tables
 from medcycle.results.tables.paper_views import published_view
 from medcycle.results.tables.table import Column, emphasis
+from tests.invented_runs import InventedStore
 
 PAPERS = {paper.stem: paper for paper in paper_tables()}
 AS_THE_PAPER = {"score.protocol": "paper"}

@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from benchmarks.invented_runs import InventedStore
 from medcycle.results import store
 from medcycle.results.recorded.sweeps import all_sweeps
 from medcycle.results.tables.measurements import Measurements
 from medcycle.results.tables.summary import summary
+from tests.invented_runs import InventedStore
 
 ARMS = {"a": {}, "b": {"loss.cm": 0.5}}
 

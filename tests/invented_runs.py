@@ -1,6 +1,6 @@
 """Sweeps of invented reports, as the harness would record them, with no training.
 
-For the tests and the benchmark of `results`. A run's skill is the share of cases it gets right.
+A run's skill is the share of cases it gets right.
 """
 
 import io
