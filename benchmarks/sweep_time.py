@@ -33,6 +33,7 @@ SPACE = f"arms: {{full: {{}}}}\nseeds: {TRIALS}\n"
 
 
 def measure(preset: str = "demo") -> dict[str, float]:
+    """Times the pool and then the sweep. Raises an error if their scores differ on a CPU."""
     import polars as pl
 
     with TemporaryDirectory() as folder:
@@ -50,7 +51,8 @@ def measure(preset: str = "demo") -> dict[str, float]:
             return time.perf_counter() - began
 
         seconds("medcycle", "prepare", *flags)
-        pool, sweep = seconds(__name__, preset), seconds("medcycle", "sweep", *flags)
+        pool = seconds(__name__, preset)
+        sweep = seconds("medcycle", "sweep", *flags)
         trials = json.loads(Path(folder, "pool.json").read_text())
         swept = pl.read_csv(Path(folder, "runs/tables/eight.csv"))["bleu_4"][0]
     if abs(swept - mean(trial["bleu_4"] for trial in trials)) > 1e-6 and not _on_gpu():
@@ -70,6 +72,7 @@ def _on_gpu() -> bool:
 
 
 def _train(trial: Trial, corpus: Corpus) -> tuple[list[str], float]:
+    """Runs one trial, and returns its test reports and its seconds."""
     began = time.perf_counter()
     *_, outcome = run_trial(trial, corpus, {})
     if not (isinstance(outcome, Outcome) and (reports := REPORTS.read(trial.place))):
@@ -78,8 +81,11 @@ def _train(trial: Trial, corpus: Corpus) -> tuple[list[str], float]:
 
 
 def pool(preset: str) -> None:
+    """Does a sweep's training and scoring in a plain process pool, and writes pool.json."""
     plan = make_plan(*load_space("eight.yaml"), preset=preset, cache=Path("cache"))
-    corpus, (test,), results = plan.corpus, plan.corpus.tests, []
+    corpus = plan.corpus
+    (test,) = corpus.tests
+    results = []
     trials = [
         Trial(
             number=seed,

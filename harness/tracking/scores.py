@@ -12,7 +12,7 @@ import polars as pl
 
 from medcycle.harness.tracking.client import Tracker
 from medcycle.model.data.corpus.parts import EvaluationSet
-from medcycle.model.scoring.defects import rules_version
+from medcycle.model.scoring.defects import DEFECTS_VERSION
 from medcycle.model.scoring.scorecard import scorecard
 from medcycle.model.scoring.scorer import Scores
 from medcycle.model.scoring.statistics import Statistics
@@ -69,7 +69,7 @@ def log_scores(tracker: Tracker, run: str, test_set: str, scores: Scores) -> Non
     tracker.client.set_tag(run, store.signature_tag(test_set), scores.signature)
     tracker.client.set_tag(run, f"medcycle.sacrebleu.{test_set}", scores.sacrebleu_signature)
     tracker.client.set_tag(run, store.references_tag(test_set), scores.statistics.references_digest)
-    tracker.client.set_tag(run, store.DEFECT_RULES, rules_version())
+    tracker.client.set_tag(run, store.DEFECT_RULES, DEFECTS_VERSION)
     tracker.client.log_dict(run, scorecard(scores), store.scores_file(test_set))
     _log_statistics(tracker, run, scores.statistics, store.test_prefix(test_set) + store.STATISTICS)
 

@@ -11,7 +11,7 @@ from medcycle.harness.trial.protocol import describe_changes, selection_metric
 from medcycle.model.data.corpus.parts import Corpus, EvaluationSet
 from medcycle.model.data.corpus.selection import Selection
 from medcycle.model.files import digest
-from medcycle.model.scoring.defects import rules_version
+from medcycle.model.scoring.defects import DEFECTS_VERSION
 from medcycle.model.scoring.scorer import lower_is_better
 from medcycle.registry import additions
 from medcycle.results import store
@@ -95,7 +95,7 @@ def trial_tags(plan: Plan, entry: Entry, selection: Selection) -> dict[str, str]
         store.NUMBER: str(entry.number),
         store.ROLE: entry.role,
         store.FINGERPRINT: selection.fingerprint,
-        store.DEFECT_RULES: rules_version(),
+        store.DEFECT_RULES: DEFECTS_VERSION,
         store.IMAGES_FROM: origin["images"],
         store.REPORTS_FROM: origin["reports"],
         store.PAIRS_FROM: origin.get("pairs"),

@@ -327,7 +327,3 @@ def defects(text: str) -> tuple[bool, ...]:
     # A contradiction may rest on a heading, so that rule reads the report as the labeller does.
     plain = prose(text, sections=True)
     return tuple(rule(text if rule is has_contradiction else plain) for rule in RULES.values())
-
-
-def rules_version() -> str:
-    return DEFECTS_VERSION

@@ -3,7 +3,7 @@
 from typing import Any
 
 from medcycle.model.scoring.controls import shuffled_image_warning
-from medcycle.model.scoring.defects import rules_version
+from medcycle.model.scoring.defects import DEFECTS_VERSION
 from medcycle.model.scoring.intervals import intervals
 from medcycle.model.scoring.scorer import Scores
 
@@ -24,7 +24,7 @@ def scorecard(scores: Scores) -> dict[str, Any]:
         "resampled_groups": int(scores.statistics.groups.max()) + 1,  # patients, or else studies
         "signature": scores.signature,
         "sacrebleu_signature": scores.sacrebleu_signature,
-        "defect_rules": rules_version(),
+        "defect_rules": DEFECTS_VERSION,
         "metrics": scores.metrics,
         "intervals": intervals(scores.statistics),
         "warnings": warnings,

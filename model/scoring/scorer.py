@@ -25,7 +25,7 @@ from medcycle.model.scoring import language
 from medcycle.model.scoring.cleaning import CLEANING, UNKNOWN_WORD, clean_report, spaced_as
 from medcycle.model.scoring.clinical import COLUMNS, Flags
 from medcycle.model.scoring.corpus import BLEU_COUNTS, Floats
-from medcycle.model.scoring.defects import RULES, defects, rules_version
+from medcycle.model.scoring.defects import DEFECTS_VERSION, RULES, defects
 from medcycle.model.scoring.meteor import Meteor, MeteorUnavailable
 from medcycle.model.scoring.statistics import Statistics, numbered
 from medcycle.registry import Addition, additions
@@ -158,7 +158,7 @@ class Scorer:
             f"uncertain:{self.conventions.uncertain}",
             "average:macro-occurring",
             f"references:{cut.signature if cut else 'full'}",
-            f"defects:{rules_version()}",
+            f"defects:{DEFECTS_VERSION}",
             *(f"{name}:{one.version or one.digest[:8]}" for name, one in self._added.items()),
             f"versions:medcycle-{__version__},pycocoevalcap-{version('pycocoevalcap')}",
         ]

@@ -24,7 +24,7 @@ from medcycle.model.labels import load_labeller
 from medcycle.model.networks.tokens import UNKNOWN
 from medcycle.model.progress import tracked
 from medcycle.model.scoring.cleaning import clean_report
-from medcycle.model.scoring.defects import has_placeholder, has_prior, rules_version
+from medcycle.model.scoring.defects import DEFECTS_VERSION, has_placeholder, has_prior
 
 CACHE_FORMAT = 1
 # The modules whose code decides the tokens.
@@ -54,7 +54,7 @@ class Tokenizer:
     def reports(self, texts: Sequence[str], encoder: TextEncoder = Vocabulary.encode) -> Tokens:
         """Encodes real reports, each in its one wording."""
         table = pl.Series("text", texts, pl.String).to_frame()
-        rules = self.settings.plain and rules_version()
+        rules = self.settings.plain and DEFECTS_VERSION
         return self._cached(table, [rules], lambda: [self._trained_on(texts)], encoder)
 
     def pseudo_reports(self, table: pl.DataFrame, phrases: Phrasebook) -> Tokens:
@@ -83,7 +83,7 @@ class Tokenizer:
             return [[bank.say(row, f"{study} {n}") for row, study in rows] for n in range(count)]
 
         table = pl.DataFrame(labels, orient="row").with_columns(studies)
-        rules = self.settings.plain and rules_version()
+        rules = self.settings.plain and DEFECTS_VERSION
         key = [digest(reports), load_labeller().signature, phrases.digest, count, rules]
         return self._cached(table, key, wordings)
 

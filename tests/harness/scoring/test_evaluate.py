@@ -12,7 +12,7 @@ from medcycle.harness.scoring.trials import score_trial
 from medcycle.harness.sweep import driver
 from medcycle.model.data import phantom
 from medcycle.model.labels.schema import OBSERVATIONS
-from medcycle.model.scoring.defects import RULES, rules_version
+from medcycle.model.scoring.defects import DEFECTS_VERSION, RULES
 from medcycle.results import store
 from tests.release import write_own_table
 
@@ -64,7 +64,7 @@ def test_a_checkpoint_evaluated_twice_gives_the_same_scores_and_is_untouched(
     original = recorded()["train"]["model-seed0"]
     for prefix in ("val/", store.CHOSEN, "test/iu_xray/"):
         assert {prefix + name for name in RULES} <= original.data.metrics.keys()
-    assert original.data.tags[store.DEFECT_RULES] == rules_version()
+    assert original.data.tags[store.DEFECT_RULES] == DEFECTS_VERSION
     for name, target in [("again", "train"), ("once-more", original.info.run_id)]:
         done = cli("evaluate", target, "--test", trained_on, "--name", name)
         assert (done.returncode, "Generating" in done.stdout) == (0, True)

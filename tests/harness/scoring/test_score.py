@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from medcycle.model.labels.schema import OBSERVATIONS
-from medcycle.model.scoring.defects import rules_version
+from medcycle.model.scoring.defects import DEFECTS_VERSION
 
 REFERENCES = [
     ["id", "report"],
@@ -52,7 +52,7 @@ def test_the_terminal_shows_intervals_observations_and_signatures(score):
     shown = score().stdout
     for text in ("findings_lift", "95% interval", "Pleural Effusion", "clean:r2gen", "sacreBLEU"):
         assert text in shown
-    for text in ("contradiction_share", "broken_share", f"Defect rules: {rules_version()}"):
+    for text in ("contradiction_share", "broken_share", f"Defect rules: {DEFECTS_VERSION}"):
         assert text in shown
 
 

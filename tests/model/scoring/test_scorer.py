@@ -16,7 +16,7 @@ from sacrebleu.metrics import BLEU
 
 from medcycle.errors import InputError
 from medcycle.model.scoring.cleaning import clean_report
-from medcycle.model.scoring.defects import rules_version
+from medcycle.model.scoring.defects import DEFECTS_VERSION
 from medcycle.model.scoring.scorecard import scorecard
 from medcycle.model.scoring.scorer import Conventions, ReferenceCut, Scorer
 from medcycle.model.scoring.statistics import Statistics
@@ -188,7 +188,7 @@ def test_a_long_report_needs_no_table_of_all_word_pairs(scorer):
 
 def test_the_signature_names_the_cleaning_and_the_defect_rules(scorer):
     assert scorer.signature.startswith("clean:r2gen-2|")
-    assert f"|defects:{rules_version()}|" in scorer.signature
+    assert f"|defects:{DEFECTS_VERSION}|" in scorer.signature
 
 
 def test_an_empty_prediction_earns_nothing_from_an_empty_reference(scorer: Scorer) -> None:

@@ -50,6 +50,11 @@ def awkward(tables_of):
     return [table for table in tables_of(runs).values() if table.sweep]
 
 
+@pytest.fixture(scope="module")
+def texts(shipped, awkward):
+    return [latex.latex(table) for table in shipped + awkward]
+
+
 def compiled(folder, text):
     """The log."""
     (folder / "paper.tex").write_text(text, "utf-8")
@@ -75,10 +80,9 @@ def test_a_table_has_ticks_three_decimals_marks_and_escaped_text():
     assert r"\caption{T \& U. Synthetic.}" in lines and "% Preset tiny." in lines
 
 
-def test_nothing_shrinks_and_captions_are_short(shipped):
+def test_nothing_shrinks_and_captions_are_short(shipped, texts):
+    assert not re.findall(r"resizebox|scalebox|scriptsize|\\tiny", "".join(texts))
     for table in shipped:
-        text = latex.latex(table)
-        assert not re.findall(r"resizebox|scalebox|scriptsize|\\tiny", text)
         assert len(table.titled_caption) <= 160, table.titled_caption  # two lines of LNCS
 
 
@@ -109,11 +113,10 @@ def test_blocks_fit_and_hold_every_column_once(groups, room):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 @pytest.mark.parametrize("page", [ACL, LNCS], ids=["acl", "lncs"])
-def test_every_table_compiles_and_fits_its_page(page, shipped, awkward, tmp_path):
+def test_every_table_compiles_and_fits_its_page(page, shipped, texts, tmp_path):
     if page == LNCS and subprocess.run(["kpsewhich", "llncs.cls"], capture_output=True).returncode:
         pytest.skip("needs llncs.cls")
     assert len(shipped) == 9 * 3 + 1 + 2 * (len(SPACES) + 1) + 1
-    texts = [latex.latex(table) for table in shipped + awkward]
     bare = latex.latex(replace(TABLE, columns=[B1]), tabular=True)
     body = "\\clearpage\n".join([*texts, rf"\begin{{table*}}\centering{bare}\end{{table*}}"])
     log = compiled(tmp_path, rf"{page}{latex.PACKAGES}\begin{{document}}{body}\end{{document}}")
