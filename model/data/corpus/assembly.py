@@ -38,6 +38,8 @@ from medcycle.model.data.readers.data_set import (
 
 
 class _Evaluation(NamedTuple):
+    """A corpus's validation and test sets, with notes on the cases that were left out."""
+
     val: EvaluationSet
     tests: tuple[EvaluationSet, ...]
     parts: list[Part]  # their rows, for the leak check

@@ -38,6 +38,7 @@ def read_translations(file: Path, images: pl.DataFrame) -> Translations:
         raise InputError(f"{file} needs a column 'report' or 'ImageID' beside 'translation'.")
 
     def matched(column: str) -> pl.Expr:
+        """Normalises a column of reports, or of images' names, so that it can be joined on."""
         if key == "report":
             return pl.col(column).str.replace_all(r"\s+", " ").str.to_lowercase()
         return image_key(pl.col(column))

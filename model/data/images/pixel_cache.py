@@ -171,15 +171,18 @@ class PixelCache:
             return dict(zip(rows, pool.map(self._decode, rows), strict=True))
 
     def _decode(self, row: int) -> Decoded | str:
+        """Returns one row's image, or else a message that says why it cannot be read."""
         return _image_or_fault(self.paths[row], self.size, self.contrast, self.whole)
 
     def _decode_mended(self, row: int) -> NDArray[np.uint8]:
+        """Returns the pixels of a row that is not in the file, but that a sweep trains on."""
         image = self._decode(row)
         if isinstance(image, str):
             raise InputError(f"An image that this sweep trains on was readable before. {image}")
         return image.pixels
 
     def _refuse_too_many(self, faults: Mapping[int, str]) -> None:
+        """Raises InputError if more images are unreadable than is tolerated."""
         if len(faults) <= (self.tolerated or 0):
             return
         if self.tolerated is None:

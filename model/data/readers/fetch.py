@@ -104,7 +104,7 @@ def unpack(file: Path, folder: Path) -> None:
     Links, devices and paths that lead outside the folder are refused.
     """
 
-    def plain(member: tarfile.TarInfo, destination: str) -> tarfile.TarInfo | None:
+    def only_files(member: tarfile.TarInfo, destination: str) -> tarfile.TarInfo | None:
         if not (member.isfile() or member.isdir()):
             raise tarfile.SpecialFileError(member)
         return tarfile.data_filter(member, destination)
@@ -113,7 +113,7 @@ def unpack(file: Path, folder: Path) -> None:
     shutil.rmtree(partial, ignore_errors=True)
     try:
         with tarfile.open(file) as archive:
-            archive.extractall(partial, tracked(archive, None, "Unpacking"), filter=plain)
+            archive.extractall(partial, tracked(archive, None, "Unpacking"), filter=only_files)
         partial.replace(folder)
     except (OSError, EOFError, tarfile.TarError, zlib.error) as error:
         shutil.rmtree(partial, ignore_errors=True)

@@ -47,6 +47,7 @@ def read(layout: Layout, disk: Disk, settings: DataSettings, training_images: bo
     """
 
     def wanted(parts: MimicSections) -> str:
+        """Returns the section of a report that the settings choose."""
         if settings.mimic_text == "findings":
             return section_text(parts.findings, parts.impression, settings.section)
         return parts.findings or parts.last_paragraph or parts.impression

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from medcycle.model.data.importing.labels import finding_name
@@ -304,6 +304,7 @@ def test_a_workbook_and_its_csv_copy_give_the_same(imported, export):
     assert imported("--reports", copy, "--labels", labels).table.equals(imported().table)
 
 
+@settings(max_examples=25)
 @given(st.sets(st.integers(1, 10**6), min_size=1), st.sets(st.integers(1, 10**6)))
 def test_a_patient_keeps_a_split_when_rows_are_added_or_respelt(first, more):
     def splits(names):

@@ -9,6 +9,7 @@ import pytest
 
 from medcycle.errors import InputError
 from medcycle.harness.plan.data_flags import Sources, read_corpus
+from medcycle.model.data import phantom
 from medcycle.model.data.arrays import TrainingImages, TrainingReports
 from medcycle.model.data.findings import Finding
 from medcycle.model.data.readers.iu_xray import mesh_findings
@@ -149,7 +150,8 @@ def test_another_section_has_the_same_test_cases(iu_copy, cli, annotated):
     assert references("both") == {key: f"{text} Unread." for key, text in findings.items()}
 
 
-def test_a_data_set_without_sections_refuses_another(iu_copy, cli):
+def test_a_data_set_without_sections_refuses_another(iu_copy, cli, monkeypatch):
+    monkeypatch.setattr(phantom, "SPLIT_SIZES", {"train": 8, "val": 2, "test": 2})
     (iu_copy / "indiana_reports.csv").unlink()
     for command in (["data", "references", iu_copy], ["train", "--preset", "smoke"]):
         assert "has no such sections" in cli(*command, "--set", "data.section=both").stderr
