@@ -7,7 +7,7 @@ Each step takes the last one's result and returns a new value. Read them in this
     corpus/     assembly.halved_corpus          a Corpus: all the data of a sweep, free of leaks
                 or assembly.separate_corpus
                 selection.select                a Selection: what one configuration trains on
-    images/     pixel_cache.find_unreadable     that Selection without its unreadable images
+    images/     pixel_cache.find_unreadable     its images, with the unreadable rows marked
                 pixel_cache.training_pixels     their pixels, decoded once by decode.py
     text/       tokens.Tokenizer                its reports and pseudo-reports as tokens
     prepare.py  prepare                         a Prepared: the plain arrays that a method gets
