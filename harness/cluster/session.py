@@ -11,18 +11,18 @@ import secrets
 import signal
 import socket
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from unittest.mock import patch
 
 from medcycle.errors import InputError
 from medcycle.harness.plan.hardware import Hardware, Machine, gpu_is_expected
 
 TUNE = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints a banner even when told to be silent
+    "RAY_DEDUP_LOGS_SKIP_REGEX": ".",  # it prints each worker's death, which the sweep reports too
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # the sweep closes its own records when interrupted
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",  # Tune's own state is never restored
@@ -71,10 +71,9 @@ def cluster_hardware(address: str, asked: float | None) -> Hardware:
 def start_node(arguments: Sequence[str]) -> None:
     """`ray start`, without the process that asks cloud metadata addresses and reports usage."""
     os.environ.update(NODE)
-    from ray._private.node import Node as RayNode
     from ray.scripts.scripts import start
 
-    with patch.object(RayNode, "start_api_server"):
+    with _without_api_server():
         start.main([*arguments, "--disable-usage-stats"], prog_name="medcycle node")
 
 
@@ -82,16 +81,12 @@ def start_node(arguments: Sequence[str]) -> None:
 def _local(machine: Machine, **options: Any) -> Iterator[None]:
     # The token keeps other users of this machine out. One of our own leaves ~/.ray alone.
     token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-    with patch.dict(os.environ, NODE | LOOPBACK | token):
-        from ray._private import node, ray_constants
+    with _environment(NODE | LOOPBACK | TUNE | token):
+        from ray._private import ray_constants
 
         with (
-            patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # if imported earlier
-            # This process asks cloud metadata addresses, even with usage statistics off.
-            patch.object(node.Node, "start_api_server"),
-            # These two keep polling, for logs that we do not show and for nodes to add.
-            patch.object(node.Node, "start_log_monitor"),
-            patch.object(node.Node, "start_monitor"),
+            _replaced(ray_constants, "ENABLE_RAY_CLUSTER", False),  # LOOPBACK, if imported earlier
+            _without_api_server(),
             _connected(
                 address="local",
                 num_cpus=machine.cores,
@@ -120,7 +115,7 @@ def _joined(address: str, **options: Any) -> Iterator[Any]:
 
 @contextmanager
 def _connected(**options: Any) -> Iterator[Any]:
-    with patch.dict(os.environ, TUNE), warnings.catch_warnings():
+    with _environment(TUNE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="ray")
         import ray
 
@@ -129,9 +124,7 @@ def _connected(**options: Any) -> Iterator[Any]:
         on_terminate = signal.getsignal(signal.SIGTERM)
         try:
             try:
-                # It prints each worker's death, which the sweep reports in words of its own.
-                with patch.object(ray._private.worker, "listen_error_messages"):
-                    ray.init(log_to_driver=False, logging_level=logging.CRITICAL, **options)
+                ray.init(log_to_driver=False, logging_level=logging.CRITICAL, **options)
             except Exception as error:  # Ray raises errors of many kinds
                 if options["address"] == "local":
                     raise
@@ -157,3 +150,37 @@ def _shut_down(ray: Any) -> None:
     finally:
         if collecting:
             gc.enable()
+
+
+def _without_api_server() -> AbstractContextManager[None]:
+    """Keeps Ray from starting its API server, which queries cloud metadata addresses.
+
+    It does so even with usage statistics and the dashboard off, and Ray has no switch for that.
+    """
+    from ray._private.node import Node
+
+    return _replaced(Node, "start_api_server", lambda *_, **__: None)
+
+
+@contextmanager
+def _replaced(owner: object, name: str, value: object) -> Iterator[None]:
+    """Replaces an attribute until the block ends."""
+    original = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, original)
+
+
+@contextmanager
+def _environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Sets environment variables. After the block it undoes that, and whatever Ray has set."""
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
