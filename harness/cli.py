@@ -10,18 +10,7 @@ import typer
 
 from medcycle import __version__
 from medcycle.errors import InputError
-from medcycle.harness.commands import (
-    data,
-    evaluate,
-    generate,
-    graph,
-    label,
-    node,
-    results,
-    score,
-    status,
-    sweep,
-)
+from medcycle.harness.commands import data, generate, graph, scoring, showing, sweep
 from medcycle.harness.console import complain
 from medcycle.harness.disk.source import RunSnapshot
 
@@ -36,20 +25,20 @@ for command in (
     sweep.train,
     sweep.prepare,
     sweep.doctor,
-    status.status,
-    evaluate.evaluate,
+    showing.status,
+    scoring.evaluate,
     generate.generate,
-    score.score,
-    label.label,
-    results.tables,
-    results.report,
-    results.export,
-    results.ui,
-    results.rating_sheet,
-    results.rating_table,
+    scoring.score,
+    scoring.label,
+    showing.tables,
+    showing.report,
+    showing.export,
+    showing.ui,
+    showing.rating_sheet,
+    showing.rating_table,
 ):
     app.command()(command)
-app.command(context_settings=node.SETTINGS)(node.node)
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(sweep.node)
 app.add_typer(data.app, name="data")
 app.add_typer(graph.app, name="graph")
 
@@ -76,6 +65,7 @@ INTERRUPTED = 130  # typer's status after Ctrl-C
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Runs the command line, and turns bad input, a full disk or Ctrl-C into one line of text."""
     # A scheduler's SIGTERM closes the records as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

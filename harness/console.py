@@ -1,4 +1,4 @@
-"""The terminal. Nothing printed is read as markup, so users' text stays text."""
+"""Prints to the terminal. Nothing is read as markup, so users' text stays text."""
 
 import sys
 
@@ -16,4 +16,5 @@ def warn(message: str) -> None:
 
 
 def complain(message: str) -> None:
+    """Prints an error in red, to standard error."""
     _errors.print(message, style="red")

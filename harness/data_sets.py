@@ -65,7 +65,8 @@ def reference_table(data: DataSet, split: str) -> pl.DataFrame:
 
 def pseudo_report_table(opened: OpenedData, count: int) -> pl.DataFrame:
     """Returns the labels and pseudo-reports of `count` evenly spaced images, or of all for 0."""
-    data, settings = opened.data, opened.settings
+    data = opened.data
+    settings = opened.settings
     translated = settings.pseudo_reports == "translations"
     usable = pl.col("foreign") != "" if translated else LABELLED
     rows = data.table.filter(usable & data.in_view & (pl.col("image") != ""))

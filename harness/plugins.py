@@ -1,5 +1,8 @@
-"""Finds users' plug-ins and runs them. A plug-in is held as its source's bytes, so the driver, the
-workers on every node and a resumed sweep all run the same code."""
+"""Finds users' plug-ins and runs them.
+
+A plug-in is held as its source's bytes, so the driver, the workers on every node and a resumed
+sweep all run the same code.
+"""
 
 import ast
 import json
@@ -28,6 +31,8 @@ SAMPLES = ["No pleural effusion.", "The heart is enlarged. There is a small effu
 
 @dataclass(frozen=True)
 class Plugin:
+    """The source code of one plug-in."""
+
     module: str  # a file's name without .py, or a module of a package
     given: str  # as --plugin would take it
     files: Mapping[str, bytes]  # the one file, or the whole package
@@ -43,12 +48,16 @@ _copies: list[TemporaryDirectory[str]] = []  # a package may import more of itse
 
 
 def find(names: Sequence[str] | None) -> list[Plugin]:
-    """The named and the installed ones, without running any. A snapshot has its own."""
+    """Reads the named and the installed plug-ins, without running any.
+
+    When this code is a sweep's snapshot, it returns the snapshot's own copies instead.
+    """
     if (Path(medcycle.__path__[0]) / INDEX).exists():
         return carried(Path(medcycle.__path__[0]))
     found: dict[str, Plugin] = {}
     for plugin in map(_read, [*(names or ()), *installed()]):
-        if (first := found.setdefault(plugin.module, plugin)).files != plugin.files:
+        first = found.setdefault(plugin.module, plugin)
+        if first.files != plugin.files:
             raise InputError(
                 f"Two plug-ins are named {plugin.module}: {first.given}, {plugin.given}."
             )
@@ -56,17 +65,19 @@ def find(names: Sequence[str] | None) -> list[Plugin]:
 
 
 def installed() -> list[str]:
+    """Names the modules that installed packages declare as medcycle plug-ins."""
     return [point.module for point in entry_points(group=ENTRY_POINTS)]
 
 
 def snapshot_files(plugins: Sequence[Plugin]) -> dict[str, bytes]:
+    """Returns the files, by path, that store these plug-ins in a snapshot of the source."""
     index = [[plugin.module, plugin.given, list(plugin.files)] for plugin in plugins]
     files = {f"{FOLDER}/{name}": code for plugin in plugins for name, code in plugin.files.items()}
     return files | {INDEX: json.dumps(index).encode()}
 
 
 def carried(package: Path) -> list[Plugin]:
-    """Those in a snapshot of medcycle's package."""
+    """Reads the plug-ins stored in a snapshot of medcycle's package."""
     index = json.loads((package / INDEX).read_bytes()) if (package / INDEX).exists() else []
     return [
         Plugin(module, given, {name: (package / FOLDER / name).read_bytes() for name in names})
@@ -76,7 +87,10 @@ def carried(package: Path) -> list[Plugin]:
 
 @contextmanager
 def running(plugins: Sequence[Plugin]) -> Iterator[None]:
-    """Inside it, the plug-ins' losses, methods and metrics are known, and no others'."""
+    """Imports and checks plug-ins, and registers their additions until the block ends.
+
+    Inside the block, no other plug-in's losses, methods or metrics are known.
+    """
     added: dict[tuple[str, str], registry.Addition] = {}
     for plugin in plugins:
         for one in _additions(plugin):
@@ -87,7 +101,8 @@ def running(plugins: Sequence[Plugin]) -> Iterator[None]:
                     f"The plug-in {plugin.given} adds the {one.kind} {one.name}, as "
                     f"{first.plugin} has already. Rename one."
                 )
-    before, in_use[:] = list(in_use), plugins
+    before = list(in_use)
+    in_use[:] = plugins
     try:
         with registry.using([]):
             for one in added.values():
@@ -102,25 +117,32 @@ def running(plugins: Sequence[Plugin]) -> Iterator[None]:
 
 @contextmanager
 def named(names: Sequence[str] | None) -> Iterator[None]:
+    """Finds the named and the installed plug-ins, and runs them until the block ends."""
     with running(find(names)):
         yield
 
 
 def _read(name: str) -> Plugin:
+    """Reads a plug-in's source, given the path of a file or the name of a module."""
     path = Path(name).expanduser().absolute()
     if name.endswith(".py") or "/" in name:
-        root, module, name = path, path.name.removesuffix(".py"), str(path)
+        root = path
+        module = path.name.removesuffix(".py")
+        name = str(path)
     elif all(part.isidentifier() for part in name.split(".")):
-        root, module = _top_of(name.partition(".")[0]), name
+        root = _top_of(name.partition(".")[0])
+        module = name
     else:
         raise InputError(f"--plugin takes a .py file or a module's name, not '{name}'.")
     if not (root.suffix == ".py" and root.is_file()) and not root.is_dir():
         raise InputError(f"The plug-in {name} is not a Python file, module or package.")
     if root.is_dir() and root.name in ("medcycle", *sys.stdlib_module_names):
         raise InputError(f"{name} is not a plug-in.")
-    files, size = {}, 0
+    files = {}
+    size = 0
     for file in source_files(root) if root.is_dir() else [root]:
-        if (size := size + file.stat().st_size) > MAX_BYTES:
+        size += file.stat().st_size
+        if size > MAX_BYTES:
             raise InputError(
                 f"The plug-in {name} holds over {MAX_BYTES // 10**6} MB, and all of it would be "
                 "copied into each sweep. Give it a package of its own, without data."
@@ -130,7 +152,7 @@ def _read(name: str) -> Plugin:
 
 
 def _top_of(name: str) -> Path:
-    """A module in the current folder, else an installed one. Neither is imported to find it."""
+    """Locates a top-level module in the current folder, or else installed, without importing it."""
     if (file := Path(f"{name}.py")).is_file() or Path(name, "__init__.py").is_file():
         return (file if file.is_file() else Path(name)).absolute()
     # Not where an earlier call's copy of it was imported from.
@@ -144,7 +166,9 @@ def _top_of(name: str) -> Path:
 
 
 def _additions(plugin: Plugin) -> list[registry.Addition]:
-    if (key := (plugin.module, plugin.digest)) not in _imported:
+    """Imports a plug-in once, and returns the losses, methods and metrics that it declares."""
+    key = (plugin.module, plugin.digest)
+    if key not in _imported:
         start = len(registry.declared)
         try:
             _refuse_neighbours(plugin)
@@ -169,6 +193,7 @@ def _additions(plugin: Plugin) -> list[registry.Addition]:
 
 
 def _import(plugin: Plugin) -> None:
+    """Executes a plug-in from its stored bytes, not from the user's files."""
     if (code := plugin.files.get(f"{plugin.module}.py")) is not None:
         # Under a name of its own, since the file may well be called model.py or random.py.
         module = ModuleType(f"medcycle_plugin_{plugin.digest}")
@@ -176,7 +201,8 @@ def _import(plugin: Plugin) -> None:
         sys.modules[module.__name__] = module
         exec(compile(code, module.__file__, "exec"), vars(module))
     else:
-        _copies.append(copy := TemporaryDirectory(prefix="medcycle-plugin-"))
+        copy = TemporaryDirectory(prefix="medcycle-plugin-")
+        _copies.append(copy)
         for name, content in plugin.files.items():
             Path(copy.name, name).parent.mkdir(parents=True, exist_ok=True)
             Path(copy.name, name).write_bytes(content)
@@ -192,18 +218,18 @@ def _import(plugin: Plugin) -> None:
 
 
 def _refuse_neighbours(plugin: Plugin) -> None:
-    """A file beside it would be in no snapshot or reuse key, so an edit there would go unseen."""
+    """Refuses a one-file plug-in that imports a file beside it.
+
+    That file would be in no snapshot or reuse key, so an edit to it would go unseen.
+    """
     if f"{plugin.module}.py" not in plugin.files:
         return
     folder = Path(plugin.given).parent if plugin.given.endswith(".py") else Path.cwd()
+    allowed = {"medcycle", plugin.module, *sys.stdlib_module_names}
     for node in ast.walk(ast.parse(plugin.files[f"{plugin.module}.py"])):
         names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
         names += [node.module] if isinstance(node, ast.ImportFrom) and node.module else []
-        for top in {name.partition(".")[0] for name in names} - {
-            "medcycle",
-            plugin.module,
-            *sys.stdlib_module_names,
-        }:
+        for top in {name.partition(".")[0] for name in names} - allowed:
             if (folder / f"{top}.py").is_file() or (folder / top / "__init__.py").is_file():
                 raise InputError(
                     f"The plug-in {plugin.given} imports {top}, which lies beside it and would not "
@@ -212,6 +238,7 @@ def _refuse_neighbours(plugin: Plugin) -> None:
 
 
 def _check_name(one: registry.Addition) -> None:
+    """Refuses a loss, method or metric whose name medcycle already uses."""
     if one.kind == "metric":
         from medcycle.model.scoring.scorer import metric_names
 
@@ -234,7 +261,10 @@ def _check_name(one: registry.Addition) -> None:
 
 
 def _check_shape(one: registry.Addition) -> None:
-    """As far as that needs no data. `plan/rehearsal.py` tries losses and methods on some."""
+    """Tries a metric on sample reports, or builds a method's settings, to find faults early.
+
+    `plan/rehearsal.py` tries losses and methods on real data.
+    """
     if one.kind == "metric":
         from medcycle.model.scoring.scorer import plugin_values
 

@@ -1,5 +1,8 @@
-"""A checkpoint as an MLflow model. It carries this source too, so it loads where medcycle is not
-installed. `_load_pyfunc` is the name that MLflow calls."""
+"""Saves a checkpoint as an MLflow model, and loads it for MLflow to serve.
+
+The model carries this source, so it loads where medcycle is not installed. Stored models name this
+module as their loader.
+"""
 
 import warnings
 from collections.abc import Mapping
@@ -16,20 +19,21 @@ from medcycle.model.reporter import NOTICE, Pixels, Reporter
 from medcycle.model.training.tensor_files import read_header
 
 NEEDED = (
-    *("imagecodecs", "mlflow", "numpy", "pillow", "polars", "pydicom", "safetensors"),
-    *("filelock", "pydantic", "pyyaml", "rich", "pycocoevalcap", "sacrebleu"),
-    *("torch", "torchvision"),
+    "imagecodecs mlflow numpy pillow polars pydicom safetensors filelock pydantic pyyaml rich "
+    "pycocoevalcap sacrebleu torch torchvision"
 )
 
 
 def save_model(folder: Path, checkpoint: Path, package: Path) -> None:
-    """From a checkpoint's file, and the folder of the medcycle package that trained it."""
+    """Writes an MLflow model from a checkpoint's file and the package that trained it."""
     from mlflow import pyfunc
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
     image = build_config(read_header(checkpoint)["config"], stored=True).image
-    needed = [*NEEDED, *([image.backbone] if image.from_hub else [])]
+    needed = NEEDED.split()
+    if image.from_hub:
+        needed.append(image.backbone)
     warnings.filterwarnings("ignore", ".*An input example was not provided")  # it has a signature
     pyfunc.save_model(
         str(folder),
@@ -48,14 +52,20 @@ def save_model(folder: Path, checkpoint: Path, package: Path) -> None:
 
 
 class _Served:
+    """A trained model behind MLflow's `predict` interface."""
+
     def __init__(self, reporter: Reporter) -> None:
         self._reporter = reporter
 
     def predict(self, rows: Any, params: Mapping[str, bool] | None = None) -> Any:
-        """The column `image` holds files' bytes, never paths: a client must not read our disk."""
+        """Returns a report or an error for each row of a pandas frame.
+
+        The column `image` holds files' bytes, never paths: a client must not read our disk.
+        """
         any_image = (params or {}).get("any_image", False)
         pixels = [self._read(content, row) for row, content in enumerate(rows["image"])]
-        reports, errors = [], []
+        reports = []
+        errors = []
         for row, answer in enumerate(self._reporter.answers(pixels, any_image=any_image)):
             error = answer.error(f"in row {row}", "The parameter any_image")
             reports.append(answer.written.report if answer.written and not error else None)
@@ -72,7 +82,10 @@ class _Served:
 
 
 def _load_pyfunc(file: str) -> _Served:
-    """MLflow runs the code that a model carries, and a method's plug-in is part of that."""
+    """Loads a checkpoint for MLflow, which calls this function by its name.
+
+    If the method came from a plug-in, it runs the copy that the model carries.
+    """
     needed = read_header(Path(file)).get("plugin") or {}
     carried = plugins.carried(Path(file).parents[1] / "code/medcycle") if needed else []
     with plugins.running([plugin for plugin in carried if plugin.digest == needed["digest"]]):

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        """On first use, so that `import medcycle` stays quick."""
+        """Imports a documented function on first use, so that `import medcycle` stays quick."""
         if name not in __all__:
             raise AttributeError(f"module 'medcycle' has no attribute '{name}'")
         return getattr(_import_module("medcycle.harness.api"), name)

@@ -11,15 +11,16 @@ import secrets
 import signal
 import socket
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 
 from medcycle.errors import InputError
 from medcycle.harness.plan.hardware import Hardware, Machine, gpu_is_expected
 
+T = TypeVar("T")
 TUNE = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints a banner even when told to be silent
     "RAY_DEDUP_LOGS_SKIP_REGEX": ".",  # it prints each worker's death, which the sweep reports too
@@ -39,7 +40,10 @@ OBJECT_STORE_BYTES = 2**30  # it holds only the corpus's records; images are mem
 
 @contextmanager
 def ray_session(hardware: Hardware, source: Path) -> Iterator[Path]:
-    """Workers run the code under `source`. Yields a scratch folder that goes when Ray does."""
+    """Starts a local Ray or joins the cluster, with workers that run the code under `source`.
+
+    It yields a scratch folder, which is deleted when the session ends.
+    """
     variables = {} if hardware.gpus_per_trial else {"CUDA_VISIBLE_DEVICES": ""}
     variables["POLARS_MAX_THREADS"] = "1"  # else each worker starts one for every core
     variables |= {k: v for k, v in os.environ.items() if k.startswith(("HF_HUB_", "HF_HOME"))}
@@ -55,6 +59,7 @@ def ray_session(hardware: Hardware, source: Path) -> Iterator[Path]:
 
 
 def cluster_hardware(address: str, asked: float | None) -> Hardware:
+    """Connects to a Ray cluster, and describes its nodes' cores and GPUs."""
     with _joined(address) as ray:
         resources = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     nodes = [Machine(int(each.get("CPU", 0)), int(each.get("GPU", 0))) for each in resources]
@@ -69,7 +74,7 @@ def cluster_hardware(address: str, asked: float | None) -> Hardware:
 
 
 def start_node(arguments: Sequence[str]) -> None:
-    """`ray start`, without the process that asks cloud metadata addresses and reports usage."""
+    """Runs `ray start`, without the process that queries cloud metadata and reports usage."""
     os.environ.update(NODE)
     from ray.scripts.scripts import start
 
@@ -79,6 +84,7 @@ def start_node(arguments: Sequence[str]) -> None:
 
 @contextmanager
 def _local(machine: Machine, **options: Any) -> Iterator[None]:
+    """Starts a private Ray on this machine, which listens on loopback alone."""
     # The token keeps other users of this machine out. One of our own leaves ~/.ray alone.
     token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
     with _environment(NODE | LOOPBACK | TUNE | token):
@@ -101,6 +107,7 @@ def _local(machine: Machine, **options: Any) -> Iterator[None]:
 
 @contextmanager
 def _joined(address: str, **options: Any) -> Iterator[Any]:
+    """Connects to a running cluster. A wrong or dead address is refused within seconds."""
     if address != "auto":
         host, _, port = address.rpartition(":")
         if "://" in address or not port.isdigit():
@@ -115,6 +122,7 @@ def _joined(address: str, **options: Any) -> Iterator[Any]:
 
 @contextmanager
 def _connected(**options: Any) -> Iterator[Any]:
+    """Calls `ray.init` quietly, yields the module `ray`, and shuts it down afterwards."""
     with _environment(TUNE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="ray")
         import ray
@@ -140,8 +148,11 @@ def _connected(**options: Any) -> Iterator[Any]:
 
 
 def _shut_down(ray: Any) -> None:
-    """Ray ends the process if one of its objects is freed while it stops. Tune leaves some in
-    cycles, and any thread, such as the one that writes to MLflow, may set off their collection."""
+    """Stops Ray while the garbage collector is paused.
+
+    Ray ends the process if one of its objects is freed while it stops. Tune leaves some in cycles,
+    and any thread, such as the one that writes to MLflow, may set off their collection.
+    """
     gc.collect()
     collecting = gc.isenabled()
     gc.disable()
@@ -184,3 +195,38 @@ def _environment(variables: Mapping[str, str]) -> Iterator[None]:
         for name in os.environ.keys() - before.keys():
             del os.environ[name]
         os.environ.update(before)
+
+
+def on_each_node(
+    hardware: Hardware, source: Path, task: Callable[[], T], seconds: float
+) -> dict[str, T | Exception]:
+    """Runs a task on each node that could run a trial. Returns its result or error by node.
+
+    The task gets all of its node's GPUs.
+    """
+    with ray_session(hardware, source):
+        import ray
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+        remote = ray.remote(max_calls=1, max_retries=0, num_cpus=0)(_call)
+        asked = {}
+        for node in (node for node in ray.nodes() if node["Alive"]):
+            gpus = node["Resources"].get("GPU", 0) if hardware.gpus_per_trial else 0
+            if gpus or (not hardware.gpus_per_trial and node["Resources"].get("CPU")):
+                there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+                name = f"{node['NodeManagerHostname']} ({node['NodeManagerAddress']})"
+                asked[name] = remote.options(num_gpus=gpus, scheduling_strategy=there).remote(task)
+        ray.wait(list(asked.values()), num_returns=len(asked), timeout=seconds)
+        answers: dict[str, T | Exception] = {}
+        for name, answer in sorted(asked.items()):
+            try:
+                answers[name] = ray.get(answer, timeout=1)
+            except ray.exceptions.GetTimeoutError:
+                answers[name] = TimeoutError(f"No answer in {seconds:.0f} s.")
+            except ray.exceptions.RayError as error:
+                answers[name] = RuntimeError(str(error).strip().splitlines()[-1])
+        return answers
+
+
+def _call(task: Callable[[], T]) -> T:
+    return task()

@@ -1,4 +1,4 @@
-"""A fresh Tuner that asks the driver for each trial and passes on what the trial says.
+"""Runs trials with a fresh Tuner, which asks the driver for each and relays its messages.
 
 Tune's own state is scratch: its restore cannot extend a sweep, and can fall behind the record.
 """
@@ -26,10 +26,12 @@ SILENCE_SECONDS = 600
 
 
 def tune_trials(plan: Plan, driver: "TrialQueue", first: Trial, scratch: Path) -> None:
+    """Runs the driver's trials on Ray workers, beginning with `first`, until none is left."""
     work = tune.with_parameters(
         _work, corpus=plan.corpus, unreadable=plan.unreadable, added=list(plugins.in_use)
     )
-    relay, resources = _Relay(driver, first), plan.hardware.resources(plan.base.train.threads)
+    relay = _Relay(driver, first)
+    resources = plan.hardware.resources(plan.base.train.threads)
     slots = plan.hardware.slots(plan.base.train.threads)
     tuner = tune.Tuner(
         tune.with_resources(work, resources),
@@ -58,38 +60,49 @@ def tune_trials(plan: Plan, driver: "TrialQueue", first: Trial, scratch: Path) -
 def _work(
     config: dict[str, Trial], corpus: Corpus, unreadable: Unreadable, added: list[plugins.Plugin]
 ) -> None:
+    """Runs one trial in a Ray worker, and reports its messages to Tune."""
     with plugins.running(added):
         for messages in bundled(run_trial(config["trial"], corpus, unreadable)):
             tune.report({"messages": messages})  # it stops the trial until the driver has answered
-            if _spoils(messages[-1]):
+            if _needs_new_worker(messages[-1]):
                 raise RuntimeError("Tune reuses no worker that has raised.")
 
 
-def _spoils(message: Message) -> bool:
+def _needs_new_worker(message: Message) -> bool:
+    """Returns True for a CUDA error, after which the worker's process can run nothing."""
     return isinstance(message, Failure) and message.device
 
 
-class _Unsaved:
-    """Tune copies its parts, and pickles them for a restore that we never use."""
+class _NotPickled:
+    """A base class whose objects are not copied and pickle as empty.
+
+    Tune copies its parts, and pickles them for a restore that we never use.
+    """
 
     def __getstate__(self) -> dict[str, object]:
         return {}
 
-    def __deepcopy__(self, memo: object) -> "_Unsaved":
+    def __deepcopy__(self, memo: object) -> "_NotPickled":
         return self
 
 
-class _Relay(_Unsaved, tune.search.Searcher):
+class _Relay(_NotPickled, tune.search.Searcher):
+    """Tune's searcher: it takes trials from the driver, and passes their messages back."""
+
     def __init__(self, driver: "TrialQueue", first: Trial) -> None:
         super().__init__()
-        self._driver, self._ready = driver, [first]
+        self._driver = driver
+        self._ready = [first]
         self._running: dict[str, Trial] = {}
         self.error: Exception | None = None
         self.held: dict[str, Any] = {}  # a CUDA error, until its worker has ended
 
     @contextmanager
     def keeping_errors(self) -> Iterator[None]:
-        """Tune would turn the driver's errors into the text of their tracebacks."""
+        """Stores an exception that the driver raises, to be raised again after Tune ends.
+
+        Tune would turn it into the text of its traceback.
+        """
         try:
             yield
         except Exception as error:
@@ -97,6 +110,7 @@ class _Relay(_Unsaved, tune.search.Searcher):
             raise
 
     def suggest(self, trial_id: str) -> dict[str, Trial] | str | None:
+        """Gives Tune the next trial. None means "ask again", and FINISHED that none is left."""
         with self.keeping_errors():
             trial = self._ready.pop() if self._ready else self._driver.next_trial()
         if trial:
@@ -105,7 +119,7 @@ class _Relay(_Unsaved, tune.search.Searcher):
         return None if self._running else self.FINISHED
 
     def pass_on(self, trial_id: str, *messages: Message) -> bool:
-        """True if the trial is to go on."""
+        """Passes a trial's messages to the driver. Returns True if the trial is to go on."""
         with self.keeping_errors():
             trial = self._running.get(trial_id)
             if trial and not self._driver.receive(trial, *messages):
@@ -113,13 +127,16 @@ class _Relay(_Unsaved, tune.search.Searcher):
         return trial_id in self._running
 
     def on_trial_complete(self, trial_id: str, result: object = None, error: bool = False) -> None:
-        """The stopper, or else `_Deaths`, has passed on how it ended."""
+        """Does nothing, because `_Stopper` or `_Deaths` has reported how the trial ended."""
 
     def save(self, checkpoint_path: str) -> None:
+        """Writes the empty file that Tune expects of a searcher."""
         Path(checkpoint_path).touch()
 
 
-class _Deaths(_Unsaved, tune.Callback):
+class _Deaths(_NotPickled, tune.Callback):
+    """Tells the driver when a worker has crashed or was killed."""
+
     def __init__(self, relay: _Relay) -> None:
         self._relay = relay
 
@@ -132,25 +149,35 @@ class _Deaths(_Unsaved, tune.Callback):
         self._relay.pass_on(trial.trial_id, failure)
 
 
-class _Stopper(_Unsaved, tune.Stopper):
-    """Tune shows each result to its stopper first, so ASHA's verdict costs no further step."""
+class _Stopper(_NotPickled, tune.Stopper):
+    """Relays each result to the driver, and stops the trial if the driver says so.
+
+    Tune shows each result to its stopper first, so ASHA's verdict costs no further step.
+    """
 
     def __init__(self, relay: _Relay, resources: dict[str, float]) -> None:
-        self._relay, self._resources, self._heard = relay, resources, time.monotonic()
+        self._relay = relay
+        self._resources = resources
+        self._heard = time.monotonic()
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
         self._heard = time.monotonic()
         # Taken out, since Tune keeps each trial's last result for as long as it runs.
         messages = result.pop("messages", None) or [Failure(DIED, passing=True)]
-        if _spoils(messages[-1]):  # stopped, its worker would be given the next trial
+        if _needs_new_worker(messages[-1]):  # stopped, its worker would be given the next trial
             self._relay.held[trial_id] = messages.pop()
         return bool(messages) and not self._relay.pass_on(trial_id, *messages)
 
     def stop_all(self) -> bool:
-        """Never, but Tune asks at each turn of its loop, and itself would wait in silence."""
+        """Warns when no trial has reported for a while. Always returns False.
+
+        Tune calls it on every turn of its loop, and would itself wait in silence. It raises if the
+        cluster has lost every node that could run a trial.
+        """
         if time.monotonic() - self._heard < SILENCE_SECONDS:
             return False
-        self._heard, there = time.monotonic(), ray.cluster_resources()
+        self._heard = time.monotonic()
+        there = ray.cluster_resources()
         if any(there.get(name.upper(), 0) < need for name, need in self._resources.items()):
             with self._relay.keeping_errors():
                 raise ConnectionError("The cluster has lost every node that could run a trial.")

@@ -1,1 +1,4 @@
-"""One module for each command. They import the heavy libraries late, so --help is quick."""
+"""The commands: they parse flags, call a function, and print.
+
+They import the heavy libraries late, so that --help is quick.
+"""

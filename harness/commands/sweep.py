@@ -1,4 +1,4 @@
-"""`medcycle sweep`, `train`, `prepare` and `doctor`."""
+"""`medcycle sweep`, `train`, `prepare`, `doctor` and `node`."""
 
 import os
 from typing import Annotated, Any
@@ -180,9 +180,17 @@ def doctor(
 
 
 def _start(flags: dict[str, Any]) -> None:
+    """Runs a sweep or a single training, and exits with status 1 if a trial failed."""
     from medcycle.harness.plan.request import Request
     from medcycle.harness.sweep.start import start
 
     _, succeeded = start(Request.of(flags))
     if not succeeded:
         raise typer.Exit(1)
+
+
+def node(context: typer.Context) -> None:
+    """Start a node of a Ray cluster: `ray start` with its flags, less its calls home."""
+    from medcycle.harness.cluster.session import start_node
+
+    start_node(context.args)

@@ -1,4 +1,7 @@
-"""Locks that work on NFS: files that their holder keeps touching, and that lapse if it dies."""
+"""Locks that work on NFS.
+
+Each is a lease: a file that its holder keeps touching, and that lapses if the holder dies.
+"""
 
 import os
 import sys
@@ -22,7 +25,7 @@ DRIVER = "driver.lease"
 
 @contextmanager
 def driving(folder: Path) -> Iterator[None]:
-    """Makes this process the sweep's one driver."""
+    """Locks a sweep's folder until the block ends, so that it has one driver."""
     lease = _lease(folder / DRIVER, on_compromise=_stand_down)
     if holder := _acquire(lease):
         raise InputError(f"The sweep {folder.name} is running already: {holder}.")
@@ -33,11 +36,14 @@ def driving(folder: Path) -> Iterator[None]:
 
 
 def driver_of(folder: Path) -> str | None:
-    """Who seems to be driving the sweep. It writes nothing and does not wait, so for another node
-    it must trust the clocks."""
+    """Names the process that seems to be driving a sweep, or returns None.
+
+    It writes nothing and does not wait, so for another node it must trust the clocks.
+    """
     lease = _lease(folder / DRIVER)
     try:
-        owner, age = lease.owner, time.time() - (folder / DRIVER).stat().st_mtime
+        owner = lease.owner
+        age = time.time() - (folder / DRIVER).stat().st_mtime
     except FileNotFoundError:
         return None
     if owner is None or age > SECONDS:
@@ -46,9 +52,10 @@ def driver_of(folder: Path) -> str | None:
 
 
 def join_writers(database: Path) -> SoftFileLease:
-    """SQLite's locks hold between the processes of one machine, but over NFS not between machines.
+    """Takes a lease for writing to a SQLite store, unless another machine holds one.
 
-    So one machine at a time may write. The caller keeps the lease for as long as it does.
+    SQLite's locks hold between the processes of one machine, but over NFS not between machines. The
+    caller releases the lease when it has finished writing.
     """
     folder = database.with_name(f".{database.name}.writers")
     folder.mkdir(parents=True, exist_ok=True)
@@ -79,8 +86,11 @@ def _lease(file: Path, on_compromise: Callable[[object], None] | None = None) ->
 
 
 def _acquire(lease: SoftFileLease) -> str | None:
-    """Takes the lease, or says who holds it. A dead holder on this machine is seen at once; one on
-    another, when its file has stayed untouched for a whole term."""
+    """Takes the lease and returns None, or else names its holder.
+
+    A dead holder on this machine is seen at once. One on another machine is seen when its file has
+    stayed untouched for a whole term.
+    """
     if (owner := lease.owner) and _has_died_here(owner):
         lease.force_break()
     try:
@@ -97,7 +107,10 @@ def _acquire(lease: SoftFileLease) -> str | None:
 
 
 def _has_died_here(owner: OwnerRecord) -> bool:
-    """In a container that reaps no orphans, a killed process lingers as a zombie."""
+    """Returns True if a lease's owner ran on this machine and has ended.
+
+    In a container that reaps no orphans, a killed process lingers as a zombie.
+    """
     if owner.hostname != _this_host():
         return False
     try:
@@ -108,7 +121,7 @@ def _has_died_here(owner: OwnerRecord) -> bool:
 
 @cache
 def _this_host() -> str:
-    """As a lease names it, which inside a container is more than the host name."""
+    """Returns this machine's name as leases write it, which in a container has a suffix."""
     with TemporaryDirectory() as folder, _lease(Path(folder, "own")) as lease:
         return lease.owner.hostname if lease.owner else ""
 
@@ -118,6 +131,7 @@ def _holder(lease: SoftFileLease) -> str:
 
 
 def _stand_down(loss: object) -> None:
+    """Ends this process at once when it has lost its lock."""
     # At once, without closing any record: they are another driver's now.
     complain("Error: this process lost its lock, so another may be writing. Use --resume.")
     sys.stderr.flush()

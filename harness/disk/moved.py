@@ -1,4 +1,4 @@
-"""Puts right the absolute paths in an --out folder that was moved or copied."""
+"""Repairs the absolute paths in an --out folder that was moved or copied."""
 
 import shutil
 import sqlite3
@@ -33,7 +33,8 @@ def repair_store(database: Path, out: Path) -> None:
             query = "SELECT run_uuid FROM runs WHERE experiment_id = ?"
             runs = {run for (run,) in connection.execute(query, found[:1])}
             old = Path(unquote(urlparse(found[1]).path))
-            if (new := _present_place(old, runs, database.resolve(), out)) == old:
+            new = _present_place(old, runs, database.resolve(), out)
+            if new == old:
                 return
             _take_strays(old, new, runs)
             for table, column in LOCATIONS:
@@ -49,17 +50,23 @@ def repair_store(database: Path, out: Path) -> None:
 
 
 def _present_place(old: Path, runs: set[str], database: Path, out: Path) -> Path:
+    """Finds the folder that now holds the runs' artifacts."""
+
     def holds_runs(folder: Path) -> bool:
         return any((folder / run).is_dir() for run in runs)
 
-    beside, under_out = database.parent / store.ARTIFACTS, out / store.ARTIFACTS
+    beside = database.parent / store.ARTIFACTS
+    under_out = out / store.ARTIFACTS
     # A database that lies outside --out keeps its artifacts for as long as they are there.
     holding = filter(holds_runs, (beside, old, under_out))
     return next(holding, under_out if beside == under_out else old)
 
 
 def _take_strays(old: Path, new: Path, runs: set[str]) -> None:
-    """What an earlier medcycle wrote to the old place after a move. A copy's original keeps its."""
+    """Copies over the artifacts that an earlier medcycle wrote to the old place after a move.
+
+    If a database still lies there, this folder is a copy, and those artifacts are the original's.
+    """
     if not any(old.parent.glob("*.db")):
         for run in runs:
             if (old / run).is_dir():
@@ -67,8 +74,12 @@ def _take_strays(old: Path, new: Path, runs: set[str]) -> None:
 
 
 def repair_storage(record: Record) -> None:
-    """A --storage inside --out has come along too. The caller is the sweep's driver."""
-    manifest, out = record.manifest(), record.folder.parents[1]
+    """Updates a sweep's --storage path if it lay inside --out and has moved with it.
+
+    The caller holds the sweep's lock.
+    """
+    manifest = record.manifest()
+    out = record.folder.parents[1]
     if not manifest.storage or "://" in manifest.storage:
         return
     parts = Path(manifest.storage).parts[1:]

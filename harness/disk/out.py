@@ -1,4 +1,4 @@
-"""The folder named by --out: a place for each sweep, and its tables."""
+"""Checks and writes the folders and files that a user names for a command's output."""
 
 import os
 import re
@@ -19,13 +19,17 @@ NAME = re.compile(r"\w[\w.-]{0,99}")
 
 
 def out_folder(out: Path, data: Sequence[Path] = ()) -> Path:
+    """Creates and checks the --out folder, and returns its absolute path."""
     if set("?#%") & set(str(out.expanduser().resolve())):
         raise InputError(f"The path of --out ({out}) goes into a database URL: avoid ?, # and %.")
     return writable_folder(out, "--out", data)
 
 
 def writable_folder(folder: Path, flag: str, data: Sequence[Path] = ()) -> Path:
-    """The folder, made if need be. Absolute, because Ray's trials change directory."""
+    """Creates a folder outside the data, checks that it is writable, and returns its path.
+
+    The path is absolute, because Ray's trials change directory.
+    """
     folder = folder.expanduser().resolve()
     for source in data:
         if folder.is_relative_to(source.expanduser().resolve()):
@@ -39,6 +43,7 @@ def writable_folder(folder: Path, flag: str, data: Sequence[Path] = ()) -> Path:
 
 
 def check_name(out: Path, name: str, *, may_exist: bool = False) -> None:
+    """Refuses a --name that is no safe folder name, or that a sweep has already."""
     if not NAME.fullmatch(name):
         raise InputError(f"--name takes up to 100 letters, digits, _, - and . but not '{name}'.")
     if (out / "sweeps" / name).exists() and not may_exist:
@@ -48,11 +53,12 @@ def check_name(out: Path, name: str, *, may_exist: bool = False) -> None:
 
 
 def folder_name(name: str) -> str:
+    """Turns any text into a safe name for a folder."""
     return re.sub(r"[^\w.-]", "_", name).lstrip(".-")[:100] or "sweep"
 
 
 def new_sweep_folder(out: Path, name: str, taken: Collection[str] = ()) -> Path:
-    """sweeps/NAME, or NAME-2, NAME-3 and so on: a sweep never overwrites another."""
+    """Creates sweeps/NAME, or else NAME-2, NAME-3 and so on, so as to overwrite no sweep."""
     name = name if NAME.fullmatch(name) else folder_name(name)
     folders = (out / "sweeps" / (f"{name}-{n}" if n > 1 else name) for n in count(1))
     while True:
@@ -64,6 +70,7 @@ def new_sweep_folder(out: Path, name: str, taken: Collection[str] = ()) -> Path:
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> list[Path]:
+    """Writes files under a folder, by their relative names, and returns their paths."""
     try:
         for name, content in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -74,12 +81,14 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> list[Path]:
 
 
 def write_csv(table: pl.DataFrame, out: Path | None, inputs: Iterable[Path] = ()) -> None:
+    """Writes a table to `out`, or to standard output. It never overwrites one of the `inputs`."""
     if out:
         check_out(out, inputs)
     write_text(csv_text(table), out)
 
 
 def check_out(out: Path, inputs: Iterable[Path]) -> None:
+    """Refuses an output file that is one of the inputs, or that cannot be written."""
     out = out.expanduser()
     if out.exists() and any(out.samefile(path.expanduser()) for path in inputs):
         raise InputError(f"--out {out} would overwrite the input. Choose another file.")
@@ -90,7 +99,7 @@ def check_out(out: Path, inputs: Iterable[Path]) -> None:
 
 
 def write_text(text: str, out: Path | None) -> None:
-    """To a file, or else to standard output."""
+    """Writes text to a file atomically, or to standard output if `out` is None."""
     if out is None:
         sys.stdout.write(text)
         return

@@ -20,6 +20,8 @@ State = Literal["running", "finished", "stopped", "failed"]  # of a trial
 
 
 class Manifest(BaseModel):
+    """What the record holds about a whole sweep: its identity, size and state."""
+
     format: int = FORMAT
     id: str
     identity: dict[str, Any]  # all that a resumed sweep must share with its first start
@@ -35,12 +37,15 @@ class Manifest(BaseModel):
     state: Literal["running", "finished", "interrupted"] = "running"
 
     def storage_name(self, folder: Path) -> str:
-        """With the id, because sweeps under other --out folders may share the storage."""
+        """Names the sweep's folder in --storage.
+
+        The name includes the id, because sweeps under other --out folders may share the storage.
+        """
         return f"{folder.name}-{self.id[:8]}"
 
 
 class Entry(BaseModel):
-    """One trial."""
+    """What the record holds about one trial: its settings, progress and outcome."""
 
     number: int
     name: str
@@ -59,11 +64,13 @@ class Entry(BaseModel):
     failure: str = ""  # why it failed, in words that quote no data
     cause: str = ""  # the same with the exception's message, which may quote a report
     traceback: str = ""
-    passing: bool = False  # a failure that --resume tries again
+    passing: bool = False  # its failure is transient, so --resume tries it again
     faults: list[str] = []  # those that were tried again
 
 
 class Record:
+    """Reads and writes the manifest and the trials' entries in one sweep's folder."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
@@ -78,11 +85,12 @@ class Record:
         return _read(Manifest, file)
 
     def entries(self) -> list[Entry]:
+        """Reads every trial's entry, in the order of their numbers."""
         entries = [_read(Entry, file) for file in self.folder.glob("record/[0-9]*.json")]
         return sorted(entries, key=lambda entry: entry.number)
 
     def skipped(self) -> dict[str, Any]:
-        """The images that its trials go without, even if they can be read by now."""
+        """Reads which images were unreadable. The sweep goes without them, even if they mend."""
         file = self.folder / SKIPPED
         return json.loads(file.read_bytes()) if file.exists() else {}
 

@@ -1,5 +1,8 @@
-"""A copy of medcycle's source, uncommitted edits included. A sweep's workers run it, and so does
-its driver after a restart, whatever has become of the checkout since. Runs record its digest."""
+"""Snapshots medcycle's source, uncommitted edits included, and computes its digests.
+
+A sweep's workers run the snapshot, and so does its driver after a restart, whatever has become of
+the checkout since.
+"""
 
 import ast
 import json
@@ -38,11 +41,13 @@ class RunSnapshot(Exception):
 
 @dataclass(frozen=True)
 class Source:
+    """The files of medcycle's package and its plug-ins, held in memory."""
+
     files: Mapping[str, bytes]  # by their paths inside the installed package
 
     @classmethod
     def running(cls, added: Sequence[plugins.Plugin] | None = None) -> "Source":
-        """With these plug-ins, by default those in use."""
+        """Reads the source of this process, with these plug-ins, by default those in use."""
         folders = [Path(folder) for folder in medcycle.__path__]
         files = _read(folders[0], folders[-1], PACKAGES)
         files |= plugins.snapshot_files(plugins.in_use if added is None else added)
@@ -50,10 +55,12 @@ class Source:
 
     @classmethod
     def saved(cls, sweep: Path) -> "Source":
+        """Reads the snapshot in a sweep's folder."""
         package = sweep / FOLDER / "medcycle"
         return cls(dict(sorted(_read(package, package, (*PACKAGES, plugins.FOLDER)).items())))
 
     def save(self, sweep: Path) -> None:
+        """Writes these files as the snapshot in a sweep's folder."""
         for name, content in self.files.items():
             file = sweep / FOLDER / "medcycle" / name
             file.parent.mkdir(parents=True, exist_ok=True)
@@ -65,7 +72,7 @@ class Source:
 
     @property
     def code_digest(self) -> str:
-        """Of what decides a checkpoint. No comment or help text does."""
+        """A digest of the code that decides a checkpoint. Comments and help texts are left out."""
         deciding = {
             name: _without_prose(content) if name.endswith(".py") else content
             for name, content in self.files.items()
@@ -86,6 +93,7 @@ def _read(package: Path, parts: Path, names: Sequence[str]) -> dict[str, bytes]:
 
 @cache
 def _without_prose(code: bytes) -> bytes:
+    """Strips comments, docstrings and settings' help texts from Python source."""
     tree = ast.parse(code)
     for node in ast.walk(tree):
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
@@ -97,7 +105,10 @@ def _without_prose(code: bytes) -> bytes:
 
 
 def code_tags(source: Source | None = None) -> dict[str, str]:
-    """The commit is medcycle's own, never that of a repository that the user happens to be in."""
+    """Returns the MLflow tags that identify the code: versions, digest, plug-ins and commit.
+
+    The commit is medcycle's own, never that of a repository that the user happens to be in.
+    """
     tags = {"medcycle.version": medcycle.__version__, "medcycle.torch": version("torch")}
     tags[CODE] = (source or Source.running()).code_digest
     if plugins.in_use:
@@ -116,6 +127,7 @@ def code_tags(source: Source | None = None) -> dict[str, str]:
 
 
 def _git(root: Path, *arguments: str) -> str:
+    """Runs git and returns its output, or "" if git is absent or fails."""
     if not shutil.which("git"):
         return ""
     done = subprocess.run(["git", "-C", root, *arguments], capture_output=True, text=True)

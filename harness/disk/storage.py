@@ -27,11 +27,15 @@ class Place:
 
     @property
     def local(self) -> Path | None:
+        """The folder's path, or None if it is in an object store."""
         return None if "://" in self.root else Path(self.root, self.path)
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
-        """A folder whose files are in this place when the block ends. Write each atomically."""
+        """Yields a folder whose files are in this place when the block ends.
+
+        Write each file atomically.
+        """
         if self.local:
             self.local.mkdir(parents=True, exist_ok=True)
             yield self.local
@@ -44,7 +48,7 @@ class Place:
 
     @contextmanager
     def reading(self, name: str) -> Iterator[Path | None]:
-        """The file on this disk, under its own name, or None if there is none."""
+        """Yields a local path to the named file, downloaded if need be, or None if it is absent."""
         if self.local:
             yield self.local / name if self.has(name) else None
             return
@@ -62,6 +66,7 @@ class Place:
         return store.get_file_info(key).is_file
 
     def lacks(self, name: str) -> FileNotFoundError:
+        """Builds the error for a file that should be here and is not."""
         return FileNotFoundError(
             f"{self.path}/{name} is not under {self.root}. Every node must see that folder: name "
             "one with --storage"
@@ -86,7 +91,7 @@ def _connect(uri: str) -> tuple[Any, str]:
 
 
 def storage_root(given: str, data: list[Path]) -> str:
-    """Checks --storage by writing to it."""
+    """Checks --storage by writing to it, and returns it as an absolute path or a URI."""
     given = given.removeprefix("file://")
     if "://" not in given:
         return str(writable_folder(Path(given), "--storage", data))

@@ -1,4 +1,4 @@
-"""One check's result."""
+"""The result of one of the doctor's checks, and a way to run one safely."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +12,8 @@ Verdict = Literal["ok", "warning", "FAULT"]
 
 @dataclass(frozen=True)
 class Check:
+    """What one check found, and how to mend it if it is a fault."""
+
     name: str
     verdict: Verdict
     found: str
@@ -19,7 +21,7 @@ class Check:
 
 
 def attempt(name: str, look: Callable[[], str | Check], cure: str = "") -> Check:
-    """`look` says what it found. Whatever it raises is a fault, and the other checks go on."""
+    """Runs `look`, and returns what it found as a check. An exception becomes a fault."""
     try:
         found = look()
     except Exception as error:

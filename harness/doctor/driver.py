@@ -1,4 +1,4 @@
-"""The checks of the machine that drives a sweep: it alone tracks runs and scores the test split."""
+"""Checks the machine that drives a sweep, which alone tracks runs and scores the test split."""
 
 import sqlite3
 from contextlib import closing
@@ -18,6 +18,8 @@ from medcycle.results import store
 
 
 def locks_check(out: Path, cache: Path) -> Check:
+    """Checks that files can be locked in the --out and --cache folders."""
+
     def look() -> str:
         for folder in (cache, out):
             with TemporaryDirectory(prefix=".doctor-", dir=folder) as scratch:
@@ -31,6 +33,8 @@ def locks_check(out: Path, cache: Path) -> Check:
 
 
 def tracker_check(out: Path, uri: str | None, checkpoint_bytes: int) -> Check:
+    """Checks that MLflow's store opens, and that a remote one accepts a checkpoint's size."""
+
     def look() -> str:
         if not has_store(out, uri):
             return f"the sweep will make {out / store.DATABASE}"
@@ -48,13 +52,14 @@ def tracker_check(out: Path, uri: str | None, checkpoint_bytes: int) -> Check:
 
 
 def _upload(tracker: Tracker, count: int) -> None:
-    """Zeros, to a run that is then deleted."""
+    """Uploads `count` zero bytes to a new run, and then deletes the run."""
     try:
         run = tracker.start("doctor", "doctor", parameters={}, tags={})
         try:
             with TemporaryDirectory() as folder:
                 for length in (count, 0):  # MLflow keeps a deleted run's files
-                    with (file := Path(folder, "zeros")).open("wb") as opened:
+                    file = Path(folder, "zeros")
+                    with file.open("wb") as opened:
                         opened.truncate(length)
                     tracker.client.log_artifact(run, str(file))
         finally:
@@ -65,17 +70,20 @@ def _upload(tracker: Tracker, count: int) -> None:
 
 
 def java_check(plan: Plan) -> Check:
+    """Checks that METEOR runs. Its absence is a fault only if the table has that column."""
     try:
         with closing(Meteor()) as meteor:
             meteor.counts(["no effusion"], ["no effusion"])
     except MeteorUnavailable as error:
-        shown = "meteor" in plan.columns and plan.is_tested
-        cure = "The table has a METEOR column. Load or install Java, or drop that column." * shown
-        return Check("Java", "FAULT" if shown else "warning", str(error), cure)
+        if "meteor" in plan.columns and plan.is_tested:
+            cure = "The table has a METEOR column. Load or install Java, or drop that column."
+            return Check("Java", "FAULT", str(error), cure)
+        return Check("Java", "warning", str(error))
     return Check("Java", "ok", "METEOR runs")
 
 
 def disk_check(plan: Plan, out: Path, storage: str, projected: Forecast) -> Check:
+    """Checks that each disk has room for the forecast checkpoints and caches."""
     files = {
         training_pixels(plan.selection(config).images, config.image, plan.cache).file
         for config in plan.configs.values()
@@ -85,10 +93,12 @@ def disk_check(plan: Plan, out: Path, storage: str, projected: Forecast) -> Chec
     present = sum(file.stat().st_size for file in files if file.exists())
     half = projected.checkpoint_bytes / 2  # the trials' own files, and MLflow's copies
     needs = [(out, half), (plan.cache, max(0, projected.cache_bytes - present))]
-    needs += [] if "://" in storage else [(Path(storage), half)]
+    if "://" not in storage:
+        needs.append((Path(storage), half))
     disks: dict[int, tuple[Path, float]] = {}
     for folder, needed in needs:
-        first, before = disks.get(disk := folder.stat().st_dev, (folder, 0))
+        disk = folder.stat().st_dev
+        first, before = disks.get(disk, (folder, 0))
         disks[disk] = first, before + needed
     found = "; ".join(
         f"{folder} needs about {size(needed)} and has {size(free_bytes(folder))}"

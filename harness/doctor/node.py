@@ -1,4 +1,4 @@
-"""The checks of one node that is to run trials."""
+"""Checks one node that is to run trials."""
 
 import os
 import platform
@@ -37,8 +37,8 @@ PREPARE = "Run `medcycle prepare` with the same flags"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Visit:
-    """What the driver sends to each node."""
+class NodeJob:
+    """What the driver sends to each node, for the node to check itself."""
 
     corpus: Corpus
     data: list[Path]
@@ -52,32 +52,36 @@ class Visit:
 
 @dataclass
 class NodeReport:
+    """What one node found: its checks, speeds, peak memory and software versions."""
+
     checks: list[Check] = field(default_factory=list)
     speeds: dict[str, Speed] = field(default_factory=dict)  # of the arms that ran
     peak_bytes: dict[str, int] = field(default_factory=dict)
     system: dict[str, str] = field(default_factory=dict)
 
 
-def examine(visit: Visit) -> NodeReport:
+def examine(job: NodeJob) -> NodeReport:
+    """Checks this node's GPU, data, weights, training steps, shared folders and image cache."""
     report = NodeReport(system=system())
-    with plugins.running(visit.added):
-        report.checks += _device(visit)
+    with plugins.running(job.added):
+        report.checks += _device(job)
         needed = [
-            attempt("Data", lambda: _data(visit), f"{SAME_PATH}."),
-            attempt("Weights", lambda: _weights(visit), f"{PREPARE} where there is internet."),
+            attempt("Data", lambda: _data(job), f"{SAME_PATH}."),
+            attempt("Weights", lambda: _weights(job), f"{PREPARE} where there is internet."),
         ]
         report.checks += needed
         if all(check.verdict != "FAULT" for check in (report.checks[0], *needed)):
-            for arm in visit.configs:
-                report.checks.append(_steps(visit, arm, report))
-        for flag, place in visit.marks.items():
+            for arm in job.configs:
+                report.checks.append(_steps(job, arm, report))
+        for flag, place in job.marks.items():
             cure = f"{SAME_PATH}, or give a shared folder as {flag}."
             report.checks.append(attempt(flag, partial(_shared, place), cure))
-        report.checks.append(attempt("Image cache", lambda: _images(visit, report), f"{PREPARE}."))
+        report.checks.append(attempt("Image cache", lambda: _images(job, report), f"{PREPARE}."))
     return report
 
 
 def system() -> dict[str, str]:
+    """Returns the versions of this machine's platform, Python, torch, CUDA and driver."""
     return {
         "platform": platform.platform(),
         "python": platform.python_version(),
@@ -87,14 +91,16 @@ def system() -> dict[str, str]:
     }
 
 
-def _device(visit: Visit) -> Iterator[Check]:
-    if not visit.gpu_share:
+def _device(job: NodeJob) -> Iterator[Check]:
+    """Checks the GPUs, bf16 and compiling, if trials are to use a GPU."""
+    if not job.gpu_share:
         yield Check("GPU", "ok", "none is used: trials run on the CPU, in fp32 and uncompiled")
         return
-    yield (cards := attempt("GPU", _cards, "Leave this node out, or have it looked at."))
+    cards = attempt("GPU", _cards, "Leave this node out, or have it looked at.")
+    yield cards
     if cards.verdict == "ok":
         yield attempt("bf16", _bf16)
-        if any(config.train.compile for config in visit.configs.values()):
+        if any(config.train.compile for config in job.configs.values()):
             why = compile_fault(default_device())
             yield (
                 Check("Compiling", "FAULT", why, CURE) if why else Check("Compiling", "ok", "works")
@@ -102,7 +108,9 @@ def _device(visit: Visit) -> Iterator[Check]:
 
 
 def _cards() -> str | Check:
-    for card in range(count := max(1, torch.cuda.device_count())):
+    """Describes the GPUs, or returns a fault if torch cannot use one of them."""
+    count = max(1, torch.cuda.device_count())
+    for card in range(count):
         if fault := gpu.gpu_fault(card):
             return Check("GPU", "FAULT", fault)
     memory = size(torch.cuda.get_device_properties(0).total_memory)
@@ -111,7 +119,9 @@ def _cards() -> str | Check:
 
 
 def _bf16() -> str | Check:
-    if not uses_bf16(device := default_device()):
+    """Checks that the GPU multiplies bf16 matrices correctly."""
+    device = default_device()
+    if not uses_bf16(device):
         found = "This card has none, so trials run in fp32: slower, and in more memory."
         return Check("bf16", "warning", found, "Ask for an A100 or later.")
     x = torch.ones(64, 64, dtype=torch.bfloat16, device=device)
@@ -120,31 +130,35 @@ def _bf16() -> str | Check:
     return "works"
 
 
-def _data(visit: Visit) -> str:
-    for folder in visit.data:
+def _data(job: NodeJob) -> str:
+    """Checks that the data's folders exist and that an image of each evaluation set opens."""
+    for folder in job.data:
         folder.stat()
-    for part in (visit.corpus.val, *visit.corpus.tests):
+    for part in (job.corpus.val, *job.corpus.tests):
         part.cases[0].path.open("rb").close()
     return "readable"
 
 
-def _weights(visit: Visit) -> str:
+def _weights(job: NodeJob) -> str:
+    """Loads each pretrained backbone's weights, and names them."""
     names = []
-    for settings in {config.image for config in visit.configs.values()}:
+    for settings in {config.image for config in job.configs.values()}:
         if file := weights_file(settings):
             Backbone(settings).load_pretrained(file)
             names.append(settings.weights)
     return ", ".join(sorted(set(names))) or "none are needed"
 
 
-def _steps(visit: Visit, arm: str, report: NodeReport) -> Check:
-    config, on_gpu = visit.configs[arm], default_device().type == "cuda"
+def _steps(job: NodeJob, arm: str, report: NodeReport) -> Check:
+    """Times a few training steps of an arm, and adds their speed and memory to the report."""
+    config = job.configs[arm]
+    on_gpu = default_device().type == "cuda"
 
     def look() -> str:
-        gpu.claim(visit.gpu_share)
+        gpu.claim(job.gpu_share)
         if on_gpu:
             torch.cuda.reset_peak_memory_stats()
-        speed = report.speeds[arm] = measure(select(visit.corpus, config), config, visit.corpus.val)
+        speed = report.speeds[arm] = measure(select(job.corpus, config), config, job.corpus.val)
         host = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
         peak = report.peak_bytes[arm] = torch.cuda.max_memory_reserved() if on_gpu else host
         if not speed.seconds_per_row:
@@ -161,6 +175,7 @@ def _steps(visit: Visit, arm: str, report: NodeReport) -> Check:
 
 
 def _shared(place: Place) -> str:
+    """Checks that this node sees the driver's mark in a folder, and can write there."""
     if not MARK.read(place):
         raise OSError(f"This node does not see what the driver writes to {place.root}.")
     if place.local:
@@ -170,12 +185,14 @@ def _shared(place: Place) -> str:
     return f"{place.root} is shared and writable"
 
 
-def _images(visit: Visit, report: NodeReport) -> str | Check:
-    arm, config = next(iter(visit.configs.items()))
-    images = select_images(visit.corpus, config)
-    pixels_file = training_pixels(images, config.image, visit.cache).file
-    if visit.staging:
-        folder, needed = staging_folder(visit.staging), len(images.table) * config.image.resize**2
+def _images(job: NodeJob, report: NodeReport) -> str | Check:
+    """Checks that the image cache is filled and fast enough, or can be copied to this node."""
+    arm, config = next(iter(job.configs.items()))
+    images = select_images(job.corpus, config)
+    pixels_file = training_pixels(images, config.image, job.cache).file
+    if job.staging:
+        folder = staging_folder(job.staging)
+        needed = len(images.table) * config.image.resize**2
         TemporaryFile(dir=folder).close()
         copy = folder.joinpath(*pixels_file.parts[-2:])
         if not (config.image.frozen or copy.exists()) and free_bytes(folder) < needed:
@@ -184,9 +201,10 @@ def _images(visit: Visit, report: NodeReport) -> str | Check:
     if not pixels_file.exists():
         found = "It is not filled, so the sweep would begin by decoding every image."
         return Check("Image cache", "warning", found, f"{PREPARE}.")
-    if visit.staging or config.image.frozen:
+    if job.staging or config.image.frozen:
         return "its images are decoded"
-    rate, speed = _cold_images_per_second(pixels_file), report.speeds.get(arm)
+    rate = _cold_images_per_second(pixels_file)
+    speed = report.speeds.get(arm)
     found = f"filled, and gives {rate:,.0f} images a second"
     if speed and speed.seconds_per_row and rate < (need := 1 / max(speed.seconds_per_row.values())):
         cure = "Pass --stage-cache with a folder on the node's own disk."
@@ -195,11 +213,13 @@ def _images(visit: Visit, report: NodeReport) -> str | Check:
 
 
 def _cold_images_per_second(file: Path) -> float:
+    """Measures how fast random images are read from disk, past the page cache."""
     try:
         pixels = np.load(file, mmap_mode="r")
     except ValueError as error:
         raise InputError(f"{file} is damaged: delete it.") from error
-    rows, each = np.random.default_rng().permutation(len(pixels))[:SAMPLED_IMAGES], pixels[0].nbytes
+    rows = np.random.default_rng().permutation(len(pixels))[:SAMPLED_IMAGES]
+    each = pixels[0].nbytes
     with file.open("rb") as opened:
         for start in (pixels.offset + rows * each).tolist():  # only these: trials may be reading
             os.posix_fadvise(opened.fileno(), start, each, os.POSIX_FADV_DONTNEED)

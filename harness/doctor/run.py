@@ -16,14 +16,14 @@ from rich.text import Text
 from medcycle import __version__
 from medcycle.errors import InputError
 from medcycle.harness import plugins
-from medcycle.harness.cluster.nodes import on_each_node
+from medcycle.harness.cluster.session import on_each_node
 from medcycle.harness.console import console
 from medcycle.harness.disk.out import out_folder, writable_folder
 from medcycle.harness.disk.source import FOLDER, Source, code_tags
 from medcycle.harness.disk.storage import Place, storage_root
 from medcycle.harness.doctor import driver
 from medcycle.harness.doctor.checks import Check, attempt
-from medcycle.harness.doctor.node import NodeReport, Visit, examine, system
+from medcycle.harness.doctor.node import NodeJob, NodeReport, examine, system
 from medcycle.harness.plan.estimate import STEPS, Forecast, arms_to_time, largest_searched, project
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.plan.prepare import check_inputs
@@ -35,12 +35,14 @@ from medcycle.harness.trial.messages import MARK
 from medcycle.model import gpu_use
 from medcycle.model.progress import duration
 
-PATIENCE_SECONDS = 600  # for a node's answer
+WAIT_SECONDS = 600  # for a node's answer
 COLOURS = {"ok": "green", "warning": "yellow", "FAULT": "red"}
 
 
 @dataclass
 class Diagnosis:
+    """All that the doctor found, on the driver and on each node."""
+
     driver: list[Check] = field(default_factory=list)
     nodes: dict[str, NodeReport] = field(default_factory=dict)
     plan: dict[str, object] = field(default_factory=dict)
@@ -49,6 +51,7 @@ class Diagnosis:
 
     @property
     def faults(self) -> int:
+        """The number of checks that failed."""
         checks = [*self.driver, *(check for node in self.nodes.values() for check in node.checks)]
         return sum(check.verdict == "FAULT" for check in checks)
 
@@ -75,9 +78,15 @@ def diagnose(request: Request, *, quiet: bool) -> Diagnosis:
 
 def _run_checks(plan: Plan, request: Request, found: Diagnosis) -> None:
     """Adds the nodes' checks, the driver's checks and the forecast to `found`."""
-    hardware, data = plan.hardware, plan.sources.paths
-    found.plan = {"space": plan.space_name, "preset": plan.preset, "recipe": plan.recipe}
-    found.plan |= {"changes": dict(plan.changes), "hardware": hardware.description}
+    hardware = plan.hardware
+    data = plan.sources.paths
+    found.plan = {
+        "space": plan.space_name,
+        "preset": plan.preset,
+        "recipe": plan.recipe,
+        "changes": dict(plan.changes),
+        "hardware": hardware.description,
+    }
     out = out_folder(request.out, data)
     root = storage_root(request.storage, data) if request.storage else str(out)
     found.driver.append(attempt("Plan", lambda: _inputs(plan)))
@@ -85,7 +94,7 @@ def _run_checks(plan: Plan, request: Request, found: Diagnosis) -> None:
         found.driver.append(Check("GPU", "FAULT", hardware.warning, "Or pass --gpus-per-trial 0."))
     roots = {"--cache": str(writable_folder(plan.cache, "--cache")), "--storage": root}
     with ExitStack() as stack:
-        visit = Visit(
+        job = NodeJob(
             corpus=plan.corpus,
             data=[path.expanduser().absolute() for path in data],
             configs=arms_to_time(plan) | largest_searched(plan),
@@ -95,8 +104,8 @@ def _run_checks(plan: Plan, request: Request, found: Diagnosis) -> None:
             gpu_share=hardware.gpus_per_trial,
             added=list(plugins.in_use),
         )
-        found.nodes = _visit_nodes(plan, visit)
-    timed = [node.speeds for node in found.nodes.values() if len(node.speeds) == len(visit.configs)]
+        found.nodes = _check_nodes(plan, job)
+    timed = [node.speeds for node in found.nodes.values() if len(node.speeds) == len(job.configs)]
     weights = max((speed.weight_bytes for speeds in timed for speed in speeds.values()), default=1)
     found.driver += [
         driver.locks_check(out, plan.cache),
@@ -113,6 +122,7 @@ def _run_checks(plan: Plan, request: Request, found: Diagnosis) -> None:
 
 
 def _inputs(plan: Plan) -> str:
+    """Checks the plan's inputs without touching a GPU."""
     with gpu_use.withheld():
         check_inputs(plan)
     return "the settings, data, labeller and plug-ins fit together"
@@ -120,7 +130,9 @@ def _inputs(plan: Plan) -> str:
 
 @contextmanager
 def _marked(root: str) -> Iterator[Place]:
-    MARK.write(place := Place(root, f".doctor-{secrets.token_hex(8)}"), "written by the driver")
+    """Leaves a file under `root` until the block ends, for the nodes to look for."""
+    place = Place(root, f".doctor-{secrets.token_hex(8)}")
+    MARK.write(place, "written by the driver")
     try:
         yield place
     finally:
@@ -130,14 +142,15 @@ def _marked(root: str) -> Iterator[Place]:
                 place.local.rmdir()
 
 
-def _visit_nodes(plan: Plan, visit: Visit) -> dict[str, NodeReport]:
+def _check_nodes(plan: Plan, job: NodeJob) -> dict[str, NodeReport]:
+    """Examines this machine, or every node of the cluster. Returns the reports by node."""
     if not plan.hardware.address:
-        with nullcontext() if visit.gpu_share else gpu_use.withheld():
-            return {socket.gethostname(): examine(visit)}
+        with nullcontext() if job.gpu_share else gpu_use.withheld():
+            return {socket.gethostname(): examine(job)}
     with TemporaryDirectory() as folder:
         Source.running().save(Path(folder))
-        task = partial(examine, visit)
-        answers = on_each_node(plan.hardware, Path(folder, FOLDER), task, PATIENCE_SECONDS)
+        task = partial(examine, job)
+        answers = on_each_node(plan.hardware, Path(folder, FOLDER), task, WAIT_SECONDS)
     cure = "The node must be idle, and have medcycle's dependencies at the driver's versions."
     return {
         name: NodeReport([Check("Worker", "FAULT", str(answer), cure)])
@@ -148,21 +161,21 @@ def _visit_nodes(plan: Plan, visit: Visit) -> dict[str, NodeReport]:
 
 
 def show_diagnosis(found: Diagnosis) -> None:
+    """Prints each machine's checks, the forecast and the number of faults."""
     parts = {f"Node {name}": node.checks for name, node in found.nodes.items()}
     for title, checks in (parts | {"Driver": found.driver}).items():
         grid = Table.grid(padding=(0, 2))
         for width in (7, 11, None):
             grid.add_column(min_width=width, overflow="fold")
         for check in checks:
-            text = check.found + f"\nCure: {check.cure}" * bool(check.cure)
+            text = f"{check.found}\nCure: {check.cure}" if check.cure else check.found
             grid.add_row(Text(check.verdict, COLOURS[check.verdict]), check.name, Text(text))
         console.print(Text(title, "bold"), grid, "")
-    if time := found.projection:
+    if forecast := found.projection:
         hours = "" if found.gpu_hours is None else f"{found.gpu_hours:,.1f} GPU-hours, "
+        untimed = f" That leaves out {', '.join(forecast.untimed)}." if forecast.untimed else ""
         console.print(
-            f"Projected from {STEPS} uncompiled steps: {hours}{duration(time.trial_seconds)} a "
-            f"trial and {time.total} in all."
-            + f" That leaves out {', '.join(time.untimed)}."
-            * bool(time.untimed)
+            f"Projected from {STEPS} uncompiled steps: {hours}{duration(forecast.trial_seconds)} a "
+            f"trial and {forecast.total} in all.{untimed}"
         )
     console.print(f"Faults: {found.faults}." if found.faults else "No fault found.")

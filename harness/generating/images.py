@@ -12,9 +12,12 @@ from medcycle.model.data.readers.disk import IMAGE_SUFFIX, Disk
 
 
 def find_images(given: Sequence[Path]) -> tuple[list[Path], list[Path]]:
-    """Each image once, and the other files in the folders. A folder gives the images at any depth
-    below it, in order of name."""
-    found, others = list[Path](), list[Path]()
+    """Returns the images that the paths name, each once, and the folders' other files.
+
+    A folder gives the images at any depth below it, in order of name.
+    """
+    found = list[Path]()
+    others = list[Path]()
     for path in (path.expanduser() for path in given):
         if path.is_dir():
             files = Disk([path]).files["path"].sort()
@@ -33,7 +36,10 @@ def find_images(given: Sequence[Path]) -> tuple[list[Path], list[Path]]:
 
 
 def _is_bare_dicom(file: str) -> bool:
-    """Scanners export files such as IM000001, beside an index that holds no image."""
+    """Returns True for a DICOM image whose name has no extension.
+
+    Scanners export files such as IM000001, beside an index, DICOMDIR, that holds no image.
+    """
     path = Path(file)
     readable = path.is_file() and os.access(path, os.R_OK)
     return readable and path.name.upper() != "DICOMDIR" and is_dicom(path)

@@ -24,12 +24,14 @@ def load_model(
     tracking_uri: str | None,
     plugin: Sequence[str] | None,
 ) -> Reporter:
+    """Loads a model by its folder, MLflow URI, sweep or trial, with the named plug-ins."""
     with plugins.named(plugin):
         return _find(model, runs, tracking_uri)
 
 
 def _find(model: str | os.PathLike[str], runs: Path, tracking_uri: str | None) -> Reporter:
-    name, path = os.fspath(model), Path(model).expanduser()
+    name = os.fspath(model)
+    path = Path(model).expanduser()
     if path.exists():
         return _from_folder(path.parent if path.name == FILE else path, name)
     if not has_store(runs, tracking_uri):
@@ -69,7 +71,7 @@ def _from_uri(uri: str, tracking_uri: str) -> Reporter:
 
 
 def _from_folder(folder: Path, name: str) -> Reporter:
-    """Only the weights are read: the code that an MLflow model carries is not run."""
+    """Loads the checkpoint in a folder. The code that an MLflow model carries is not run."""
     for place in (folder / inside for inside in INSIDE):
         if (place / FILE).is_file():
             return Reporter(Checkpoint.load(place))

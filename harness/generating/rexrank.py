@@ -1,4 +1,4 @@
-"""A test set of the ReXrank leaderboard, and the submission for it."""
+"""Reads a test set of the ReXrank leaderboard, and writes the submission for it."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -10,7 +10,9 @@ from medcycle.errors import InputError, examples
 from medcycle.harness.scoring.report_shapes import read_json
 from medcycle.tabular import read_text
 
-IMAGE, PREDICTION, ERROR = "key_image_path", "model_prediction", "model_error"
+IMAGE = "key_image_path"
+PREDICTION = "model_prediction"
+ERROR = "model_error"
 # Not "": the leaderboard's scorer reads a CSV file, in which an empty cell is a missing value.
 NO_REPORT = "Unreported."
 STOPPED = "The run stopped before it reached this study."
@@ -18,14 +20,17 @@ STOPPED = "The run stopped before it reached this study."
 
 @dataclass(frozen=True)
 class RexrankSet:
+    """The studies of a ReXrank test file, and the image to report on for each."""
+
     studies: Mapping[str, Mapping[str, Any]]  # by id, as the file has them
     images: Mapping[str, Path]
 
     @classmethod
     def read(cls, file: Path, root: Path | None) -> Self:
-        """Its paths start from `root`, by default its own folder."""
+        """Reads a test file whose image paths start from `root`, by default its own folder."""
         file = file.expanduser()
-        studies, root = read_json(file, read_text(file)), (root or file.parent).expanduser()
+        studies = read_json(file, read_text(file))
+        root = (root or file.parent).expanduser()
         if not (isinstance(studies, dict) and studies):
             raise InputError(f"{file} is not a ReXrank test set: one object, keyed by study id.")
         paths = {k: v.get(IMAGE) if isinstance(v, dict) else None for k, v in studies.items()}
@@ -41,9 +46,10 @@ class RexrankSet:
         return cls(studies, images)
 
     def submission(self, rows: Iterable[Mapping[str, str | None]]) -> str:
-        """The test file with a prediction for every study, which the leaderboard's script needs.
+        """Returns the test file's JSON with a prediction added to every study.
 
-        Each row has an `image`, and its `report` or its `error`.
+        The leaderboard's script needs one for each. Each row has an `image`, and its `report` or
+        its `error`.
         """
         by_image = {row["image"]: row for row in rows}
         written = {}

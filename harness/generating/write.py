@@ -23,6 +23,8 @@ JSON_LINES = (".jsonl", ".ndjson")
 
 @dataclass(frozen=True)
 class Reported:
+    """One image's outcome: its report or an error, and any doubt about how it was decoded."""
+
     image: Path
     pixels: Pixels | None = None
     written: Written | None = None

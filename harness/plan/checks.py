@@ -19,6 +19,7 @@ AFTER_A_CHECKPOINT = ("pairs.", "generate.", "train.validate_every")
 
 
 def check_plan(plan: "Plan") -> None:
+    """Raises an `InputError` if the plan's settings, arms, table or hardware do not fit."""
     space = plan.space
     _check_names(plan)
     each = map(plan.search_trials, plan.arms) if space.search else ()
@@ -34,6 +35,7 @@ def check_plan(plan: "Plan") -> None:
 
 
 def _check_names(plan: "Plan") -> None:
+    """Refuses a setting given for one arm or method that must be the same for the sweep."""
     sections = tuple(f"{method}." for method in method_names())
     for name in (name for layer in plan.layers.layers for name in layer):
         if name.startswith(sections) and name.partition(".")[2].startswith((*SWEEP_WIDE, "method")):
@@ -47,6 +49,7 @@ def _check_names(plan: "Plan") -> None:
 
 
 def _check_arms(plan: "Plan") -> None:
+    """Refuses two arms with the same settings, and an invalid `start_from`."""
     first_arm: dict[object, str] = {}
     for name, arm in plan.arms.items():
         searched = tuple(plan.ranges[name].searched) if plan.space.search else ()
@@ -58,6 +61,7 @@ def _check_arms(plan: "Plan") -> None:
 
 
 def _check_start(name: str, config: TrialConfig, source: str, earlier: TrialConfig) -> None:
+    """Refuses an arm that cannot go on from the checkpoint of the arm `source`."""
     before = earlier.flat()
     for key, value in config.flat().items():
         if before.get(key) != value and not key.startswith(AFTER_A_CHECKPOINT):
@@ -70,13 +74,14 @@ def _check_start(name: str, config: TrialConfig, source: str, earlier: TrialConf
 
 
 def _check_table(plan: "Plan") -> None:
+    """Refuses a table layout that names an unknown setting or metric."""
     settings = {name for config in (plan.base, *plan.configs.values()) for name in config.flat()}
     for name in (*plan.space.table.ticks, *plan.space.table.rows):
         if name not in settings:
             raise unknown_name("setting under 'table'", name, settings)
-    known = [
-        prefix + name for name in metric_names() for prefix in ("", "val/")[: 1 + plan.is_tested]
-    ]
+    known = list(metric_names())
+    if plan.is_tested:
+        known += [f"val/{name}" for name in metric_names()]
     for metric in plan.space.table.metrics:
         if metric not in known:
             raise unknown("metric" if plan.is_tested else "validation metric", metric, known)

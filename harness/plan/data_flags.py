@@ -21,7 +21,10 @@ from medcycle.model.data.readers.index import read_data_sets
 
 @dataclass(frozen=True, kw_only=True)
 class Sources:
-    """The data flags. With none, the phantom set."""
+    """The paths given as --data, --images, --reports, --val and --test.
+
+    With none, the phantom set is used.
+    """
 
     data: Path | None = None
     images: tuple[Path, ...] = ()
@@ -31,11 +34,12 @@ class Sources:
 
     @property
     def paths(self) -> list[Path]:
+        """Every given path, made absolute."""
         given = (self.data, *self.images, self.reports, self.val, *self.test)
         return [path.expanduser().resolve() for path in given if path]
 
     def to_json(self) -> str:
-        """With absolute paths, for a record that `evaluate` reads from another folder."""
+        """Writes the paths as JSON, absolute so that `evaluate` can run from another folder."""
         return json.dumps(vars(self), default=lambda path: str(path.expanduser().resolve()))
 
     @classmethod
@@ -44,6 +48,7 @@ class Sources:
 
 
 def cache_folder(given: Path | None, data: Sequence[Path]) -> Path:
+    """Creates and returns the --cache folder, by default in the user's cache."""
     return writable_folder(given or user_cache_path("medcycle"), "--cache", data)
 
 
@@ -56,9 +61,12 @@ def read_corpus(
     trained: bool = False,
     pairs: bool = True,
 ) -> Corpus:
-    """`companions` are former test sets: they may hold a part of MIMIC-CXR that another folder
-    lacks, or reports that `data.reports` asked for. A model that is `trained` already may be tested
-    on real data though it saw only the phantom set. Without `pairs` the corpus may lack them."""
+    """Reads the data sets that the flags name, and assigns their rows to roles and splits.
+
+    `companions` are former test sets: they may hold a part of MIMIC-CXR that another folder lacks,
+    or reports that `data.reports` asked for. A model that is `trained` already may be tested on
+    real data though it saw only the phantom set. Without `pairs` the corpus may lack them.
+    """
     _check_flags(sources, trained)
     settings = settings or DataSettings()
     named = [*filter(None, (sources.data, *sources.images, sources.reports, sources.val))]
@@ -86,7 +94,10 @@ def read_corpus(
 def read_data_set(
     paths: Sequence[Path], cache: Path, settings: DataSettings | None = None, afresh: bool = False
 ) -> DataSet:
-    """The one data set at these paths, several for MIMIC-CXR; at none, the phantom set."""
+    """Reads the one data set at these paths, or with no path the phantom set.
+
+    Only MIMIC-CXR may lie in several folders.
+    """
     settings = settings or DataSettings()
     found = read_data_sets(paths, settings, cache, afresh=afresh)
     first, *others = dict.fromkeys(found.values()) or [read_phantom(cache)]
@@ -97,6 +108,7 @@ def read_data_set(
 
 
 def _check_section(given: Sequence[DataSet], settings: DataSettings) -> None:
+    """Refuses a `data.section` that one of the data sets cannot give."""
     for data in (data for data in given if data.section != settings.section):
         raise InputError(
             f"data.section={settings.section} needs MIMIC-CXR's or IU X-ray's whole reports, and "
@@ -105,6 +117,7 @@ def _check_section(given: Sequence[DataSet], settings: DataSettings) -> None:
 
 
 def _check_flags(sources: Sources, trained: bool) -> None:
+    """Refuses data flags that do not go together."""
     if sources.data and (sources.images or sources.reports):
         raise InputError(
             "--data gives both the images and the reports. Pass it alone, or pass --images and "

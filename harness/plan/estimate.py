@@ -39,7 +39,7 @@ CPU_BATCH = 8
 
 @dataclass(frozen=True)
 class Speed:
-    """Of one size of one method."""
+    """The measured speed and memory footprint of one model."""
 
     seconds_per_row: dict[str, float]  # by stage
     seconds_per_report: float
@@ -49,6 +49,8 @@ class Speed:
 
 @dataclass(frozen=True, kw_only=True)
 class Forecast:
+    """The time and disk space that a sweep is expected to need."""
+
     trials: int  # under a budget in hours, as many as fit
     trial_seconds: float
     total: str  # the sweep's wall time, in words
@@ -58,6 +60,7 @@ class Forecast:
 
 
 def checks() -> dict[str, str]:
+    """Describes this machine's Java and GPU driver, as rows of a dry run."""
     driver = "no NVIDIA driver on this machine"
     if shutil.which("nvidia-smi"):
         usable = "can" if torch.cuda.is_available() else "CANNOT"
@@ -69,6 +72,7 @@ def checks() -> dict[str, str]:
 
 
 def estimate(plan: Plan, out: Path) -> dict[str, str]:
+    """Times a few steps, and describes the sweep's time and disk, as rows of a dry run."""
     check_inputs(plan)
     speeds = {
         arm: measure(plan.selection(config), config, plan.corpus.val)
@@ -91,11 +95,15 @@ def estimate(plan: Plan, out: Path) -> dict[str, str]:
 
 
 def arms_to_time(plan: Plan) -> dict[str, TrialConfig]:
+    """Picks one arm for each distinct cost of a training step."""
     return {arm: plan.configs[arm] for arm in _timed_like(plan).values()}
 
 
 def largest_searched(plan: Plan) -> dict[str, TrialConfig]:
-    """The end of a searched range that should need the most memory, unless an arm is as large."""
+    """Returns the searched configuration that should need the most memory.
+
+    The result is empty if an arm is as large.
+    """
 
     def bulk(config: TrialConfig) -> int:
         with torch.device("meta"):
@@ -108,22 +116,26 @@ def largest_searched(plan: Plan) -> dict[str, TrialConfig]:
 
 
 def _timed_like(plan: Plan) -> dict[str, str]:
-    """For each arm, the first one whose steps cost the same."""
+    """Maps each arm to the first one whose steps cost the same."""
     first: dict[object, str] = {}
     return {arm: first.setdefault(_cost(config), arm) for arm, config in plan.configs.items()}
 
 
 def _cost(config: TrialConfig) -> object:
+    """Returns a key that is equal for configurations whose steps take the same time."""
     stages = config.optional_stages()
     step = (config.train.batch_size, config.train.recompute)
     return config.method, config.image, config.network, config.generate, step, stages
 
 
 def project(plan: Plan, speeds: Mapping[str, Speed]) -> Forecast:
-    """`speeds` are those of `arms_to_time`."""
-    seconds, weights, cached = [], [], {}
+    """Forecasts a sweep's time and disk space from the speeds of `arms_to_time`."""
+    seconds = []
+    weights = []
+    cached = {}
     for name, like in _timed_like(plan).items():
-        config, speed = plan.configs[name], speeds[like]
+        config = plan.configs[name]
+        speed = speeds[like]
         selection = plan.selection(config)
         seconds.append(
             _seconds(plan, config, speed, last_stage_only=bool(plan.arms[name].start_from))
@@ -132,7 +144,8 @@ def project(plan: Plan, speeds: Mapping[str, Speed]) -> Forecast:
         cases = sum(len(part.cases) for part in (plan.corpus.val, *plan.corpus.tests))
         rows = selection.image_count + len(selection.pair_texts) + cases
         cached[config.image, config.data.images] = rows * speed.image_bytes
-    each, trials = float(np.mean(seconds)), plan.trial_count
+    each = float(np.mean(seconds))
+    trials = plan.trial_count
     at_once = plan.slots
     if plan.hardware.gpus_per_trial:  # the timed steps had a whole card, so trials share its pace
         at_once = min(at_once, sum(node.gpus for node in plan.hardware.nodes))
@@ -152,6 +165,7 @@ def project(plan: Plan, speeds: Mapping[str, Speed]) -> Forecast:
 
 
 def measure(selection: Selection, config: TrialConfig, val: EvaluationSet) -> Speed:
+    """Times a few training steps and generated reports, on the first rows of the data."""
     device = default_device()
     batch = config.train.batch_size
     if device.type == "cpu" and config.image.backbone != "small" and not config.image.frozen:
@@ -179,8 +193,11 @@ def measure(selection: Selection, config: TrialConfig, val: EvaluationSet) -> Sp
 
 
 def _step_seconds(stage: Stage, streams: dict[str, Stream], config: TrialConfig) -> float:
-    sources, device = {name: streams[name] for name in stage.streams}, default_device()
-    optimisers, times = [adam(objective, config.train) for objective in stage.objectives], []
+    """Returns the median seconds per row of a stage's training step, after a warm-up."""
+    sources = {name: streams[name] for name in stage.streams}
+    device = default_device()
+    optimisers = [adam(objective, config.train) for objective in stage.objectives]
+    times = []
     for epoch in range(STEPS + 1):
         began = time.perf_counter()
         batch = next(epoch_batches(sources, config, epoch))
@@ -191,7 +208,9 @@ def _step_seconds(stage: Stage, streams: dict[str, Stream], config: TrialConfig)
 
 
 def _seconds(plan: Plan, config: TrialConfig, speed: Speed, last_stage_only: bool) -> float:
-    selection, corpus = plan.selection(config), plan.corpus
+    """Estimates the seconds that one trial takes to train, validate and write its reports."""
+    selection = plan.selection(config)
+    corpus = plan.corpus
     if not speed.seconds_per_row:
         return 0
     rows = {
@@ -214,9 +233,11 @@ def _seconds(plan: Plan, config: TrialConfig, speed: Speed, last_stage_only: boo
 
 
 def free_bytes(folder: Path) -> int:
+    """Returns the free space on the disk where a folder is, or would be made."""
     folder = folder.expanduser().absolute()
     return shutil.disk_usage(next(f for f in (folder, *folder.parents) if f.exists())).free
 
 
 def size(count: float) -> str:
+    """Formats a number of bytes, as in "1.2 GB"."""
     return decimal(int(count))

@@ -28,6 +28,8 @@ IMAGES_FOR_PAPER_PRESET = 20_000
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
+    """A checked sweep, ready to run: its space, settings, data and hardware."""
+
     space_name: str
     space: Space
     preset: str
@@ -45,16 +47,21 @@ class Plan:
 
     @cached_property
     def base(self) -> TrialConfig:
+        """The configuration before any arm's or search's changes."""
         return self.config({})
 
     @property
     def seeds(self) -> range:
-        """Of fixed arms, or of finalists. The search's own seed flatters the trials it chose."""
+        """The seeds of fixed arms, or of finalists.
+
+        Finalists avoid the search's own seed, which flatters the trials that it chose.
+        """
         first = self.base.seed + bool(self.space.search)
         return range(first, first + self.space.seeds)
 
     @property
     def objectives(self) -> list[str]:
+        """The validation metrics that rank trials."""
         return self.space.objective or [selection_metric(self.base)]
 
     @property
@@ -63,10 +70,12 @@ class Plan:
 
     @property
     def is_tested(self) -> bool:
+        """Whether any trial is scored on the test split."""
         return bool(self.space.finalists) if self.space.search else self.space.test
 
     @property
     def columns(self) -> list[str]:
+        """The metrics in the sweep's table, those of plug-ins included."""
         return list(dict.fromkeys([*self.space.table.metrics, *additions("metric")]))
 
     @property
@@ -89,7 +98,7 @@ class Plan:
 
     @cached_property
     def ranges(self) -> dict[str, Ranges]:
-        """What each arm searches. A setting that the arm fixes is not searched there."""
+        """The ranges that each arm searches. A setting that an arm fixes is not among them."""
         return {
             name: Ranges(self.layers, arm.changes, self.space.search)
             for name, arm in self.arms.items()
@@ -97,8 +106,9 @@ class Plan:
         }
 
     def search_trials(self, arm: str) -> int:
-        """The most that an arm's search runs. A budget in hours may end it sooner."""
-        space, ranges = self.space, self.ranges[arm]
+        """Returns the most trials that an arm's search runs. Hours may run out sooner."""
+        space = self.space
+        ranges = self.ranges[arm]
         if not ranges.searched:
             return 1
         if space.sampler == "grid":
@@ -107,7 +117,7 @@ class Plan:
 
     @property
     def trial_count(self) -> int:
-        """Finalists included."""
+        """The number of trials in the sweep, finalists included."""
         if not self.space.search:
             return len(self.arms) * self.space.seeds
         counts = map(self.search_trials, self.arms)
@@ -115,9 +125,11 @@ class Plan:
 
     @property
     def slots(self) -> int:
+        """The number of trials that run at once."""
         return min(self.trial_count, self.hardware.slots(self.base.train.threads))
 
     def config(self, changes: Changes) -> TrialConfig:
+        """Builds the configuration of a trial that makes these changes."""
         return self.layers.config(changes)
 
     def selection(self, config: TrialConfig) -> Selection:
@@ -129,11 +141,11 @@ class Plan:
 
     @cached_property
     def configs(self) -> dict[str, TrialConfig]:
-        """By arm."""
+        """Each arm's configuration, by the arm's name."""
         return {name: self.config(arm.changes) for name, arm in self.arms.items()}
 
     def known_configs(self) -> list[TrialConfig]:
-        """Each arm's configuration, then those at the extremes of each searched range."""
+        """Lists each arm's configuration, then those at the ends of each searched range."""
         extremes = (changes for ranges in self.ranges.values() for changes in ranges.extremes())
         return [*self.configs.values(), *map(self.config, extremes)]
 
@@ -153,11 +165,17 @@ def make_plan(
     cache: Path | None = None,
     hardware: Hardware | None = None,
 ) -> Plan:
-    """Every mistake that can be found without opening an image is refused here."""
-    space, flags = _resized(space, seeds, trials, hours), parse_assignments(assignments, protocol)
+    """Reads the data, and combines the preset, recipe, space and flags into a checked plan.
+
+    Every mistake that can be found without opening an image is refused here.
+    """
+    space = _resized(space, seeds, trials, hours)
+    flags = parse_assignments(assignments, protocol)
     if both := sorted(flags.keys() & (space.search.keys() | space.grid.keys())):
         raise InputError(f"{both[0]} is searched by {space_name}, so --set cannot fix it.")
-    recipe, sources, hardware = recipe or DEFAULT_RECIPE, sources or Sources(), hardware or detect()
+    recipe = recipe or DEFAULT_RECIPE
+    sources = sources or Sources()
+    hardware = hardware or detect()
     above_preset = [settings_in("recipe", recipe), space.set, flags]
     cache = cache_folder(cache, sources.paths)
     given = Layers([settings_in("preset", preset) if preset else {}, *above_preset])
@@ -184,13 +202,17 @@ def make_plan(
 
 
 def _may_need_pairs(layer: Changes) -> bool:
-    """The layer's method may be one name, a grid's list or a search's choices."""
+    """Returns True if these settings may make a trial train on image-report pairs.
+
+    The layer's method may be one name, a grid's list or a search's choices.
+    """
     named = [name for name in method_names() if name in str(layer.get("method", ""))]
     by_default = any(build_config({"method": name}).pairs.share for name in named)
     return by_default or any(name.endswith("pairs.share") for name in layer)
 
 
 def _resized(space: Space, seeds: int | None, trials: int | None, hours: float | None) -> Space:
+    """Applies --seeds, --trials and --hours to a space."""
     if not space.search and (trials or hours):
         flag = "--trials" if trials else "--hours"
         raise InputError(f"{flag} is for searches. Fixed arms are repeated with --seeds.")
@@ -201,6 +223,7 @@ def _resized(space: Space, seeds: int | None, trials: int | None, hours: float |
 
 
 def _default_preset(corpus: Corpus, hardware: Hardware) -> str:
+    """Chooses the preset that suits the data and the hardware."""
     if corpus.synthetic:
         return "demo"
     large = corpus.image_count >= IMAGES_FOR_PAPER_PRESET
@@ -208,6 +231,7 @@ def _default_preset(corpus: Corpus, hardware: Hardware) -> str:
 
 
 def _without_arms_that_lack_data(plan: Plan) -> Plan:
+    """Moves the arms whose data was not given to `skipped`. It raises if none is left."""
     skipped: dict[str, str] = {}
     for name, arm in plan.arms.items():
         reason = missing_data(plan.corpus, plan.configs[name]) or skipped.get(arm.start_from or "")

@@ -16,7 +16,7 @@ from medcycle.model.scoring.scorer import Conventions, Scorer
 
 
 def check_inputs(plan: Plan) -> None:
-    """What can be refused before the caches are filled."""
+    """Checks the labeller, vocabularies, weights, objectives and plug-ins. Fills no image cache."""
     load_labeller(plan.base.score.labeller)
     configs = plan.known_configs()
     for config in {(c.data, c.text.min_count): c for c in configs}.values():
@@ -31,9 +31,11 @@ def check_inputs(plan: Plan) -> None:
 
 
 def _check_objectives(plan: Plan) -> None:
+    """Refuses an objective that cannot be measured on the validation set."""
     if not (unusual := [name for name in plan.objectives if name in plan.validated]):
         return
-    texts, settings = plan.corpus.val.references, plan.base.score
+    texts = plan.corpus.val.references
+    settings = plan.base.score
     with Scorer(Conventions(settings.labeller, settings.uncertain)) as scorer:
         scorer.remember_labels(texts, plan.cache)
         defined = scorer.quick(texts, texts, unusual, texts)

@@ -16,12 +16,15 @@ Draw = dict[str, Value]
 
 @dataclass(frozen=True)
 class Ranges:
+    """The search space as one arm sees it, given the settings that the arm fixes."""
+
     layers: Layers
     fixed: Changes  # the arm's
     search: Mapping[str, Range]
 
     @cached_property
     def searched(self) -> dict[str, Range]:
+        """The ranges of the settings that the arm does not fix, checked against their types."""
         searched = {name: bounds for name, bounds in self.search.items() if name not in self.fixed}
         for name, bounds in searched.items():
             for setting in (name, *bounds.when):
@@ -37,10 +40,12 @@ class Ranges:
         return self.layers.config(self.fixed).flat()
 
     def is_whole(self, name: str) -> bool:
+        """Returns True if the setting is an integer."""
         return type(self._defaults[name]) is int
 
     @property
     def first(self) -> Draw:
+        """The values that the space prescribes for the first trial."""
         return {
             name: bounds.first if bounds.choices else self._typed(name, float(bounds.first))
             for name, bounds in self.searched.items()
@@ -48,6 +53,7 @@ class Ranges:
         }
 
     def draw(self, suggest: Callable[[str, Range], Value]) -> Draw:
+        """Draws a value with `suggest` for each range whose condition holds."""
         point: Draw = {}
         for name, bounds in self.searched.items():
             if self._applies(bounds, point):
@@ -56,7 +62,10 @@ class Ranges:
         return point
 
     def extremes(self) -> Iterator[Changes]:
-        """The arm with one setting at an end of its range, under a condition that draws it."""
+        """Yields the arm's changes with one setting at a time at each end of its range.
+
+        Other searched settings are given values under which that range is drawn.
+        """
         config = self.layers.config(self.fixed)
         for name, bounds in self.searched.items():
             for key, values in {**bounds.when, name: bounds.extremes}.items():
@@ -67,12 +76,13 @@ class Ranges:
                 yield from ({**self.fixed, **met, name: value} for value in bounds.extremes)
 
     def _met(self, bounds: Range) -> Draw:
-        """Searched values under which a range is drawn, and under which those are drawn."""
+        """Returns values of searched settings that meet a range's conditions, and their own."""
         own = {key: values[0] for key, values in bounds.when.items() if key in self.searched}
         return {k: v for key in own for k, v in self._met(self.searched[key]).items()} | own
 
     @cached_property
     def grid(self) -> list[Draw]:
+        """Every point of the grid, those with the `first` values at the front."""
         points = list(islice(self._grid({}, list(self.searched)), MAX_TRIALS + 1))
         if len(points) > MAX_TRIALS:
             raise InputError(f"The grid is too fine: a sweep holds at most {MAX_TRIALS:,} trials.")
@@ -80,6 +90,7 @@ class Ranges:
         return sorted(points, key=lambda point: any(point.get(k, v) != v for k, v in first.items()))
 
     def _grid(self, point: Draw, names: list[str]) -> Iterator[Draw]:
+        """Yields each way to complete a point with values of the settings in `names`."""
         if not names:
             yield point
         elif not self._applies(self.searched[names[0]], point):
@@ -89,6 +100,7 @@ class Ranges:
                 yield from self._grid(point | {names[0]: value}, names[1:])
 
     def _values(self, name: str) -> Iterator[Value]:
+        """Yields one setting's values on the grid."""
         bounds = self.searched[name]
         if bounds.choices:
             return iter(bounds.choices)
@@ -100,13 +112,14 @@ class Ranges:
         return (self._stepped(name, low + place * step) for place in places)
 
     def _stepped(self, name: str, number: float) -> Value:
-        """Three steps of 0.1 are 0.3, as a user would write it, and not 0.30000000000000004."""
+        """Rounds away a step's floating-point error: 0.3, and not 0.30000000000000004."""
         return self._typed(name, float(f"{number:.12g}"))
 
     def _typed(self, name: str, number: float) -> Value:
         return round(number) if self.is_whole(name) else number
 
     def _applies(self, bounds: Range, point: Draw) -> bool:
+        """Returns True if a range's `when` conditions hold at this point."""
         current = self._defaults | point
         return all(
             _plain(current[name]) in map(_plain, values) for name, values in bounds.when.items()
@@ -114,7 +127,7 @@ class Ranges:
 
 
 def _plain(value: Value) -> float | str:
-    """YAML reads 1e-3 as text, and 1 is 1.0."""
+    """Normalises a value for comparison, since YAML reads 1e-3 as text, and 1 equals 1.0."""
     text = parameter_text(value)
     try:
         return float(text)

@@ -17,10 +17,12 @@ from medcycle.model.methods import build_network
 from medcycle.model.training.loop_state import LoopState
 from medcycle.registry import Addition, additions
 
-LOSS_ROWS, METHOD_ROWS = 4, 32
+LOSS_ROWS = 4
+METHOD_ROWS = 32
 
 
 def rehearse_plugins(plan: Plan) -> None:
+    """Tries each plug-in's loss or method that the plan uses on a few rows."""
     configs = plan.known_configs()
     for one in (*additions("loss").values(), *additions("method").values()):
         if one.kind == "loss":
@@ -37,6 +39,7 @@ def rehearse_plugins(plan: Plan) -> None:
 
 
 def _try_loss(loss: Addition, few: Selection, config: TrialConfig) -> None:
+    """Refuses a loss that fails on one batch, or gives no scalar with a gradient."""
     name = f"The loss {loss.name} of {loss.plugin}"
     network: Any = build_network(config, training_vocabulary(few, config))
     streams = network.prepare(prepare(few, config, network.needs(few)))
@@ -53,6 +56,7 @@ def _try_loss(loss: Addition, few: Selection, config: TrialConfig) -> None:
 
 
 def _try_method(method: Addition, few: Selection, config: TrialConfig) -> None:
+    """Trains a method on a few rows. A failure is a warning, unless it is an `InputError`."""
     try:
         network = build_network(config, training_vocabulary(few, config))
         prepared = network.prepare(prepare(few, config, network.needs(few)))

@@ -20,7 +20,10 @@ CHEXBERT = "chexbert:"
 
 @dataclass(frozen=True)
 class Layers:
-    """Later layers win. In each, `kgae.x` sets x for that method alone, and wins over `x`."""
+    """Settings from several sources, of which later ones win.
+
+    In each layer, `METHOD.x` sets x for that method alone, and wins over `x`.
+    """
 
     layers: Sequence[Changes]  # the preset first
 
@@ -32,9 +35,13 @@ class Layers:
                     raise unknown_name(f"setting of {method}", name, known)
 
     def config(self, changes: Changes) -> TrialConfig:
-        """With absolute paths, since Ray's trials change directory."""
+        """Builds a configuration from the layers and `changes`.
+
+        Its paths are absolute, since Ray's trials change directory.
+        """
         config = build_config(self._merged(self.layers, changes))
-        values, paths = config.flat(), {}
+        values = config.flat()
+        paths = {}
         for name in config.file_settings:
             path = Path(str(values.get(name, ""))).expanduser()
             if values.get(name, "") not in ("", NO_WEIGHTS) and path.exists():
@@ -44,16 +51,16 @@ class Layers:
         return config.updated(paths)
 
     def data(self) -> DataSettings:
-        """These are needed to read the data, whose size may yet decide the preset."""
+        """Returns the data settings alone, which are needed before the preset can be chosen."""
         values = self._merged(self.layers, {})
         return build_config({k: v for k, v in values.items() if k.startswith("data.")}).data
 
     def above_preset(self, changes: Changes) -> dict[str, Value]:
-        """What a recipe file must hold to give this configuration on the same preset."""
+        """Returns what a recipe file must hold to give this configuration on this preset."""
         return self._set_by(self.layers[1:], changes)
 
     def above_recipe(self, changes: Changes) -> dict[str, Value]:
-        """What --set must give for this configuration, on the same preset and recipe."""
+        """Returns what --set must give for this configuration, on this preset and recipe."""
         return self._set_by(self.layers[2:], changes)
 
     def _set_by(self, layers: Sequence[Changes], changes: Changes) -> dict[str, Value]:
@@ -62,6 +69,7 @@ class Layers:
         return {name: values[name] for name in names if name != "seed"}
 
     def _merged(self, layers: Sequence[Changes], changes: Changes) -> dict[str, object]:
+        """Flattens layers into one dict, with the sections of the chosen method applied."""
         named = [layer["method"] for layer in (*self.layers, changes) if "method" in layer]
         method = str(named[-1]).strip() if named else DEFAULT_METHOD
         values: dict[str, object] = {}
@@ -73,10 +81,12 @@ class Layers:
 
 
 def settings_in(kind: str, name: str) -> dict[str, object]:
+    """Reads a preset or a recipe, as settings by their dotted names."""
     return yaml_files.dotted(read_yaml(yaml_files.find(kind, name)))
 
 
 def parse_assignments(assignments: Sequence[str] | None, protocol: str | None) -> dict[str, str]:
+    """Parses --set KEY=VALUE and --protocol into settings by their dotted names."""
     values = {"score.protocol": protocol} if protocol else {}
     for assignment in assignments or ():
         name, equals, value = assignment.partition("=")
@@ -87,7 +97,10 @@ def parse_assignments(assignments: Sequence[str] | None, protocol: str | None) -
 
 
 def by_content(config: TrialConfig) -> dict[str, Value]:
-    """The settings, with each file named by its bytes: a path can come to hold something else."""
+    """Returns the settings, with each file's path replaced by a digest of its content.
+
+    A path can come to hold something else.
+    """
     values = config.flat()
     files = {name: Path(str(values[name])) for name in config.file_settings if values.get(name)}
     others = {"image.weights": weights_file(config.image), "score.labeller": _chexbert(config)}
@@ -98,10 +111,12 @@ def by_content(config: TrialConfig) -> dict[str, Value]:
 
 
 def _chexbert(config: TrialConfig) -> Path | None:
+    """Returns the path of CheXbert's checkpoint, if that is the labeller."""
     before, _, checkpoint = config.score.labeller.partition(CHEXBERT)
     return Path(checkpoint) if checkpoint and not before else None
 
 
 def _section(layer: Changes, method: str) -> dict[str, object]:
+    """Returns the settings that a layer gives for one method alone, without their prefix."""
     prefix = f"{method}."
     return {k.removeprefix(prefix): value for k, value in layer.items() if k.startswith(prefix)}

@@ -26,12 +26,13 @@ SEARCH_KEYS = ("sampler", "objective", "trials", "hours", "asha", "finalists")
 
 _dotted = BeforeValidator(lambda x: yaml_files.dotted(x) if isinstance(x, dict) else x or {})
 _listed = BeforeValidator(lambda x: x if isinstance(x, list) else [x])
+_switch = BeforeValidator(lambda x: ({} if x else None) if isinstance(x, bool) else x)
 DottedChanges = Annotated[dict[str, Any], _dotted]
 Values = Annotated[list[Value], _listed, Field(min_length=1)]
 
 
 class Range(YamlSection):
-    """From low to high, both included, or else one of the choices."""
+    """The values that a search may give one setting: low to high inclusive, or choices."""
 
     low: float | None = None
     high: float | None = None
@@ -42,7 +43,7 @@ class Range(YamlSection):
     when: Annotated[dict[str, Values], _dotted] = {}  # drawn only if these settings are so
 
     @model_validator(mode="after")
-    def _sound(self) -> Self:
+    def _check(self) -> Self:
         if self.choices:
             if self.log or (self.low, self.high, self.step) != (None, None, None):
                 raise ValueError("choices goes without low, high, log and step.")
@@ -70,17 +71,21 @@ class Range(YamlSection):
 
     @property
     def extremes(self) -> list[Value]:
-        """If a setting takes these, it takes every value of the range."""
+        """The range's ends, or all its choices. A setting that takes these takes any value."""
         ends = [end for end in (self.low, self.high) if end is not None]
         return self.choices or [int(end) if end.is_integer() else end for end in ends]
 
 
 class Asha(YamlSection):
+    """The settings of ASHA, which stops a search's poor trials early."""
+
     first_epoch: int = Field(default=1, ge=1)  # of the first rung
     reduction: int = Field(default=3, ge=2)  # one trial in so many passes each rung
 
 
 class TableLayout(YamlSection):
+    """The columns and row labels of a sweep's table."""
+
     ticks: dict[str, str] = {}  # setting -> heading; ticked where it is neither 0 nor false
     rows: list[str] = []  # settings whose values label the rows
     metrics: list[str] = Field(
@@ -89,11 +94,15 @@ class TableLayout(YamlSection):
 
 
 class Arm(BaseModel):
+    """One variant in a sweep: the settings that it changes, and any arm that it starts from."""
+
     changes: dict[str, Any]
     start_from: str | None = None
 
 
 class Space(YamlSection):
+    """The contents of a search space's YAML file, checked."""
+
     title: str = ""
     plugins: Annotated[list[str], _listed] = []
     set: DottedChanges = {}
@@ -106,14 +115,12 @@ class Space(YamlSection):
     objective: Annotated[list[str], _listed] = []  # default: what the protocol chooses by
     trials: int | None = Field(default=None, ge=1, le=MAX_TRIALS)  # in each arm
     hours: float | None = Field(default=None, gt=0)
-    asha: Annotated[
-        Asha | None, BeforeValidator(lambda x: ({} if x else None) if isinstance(x, bool) else x)
-    ] = None
+    asha: Annotated[Asha | None, _switch] = None
     finalists: int = Field(default=3, ge=0, le=100)
     table: TableLayout = TableLayout()
 
     @model_validator(mode="after")
-    def _sound(self) -> Self:
+    def _check(self) -> Self:
         if not (self.arms or self.grid or self.search):
             raise ValueError("A search space needs 'arms', 'grid' or 'search'.")
         if not self.search and (given := [k for k in SEARCH_KEYS if k in self.model_fields_set]):
@@ -144,7 +151,9 @@ class Space(YamlSection):
             raise ValueError("ASHA ranks trials by one objective. Drop 'asha', or keep one.")
 
     def _check_order(self) -> None:
-        arms, searched = list(self.arms), list(self.search)
+        """Refuses a `start_from` or a `when` that names something further down the file."""
+        arms = list(self.arms)
+        searched = list(self.search)
         for place, (arm, changes) in enumerate(self.arms.items()):
             if START_FROM in changes and self.search:
                 raise ValueError(f"{arm}: {START_FROM} is for fixed arms, not for a search.")
@@ -155,7 +164,7 @@ class Space(YamlSection):
                 raise ValueError(f"{name} depends on {min(late)}, which must stand above it.")
 
     def all_arms(self) -> dict[str, Arm]:
-        """Each arm at each point of the grid."""
+        """Crosses the arms with the grid, and names each combination."""
         arms = {}
         for name, given in (self.arms or {"": {}}).items():
             for values in product(*self.grid.values()):
@@ -185,6 +194,6 @@ SINGLE_RUN = Space(
 
 
 def load_space(name: str) -> tuple[str, Space]:
-    """The space's short name, and the space."""
+    """Reads a search space by name or path. Returns its short name, and the space."""
     path = yaml_files.find("search space", name)
     return path.stem, Space.read(path)

@@ -12,6 +12,7 @@ FOLDERS = {"search space": ".", "preset": "presets", "recipe": "recipes"}
 
 
 def find(kind: str, name: str) -> Path:
+    """Returns the file of a search space, preset or recipe, given a built-in name or a path."""
     folder = Path(search_spaces.__file__).parent / FOLDERS[kind]
     built_in = {path.stem: path for path in folder.glob("*.yaml")}
     if name in built_in:
@@ -23,7 +24,7 @@ def find(kind: str, name: str) -> Path:
 
 
 def dotted(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """{loss: {cm: 0}} and {loss.cm: 0} say the same."""
+    """Flattens nested settings to dotted names: {loss: {cm: 0}} becomes {loss.cm: 0}."""
     flat: dict[str, Any] = {}
     for key, value in nested.items():
         name = f"{prefix}{key}"
@@ -35,7 +36,10 @@ def dotted(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def plugins_of(space: Path) -> list[str]:
-    """They are needed to check the rest of the space. A file is looked for beside it first."""
+    """Lists the plug-ins that a space's file names, without checking the rest of it.
+
+    They are needed for that check. A plug-in's file is looked for beside the space first.
+    """
     given = read_yaml(space).get("plugins") or []
     names = given if isinstance(given, list) else [given]
     if not all(isinstance(name, str) for name in names):

@@ -20,7 +20,10 @@ NO_IMAGE_CONTROLS = "The linear control is left out, and the nearest neighbour."
 def score_all_controls(
     scorers: Mapping[str, Scorer], corpus: Corpus, config: TrialConfig
 ) -> list[ScoredControls]:
-    """Those that read the image have the images, reports and backbone of `config`."""
+    """Scores every control on each test set.
+
+    Those that read the image use the images, reports and backbone of `config`.
+    """
     controls = score_blind_controls(scorers, corpus)
     try:
         selection = select(corpus, config)
@@ -34,9 +37,12 @@ def score_all_controls(
 
 
 def score_blind_controls(scorers: Mapping[str, Scorer], corpus: Corpus) -> list[ScoredControls]:
-    training, results = corpus.main_reports.texts, []
+    """Scores the controls that ignore the image: constant reports and a random one."""
+    training = corpus.main_reports.texts
+    results = []
     for test in corpus.tests:
-        scorer, patients = scorers[test.name], test.patients
+        scorer = scorers[test.name]
+        patients = test.patients
         figures = asdict(
             score_controls(scorer, training, corpus.val.references, test.references, patients)
         )
@@ -53,6 +59,7 @@ def with_image_controls(
     scorers: Mapping[str, Scorer],
     corpus: Corpus,
 ) -> list[ScoredControls]:
+    """Scores the linear and nearest-neighbour controls' reports, and adds them."""
     if image_reports is None:
         return controls
     for scored, test in zip(controls, corpus.tests, strict=True):

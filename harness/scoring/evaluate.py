@@ -1,7 +1,11 @@
-"""Scores finished runs again. The new scores go into runs of their own, linked to the old ones,
-because a metric in MLflow has no room for a second signature."""
+"""Scores finished runs again, for `medcycle evaluate`.
+
+The new scores go into runs of their own, linked to the old ones, because a metric in MLflow has no
+room for a second signature.
+"""
 
 import json
+import re
 import shlex
 import uuid
 from collections.abc import Mapping, Sequence
@@ -12,7 +16,7 @@ import torch
 
 from medcycle.errors import InputError, examples
 from medcycle.harness.console import console, warn
-from medcycle.harness.disk.out import new_sweep_folder
+from medcycle.harness.disk.out import check_name, new_sweep_folder
 from medcycle.harness.plan.data_flags import Sources
 from medcycle.harness.scoring.controls import score_all_controls
 from medcycle.harness.scoring.stored import (
@@ -47,12 +51,9 @@ from medcycle.results.recorded.sweeps import Sweep
 
 CHANGEABLE = ("score.", "generate.", "data.iu_")
 # An evaluation's runs inherit every tag of ours from their sources, but for these.
-NOT_INHERITED = tuple(
-    f"medcycle.{name}"
-    for name in (
-        *("key", "controls", "best_trial", "withheld_", "evaluation.", "summary", "winner"),
-        *("signature.", "sacrebleu.", "references.", "zero_shot.", "papers_split.", "conventions."),
-    )
+NOT_INHERITED = re.compile(
+    r"medcycle\.(key|controls|best_trial|withheld_|summary|winner"
+    r"|(evaluation|signature|sacrebleu|references|zero_shot|papers_split|conventions)\.)"
 )
 
 
@@ -62,7 +63,6 @@ def evaluate_runs(
     changes: Mapping[str, str],
     *,
     given: Sources,
-    out: Path,
     name: str | None,
     cache: Path | None,
 ) -> None:
@@ -71,6 +71,9 @@ def evaluate_runs(
     Stored reports are scored against their stored references. Only other images or another way of
     generating need the data. `given` holds new test sets, and training data that has moved.
     """
+    out = tracker.out
+    if name is not None:
+        check_name(out, name)
     sweep, trials = _trials_to_score(tracker, source)
     _check(sweep, trials, source, changes)
     base = config_of(sweep.run, changes)
@@ -106,7 +109,8 @@ def evaluate_runs(
         data = None
     data_tags = _data_tags(sweep, data, generates, new_tests=bool(given.test)) if data else {}
 
-    scored, controls = {}, []
+    scored = {}
+    controls = []
     with open_scorers(base, vocabulary, tested) as scorers:
         for trial in trials:
             if data and generates:
@@ -124,7 +128,7 @@ def evaluate_runs(
             controls = score_all_controls(scorers, data.corpus, config_of(trials[0], changes))
     name = new_sweep_folder(out, name or f"{sweep.name}-evaluation").name
     parent = _record(tracker, name, sweep, changes, data_tags, scored, controls)
-    publish_tables(tracker, parent, out, name)
+    publish_tables(tracker, parent, name)
 
 
 def _trials_to_score(tracker: Tracker, source: str) -> tuple[Sweep, list[Run]]:
@@ -161,6 +165,7 @@ def _data_tags(sweep: Sweep, data: TrainedData, generates: bool, new_tests: bool
 
 
 def _check(sweep: Sweep, trials: list[Run], source: str, changes: Mapping[str, str]) -> None:
+    """Refuses runs that cannot be evaluated, and changes that cannot apply after training."""
     if store.SOURCE in sweep.run.tags:
         raise InputError(f"{source} is itself an evaluation. Name the sweep that trained it.")
     if not trials:
@@ -190,6 +195,7 @@ def _check(sweep: Sweep, trials: list[Run], source: str, changes: Mapping[str, s
 
 
 def _check_imported(scored: Mapping[Run, list[Scored]]) -> None:
+    """Warns of runs that no --scores file covers. It raises if a metric covers none."""
     results = [(trial, one) for trial, by_set in scored.items() for one in by_set]
     for name in additions("metric"):
         lacking = [f"{t.name} on {s.test.name}" for t, s in results if name not in s.scores.metrics]
@@ -211,7 +217,8 @@ def _record(
     controls: list[ScoredControls],
 ) -> str:
     """Writes the evaluation as a sweep of its own, and gives that run's id."""
-    trials, alone = list(scored), len(scored) == 1
+    trials = list(scored)
+    alone = len(scored) == 1
     drawn = json.loads(trials[0].tags.get(store.DRAWN, "{}")) if alone else {}
     drawn = {k: f"{v:.4g}" if isinstance(v, float) else v for k, v in drawn.items()}
     described = [sweep.run.tags.get(store.CHANGES), describe_changes({**drawn, **changes})]
@@ -225,7 +232,8 @@ def _record(
     tested = [run for run in sweep.trials if run.tags.get(store.ROLE) != "search"]
     failed = [run for run in tested if run.status != "FINISHED" and not alone]
     tests = [one.test for one in scored[trials[0]]]
-    base, status = config_of(sweep.run, changes), "FAILED"
+    base = config_of(sweep.run, changes)
+    status = "FAILED"
     runs = SweepRuns(tracker, name, uuid.uuid4().hex, base, _inherited(sweep.run) | shared)
     try:
         runs.define(_definition(sweep, trials, tests))
@@ -252,10 +260,11 @@ def _record(
 
 
 def _inherited(run: Run) -> dict[str, str]:
+    """Returns the tags that an evaluation's run takes from its source, and a link to that."""
     tags = {
         name: value
         for name, value in run.tags.items()
-        if name.startswith("medcycle.") and not name.startswith(NOT_INHERITED)
+        if name.startswith("medcycle.") and not NOT_INHERITED.match(name)
     }
     return tags | {store.SOURCE: run.id}
 
@@ -279,13 +288,14 @@ def _generate(sweep: Sweep, trial: Run, changes: Mapping[str, str], corpus: Corp
 
 
 def _arm(sweep: Sweep, trial: Run, alone: bool) -> str:
-    """A search's finalists become arms, each named after the trial whose settings it reruns."""
+    """Names a trial's arm in the evaluation. A finalist's is the trial whose settings it reruns."""
     if not sweep.definition.search:
         return trial.tags[store.ARM]
     return trial.name if alone else trial.tags[store.FINALIST_OF]
 
 
 def _definition(sweep: Sweep, trials: list[Run], tests: list[EvaluationSet]) -> store.Definition:
+    """Derives the evaluation's definition from that of the sweep which it scores."""
     definition = replace(
         sweep.definition,
         test_sets=[test.name for test in tests],
@@ -293,7 +303,8 @@ def _definition(sweep: Sweep, trials: list[Run], tests: list[EvaluationSet]) -> 
         plugin_metrics=list(additions("metric")),
         lower_is_better=lower_is_better(),
     )
-    if (alone := len(trials) == 1) or definition.search:
+    alone = len(trials) == 1
+    if alone or definition.search:
         arms = list(dict.fromkeys(_arm(sweep, trial, alone) for trial in trials))
         definition = replace(definition, arms=arms, search={}, objectives=[], finalists={})
         definition = replace(definition, seeds=1 if alone else definition.seeds, skipped={})

@@ -1,4 +1,4 @@
-"""Scores for each report that another tool has written to a CSV file."""
+"""Turns other tools' scores, from CSV files or radeval, into metrics for one command."""
 
 import re
 from collections import defaultdict
@@ -33,6 +33,7 @@ def other_tools(
     costs: Sequence[str] | None,
     aligned: Aligned | None = None,
 ) -> Iterator[None]:
+    """Registers radeval's scorers and the files' score columns as metrics until the block ends."""
     imported = _imported_metrics(files or (), costs or (), aligned)
     with radeval_metrics(scorers or (), radeval) as bridged:
         names = [*metric_names(), *(one.name for one in (*bridged, *imported))]
@@ -45,7 +46,7 @@ def other_tools(
 def _imported_metrics(
     files: Sequence[Path], costs: Sequence[str], aligned: Aligned | None
 ) -> list[Addition]:
-    """Each column of numbers is a metric, with values for just the reports that its file is of."""
+    """Makes a metric of each numeric column. It has values only for its file's reports."""
     systems: dict[str, list[tuple[list[Pair], Floats]]] = defaultdict(list)
     for file in files:
         pairs, table = _read(file, aligned)
@@ -72,6 +73,7 @@ def _imported_metrics(
 
 
 def _read(file: Path, aligned: Aligned | None) -> tuple[list[Pair], pl.DataFrame]:
+    """Reads a file of scores, and finds the prediction and reference that each row is about."""
     ids = aligned.ids if aligned else None
     text = read_text(file.expanduser())
     header = header_names(file, text)
@@ -102,6 +104,7 @@ def _read(file: Path, aligned: Aligned | None) -> tuple[list[Pair], pl.DataFrame
 
 
 def _numbers(file: Path, table: pl.DataFrame) -> dict[str, Floats]:
+    """Returns a table's numeric columns by their metric names. Each must be complete."""
     found = {}
     for cells in table.drop(NO_SCORES, strict=False):
         values = cells.str.replace(r"^(-?[0-9]+),([0-9]+)$", "$1.$2").cast(pl.Float64, strict=False)
@@ -125,6 +128,7 @@ def _look_up(
     predictions: Sequence[str],
     references: Sequence[str],
 ) -> Floats | None:
+    """Returns the scores of the file that holds exactly these reports, or None if none does."""
     asked = _pairs(predictions, references)
     for pairs, values in systems:
         if sorted(pairs) == sorted(asked):
@@ -139,6 +143,7 @@ def _order(pairs: list[Pair]) -> list[int]:
 
 
 def _pairs(predictions: Sequence[str], references: Sequence[str]) -> list[Pair]:
+    """Pairs predictions with references, with white space normalised."""
     both = zip(predictions, references, strict=True)
     return [(" ".join(ours.split()), " ".join(theirs.split())) for ours, theirs in both]
 

@@ -1,4 +1,4 @@
-"""The field's model-based scorers, through the package radeval in an environment of its own."""
+"""Runs the field's model-based scorers, through radeval in an environment of its own."""
 
 import json
 import subprocess
@@ -17,6 +17,8 @@ from medcycle.registry import Addition
 
 
 class RadevalMetric(NamedTuple):
+    """How to ask radeval for one metric."""
+
     name: str  # as radeval takes it
     key: str  # in its result
     is_cost: bool = False
@@ -38,7 +40,10 @@ INSTALL = "python -m venv DIR && DIR/bin/pip install radeval==2.2.1 'numpy<2' 'p
 
 @contextmanager
 def radeval_metrics(names: Sequence[str], environment: Path | None) -> Iterator[list[Addition]]:
-    """One process loads the scorers' weights, and serves every call inside."""
+    """Starts radeval with the named scorers, and yields them as metrics.
+
+    One process loads their weights, and serves every call inside the block.
+    """
     asked = {name: SCORERS.get(name) for name in sorted(name.strip().lower() for name in names)}
     chosen = {name: metric for name, metric in asked.items() if metric}
     for name in sorted(asked.keys() - chosen):
@@ -61,7 +66,10 @@ def radeval_metrics(names: Sequence[str], environment: Path | None) -> Iterator[
 
 
 def _python(environment: Path | None) -> Path:
-    """Not resolved: an environment's python is a link to one that has none of its packages."""
+    """Returns the path of an environment's Python.
+
+    It is not resolved, since it links to a Python that has none of the environment's packages.
+    """
     if environment is None:
         raise InputError(f"--scorer needs --radeval DIR. To make that environment: {INSTALL}")
     given = environment.expanduser().absolute()
@@ -69,9 +77,12 @@ def _python(environment: Path | None) -> Path:
 
 
 class _Child:
+    """A radeval process, which takes questions and gives answers as lines of JSON."""
+
     def __init__(self, python: Path, metrics: list[str], stack: ExitStack) -> None:
         folder = Path(stack.enter_context(TemporaryDirectory()))  # GREEN writes where it runs
-        self._python, self._log = python, folder / "log"
+        self._python = python
+        self._log = folder / "log"
         try:
             self._process = subprocess.Popen(
                 [python, "-I", Path(__file__).with_name("radeval_child.py"), *metrics],
@@ -90,7 +101,10 @@ class _Child:
     def score(
         self, metric: RadevalMetric, predictions: Sequence[str], references: Sequence[str]
     ) -> Floats:
-        """All the reports at once, since RadCliQ weighs words by the whole set of references."""
+        """Returns radeval's score of each report.
+
+        All go at once, since RadCliQ weighs words by the whole set of references.
+        """
         assert self._process.stdin
         question = json.dumps([metric.name, metric.key, [*predictions], [*references]])
         with suppress(BrokenPipeError):  # its log says why it ended
@@ -104,6 +118,7 @@ class _Child:
         return values
 
     def _answer(self, hint: str = "") -> Any:
+        """Reads the process's next answer. If it has died, it raises with the end of its log."""
         assert self._process.stdout
         if line := self._process.stdout.readline():
             try:

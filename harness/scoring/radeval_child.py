@@ -8,6 +8,7 @@ from importlib.metadata import version
 
 
 def main() -> None:
+    """Loads the scorers named as arguments, and answers each line of standard input."""
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # what the scorers print is no answer
     # In radeval 2.2.1, RadGraph's code imports the package by its former name.

@@ -1,4 +1,4 @@
-"""One file of reports: which of its texts is meant, and whose each report is."""
+"""Reads a file of reports: chooses the column of text, and finds each report's id and patient."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -33,6 +33,8 @@ PROSE = r"\pL\s+\pL.*\pL\s*\.|(\pL+\W+){4}\pL"  # a sentence, or five words
 
 @dataclass(frozen=True)
 class ReportFile:
+    """The reports that were read from one file."""
+
     path: Path
     # The columns id, null in a file without ids; report; and group: the patient, else the study.
     table: pl.DataFrame
@@ -46,7 +48,7 @@ class ReportFile:
 
 
 def read_reports(path: Path, side: Side | None = None) -> pl.DataFrame:
-    """The table of `read_report_file`, for a file whose columns the user cannot name."""
+    """Reads a file's id, report and group columns, where the user cannot name a column."""
     return read_report_file(path, side).table
 
 
@@ -98,6 +100,7 @@ def read_report_file(
 
 
 def _check(path: Path, table: pl.DataFrame, side: Side | None) -> None:
+    """Refuses a file with no reports, missing or repeated ids, or absent or overlong reports."""
     if table.is_empty() or (table["id"].has_nulls() and not (table["report"] != "").any()):
         raise InputError(f"{path} holds no reports.")
     named = table.with_columns(name=pl.coalesce("id", pl.format("row {}", pl.row_index() + 1)))
@@ -115,7 +118,7 @@ def _check(path: Path, table: pl.DataFrame, side: Side | None) -> None:
 
 
 def _field(path: Path, columns: FileColumns, side: Side | None, column: str | None) -> str:
-    """The column that holds this side's reports."""
+    """Chooses the column that holds this side's reports."""
     table = columns.table
     rexrank, findings = SECTIONS["findings"]
     either = () if rexrank in table else REPORT  # there `report` is the radiologist's, and whole
@@ -142,16 +145,18 @@ def _field(path: Path, columns: FileColumns, side: Side | None, column: str | No
 
 
 def missing(cells: pl.Series) -> pl.Series:
-    """Which cells are empty, or only stand in for a report, as nan and N/A do."""
+    """Marks the cells that are empty, or only stand in for a report, as nan and N/A do."""
     return pl.Series([is_missing(cell or "") for cell in cells], dtype=pl.Boolean)
 
 
 def _is_prose(cells: pl.Series) -> bool:
+    """Returns True if most filled cells look like sentences."""
     filled = cells.filter(~missing(cells))
     return 2 * filled.str.contains(PROSE).sum() > len(filled)
 
 
 def _sections(path: Path, table: pl.DataFrame, section: str) -> pl.Expr:
+    """Selects the text of the findings, the impression or both, from their own columns."""
     parts = []
     for wanted in SECTIONS if section == "both" else [section]:
         if not (found := [name for name in SECTIONS[wanted] if name in table]):
@@ -164,7 +169,7 @@ def _sections(path: Path, table: pl.DataFrame, section: str) -> pl.Expr:
 
 
 def _group(table: pl.DataFrame) -> pl.Expr:
-    """Rows without a patient are not all one patient: they go by study, or else are null."""
+    """Names each row's group for resampling: its patient, else its study, else null."""
     groups = []
     for unit, names in {"patient": PATIENT, "study": STUDY}.items():
         if (cells := id_column(table.fill_null(""), names)) is not None:
@@ -174,7 +179,7 @@ def _group(table: pl.DataFrame) -> pl.Expr:
 
 
 def numbered(table: pl.DataFrame) -> pl.DataFrame:
-    """A file without ids gets its rows' numbers, which sort as they count."""
+    """Gives a table without ids its row numbers as ids, and drops its trailing empty rows."""
     if not table["id"].has_nulls():
         return table
     table = table[: filled_length(table)]
@@ -182,24 +187,30 @@ def numbered(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def row_numbers(count: int) -> list[str]:
+    """Returns "1" to `count`, padded with zeros so that they sort in order."""
     return [str(row).zfill(len(str(count))) for row in range(1, count + 1)]
 
 
 def filled_length(table: pl.DataFrame) -> int:
-    """Without ids, empty lines at a file's end need be nobody's place."""
+    """Counts a table's rows. If it has no ids, trailing empty rows do not count."""
     return (table["report"] != "").arg_true()[-1] + 1 if table["id"].has_nulls() else len(table)
 
 
 def in_order_of(ids: Sequence[str], table: pl.DataFrame, source: object) -> list:
-    """The table's reports for exactly these ids. s0123, 123 and 123.0 are one id, unless a side
-    tells them apart."""
-    ours, theirs = list(ids), table["id"].to_list()
-    wanted, given = ours, theirs
+    """Returns the table's reports in the order of `ids`, which must be exactly its ids.
+
+    s0123, 123 and 123.0 are one id, unless either side tells them apart.
+    """
+    ours = list(ids)
+    theirs = table["id"].to_list()
+    wanted = ours
+    given = theirs
     if set(ours) != set(theirs):
         loose = _loose(ours), _loose(theirs)
         if all(len(set(keys)) == len(keys) for keys in loose):
             wanted, given = loose
-    reports, known = dict(zip(given, table["report"], strict=True)), set(wanted)
+    reports = dict(zip(given, table["report"], strict=True))
+    known = set(wanted)
     problems = {
         "lacks the id": [
             name for name, key in zip(ours, wanted, strict=True) if key not in reports
@@ -214,6 +225,7 @@ def in_order_of(ids: Sequence[str], table: pl.DataFrame, source: object) -> list
 
 
 def _loose(ids: list[str]) -> list[str]:
+    """Reduces numeric ids to their digits, without a leading s or zeros, or a trailing .0."""
     return (
         pl.Series(ids, dtype=pl.String).str.replace(r"^[sS]?0*([0-9]+)(?:\.0+)?$", "$1").to_list()
     )

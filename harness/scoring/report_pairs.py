@@ -1,4 +1,4 @@
-"""Which prediction goes with which reference.
+"""Matches each prediction with its reference.
 
 They are matched by id. Position serves only where the two sides are known to share an order: one
 file holds both, neither file has ids, or the user names the order.
@@ -30,6 +30,8 @@ NAME_THE_ORDER = (
 
 
 class Aligned(NamedTuple):
+    """Predictions, references and their groups, as lists in one order."""
+
     ids: list[str] | None  # None if the reports have only their order
     reports: list[str]
     references: list[str]
@@ -37,7 +39,7 @@ class Aligned(NamedTuple):
 
 
 def aligned_reports(both: pl.DataFrame) -> Aligned:
-    """What `matched` gives, in order of id, so that the order of rows changes no interval."""
+    """Turns the table of `matched` into lists, sorted by id so that row order has no effect."""
     has_ids = not both["id"].has_nulls()
     both = both.sort("id") if has_ids else both
     return Aligned(
@@ -49,6 +51,7 @@ def aligned_reports(both: pl.DataFrame) -> Aligned:
 
 
 def _groups(truth: pl.DataFrame) -> list[str]:
+    """Lists each row's group for resampling. It refuses ids that a spreadsheet has rounded."""
     names = pl.col("group").str.extract("^(?:patient|study) (.*)")
     if rounded := truth.filter(names.str.contains(ROUNDED_ID))["group"].unique().sort().to_list():
         raise InputError(
@@ -67,7 +70,10 @@ def matched(
     reference_column: str | None = None,
     order: Path | None = None,
 ) -> pl.DataFrame:
-    """The references' id, report and group, each with its `prediction`. The ids may be null."""
+    """Reads both files, and returns each reference's id, report, group and `prediction`.
+
+    The ids are null if the reports were matched by position.
+    """
     known = order is not None or _is_same_file(predictions, references)
     written = read_report_file(
         predictions,
@@ -98,7 +104,7 @@ def matched(
 
 
 def equal_count(predictions: list[str], references: list[str]) -> int:
-    """The number of predictions that equal their references, once both are cleaned."""
+    """Counts the predictions that equal their references, once both are cleaned."""
     pairs = zip(map(clean_report, predictions), map(clean_report, references), strict=True)
     return sum(ours == theirs for ours, theirs in pairs)
 
@@ -108,11 +114,12 @@ def _is_same_file(first: Path, second: Path) -> bool:
 
 
 def _counts_rows(file: ReportFile) -> bool:
+    """Returns True if a file's ids are merely its row numbers."""
     return are_row_numbers(file.table["id"].to_list())
 
 
 def _given_ids(written: ReportFile, truth: ReportFile, order: Path) -> list[ReportFile]:
-    """Both files, with the ids of `order` in those that have none of their own."""
+    """Returns both files, with the ids from the file `order` in those that have none."""
     lacking = [file for file in (written, truth) if not file.has_ids]
     if not (lacking or _counts_rows(written)):
         raise InputError(
@@ -137,6 +144,7 @@ def _given_ids(written: ReportFile, truth: ReportFile, order: Path) -> list[Repo
 
 
 def _by_id(written: ReportFile, truth: ReportFile) -> pl.DataFrame:
+    """Joins predictions to references by id, with the groups of whichever file has better ones."""
     ids = truth.table["id"].to_list()
     try:
         reports = in_order_of(ids, written.table, written.path)
@@ -152,13 +160,13 @@ def _by_id(written: ReportFile, truth: ReportFile) -> pl.DataFrame:
 
 
 def _group_rank(file: ReportFile) -> tuple[bool, bool]:
-    """Intervals should resample patients if either file names them, and else studies."""
+    """Ranks a file's groups for resampling: patients beat studies, which beat none."""
     groups = file.table["group"].drop_nulls()
     return groups.str.starts_with("patient").any(), not groups.is_empty()
 
 
 def _refuse_unknown_order(file: ReportFile, other: ReportFile) -> None:
-    """A file that names its reports or patients may be in any order. Row numbers name nothing."""
+    """Refuses to match by position if a file has ids or patients, and so any order."""
     if (file.has_ids and not _counts_rows(file)) or file.table["group"].is_not_null().any():
         raise InputError(
             f"{file.path} has {'ids' if file.has_ids else 'patients'}, but {other.path} cannot be "
@@ -167,15 +175,16 @@ def _refuse_unknown_order(file: ReportFile, other: ReportFile) -> None:
 
 
 def _by_position(written: ReportFile, truth: ReportFile) -> pl.DataFrame:
+    """Joins predictions to references row by row. The files must be equally long."""
     tables = written.table, truth.table
     lengths = [filled_length(table) for table in tables]
-    if min(map(len, tables)) < (count := max(lengths)):
+    count = max(lengths)
+    if min(map(len, tables)) < count:
         gaps = any((t["report"][:n] == "").any() for t, n in zip(tables, lengths, strict=True))
+        hint = " An empty line counts as a report." if gaps else ""
         raise InputError(
             f"{written.path} has {lengths[0]:,} reports and {truth.path} has {lengths[1]:,}. "
-            "Files without ids are matched by position, so they must be equally long."
-            + " An empty line counts as a report."
-            * gaps
+            f"Files without ids are matched by position, so they must be equally long.{hint}"
         )
     both = truth.table[:count].with_columns(
         id=pl.lit(None, pl.String), prediction=written.table["report"][:count]
@@ -190,7 +199,7 @@ def _by_position(written: ReportFile, truth: ReportFile) -> pl.DataFrame:
 
 
 def _refuse_one_text_read_twice(both: pl.DataFrame, written: ReportFile, truth: ReportFile) -> None:
-    """Where the sides are mostly equal, a file's other column is likely the one that was meant."""
+    """Refuses mostly equal sides if a file has another column that may be meant."""
     doubtful = [file for file in (written, truth) if len(file.candidates) > 1]
     if doubtful and 2 * equal_count([*both["prediction"]], [*both["report"]]) > len(both):
         read, *others = doubtful[0].candidates

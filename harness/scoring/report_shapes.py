@@ -1,4 +1,4 @@
-"""The shapes in which the field saves reports, each read as one table of text."""
+"""Reads reports from CSV, workbooks, JSON, JSON Lines or plain lines, as one table of text."""
 
 import csv
 import io
@@ -33,6 +33,8 @@ STARTS_WITH_AN_ID = r"[^\s,;|]*[0-9][^\s,;|]*[,;|\t]"
 
 
 class FileColumns(NamedTuple):
+    """A file's recognised columns, and the names of its others."""
+
     table: pl.DataFrame  # those that were looked for. Null is a field that an entry lacks
     unknown: list[str]  # the names of the rest
 
@@ -42,7 +44,7 @@ class UnknownColumns(InputError):
 
 
 def read_shape(path: Path, named: Sequence[str] = ()) -> FileColumns:
-    """The file's columns. Those `named`, and those of `medcycle.columns`, are read."""
+    """Reads a file's columns: those `named`, and those that `medcycle.columns` knows."""
     text = read_text(path.expanduser())
     known = {column_key(name): name for name in (*named, *TEXTS, *IDS)}
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
@@ -57,7 +59,7 @@ def read_shape(path: Path, named: Sequence[str] = ()) -> FileColumns:
 
 
 def read_ids(path: Path) -> list[str]:
-    """The ids of a table or a JSON file, in its order. Of R2Gen's annotation, the test split's."""
+    """Reads the ids of a table or JSON file in order. R2Gen's annotation gives its test split's."""
     text = read_text(path.expanduser())
     known = {column_key(name): name for name in REPORT_ID}
     if re.match(r"\s*[{\[]", text):
@@ -73,12 +75,12 @@ def read_ids(path: Path) -> list[str]:
 
 
 def are_row_numbers(cells: Sequence[str]) -> bool:
-    """Whether the cells count up from 0 or from 1."""
+    """Returns True if the cells count up from 0 or from 1."""
     return any(list(cells) == [str(first + n) for n in range(len(cells))] for first in (0, 1))
 
 
 def read_json(path: Path, text: str, **numbers: Callable[[str], object]) -> Any:
-    """JSON Lines give a list."""
+    """Parses JSON, or JSON Lines as a list. It refuses repeated keys."""
 
     def each_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if repeated := [key for key, n in Counter(key for key, _ in pairs).items() if n > 1]:
@@ -86,7 +88,8 @@ def read_json(path: Path, text: str, **numbers: Callable[[str], object]) -> Any:
         return dict(pairs)
 
     decoder = json.JSONDecoder(object_pairs_hook=each_once, **numbers)  # type: ignore[arg-type]
-    values, at = [], 0
+    values = []
+    at = 0
     try:
         while start := re.compile(r"\S").search(text, at):
             value, at = decoder.raw_decode(text, start.start())
@@ -98,6 +101,7 @@ def read_json(path: Path, text: str, **numbers: Callable[[str], object]) -> Any:
 
 
 def _table(path: Path, text: str, name: str, known: Mapping[str, str]) -> FileColumns:
+    """Reads a table with a header. If it has no ids, its empty rows are kept."""
     others = [other for other in known.values() if other != name]
     free_text = set(known.values()) - set(IDS)
     table = read_table(path, [name], others, text=text, free_text=free_text)
@@ -130,6 +134,7 @@ def _csv_rows(path: Path, text: str, separator: str = ",") -> list[list[str]]:
 
 
 def _one_column(path: Path, text: str) -> list[str]:
+    """Reads a CSV file with no header and one report a row."""
     rows = _csv_rows(path, text)
     if any("".join(row[1:]).strip() for row in rows):
         raise UnknownColumns(
@@ -140,7 +145,7 @@ def _one_column(path: Path, text: str) -> list[str]:
 
 
 def _bare(path: Path, lines: list[str]) -> FileColumns:
-    """A report a line. A header or ids that we do not know would be scored as text."""
+    """Takes each line as a report. It refuses what looks like an unknown header, or ids."""
     lines = [line.strip() for line in lines]
     filled = [line for line in lines if line.lower() not in EMPTY]
     if filled and (
@@ -155,10 +160,12 @@ def _bare(path: Path, lines: list[str]) -> FileColumns:
 
 
 def _is_annotation(content: Any) -> bool:
+    """Returns True for R2Gen's annotation.json, which holds whole splits."""
     return isinstance(content, dict) and {"train", "test"} <= content.keys()
 
 
 def _records(path: Path, content: Any, known: Mapping[str, str]) -> FileColumns:
+    """Turns parsed JSON into a table. It may be a list, a dict keyed by id, or COCO's format."""
     if isinstance(content, dict) and isinstance(content.get("annotations"), list):  # COCO's
         content = content["annotations"]
     if isinstance(content, list):
@@ -177,12 +184,13 @@ def _records(path: Path, content: Any, known: Mapping[str, str]) -> FileColumns:
         entries = list(content.values())
         rows = [_row(path, e, key, known) | {"id": key.strip()} for key, e in content.items()]
     fields = dict.fromkeys(key for entry in entries if isinstance(entry, dict) for key in entry)
-    names = dict.fromkeys(chain(*rows)) or ["report"] * (not fields)
+    names = list(dict.fromkeys(chain(*rows))) or ([] if fields else ["report"])
     table = pl.DataFrame(rows, dict.fromkeys(names, pl.String)) if names else pl.DataFrame()
     return FileColumns(table, [key for key in fields if column_key(key) not in known])
 
 
 def _row(path: Path, entry: Any, place: str, known: Mapping[str, str]) -> dict[str, str]:
+    """Extracts the recognised fields of one JSON entry, as text."""
     fields = entry if isinstance(entry, dict) else {"report": entry}
     row = {}
     for key, value in fields.items():

@@ -97,6 +97,7 @@ def _tracker_for(options: ScoreOptions) -> AbstractContextManager["Tracker | Non
 def _scorecard(
     aligned: Aligned, options: ScoreOptions, tracker: "Tracker | None"
 ) -> dict[str, Any]:
+    """Scores the reports, adds any paired tests against a run, and records them if asked."""
     ids, reports, expected, groups = aligned
     test_set = options.test_set
     others = None
@@ -159,7 +160,10 @@ def _record(tracker: "Tracker", name: str, test_set: str, aligned: Aligned, scor
 
 
 def _same_text_warning(reports: list[str], expected: list[str]) -> list[str]:
-    """A template may be right word for word, but not for most studies."""
+    """Returns a warning if most predictions equal their references.
+
+    A template may be right word for word, but not for most studies.
+    """
     if 2 * (same := equal_count(reports, expected)) <= len(reports):
         return []
     return [
@@ -169,6 +173,7 @@ def _same_text_warning(reports: list[str], expected: list[str]) -> list[str]:
 
 
 def _reference_cut(training: list[str] | None, test_set: str | None) -> ReferenceCut:
+    """Builds the vocabulary and length limit that cut references in the paper's protocol."""
     if training is None or test_set not in R2GEN_LIMITS:
         raise InputError(
             "--protocol paper needs --training-reports FILE for its vocabulary, and "
@@ -180,6 +185,10 @@ def _reference_cut(training: list[str] | None, test_set: str | None) -> Referenc
 def _recorded_reports(
     tracker: "Tracker", name: str, test_set: str | None, ids: list[str], expected: list[str]
 ) -> tuple[str, list[str]]:
+    """Returns a run's test set and its reports, in the order of `ids`.
+
+    It refuses a run that was scored on other references.
+    """
     sweep, run = find_trial(tracker.reader, name)
     if not sweep.definition.test_sets:
         raise InputError(f"{name} was scored on validation alone: see `medcycle evaluate`.")

@@ -1,4 +1,4 @@
-"""What a finished run stored of its tests. It is enough to score the run again without its data."""
+"""Reads what a finished run stored of its tests, which is enough to score it without its data."""
 
 import json
 from collections.abc import Mapping
@@ -34,6 +34,7 @@ class StoredTest:
     copied: Flags | None  # which of the reports equal a training report
 
     def score(self, scorer: Scorer) -> Scored:
+        """Scores the stored reports again, and their shuffled control."""
         references = self.test.references
         scores = scorer.score(self.reports, references, groups=self.test.patients)
         statistics = replace(scores.statistics, copied=self.copied)
@@ -68,6 +69,7 @@ def stored_tests(sweep: Sweep, trial: Run) -> list[StoredTest]:
 
 
 def config_of(run: Run, changes: Mapping[str, str]) -> TrialConfig:
+    """Rebuilds a run's configuration from its recorded settings, with changes."""
     return build_config({**run.settings, **changes}, stored=True)
 
 

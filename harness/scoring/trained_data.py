@@ -42,7 +42,8 @@ class TrainedData:
 
         It reads no file of phrases or translations, which may be gone by now.
         """
-        corpus, config = self.corpus, self.configs[trial]
+        corpus = self.corpus
+        config = self.configs[trial]
         texts = [text for source in select_reports(corpus, config) for text in source.texts]
         if config.pairs.share:
             pairs = find_unreadable(select_pairs(corpus), config.image, corpus.cache)
@@ -99,11 +100,13 @@ def trained_data(
     if training != training_then:
         changes, has_lost_rows = _changed_parts(Record(out / "sweeps" / sweep.name), corpus)
     elif any(_has_other_texts(trial, corpus, one) for trial, one in configs.items()):
-        changes, has_lost_rows = ["the pairs or the added reports differ"], True
+        changes = ["the pairs or the added reports differ"]
+        has_lost_rows = True
     return TrainedData(corpus, configs, changes, has_lost_rows, tests == tests_then)
 
 
 def _training_config(trial: Run, corpus: Corpus) -> TrialConfig:
+    """Returns a trial's configuration, with the report sources that it trained on."""
     names = trial.tags[store.REPORTS_FROM]
     for name in names.split(","):
         if name not in corpus.report_sources:

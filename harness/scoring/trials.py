@@ -32,10 +32,15 @@ def open_scorers(
 def score_trial(
     scorers: Mapping[str, Scorer], corpus: Corpus, written: Reports, trained_on: Sequence[str]
 ) -> list[Scored]:
-    """On each test set that it wrote for. `trained_on` is every report that it saw."""
+    """Scores a trial's reports, as written and shuffled, on each test set that it wrote for.
+
+    `trained_on` is every report that it saw in training.
+    """
     results = []
     for test in (test for test in corpus.tests if test.name in written.tests):
-        scorer, reports, patients = scorers[test.name], written.tests[test.name], test.patients
+        scorer = scorers[test.name]
+        reports = written.tests[test.name]
+        patients = test.patients
         scores = scorer.score(
             reports, test.references, groups=patients, training_reports=trained_on
         )

@@ -1,13 +1,11 @@
-"""What a sweep prints and writes at its end."""
-
-from pathlib import Path
+"""Prints and writes the result of a sweep or an evaluation that has just ended."""
 
 from mlflow.entities import RunTag
 
 from medcycle.harness.console import console
 from medcycle.harness.disk.out import write_files
 from medcycle.harness.tracking.client import Tracker
-from medcycle.harness.tracking.descriptions import DESCRIPTION, as_text, fenced
+from medcycle.harness.tracking.pages import DESCRIPTION, as_text, fenced
 from medcycle.results import outputs, store
 from medcycle.results.formats import html, plain
 from medcycle.results.formats.terminal import terminal
@@ -21,13 +19,14 @@ from medcycle.results.tables.table import Table
 VIEWER_WIDTH = 90  # characters, beside the list of artifacts in a window 1366 pixels wide
 
 
-def publish_tables(tracker: Tracker, run: str, out: Path, name: str) -> None:
-    """The sweep's own tables, printed, under `out` and on its run."""
+def publish_tables(tracker: Tracker, run: str, name: str) -> None:
+    """Prints a sweep's result and tables, writes them under --out, and logs them to its run."""
     sweep = named_sweep(all_sweeps(tracker.reader), run)
     sweep.stem = name
     measurements = Measurements(sweep)
     tables = sweep_tables(measurements)
-    result, printed = summary(measurements), terminal(tables, console.width)
+    result = summary(measurements)
+    printed = terminal(tables, console.width)
     console.print("", result, "", printed, sep="\n")
     verdicts = [v for table in outputs.papers_tables([measurements]) for v in table.verdicts]
     if verdicts:
@@ -38,7 +37,7 @@ def publish_tables(tracker: Tracker, run: str, out: Path, name: str) -> None:
         console.print(f"  {verdict.verdict:<13}{verdict.claim}, on {set_name(verdict.test_set)}")
     files = outputs.table_files(tables) | outputs.winner_files(sweep)
     files[f"{name}.cells.csv"] = plain.cells_csv(tables).encode()
-    written = write_files(out / "tables", files)
+    written = write_files(tracker.out / "tables", files)
     for path in written:
         if path.suffix != ".md":
             tracker.client.log_artifact(run, str(path), "tables")
@@ -49,7 +48,10 @@ def publish_tables(tracker: Tracker, run: str, out: Path, name: str) -> None:
 
 
 def _log_for_viewer(tracker: Tracker, run: str, result: str, tables: list[Table]) -> None:
-    """MLflow's own Markdown tables break a number across lines, so it gets the terminal's."""
+    """Logs the tables in forms that MLflow's UI shows well: an HTML page, and fenced text.
+
+    MLflow's own Markdown tables break a number across lines.
+    """
     for table in tables:
         lines = terminal([table], VIEWER_WIDTH).wrap(console, VIEWER_WIDTH)
         text = fenced("\n".join(line.plain.rstrip() for line in lines))
@@ -59,8 +61,10 @@ def _log_for_viewer(tracker: Tracker, run: str, result: str, tables: list[Table]
 
 def _announce(tracker: Tracker, measurements: Measurements, result: str) -> None:
     """Opens the run's description with the result, in place of any earlier one."""
-    sweep, winner = measurements.sweep, winner_of(measurements)
-    tags, opening = sweep.run.tags, as_text(result)
+    sweep = measurements.sweep
+    winner = winner_of(measurements)
+    tags = sweep.run.tags
+    opening = as_text(result)
     if name := tags.get(store.BEST_TRIAL_NAME):
         link = f"[{as_text(name)}]({tracker.page(tags[store.BEST_TRIAL])})"
         opening += f" Its model is {link}." if winner else f" The logged model is {link}."

@@ -1,4 +1,4 @@
-"""A scorecard for the terminal."""
+"""Prints the result of `medcycle score`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,9 +12,9 @@ from medcycle.model.scoring.clinical import OBSERVATION_KEYS
 from medcycle.model.scoring.defects import RULES
 
 HEADLINE = (
-    *("bleu_1", "bleu_2", "bleu_3", "bleu_4", "meteor", "rouge_l", "cider", "sacrebleu"),
-    *("ce_precision", "ce_recall", "ce_f1", "micro_f1_14", "micro_f1_5", "example_f1_14"),
-    *("findings_f1", "findings_lift", "normal_recall", "distinct_share", "copied_share", *RULES),
+    "bleu_1 bleu_2 bleu_3 bleu_4 meteor rouge_l cider sacrebleu ce_precision ce_recall ce_f1 "
+    "micro_f1_14 micro_f1_5 example_f1_14 findings_f1 findings_lift normal_recall distinct_share "
+    "copied_share"
 )
 
 
@@ -24,7 +24,7 @@ def show_scores(card: Mapping[str, Any], added: Mapping[str, bool]) -> None:
     other = card.get("against")
     extra = ("The run", "Difference", "95% interval", "p") if other else ()
     table = _table("Metric", "Score", "95% interval", *extra)
-    for name in (name for name in (*HEADLINE, *added) if name in metrics):
+    for name in (name for name in (*HEADLINE.split(), *RULES, *added) if name in metrics):
         heading = f"{name} (cost)" if added.get(name) else name
         row = [heading, f"{metrics[name]:z.3f}", _interval(card["intervals"].get(name))]
         if other and (test := other["tests"].get(name)):

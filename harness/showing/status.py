@@ -33,7 +33,9 @@ def show_status(sweeps: list[dict[str, Any]], every_trial: bool) -> None:
 
 
 def _read(folder: Path) -> dict[str, Any]:
-    record, driver = Record(folder), driver_of(folder)
+    """Reads one sweep's state. If no driver holds it, what was running counts as interrupted."""
+    record = Record(folder)
+    driver = driver_of(folder)
     manifest = record.manifest()
     idle = "finished" if manifest.state == "finished" else "interrupted"
     trials = [entry.model_dump(include=TRIAL_FIELDS) for entry in record.entries()]
@@ -50,6 +52,7 @@ def _read(folder: Path) -> dict[str, Any]:
 
 
 def _headline(sweep: dict[str, Any]) -> str:
+    """Sums up a sweep in a line: its state, its time, and its trials by state."""
     counts = Counter(trial["state"] for trial in sweep["trials"])
     waiting = (sweep["planned"] or 0) - len(sweep["trials"])
     if waiting > 0 and sweep["state"] != "finished":
@@ -63,6 +66,7 @@ def _headline(sweep: dict[str, Any]) -> str:
 
 
 def _trial_line(trial: dict[str, Any], objective: str) -> str:
+    """Sums up a trial in a line: its state, progress, best score and faults."""
     parts = [f"{trial['name']}: {trial['state']}"]
     if trial["state"] != "finished":
         parts.append(f"at {trial['done']:.0%}")

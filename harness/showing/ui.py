@@ -1,4 +1,4 @@
-"""MLflow's UI on loopback, on a store that it cannot change."""
+"""Serves MLflow's UI on loopback, on a store that it cannot change."""
 
 import os
 import socket
@@ -20,7 +20,10 @@ SWITCHES = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_SERVER_ENABLE_JOB_EXECUT
 
 
 def serve(source: Database | str, port: int) -> int:
-    """Until Ctrl-C. The source is a SQLite store, or the URI of another database."""
+    """Runs MLflow's UI until Ctrl-C, and returns its exit status.
+
+    The source is a SQLite store, or the URI of another database.
+    """
     with socket.socket() as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
@@ -44,7 +47,7 @@ def serve(source: Database | str, port: int) -> int:
 
 
 def runs_page(source: Database | str) -> str:
-    """MLflow would open on its pages for traces, which hide the runs."""
+    """Returns the link to the list of runs. MLflow would open on its pages for traces."""
     found = None
     if isinstance(source, Database):
         with source.connected() as connection:
@@ -54,7 +57,7 @@ def runs_page(source: Database | str) -> str:
 
 
 def backend(database: Database, folder: Path) -> str:
-    """The store itself, read-only. If it was moved, a copy with its paths put right."""
+    """Returns the URI for the UI: the store read-only or, if it was moved, a repaired copy."""
     with database.connected() as connection:
         moved = {
             run: database.folder_of(run).as_uri()

@@ -1,7 +1,7 @@
-"""A sweep's controls, worked out beside its trials and not after them.
+"""Works out a sweep's controls while its trials run.
 
-The blind ones need only a CPU, so the driver has a thread for them. Those that read the image are a
-job for the first worker that has no trial to run.
+Those that ignore the image need only a CPU, so the driver has a thread for them. Those that read
+the image are a job for the first worker that has no trial to run.
 """
 
 from collections.abc import Mapping
@@ -26,15 +26,21 @@ TRIES = 2
 
 
 class SweepControls:
+    """Starts the controls of one sweep, collects their results, and records them."""
+
     def __init__(self, plan: Plan, scheduler: Scheduler, scorers: Mapping[str, Scorer]) -> None:
-        self._plan, self._scheduler, self._scorers = plan, scheduler, scorers
+        self._plan = plan
+        self._scheduler = scheduler
+        self._scorers = scorers
         self._thread: Writer | None = None
         self._blind: list[ScoredControls] = []
         self._image_reports: ControlReports | None = None
-        self._tries, self._due, self._final = 0, True, True
+        self._tries = 0
+        self._due = True
+        self._final = True
 
     def begin(self) -> None:
-        """Does nothing until a trial is to be scored on test."""
+        """Starts the thread that scores the image-blind controls, once a trial is to be tested."""
         entries = self._scheduler.entries.values()
         if not self._thread and any(entry.role != "search" for entry in entries):
             own = {name: scorer.for_another_thread() for name, scorer in self._scorers.items()}
@@ -44,21 +50,29 @@ class SweepControls:
             )
 
     def job(self) -> TrialConfig | None:
-        """Whose data and backbone the job gets: a search's winner's, or the first arm's."""
+        """Returns the configuration for the image controls' job, or None if none is due.
+
+        It is the first arm's or, if a search varies the data or the backbone, its winner's.
+        """
         if not (self._thread and self._due):
             return None
-        plan, scheduler = self._plan, self._scheduler
+        plan = self._plan
+        scheduler = self._scheduler
         like, *others = plan.known_configs()
         if plan.space.search and any((c.image, c.data) != (like.image, like.data) for c in others):
             if scheduler.active:
                 return None
-            like = plan.config(scheduler.changes(best)) if (best := scheduler.best()) else like
-        self._due, self._tries = False, self._tries + 1
+            if best := scheduler.best():
+                like = plan.config(scheduler.changes(best))
+        self._due = False
+        self._tries = self._tries + 1
         return like if has_image_controls(plan.selection(like), like) else None
 
     def receive(self, message: Message) -> None:
+        """Takes the job's reports or its failure. A transient failure is tried once more."""
         if isinstance(message, ControlReports):
-            self._image_reports, self._final = message, True
+            self._image_reports = message
+            self._final = True
         elif isinstance(message, Failure):
             self._due = message.passing and self._tries < TRIES
             if not self._due:  # that must not cost a sweep its tables
@@ -66,7 +80,7 @@ class SweepControls:
                 warn(f"{NO_IMAGE_CONTROLS} {message.cause} (--resume tries again)")
 
     def write(self, runs: SweepRuns) -> None:
-        """Waits for the thread."""
+        """Waits for the thread, scores the image controls, and logs all to the sweep's run."""
         if self._thread:
             self._thread.finish()
             controls = with_image_controls(

@@ -1,4 +1,4 @@
-"""What the user sees of a sweep around its table: the plan, progress, and what went wrong."""
+"""Prints a sweep's plan, its progress, and a summary of its trials."""
 
 import time
 from collections import Counter
@@ -19,9 +19,11 @@ from medcycle.model.progress import LOG_LINE_SECONDS, duration
 
 
 def show_plan(plan: Plan) -> None:
-    corpus, share = plan.corpus, plan.hardware.gpus_per_trial
+    """Prints the plan's data, settings, trials and device, and then its warnings."""
+    corpus = plan.corpus
+    share = plan.hardware.gpus_per_trial
     sizes = {
-        f"{c.method} with {'frozen ' * c.image.frozen}{c.image.backbone} backbone, "
+        f"{c.method} with {'frozen ' if c.image.frozen else ''}{c.image.backbone} backbone, "
         f"width {c.network.width}, batch {c.train.batch_size}, epochs {c.train.epochs}": None
         for c in plan.configs.values()
     }
@@ -47,6 +49,7 @@ def show_plan(plan: Plan) -> None:
 
 
 def show_rows(rows: Mapping[str, str]) -> None:
+    """Prints names and texts in two columns. A row without text is left out."""
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="bold")
     grid.add_column(overflow="fold")
@@ -57,30 +60,34 @@ def show_rows(rows: Mapping[str, str]) -> None:
 
 
 def _trials(plan: Plan) -> str:
+    """Describes in a line which trials the plan will run."""
     space = plan.space
-    arms, seeds = examples(plan.arms, 12), f"{space.seeds} seed{'s' * (space.seeds > 1)}"
+    arms = examples(plan.arms, 12)
+    seeds = "1 seed" if space.seeds == 1 else f"{space.seeds} seeds"
     if not space.search:
-        return f"{plan.trial_count}: {arms}, with {seeds}" + ", on validation only" * (
-            not space.test
-        )
+        untested = "" if space.test else ", on validation only"
+        return f"{plan.trial_count}: {arms}, with {seeds}{untested}"
     limits = [f"{space.hours:g} hours"] if space.hours else []
     if space.trials or space.sampler == "grid" or not limits:
         limits.insert(0, f"{sum(map(plan.search_trials, plan.arms))} trials")
-    parts = [
-        f"{' or '.join(limits)} of {space.sampler} search over {', '.join(space.search)}",
-        f"in each of {arms}" * bool(space.arms or space.grid),
-        f"for validation {' and '.join(plan.objectives)}",
-        "with ASHA" * bool(space.asha),
-        f"then the best {space.finalists} with {seeds}, on test" * bool(space.finalists),
-    ]
-    return "; ".join(filter(None, parts))
+    parts = [f"{' or '.join(limits)} of {space.sampler} search over {', '.join(space.search)}"]
+    if space.arms or space.grid:
+        parts.append(f"in each of {arms}")
+    parts.append(f"for validation {' and '.join(plan.objectives)}")
+    if space.asha:
+        parts.append("with ASHA")
+    if space.finalists:
+        parts.append(f"then the best {space.finalists} with {seeds}, on test")
+    return "; ".join(parts)
 
 
 def show_summary(entries: Sequence[Entry]) -> None:
+    """Prints how many trials ended in each state, and why each failure happened."""
     counts = Counter(entry.state for entry in entries)
     reused = sum(bool(entry.reused) for entry in entries)
     parts = [f"{count} {state}" for state, count in counts.items()]
-    console.print(f"Trials: {', '.join(parts)}" + f" ({reused} trained before)" * bool(reused))
+    note = f" ({reused} trained before)" if reused else ""
+    console.print(f"Trials: {', '.join(parts)}{note}")
     for entry in entries:
         if entry.state == "failed":
             hint = f" ({'--resume' if entry.passing else '--retry-failed'} tries it again)"
@@ -88,11 +95,17 @@ def show_summary(entries: Sequence[Entry]) -> None:
 
 
 class SweepProgress:
-    """A bar for the sweep, with its time left, and one for each running trial."""
+    """Shows a progress bar for the sweep, with its time left, and one for each running trial.
+
+    Without a terminal it prints a line now and then.
+    """
 
     def __init__(self, plan: Plan, total: int | None, ended: int) -> None:
-        self._total, self._ended, self._slots = total, ended, plan.slots
-        self._metric, self._warned = plan.objectives[0], {""}
+        self._total = total
+        self._ended = ended
+        self._slots = plan.slots
+        self._metric = plan.objectives[0]
+        self._warned = {""}
         self._bars = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(bar_width=24),
@@ -120,15 +133,18 @@ class SweepProgress:
         self._tasks[entry.number] = self._bars.add_task(entry.name, total=1, status="starting")
 
     def advance(self, entry: Entry, point: Point, budget: float | None) -> None:
-        """`budget` is the seconds that a search has left, if it counts them."""
+        """Updates the bars from a trial's progress. `budget` is a search's seconds left."""
         if point.warning not in self._warned:
             self._warned.add(point.warning)
             warn(point.warning)
-        now, share = time.monotonic(), point.step / point.total_steps
+        now = time.monotonic()
+        share = point.step / point.total_steps
         self._began = self._began or now
         self._trained += share - self._shares.get(entry.number, share)
         self._shares[entry.number] = share
-        status = f"epoch {point.epoch}" + f", best {self._score(entry)}" * bool(entry.validation)
+        status = f"epoch {point.epoch}"
+        if entry.validation:
+            status += f", best {self._score(entry)}"
         self._bars.update(self._tasks[entry.number], completed=share, status=status)
         status = f"{self._ended}{f' of {self._total}' if self._total else ''} trials ended"
         if left := [s for s in (self._seconds_left(now - self._began), budget or None) if s]:
@@ -140,7 +156,7 @@ class SweepProgress:
             console.print(f"{done / self._total:4.0%}  {status}" if self._total else status)
 
     def end(self, entry: Entry) -> None:
-        """Of one attempt at a trial."""
+        """Removes a trial's bar, and prints how this attempt at it ended."""
         self._ended += entry.state != "running"
         self._shares.pop(entry.number, None)
         if entry.number in self._tasks:
@@ -151,13 +167,17 @@ class SweepProgress:
             console.print(f"{entry.name} is tried again. {entry.faults[-1]}", soft_wrap=True)
         else:
             line = f"{entry.name}: {self._score(entry)} at epoch {entry.epoch}"
-            line += ", stopped by ASHA" * (entry.state == "stopped")
-            console.print(line + f", as trained for {entry.reused}" * bool(entry.reused))
+            if entry.state == "stopped":
+                line += ", stopped by ASHA"
+            if entry.reused:
+                line += f", as trained for {entry.reused}"
+            console.print(line)
 
     def _score(self, entry: Entry) -> str:
         return f"validation {self._metric} {(entry.validation or {}).get(self._metric, 0):.3f}"
 
     def _seconds_left(self, elapsed: float) -> float | None:
+        """Estimates the sweep's remaining time from its pace so far, if it can."""
         if elapsed < 5 or self._trained <= 0 or not self._total:
             return None
         # Trials run in rounds, and a last round that is not full takes as long as the others.

@@ -15,7 +15,7 @@ from medcycle.harness.sweep.controls import SweepControls
 from medcycle.harness.sweep.display import SweepProgress
 from medcycle.harness.sweep.reuse import FinishedTrials, trial_key
 from medcycle.harness.sweep.scheduler import Scheduler
-from medcycle.harness.tracking.background import Writer, patiently
+from medcycle.harness.tracking.background import Writer, with_retries
 from medcycle.harness.tracking.training_runs import TrainingRuns
 from medcycle.harness.trial.messages import (
     LAST,
@@ -35,6 +35,8 @@ from medcycle.results import store
 
 
 class Driver:
+    """Connects the scheduler to the workers, the record, MLflow and the progress display."""
+
     def __init__(
         self,
         plan: Plan,
@@ -49,12 +51,18 @@ class Driver:
         checkpoint_seconds: float,
         staging: str | None,
     ) -> None:
-        self._plan, self._scheduler, self._runs, self._writer = plan, scheduler, runs, writer
-        self._scorers, self._staging = scorers, staging
-        recorded = patiently(runs.has_controls)
+        self._plan = plan
+        self._scheduler = scheduler
+        self._runs = runs
+        self._writer = writer
+        self._scorers = scorers
+        self._staging = staging
+        recorded = with_retries(runs.has_controls)
         self._controls = None if recorded else SweepControls(plan, scheduler, scorers)
-        self._progress, self._checkpoint_seconds = progress, checkpoint_seconds
-        self._name, self._code = folder.name, manifest.code_tags[store.CODE]
+        self._progress = progress
+        self._checkpoint_seconds = checkpoint_seconds
+        self._name = folder.name
+        self._code = manifest.code_tags[store.CODE]
         self._finished = FinishedTrials(folder.parents[1])
         self._failed_cards = set[str]()
         self.source = folder / FOLDER
@@ -64,11 +72,14 @@ class Driver:
         MARK.write(self._place, manifest.id)
 
     def catch_up(self) -> None:
-        """Does what a driver that died left undone for the trials that had ended."""
-        for entry in patiently(partial(self._runs.behind, list(self._scheduler.entries.values()))):
+        """Scores and logs the trials that had ended when an earlier driver died."""
+        for entry in with_retries(
+            partial(self._runs.unrecorded, list(self._scheduler.entries.values()))
+        ):
             self._after_end(entry, self._trial(entry))
 
     def next_trial(self) -> Trial | None:
+        """Returns the next trial or the controls' job, or None if nothing can start now."""
         trial = self._next_training()
         if self._controls:
             self._controls.begin()
@@ -77,6 +88,7 @@ class Driver:
         return trial
 
     def _next_training(self) -> Trial | None:
+        """Takes the scheduler's next trial, finds any twin to reuse, and opens its run."""
         while entry := self._scheduler.next():
             trial = self._trial(entry)
             if entry.state == "failed":
@@ -92,7 +104,8 @@ class Driver:
             entry.key = key
             trial = replace(trial, key=entry.key)
             if not entry.done and (twin := self._finished.find(entry.key)):
-                entry.reused, trial = twin[0], replace(trial, twin=twin[1])
+                entry.reused = twin[0]
+                trial = replace(trial, twin=twin[1])
             self._scheduler.save(entry)
             self._writer.add(partial(self._runs.start, deepcopy(entry), trial))
             self._progress.start(entry)
@@ -100,6 +113,7 @@ class Driver:
         return None
 
     def receive(self, trial: Trial, *messages: Message) -> bool:
+        """Handles a trial's messages. Returns True if the trial is to go on."""
         message = messages[-1]
         if isinstance(message, Failure):
             self._stop_for_a_bad_gpu(trial, message)
@@ -124,22 +138,30 @@ class Driver:
         return False
 
     def tidy(self) -> None:
-        """Once the workers are gone: a stopped one may have written a last checkpoint late."""
+        """Deletes the last checkpoints of the trials that will not be resumed.
+
+        Call it once the workers are gone: a stopped one may have written a checkpoint late.
+        """
         for entry in self._scheduler.entries.values():
             if entry.state == "stopped" or (entry.state == "failed" and not entry.passing):
                 self._place_of(entry).remove(LAST)
 
     def publish_best(self) -> None:
+        """Queues the logging of the best trial as an MLflow model."""
         if entry := self._scheduler.best():
             package = self.source / "medcycle"
             self._writer.add(partial(self._runs.write_model, self._trial(entry), package))
 
     def add_controls(self) -> None:
+        """Queues the logging of the controls, unless they are recorded already."""
         if self._controls:
             self._writer.add(partial(self._controls.write, self._runs))
 
     def _stop_for_a_bad_gpu(self, trial: Trial, failure: Failure) -> None:
-        """It is always free, so it would be given every queued trial in turn."""
+        """Ends the sweep if a GPU is unusable, or has failed twice before training.
+
+        Such a GPU is always free, so it would be given every queued trial in turn.
+        """
         if failure.fatal:
             raise OSError(f"{trial.name} was given a GPU. {failure.cause}")
         if failure.card in self._failed_cards:
@@ -151,6 +173,7 @@ class Driver:
             self._failed_cards.add(failure.card)
 
     def _after_end(self, entry: Entry, trial: Trial) -> None:
+        """Makes a finished trial available for reuse, and queues its scoring and logging."""
         if entry.state == "finished":
             self._finished.add(entry.key, f"{self._name}/{entry.name}", trial.place)
         elif entry.state == "stopped":
@@ -158,14 +181,17 @@ class Driver:
         self._writer.add(partial(self._score_and_record, deepcopy(entry), trial))
 
     def _score_and_record(self, entry: Entry, trial: Trial) -> None:
+        """Scores a finished trial on the test split, and closes its MLflow run."""
         tests = []
         if entry.state == "finished" and trial.tested:
-            data, written = self._plan.selection(trial.config), REPORTS.require(trial.place)
+            data = self._plan.selection(trial.config)
+            written = REPORTS.require(trial.place)
             seen = data.report_texts + data.pair_texts
             tests = score_trial(self._scorers, self._plan.corpus, written, seen)
         self._runs.end(entry, trial, tests)
 
     def _trial(self, entry: Entry) -> Trial:
+        """Builds the worker's job for an entry of the record."""
         source = self._scheduler.source_of(entry)
         return replace(
             self._job(self._plan.config(self._scheduler.changes(entry))),
@@ -178,7 +204,7 @@ class Driver:
         )
 
     def _job(self, config: TrialConfig) -> Trial:
-        """That of the controls, which has what all trials share."""
+        """Builds the job of the image controls, whose fields a trial's job starts from."""
         return Trial(
             number=-1,
             name="controls",

@@ -25,8 +25,10 @@ DRAWS = 100
 
 
 class _RepeatableRandom(RandomSampler):
-    """A value follows from the seed, the trial's number and its own name, and from no state that a
-    restart would lose."""
+    """A random sampler whose draws are the same after a restart.
+
+    A value follows from the seed, the trial's number and the setting's name alone.
+    """
 
     def __init__(self, seed: int) -> None:
         super().__init__()
@@ -40,8 +42,12 @@ class _RepeatableRandom(RandomSampler):
 
 
 class Study:
+    """Draws settings for one arm's search, and tells Optuna how they scored."""
+
     def __init__(self, plan: Plan, arm: str, storage: optuna.storages.BaseStorage) -> None:
-        self._plan, self._arm, self._ranges = plan, arm, plan.ranges[arm]
+        self._plan = plan
+        self._arm = arm
+        self._ranges = plan.ranges[arm]
         self._study = study = optuna.create_study(
             storage=storage,
             study_name=arm,
@@ -65,7 +71,7 @@ class Study:
         }
 
     def draw(self, taken: Collection[int | None]) -> tuple[int, Draw] | None:
-        """A new trial's number and settings, or None at the end of a grid.
+        """Returns a new trial's number and settings, or None at the end of a grid.
 
         Ranges that are each valid can still give a point that is not, such as an odd width. It is
         marked as failed, and another is drawn.
@@ -73,7 +79,8 @@ class Study:
         for attempt in count(1):
             # A trial that is open but not taken was being drawn when the driver died.
             trial = next((t for n, t in self._open.items() if n not in taken), None)
-            if not (trial := trial or self._ask(is_first=not taken)):
+            trial = trial or self._ask(is_first=not taken)
+            if not trial:
                 break
             try:
                 point = self._ranges.draw(partial(self._suggest, trial))
@@ -88,6 +95,7 @@ class Study:
         return None
 
     def should_stop(self, number: int, epoch: int, scores: Mapping[str, float]) -> bool:
+        """Reports a validation score to ASHA. Returns True if the trial should stop."""
         if len(self._plan.objectives) > 1 or number not in self._open:
             return False
         if self._plan.ranking.excess(scores):  # it must not crowd a readable trial out of a rung
@@ -96,7 +104,7 @@ class Study:
         return self._open[number].should_prune()
 
     def tell(self, number: int, entry: Entry) -> None:
-        """How the trial ended, if it has ended for good."""
+        """Tells Optuna how a trial ended. It does nothing if the trial may still be resumed."""
         if entry.state == "finished" and entry.validation:
             if number in self._open and self._plan.ranking.defect_limit < 1:  # for TPE to shun
                 excess = self._plan.ranking.excess(entry.validation)
@@ -117,6 +125,7 @@ class Study:
         return self._study.get_trials(deepcopy=False, states=states or None)
 
     def _ask(self, is_first: bool) -> optuna.Trial | None:
+        """Opens a new Optuna trial, fixed to the next grid point or the `first` values, if any."""
         fixed = self._ranges.first if is_first else {}
         if self._plan.space.sampler == "grid":
             if self._count == len(self._ranges.grid):
@@ -125,10 +134,12 @@ class Study:
         if fixed and not self._trials(TrialState.WAITING):
             self._study.enqueue_trial(fixed)
         trial = self._study.ask()
-        self._open[trial.number], self._count = trial, self._count + 1
+        self._open[trial.number] = trial
+        self._count = self._count + 1
         return trial
 
     def _suggest(self, trial: optuna.Trial, name: str, bounds: Range) -> Value:
+        """Asks Optuna for one setting's value within its range."""
         if bounds.choices:
             return cast(Value, trial.suggest_categorical(name, bounds.choices))
         low, high = map(float, bounds.extremes)
@@ -151,14 +162,15 @@ def _pruner(plan: Plan, arm: str) -> optuna.pruners.BasePruner:
 
 
 def open_studies(plan: Plan, folder: Path) -> dict[str, Study]:
-    """By arm, all in one database. Fixed arms have none."""
+    """Opens a study for each arm of a search, all in one database. Fixed arms have none."""
     if not plan.space.search:
         return {}
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     # It warns of a repeated report, which is what a resumed trial makes, and of its newer parts.
     warnings.filterwarnings("ignore", "The reported value is ignored")
     warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
-    if not (file := folder / "study.db").exists():
+    file = folder / "study.db"
+    if not file.exists():
         with written_atomically(file) as partial_file:  # a half-made schema could not be opened
             optuna.storages.RDBStorage(f"sqlite:///{partial_file}").engine.dispose()
     storage = optuna.storages.get_storage(f"sqlite:///{file}")

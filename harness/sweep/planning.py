@@ -1,4 +1,4 @@
-"""The plan that a command's flags ask for, and its dry run."""
+"""Builds the plan for a request, and shows its dry run."""
 
 from pathlib import Path
 
@@ -46,6 +46,7 @@ def plan_of(request: Request) -> Plan:
 
 
 def show_dry_run(plan: Plan, out: Path, resumed: Path | None) -> None:
+    """Prints the plan, this machine's checks, and the estimated time and disk space."""
     rows = estimate.checks()
     if resumed and (record := Record(resumed)).exists:
         check_unchanged(record, plan, None)

@@ -27,9 +27,12 @@ if TYPE_CHECKING:
 
 
 def folder_to_resume(out: Path, name: str | None, space_name: str) -> Path:
-    """The named sweep, else the space's latest. It need not exist: a job script can always say
-    --resume."""
-    return out / "sweeps" / (name or (_series(out, space_name) or [folder_name(space_name)])[-1])
+    """Returns the folder of the named sweep, or else of the space's latest.
+
+    It need not exist, so that a job script can always say --resume.
+    """
+    names = [name] if name else _series(out, space_name) or [folder_name(space_name)]
+    return out / "sweeps" / names[-1]
 
 
 def revive_failed(folder: Path) -> None:
@@ -69,7 +72,7 @@ def use_snapshot(folder: Path, added: Sequence[plugins.Plugin], request: Request
 
 
 def _check_plugins(folder: Path, added: Sequence[plugins.Plugin]) -> None:
-    """The snapshot's copies will run, so the user must have asked for them."""
+    """Refuses to resume unless the user has named just the plug-ins that the sweep began with."""
     then = {plugin.module: plugin for plugin in plugins.carried(folder / FOLDER / "medcycle")}
     now = {plugin.module: plugin for plugin in added}
     for module in sorted(then.keys() - now.keys()):
@@ -84,13 +87,13 @@ def _check_plugins(folder: Path, added: Sequence[plugins.Plugin]) -> None:
 
 
 def extended(plan: "Plan", manifest: Manifest) -> "Plan":
-    """Each limit is the higher of the sweep's and the request's."""
+    """Returns the plan with the higher of its own and the record's seeds, trials and hours."""
     from medcycle.harness.plan.space import DEFAULT_TRIALS
 
     sizes: dict[str, Any] = {}
     for name in ("seeds", "trials", "hours"):
-        if given := [size for part in (plan.space, manifest) if (size := getattr(part, name))]:
-            sizes[name] = max(given)
+        given = (getattr(plan.space, name), getattr(manifest, name))
+        sizes[name] = max(filter(None, given), default=None)
     if plan.space.trials and not manifest.trials:
         unlimited = manifest.hours or plan.space.sampler == "grid"
         sizes["trials"] = None if unlimited else max(plan.space.trials, DEFAULT_TRIALS)
@@ -98,7 +101,10 @@ def extended(plan: "Plan", manifest: Manifest) -> "Plan":
 
 
 def new_folder(plan: "Plan", out: Path, name: str | None, recorded: set[str]) -> Path:
-    """`recorded` are the names in MLflow, whose folders may have been deleted."""
+    """Creates a new sweep's folder. It refuses if the same sweep is running already.
+
+    `recorded` are the names in MLflow, whose folders may have been deleted.
+    """
     same = identity(plan)
     for earlier in (out / "sweeps" / each for each in _series(out, plan.space_name)):
         manifest = Record(earlier).manifest()
@@ -112,15 +118,20 @@ def new_folder(plan: "Plan", out: Path, name: str | None, recorded: set[str]) ->
 
 @contextmanager
 def holding(folder: Path) -> Iterator[Record]:
+    """Locks a sweep's folder until the block ends, and yields its record."""
     folder.mkdir(parents=True, exist_ok=True)
     with locks.driving(folder):
-        if (record := Record(folder)).exists:
+        record = Record(folder)
+        if record.exists:
             repair_storage(record)
         yield record
 
 
 def begin(record: Record, plan: "Plan", source: Source, storage: str | None) -> Manifest:
-    """Writes the manifest, last: until it is there, the folder holds nothing to keep."""
+    """Marks a sweep as running, and returns its manifest. A new one gets its snapshot first.
+
+    The manifest is written last: until it is there, the folder holds nothing to keep.
+    """
     unbounded = plan.space.hours and not plan.space.trials and plan.space.sampler != "grid"
     sizes: dict[str, Any] = {
         "seeds": plan.space.seeds,
@@ -147,10 +158,13 @@ def begin(record: Record, plan: "Plan", source: Source, storage: str | None) -> 
 
 
 def check_unchanged(record: Record, plan: "Plan", storage: str | None) -> None:
+    """Refuses to resume with other settings, data or storage, and names the differences."""
     manifest = record.manifest()
-    before, now = dict(manifest.identity), identity(plan)
+    before = dict(manifest.identity)
+    now = identity(plan)
     if storage:
-        before["--storage"], now["--storage"] = manifest.storage, storage
+        before["--storage"] = manifest.storage
+        now["--storage"] = storage
     changes = [
         f"{name} was {before.get(name, 'absent')} and is now {now.get(name, 'absent')}"
         for name in before | now
@@ -164,10 +178,11 @@ def check_unchanged(record: Record, plan: "Plan", storage: str | None) -> None:
 
 
 def identity(plan: "Plan") -> dict[str, Any]:
-    """All that must not change when a sweep is resumed, under names that a user knows."""
+    """Returns all that must not change when a sweep is resumed, under names that a user knows."""
     from medcycle.harness.plan.settings import by_content
 
-    space, base = plan.space, plan.base.flat()
+    space = plan.space
+    base = plan.base.flat()
     values: dict[str, Any] = {"the list of arms": list(plan.arms), **base}
     for name, arm in plan.arms.items():
         own = by_content(plan.configs[name]) | {"start_from": arm.start_from}
@@ -184,7 +199,7 @@ def identity(plan: "Plan") -> dict[str, Any]:
 
 
 def _series(out: Path, space_name: str) -> list[str]:
-    """NAME, NAME-2, NAME-3 and so on, as far as they are sweeps."""
+    """Lists the sweeps named NAME, NAME-2, NAME-3 and so on, in that order."""
     pattern = re.compile(re.escape(folder_name(space_name)) + r"(?:-([0-9]+))?")
     found = (pattern.fullmatch(f.name) for f in out.glob("sweeps/*") if Record(f).exists)
     return [match[0] for match in sorted(filter(None, found), key=lambda m: int(m[1] or 1))]

@@ -18,7 +18,7 @@ LEFT_OUT = {"data.images", "data.reports", *PATH_SETTINGS, *SWEEP_SETTINGS, "sco
 def trial_key(
     config: TrialConfig, fingerprint: str, code: str, device: str, start: str = ""
 ) -> str:
-    """Digests all that decides a trial's checkpoint.
+    """Digests all that decides a trial's checkpoint. Trials with equal keys are twins.
 
     `start` is the key of the trial whose checkpoint this one goes on from.
     """
@@ -27,12 +27,17 @@ def trial_key(
 
 
 class FinishedTrials:
-    """An index under --out, with a file for each key, so that two sweeps never share one write."""
+    """An index of the finished trials under --out, by key.
+
+    Each key has a file of its own, so that two sweeps never share one write.
+    """
 
     def __init__(self, out: Path) -> None:
-        self._out, self._folder = out, out / f"finished-v{FORMAT}"
+        self._out = out
+        self._folder = out / f"finished-v{FORMAT}"
 
     def add(self, key: str, name: str, place: Place) -> None:
+        """Indexes a finished trial, unless one with its key is there already."""
         if not self.find(key):
             root = place.root
             if place.local and Path(root).is_relative_to(self._out):
@@ -40,7 +45,10 @@ class FinishedTrials:
             write_json(self._folder / f"{key}.json", [name, root, place.path])
 
     def find(self, key: str) -> tuple[str, Place] | None:
-        """SWEEP/TRIAL and its place, unless that is gone, or now holds another trial."""
+        """Returns the name (SWEEP/TRIAL) and the place of the trial with this key.
+
+        It returns None if there is none, or if its place is gone or now holds another trial.
+        """
         try:
             name, root, path = json.loads((self._folder / f"{key}.json").read_bytes())
             place = Place(root if "://" in root else str(self._out / root), path)

@@ -21,7 +21,7 @@ from medcycle.harness.sweep.display import SweepProgress, show_plan, show_summar
 from medcycle.harness.sweep.driver import Driver
 from medcycle.harness.sweep.resume import begin, check_unchanged, extended, holding, new_folder
 from medcycle.harness.sweep.scheduler import Scheduler
-from medcycle.harness.tracking.background import Writer, patiently
+from medcycle.harness.tracking.background import Writer, with_retries
 from medcycle.harness.tracking.client import Tracker
 from medcycle.harness.tracking.tags import definition
 from medcycle.harness.tracking.training_runs import TrainingRuns
@@ -56,11 +56,13 @@ def run_sweep(plan: Plan, request: Request, resumed: Path | None) -> tuple[str, 
             share_vocabulary=request.share_vocabulary,
         )
         # A new sweep's address may be mistyped. A requeued job's has worked before.
-        tracker = stack.enter_context(patiently(connect) if record and record.exists else connect())
-        _say_what_stays(plan, tracker, out)
+        tracker = stack.enter_context(
+            with_retries(connect) if record and record.exists else connect()
+        )
+        _say_what_is_withheld(plan, tracker)
         plan = fill_caches(plan)
         if record is None:
-            recorded = patiently(tracker.sweep_names)
+            recorded = with_retries(tracker.sweep_names)
             folder = resumed or new_folder(plan, out, request.name, recorded)
             record = stack.enter_context(holding(folder))
             if record.exists:  # another driver began it while this one prepared
@@ -70,7 +72,9 @@ def run_sweep(plan: Plan, request: Request, resumed: Path | None) -> tuple[str, 
         return record.folder.name, _run(plan, request, record, manifest, tracker)
 
 
-def _say_what_stays(plan: Plan, tracker: Tracker, out: Path) -> None:
+def _say_what_is_withheld(plan: Plan, tracker: Tracker) -> None:
+    """Tells the user which reports and checkpoints a tracking server will not get."""
+    out = tracker.out
     if tracker.withholds_text(plan.corpus.synthetic):
         methods = {config.method for config in plan.known_configs()}
         quoting = sorted(name for name in methods if method_class(name).quotes_reports)
@@ -91,14 +95,16 @@ def _say_what_stays(plan: Plan, tracker: Tracker, out: Path) -> None:
 def _run(
     plan: Plan, request: Request, record: Record, manifest: Manifest, tracker: Tracker
 ) -> bool:
-    folder, scheduler = record.folder, Scheduler(plan, record, manifest)
+    """Runs the trials, logs the controls, model and tables, and returns True if no trial failed."""
+    folder = record.folder
+    scheduler = Scheduler(plan, record, manifest)
     entries = scheduler.entries.values()
     if ended := sum(entry.state != "running" for entry in entries):
         console.print(f"Resuming {folder.name}: {ended} trials have ended already")
     first = plan.known_configs()[0]
     vocabulary = training_vocabulary(plan.selection(first), first)
     with open_scorers(first, vocabulary, plan.corpus.tests) as scorers:
-        runs = patiently(partial(TrainingRuns, plan, folder.name, manifest, tracker))
+        runs = with_retries(partial(TrainingRuns, plan, folder.name, manifest, tracker))
         writer = Writer()
         try:
             with SweepProgress(plan, manifest.planned, ended) as progress:
@@ -124,7 +130,7 @@ def _run(
             writer.add(partial(runs.define, definition(plan, scheduler.finalists())))
             driver.add_controls()
             writer.add(partial(runs.close, "FINISHED" if succeeded else "FAILED"))
-            writer.add(partial(publish_tables, tracker, runs.run, tracker.out, folder.name))
+            writer.add(partial(publish_tables, tracker, runs.run, folder.name))
             writer.finish()
         except BaseException:
             _wind_up(scheduler, runs, writer)
@@ -139,7 +145,10 @@ def _run(
 
 
 def _wind_up(scheduler: Scheduler, runs: TrainingRuns, writer: Writer) -> None:
-    """As much as a full disk or an absent server allows. --resume needs none of it."""
+    """Marks the sweep as interrupted, as far as a full disk or an absent server allows.
+
+    --resume needs none of it.
+    """
     with suppress(OSError):
         scheduler.close("interrupted")
     if writer.abandon(GRACE_SECONDS):

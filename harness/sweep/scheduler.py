@@ -14,22 +14,30 @@ from medcycle.harness.sweep.optuna_study import open_studies
 from medcycle.harness.trial.messages import Failure, Outcome, Point
 from medcycle.model.scoring.ranking import Ranking
 
-# Seconds before each new try at a trial whose faults can pass, while it gets no further. No other
+# Seconds before each new try at a trial with transient faults, while it gets no further. No other
 # trial starts meanwhile, or an outage of the storage would fail them all in turn.
 PAUSES = (1, 20, 120)
 SAVE_SECONDS = 20
 
 
 class Scheduler:
+    """Chooses a sweep's next trial, and keeps each trial's state in the record.
+
+    When it opens a record, it revives the trials whose failures were transient.
+    """
+
     def __init__(self, plan: Plan, record: Record, manifest: Manifest) -> None:
-        self._plan, self._record, self._manifest = plan, record, manifest
+        self._plan = plan
+        self._record = record
+        self._manifest = manifest
         self.entries = {entry.name: entry for entry in record.entries()}
         self.active: set[str] = set()
         self._studies = open_studies(plan, record.folder)
         self._tries = Counter[str]()
         self._began = time.monotonic() - manifest.seconds
         self._saved_at: dict[str, float] = {}
-        self._paused_until, self._revived = 0.0, set[str]()
+        self._paused_until = 0.0
+        self._revived = set[str]()
         for entry in self.entries.values():
             if entry.state == "failed" and entry.passing:
                 self._revived.add(entry.name)
@@ -41,11 +49,12 @@ class Scheduler:
             self._tell_study(entry)
 
     def next(self) -> Entry | None:
-        """None if nothing can start until a running trial ends, or at all.
+        """Returns the next trial to run, or None if none can start now.
 
         The entry has already failed if the trial that it starts from has.
         """
-        if (pause := self._paused_until - time.monotonic()) > 0:
+        pause = self._paused_until - time.monotonic()
+        if pause > 0:
             if self.active:
                 return None
             time.sleep(pause)
@@ -61,18 +70,22 @@ class Scheduler:
         return entry
 
     def source_of(self, entry: Entry) -> Entry | None:
+        """Returns the trial whose checkpoint this one starts from, if there is one."""
         arm = self._plan.arms[entry.arm].start_from
         return self.entries.get(f"{arm}-seed{entry.seed}") if arm else None
 
     def changes(self, entry: Entry) -> dict[str, object]:
+        """Returns the settings that a trial changes: its arm's, its drawn ones and its seed."""
         return {**self._plan.arms[entry.arm].changes, **entry.drawn, "seed": entry.seed}
 
     def advance(self, entry: Entry, point: Point) -> None:
-        """Takes a trial's progress. ASHA may stop it."""
-        if (done := point.step / point.total_steps) > entry.done:
+        """Records a trial's progress, and stops the trial if ASHA finds it poor."""
+        done = point.step / point.total_steps
+        if done > entry.done:
             entry.done = done
             del self._tries[entry.name]
-        entry.epoch, entry.validation = point.epoch, point.best or entry.validation
+        entry.epoch = point.epoch
+        entry.validation = point.best or entry.validation
         if point.best and entry.study_number is not None:
             # Only the last stage is validated. Counting the others would skip the first rungs.
             study = self._studies[entry.arm]
@@ -83,11 +96,13 @@ class Scheduler:
             self.save(entry)
 
     def finish(self, entry: Entry, outcome: Outcome) -> None:
-        entry.done, entry.epoch, entry.validation = 1, outcome.epoch, outcome.validation
+        entry.done = 1
+        entry.epoch = outcome.epoch
+        entry.validation = outcome.validation
         self._end(entry, "finished")
 
     def fail(self, entry: Entry, failure: Failure) -> None:
-        """A fault that can pass leaves the trial waiting, to go on from its last checkpoint."""
+        """Records a failure. After a transient one the trial waits to be tried again."""
         self._tries[entry.name] += 1
         retries = 1 if failure.device else len(PAUSES)  # in a second process it is likely a bug
         if failure.passing and self._tries[entry.name] <= retries:
@@ -96,16 +111,20 @@ class Scheduler:
             self._end(entry, "running")
         else:
             lasting = failure.device or not failure.passing
-            entry.failure = f"It raised {failure.place}." if failure.place else "Its worker died."
+            entry.failure = (
+                f"It raised {failure.raised_at}." if failure.raised_at else "Its worker died."
+            )
             self._end(entry, "failed", replace(failure, passing=not lasting))
 
     def save(self, entry: Entry) -> None:
+        """Writes a trial's entry, and now and then the sweep's running time."""
         self._record.save(entry)
         self._saved_at[entry.name] = time.monotonic()
         if self._seconds - self._manifest.seconds > SAVE_SECONDS:
             self.close("running")
 
     def close(self, state: str) -> None:
+        """Writes the sweep's state and running time to its manifest."""
         update = {"state": state, "seconds": self._seconds}
         self._manifest = self._manifest.model_copy(update=update)
         self._record.save(self._manifest)
@@ -136,6 +155,7 @@ class Scheduler:
 
     @property
     def seconds_left(self) -> float | None:
+        """What remains of a search's budget in hours, or None if it has none."""
         hours = self._plan.space.hours
         return max(0.0, hours * 3600 - self._seconds) if hours else None
 
@@ -144,9 +164,11 @@ class Scheduler:
         return time.monotonic() - self._began
 
     def _end(self, entry: Entry, state: State, failure: Failure | None = None) -> None:
+        """Ends an attempt at a trial. The state `running` leaves it waiting for another."""
         entry.state = state
         if failure:
-            entry.cause, entry.traceback = failure.cause, failure.traceback
+            entry.cause = failure.cause
+            entry.traceback = failure.traceback
             entry.passing = failure.passing
         self.save(entry)
         self._saved_at.pop(entry.name)
@@ -158,14 +180,16 @@ class Scheduler:
             self._studies[entry.arm].tell(entry.study_number, entry)
 
     def _can_start(self, entry: Entry) -> bool:
+        """Returns True if a trial is not running, and any that it starts from has ended."""
         if entry.name in self.active:
             return False
+        if not self._plan.arms[entry.arm].start_from:
+            return True
         source = self.source_of(entry)
-        return not self._plan.arms[entry.arm].start_from or bool(
-            source and source.state != "running"
-        )
+        return bool(source and source.state != "running")
 
     def _fixed(self) -> Iterator[Entry]:
+        """Yields the trials of fixed arms that have yet to start, and can."""
         role: Literal["arm", "search"] = "arm" if self._plan.space.test else "search"
         # Seed by seed, so that a sweep cut short still has a whole table.
         for seed, arm in product(self._plan.seeds, self._plan.arms):
@@ -175,12 +199,14 @@ class Scheduler:
                     yield entry
 
     def _searching(self) -> Iterator[Entry]:
-        """The arms take turns, so that a budget in hours is shared evenly."""
+        """Yields a search's new trials, and then its finalists.
+
+        The arms take turns, so that a budget in hours is shared evenly.
+        """
         searched = {arm: self._searched(arm) for arm in self._studies}
         for arm, entries in sorted(searched.items(), key=lambda item: len(item[1])):
-            if len(entries) >= self._plan.search_trials(arm) or (
-                entries and self.seconds_left == 0
-            ):
+            out_of_time = entries and self.seconds_left == 0
+            if len(entries) >= self._plan.search_trials(arm) or out_of_time:
                 continue
             if drawn := self._studies[arm].draw({entry.study_number for entry in entries}):
                 yield Entry(
@@ -197,10 +223,14 @@ class Scheduler:
                 yield from self._finals(arm)
 
     def _is_settled(self, entry: Entry) -> bool:
-        """Test is scored once, so finalists wait for one --resume to retry a passing failure."""
+        """Returns True if the choice of finalists need not wait for this trial.
+
+        Test is scored once, so finalists wait for one --resume to retry a transient failure.
+        """
         return entry.state != "running" and (not entry.passing or entry.name in self._revived)
 
     def _finals(self, arm: str) -> Iterator[Entry]:
+        """Yields the runs of an arm's finalists that have yet to start, seed by seed."""
         for seed, chosen in product(self._plan.seeds, self._best_few(arm)):
             if (name := f"{chosen.name}-seed{seed}") not in self.entries:
                 yield Entry(

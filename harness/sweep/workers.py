@@ -7,6 +7,7 @@ from medcycle.harness.trial.run import run_trial
 
 
 def run_here(plan: Plan, driver: TrialQueue) -> None:
+    """Runs the driver's trials one after another in this process."""
     while trial := driver.next_trial():
         for message in run_trial(trial, plan.corpus, plan.unreadable):
             if not driver.receive(trial, message):
@@ -14,6 +15,7 @@ def run_here(plan: Plan, driver: TrialQueue) -> None:
 
 
 def run_on_ray(plan: Plan, driver: TrialQueue) -> None:
+    """Runs the driver's trials with Ray Tune. It starts no Ray if there are none."""
     if first := driver.next_trial():
         with ray_session(plan.hardware, driver.source) as scratch:
             from medcycle.harness.cluster.tune import tune_trials

@@ -1,4 +1,4 @@
-"""The thread that scores and writes to MLflow, so that no trial waits for either."""
+"""Writes to MLflow in a thread, so that no trial waits, and retries while the store is away."""
 
 import time
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from medcycle.harness.console import console, warn
 from medcycle.harness.trial.faults import store_is_away
 from medcycle.results import store
 
-PATIENCE_SECONDS = 1800.0  # for a store that is still away when the last trial has ended
+WAIT_SECONDS = 1800.0  # for a store that is still away when the last trial has ended
 LONGEST_PAUSE = 10.0
 T = TypeVar("T")
 
@@ -23,33 +23,40 @@ class StoreAway(ConnectionError):
 
 
 class StoreRefuses(OSError):
-    """It answers, and would say the same again."""
+    """The tracking store rejected a request, and would do so again."""
 
 
 class Writer:
-    """Does its tasks in order. One that meets an absent store is repeated until it succeeds, so
-    each must be harmless to repeat."""
+    """Runs tasks in order, in a background thread.
+
+    A task that meets an absent store is repeated until it succeeds, so each must be safe to repeat.
+    """
 
     def __init__(self) -> None:
         self._tasks = SimpleQueue[Callable[[], object] | None]()
-        self._abandoned, self._deadline = Event(), float("inf")
+        self._abandoned = Event()
+        self._deadline = float("inf")
         self._error: Exception | None = None
         self._thread = Thread(target=self._work, daemon=True)
         self._thread.start()
 
     def add(self, task: Callable[[], object]) -> None:
-        """An earlier task's lasting failure raises here, and stops the sweep."""
+        """Queues a task. If an earlier one has failed for good, it raises that error instead."""
         self._raise()
         self._tasks.put(task)
 
     def finish(self) -> None:
-        self._deadline = time.monotonic() + PATIENCE_SECONDS
+        """Waits for every queued task, and raises the error of one that failed."""
+        self._deadline = time.monotonic() + WAIT_SECONDS
         self._tasks.put(None)
         self._thread.join()
         self._raise()
 
     def abandon(self, seconds: float) -> bool:
-        """Drops what is queued: the record has it. True if the task in hand ended in time."""
+        """Drops the queued tasks. Returns True if the running one ended within `seconds`.
+
+        Nothing is lost, since --resume catches up from the record.
+        """
         self._abandoned.set()
         self._tasks.put(None)
         self._thread.join(seconds)
@@ -62,18 +69,19 @@ class Writer:
     def _work(self) -> None:
         try:
             while (task := self._tasks.get()) and not self._abandoned.is_set():
-                _insist(task, lambda: self._deadline, self._abandoned)
+                _retry(task, lambda: self._deadline, self._abandoned)
         except Exception as error:
             self._error = error
 
 
-def patiently(task: Callable[[], T]) -> T:
-    """Does a task at once, for a caller that needs its answer, and waits for an absent store."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    return _insist(task, lambda: deadline, Event())
+def with_retries(task: Callable[[], T]) -> T:
+    """Runs a task in this thread and returns its result, retrying while the store is away."""
+    deadline = time.monotonic() + WAIT_SECONDS
+    return _retry(task, lambda: deadline, Event())
 
 
-def _insist(task: Callable[[], T], deadline: Callable[[], float], abandoned: Event) -> T:
+def _retry(task: Callable[[], T], deadline: Callable[[], float], abandoned: Event) -> T:
+    """Repeats a task with growing pauses, until it succeeds, is abandoned or runs out of time."""
     pause = 0.0
     while True:
         try:

@@ -110,6 +110,7 @@ class Tracker:
         return found.experiment_id, found.artifact_location
 
     def withholds_text(self, synthetic: bool = False) -> bool:
+        """Returns True if report text must not be sent to this store."""
         return self.remote and not (self._share_reports or synthetic)
 
     def withholds_vocabulary(self, corpus: "Corpus") -> bool:
@@ -131,10 +132,14 @@ class Tracker:
         tags: Mapping[str, str],
         key: str | None = None,
     ) -> str:
-        """A new run or, if one has this key already, that run reopened."""
+        """Creates a run, or reopens the one that has this key. Returns its id."""
         tags = {**self.code, **tags, store.KIND: kind, store.FORMAT_TAG: str(store.FORMAT)}
-        tags |= ({store.PARENT: parent} if parent else {}) | ({KEY: key} if key else {})
-        if run := self.find(key) if key else None:
+        if parent:
+            tags[store.PARENT] = parent
+        if key:
+            tags[KEY] = key
+        run = self.find(key) if key else None
+        if run:
             self.client.update_run(run.info.run_id, "RUNNING")
             for tag in {store.FAILURE, store.CAUSE} & run.data.tags.keys():
                 self.client.delete_tag(run.info.run_id, tag)
@@ -146,6 +151,7 @@ class Tracker:
         return run.info.run_id
 
     def find(self, key: str) -> Run | None:
+        """Returns the run that has this key, if there is one."""
         runs = self.client.search_runs([self.experiment], f"tags.`{KEY}` = '{key}'", max_results=1)
         return runs[0] if runs else None
 
@@ -154,19 +160,26 @@ class Tracker:
         return {run.info.run_name for run in sweeps}
 
     def log(self, run: str, metrics: Mapping[str, float], prefix: str = "") -> None:
-        """Scores that a run has once. They bear its start time, so MLflow drops a repeat."""
+        """Logs metrics that a run has once.
+
+        They bear the run's start time, so that MLflow drops a repeat.
+        """
         when = self._start_times.get(run) or int(time.time() * 1000)
         batch = [Metric(prefix + name, value, when, 0) for name, value in metrics.items()]
         self.client.log_batch(run, metrics=batch)
 
     def log_report_text(self, run: str, text: str, file: str, synthetic: bool = False) -> None:
-        """Licences such as MIMIC-CXR's forbid passing reports on, so by default they stay here."""
+        """Logs a file of report text, or keeps it on this machine if it is withheld.
+
+        Licences such as MIMIC-CXR's forbid passing reports on.
+        """
         if not self.withholds_text(synthetic):
             self.client.log_text(run, text, file)
         else:
             self.keep_here(run, text, file)
 
     def keep_here(self, run: str, content: str | bytes, file: str) -> None:
+        """Stores a run's file under --out and not in the store, and tags the run with where."""
         folder = self.out / store.WITHHELD_FOLDER / run
         write_whole(folder / file, content)
         self.client.set_tag(run, store.WITHHELD, str(folder))
@@ -179,19 +192,18 @@ class Tracker:
         self._start_times.pop(run, None)
 
     def page(self, run: str = "", **query: str) -> str:
-        """A link within the UI, to a run or to the list of them."""
+        """Returns a link within MLflow's UI, to a run or to the list of runs."""
         query["workflowType"] = "machine_learning"  # else it opens on traces of language models
         return f"#/experiments/{self.experiment}/runs{run and f'/{run}'}?{urlencode(query)}"
 
     def how_to_open(self, run: str) -> str:
+        """Returns the link to a run on a server, or else the command that opens the UI."""
         if self._served:
             return f"{store.without_password(self.uri).rstrip('/')}/{self.page(run)}"
-        other = (
-            []
-            if self.uri == self._default
-            else ["--tracking-uri", store.without_password(self.uri)]
-        )
-        return shlex.join(["medcycle", "ui", "--out", str(self.out), *other])
+        command = ["medcycle", "ui", "--out", str(self.out)]
+        if self.uri != self._default:
+            command += ["--tracking-uri", store.without_password(self.uri)]
+        return shlex.join(command)
 
 
 def create_database(file: Path) -> None:
@@ -208,7 +220,10 @@ def open_store(out: Path, uri: str | None) -> Tracker:
 
 
 def repair_before_handover(out: Path, uri: str | None) -> None:
-    """For a sweep whose snapshot is about to run, and may know nothing of moved folders."""
+    """Repairs a moved SQLite store's paths, before a sweep's snapshot runs.
+
+    An older snapshot may know nothing of moved folders.
+    """
     if (store_uri(uri) or SQLITE).startswith(SQLITE):
         with Tracker(out, uri):
             pass

@@ -1,4 +1,4 @@
-"""Puts scores, and the reports that they are of, into a run."""
+"""Logs test scores, the controls' scores and the scored reports to a run."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,7 @@ from medcycle.tabular import csv_text
 
 @dataclass(frozen=True)
 class Scored:
-    """One trial on one test set."""
+    """One trial's reports and scores on one test set."""
 
     test: EvaluationSet
     reports: list[str]
@@ -33,7 +33,7 @@ class Scored:
 
 @dataclass(frozen=True)
 class ScoredControls:
-    """On one test set."""
+    """The controls' scores on one test set."""
 
     test_set: str
     figures: dict[str, Any]  # by control, and the signature
@@ -44,6 +44,7 @@ class ScoredControls:
 def cases_csv(
     part: EvaluationSet, reports: Sequence[str], attended: Sequence[str] | None = None
 ) -> str:
+    """Formats each case's id, report, reference and image as CSV."""
     columns: Mapping[str, Sequence[str]] = {
         "id": [case.id for case in part.cases],
         "report": reports,
@@ -55,7 +56,10 @@ def cases_csv(
 
 
 def cases_text(part: EvaluationSet, reports: Sequence[str]) -> str:
-    """For the UI, which cuts a CSV's cells short. Of as many cases as there are reports."""
+    """Formats reports beside their references as wrapped text, for the first cases.
+
+    MLflow's UI cuts a CSV file's cells short.
+    """
     lines = []
     for case, report in zip(part.cases, reports, strict=False):
         texts = (f"generated: {report}", f"reference: {case.reference}")
@@ -64,7 +68,7 @@ def cases_text(part: EvaluationSet, reports: Sequence[str]) -> str:
 
 
 def log_scores(tracker: Tracker, run: str, test_set: str, scores: Scores) -> None:
-    """The metrics, and as artifacts what `results` needs to resample them without Java."""
+    """Logs a test set's metrics and signatures, and the statistics for resampling them."""
     tracker.log(run, scores.metrics, store.test_prefix(test_set))
     tracker.client.set_tag(run, store.signature_tag(test_set), scores.signature)
     tracker.client.set_tag(run, f"medcycle.sacrebleu.{test_set}", scores.sacrebleu_signature)
@@ -75,7 +79,9 @@ def log_scores(tracker: Tracker, run: str, test_set: str, scores: Scores) -> Non
 
 
 def log_controls(tracker: Tracker, run: str, controls: ScoredControls, synthetic: bool) -> None:
-    test_set, figures = controls.test_set, controls.figures
+    """Logs the controls' metrics, statistics and constant reports for one test set."""
+    test_set = controls.test_set
+    figures = controls.figures
     for name in dict.fromkeys(["random", *controls.statistics]):
         tracker.log(run, figures[name]["metrics"], store.control_prefix(test_set, name))
     for name, statistics in controls.statistics.items():

@@ -1,4 +1,4 @@
-"""What a run says of itself in MLflow: its tags and its inputs."""
+"""Builds the tags, the definition and the data set inputs that describe runs in MLflow."""
 
 import json
 from collections.abc import Collection, Iterable, Mapping
@@ -21,6 +21,7 @@ LOSS = "loss."
 
 
 def sweep_tags(plan: Plan, name: str) -> dict[str, str]:
+    """Returns the tags that a sweep and all its trials share: its settings and its data."""
     return {
         "mlflow.source.name": f"medcycle {plan.space_name}",  # else the UI hides the commit
         store.SWEEP: name,
@@ -36,14 +37,19 @@ def sweep_tags(plan: Plan, name: str) -> dict[str, str]:
 
 
 def _plugin_losses(plan: Plan) -> dict[str, object]:
-    """A default weight changes the model as much as a flag does, so captions must name it."""
+    """Returns the plug-in losses that are on by default, with their weights.
+
+    A default weight changes the model as much as a flag does, so captions must name it.
+    """
     added = (one for one in additions("loss").values() if one.plugin and one.weight)
     used = {name for config in plan.known_configs() for name in config.flat()}
     return {LOSS + one.name: one.weight for one in added if LOSS + one.name in used}
 
 
 def definition(plan: Plan, finalists: Mapping[str, list[str]]) -> store.Definition:
-    space, arms = plan.space, plan.space.all_arms()
+    """Describes a sweep's arms, search and table layout, for building its tables later."""
+    space = plan.space
+    arms = plan.space.all_arms()
     return store.Definition(
         title=space.title or plan.space_name,
         arms=list(arms),
@@ -70,7 +76,7 @@ def definition(plan: Plan, finalists: Mapping[str, list[str]]) -> store.Definiti
 
 
 def _ticks(plan: Plan) -> dict[str, str]:
-    """A table that ticks losses ticks every one that is trained with."""
+    """Returns the table's tick columns. If one is a loss, every loss in use gets one."""
     ticks = plan.space.table.ticks
     if not any(name.startswith(LOSS) for name in ticks):
         return ticks
@@ -80,14 +86,17 @@ def _ticks(plan: Plan) -> dict[str, str]:
 
 
 def _paired_tick(plan: Plan) -> dict[str, str]:
-    """A table that mixes paired and unpaired arms shows which are which."""
-    table, paired = plan.space.table, {config.pairs.share > 0 for config in plan.configs.values()}
+    """Returns a tick column for pairs, if the table mixes paired and unpaired arms."""
+    table = plan.space.table
+    paired = {config.pairs.share > 0 for config in plan.configs.values()}
     shown = "pairs.share" in (*table.ticks, *table.rows, *plan.space.search)
     return {"pairs.share": "Paired"} if len(paired) > 1 and not shown else {}
 
 
 def trial_tags(plan: Plan, entry: Entry, selection: Selection) -> dict[str, str]:
-    arm, origin = plan.arms[entry.arm], selection.origin
+    """Returns a trial's own tags: its arm, role, data and drawn settings."""
+    arm = plan.arms[entry.arm]
+    origin = selection.origin
     own = {**arm.changes, **entry.drawn}
     trained_on = {name for names in origin.values() for name in names.split(",")}
     tags = {
@@ -111,6 +120,7 @@ def trial_tags(plan: Plan, entry: Entry, selection: Selection) -> dict[str, str]
 
 
 def tested_tags(tests: Iterable[EvaluationSet], trained_on: Collection[str]) -> dict[str, str]:
+    """Returns tags that say whether each test set is zero-shot, and the papers' split."""
     tags = {}
     for test in tests:
         zero_shot = test.zero_shot and test.name not in trained_on
@@ -122,7 +132,9 @@ def tested_tags(tests: Iterable[EvaluationSet], trained_on: Collection[str]) -> 
 
 
 def datasets(corpus: Corpus, selection: Selection, tested: bool) -> list[DatasetInput]:
-    origin, fingerprint = selection.origin, selection.fingerprint
+    """Describes a trial's training, validation and test data as MLflow inputs."""
+    origin = selection.origin
+    fingerprint = selection.fingerprint
     parts: list[tuple[str, str, int, str]] = [
         (f"{origin['images']} images", "training", selection.image_count, fingerprint),
         (f"{origin['reports']} reports", "training", len(selection.report_texts), fingerprint),

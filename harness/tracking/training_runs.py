@@ -15,9 +15,13 @@ from medcycle.harness.console import warn
 from medcycle.harness.disk.record import Entry, Manifest
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.serving import save_model
-from medcycle.harness.tracking.charts import save_views
 from medcycle.harness.tracking.client import Tracker
-from medcycle.harness.tracking.descriptions import DESCRIPTION, sweep_description, trial_description
+from medcycle.harness.tracking.pages import (
+    DESCRIPTION,
+    save_views,
+    sweep_description,
+    trial_description,
+)
 from medcycle.harness.tracking.scores import Scored, cases_csv, cases_text
 from medcycle.harness.tracking.sweep_runs import SweepRuns
 from medcycle.harness.tracking.tags import (
@@ -36,8 +40,12 @@ COLOUR = "mlflow.runColor"
 
 
 class TrainingRuns(SweepRuns):
+    """Logs a training sweep's curves, samples, checkpoints and best model to its runs."""
+
     def __init__(self, plan: Plan, name: str, manifest: Manifest, tracker: Tracker) -> None:
-        self._plan, self._client, self._tags = plan, tracker.client, sweep_tags(plan, name)
+        self._plan = plan
+        self._client = tracker.client
+        self._tags = sweep_tags(plan, name)
         self._open: dict[int, tuple[str, set[int]]] = {}  # trial -> its run, and the steps it has
         self._devices: dict[int, str] = {}
         self.model = ""  # the best trial and its URI, once it is logged
@@ -53,8 +61,8 @@ class TrainingRuns(SweepRuns):
             if store.FINALIST_OF in run.tags and COLOUR in run.tags
         }
 
-    def behind(self, entries: Sequence[Entry]) -> list[Entry]:
-        """The trials that have ended, but not yet in MLflow."""
+    def unrecorded(self, entries: Sequence[Entry]) -> list[Entry]:
+        """Returns the trials that have ended in the record, but not yet in MLflow."""
         shown = {
             int(run.tags[store.NUMBER]): (run.status, store.STOPPED in run.tags)
             for run in self.children()
@@ -67,6 +75,7 @@ class TrainingRuns(SweepRuns):
         ]
 
     def start(self, entry: Entry, trial: Trial) -> None:
+        """Opens a trial's run with its tags and inputs, unless it is open already."""
         if trial.number in self._open:
             return
         selection = self._plan.selection(trial.config)
@@ -80,8 +89,10 @@ class TrainingRuns(SweepRuns):
         self._open[trial.number] = run, steps
 
     def write(self, trial: Trial, points: Sequence[Point]) -> None:
+        """Logs points of a trial's progress. It skips the steps that the run has already."""
         run, steps = self._open[trial.number]
-        points, metrics = [point for point in points if point.step not in steps], []
+        points = [point for point in points if point.step not in steps]
+        metrics = []
         for point in points:
             if point.samples:
                 self._write_samples(run, point)
@@ -98,9 +109,10 @@ class TrainingRuns(SweepRuns):
             steps.update(point.step for point in points)
 
     def end(self, entry: Entry, trial: Trial, tests: Sequence[Scored]) -> None:
-        """Brings the run level with the trial's files, and closes it."""
+        """Logs whatever the run lacks of the trial's files and test scores, and closes it."""
         self.start(entry, trial)
-        run, history = self._open[trial.number][0], HISTORY.read(trial.place) or []
+        run = self._open[trial.number][0]
+        history = HISTORY.read(trial.place) or []
         # A worker runs a little ahead of the verdict that stops it.
         self.write(
             trial, [p for p in history if entry.state != "stopped" or p.epoch <= entry.epoch]
@@ -116,7 +128,7 @@ class TrainingRuns(SweepRuns):
         self._devices.pop(trial.number, None)
 
     def write_model(self, trial: Trial, package: Path) -> None:
-        """The winner's best seed, ready for `mlflow models serve`."""
+        """Logs a trial as the sweep's best model, ready for `mlflow models serve`."""
         run = self.tracker.find(f"{self._key}-{trial.number}")
         assert run is not None, "`end` has come before"
         run_id = run.info.run_id
@@ -145,7 +157,7 @@ class TrainingRuns(SweepRuns):
         self._client.set_tag(self.run, store.BEST_TRIAL, run)
 
     def _list_model(self, trial: Trial, run: str, folder: Path) -> None:
-        """The Models page shows only what is logged in this way, which keeps its own copy."""
+        """Adds the model to MLflow's Models page, which keeps its own copy."""
         experiment = self.tracker.experiment
         known = self._client.search_logged_models([experiment], f"source_run_id = '{run}'")
         name = re.sub(r"""[/:.%"']""", "_", f"{self._tags[store.SWEEP]} {trial.name}")
@@ -159,7 +171,10 @@ class TrainingRuns(SweepRuns):
             self._client.log_outputs(run, [LoggedModelOutput(model.model_id, 0)])
 
     def _colour(self, entry: Entry) -> dict[str, str]:
-        """The seeds of one row share a colour. A search's trials are left to MLflow."""
+        """Returns the tag that gives all seeds of a row one colour in MLflow's charts.
+
+        A search's trials are left to MLflow.
+        """
         if entry.finalist_of:
             unused = COLOURS[len(self._colours) % len(COLOURS)]
             return {COLOUR: self._colours.setdefault(entry.finalist_of, unused)}
@@ -179,12 +194,15 @@ class TrainingRuns(SweepRuns):
                 self._client.set_tag(run, store.RETRIED_AFTER, " | ".join(entry.faults)[-2000:])
 
     def _write_samples(self, run: str, point: Point) -> None:
-        corpus, file = self._plan.corpus, f"val/epoch-{point.epoch:03}.txt"
+        corpus = self._plan.corpus
+        file = f"val/epoch-{point.epoch:03}.txt"
         text = cases_text(corpus.val, point.samples)
         self.tracker.log_report_text(run, text, file, corpus.synthetic)
 
     def _write_outcome(self, run: str, entry: Entry, trial: Trial) -> None:
-        corpus, reports = self._plan.corpus, REPORTS.require(trial.place)
+        """Logs a finished trial's checkpoint, validation scores and reports."""
+        corpus = self._plan.corpus
+        reports = REPORTS.require(trial.place)
         with trial.place.reading(BEST) as file:
             if not file:
                 raise trial.place.lacks(BEST)

@@ -12,7 +12,7 @@ LEAST_DRIVER = {"11": 450, "12": 525, "13": 580}  # by CUDA's major version
 
 
 class UnusableGpu(Exception):
-    """Its message names the node, its driver and the cure."""
+    """Torch can never use this GPU. The message names the node, its driver and the cure."""
 
 
 class SilentGpu(Exception):
@@ -20,6 +20,7 @@ class SilentGpu(Exception):
 
 
 def claim(share: float) -> None:
+    """Checks that the GPU works, empties it, and limits this process to `share` of its memory."""
     if share:
         try:
             fault = gpu_fault()
@@ -33,18 +34,25 @@ def claim(share: float) -> None:
 
 
 def card_name() -> str:
+    """Names this process's GPU and node, for messages."""
     return f"GPU {os.environ.get('CUDA_VISIBLE_DEVICES', 0)} of {socket.gethostname()}"
 
 
 def release() -> None:
-    """Compiled and recomputed modules refer to themselves, so only the collector frees them."""
+    """Frees the GPU memory of models that are no longer in use.
+
+    Compiled and recomputed modules refer to themselves, so only the garbage collector frees them.
+    """
     if torch.cuda.is_initialized():
         gc.collect()
         torch.cuda.empty_cache()
 
 
 def gpu_fault(card: int = 0) -> str:
-    """Why torch can never use that card, or nothing. A fault of the moment is raised."""
+    """Explains why torch can never use a GPU, or returns "" if it can.
+
+    A transient fault is raised.
+    """
     if not torch.cuda.is_available():
         why = "finds no GPU that it can use"
     else:
@@ -55,7 +63,8 @@ def gpu_fault(card: int = 0) -> str:
             if "no kernel image" not in str(error):
                 raise
             why = f"has no code for its {torch.cuda.get_device_name(card)}"
-    found, cuda = driver_version(), torch.version.cuda or ""
+    found = driver_version()
+    cuda = torch.version.cuda or ""
     least = LEAST_DRIVER.get(cuda.partition(".")[0])
     build = f"for CUDA {cuda}, which needs driver {least} or later" if cuda else "without CUDA"
     return (
@@ -67,6 +76,7 @@ def gpu_fault(card: int = 0) -> str:
 
 
 def driver_version() -> str:
+    """Returns the NVIDIA driver's version, or "" if none answers."""
     if not shutil.which("nvidia-smi"):
         return ""
     query = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]

@@ -1,4 +1,4 @@
-"""Writes the reports of the controls that read the image. It needs a GPU as a trial does."""
+"""Writes the reports of the controls that read the image. They need a GPU as a trial does."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,12 +13,14 @@ from medcycle.model.data.prepare import evaluation_inputs, prepare
 
 
 def has_image_controls(selection: Selection, config: TrialConfig) -> bool:
+    """Returns True if the image controls are on, and the images have labels for them."""
     return bool(config.score.linear_control and selection.images.schema)
 
 
 def write_image_controls(
     selection: Selection, config: TrialConfig, tests: Sequence[EvaluationSet]
 ) -> ControlReports:
+    """Fits the linear and nearest-neighbour controls, and writes their test reports."""
     data = prepare(replace(selection, all_pairs=None), config, Needs(image_labels=True))
     controls = ImageControls(data, config.image, selection.cache)
     reports = {

@@ -20,6 +20,8 @@ BUNDLE_SECONDS = 10
 
 @dataclass(frozen=True, kw_only=True)
 class Trial:
+    """A job for a worker: what to train, and where to keep its files."""
+
     number: int
     name: str
     config: TrialConfig
@@ -38,7 +40,7 @@ class Trial:
 
 @dataclass(frozen=True, kw_only=True)
 class Point:
-    """A trial's progress."""
+    """A trial's progress at one logged step: its losses and any validation scores."""
 
     stage: str
     epoch: int
@@ -57,7 +59,7 @@ class Point:
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
-    """The trial has finished, and its reports are in its place."""
+    """The message that a trial has finished, with its best checkpoint's epoch and scores."""
 
     epoch: int
     validation: dict[str, float]
@@ -65,18 +67,20 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Failure:
+    """The message that a trial has failed: why, and whether another try may help."""
+
     cause: str
     traceback: str = ""
-    passing: bool = False  # the same trial may succeed if it is tried again
+    passing: bool = False  # transient: the same trial may succeed if it is tried again
     device: bool = False  # a CUDA error, after which its process can run nothing
     fatal: bool = False  # no trial can run on that node
     card: str = ""  # the GPU, if it failed before the trial had done anything
-    place: str = ""  # the exception's type and where it was raised, which quotes no data
+    raised_at: str = ""  # the exception's type and where it was raised, which quotes no data
 
 
 @dataclass(frozen=True)
 class ControlReports:
-    """What the controls that read the image wrote."""
+    """The test reports of the controls that read the image."""
 
     reports: dict[str, dict[str, list[str]]]  # by test set and control
     details: dict[str, dict]  # by control, a footnote and what was chosen
@@ -86,20 +90,24 @@ Message = Point | Outcome | Failure | ControlReports
 
 
 def bundled(messages: Iterable[Message]) -> Iterator[list[Message]]:
-    """Holds points of losses back for some seconds. What the driver must act on goes at once, and
-    so does the first point, which shows that the trial has got further."""
+    """Groups a trial's messages, so that points with only losses go every few seconds.
+
+    What the driver must act on goes at once. So does the first point, which shows that the trial
+    has got further.
+    """
     held: list[Message] = []
     due = 0.0
     for message in messages:
         held.append(message)
         if not isinstance(message, Point) or message.validation or time.monotonic() >= due:
             yield held
-            held, due = [], time.monotonic() + BUNDLE_SECONDS
+            held = []
+            due = time.monotonic() + BUNDLE_SECONDS
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reports:
-    """What the chosen checkpoint wrote."""
+    """The validation and test reports of a trial's best checkpoint."""
 
     val: list[str]
     tests: dict[str, list[str]]
@@ -107,18 +115,23 @@ class Reports:
 
 
 class _File(Generic[T]):
+    """A typed JSON file that has the same name in every trial's place."""
+
     def __init__(self, name: str, kind: type[T]) -> None:
-        self.name, self._adapter = name, TypeAdapter(kind)
+        self.name = name
+        self._adapter = TypeAdapter(kind)
 
     def write(self, place: Place, value: T) -> None:
         with place.writing() as folder:
             write_whole(folder / self.name, self._adapter.dump_json(value))
 
     def read(self, place: Place) -> T | None:
+        """Returns the file's value, or None if the file is absent."""
         with place.reading(self.name) as file:
             return self._adapter.validate_json(file.read_bytes()) if file else None
 
     def require(self, place: Place) -> T:
+        """Returns the file's value, and raises if the file is absent."""
         if (value := self.read(place)) is None:
             raise place.lacks(self.name)
         return value
@@ -131,16 +144,20 @@ REPORTS = _File("reports.json", Reports)
 
 
 def is_trained(history: Sequence[Point] | None) -> bool:
+    """Returns True if a history reaches the last training step."""
     return bool(history and history[-1].step == history[-1].total_steps)
 
 
 class TrialQueue(Protocol):
-    """The driver, as those who run its trials see it."""
+    """What the code that runs trials needs of the driver."""
 
     source: Path  # the sweep's snapshot
 
     def next_trial(self) -> Trial | None:
-        """None if nothing can start until a running trial ends, or at all."""
+        """Returns the next trial, or None if none can start now."""
 
     def receive(self, trial: Trial, *messages: Message) -> bool:
-        """True if that trial is to go on. All but the last message are points of losses alone."""
+        """Takes a trial's messages, and returns True if the trial is to go on.
+
+        All but the last message are points of losses alone.
+        """

@@ -8,10 +8,12 @@ from medcycle.model.scoring.scorer import R2GEN_LIMITS, Conventions, ReferenceCu
 
 
 def selection_metric(config: TrialConfig) -> str:
+    """Names the validation metric that chooses checkpoints under the scoring protocol."""
     return "bleu_4" if config.score.protocol == "paper" else "findings_lift"
 
 
 def conventions(config: TrialConfig, vocabulary: Vocabulary, test_set: str) -> Conventions:
+    """Returns how a test set is scored: the labeller, and any cutting of references."""
     cut = None
     if config.score.protocol == "paper":
         limit = R2GEN_LIMITS.get(test_set, R2GEN_LIMITS["mimic_cxr"])["max_tokens"]
@@ -20,6 +22,9 @@ def conventions(config: TrialConfig, vocabulary: Vocabulary, test_set: str) -> C
 
 
 def describe_changes(changes: Mapping[str, object]) -> str:
-    """For captions, which name the protocol and the labeller in words of their own."""
+    """Lists changed settings as NAME=VALUE, for captions.
+
+    It leaves out the protocol and the labeller, which captions name in words of their own.
+    """
     named = ("score.protocol", "score.labeller")
     return ", ".join(f"{name}={value}" for name, value in changes.items() if name not in named)

@@ -20,7 +20,7 @@ import torch
 from medcycle.errors import InputError
 from medcycle.harness.disk.storage import Place
 from medcycle.harness.trial import gpu
-from medcycle.harness.trial.faults import can_pass, is_device_error
+from medcycle.harness.trial.faults import is_device_error, is_transient
 from medcycle.harness.trial.image_controls import write_image_controls
 from medcycle.harness.trial.messages import (
     BEST,
@@ -68,7 +68,7 @@ Score = Callable[[list[str]], dict[str, float]]
 
 
 def run_trial(trial: Trial, corpus: Corpus, unreadable: Unreadable) -> Iterator[Message]:
-    """Yields progress, and last the outcome or the failure.
+    """Runs or resumes a trial. Yields its progress, and last its outcome or its failure.
 
     `unreadable` are the training images that the sweep goes without, as far as they are known.
     """
@@ -94,18 +94,18 @@ def run_trial(trial: Trial, corpus: Corpus, unreadable: Unreadable) -> Iterator[
             outcome = _write_reports(trial, corpus, val_reports, score)
         yield outcome
     except gpu.UnusableGpu as error:
-        yield Failure(str(error), fatal=True, place=_raised_at(error))
+        yield Failure(str(error), fatal=True, raised_at=_raised_at(error))
     except gpu.SilentGpu as error:
         yield Failure(
-            str(error), passing=True, device=True, card=gpu.card_name(), place=_raised_at(error)
+            str(error), passing=True, device=True, card=gpu.card_name(), raised_at=_raised_at(error)
         )
     except Exception as error:
         yield Failure(
             f"{type(error).__name__}: {error}",
             traceback.format_exc(),
-            passing=can_pass(error),
+            passing=is_transient(error),
             device=is_device_error(error),
-            place=_raised_at(error),
+            raised_at=_raised_at(error),
         )
 
 
@@ -120,6 +120,7 @@ def _raised_at(error: Exception) -> str:
 
 @contextmanager
 def _validation(trial: Trial, selection: Selection, val: EvaluationSet) -> Iterator[Score]:
+    """Yields a function that scores reports against the validation references."""
     also = trial.validated
     vocabulary = training_vocabulary(selection, trial.config)
     with Scorer(conventions(trial.config, vocabulary, val.name)) as scorer:
@@ -129,6 +130,7 @@ def _validation(trial: Trial, selection: Selection, val: EvaluationSet) -> Itera
 
 
 def _check_storage(trial: Trial) -> None:
+    """Raises if this node cannot see the storage that the driver writes to."""
     if trial.shared and not MARK.read(trial.shared):
         raise OSError(
             f"{socket.gethostname()} does not see the driver's {trial.shared.root}. Mount it on "
@@ -137,6 +139,7 @@ def _check_storage(trial: Trial) -> None:
 
 
 def _remove_partial_files(place: Place) -> None:
+    """Deletes the half-written files that a killed attempt left behind."""
     for partial in place.local.rglob(".*.*") if place.local else ():
         partial.unlink(missing_ok=True)
 
@@ -168,15 +171,18 @@ def _train(
 
     It returns that checkpoint's validation reports, or None if it dates from an earlier attempt.
     """
-    config, place = trial.config, trial.place
+    config = trial.config
+    place = trial.place
     check(selection, config)
     torch.manual_seed(config.seed)
     network = build_network(config, training_vocabulary(selection, config))
     data = prepare(selection, config, network.needs(selection))
     data, unstaged = _staged(data, trial.staging)
     val_images = evaluation_inputs(val, config.image, selection.cache)
-    prepared, state = network.prepare(data), _load(trial, network)
-    network.to(device := default_device())
+    prepared = network.prepare(data)
+    state = _load(trial, network)
+    device = default_device()
+    network.to(device)
     likeness = training_likeness(selection, config.image, network.pairs_only)
     history = [point for point in history if point.step <= state.step]
     with place.reading(BEST) as file:
@@ -189,7 +195,8 @@ def _train(
         return score(reports)
 
     rank = Ranking([selection_metric(config)], defect_limit=config.score.defect_limit).key
-    system, saved_at = SystemMetrics(device), time.monotonic()
+    system = SystemMetrics(device)
+    saved_at = time.monotonic()
     for progress in network.learn(prepared, validate, state):
         scores = None if progress.validation is None else dict(progress.validation)
         if scores and (best is None or rank(scores) > rank(best)):
@@ -241,12 +248,16 @@ def _staged(data: Prepared, folder: str | None) -> tuple[Prepared, str]:
 
 
 def _eager_warning(network: Method) -> str:
+    """Returns a warning if the network could not be compiled, or else ""."""
     why = getattr(network, "eager_because", "")
     return why and f"{socket.gethostname()} trains uncompiled, which is slower. {why} {CURE}"
 
 
 def _load(trial: Trial, network: Method) -> LoopState:
-    """The trial's own last checkpoint, else the one that it starts from, else ImageNet's."""
+    """Loads a network's starting weights, and returns the state to train on from.
+
+    They are the trial's own last checkpoint, else the one that it starts from, else pretrained.
+    """
     with trial.place.reading(LAST) as file:
         if file:
             return LoopState.load(network, file)
@@ -260,6 +271,7 @@ def _load(trial: Trial, network: Method) -> LoopState:
 
 
 def _chosen(place: Place) -> Checkpoint:
+    """Loads the best checkpoint in a trial's place."""
     with place.reading(BEST) as file:
         if not file:
             raise FileNotFoundError(f"{place.root} has lost {place.path}/{BEST}.")

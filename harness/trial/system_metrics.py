@@ -14,14 +14,18 @@ EVERY_SECONDS = 10
 
 
 class SystemMetrics:
+    """Samples this process's use of CPU, memory and GPU."""
+
     def __init__(self, device: torch.device) -> None:
-        self._cuda, self._process, self._due = device.type == "cuda", psutil.Process(), 0.0
+        self._cuda = device.type == "cuda"
+        self._process = psutil.Process()
+        self._due = 0.0
         card = torch.cuda.get_device_name(device) if self._cuda else "CPU"
         self.device_name = f"{card} on {socket.gethostname()}"
         self._process.cpu_percent()  # it measures from one call to the next
 
     def sample(self) -> dict[str, float]:
-        """Nothing, if the last sample is recent."""
+        """Returns the current usage, or nothing if the last sample is recent."""
         if time.monotonic() < self._due:
             return {}
         self._due = time.monotonic() + EVERY_SECONDS

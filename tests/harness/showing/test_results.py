@@ -158,7 +158,7 @@ def test_the_page_stands_alone_keeps_text_as_text_and_can_leave_patients_out(cli
 def test_a_sweep_ends_with_the_table_that_tables_rebuilds(cli, recorded, capsys):
     with Tracker(shutil.copytree(recorded, Path("end").absolute()), None) as tracker:
         run = tracker.reader.runs(store.KIND, "sweep")[0].id
-        publish_tables(tracker, run, Path("end"), NAME)
+        publish_tables(tracker, run, NAME)
         logged = tracker.client.list_artifacts(run, "tables")
     shown = capsys.readouterr().out
     assert shown.startswith("\nfull won") and "on the test set (seeds were not varied)" in shown
@@ -234,6 +234,6 @@ def test_a_space_with_no_finished_trial_is_not_left_out_in_silence(cli, monkeypa
     for name in ("first", "second"):
         sweep = runs.sweep(name, {"a": {}}, space="mine", status="FAILED")
         runs.trial(sweep, "a", 0.5, status="FAILED")
-    monkeypatch.setattr("medcycle.harness.commands.results.open_reader", lambda *_: runs)
+    monkeypatch.setattr("medcycle.harness.commands.showing.open_reader", lambda *_: runs)
     done = cli("tables", "--format", "markdown")
     assert done.stderr == "Warning: second is left out: no sweep of mine has a finished trial.\n"

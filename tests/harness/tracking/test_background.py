@@ -56,7 +56,7 @@ def test_a_store_that_drops_calls_and_loses_answers_costs_no_metric(sweep, runs_
 
 
 def test_a_store_that_stays_away_ends_the_wait_and_a_refusal_is_not_waited_for(monkeypatch):
-    monkeypatch.setattr(background, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(background, "WAIT_SECONDS", 0)
     away = background.Writer()
     away.add(Mock(side_effect=requests.ConnectionError("refused")))
     with pytest.raises(ConnectionError, match="still away"):

@@ -13,7 +13,7 @@ PAGE = "<html><style>p {}</style><body><h1>%s</h1></body></html>"
 @pytest.fixture(autouse=True)
 def no_patience(monkeypatch):
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
-    monkeypatch.setattr(background, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(background, "WAIT_SECONDS", 0)
 
 
 @pytest.mark.parametrize(
@@ -27,11 +27,11 @@ def no_patience(monkeypatch):
 )
 def test_a_lasting_refusal_is_quoted_and_not_waited_for(status, body, said):
     with answering(status, body) as uri, pytest.raises(background.StoreRefuses) as refusal:
-        background.patiently(lambda: MlflowClient(uri).set_tag("a" * 32, "key", "value"))
+        background.with_retries(lambda: MlflowClient(uri).set_tag("a" * 32, "key", "value"))
     assert said in str(refusal.value) and "<h1>" not in str(refusal.value)
 
 
 @pytest.mark.parametrize("status", [429, 500, 502, 503])
 def test_an_outage_is_waited_for(status):
     with answering(status, PAGE % "Later") as uri, pytest.raises(background.StoreAway):
-        background.patiently(lambda: MlflowClient(uri).get_experiment_by_name(store.EXPERIMENT))
+        background.with_retries(lambda: MlflowClient(uri).get_experiment_by_name(store.EXPERIMENT))

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from medcycle.errors import InputError
-from medcycle.harness.trial.faults import can_pass
+from medcycle.harness.trial.faults import is_transient
 from medcycle.harness.trial.messages import MARK
 from medcycle.model.training.tensor_files import read_header
 from medcycle.results import store
@@ -117,7 +117,7 @@ def test_a_checkpoint_that_cannot_be_opened_just_now_is_a_fault_that_can_pass(mo
     monkeypatch.setattr(Path, "open", Mock(side_effect=OSError(errno.EIO, "Input/output error")))
     with pytest.raises(InputError) as refusal:
         read_header(Path("last.safetensors"))
-    assert can_pass(refusal.value)
+    assert is_transient(refusal.value)
 
 
 @pytest.mark.usefixtures("fake_trials")

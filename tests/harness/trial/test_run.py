@@ -53,7 +53,9 @@ def test_a_failure_says_where_it_was_raised_without_quoting_anything(monkeypatch
     monkeypatch.setattr("medcycle.harness.trial.gpu.claim", learn)
     trial = Trial(number=0, name="", config=tiny_config(), place=Place("."), tested=False)
     (failure,) = run_trial(trial, None, None)
-    assert failure.place == f"KeyError in learn (test_run.py:{learn.__code__.co_firstlineno + 1})"
+    assert (
+        failure.raised_at == f"KeyError in learn (test_run.py:{learn.__code__.co_firstlineno + 1})"
+    )
     assert "a sentence of a report" in failure.cause
 
 

@@ -1,11 +1,12 @@
-"""The commands that read recorded runs. None needs torch or Ray, and none writes to the store."""
+"""The commands that show recorded runs. None needs torch or Ray, or writes to the store."""
 
+import json
 import os
 import re
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Exit, Option, echo
 
 from medcycle.errors import InputError, unknown_name
 from medcycle.harness.commands import options
@@ -159,8 +160,26 @@ def rating_table(
 
 
 def _kinds(formats: str) -> list[str]:
+    """Parses --format into a list of known formats."""
     kinds = [kind.strip().lower() for kind in formats.split(",")]
     for kind in kinds:
         if kind not in ALL_FORMATS.split(","):
             raise unknown_name("format", kind, ALL_FORMATS.split(","))
     return kinds
+
+
+def status(
+    sweep: Annotated[
+        str | None, Argument(help="Show this sweep's trials. Default: list the sweeps.")
+    ] = None,
+    out: options.Out = options.DEFAULT_OUT,
+    as_json: options.Json = False,
+) -> None:
+    """Show how far sweeps have come, and why trials failed."""
+    from medcycle.harness.showing.status import read_status, show_status
+
+    sweeps = read_status(out, sweep)
+    if as_json:
+        echo(json.dumps(sweeps, indent=2))
+    else:
+        show_status(sweeps, every_trial=bool(sweep))
