@@ -6,8 +6,9 @@ BIN := $(CURDIR)/.venv/bin
 sweep: .venv/.installed
 	$(BIN)/python run_sweep.py --space ablation_losses --seeds 1
 
+# In the order of the folders, so that the slow files in harness/ start early.
 test: lint
-	CUDA_VISIBLE_DEVICES= $(BIN)/pytest tests --numprocesses 2 --dist loadfile
+	CUDA_VISIBLE_DEVICES= $(BIN)/pytest tests --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # mypy and import-linter read folders, not pyproject.toml's mapping, so they get the installed layout.
 lint: .venv/.installed

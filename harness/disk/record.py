@@ -79,6 +79,7 @@ class Record:
         return (self.folder / MANIFEST_FILE).is_file()
 
     def manifest(self) -> Manifest:
+        """Reads the manifest. It refuses one that a newer medcycle wrote."""
         file = self.folder / MANIFEST_FILE
         if _read(_Versioned, file).format > FORMAT:
             raise InputError(f"{self.folder} was written by a newer medcycle. Upgrade to open it.")
@@ -98,6 +99,7 @@ class Record:
         write_json(self.folder / SKIPPED, skipped)
 
     def save(self, part: Manifest | Entry) -> None:
+        """Writes the manifest, or one trial's entry, atomically."""
         name = MANIFEST_FILE if isinstance(part, Manifest) else f"record/{part.number:04}.json"
         write_whole(self.folder / name, part.model_dump_json(indent=1))
 

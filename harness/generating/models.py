@@ -30,6 +30,7 @@ def load_model(
 
 
 def _find(model: str | os.PathLike[str], runs: Path, tracking_uri: str | None) -> Reporter:
+    """Loads a model from a folder if the name is one, and else from MLflow's store."""
     name = os.fspath(model)
     path = Path(model).expanduser()
     if path.exists():
@@ -58,6 +59,7 @@ def _from_run(name: str, reader: Reader) -> Reporter:
 
 
 def _from_uri(uri: str, tracking_uri: str) -> Reporter:
+    """Downloads a `runs:/` or `models:/` URI, and loads the checkpoint in it."""
     from mlflow import MlflowException, artifacts
 
     with TemporaryDirectory() as folder:

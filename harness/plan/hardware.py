@@ -15,6 +15,8 @@ from medcycle.model.networks.devices import default_device, uses_bf16
 
 
 class Machine(NamedTuple):
+    """The cores and GPUs of one node."""
+
     cores: int
     gpus: int
 

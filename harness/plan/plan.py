@@ -66,6 +66,7 @@ class Plan:
 
     @property
     def ranking(self) -> Ranking:
+        """The rule that orders this sweep's trials on validation."""
         return Ranking(self.objectives, lower_is_better(), self.base.score.defect_limit)
 
     @property

@@ -121,6 +121,7 @@ class Space(YamlSection):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        """Refuses keys that do not go together, and a grid that is too large."""
         if not (self.arms or self.grid or self.search):
             raise ValueError("A search space needs 'arms', 'grid' or 'search'.")
         if not self.search and (given := [k for k in SEARCH_KEYS if k in self.model_fields_set]):
@@ -138,6 +139,7 @@ class Space(YamlSection):
         return self
 
     def _check_objective(self) -> None:
+        """Refuses an objective that is unknown, is a test score, or does not suit ASHA."""
         _no_repeats(self.objective)
         for metric in self.objective:
             if metric.lower().startswith("test"):

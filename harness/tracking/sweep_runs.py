@@ -71,6 +71,7 @@ class SweepRuns:
             self.tracker.log(run, one.shuffled.metrics, store.control_prefix(name, "shuffled"))
 
     def has_controls(self) -> bool:
+        """Returns True if the sweep's controls are logged in full."""
         return CONTROLS_DONE in self.tracker.client.get_run(self.run).data.tags
 
     def write_controls(self, controls: Sequence[ScoredControls], final: bool = True) -> None:
