@@ -119,6 +119,8 @@ def test_a_tracker_behind_a_login_page(doctor):
 
 
 def test_a_tracker_that_refuses_a_checkpoint(doctor, remote_store, monkeypatch):
+    assert "the sweep will make" in doctor(verdict="ok")["Tracker"]
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{Path('runs/mlflow.db').absolute()}")
     assert "took a file of" in doctor(verdict="ok")["Tracker"]
     assert [file.stat().st_size for file in Path("runs").rglob("zeros")] == [0]
     monkeypatch.setattr("mlflow.MlflowClient.log_artifact", Mock(side_effect=OSError("413")))
