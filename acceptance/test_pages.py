@@ -9,7 +9,7 @@ import pytest
 
 from acceptance.common import BIN, OWN_PROCESSES
 from acceptance.test_results import BROWSER
-from medcycle.harness.tracking.pages import DESCRIPTION
+from medcycle.harness.tracking.descriptions import DESCRIPTION
 from medcycle.results import store
 from medcycle.results.recorded.readers import connect
 from medcycle.results.recorded.sweeps import all_sweeps

@@ -11,7 +11,7 @@ from pycocoevalcap.bleu.bleu import Bleu
 
 import medcycle
 from medcycle.errors import InputError
-from medcycle.harness.scoring.radeval_bridge import INSTALL, SCORERS
+from medcycle.harness.scoring.other_tools import INSTALL, SCORERS
 
 WRITTEN = ["no pleural effusion or pneumothorax .", "", "the heart is mildly enlarged today ."]
 TRUE = [

@@ -21,9 +21,8 @@ from medcycle.harness.disk.storage import Place
 from medcycle.harness.plan.plan import make_plan
 from medcycle.harness.plan.space import load_space
 from medcycle.harness.scoring.trials import open_scorers
-from medcycle.harness.trial.image_controls import write_image_controls
 from medcycle.harness.trial.messages import REPORTS, Outcome, Trial
-from medcycle.harness.trial.run import run_trial
+from medcycle.harness.trial.run import run_trial, write_image_controls
 from medcycle.model.data.corpus.parts import Corpus
 from medcycle.model.data.prepare import training_vocabulary
 from medcycle.model.scoring.controls import score_controls, score_shuffled

@@ -23,7 +23,7 @@ from medcycle.harness.disk.record import Record
 from medcycle.harness.disk.source import RunSnapshot
 from medcycle.harness.plan.request import SWEEP_ONLY, Request, as_strings
 from medcycle.harness.sweep.start import start
-from medcycle.harness.tracking.reading import open_reader
+from medcycle.harness.tracking.location import open_reader
 
 if TYPE_CHECKING:
     from medcycle.harness.scoring.report_pairs import Aligned
@@ -81,7 +81,7 @@ def load(
     `model` is a checkpoint's folder, an MLflow URI, SWEEP for its best trial, or SWEEP/TRIAL.
     All but the first are looked for under `runs`, a sweep's --out, or at `tracking_uri`.
     """
-    from medcycle.harness.generating.models import load_model
+    from medcycle.harness.generating import load_model
 
     return load_model(model, Path(runs), tracking_uri, as_strings(plugin))
 

@@ -10,7 +10,7 @@ import typer
 
 from medcycle import __version__
 from medcycle.errors import InputError
-from medcycle.harness.commands import data, generate, graph, scoring, showing, sweep
+from medcycle.harness.commands import data, graph, reports, showing, sweep
 from medcycle.harness.console import complain
 from medcycle.harness.disk.source import RunSnapshot
 
@@ -26,10 +26,10 @@ for command in (
     sweep.prepare,
     sweep.doctor,
     showing.status,
-    scoring.evaluate,
-    generate.generate,
-    scoring.score,
-    scoring.label,
+    reports.evaluate,
+    reports.generate,
+    reports.score,
+    reports.label,
     showing.tables,
     showing.report,
     showing.export,

@@ -263,7 +263,7 @@ def _check_name(one: registry.Addition) -> None:
 def _check_shape(one: registry.Addition) -> None:
     """Tries a metric on sample reports, or builds a method's settings, to find faults early.
 
-    `plan/rehearsal.py` tries losses and methods on real data.
+    `plan/prepare.py` tries losses and methods on real data.
     """
     if one.kind == "metric":
         from medcycle.model.scoring.scorer import plugin_values

@@ -11,7 +11,7 @@ from typer import Argument, Exit, Option, echo
 from medcycle.errors import InputError, unknown_name
 from medcycle.harness.commands import options
 from medcycle.harness.console import console, warn
-from medcycle.harness.tracking.reading import open_reader, store_uri
+from medcycle.harness.tracking.location import open_reader, store_uri
 from medcycle.results.recorded.readers import Database
 
 Sweeps = Annotated[

@@ -191,6 +191,6 @@ def _start(flags: dict[str, Any]) -> None:
 
 def node(context: typer.Context) -> None:
     """Start a node of a Ray cluster: `ray start` with its flags, less its calls home."""
-    from medcycle.harness.cluster.session import start_node
+    from medcycle.harness.cluster import start_node
 
     start_node(context.args)

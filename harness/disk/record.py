@@ -113,3 +113,20 @@ def _read(kind: Any, file: Path) -> Any:
         return kind.model_validate_json(file.read_bytes())
     except (OSError, ValidationError) as error:
         raise InputError(f"{file} is not a readable part of a sweep's record.") from error
+
+
+def repair_storage(record: Record) -> None:
+    """Updates a sweep's --storage path if it lay inside --out and has moved with it.
+
+    The caller holds the sweep's lock.
+    """
+    manifest = record.manifest()
+    out = record.folder.parents[1]
+    if not manifest.storage or "://" in manifest.storage:
+        return
+    parts = Path(manifest.storage).parts[1:]
+    for inside in (out.joinpath(*parts[start:]) for start in range(len(parts) + 1)):
+        if (inside / manifest.storage_name(record.folder)).is_dir():
+            if str(inside) != manifest.storage:
+                record.save(manifest.model_copy(update={"storage": str(inside)}))
+            return

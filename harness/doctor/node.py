@@ -4,11 +4,12 @@ import os
 import platform
 import resource
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import Literal
 
 import numpy as np
 import torch
@@ -16,7 +17,6 @@ import torch
 from medcycle.errors import InputError
 from medcycle.harness import plugins
 from medcycle.harness.disk.storage import Place
-from medcycle.harness.doctor.checks import Check, attempt
 from medcycle.harness.plan.estimate import Speed, free_bytes, measure, size
 from medcycle.harness.trial import gpu
 from medcycle.harness.trial.messages import MARK
@@ -30,10 +30,32 @@ from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.devices import default_device, uses_bf16
 from medcycle.model.networks.pretrained import weights_file
 from medcycle.model.training.compiling import CURE, compile_fault
+from medcycle.results.store import without_password
 
+Verdict = Literal["ok", "warning", "FAULT"]
 SAMPLED_IMAGES = 512
 SAME_PATH = "Mount it at the same path on every node"
 PREPARE = "Run `medcycle prepare` with the same flags"
+
+
+@dataclass(frozen=True)
+class Check:
+    """What one check found, and how to mend it if it is a fault."""
+
+    name: str
+    verdict: Verdict
+    found: str
+    cure: str = ""
+
+
+def attempt(name: str, look: Callable[[], str | Check], cure: str = "") -> Check:
+    """Runs `look`, and returns what it found as a check. An exception becomes a fault."""
+    try:
+        found = look()
+    except Exception as error:
+        kind = "" if isinstance(error, InputError | OSError) else f"{type(error).__name__}: "
+        return Check(name, "FAULT", without_password(f"{kind}{error}".strip())[:1000], cure)
+    return found if isinstance(found, Check) else Check(name, "ok", found)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,39 +1,56 @@
-"""Runs every check for a sweep's flags, and shows what they found."""
+"""Runs every check for a sweep's flags, and shows what they found.
+
+The checks here are of the machine that drives the sweep, which alone tracks runs and scores the
+test split.
+"""
 
 import json
 import secrets
 import socket
+import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from filelock import FileLock
 from rich.table import Table
 from rich.text import Text
 
 from medcycle import __version__
 from medcycle.errors import InputError
 from medcycle.harness import plugins
-from medcycle.harness.cluster.session import on_each_node
+from medcycle.harness.cluster import on_each_node
 from medcycle.harness.console import console
 from medcycle.harness.disk.out import out_folder, writable_folder
 from medcycle.harness.disk.source import FOLDER, Source, code_tags
 from medcycle.harness.disk.storage import Place, storage_root
-from medcycle.harness.doctor import driver
-from medcycle.harness.doctor.checks import Check, attempt
-from medcycle.harness.doctor.node import NodeJob, NodeReport, examine, system
-from medcycle.harness.plan.estimate import STEPS, Forecast, arms_to_time, largest_searched, project
+from medcycle.harness.doctor.node import Check, NodeJob, NodeReport, attempt, examine, system
+from medcycle.harness.plan.estimate import (
+    STEPS,
+    Forecast,
+    arms_to_time,
+    free_bytes,
+    largest_searched,
+    project,
+    size,
+)
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.plan.prepare import check_inputs
 from medcycle.harness.plan.request import Request
 from medcycle.harness.sweep.display import show_plan
 from medcycle.harness.sweep.planning import plan_of
 from medcycle.harness.sweep.start import plugins_of
+from medcycle.harness.tracking.client import Tracker
+from medcycle.harness.tracking.location import has_store
 from medcycle.harness.trial.messages import MARK
 from medcycle.model import gpu_use
+from medcycle.model.data.images.pixel_cache import training_pixels
 from medcycle.model.progress import duration
+from medcycle.model.scoring.meteor import Meteor, MeteorUnavailable
+from medcycle.results import store
 
 WAIT_SECONDS = 600  # for a node's answer
 COLOURS = {"ok": "green", "warning": "yellow", "FAULT": "red"}
@@ -108,13 +125,13 @@ def _run_checks(plan: Plan, request: Request, found: Diagnosis) -> None:
     timed = [node.speeds for node in found.nodes.values() if len(node.speeds) == len(job.configs)]
     weights = max((speed.weight_bytes for speeds in timed for speed in speeds.values()), default=1)
     found.driver += [
-        driver.locks_check(out, plan.cache),
-        driver.tracker_check(out, request.tracking_uri, weights),
-        driver.java_check(plan),
+        _locks_check(out, plan.cache),
+        _tracker_check(out, request.tracking_uri, weights),
+        _java_check(plan),
     ]
     if timed:
         slowest = max((project(plan, speeds) for speeds in timed), key=lambda p: p.trial_seconds)
-        found.driver.append(driver.disk_check(plan, out, root, slowest))
+        found.driver.append(_disk_check(plan, out, root, slowest))
         found.projection = slowest
         if hardware.gpus_per_trial:
             # Timed alone, a trial had the whole card, so sharing one saves no GPU time here.
@@ -179,3 +196,95 @@ def show_diagnosis(found: Diagnosis) -> None:
             f"trial and {forecast.total} in all.{untimed}"
         )
     console.print(f"Faults: {found.faults}." if found.faults else "No fault found.")
+
+
+def _locks_check(out: Path, cache: Path) -> Check:
+    """Checks that files can be locked in the --out and --cache folders."""
+
+    def look() -> str:
+        for folder in (cache, out):
+            with TemporaryDirectory(prefix=".doctor-", dir=folder) as scratch:
+                FileLock(Path(scratch, "lock"), timeout=30).acquire().lock.release()
+                with closing(sqlite3.connect(Path(scratch, "test.db"))) as database:
+                    database.execute("CREATE TABLE written (anything)")
+        return "files can be locked in --out and --cache, as SQLite and the caches need"
+
+    cure = "Put --out and --cache on a file system with locks. Lustre needs the mount option flock."
+    return attempt("Locks", look, cure)
+
+
+def _tracker_check(out: Path, uri: str | None, checkpoint_bytes: int) -> Check:
+    """Checks that MLflow's store opens, and that a remote one accepts a checkpoint's size."""
+
+    def look() -> str:
+        if not has_store(out, uri):
+            return f"the sweep will make {out / store.DATABASE}"
+        with Tracker(out, uri) as tracker:
+            if not tracker.remote:
+                return f"{store.without_password(tracker.uri)} opens"
+            _upload(tracker, checkpoint_bytes)
+            return f"{store.without_password(tracker.uri)} took a file of {size(checkpoint_bytes)}"
+
+    cure = (
+        "Check --tracking-uri and MLFLOW_TRACKING_USERNAME, _PASSWORD or _TOKEN. A proxy before "
+        "the server must let a checkpoint through."
+    )
+    return attempt("Tracker", look, cure)
+
+
+def _upload(tracker: Tracker, count: int) -> None:
+    """Uploads `count` zero bytes to a new run, and then deletes the run."""
+    try:
+        run = tracker.start("doctor", "doctor", parameters={}, tags={})
+        try:
+            with TemporaryDirectory() as folder:
+                for length in (count, 0):  # MLflow keeps a deleted run's files
+                    file = Path(folder, "zeros")
+                    with file.open("wb") as opened:
+                        opened.truncate(length)
+                    tracker.client.log_artifact(run, str(file))
+        finally:
+            tracker.end(run, "FINISHED")
+            tracker.client.delete_run(run)
+    except Exception as error:  # MLflow passes on its libraries' errors as they are
+        raise OSError(store.reason(error)) from error
+
+
+def _java_check(plan: Plan) -> Check:
+    """Checks that METEOR runs. Its absence is a fault only if the table has that column."""
+    try:
+        with closing(Meteor()) as meteor:
+            meteor.counts(["no effusion"], ["no effusion"])
+    except MeteorUnavailable as error:
+        if "meteor" in plan.columns and plan.is_tested:
+            cure = "The table has a METEOR column. Load or install Java, or drop that column."
+            return Check("Java", "FAULT", str(error), cure)
+        return Check("Java", "warning", str(error))
+    return Check("Java", "ok", "METEOR runs")
+
+
+def _disk_check(plan: Plan, out: Path, storage: str, projected: Forecast) -> Check:
+    """Checks that each disk has room for the forecast checkpoints and caches."""
+    files = {
+        training_pixels(plan.selection(config).images, config.image, plan.cache).file
+        for config in plan.configs.values()
+    }
+    if any(config.image.frozen for config in plan.configs.values()):
+        files |= set(plan.cache.glob("features-*/*.npy"))
+    present = sum(file.stat().st_size for file in files if file.exists())
+    half = projected.checkpoint_bytes / 2  # the trials' own files, and MLflow's copies
+    needs = [(out, half), (plan.cache, max(0, projected.cache_bytes - present))]
+    if "://" not in storage:
+        needs.append((Path(storage), half))
+    disks: dict[int, tuple[Path, float]] = {}
+    for folder, needed in needs:
+        disk = folder.stat().st_dev
+        first, before = disks.get(disk, (folder, 0))
+        disks[disk] = first, before + needed
+    found = "; ".join(
+        f"{folder} needs about {size(needed)} and has {size(free_bytes(folder))}"
+        for folder, needed in disks.values()
+    )
+    if any(needed > free_bytes(folder) for folder, needed in disks.values()):
+        return Check("Disk", "FAULT", found, "Make room, or move --out, --storage or --cache.")
+    return Check("Disk", "ok", found)

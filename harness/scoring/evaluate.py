@@ -18,20 +18,19 @@ from medcycle.errors import InputError, examples
 from medcycle.harness.console import console, warn
 from medcycle.harness.disk.out import check_name, new_sweep_folder
 from medcycle.harness.plan.data_flags import Sources
-from medcycle.harness.scoring.controls import score_all_controls
 from medcycle.harness.scoring.stored import (
+    TrainedData,
     config_of,
     first_arm_settings,
     first_arm_vocabulary,
     stored_tests,
+    trained_data,
 )
-from medcycle.harness.scoring.trained_data import TrainedData, trained_data
-from medcycle.harness.scoring.trials import open_scorers, score_trial
+from medcycle.harness.scoring.trials import open_scorers, score_all_controls, score_trial
 from medcycle.harness.showing.publish import publish_tables
 from medcycle.harness.tracking.client import Tracker
-from medcycle.harness.tracking.scores import Scored, ScoredControls
-from medcycle.harness.tracking.sweep_runs import SweepRuns
-from medcycle.harness.tracking.tags import tested_tags
+from medcycle.harness.tracking.descriptions import tested_tags
+from medcycle.harness.tracking.sweep_runs import Scored, ScoredControls, SweepRuns
 from medcycle.harness.trial.messages import Reports
 from medcycle.harness.trial.protocol import describe_changes
 from medcycle.model.checkpoints import Checkpoint

@@ -1,21 +1,27 @@
-"""Scores anyone's reports, tests them against a recorded run, and records the scores."""
+"""Scores anyone's reports, tests them against a recorded run, and records or prints the scores."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
+from rich import box
+from rich.table import Table
 
 from medcycle.errors import InputError, examples, unknown_name
 from medcycle.harness import plugins
+from medcycle.harness.console import console
 from medcycle.harness.disk.out import out_folder
 from medcycle.harness.scoring.other_tools import other_tools
 from medcycle.harness.scoring.report_files import in_order_of, row_numbers
 from medcycle.harness.scoring.report_pairs import Aligned, equal_count
+from medcycle.model.labels.schema import OBSERVATIONS
 from medcycle.model.scoring.cleaning import clean_report
+from medcycle.model.scoring.clinical import OBSERVATION_KEYS
+from medcycle.model.scoring.defects import RULES
 from medcycle.model.scoring.intervals import paired_test
 from medcycle.model.scoring.scorecard import scorecard
 from medcycle.model.scoring.scorer import R2GEN_LIMITS, Conventions, ReferenceCut, Scorer, Scores
@@ -26,6 +32,12 @@ from medcycle.tabular import csv_text
 
 if TYPE_CHECKING:
     from medcycle.harness.tracking.client import Tracker
+
+HEADLINE = (
+    "bleu_1 bleu_2 bleu_3 bleu_4 meteor rouge_l cider sacrebleu ce_precision ce_recall ce_f1 "
+    "micro_f1_14 micro_f1_5 example_f1_14 findings_f1 findings_lift normal_recall distinct_share "
+    "copied_share"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,7 +156,7 @@ def _unscored_metrics(scores: Scores) -> list[str]:
 
 def _record(tracker: "Tracker", name: str, test_set: str, aligned: Aligned, scores: Scores) -> str:
     """Stores another system's reports and scores as a run of their own. Returns its id."""
-    from medcycle.harness.tracking.scores import log_scores
+    from medcycle.harness.tracking.sweep_runs import log_scores
 
     ids = aligned.ids or row_numbers(len(aligned.reports))
     table = pl.DataFrame({"id": ids, "report": aligned.reports, "reference": aligned.references})
@@ -211,3 +223,49 @@ def _recorded_reports(
             "`medcycle data references` exports the ones that it used."
         )
     return test_set, reports
+
+
+def show_scores(card: Mapping[str, Any], added: Mapping[str, bool]) -> None:
+    """Prints a scorecard. `added` are the user's own metrics, each with whether lower is better."""
+    metrics = card["metrics"]
+    other = card.get("against")
+    extra = ("The run", "Difference", "95% interval", "p") if other else ()
+    table = _table("Metric", "Score", "95% interval", *extra)
+    for name in (name for name in (*HEADLINE.split(), *RULES, *added) if name in metrics):
+        heading = f"{name} (cost)" if added.get(name) else name
+        row = [heading, f"{metrics[name]:z.3f}", _interval(card["intervals"].get(name))]
+        if other and (test := other["tests"].get(name)):
+            row += [f"{other['metrics'][name]:z.3f}", f"{test['difference']:+z.3f}"]
+            row += [_interval(test["interval"]), f"{test['p']:.3f}"]
+        table.add_row(*row)
+    observations = _table("Observation", "Support", "Precision", "Recall", "F1")
+    for name, key in zip(OBSERVATIONS, OBSERVATION_KEYS, strict=True):
+        values = [metrics.get(f"{key}_{measure}") for measure in ("precision", "recall", "f1")]
+        cells = ["-" if value is None else f"{value:.3f}" for value in values]
+        observations.add_row(name, f"{metrics[f'{key}_support']:.0f}", *cells)
+
+    console.print(
+        f"{card['reports']:,} reports of {card['resampled_groups']:,} patients or studies"
+        + (f", against {other['run']}" if other else "")
+    )
+    console.print(table, observations)
+    lines = [
+        f"Signature: {card['signature']}",
+        f"sacreBLEU: {card['sacrebleu_signature']}",
+        f"Defect rules: {card['defect_rules']}",
+    ]
+    lines += [f"Warning: {warning}" for warning in card["warnings"]]
+    if "recorded" in card:
+        lines.append(f"Recorded in MLflow as run {card['recorded']}.")
+    console.print(*lines, sep="\n", soft_wrap=True)
+
+
+def _table(first: str, *others: str) -> Table:
+    table = Table(first, box=box.HORIZONTALS, pad_edge=False, padding=(0, 1, 0, 0))
+    for heading in others:
+        table.add_column(heading, justify="right", overflow="fold")
+    return table
+
+
+def _interval(bounds: tuple[float, float] | None) -> str:
+    return f"{bounds[0]:z.3f} to {bounds[1]:z.3f}" if bounds else ""

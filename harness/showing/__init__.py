@@ -1,1 +1,1 @@
-"""Shows what is recorded: tables, the HTML page, scorecards, a sweep's status and MLflow's UI."""
+"""Shows what is recorded: tables, the HTML page, a sweep's status and MLflow's UI."""

@@ -5,7 +5,7 @@ from mlflow.entities import RunTag
 from medcycle.harness.console import console
 from medcycle.harness.disk.out import write_files
 from medcycle.harness.tracking.client import Tracker
-from medcycle.harness.tracking.pages import DESCRIPTION, as_text, fenced
+from medcycle.harness.tracking.descriptions import DESCRIPTION, as_text, fenced
 from medcycle.results import outputs, store
 from medcycle.results.formats import html, plain
 from medcycle.results.formats.terminal import terminal

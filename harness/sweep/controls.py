@@ -8,17 +8,16 @@ from collections.abc import Mapping
 
 from medcycle.harness.console import warn
 from medcycle.harness.plan.plan import Plan
-from medcycle.harness.scoring.controls import (
+from medcycle.harness.scoring.trials import (
     NO_IMAGE_CONTROLS,
     score_blind_controls,
     with_image_controls,
 )
 from medcycle.harness.sweep.scheduler import Scheduler
 from medcycle.harness.tracking.background import Writer
-from medcycle.harness.tracking.scores import ScoredControls
-from medcycle.harness.tracking.sweep_runs import SweepRuns
-from medcycle.harness.trial.image_controls import has_image_controls
+from medcycle.harness.tracking.sweep_runs import ScoredControls, SweepRuns
 from medcycle.harness.trial.messages import ControlReports, Failure, Message
+from medcycle.harness.trial.run import has_image_controls
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.scoring.scorer import Scorer
 

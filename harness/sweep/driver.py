@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from medcycle.harness.cluster import ray_session
 from medcycle.harness.disk.record import Entry, Manifest
 from medcycle.harness.disk.source import FOLDER
 from medcycle.harness.disk.storage import Place
@@ -27,6 +28,7 @@ from medcycle.harness.trial.messages import (
     Point,
     Trial,
 )
+from medcycle.harness.trial.run import run_trial
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.prepare import reuse_key
 from medcycle.model.files import digest
@@ -65,7 +67,7 @@ class Driver:
         self._code = manifest.code_tags[store.CODE]
         self._finished = FinishedTrials(folder.parents[1])
         self._failed_cards = set[str]()
-        self.source = folder / FOLDER
+        self._source = folder / FOLDER
         self._place = Place(str(folder), "trials")
         if manifest.storage:
             self._place = Place(manifest.storage, manifest.storage_name(folder))
@@ -77,6 +79,21 @@ class Driver:
             partial(self._runs.unrecorded, list(self._scheduler.entries.values()))
         ):
             self._after_end(entry, self._trial(entry))
+
+    def run_here(self) -> None:
+        """Runs the trials one after another in this process."""
+        while trial := self.next_trial():
+            for message in run_trial(trial, self._plan.corpus, self._plan.unreadable):
+                if not self.receive(trial, message):
+                    break
+
+    def run_on_ray(self) -> None:
+        """Runs the trials with Ray Tune. It starts no Ray if there are none."""
+        if first := self.next_trial():
+            with ray_session(self._plan.hardware, self._source) as scratch:
+                from medcycle.harness.sweep.tune import tune_trials
+
+                tune_trials(self._plan, self, first, scratch)
 
     def next_trial(self) -> Trial | None:
         """Returns the next trial or the controls' job, or None if nothing can start now."""
@@ -113,7 +130,10 @@ class Driver:
         return None
 
     def receive(self, trial: Trial, *messages: Message) -> bool:
-        """Handles a trial's messages. Returns True if the trial is to go on."""
+        """Handles a trial's messages. Returns True if the trial is to go on.
+
+        All but the last message are points of losses alone.
+        """
         message = messages[-1]
         if isinstance(message, Failure):
             self._stop_for_a_bad_gpu(trial, message)
@@ -149,7 +169,7 @@ class Driver:
     def publish_best(self) -> None:
         """Queues the logging of the best trial as an MLflow model."""
         if entry := self._scheduler.best():
-            package = self.source / "medcycle"
+            package = self._source / "medcycle"
             self._writer.add(partial(self._runs.write_model, self._trial(entry), package))
 
     def add_controls(self) -> None:

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from medcycle.harness.cluster.session import cluster_hardware
+from medcycle.harness.cluster import cluster_hardware
 from medcycle.harness.disk.record import Record
+from medcycle.harness.hardware import detect
 from medcycle.harness.plan import estimate
 from medcycle.harness.plan.data_flags import Sources
-from medcycle.harness.plan.hardware import detect
 from medcycle.harness.plan.plan import Plan, make_plan
 from medcycle.harness.plan.request import Request
 from medcycle.harness.plan.space import SINGLE_RUN, load_space

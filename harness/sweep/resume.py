@@ -14,9 +14,8 @@ from medcycle.errors import InputError, examples
 from medcycle.harness import plugins
 from medcycle.harness.console import console, warn
 from medcycle.harness.disk import locks
-from medcycle.harness.disk.moved import repair_storage
 from medcycle.harness.disk.out import folder_name, new_sweep_folder
-from medcycle.harness.disk.record import Manifest, Record
+from medcycle.harness.disk.record import Manifest, Record, repair_storage
 from medcycle.harness.disk.source import FOLDER, RunSnapshot, Source, code_tags
 from medcycle.harness.plan.request import Request
 from medcycle.harness.plan.yaml_files import dotted

@@ -16,14 +16,13 @@ from medcycle.harness.plan.prepare import fill_caches
 from medcycle.harness.plan.request import Request
 from medcycle.harness.scoring.trials import open_scorers
 from medcycle.harness.showing.publish import publish_tables
-from medcycle.harness.sweep import workers
 from medcycle.harness.sweep.display import SweepProgress, show_plan, show_summary
 from medcycle.harness.sweep.driver import Driver
 from medcycle.harness.sweep.resume import begin, check_unchanged, extended, holding, new_folder
 from medcycle.harness.sweep.scheduler import Scheduler
 from medcycle.harness.tracking.background import Writer, with_retries
 from medcycle.harness.tracking.client import Tracker
-from medcycle.harness.tracking.tags import definition
+from medcycle.harness.tracking.descriptions import definition
 from medcycle.harness.tracking.training_runs import TrainingRuns
 from medcycle.model.data.prepare import training_vocabulary
 from medcycle.model.methods import method_class
@@ -122,8 +121,8 @@ def _run(
                 )
                 writer.add(partial(runs.define, definition(plan, scheduler.finalists())))
                 driver.catch_up()
-                run_trials = workers.run_here if request.space is None else workers.run_on_ray
-                run_trials(plan, driver)
+                run_trials = driver.run_here if request.space is None else driver.run_on_ray
+                run_trials()
                 driver.tidy()
                 driver.publish_best()
             succeeded = all(entry.state != "failed" for entry in entries)

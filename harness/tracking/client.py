@@ -16,10 +16,9 @@ from mlflow.entities import Metric, Param, Run
 
 from medcycle.errors import InputError
 from medcycle.harness.disk.locks import join_writers
-from medcycle.harness.disk.moved import repair_store
 from medcycle.harness.disk.out import out_folder
 from medcycle.harness.disk.source import code_tags
-from medcycle.harness.tracking.reading import has_store, store_uri
+from medcycle.harness.tracking.location import has_store, repair_store, store_uri
 from medcycle.model.files import write_whole, written_atomically
 from medcycle.results import store
 from medcycle.results.recorded.readers import Database, Reader, Server

@@ -16,20 +16,17 @@ from medcycle.harness.disk.record import Entry, Manifest
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.serving import save_model
 from medcycle.harness.tracking.client import Tracker
-from medcycle.harness.tracking.pages import (
+from medcycle.harness.tracking.descriptions import (
     DESCRIPTION,
-    save_views,
-    sweep_description,
-    trial_description,
-)
-from medcycle.harness.tracking.scores import Scored, cases_csv, cases_text
-from medcycle.harness.tracking.sweep_runs import SweepRuns
-from medcycle.harness.tracking.tags import (
     DEVICE,
     datasets,
+    save_views,
+    sweep_description,
     sweep_tags,
+    trial_description,
     trial_tags,
 )
+from medcycle.harness.tracking.sweep_runs import Scored, SweepRuns, cases_csv, cases_text
 from medcycle.harness.trial.messages import BEST, HISTORY, REPORTS, Point, Trial
 from medcycle.model.methods import method_class
 from medcycle.results import store

@@ -3,8 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -138,26 +137,17 @@ class _File(Generic[T]):
 
 
 HISTORY = _File("history.json", list[Point])
+
+
 KEY = _File("key.json", str)  # of the finished trial that lies there
+
+
 MARK = _File("shared.json", str)
+
+
 REPORTS = _File("reports.json", Reports)
 
 
 def is_trained(history: Sequence[Point] | None) -> bool:
     """Returns True if a history reaches the last training step."""
     return bool(history and history[-1].step == history[-1].total_steps)
-
-
-class TrialQueue(Protocol):
-    """What the code that runs trials needs of the driver."""
-
-    source: Path  # the sweep's snapshot
-
-    def next_trial(self) -> Trial | None:
-        """Returns the next trial, or None if none can start now."""
-
-    def receive(self, trial: Trial, *messages: Message) -> bool:
-        """Takes a trial's messages, and returns True if the trial is to go on.
-
-        All but the last message are points of losses alone.
-        """

@@ -10,7 +10,7 @@ import shutil
 import socket
 import time
 import traceback
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -21,7 +21,6 @@ from medcycle.errors import InputError
 from medcycle.harness.disk.storage import Place
 from medcycle.harness.trial import gpu
 from medcycle.harness.trial.faults import is_device_error, is_transient
-from medcycle.harness.trial.image_controls import write_image_controls
 from medcycle.harness.trial.messages import (
     BEST,
     HISTORY,
@@ -29,6 +28,7 @@ from medcycle.harness.trial.messages import (
     LAST,
     MARK,
     REPORTS,
+    ControlReports,
     Failure,
     Message,
     Outcome,
@@ -40,7 +40,9 @@ from medcycle.harness.trial.messages import (
 from medcycle.harness.trial.protocol import conventions, selection_metric
 from medcycle.harness.trial.system_metrics import SystemMetrics
 from medcycle.model.checkpoints import Checkpoint
-from medcycle.model.data.arrays import Prepared
+from medcycle.model.compose.controls import ImageControls
+from medcycle.model.config.trial import TrialConfig
+from medcycle.model.data.arrays import Needs, Prepared
 from medcycle.model.data.corpus.parts import Corpus, EvaluationSet
 from medcycle.model.data.corpus.selection import Selection, Unreadable, select
 from medcycle.model.data.images.staging import staging_folder
@@ -307,3 +309,22 @@ def _write_reports(
     if set(trial.validated) - set(validation):  # a twin's sweep may have asked for fewer
         validation = score(reports.val) | validation
     return Outcome(epoch=chosen.epoch, validation=validation)
+
+
+def has_image_controls(selection: Selection, config: TrialConfig) -> bool:
+    """Returns True if the image controls are on, and the images have labels for them."""
+    return bool(config.score.linear_control and selection.images.schema)
+
+
+def write_image_controls(
+    selection: Selection, config: TrialConfig, tests: Sequence[EvaluationSet]
+) -> ControlReports:
+    """Fits the linear and nearest-neighbour controls, and writes their test reports."""
+    data = prepare(replace(selection, all_pairs=None), config, Needs(image_labels=True))
+    controls = ImageControls(data, config.image, selection.cache)
+    reports = {
+        test.name: controls.reports(evaluation_inputs(test, config.image, selection.cache))
+        for test in tests
+    }
+    note = {"note": controls.note}
+    return ControlReports(reports, {"linear": note | {"chosen": controls.chosen}, "nearest": note})

@@ -6,7 +6,7 @@ from mlflow import MlflowClient
 
 from medcycle.harness.cli import main
 from medcycle.harness.plan import yaml_files
-from medcycle.harness.sweep import workers
+from medcycle.harness.sweep.driver import Driver
 from medcycle.harness.tracking.client import Tracker
 from medcycle.harness.tracking.sweep_runs import SweepRuns
 from medcycle.harness.trial import run as trial
@@ -57,7 +57,7 @@ def run_for_a_module(empty_database):
 
     def run(*arguments):
         with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match="0"):
-            patch.setattr(workers, "run_on_ray", workers.run_here)
+            patch.setattr(Driver, "run_on_ray", Driver.run_here)
             patch.setattr("signal.signal", lambda *_: None)
             patch.setattr(shutil, "which", lambda _: None)
             main([str(argument) for argument in arguments])
@@ -68,7 +68,7 @@ def run_for_a_module(empty_database):
 @pytest.fixture
 def sweep(cli, invented_iu, monkeypatch, runs_in, quick_preset, capsys):
     """Runs a space's text in this process, without Ray. Gives the result and the runs."""
-    monkeypatch.setattr(workers, "run_on_ray", workers.run_here)
+    monkeypatch.setattr(Driver, "run_on_ray", Driver.run_here)
     monkeypatch.setattr("medcycle.harness.sweep.scheduler.PAUSES", (0, 0))
 
     def run(space, *flags, out="runs"):

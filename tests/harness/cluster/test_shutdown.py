@@ -5,8 +5,8 @@ from tests.isolation import as_a_user, only_loopback
 
 # Between the end of Ray's core worker and Ray noting that, another thread may start a collection.
 SCRIPT = """
-from medcycle.harness.cluster.session import _local
-from medcycle.harness.plan.hardware import Machine
+from medcycle.harness.cluster import _local
+from medcycle.harness.hardware import Machine
 
 class Busy:
     def __init__(self, worker):

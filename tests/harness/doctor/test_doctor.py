@@ -132,7 +132,7 @@ def test_no_java_for_a_table_with_meteor(doctor):
 
 
 def test_a_full_disk(doctor, monkeypatch):
-    monkeypatch.setattr("medcycle.harness.doctor.driver.free_bytes", lambda _: 1000)
+    monkeypatch.setattr("medcycle.harness.doctor.run.free_bytes", lambda _: 1000)
     assert "Make room" in doctor()["Disk"]
 
 
@@ -142,7 +142,7 @@ def test_absent_data(doctor):
 
 def test_a_file_system_without_locks(doctor, monkeypatch):
     refusal = Mock(side_effect=OSError("No locks available"))
-    monkeypatch.setattr("medcycle.harness.doctor.driver.FileLock", refusal)
+    monkeypatch.setattr("medcycle.harness.doctor.run.FileLock", refusal)
     assert "flock" in doctor()["Locks"]
 
 

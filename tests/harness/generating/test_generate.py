@@ -16,7 +16,7 @@ import torch
 from PIL import Image
 
 import medcycle
-from medcycle.harness.generating.rexrank import RexrankSet
+from medcycle.harness.generating import RexrankSet
 from medcycle.harness.serving import _load_pyfunc
 from medcycle.model.checkpoints import FILE, Checkpoint
 from medcycle.model.data.text.vocabulary import Vocabulary

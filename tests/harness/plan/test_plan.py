@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from medcycle.harness.hardware import Hardware, Machine
 from medcycle.harness.plan.data_flags import Sources
-from medcycle.harness.plan.hardware import Hardware, Machine
 from medcycle.harness.plan.plan import make_plan
 from medcycle.harness.plan.settings import Layers, settings_in
 from medcycle.harness.plan.space import load_space

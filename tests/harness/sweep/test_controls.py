@@ -2,7 +2,8 @@
 
 from threading import Event
 
-from medcycle.harness.sweep import controls, workers
+from medcycle.harness.sweep import controls
+from medcycle.harness.sweep.driver import Driver
 from medcycle.harness.trial import run
 from medcycle.harness.trial.run import run_trial
 
@@ -14,14 +15,14 @@ def test_they_begin_while_trials_run(sweep, monkeypatch):
     begun, blind, handed = Event(), controls.score_blind_controls, []
     monkeypatch.setattr(controls, "score_blind_controls", lambda *a: begun.set() or blind(*a))
 
-    def three_workers(plan, driver):
+    def three_workers(driver):
         handed.extend(iter(driver.next_trial, None))
         assert begun.wait(60)
         for trial in handed:
-            for message in run_trial(trial, plan.corpus, plan.unreadable):
+            for message in run_trial(trial, driver._plan.corpus, {}):
                 driver.receive(trial, message)
 
-    monkeypatch.setattr(workers, "run_on_ray", three_workers)
+    monkeypatch.setattr(Driver, "run_on_ray", three_workers)
     done, sweeps = sweep(ARMS, "--preset", "smoke")
     assert [trial.name for trial in handed] == ["a-seed0", "b-seed0", "controls"]
     assert done.returncode == 0 and LINEAR in sweeps["mine"]["mine"].data.metrics

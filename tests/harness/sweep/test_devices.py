@@ -9,8 +9,8 @@ import pytest
 import torch
 import torchvision
 
-from medcycle.harness.plan.hardware import Hardware, Machine
-from medcycle.harness.sweep import workers
+from medcycle.harness.hardware import Hardware, Machine
+from medcycle.harness.sweep.driver import Driver
 from medcycle.model import gpu_use
 from medcycle.model.data.images import features
 from tests.simulated_cuda import simulated_cuda
@@ -49,14 +49,14 @@ def test_trials_on_a_gpu_read_features_that_a_gpu_computed_once(
 ):
     prepared = []
 
-    def schedule(plan, driver):
+    def schedule(driver):
         prepared.extend(computed)
         with nullcontext() if driver_has_gpu else simulated_cuda():
-            as_another_process(lambda: workers.run_here(plan, driver))
+            as_another_process(driver.run_here)
 
     cluster = Hardware([Machine(2, 1)], "a cluster")
     monkeypatch.setattr("medcycle.harness.sweep.planning.detect", lambda _: cluster)
-    monkeypatch.setattr(workers, "run_on_ray", schedule)
+    monkeypatch.setattr(Driver, "run_on_ray", schedule)
     monkeypatch.setattr(gpu_use, "borrow", as_another_process)
     with simulated_cuda() if driver_has_gpu else nullcontext():
         done, _ = sweep(SPACE, "--cache", "cache")

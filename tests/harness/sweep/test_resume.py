@@ -15,7 +15,7 @@ import medcycle
 from medcycle.errors import InputError
 from medcycle.harness.disk import locks, record
 from medcycle.harness.disk.source import Source
-from medcycle.harness.plan.hardware import Hardware, Machine
+from medcycle.harness.hardware import Hardware, Machine
 from medcycle.harness.sweep import optuna_study
 from medcycle.harness.tracking import training_runs
 from medcycle.model.data.images import pixel_cache

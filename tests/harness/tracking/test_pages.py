@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from medcycle.harness.tracking.pages import DESCRIPTION, as_text, fenced
+from medcycle.harness.tracking.descriptions import DESCRIPTION, as_text, fenced
 from medcycle.results import store
 
 SEARCH = """

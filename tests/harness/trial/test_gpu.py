@@ -12,9 +12,9 @@ import pytest
 import torch
 
 from medcycle.errors import InputError
-from medcycle.harness.cluster import session
+from medcycle.harness import cluster
 from medcycle.harness.disk.record import Record
-from medcycle.harness.sweep import workers
+from medcycle.harness.sweep.driver import Driver
 from medcycle.harness.trial import gpu, run
 from medcycle.model import gpu_use
 from medcycle.model.data.images.staging import staging_folder
@@ -61,12 +61,12 @@ def test_the_probe_names_a_missing_compiler(monkeypatch, tmp_path):
 def test_the_driver_of_a_sweep_keeps_off_the_gpu(sweep, monkeypatch):
     devices = []
 
-    def schedule(plan, driver):
+    def schedule(driver):
         with simulated_cuda():
             devices.append(default_device().type)
-        workers.run_here(plan, driver)
+        driver.run_here()
 
-    monkeypatch.setattr(workers, "run_on_ray", schedule)
+    monkeypatch.setattr(Driver, "run_on_ray", schedule)
     assert sweep("arms: {a: {}}")[0].returncode == 0
     with simulated_cuda():
         assert [*devices, default_device().type] == ["cpu", "cuda"]
@@ -116,8 +116,8 @@ def test_a_second_cuda_error_fails_a_trial_that_no_retry_adds_to_a_decided_searc
 
 def test_a_cluster_without_gpus_is_a_warning_where_there_is_a_driver(monkeypatch):
     ray = Mock(nodes=lambda: [{"Alive": True, "Resources": {"CPU": 4}}])
-    monkeypatch.setattr(session, "_joined", lambda _: nullcontext(ray))
+    monkeypatch.setattr(cluster, "_joined", lambda _: nullcontext(ray))
     monkeypatch.setattr("shutil.which", lambda program: program)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    assert "offers no GPU" in session.cluster_hardware("here", None).warning
-    assert session.cluster_hardware("here", 0).warning is None
+    assert "offers no GPU" in cluster.cluster_hardware("here", None).warning
+    assert cluster.cluster_hardware("here", 0).warning is None

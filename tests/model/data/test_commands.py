@@ -10,7 +10,7 @@ import pytest
 from mlflow import MlflowClient
 
 from medcycle.errors import InputError
-from medcycle.harness.sweep import workers
+from medcycle.harness.sweep.driver import Driver
 from medcycle.model.data.text import translate as translations
 from medcycle.model.data.text.translate import load_translator
 from medcycle.model.labels import load_labeller
@@ -152,7 +152,7 @@ def test_translations_are_not_matched_by_a_name_that_two_images_share(sets, cli)
 
 
 def test_the_paper_comparison_runs_from_the_downloads(sets, cli, translator, monkeypatch):
-    monkeypatch.setattr(workers, "run_on_ray", workers.run_here)
+    monkeypatch.setattr(Driver, "run_on_ray", Driver.run_here)
     sweep = ["sweep", "--space", "paper_comparison", "--preset", "smoke", "--seeds", 1]
     sweep += ["--images", sets.padchest, "--reports", sets.reports, "--test", sets.jpg]
     sweep += ["--cache", "c"]

@@ -1,5 +1,6 @@
-"""Repairs the absolute paths in an --out folder that was moved or copied."""
+"""Finds the MLflow store, and repairs its absolute paths if it was moved or copied."""
 
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -7,8 +8,8 @@ from pathlib import Path
 from urllib.parse import unquote, urlparse
 
 from medcycle.errors import InputError
-from medcycle.harness.disk.record import Record
 from medcycle.results import store
+from medcycle.results.recorded.readers import Database, Reader, connect
 
 # Where MLflow's schema names a place under an experiment's folder of artifacts.
 LOCATIONS = (
@@ -18,6 +19,23 @@ LOCATIONS = (
     ("model_versions", "source"),
     ("model_versions", "storage_location"),
 )
+
+
+def store_uri(given: str | None) -> str:
+    """Returns --tracking-uri, else MLFLOW_TRACKING_URI, else ""."""
+    return given or os.environ.get("MLFLOW_TRACKING_URI", "")
+
+
+def has_store(out: Path, uri: str | None) -> bool:
+    """Returns True if a store is named, or `out` holds one."""
+    return bool(store_uri(uri)) or (out.expanduser() / store.DATABASE).exists()
+
+
+def open_reader(out: Path, tracking_uri: str | None) -> Reader:
+    """Opens the named store, or else the one under `out`, for reading."""
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # a dead server: not 4 minutes
+    uri = store_uri(tracking_uri)
+    return connect(uri, out.expanduser()) if uri else Database(out / store.DATABASE)
 
 
 def repair_store(database: Path, out: Path) -> None:
@@ -71,20 +89,3 @@ def _take_strays(old: Path, new: Path, runs: set[str]) -> None:
         for run in runs:
             if (old / run).is_dir():
                 shutil.copytree(old / run, new / run, dirs_exist_ok=True)
-
-
-def repair_storage(record: Record) -> None:
-    """Updates a sweep's --storage path if it lay inside --out and has moved with it.
-
-    The caller holds the sweep's lock.
-    """
-    manifest = record.manifest()
-    out = record.folder.parents[1]
-    if not manifest.storage or "://" in manifest.storage:
-        return
-    parts = Path(manifest.storage).parts[1:]
-    for inside in (out.joinpath(*parts[start:]) for start in range(len(parts) + 1)):
-        if (inside / manifest.storage_name(record.folder)).is_dir():
-            if str(inside) != manifest.storage:
-                record.save(manifest.model_copy(update={"storage": str(inside)}))
-            return

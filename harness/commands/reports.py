@@ -1,4 +1,4 @@
-"""`medcycle score`, `evaluate` and `label`."""
+"""`medcycle generate`, `score`, `evaluate` and `label`."""
 
 import json
 from pathlib import Path
@@ -7,8 +7,56 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+import medcycle
 from medcycle.errors import InputError
 from medcycle.harness.commands import options
+
+
+def generate(
+    model: Annotated[
+        str,
+        Argument(help="A checkpoint's folder, an MLflow URI, SWEEP or SWEEP/TRIAL."),
+    ],
+    images: Annotated[
+        list[Path],
+        Argument(help="Pictures or DICOM files, or folders. Or one ReXrank .json."),
+    ],
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="The file to write. Default: print it.")
+    ] = None,
+    kind: Annotated[
+        Literal["csv", "jsonl"] | None,
+        Option("--format", help="Default: JSON Lines if --out ends in .jsonl, else CSV."),
+    ] = None,
+    attention: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Draw where each sentence attended, a PNG an image."),
+    ] = None,
+    image_root: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Where a ReXrank file's paths start. Default: beside it."),
+    ] = None,
+    any_image: Annotated[
+        bool, Option("--any-image", help="Report also on images unlike the training images.")
+    ] = False,
+    runs: Annotated[
+        Path, Option(metavar="DIR", help="The --out of the sweep that trained it.")
+    ] = options.DEFAULT_OUT,
+    tracking_uri: options.TrackingUri = None,
+    plugin: options.Plugins = None,
+) -> None:
+    """Write reports for new images. They are for research only, not for diagnosis."""
+    from medcycle.harness.generating import write_reports
+
+    write_reports(
+        lambda: medcycle.load(model, runs=runs, tracking_uri=tracking_uri, plugin=plugin),
+        images,
+        out=out,
+        kind=kind,
+        attention=attention,
+        image_root=image_root,
+        any_image=any_image,
+    )
 
 
 def score(
@@ -64,8 +112,7 @@ def score(
     """Score any system's reports, with intervals and a signature."""
     from medcycle.harness.scoring.report_files import read_reports
     from medcycle.harness.scoring.report_pairs import aligned_reports, matched
-    from medcycle.harness.scoring.score import ScoreOptions, score_reports
-    from medcycle.harness.showing.scorecard import show_scores
+    from medcycle.harness.scoring.score import ScoreOptions, score_reports, show_scores
 
     both = matched(
         predictions,
@@ -103,6 +150,8 @@ def score(
 
 
 MOVED = Option(metavar="DIR", help="As given to the sweep, if it has moved.")
+
+
 Moved = Annotated[Path | None, MOVED]
 
 

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import ray
 from ray import tune
@@ -16,16 +16,19 @@ from ray import tune
 from medcycle.harness import plugins
 from medcycle.harness.console import warn
 from medcycle.harness.plan.plan import Plan
-from medcycle.harness.trial.messages import Failure, Message, Trial, TrialQueue, bundled
+from medcycle.harness.trial.messages import Failure, Message, Trial, bundled
 from medcycle.harness.trial.run import run_trial
 from medcycle.model.data.corpus.parts import Corpus
 from medcycle.model.data.corpus.selection import Unreadable
+
+if TYPE_CHECKING:  # workers import this module, and need no MLflow
+    from medcycle.harness.sweep.driver import Driver
 
 DIED = "The worker died: it crashed, its node was lost, or it was killed for lack of memory."
 SILENCE_SECONDS = 600
 
 
-def tune_trials(plan: Plan, driver: "TrialQueue", first: Trial, scratch: Path) -> None:
+def tune_trials(plan: Plan, driver: "Driver", first: Trial, scratch: Path) -> None:
     """Runs the driver's trials on Ray workers, beginning with `first`, until none is left."""
     work = tune.with_parameters(
         _work, corpus=plan.corpus, unreadable=plan.unreadable, added=list(plugins.in_use)
@@ -89,7 +92,7 @@ class _NotPickled:
 class _Relay(_NotPickled, tune.search.Searcher):
     """Tune's searcher: it takes trials from the driver, and passes their messages back."""
 
-    def __init__(self, driver: "TrialQueue", first: Trial) -> None:
+    def __init__(self, driver: "Driver", first: Trial) -> None:
         super().__init__()
         self._driver = driver
         self._ready = [first]

@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from medcycle.errors import InputError
-from medcycle.harness.plan.hardware import Hardware, Machine, gpu_is_expected
+from medcycle.harness.hardware import Hardware, Machine, gpu_is_expected
 
 T = TypeVar("T")
 TUNE = {

@@ -1,1 +1,0 @@
-"""Ray: its session, and Tune."""

@@ -1,1 +1,0 @@
-"""Writes reports for new images with a trained model, for `generate` and `load`."""
