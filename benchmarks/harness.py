@@ -19,9 +19,8 @@ import psutil
 
 from medcycle.harness.disk.record import Record
 from medcycle.harness.disk.storage import Place
-from medcycle.harness.plan.data_flags import Sources
 from medcycle.harness.plan.plan import make_plan
-from medcycle.harness.plan.space import load_space
+from medcycle.harness.plan.request import Request
 from medcycle.harness.trial.messages import Outcome, Trial
 from medcycle.harness.trial.run import run_trial
 from tests.invented import write_iu
@@ -56,9 +55,7 @@ def measure(scratch: Path, trials: int) -> dict[str, object]:
     if driver.returncode:
         raise SystemExit("The sweep failed.")
 
-    plan = make_plan(
-        *load_space(str(space)), sources=Sources(data=data), preset="smoke", cache=cache
-    )
+    plan = make_plan(Request(space=str(space), data=data, preset="smoke", cache=cache))
     began = time.perf_counter()
     for entry in record.entries():
         place = Place(str(scratch), f"bare/{entry.number}")

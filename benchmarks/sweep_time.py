@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory
 
 from medcycle.harness.disk.storage import Place
 from medcycle.harness.plan.plan import make_plan
-from medcycle.harness.plan.space import load_space
+from medcycle.harness.plan.request import Request
 from medcycle.harness.scoring.trials import open_scorers
 from medcycle.harness.trial.messages import REPORTS, Outcome, Trial
 from medcycle.harness.trial.run import run_trial, write_image_controls
@@ -81,7 +81,7 @@ def _train(trial: Trial, corpus: Corpus) -> tuple[list[str], float]:
 
 def pool(preset: str) -> None:
     """Does a sweep's training and scoring in a plain process pool, and writes pool.json."""
-    plan = make_plan(*load_space("eight.yaml"), preset=preset, cache=Path("cache"))
+    plan = make_plan(Request(space="eight.yaml", preset=preset, cache=Path("cache")))
     corpus = plan.corpus
     (test,) = corpus.tests
     results = []

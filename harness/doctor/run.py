@@ -37,12 +37,10 @@ from medcycle.harness.plan.estimate import (
     project,
     size,
 )
-from medcycle.harness.plan.plan import Plan
+from medcycle.harness.plan.plan import Plan, make_plan
 from medcycle.harness.plan.prepare import check_inputs
 from medcycle.harness.plan.request import Request
 from medcycle.harness.sweep.display import show_plan
-from medcycle.harness.sweep.planning import plan_of
-from medcycle.harness.sweep.start import plugins_of
 from medcycle.harness.tracking.client import Tracker
 from medcycle.harness.tracking.location import has_store
 from medcycle.harness.trial.messages import MARK
@@ -82,8 +80,8 @@ def diagnose(request: Request, *, quiet: bool) -> Diagnosis:
     """Runs every check that applies to a request. Unless `quiet`, it first prints the plan."""
     found = Diagnosis()
     try:
-        with plugins.running(plugins_of(request)):
-            plan = plan_of(request)
+        with plugins.running(request.find_plugins()):
+            plan = make_plan(request)
             if not quiet:
                 show_plan(plan)
             _run_checks(plan, request, found)

@@ -1,16 +1,26 @@
 """Turns a request into a plan: the data, the hardware, and the settings of every arm."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from medcycle.errors import InputError, unknown_name
+from medcycle.harness.cluster import cluster_hardware
 from medcycle.harness.hardware import Hardware, detect
 from medcycle.harness.plan.data_flags import Sources, cache_folder, read_corpus
 from medcycle.harness.plan.ranges import Ranges
+from medcycle.harness.plan.request import Request
 from medcycle.harness.plan.settings import Changes, Layers, parse_assignments, settings_in
-from medcycle.harness.plan.space import DEFAULT_TRIALS, MAX_TRIALS, START_FROM, Arm, Space
+from medcycle.harness.plan.space import (
+    DEFAULT_TRIALS,
+    MAX_TRIALS,
+    SINGLE_RUN,
+    START_FROM,
+    Arm,
+    Space,
+    load_space,
+)
 from medcycle.harness.trial.protocol import selection_metric
 from medcycle.model.config.data import SWEEP_SETTINGS
 from medcycle.model.config.trial import TrialConfig
@@ -154,34 +164,34 @@ class Plan:
         return [*self.configs.values(), *map(self.config, extremes)]
 
 
-def make_plan(
-    space_name: str,
-    space: Space,
-    *,
-    sources: Sources | None = None,
-    preset: str | None = None,
-    recipe: str | None = None,
-    protocol: str | None = None,
-    assignments: Sequence[str] | None = None,
-    seeds: int | None = None,
-    trials: int | None = None,
-    hours: float | None = None,
-    cache: Path | None = None,
-    hardware: Hardware | None = None,
-) -> Plan:
+def make_plan(request: Request) -> Plan:
     """Reads the data, and combines the preset, recipe, space and flags into a checked plan.
 
     Every mistake that can be found without opening an image is refused here.
     """
-    space = _resized(space, seeds, trials, hours)
-    flags = parse_assignments(assignments, protocol)
+    space_name, space = (
+        ("train", SINGLE_RUN) if request.space is None else load_space(request.space)
+    )
+    if request.address and request.address != "local":
+        hardware = cluster_hardware(request.address, request.gpus_per_trial)
+    else:
+        hardware = detect(request.gpus_per_trial)
+    hardware.check(threads=1)  # before the data is read, which can take a minute
+    space = _resized(space, request)
+    flags = parse_assignments(request.set, request.protocol)
     if both := sorted(flags.keys() & (space.search.keys() | space.grid.keys())):
         raise InputError(f"{both[0]} is searched by {space_name}, so --set cannot fix it.")
-    recipe = recipe or DEFAULT_RECIPE
-    sources = sources or Sources()
-    hardware = hardware or detect()
+    recipe = request.recipe or DEFAULT_RECIPE
     above_preset = [settings_in("recipe", recipe), space.set, flags]
-    cache = cache_folder(cache, sources.paths)
+    sources = Sources(
+        data=request.data,
+        images=tuple(request.images),
+        reports=request.reports,
+        val=request.val,
+        test=tuple(request.test),
+    )
+    cache = cache_folder(request.cache, sources.paths)
+    preset = request.preset
     given = Layers([settings_in("preset", preset) if preset else {}, *above_preset])
     named = (*given.layers, *space.arms.values(), space.grid, space.search)
     corpus = read_corpus(sources, cache, given.data(), pairs=any(map(_may_need_pairs, named)))
@@ -215,15 +225,15 @@ def _may_need_pairs(layer: Changes) -> bool:
     return by_default or any(name.endswith("pairs.share") for name in layer)
 
 
-def _resized(space: Space, seeds: int | None, trials: int | None, hours: float | None) -> Space:
+def _resized(space: Space, request: Request) -> Space:
     """Applies --seeds, --trials and --hours to a space."""
-    if not space.search and (trials or hours):
-        flag = "--trials" if trials else "--hours"
+    if not space.search and (request.trials or request.hours):
+        flag = "--trials" if request.trials else "--hours"
         raise InputError(f"{flag} is for searches. Fixed arms are repeated with --seeds.")
-    if hours is not None and not 0 < hours < float("inf"):
+    if request.hours is not None and not 0 < request.hours < float("inf"):
         raise InputError("--hours must be above 0.")
-    sizes = {"seeds": seeds, "trials": trials, "hours": hours}
-    return space.model_copy(update={name: size for name, size in sizes.items() if size})
+    sizes = request.model_dump(include={"seeds", "trials", "hours"}, exclude_none=True)
+    return space.model_copy(update=sizes)
 
 
 def _default_preset(corpus: Corpus, hardware: Hardware) -> str:

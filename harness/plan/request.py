@@ -1,4 +1,4 @@
-"""What a user asks of `sweep`, `train`, `prepare` or `doctor`, by flags or by keywords."""
+"""What a user asks of `sweep`, `train`, `prepare` or `doctor`, and the files that it names."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -6,10 +6,13 @@ from typing import Any, Literal, Self, get_origin
 
 from pydantic import BaseModel, Field, ValidationError
 
-from medcycle.errors import InputError
-from medcycle.harness.plan.yaml_files import dotted
+from medcycle import search_spaces
+from medcycle.errors import InputError, unknown_name
+from medcycle.harness import plugins
+from medcycle.yaml_text import read_yaml
 
 SWEEP_ONLY = ("space", "seeds", "trials", "hours", "address", "gpus_per_trial")
+FOLDERS = {"search space": ".", "preset": "presets", "recipe": "recipes"}
 
 
 class Request(BaseModel, frozen=True):
@@ -75,6 +78,26 @@ class Request(BaseModel, frozen=True):
                 f"Invalid value for '{flag}': {fault['msg']}, not {fault['input']!r}."
             ) from None
 
+    @property
+    def space_file(self) -> Path | None:
+        return find_yaml("search space", self.space) if self.space else None
+
+    def find_plugins(self) -> list[plugins.Plugin]:
+        """Reads the plug-ins that the request or its search space names, and the installed ones.
+
+        The space cannot be checked without them. A plug-in's file is looked for beside it first.
+        """
+        names = list(self.plugin)
+        if space := self.space_file:
+            given = read_yaml(space).get("plugins") or []
+            for name in given if isinstance(given, list) else [given]:
+                if not isinstance(name, str):
+                    raise InputError(f"{space}: plugins must list files or modules.")
+                is_path = name.endswith(".py") or "/" in name
+                beside = space.parent / (name if is_path else f"{name}.py")
+                names.append(str(beside.absolute()) if beside.exists() else name)
+        return plugins.find(names)
+
     def command_line(self) -> list[str]:
         """Spells the request as the arguments of `medcycle`, for a sweep's snapshot to run.
 
@@ -97,3 +120,27 @@ def as_strings(given: object) -> list[str]:
 
 def _flag(field: str) -> str:
     return "--" + field.replace("_", "-")
+
+
+def find_yaml(kind: str, name: str) -> Path:
+    """Returns the file of a search space, preset or recipe, given a built-in name or a path."""
+    folder = Path(search_spaces.__file__).parent / FOLDERS[kind]
+    built_in = {path.stem: path for path in folder.glob("*.yaml")}
+    if name in built_in:
+        return built_in[name]
+    path = Path(name).expanduser()
+    if path.suffix or len(path.parts) > 1 or path.is_file():
+        return path
+    raise unknown_name(kind, name, built_in)
+
+
+def dotted(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Flattens nested settings to dotted names: {loss: {cm: 0}} becomes {loss.cm: 0}."""
+    flat: dict[str, Any] = {}
+    for key, value in nested.items():
+        name = f"{prefix}{key}"
+        part = dotted(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
+        if twice := sorted(flat.keys() & part.keys()):
+            raise InputError(f"The setting {twice[0]} is given twice.")
+        flat |= part
+    return flat

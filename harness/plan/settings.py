@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from medcycle.errors import InputError, unknown_name
-from medcycle.harness.plan import yaml_files
+from medcycle.harness.plan.request import dotted, find_yaml
 from medcycle.model.config.data import DataSettings
 from medcycle.model.config.settings import Value
 from medcycle.model.config.trial import NO_WEIGHTS, TrialConfig
@@ -82,7 +82,7 @@ class Layers:
 
 def settings_in(kind: str, name: str) -> dict[str, object]:
     """Reads a preset or a recipe, as settings by their dotted names."""
-    return yaml_files.dotted(read_yaml(yaml_files.find(kind, name)))
+    return dotted(read_yaml(find_yaml(kind, name)))
 
 
 def parse_assignments(assignments: Sequence[str] | None, protocol: str | None) -> dict[str, str]:

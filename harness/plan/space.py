@@ -11,7 +11,7 @@ from pydantic import (
     model_validator,
 )
 
-from medcycle.harness.plan import yaml_files
+from medcycle.harness.plan.request import dotted, find_yaml
 from medcycle.model.config.settings import Value
 from medcycle.model.scoring.scorer import metric_names
 from medcycle.registry import unknown
@@ -24,7 +24,7 @@ SEARCH_ARM = "search"  # the one arm of a search that names none
 START_FROM = "start_from"
 SEARCH_KEYS = ("sampler", "objective", "trials", "hours", "asha", "finalists")
 
-_dotted = BeforeValidator(lambda x: yaml_files.dotted(x) if isinstance(x, dict) else x or {})
+_dotted = BeforeValidator(lambda x: dotted(x) if isinstance(x, dict) else x or {})
 _listed = BeforeValidator(lambda x: x if isinstance(x, list) else [x])
 _switch = BeforeValidator(lambda x: ({} if x else None) if isinstance(x, bool) else x)
 DottedChanges = Annotated[dict[str, Any], _dotted]
@@ -197,5 +197,5 @@ SINGLE_RUN = Space(
 
 def load_space(name: str) -> tuple[str, Space]:
     """Reads a search space by name or path. Returns its short name, and the space."""
-    path = yaml_files.find("search space", name)
+    path = find_yaml("search space", name)
     return path.stem, Space.read(path)

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Self
 
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
@@ -11,8 +12,10 @@ from rich.table import Table
 from medcycle.errors import examples
 from medcycle.harness import plugins
 from medcycle.harness.console import console, warn
-from medcycle.harness.disk.record import Entry
+from medcycle.harness.disk.record import Entry, Record
+from medcycle.harness.plan import estimate
 from medcycle.harness.plan.plan import Plan
+from medcycle.harness.sweep.resume import check_unchanged, extended
 from medcycle.harness.trial.messages import Point
 from medcycle.harness.trial.protocol import describe_changes, selection_metric
 from medcycle.model.progress import LOG_LINE_SECONDS, duration
@@ -186,3 +189,16 @@ class SweepProgress:
         free_at = sorted(free_at + [0.0] * (self._slots - len(free_at)))
         last = max(at + rounds + (place < rest) for place, at in enumerate(free_at))
         return last * self._slots * elapsed / self._trained
+
+
+def show_dry_run(plan: Plan, out: Path, resumed: Path | None) -> None:
+    """Prints the plan, this machine's checks, and the estimated time and disk space."""
+    rows = estimate.checks()
+    if resumed and (record := Record(resumed)).exists:
+        check_unchanged(record, plan, None)
+        plan = extended(plan, record.manifest())
+        ended = sum(entry.state != "running" for entry in record.entries())
+        rows["Resumes"] = f"{resumed.name}, with {ended} trials ended; the estimate is for all"
+    show_plan(plan)
+    show_rows(rows)
+    show_rows(estimate.estimate(plan, out))

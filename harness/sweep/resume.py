@@ -17,8 +17,7 @@ from medcycle.harness.disk import locks
 from medcycle.harness.disk.out import folder_name, new_sweep_folder
 from medcycle.harness.disk.record import Manifest, Record, repair_storage
 from medcycle.harness.disk.source import FOLDER, RunSnapshot, Source, code_tags
-from medcycle.harness.plan.request import Request
-from medcycle.harness.plan.yaml_files import dotted
+from medcycle.harness.plan.request import Request, dotted
 from medcycle.model.files import digest
 
 if TYPE_CHECKING:

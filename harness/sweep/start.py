@@ -9,7 +9,6 @@ from pathlib import Path
 from medcycle.errors import InputError
 from medcycle.harness import plugins
 from medcycle.harness.disk.out import check_name
-from medcycle.harness.plan import yaml_files
 from medcycle.harness.plan.request import Request
 from medcycle.harness.sweep.resume import folder_to_resume, revive_failed, use_snapshot
 from medcycle.model import gpu_use
@@ -27,13 +26,14 @@ def start(request: Request) -> tuple[str | None, bool]:
         )
     if request.name is not None:
         check_name(request.out.expanduser(), request.name, may_exist=resume)
-    added = plugins_of(request)
+    added = request.find_plugins()
     folder = _prepare_resume(request, added) if resume else None
 
-    from medcycle.harness.sweep.planning import plan_of, show_dry_run
+    from medcycle.harness.plan.plan import make_plan
+    from medcycle.harness.sweep.display import show_dry_run
 
     with plugins.running(added):
-        plan = plan_of(request)
+        plan = make_plan(request)
         on_gpus = plan.hardware.gpus_per_trial > 0
         if request.dry_run:
             with nullcontext() if on_gpus else gpu_use.withheld():
@@ -49,26 +49,20 @@ def start(request: Request) -> tuple[str | None, bool]:
 
 def prepare(request: Request) -> str:
     """Fetches the weights and fills the caches that a sweep needs. Returns its preset's name."""
+    from medcycle.harness.plan.plan import make_plan
     from medcycle.harness.plan.prepare import fill_caches
     from medcycle.harness.sweep.display import show_plan
-    from medcycle.harness.sweep.planning import plan_of
 
-    with plugins.running(plugins_of(request)):
-        plan = plan_of(request)
+    with plugins.running(request.find_plugins()):
+        plan = make_plan(request)
         show_plan(plan)
         fill_caches(plan)
     return plan.preset
 
 
-def plugins_of(request: Request) -> list[plugins.Plugin]:
-    """Finds the plug-ins that the request or its search space names, and the installed ones."""
-    file = _space_file(request)
-    return plugins.find([*request.plugin, *(yaml_files.plugins_of(file) if file else [])])
-
-
 def _prepare_resume(request: Request, added: list[plugins.Plugin]) -> Path:
     """Finds the sweep's folder, hands over to its snapshot if need be, and revives failures."""
-    file = _space_file(request)
+    file = request.space_file
     out = request.out.expanduser().resolve()
     folder = folder_to_resume(out, request.name, file.stem if file else "train")
     # The space goes by its path, so that an edit to a built-in one is refused, and not passed over.
@@ -77,7 +71,3 @@ def _prepare_resume(request: Request, added: list[plugins.Plugin]) -> Path:
     if request.retry_failed and not request.dry_run:
         revive_failed(folder)
     return folder
-
-
-def _space_file(request: Request) -> Path | None:
-    return yaml_files.find("search space", request.space) if request.space else None

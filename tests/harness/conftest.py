@@ -5,7 +5,7 @@ import pytest
 from mlflow import MlflowClient
 
 from medcycle.harness.cli import main
-from medcycle.harness.plan import yaml_files
+from medcycle.harness.plan.request import find_yaml
 from medcycle.harness.sweep.driver import Driver
 from medcycle.harness.tracking.client import Tracker
 from medcycle.harness.tracking.sweep_runs import SweepRuns
@@ -45,9 +45,7 @@ def runs_in():
 def quick_preset(tmp_path_factory):
     """Preset smoke without the linear control, which takes longer than a trial."""
     file = tmp_path_factory.mktemp("presets") / "quick.yaml"
-    file.write_text(
-        yaml_files.find("preset", "smoke").read_text() + "score.linear_control: false\n"
-    )
+    file.write_text(find_yaml("preset", "smoke").read_text() + "score.linear_control: false\n")
     return file
 
 

@@ -6,10 +6,9 @@ from pathlib import Path
 import pytest
 
 from medcycle.harness.hardware import Hardware, Machine
-from medcycle.harness.plan.data_flags import Sources
 from medcycle.harness.plan.plan import make_plan
+from medcycle.harness.plan.request import Request
 from medcycle.harness.plan.settings import Layers, settings_in
-from medcycle.harness.plan.space import load_space
 from medcycle.model.methods import build_config
 
 SEARCH = "search: {loss.cm: {low: 1, high: 2}}\n"
@@ -30,24 +29,23 @@ def built_in(kind, name):
     ],
 )
 def test_every_built_in_space_plans_at_every_preset(invented_iu, space, trials, preset):
-    plan = make_plan(*load_space(space), sources=Sources(data=invented_iu), preset=preset)
+    plan = make_plan(Request(space=space, data=invented_iu, preset=preset))
     assert plan.trial_count == trials
     assert (plan.base.image.weights == "none") == (preset in ("smoke", "demo"))
 
 
 # With its sizes given, a plan does not ask the hub for the backbone's.
-STUDY = {"preset": "study", "assignments": ["image.resize=256", "image.crop=224"]}
+STUDY = {"preset": "study", "set": ["image.resize=256", "image.crop=224"]}
 
 
 @pytest.mark.parametrize(("space", "trials"), [("switches", 24), ("ideas", 30), ("search", 60)])
 def test_the_studys_spaces_plan_at_its_preset(invented_iu, space, trials):
-    sources = Sources(data=invented_iu)
-    plan = make_plan(*load_space(f"study_{space}"), sources=sources, **STUDY)
+    plan = make_plan(Request(space=f"study_{space}", data=invented_iu, **STUDY))
     assert plan.trial_count == trials
 
 
 def test_a_range_that_an_arm_rules_out_is_not_tried_on_that_arm(invented_iu):
-    plan = make_plan(*load_space("study_search"), sources=Sources(data=invented_iu), preset="smoke")
+    plan = make_plan(Request(space="study_search", data=invented_iu, preset="smoke"))
     tried = {(c.text.cues, c.generate.threshold) for c in plan.known_configs()}
     assert tried == {(False, 0.25), (True, 0.15), (True, 0.25), (True, 0.3)}
 
@@ -59,15 +57,13 @@ def test_a_range_may_depend_on_one_that_depends_on_another(invented_iu, tmp_path
         text.cues: {choices: [true, false], when: {loss.label: 10}}
         generate.threshold: {low: 0.1, high: 0.4, when: {text.cues: true}}"""
     )
-    space = load_space(str(tmp_path / "chain.yaml"))
-    plan = make_plan(*space, sources=Sources(data=invented_iu), preset="smoke")
+    plan = make_plan(Request(space=str(tmp_path / "chain.yaml"), data=invented_iu, preset="smoke"))
     assert {c.generate.threshold for c in plan.known_configs() if c.text.cues} == {0.1, 0.25, 0.4}
 
 
 def test_recipe_tuned_is_the_model_that_the_study_scored(invented_iu):
     def configs(space, **recipe):
-        sources = Sources(data=invented_iu)
-        return make_plan(*load_space(space), sources=sources, **STUDY, **recipe).known_configs()
+        return make_plan(Request(space=space, data=invented_iu, **STUDY, **recipe)).known_configs()
 
     tuned, *changed = configs("study_tuned", recipe="tuned")
     assert tuned == configs("study_winners")[0] and tuned not in changed
@@ -93,13 +89,8 @@ def test_recipe_authors_code_flips_every_switch():
 
 def test_flags_beat_the_recipe_and_an_arm_beats_the_flags(invented_iu, tmp_path):
     (tmp_path / "winner.yaml").write_text("train:\n  learning_rate: 5e-4\nloss.cm: 7\nloss.ae: 9")
-    plan = make_plan(
-        *load_space("ablation_losses"),
-        sources=Sources(data=invented_iu),
-        preset="smoke",
-        recipe=str(tmp_path / "winner.yaml"),
-        assignments=["loss.cm=2"],
-    )
+    flags = {"preset": "smoke", "recipe": str(tmp_path / "winner.yaml"), "set": ["loss.cm=2"]}
+    plan = make_plan(Request(space="ablation_losses", data=invented_iu, **flags))
     assert (plan.base.train.learning_rate, plan.base.loss["ae"]) == (5e-4, 9)
     assert [config.loss["cm"] for config in plan.known_configs()] == [2, 0, 2, 2, 2]
 
@@ -108,9 +99,7 @@ def test_paths_in_settings_become_absolute(invented_iu, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "weights").mkdir()
     relative = ["image.weights=weights", "score.labeller=chexbert:c.pth"]
-    base = make_plan(
-        *load_space("ablation_losses"), sources=Sources(data=invented_iu), assignments=relative
-    ).base
+    base = make_plan(Request(space="ablation_losses", data=invented_iu, set=relative)).base
     assert base.image.weights == str(tmp_path / "weights")
     assert base.score.labeller == f"chexbert:{tmp_path / 'c.pth'}"
 

@@ -55,7 +55,7 @@ def test_trials_on_a_gpu_read_features_that_a_gpu_computed_once(
             as_another_process(driver.run_here)
 
     cluster = Hardware([Machine(2, 1)], "a cluster")
-    monkeypatch.setattr("medcycle.harness.sweep.planning.detect", lambda _: cluster)
+    monkeypatch.setattr("medcycle.harness.plan.plan.detect", lambda _: cluster)
     monkeypatch.setattr(Driver, "run_on_ray", schedule)
     monkeypatch.setattr(gpu_use, "borrow", as_another_process)
     with simulated_cuda() if driver_has_gpu else nullcontext():

@@ -8,14 +8,12 @@ from types import SimpleNamespace
 import optuna
 import polars as pl
 import pytest
-import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
 from medcycle.harness.disk.record import Entry, Manifest, Record
-from medcycle.harness.plan.data_flags import Sources
 from medcycle.harness.plan.plan import make_plan
-from medcycle.harness.plan.space import Space
+from medcycle.harness.plan.request import Request
 from medcycle.harness.sweep.scheduler import Scheduler, best_few
 from medcycle.harness.trial.messages import Outcome, Point
 from medcycle.model.scoring.ranking import Ranking
@@ -27,8 +25,8 @@ def scheduler_of(invented_iu, tmp_path):
     """The scheduler of a space's text, opened on one record each time."""
 
     def open_scheduler(text, seconds=0):
-        space = Space.model_validate(yaml.safe_load(text))
-        plan = make_plan("mine", space, sources=Sources(data=invented_iu), preset="smoke")
+        (file := tmp_path / "mine.yaml").write_text(text)
+        plan = make_plan(Request(space=str(file), data=invented_iu, preset="smoke"))
         unread = dict.fromkeys(["storage", "trials", "hours", "planned"])
         unread |= {"id": "", "identity": {}, "source": "", "code_tags": {}, "objective": ""}
         return Scheduler(plan, Record(tmp_path), Manifest(seeds=1, seconds=seconds, **unread))

@@ -9,9 +9,8 @@ import torch
 import torchvision
 
 from medcycle.harness.disk.storage import Place
-from medcycle.harness.plan.data_flags import Sources
 from medcycle.harness.plan.plan import make_plan
-from medcycle.harness.plan.space import SINGLE_RUN
+from medcycle.harness.plan.request import Request
 from medcycle.harness.trial.messages import REPORTS, ControlReports, Failure, Outcome, Trial
 from medcycle.harness.trial.run import run_trial
 from medcycle.model.methods import method_names
@@ -42,14 +41,8 @@ def trial_of(invented_iu, tmp_path, monkeypatch):
     def build(recipe=None, **changes):
         if file := changes.get("image.weights"):
             torch.save(torchvision.models.resnet18().state_dict(), file)
-        plan = make_plan(
-            "train",
-            SINGLE_RUN,
-            sources=Sources(data=invented_iu),
-            preset="smoke",
-            recipe=recipe,
-            assignments=[*QUICK, *(f"{name}={value}" for name, value in changes.items())],
-        )
+        settings = [*QUICK, *(f"{name}={value}" for name, value in changes.items())]
+        plan = make_plan(Request(data=invented_iu, preset="smoke", recipe=recipe, set=settings))
         place = Place(str(tmp_path))
         trial = Trial(number=0, name="", config=plan.base, place=place, tested=True, gpu_share=1)
         return trial, lambda trial: run_trial(trial, plan.corpus, plan.unreadable)

@@ -5,9 +5,8 @@ from pathlib import Path
 import pytest
 
 from medcycle.harness.disk.storage import Place
-from medcycle.harness.plan.data_flags import Sources
 from medcycle.harness.plan.plan import make_plan
-from medcycle.harness.plan.space import SINGLE_RUN
+from medcycle.harness.plan.request import Request
 from medcycle.harness.trial.messages import REPORTS, Failure, Point, Trial, bundled
 from medcycle.harness.trial.run import run_trial
 from medcycle.model.checkpoints import Checkpoint
@@ -64,9 +63,7 @@ def test_the_best_validations_reports_are_kept_and_written_again_only_after_an_i
     invented_iu, tmp_path, monkeypatch, interrupted
 ):
     changes = ["train.epochs=3", "train.batch_size=4", "train.learning_rate=0.03"]
-    plan = make_plan(
-        "", SINGLE_RUN, sources=Sources(data=invented_iu), preset="smoke", assignments=changes
-    )
+    plan = make_plan(Request(data=invented_iu, preset="smoke", set=changes))
     lifts = iter([0.5, 0.1, 0.2])
     monkeypatch.setattr(Scorer, "quick", lambda *_: {"findings_lift": next(lifts)})
     written = []

@@ -13,7 +13,7 @@ import pytest
 from medcycle.errors import InputError
 from medcycle.harness.plan.data_flags import Sources, read_corpus
 from medcycle.harness.plan.plan import make_plan
-from medcycle.harness.plan.space import SINGLE_RUN
+from medcycle.harness.plan.request import Request
 from medcycle.model.data.arrays import Needs
 from medcycle.model.data.corpus import identity
 from medcycle.model.data.corpus.selection import missing_data
@@ -331,8 +331,8 @@ def test_mimics_training_images_are_looked_for_only_if_they_matter(sets, corpus,
     assert (len(lean.pair_rows), len(whole.pair_rows)) == (0, 16)
     assert lean.fingerprint.split("-")[:2] == whole.fingerprint.split("-")[:2]
     for changes, count in (([], 0), (["medcycle.pairs.share=0.5"], 16)):
-        flags = {"sources": paper, "preset": "smoke", "assignments": changes, "cache": tmp_path}
-        assert len(make_plan("train", SINGLE_RUN, **flags).corpus.pair_rows) == count
+        flags = {**vars(paper), "preset": "smoke", "set": changes, "cache": tmp_path}
+        assert len(make_plan(Request(**flags)).corpus.pair_rows) == count
     rows = [["image", "labels"], *([path, "Edema"] for path in whole.pair_rows["path"][:2])]
     copies = replace(paper, images=(sets.table(tmp_path / "own/copies.csv", rows),))
     with pytest.raises(InputError, match="same image is in both"):
