@@ -1,12 +1,20 @@
 """`medcycle sweep`, `train`, `prepare`, `doctor` and `node`."""
 
 import os
-from typing import Annotated, Any
+from collections.abc import Callable, Collection
+from inspect import Signature, signature
+from typing import Annotated, Any, get_args
 
 import typer
 
 from medcycle.harness.commands import options
 from medcycle.harness.console import console
+
+# Groups of the flags of `sweep`, which not every command takes.
+SIZE_AND_DEVICES = ("seeds", "trials", "hours", "address", "gpus_per_trial")
+PLACES = ("out", "stage_cache", "storage", "tracking_uri")
+SHARING = ("share_reports", "share_vocabulary")
+RUNNING = ("name", "resume", "retry_failed", "dry_run", "checkpoint_seconds", *SHARING)
 
 SpaceName = Annotated[
     str,
@@ -80,50 +88,38 @@ def sweep(
     _start(locals())
 
 
-def train(
-    data: options.Data = None,
-    images: options.Images = None,
-    reports: options.Reports = None,
-    val: options.Val = None,
-    test: options.Test = None,
-    preset: options.Preset = None,
-    recipe: options.Recipe = None,
-    protocol: options.Protocol = None,
-    set: options.Assignments = None,
-    plugin: options.Plugins = None,
-    out: options.Out = options.DEFAULT_OUT,
-    name: options.Name = None,
-    cache: options.Cache = None,
-    stage_cache: StageCache = None,
-    resume: Resume = False,
-    retry_failed: RetryFailed = False,
-    dry_run: options.DryRun = False,
-    storage: Storage = None,
-    tracking_uri: options.TrackingUri = None,
-    share_reports: options.ShareReports = False,
-    share_vocabulary: options.ShareVocabulary = False,
-    checkpoint_seconds: CheckpointSeconds = 300,
-) -> None:
+def _with_sweeps_flags(
+    *, without: Collection[str] = (), hidden: Collection[str] = ()
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Declares the flags of `sweep` for a command that takes them as `**flags`.
+
+    --space is optional there. `hidden` flags are accepted, but left out of --help.
+    """
+
+    def declare(command: Any) -> Callable[..., None]:
+        flags = dict(signature(sweep).parameters)
+        flags["space"] = flags["space"].replace(annotation=OptionalSpace, default=None)
+        for name in hidden:
+            kind = get_args(flags[name].annotation)[0]
+            option = typer.Option("--" + name.replace("_", "-"), hidden=True)
+            flags[name] = flags[name].replace(annotation=Annotated[kind, option])
+        flags |= signature(command).parameters
+        kept = [flag for name, flag in flags.items() if name not in (*without, "flags")]
+        command.__signature__ = Signature(kept)  # which Typer reads
+        return command
+
+    return declare
+
+
+@_with_sweeps_flags(without=("space", *SIZE_AND_DEVICES))
+def train(**flags: Any) -> None:
     """Train and score one model in this process, without Ray."""
-    _start(locals())
+    _start(flags)
 
 
-def prepare(
-    space: OptionalSpace = None,
-    data: options.Data = None,
-    images: options.Images = None,
-    reports: options.Reports = None,
-    val: options.Val = None,
-    test: options.Test = None,
-    preset: options.Preset = None,
-    recipe: options.Recipe = None,
-    protocol: options.Protocol = None,
-    set: options.Assignments = None,
-    plugin: options.Plugins = None,
-    cache: options.Cache = None,
-) -> None:
+@_with_sweeps_flags(without=(*SIZE_AND_DEVICES, *PLACES, *RUNNING))
+def prepare(**flags: Any) -> None:
     """Fetch weights and fill the caches, so that a sweep with these flags needs no internet."""
-    flags = dict(locals())
     from medcycle.harness.plan.request import Request
     from medcycle.harness.sweep import start
 
@@ -131,45 +127,17 @@ def prepare(
     console.print(f"Ready. Give the sweep the same flags, and --preset {chosen}.")
 
 
+# The hidden flags change no check. They are taken so that a sweep's command line can be pasted.
+@_with_sweeps_flags(hidden=RUNNING)
 def doctor(
-    space: OptionalSpace = None,
-    data: options.Data = None,
-    images: options.Images = None,
-    reports: options.Reports = None,
-    val: options.Val = None,
-    test: options.Test = None,
-    preset: options.Preset = None,
-    recipe: options.Recipe = None,
-    protocol: options.Protocol = None,
-    set: options.Assignments = None,
-    plugin: options.Plugins = None,
-    seeds: Seeds = None,
-    trials: Trials = None,
-    hours: Hours = None,
-    out: options.Out = options.DEFAULT_OUT,
-    cache: options.Cache = None,
-    stage_cache: StageCache = None,
-    address: Address = None,
-    gpus_per_trial: GpusPerTrial = None,
-    storage: Storage = None,
-    tracking_uri: options.TrackingUri = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for a bug report.")] = False,
-    name: Annotated[str | None, typer.Option(hidden=True)] = None,
-    resume: Annotated[bool, typer.Option("--resume", hidden=True)] = False,
-    retry_failed: Annotated[bool, typer.Option("--retry-failed", hidden=True)] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", hidden=True)] = False,
-    share_reports: Annotated[bool, typer.Option("--share-reports", hidden=True)] = False,
-    share_vocabulary: Annotated[bool, typer.Option("--share-vocabulary", hidden=True)] = False,
-    checkpoint_seconds: Annotated[float, typer.Option(hidden=True)] = 300,
+    **flags: Any,
 ) -> None:
     """Check on every node that a sweep with these flags can run, and project its GPU-hours."""
-    # The hidden flags change no check. They are taken so that a sweep's command line can be pasted.
-    address = address or os.environ.get("RAY_ADDRESS")
-    flags = dict(locals())
-    del flags["as_json"]
     from medcycle.harness.doctor.run import diagnose, show_diagnosis
     from medcycle.harness.plan.request import Request
 
+    flags["address"] = flags["address"] or os.environ.get("RAY_ADDRESS")
     found = diagnose(Request.of(flags), quiet=as_json)
     if as_json:
         typer.echo(found.to_json())
