@@ -2,21 +2,23 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
+from typing import Any
 
 from medcycle.harness.cluster import ray_session
-from medcycle.harness.disk.record import Entry, Manifest
+from medcycle.harness.disk.record import Entry
 from medcycle.harness.disk.source import FOLDER
 from medcycle.harness.disk.storage import Place
 from medcycle.harness.plan.plan import Plan
+from medcycle.harness.plan.request import Request
 from medcycle.harness.scoring.trials import score_trial
 from medcycle.harness.sweep.controls import SweepControls
 from medcycle.harness.sweep.display import SweepProgress
 from medcycle.harness.sweep.reuse import FinishedTrials, trial_key
 from medcycle.harness.sweep.scheduler import Scheduler
 from medcycle.harness.tracking.background import Writer, with_retries
+from medcycle.harness.tracking.descriptions import definition
 from medcycle.harness.tracking.training_runs import TrainingRuns
 from medcycle.harness.trial.messages import (
     LAST,
@@ -29,71 +31,70 @@ from medcycle.harness.trial.messages import (
     Trial,
 )
 from medcycle.harness.trial.run import run_trial
-from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.prepare import reuse_key
 from medcycle.model.files import digest
 from medcycle.model.scoring.scorer import Scorer
 from medcycle.results import store
 
 
+@dataclass
 class Driver:
     """Connects the scheduler to the workers, the record, MLflow and the progress display."""
 
-    def __init__(
-        self,
-        plan: Plan,
-        folder: Path,
-        manifest: Manifest,
-        *,
-        scheduler: Scheduler,
-        runs: TrainingRuns,
-        scorers: Mapping[str, Scorer],
-        writer: Writer,
-        progress: SweepProgress,
-        checkpoint_seconds: float,
-        staging: str | None,
-    ) -> None:
-        self._plan = plan
-        self._scheduler = scheduler
-        self._runs = runs
-        self._writer = writer
-        self._scorers = scorers
-        self._staging = staging
-        recorded = with_retries(runs.has_controls)
-        self._controls = None if recorded else SweepControls(plan, scheduler, scorers)
-        self._progress = progress
-        self._checkpoint_seconds = checkpoint_seconds
-        self._name = folder.name
-        self._code = manifest.code_tags[store.CODE]
-        self._finished = FinishedTrials(folder.parents[1])
+    plan: Plan
+    request: Request
+    scheduler: Scheduler
+    runs: TrainingRuns
+    scorers: Mapping[str, Scorer]
+    writer: Writer
+    progress: SweepProgress
+
+    def __post_init__(self) -> None:
+        self._folder = self.scheduler.record.folder
+        self._controls = None
+        if not with_retries(self.runs.has_controls):
+            self._controls = SweepControls(self.plan, self.scheduler, self.scorers)
+        self._finished = FinishedTrials(self._folder.parents[1])
         self._failed_cards = set[str]()
-        self._source = folder / FOLDER
-        self._place = Place(str(folder), "trials")
+        manifest = self.scheduler.manifest
+        self._place = Place(str(self._folder), "trials")
         if manifest.storage:
-            self._place = Place(manifest.storage, manifest.storage_name(folder))
+            self._place = Place(manifest.storage, manifest.storage_name(self._folder))
         MARK.write(self._place, manifest.id)
 
-    def catch_up(self) -> None:
-        """Scores and logs the trials that had ended when an earlier driver died."""
-        for entry in with_retries(
-            partial(self._runs.unrecorded, list(self._scheduler.entries.values()))
-        ):
-            self._after_end(entry, self._trial(entry))
+    def run(self) -> None:
+        """Runs every trial that is left, and queues the logging of the best model and controls."""
+        self._define()
+        entries = self.scheduler.entries.values()
+        for entry in with_retries(partial(self.runs.unrecorded, list(entries))):
+            self._after_end(entry, self._trial(entry))  # it ended just before a driver died
+        if self.request.space is None:
+            self.run_here()
+        else:
+            self.run_on_ray()
+        # Only now that the workers are gone: a stopped one may have written a checkpoint late.
+        for entry in entries:
+            if entry.state == "stopped" or (entry.state == "failed" and not entry.passing):
+                self._place_of(entry).remove(LAST)
+        self.publish_best()
+        self._define()  # now with the finalists
+        if self._controls:
+            self.writer.add(partial(self._controls.write, self.runs))
 
     def run_here(self) -> None:
         """Runs the trials one after another in this process."""
         while trial := self.next_trial():
-            for message in run_trial(trial, self._plan.corpus, self._plan.unreadable):
+            for message in run_trial(trial, self.plan.corpus, self.plan.unreadable):
                 if not self.receive(trial, message):
                     break
 
     def run_on_ray(self) -> None:
         """Runs the trials with Ray Tune. It starts no Ray if there are none."""
         if first := self.next_trial():
-            with ray_session(self._plan.hardware, self._source) as scratch:
+            with ray_session(self.plan.hardware, self._folder / FOLDER) as scratch:
                 from medcycle.harness.sweep.tune import tune_trials
 
-                tune_trials(self._plan, self, first, scratch)
+                tune_trials(self.plan, self, first, scratch)
 
     def next_trial(self) -> Trial | None:
         """Returns the next trial or the controls' job, or None if nothing can start now."""
@@ -101,21 +102,29 @@ class Driver:
         if self._controls:
             self._controls.begin()
             if not trial and (like := self._controls.job()):
-                return self._job(like)
+                return self._job(
+                    number=-1,
+                    name="controls",
+                    config=like,
+                    place=self._place,
+                    tested=True,
+                    is_controls=True,
+                )
         return trial
 
     def _next_training(self) -> Trial | None:
         """Takes the scheduler's next trial, finds any twin to reuse, and opens its run."""
-        while entry := self._scheduler.next():
+        while entry := self.scheduler.next():
             trial = self._trial(entry)
             if entry.state == "failed":
                 self._after_end(entry, trial)
-                self._progress.end(entry)
+                self.progress.end(entry)
                 continue
-            source = self._scheduler.source_of(entry)
-            data = reuse_key(self._plan.selection(trial.config), trial.config.image)
-            device = self._plan.hardware.device
-            key = trial_key(trial.config, data, self._code, device, source.key if source else "")
+            source = self.scheduler.source_of(entry)
+            data = reuse_key(self.plan.selection(trial.config), trial.config.image)
+            device = self.plan.hardware.device
+            code = self.scheduler.manifest.code_tags[store.CODE]
+            key = trial_key(trial.config, data, code, device, source.key if source else "")
             if entry.key not in ("", key):  # it began on another device, so it is like no other
                 key = digest([entry.key, key])
             entry.key = key
@@ -123,9 +132,9 @@ class Driver:
             if not entry.done and (twin := self._finished.find(entry.key)):
                 entry.reused = twin[0]
                 trial = replace(trial, twin=twin[1])
-            self._scheduler.save(entry)
-            self._writer.add(partial(self._runs.start, deepcopy(entry), trial))
-            self._progress.start(entry)
+            self.scheduler.save(entry)
+            self.writer.add(partial(self.runs.start, deepcopy(entry), trial))
+            self.progress.start(entry)
             return trial
         return None
 
@@ -140,42 +149,33 @@ class Driver:
         if trial.is_controls and self._controls:
             self._controls.receive(message)
             return False
-        entry = self._scheduler.entries[trial.name]
+        entry = self.scheduler.entries[trial.name]
         if points := [each for each in messages if isinstance(each, Point)]:
-            self._writer.add(partial(self._runs.write, trial, points))
+            self.writer.add(partial(self.runs.write, trial, points))
         if isinstance(message, Outcome):
-            self._scheduler.finish(entry, message)
+            self.scheduler.finish(entry, message)
         elif isinstance(message, Failure):
-            self._scheduler.fail(entry, message)
+            self.scheduler.fail(entry, message)
         elif isinstance(message, Point):
-            self._scheduler.advance(entry, message)
-            self._progress.advance(entry, message, self._scheduler.seconds_left)
-        if entry.name in self._scheduler.active:
+            self.scheduler.advance(entry, message)
+            self.progress.advance(entry, message, self.scheduler.seconds_left)
+        if entry.name in self.scheduler.active:
             return True
         if entry.state != "running":
             self._after_end(entry, trial)
-        self._progress.end(entry)
+        self.progress.end(entry)
         return False
-
-    def tidy(self) -> None:
-        """Deletes the last checkpoints of the trials that will not be resumed.
-
-        Call it once the workers are gone: a stopped one may have written a checkpoint late.
-        """
-        for entry in self._scheduler.entries.values():
-            if entry.state == "stopped" or (entry.state == "failed" and not entry.passing):
-                self._place_of(entry).remove(LAST)
 
     def publish_best(self) -> None:
         """Queues the logging of the best trial as an MLflow model."""
-        if entry := self._scheduler.best():
-            package = self._source / "medcycle"
-            self._writer.add(partial(self._runs.write_model, self._trial(entry), package))
+        if entry := self.scheduler.best():
+            package = self._folder / FOLDER / "medcycle"
+            self.writer.add(partial(self.runs.write_model, self._trial(entry), package))
 
-    def add_controls(self) -> None:
-        """Queues the logging of the controls, unless they are recorded already."""
-        if self._controls:
-            self._writer.add(partial(self._controls.write, self._runs))
+    def _define(self) -> None:
+        self.writer.add(
+            partial(self.runs.define, definition(self.plan, self.scheduler.finalists()))
+        )
 
     def _stop_for_a_bad_gpu(self, trial: Trial, failure: Failure) -> None:
         """Ends the sweep if a GPU is unusable, or has failed twice before training.
@@ -195,48 +195,42 @@ class Driver:
     def _after_end(self, entry: Entry, trial: Trial) -> None:
         """Makes a finished trial available for reuse, and queues its scoring and logging."""
         if entry.state == "finished":
-            self._finished.add(entry.key, f"{self._name}/{entry.name}", trial.place)
+            self._finished.add(entry.key, f"{self._folder.name}/{entry.name}", trial.place)
         elif entry.state == "stopped":
             trial.place.remove(LAST)
-        self._writer.add(partial(self._score_and_record, deepcopy(entry), trial))
+        self.writer.add(partial(self._score_and_record, deepcopy(entry), trial))
 
     def _score_and_record(self, entry: Entry, trial: Trial) -> None:
         """Scores a finished trial on the test split, and closes its MLflow run."""
         tests = []
         if entry.state == "finished" and trial.tested:
-            data = self._plan.selection(trial.config)
+            data = self.plan.selection(trial.config)
             written = REPORTS.require(trial.place)
             seen = data.report_texts + data.pair_texts
-            tests = score_trial(self._scorers, self._plan.corpus, written, seen)
-        self._runs.end(entry, trial, tests)
+            tests = score_trial(self.scorers, self.plan.corpus, written, seen)
+        self.runs.end(entry, trial, tests)
 
     def _trial(self, entry: Entry) -> Trial:
         """Builds the worker's job for an entry of the record."""
-        source = self._scheduler.source_of(entry)
-        return replace(
-            self._job(self._plan.config(self._scheduler.changes(entry))),
+        source = self.scheduler.source_of(entry)
+        return self._job(
             number=entry.number,
             name=entry.name,
+            config=self.plan.config(self.scheduler.changes(entry)),
             place=self._place_of(entry),
             tested=entry.role != "search",
             start=self._place_of(source) if source else None,
-            is_controls=False,
         )
 
-    def _job(self, config: TrialConfig) -> Trial:
-        """Builds the job of the image controls, whose fields a trial's job starts from."""
+    def _job(self, **own: Any) -> Trial:
+        """Builds a worker's job from its own fields and those that all of a sweep's jobs share."""
         return Trial(
-            number=-1,
-            name="controls",
-            config=config,
-            place=self._place,
-            tested=True,
-            validated=self._plan.validated,
+            validated=self.plan.validated,
             shared=self._place,
-            checkpoint_seconds=self._checkpoint_seconds,
-            gpu_share=self._plan.hardware.gpus_per_trial,
-            staging=self._staging,
-            is_controls=True,
+            checkpoint_seconds=self.request.checkpoint_seconds,
+            gpu_share=self.plan.hardware.gpus_per_trial,
+            staging=self.request.stage_cache,
+            **own,
         )
 
     def _place_of(self, entry: Entry) -> Place:

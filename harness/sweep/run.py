@@ -22,7 +22,6 @@ from medcycle.harness.sweep.resume import begin, check_unchanged, extended, hold
 from medcycle.harness.sweep.scheduler import Scheduler
 from medcycle.harness.tracking.background import Writer, with_retries
 from medcycle.harness.tracking.client import Tracker
-from medcycle.harness.tracking.descriptions import definition
 from medcycle.harness.tracking.training_runs import TrainingRuns
 from medcycle.model.data.prepare import training_vocabulary
 from medcycle.model.methods import method_class
@@ -107,27 +106,8 @@ def _run(
         writer = Writer()
         try:
             with SweepProgress(plan, manifest.planned, ended) as progress:
-                driver = Driver(
-                    plan,
-                    folder,
-                    manifest,
-                    scheduler=scheduler,
-                    runs=runs,
-                    scorers=scorers,
-                    writer=writer,
-                    progress=progress,
-                    checkpoint_seconds=request.checkpoint_seconds,
-                    staging=request.stage_cache,
-                )
-                writer.add(partial(runs.define, definition(plan, scheduler.finalists())))
-                driver.catch_up()
-                run_trials = driver.run_here if request.space is None else driver.run_on_ray
-                run_trials()
-                driver.tidy()
-                driver.publish_best()
+                Driver(plan, request, scheduler, runs, scorers, writer, progress).run()
             succeeded = all(entry.state != "failed" for entry in entries)
-            writer.add(partial(runs.define, definition(plan, scheduler.finalists())))
-            driver.add_controls()
             writer.add(partial(runs.close, "FINISHED" if succeeded else "FAILED"))
             writer.add(partial(publish_tables, tracker, runs.run, folder.name))
             writer.finish()

@@ -28,8 +28,8 @@ class Scheduler:
 
     def __init__(self, plan: Plan, record: Record, manifest: Manifest) -> None:
         self._plan = plan
-        self._record = record
-        self._manifest = manifest
+        self.record = record
+        self.manifest = manifest
         self.entries = {entry.name: entry for entry in record.entries()}
         self.active: set[str] = set()
         self._studies = open_studies(plan, record.folder)
@@ -119,16 +119,16 @@ class Scheduler:
 
     def save(self, entry: Entry) -> None:
         """Writes a trial's entry, and now and then the sweep's running time."""
-        self._record.save(entry)
+        self.record.save(entry)
         self._saved_at[entry.name] = time.monotonic()
-        if self._seconds - self._manifest.seconds > SAVE_SECONDS:
+        if self._seconds - self.manifest.seconds > SAVE_SECONDS:
             self.close("running")
 
     def close(self, state: str) -> None:
         """Writes the sweep's state and running time to its manifest."""
         update = {"state": state, "seconds": self._seconds}
-        self._manifest = self._manifest.model_copy(update=update)
-        self._record.save(self._manifest)
+        self.manifest = self.manifest.model_copy(update=update)
+        self.record.save(self.manifest)
 
     def finalists(self) -> dict[str, list[str]]:
         """Names each arm's finalists, the one with the best mean on validation first."""

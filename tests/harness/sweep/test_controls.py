@@ -19,7 +19,7 @@ def test_they_begin_while_trials_run(sweep, monkeypatch):
         handed.extend(iter(driver.next_trial, None))
         assert begun.wait(60)
         for trial in handed:
-            for message in run_trial(trial, driver._plan.corpus, {}):
+            for message in run_trial(trial, driver.plan.corpus, {}):
                 driver.receive(trial, message)
 
     monkeypatch.setattr(Driver, "run_on_ray", three_workers)
