@@ -1,6 +1,5 @@
 """Writes to MLflow. The driver alone does, by run id, since SQLite prefers one writer."""
 
-import os
 import shlex
 import time
 from collections.abc import Mapping
@@ -18,7 +17,7 @@ from medcycle.errors import InputError
 from medcycle.harness.disk.locks import join_writers
 from medcycle.harness.disk.out import out_folder
 from medcycle.harness.disk.source import code_tags
-from medcycle.harness.tracking.location import has_store, repair_store, store_uri
+from medcycle.harness.tracking.location import has_store, limit_retries, repair_store, store_uri
 from medcycle.model.files import write_whole, written_atomically
 from medcycle.results import store
 from medcycle.results.recorded.readers import Database, Reader, Server
@@ -58,9 +57,8 @@ class Tracker:
         if self.uri.startswith(SQLITE):
             database = Path(self.uri.removeprefix(SQLITE)).expanduser().absolute()
             self.uri = f"{SQLITE}{database}"
-        # By default a dead server holds each call for four minutes, and a lost answer to
-        # "create a run" makes two. A sweep's writer tries again by itself.
-        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+        # Repeated, a request to create a run may make two. A sweep's writer tries again by itself.
+        limit_retries(0)
         with ExitStack() as stack:
             try:
                 if database:

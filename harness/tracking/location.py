@@ -19,6 +19,8 @@ LOCATIONS = (
     ("model_versions", "source"),
     ("model_versions", "storage_location"),
 )
+RETRIES = "MLFLOW_HTTP_REQUEST_MAX_RETRIES"
+_own_limit: str | None = None  # what `limit_retries` last put there
 
 
 def store_uri(given: str | None) -> str:
@@ -31,9 +33,19 @@ def has_store(out: Path, uri: str | None) -> bool:
     return bool(store_uri(uri)) or (out.expanduser() / store.DATABASE).exists()
 
 
+def limit_retries(count: int) -> None:
+    """Sets how often MLflow repeats a request to a server, unless the user has set that.
+
+    By default a dead server holds each call for four minutes.
+    """
+    global _own_limit
+    if os.environ.get(RETRIES) in (None, _own_limit):
+        os.environ[RETRIES] = _own_limit = str(count)
+
+
 def open_reader(out: Path, tracking_uri: str | None) -> Reader:
     """Opens the named store, or else the one under `out`, for reading."""
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # a dead server: not 4 minutes
+    limit_retries(3)
     uri = store_uri(tracking_uri)
     return connect(uri, out.expanduser()) if uri else Database(out / store.DATABASE)
 

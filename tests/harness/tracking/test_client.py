@@ -1,9 +1,11 @@
 import gc
+import os
 from pathlib import Path
 
 import pytest
 
 import medcycle
+from medcycle.harness.tracking.location import RETRIES
 from medcycle.results import store
 
 
@@ -50,3 +52,16 @@ def test_no_call_from_python_keeps_other_machines_from_the_store(cli, invented_i
         assert (leases(), "absent" in str(refusal.value)) == ([], True)
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize(("users", "expected"), [(None, "0"), ("7", "7")])
+def test_reading_runs_first_does_not_make_a_later_writer_repeat_requests(
+    cli, monkeypatch, users, expected
+):
+    monkeypatch.delenv(RETRIES, raising=False)
+    if users:
+        monkeypatch.setenv(RETRIES, users)
+    with pytest.raises(medcycle.InputError, match="no runs"):
+        medcycle.runs()
+    medcycle.score(["No edema."], ["Edema."], record="other", test_set="iu_xray")
+    assert os.environ[RETRIES] == expected
