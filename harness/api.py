@@ -7,8 +7,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence, Set
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -157,12 +156,16 @@ def _check_keywords(given: Iterable[str], known: Set[str]) -> None:
 
 def _run(request: Request) -> pl.DataFrame:
     """Runs a request, and returns the trials of its sweep. A dry run has none."""
+    import torch
+
+    threads = torch.get_num_threads()  # a trial changes them
     try:
-        with _restoring_threads():
-            name, _ = start(request)
+        name, _ = start(request)
     except RunSnapshot as snapshot:
         _run_snapshot(snapshot, request.dry_run)
         name = snapshot.sweep.name
+    finally:
+        torch.set_num_threads(threads)
 
     from medcycle.results.frame import trials_frame
     from medcycle.results.recorded.sweeps import all_sweeps
@@ -189,18 +192,6 @@ def _run_snapshot(snapshot: RunSnapshot, dry_run: bool) -> None:
         raise InputError(last_line.strip().removeprefix("Error: ")) from None
     if not dry_run and Record(snapshot.sweep).manifest().state != "finished":
         raise RuntimeError(f"The sweep is unfinished. {last_line.strip()}") from None
-
-
-@contextmanager
-def _restoring_threads() -> Iterator[None]:
-    """Restores torch's number of threads after the block, because a trial sets it."""
-    import torch
-
-    before = torch.get_num_threads()
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
 
 
 def _plain(value: Any) -> object:

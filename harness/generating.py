@@ -30,12 +30,14 @@ from medcycle.tabular import csv_text, read_text
 
 URIS = ("runs:/", "models:/")
 INSIDE = ("", store.CHECKPOINT, "data")  # a checkpoint's folder, a trial's, or an MLflow model's
+# In ReXrank's files.
 IMAGE = "key_image_path"
 PREDICTION = "model_prediction"
 ERROR = "model_error"
 # Not "": the leaderboard's scorer reads a CSV file, in which an empty cell is a missing value.
 NO_REPORT = "Unreported."
 STOPPED = "The run stopped before it reached this study."
+
 JSON_LINES = (".jsonl", ".ndjson")
 
 
@@ -46,27 +48,22 @@ def load_model(
     plugin: Sequence[str] | None,
 ) -> Reporter:
     """Loads a model by its folder, MLflow URI, sweep or trial, with the named plug-ins."""
-    with plugins.named(plugin):
-        return _find(model, runs, tracking_uri)
-
-
-def _find(model: str | os.PathLike[str], runs: Path, tracking_uri: str | None) -> Reporter:
-    """Loads a model from a folder if the name is one, and else from MLflow's store."""
     name = os.fspath(model)
     path = Path(model).expanduser()
-    if path.exists():
-        return _from_folder(path.parent if path.name == FILE else path, name)
-    if not has_store(runs, tracking_uri):
-        raise InputError(
-            f"There is no folder {name}, and no MLflow store under {runs} to look for it in. "
-            "Name the store with --runs or --tracking-uri."
-        )
-    from medcycle.harness.tracking.client import open_store  # MLflow is slow to import
+    with plugins.named(plugin):
+        if path.exists():
+            return _from_folder(path.parent if path.name == FILE else path, name)
+        if not has_store(runs, tracking_uri):
+            raise InputError(
+                f"There is no folder {name}, and no MLflow store under {runs} to look for it in. "
+                "Name the store with --runs or --tracking-uri."
+            )
+        from medcycle.harness.tracking.client import open_store  # MLflow is slow to import
 
-    with open_store(runs, tracking_uri) as tracker:
-        if name.startswith(URIS):
-            return _from_uri(name, tracker.uri)
-        return _from_run(name, tracker.reader)
+        with open_store(runs, tracking_uri) as tracker:
+            if name.startswith(URIS):
+                return _from_uri(name, tracker.uri)
+            return _from_run(name, tracker.reader)
 
 
 def _from_run(name: str, reader: Reader) -> Reporter:
@@ -172,7 +169,7 @@ def write_reports(
     `InputError` after it has written the others'.
     """
     rexrank = _rexrank_set(images, kind, image_root)
-    files, others = find_images(list(rexrank.images.values()) if rexrank else images)
+    files, others = _find_images(list(rexrank.images.values()) if rexrank else images)
     if others:
         warn(f"Passed over, as not pictures or DICOM images: {examples(others)}.")
     if out:
@@ -242,7 +239,7 @@ def _report_on(reporter: Reporter, images: Sequence[Path], any_image: bool) -> I
                     yield replace(one, written=None if error else answer.written, error=error)
 
 
-def find_images(given: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+def _find_images(given: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     """Returns the images that the paths name, each once, and the folders' other files.
 
     A folder gives the images at any depth below it, in order of name.

@@ -60,13 +60,13 @@ def folder_name(name: str) -> str:
 def new_sweep_folder(out: Path, name: str, taken: Collection[str] = ()) -> Path:
     """Creates sweeps/NAME, or else NAME-2, NAME-3 and so on, so as to overwrite no sweep."""
     name = name if NAME.fullmatch(name) else folder_name(name)
-    folders = (out / "sweeps" / (f"{name}-{n}" if n > 1 else name) for n in count(1))
-    while True:
-        folder = next(folders)
-        with suppress(FileExistsError):
-            if folder.name not in taken:
+    for number in count(1):
+        folder = out / "sweeps" / (f"{name}-{number}" if number > 1 else name)
+        if folder.name not in taken:
+            with suppress(FileExistsError):
                 folder.mkdir(parents=True)
-                return folder
+                break
+    return folder
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> list[Path]:

@@ -1,4 +1,4 @@
-"""Checks one node that is to run trials."""
+"""The result of a check, and the checks of a node that is to run trials."""
 
 import os
 import platform
@@ -32,10 +32,13 @@ from medcycle.model.networks.pretrained import weights_file
 from medcycle.model.training.compiling import CURE, compile_fault
 from medcycle.results.store import without_password
 
-Verdict = Literal["ok", "warning", "FAULT"]
 SAMPLED_IMAGES = 512
 SAME_PATH = "Mount it at the same path on every node"
 PREPARE = "Run `medcycle prepare` with the same flags"
+STEPS_CURE = (
+    "If memory ran out, set train.recompute=always, raise --gpus-per-trial or lower "
+    "train.batch_size. Otherwise, report this with the output of --json."
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Check:
     """What one check found, and how to mend it if it is a fault."""
 
     name: str
-    verdict: Verdict
+    verdict: Literal["ok", "warning", "FAULT"]
     found: str
     cure: str = ""
 
@@ -94,7 +97,9 @@ def examine(job: NodeJob) -> NodeReport:
         report.checks += needed
         if all(check.verdict != "FAULT" for check in (report.checks[0], *needed)):
             for arm in job.configs:
-                report.checks.append(_steps(job, arm, report))
+                report.checks.append(
+                    attempt("Steps", partial(_steps, job, arm, report), STEPS_CURE)
+                )
         for flag, place in job.marks.items():
             cure = f"{SAME_PATH}, or give a shared folder as {flag}."
             report.checks.append(attempt(flag, partial(_shared, place), cure))
@@ -171,29 +176,21 @@ def _weights(job: NodeJob) -> str:
     return ", ".join(sorted(set(names))) or "none are needed"
 
 
-def _steps(job: NodeJob, arm: str, report: NodeReport) -> Check:
+def _steps(job: NodeJob, arm: str, report: NodeReport) -> str:
     """Times a few training steps of an arm, and adds their speed and memory to the report."""
     config = job.configs[arm]
     on_gpu = default_device().type == "cuda"
-
-    def look() -> str:
-        gpu.claim(job.gpu_share)
-        if on_gpu:
-            torch.cuda.reset_peak_memory_stats()
-        speed = report.speeds[arm] = measure(select(job.corpus, config), config, job.corpus.val)
-        host = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-        peak = report.peak_bytes[arm] = torch.cuda.max_memory_reserved() if on_gpu else host
-        if not speed.seconds_per_row:
-            return f"{arm}: method {config.method} has no steps to time"
-        step = max(speed.seconds_per_row.values()) * config.train.batch_size
-        memory = f"{size(peak)} of {'GPU memory' if on_gpu else 'memory'} at most"
-        return f"{arm}: {step:.2g} s a batch of {config.train.batch_size}, in {memory}"
-
-    cure = (
-        "If memory ran out, set train.recompute=always, raise --gpus-per-trial or lower "
-        "train.batch_size. Otherwise, report this with the output of --json."
-    )
-    return attempt("Steps", look, cure)
+    gpu.claim(job.gpu_share)
+    if on_gpu:
+        torch.cuda.reset_peak_memory_stats()
+    speed = report.speeds[arm] = measure(select(job.corpus, config), config, job.corpus.val)
+    host = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    peak = report.peak_bytes[arm] = torch.cuda.max_memory_reserved() if on_gpu else host
+    if not speed.seconds_per_row:
+        return f"{arm}: method {config.method} has no steps to time"
+    step = max(speed.seconds_per_row.values()) * config.train.batch_size
+    memory = f"{size(peak)} of {'GPU memory' if on_gpu else 'memory'} at most"
+    return f"{arm}: {step:.2g} s a batch of {config.train.batch_size}, in {memory}"
 
 
 def _shared(place: Place) -> str:

@@ -51,6 +51,13 @@ from medcycle.model.scoring.meteor import Meteor, MeteorUnavailable
 from medcycle.results import store
 
 WAIT_SECONDS = 600  # for a node's answer
+LOCKS_CURE = (
+    "Put --out and --cache on a file system with locks. Lustre needs the mount option flock."
+)
+TRACKER_CURE = (
+    "Check --tracking-uri and MLFLOW_TRACKING_USERNAME, _PASSWORD or _TOKEN. A proxy before the "
+    "server must let a checkpoint through."
+)
 COLOURS = {"ok": "green", "warning": "yellow", "FAULT": "red"}
 
 
@@ -66,7 +73,6 @@ class Diagnosis:
 
     @property
     def faults(self) -> int:
-        """The number of checks that failed."""
         checks = [*self.driver, *(check for node in self.nodes.values() for check in node.checks)]
         return sum(check.verdict == "FAULT" for check in checks)
 
@@ -123,13 +129,13 @@ def _run_checks(plan: Plan, request: Request, found: Diagnosis) -> None:
     timed = [node.speeds for node in found.nodes.values() if len(node.speeds) == len(job.configs)]
     weights = max((speed.weight_bytes for speeds in timed for speed in speeds.values()), default=1)
     found.driver += [
-        _locks_check(out, plan.cache),
-        _tracker_check(out, request.tracking_uri, weights),
-        _java_check(plan),
+        attempt("Locks", lambda: _locks(plan.cache, out), LOCKS_CURE),
+        attempt("Tracker", lambda: _tracker(out, request.tracking_uri, weights), TRACKER_CURE),
+        _java(plan),
     ]
     if timed:
         slowest = max((project(plan, speeds) for speeds in timed), key=lambda p: p.trial_seconds)
-        found.driver.append(_disk_check(plan, out, root, slowest))
+        found.driver.append(_disk(plan, out, root, slowest))
         found.projection = slowest
         if hardware.gpus_per_trial:
             # Timed alone, a trial had the whole card, so sharing one saves no GPU time here.
@@ -196,38 +202,25 @@ def show_diagnosis(found: Diagnosis) -> None:
     console.print(f"Faults: {found.faults}." if found.faults else "No fault found.")
 
 
-def _locks_check(out: Path, cache: Path) -> Check:
-    """Checks that files can be locked in the --out and --cache folders."""
-
-    def look() -> str:
-        for folder in (cache, out):
-            with TemporaryDirectory(prefix=".doctor-", dir=folder) as scratch:
-                FileLock(Path(scratch, "lock"), timeout=30).acquire().lock.release()
-                with closing(sqlite3.connect(Path(scratch, "test.db"))) as database:
-                    database.execute("CREATE TABLE written (anything)")
-        return "files can be locked in --out and --cache, as SQLite and the caches need"
-
-    cure = "Put --out and --cache on a file system with locks. Lustre needs the mount option flock."
-    return attempt("Locks", look, cure)
+def _locks(*folders: Path) -> str:
+    """Checks that files can be locked in each folder, by filelock and by SQLite."""
+    for folder in folders:
+        with TemporaryDirectory(prefix=".doctor-", dir=folder) as scratch:
+            FileLock(Path(scratch, "lock"), timeout=30).acquire().lock.release()
+            with closing(sqlite3.connect(Path(scratch, "test.db"))) as database:
+                database.execute("CREATE TABLE written (anything)")
+    return "files can be locked in --out and --cache, as SQLite and the caches need"
 
 
-def _tracker_check(out: Path, uri: str | None, checkpoint_bytes: int) -> Check:
+def _tracker(out: Path, uri: str | None, checkpoint_bytes: int) -> str:
     """Checks that MLflow's store opens, and that a remote one accepts a checkpoint's size."""
-
-    def look() -> str:
-        if not has_store(out, uri):
-            return f"the sweep will make {out / store.DATABASE}"
-        with Tracker(out, uri) as tracker:
-            if not tracker.remote:
-                return f"{store.without_password(tracker.uri)} opens"
-            _upload(tracker, checkpoint_bytes)
-            return f"{store.without_password(tracker.uri)} took a file of {size(checkpoint_bytes)}"
-
-    cure = (
-        "Check --tracking-uri and MLFLOW_TRACKING_USERNAME, _PASSWORD or _TOKEN. A proxy before "
-        "the server must let a checkpoint through."
-    )
-    return attempt("Tracker", look, cure)
+    if not has_store(out, uri):
+        return f"the sweep will make {out / store.DATABASE}"
+    with Tracker(out, uri) as tracker:
+        if not tracker.remote:
+            return f"{store.without_password(tracker.uri)} opens"
+        _upload(tracker, checkpoint_bytes)
+        return f"{store.without_password(tracker.uri)} took a file of {size(checkpoint_bytes)}"
 
 
 def _upload(tracker: Tracker, count: int) -> None:
@@ -248,7 +241,7 @@ def _upload(tracker: Tracker, count: int) -> None:
         raise OSError(store.reason(error)) from error
 
 
-def _java_check(plan: Plan) -> Check:
+def _java(plan: Plan) -> Check:
     """Checks that METEOR runs. Its absence is a fault only if the table has that column."""
     try:
         with closing(Meteor()) as meteor:
@@ -261,7 +254,7 @@ def _java_check(plan: Plan) -> Check:
     return Check("Java", "ok", "METEOR runs")
 
 
-def _disk_check(plan: Plan, out: Path, storage: str, projected: Forecast) -> Check:
+def _disk(plan: Plan, out: Path, storage: str, projected: Forecast) -> Check:
     """Checks that each disk has room for the forecast checkpoints and caches."""
     files = {
         training_pixels(plan.selection(config).images, config.image, plan.cache).file

@@ -40,7 +40,6 @@ class Ranges:
         return self.layers.config(self.fixed).flat()
 
     def is_whole(self, name: str) -> bool:
-        """Returns True if the setting is an integer."""
         return type(self._defaults[name]) is int
 
     @property

@@ -4,12 +4,7 @@ from itertools import product
 from math import prod
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    Field,
-    model_validator,
-)
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from medcycle.harness.plan.request import dotted, find_yaml
 from medcycle.model.config.settings import Value

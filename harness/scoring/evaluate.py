@@ -115,8 +115,7 @@ def evaluate_runs(
             if data and generates:
                 written = _generate(sweep, trial, changes, data.corpus)
                 console.print(f"Scoring {trial.name}")
-                seen = data.texts_seen(trial)
-                scored[trial] = score_trial(scorers, data.corpus, written, seen)
+                scored[trial] = score_trial(scorers, data.corpus, written, data.texts_seen(trial))
             else:
                 console.print(f"Scoring {trial.name}")
                 scored[trial] = [one.score(scorers[one.test.name]) for one in stored[trial]]
@@ -237,11 +236,8 @@ def _record(
     try:
         runs.define(_definition(sweep, trials, tests))
         for trial in trials + failed:
-            tags = (
-                _inherited(trial)
-                | shared
-                | {store.ARM: _arm(sweep, trial, alone), store.ROLE: "arm"}
-            )
+            tags = _inherited(trial) | shared
+            tags |= {store.ARM: _arm(sweep, trial, alone), store.ROLE: "arm"}
             own_tests = [one.test for one in scored.get(trial, ())]
             tags |= tested_tags(own_tests, trial.tags.get(store.REPORTS_FROM, "").split(","))
             run = runs.open_trial(trial.name, config_of(trial, changes), tags)

@@ -32,6 +32,28 @@ FOOTER = r"(?i)^((grand )?totals?|sum|mean|average)?:?$"  # a spreadsheet's row 
 Pair = tuple[str, str]  # a prediction and its reference
 
 
+class RadevalMetric(NamedTuple):
+    """How to ask radeval for one metric."""
+
+    name: str  # as radeval takes it
+    key: str  # in its result
+    is_cost: bool = False
+
+
+SCORERS = {
+    # F1 of RadGraph-XL's entities, and of whether each has a relation.
+    "radgraph_f1": RadevalMetric("radgraph", "radgraph_partial"),
+    # The mean of the entities' F1 and the relations' F1, as inside RadCliQ.
+    "radgraph_f1_radcliq": RadevalMetric("radgraph_radcliq", "radgraph_radcliq"),
+    "radcliq": RadevalMetric("radcliq", "radcliq_v1", is_cost=True),
+    "ratescore": RadevalMetric("ratescore", "ratescore"),
+    "green": RadevalMetric("green", "green"),
+    "radeval_bleu": RadevalMetric("bleu", "bleu"),  # it needs no weights, so it tests an install
+}
+# RaTEScore's spaCy cannot load under NumPy 2, nor the newest pyarrow, for GREEN, under NumPy 1.
+INSTALL = "python -m venv DIR && DIR/bin/pip install radeval==2.2.1 'numpy<2' 'pyarrow<23'"
+
+
 @contextmanager
 def other_tools(
     scorers: Sequence[str] | None,
@@ -159,45 +181,27 @@ def _metric_name(column: str) -> str:
     return re.sub(r"[^a-z0-9]+", "_", column.lower()).strip("_")
 
 
-class RadevalMetric(NamedTuple):
-    """How to ask radeval for one metric."""
-
-    name: str  # as radeval takes it
-    key: str  # in its result
-    is_cost: bool = False
-
-
-SCORERS = {
-    # F1 of RadGraph-XL's entities, and of whether each has a relation.
-    "radgraph_f1": RadevalMetric("radgraph", "radgraph_partial"),
-    # The mean of the entities' F1 and the relations' F1, as inside RadCliQ.
-    "radgraph_f1_radcliq": RadevalMetric("radgraph_radcliq", "radgraph_radcliq"),
-    "radcliq": RadevalMetric("radcliq", "radcliq_v1", is_cost=True),
-    "ratescore": RadevalMetric("ratescore", "ratescore"),
-    "green": RadevalMetric("green", "green"),
-    "radeval_bleu": RadevalMetric("bleu", "bleu"),  # it needs no weights, so it tests an install
-}
-
-
-# RaTEScore's spaCy cannot load under NumPy 2, nor the newest pyarrow, for GREEN, under NumPy 1.
-INSTALL = "python -m venv DIR && DIR/bin/pip install radeval==2.2.1 'numpy<2' 'pyarrow<23'"
-
-
 @contextmanager
 def _radeval_metrics(names: Sequence[str], environment: Path | None) -> Iterator[list[Addition]]:
     """Starts radeval with the named scorers, and yields them as metrics.
 
     One process loads their weights, and serves every call inside the block.
     """
-    asked = {name: SCORERS.get(name) for name in sorted(name.strip().lower() for name in names)}
-    chosen = {name: metric for name, metric in asked.items() if metric}
-    for name in sorted(asked.keys() - chosen):
-        raise unknown_name("scorer", name, SCORERS)
+    chosen = {}
+    for name in sorted(name.strip().lower() for name in names):
+        if name not in SCORERS:
+            raise unknown_name("scorer", name, SCORERS)
+        chosen[name] = SCORERS[name]
     if not chosen:
         yield []
         return
+    if environment is None:
+        raise InputError(f"--scorer needs --radeval DIR. To make that environment: {INSTALL}")
+    # Not resolved, since it links to a Python that has none of the environment's packages.
+    given = environment.expanduser().absolute()
+    python = given / "bin/python" if given.is_dir() else given
     with ExitStack() as stack:
-        child = _Child(_python(environment), [metric.name for metric in chosen.values()], stack)
+        child = _Child(python, [metric.name for metric in chosen.values()], stack)
         yield [
             Addition(
                 kind="metric",
@@ -208,17 +212,6 @@ def _radeval_metrics(names: Sequence[str], environment: Path | None) -> Iterator
             )
             for name, metric in chosen.items()
         ]
-
-
-def _python(environment: Path | None) -> Path:
-    """Returns the path of an environment's Python.
-
-    It is not resolved, since it links to a Python that has none of the environment's packages.
-    """
-    if environment is None:
-        raise InputError(f"--scorer needs --radeval DIR. To make that environment: {INSTALL}")
-    given = environment.expanduser().absolute()
-    return given / "bin/python" if given.is_dir() else given
 
 
 class _Child:

@@ -74,21 +74,13 @@ def matched(
 
     The ids are null if the reports were matched by position.
     """
-    known = order is not None or _is_same_file(predictions, references)
+    same_file = predictions.expanduser().resolve() == references.expanduser().resolve()
+    known = same_file or order is not None
     written = read_report_file(
-        predictions,
-        "predictions",
-        column=prediction_column,
-        flags=FLAGS,
-        order_is_known=known,
+        predictions, "predictions", column=prediction_column, flags=FLAGS, order_is_known=known
     )
     truth = read_report_file(
-        references,
-        "references",
-        section,
-        reference_column,
-        flags=FLAGS,
-        order_is_known=known,
+        references, "references", section, reference_column, flags=FLAGS, order_is_known=known
     )
     if order:
         written, truth = _given_ids(written, truth, order)
@@ -107,10 +99,6 @@ def equal_count(predictions: list[str], references: list[str]) -> int:
     """Counts the predictions that equal their references, once both are cleaned."""
     pairs = zip(map(clean_report, predictions), map(clean_report, references), strict=True)
     return sum(ours == theirs for ours, theirs in pairs)
-
-
-def _is_same_file(first: Path, second: Path) -> bool:
-    return first.expanduser().resolve() == second.expanduser().resolve()
 
 
 def _counts_rows(file: ReportFile) -> bool:

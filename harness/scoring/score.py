@@ -123,7 +123,12 @@ def _scorecard(
             raise InputError(
                 f"No --scores file with {lacking[0]} is of these predictions and references."
             )
-        scores.warnings.extend(_same_text_warning(reports, expected))
+        # A template may be right word for word, but not for most studies.
+        if 2 * (same := equal_count(reports, expected)) > len(reports):
+            scores.warnings.append(
+                f"{same:,} of {len(reports):,} predictions equal their references. Was the same "
+                "file or column given for both?"
+            )
         card = scorecard(scores)
         if others is not None:
             # Scored anew, so that both sides stand under this call's conventions.
@@ -169,19 +174,6 @@ def _record(tracker: "Tracker", name: str, test_set: str, aligned: Aligned, scor
     finally:
         tracker.end(run, status)
     return run
-
-
-def _same_text_warning(reports: list[str], expected: list[str]) -> list[str]:
-    """Returns a warning if most predictions equal their references.
-
-    A template may be right word for word, but not for most studies.
-    """
-    if 2 * (same := equal_count(reports, expected)) <= len(reports):
-        return []
-    return [
-        f"{same:,} of {len(reports):,} predictions equal their references. Was the same file or "
-        "column given for both?"
-    ]
 
 
 def _reference_cut(training: list[str] | None, test_set: str | None) -> ReferenceCut:

@@ -64,7 +64,7 @@ class SweepControls:
             if best := scheduler.best():
                 like = plan.config(scheduler.changes(best))
         self._due = False
-        self._tries = self._tries + 1
+        self._tries += 1
         return like if has_image_controls(plan.selection(like), like) else None
 
     def receive(self, message: Message) -> None:

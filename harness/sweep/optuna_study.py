@@ -135,7 +135,7 @@ class Study:
             self._study.enqueue_trial(fixed)
         trial = self._study.ask()
         self._open[trial.number] = trial
-        self._count = self._count + 1
+        self._count += 1
         return trial
 
     def _suggest(self, trial: optuna.Trial, name: str, bounds: Range) -> Value:

@@ -96,7 +96,6 @@ class Scheduler:
             self.save(entry)
 
     def finish(self, entry: Entry, outcome: Outcome) -> None:
-        """Records that a trial has finished, with its best validation scores."""
         entry.done = 1
         entry.epoch = outcome.epoch
         entry.validation = outcome.validation

@@ -1,21 +1,33 @@
 """Writes to MLflow in a thread, so that no trial waits, and retries while the store is away."""
 
+import re
+import sqlite3
 import time
 from collections.abc import Callable
 from queue import SimpleQueue
 from threading import Event, Thread
 from typing import TypeVar
 
+import requests
 from mlflow import MlflowException
-from requests import RequestException
+from sqlalchemy.exc import OperationalError
 
 from medcycle.harness.console import console, warn
-from medcycle.harness.trial.faults import store_is_away
+from medcycle.harness.trial.faults import error_chain
 from medcycle.results import store
 
 WAIT_SECONDS = 1800.0  # for a store that is still away when the last trial has ended
 LONGEST_PAUSE = 10.0
 T = TypeVar("T")
+_UNREACHABLE = (
+    requests.ConnectionError,
+    requests.Timeout,
+    requests.exceptions.RetryError,
+    requests.exceptions.ChunkedEncodingError,
+    OperationalError,
+    sqlite3.OperationalError,
+)
+_STATUS = re.compile(r"failed with error code (\d{3})")  # MLflow keeps it only in its message
 
 
 class StoreAway(ConnectionError):
@@ -89,7 +101,7 @@ def _retry(task: Callable[[], T], deadline: Callable[[], float], abandoned: Even
         except Exception as error:
             reason = store.reason(error)
             if not store_is_away(error):
-                if isinstance(error, MlflowException | RequestException):
+                if isinstance(error, MlflowException | requests.RequestException):
                     raise StoreRefuses(f"MLflow's store refuses. {reason}") from error
                 raise
             if not pause:
@@ -101,3 +113,27 @@ def _retry(task: Callable[[], T], deadline: Callable[[], float], abandoned: Even
             if pause:
                 console.print("MLflow's store is back.")
             return answer
+
+
+def store_is_away(error: BaseException) -> bool:
+    """Returns True if a call to MLflow failed from an outage, and not from a refusal.
+
+    MLflow wraps the errors of its HTTP and SQL libraries in its own. Its code INTERNAL_ERROR says
+    nothing: any answer that it does not know gets that one.
+    """
+    for each in error_chain(error):
+        if isinstance(each, requests.HTTPError) and each.response is not None:
+            return _is_outage(each.response.status_code)
+        if status := _STATUS.search(str(each)):
+            return _is_outage(int(status[1]))
+        if isinstance(each, requests.TooManyRedirects) or "CERTIFICATE_VERIFY_FAILED" in str(each):
+            return False
+        if isinstance(each, _UNREACHABLE):
+            return True
+        if getattr(each, "error_code", "") == "TEMPORARILY_UNAVAILABLE":
+            return True
+    return False
+
+
+def _is_outage(status: int) -> bool:
+    return status in (408, 429) or status >= 500

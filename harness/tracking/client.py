@@ -148,7 +148,6 @@ class Tracker:
         return run.info.run_id
 
     def find(self, key: str) -> Run | None:
-        """Returns the run that has this key, if there is one."""
         runs = self.client.search_runs([self.experiment], f"tags.`{KEY}` = '{key}'", max_results=1)
         return runs[0] if runs else None
 

@@ -26,7 +26,6 @@ DEVICE = "medcycle.device"
 LOSS = "loss."
 DESCRIPTION = "mlflow.note.content"
 VIEW_TAG = "mlflow.sharedViewState."
-SECTIONS = ("loss", "val")
 GUIDE = """\
 The tables are in this run's artifacts: open `results.html`. Each trial is a child run, whose \
 artifacts hold its reports under `val` and `test`. Its metrics are named as follows.
@@ -160,11 +159,8 @@ def datasets(corpus: Corpus, selection: Selection, tested: bool) -> list[Dataset
         (f"{origin['reports']} reports", "training", len(selection.report_texts), fingerprint),
         ("pairs", "training", len(selection.pair_texts), fingerprint),
     ]
-    evaluated: Iterable = [
-        ("validation", corpus.val),
-        *(("test", t) for t in corpus.tests if tested),
-    ]
-    for use, part in evaluated:
+    tests = [("test", test) for test in corpus.tests if tested]
+    for use, part in [("validation", corpus.val), *tests]:
         content = digest([[case.id, case.reference] for case in part.cases])
         parts.append((f"{part.name} {use}", use, len(part.cases), content))
     return [
@@ -259,25 +255,20 @@ def save_views(tracker: Tracker, plan: Plan, sweep: str, key: str) -> dict[str, 
     links = {}
     for role, words in roles.items():
         name = f"{key}-{role}"
-        view = _view(sweep, role, selection_metric(plan.base))
+        view = {
+            "searchFilter": f"tags.`{store.SWEEP}` = '{sweep}' and tags.`{store.ROLE}` = '{role}'",
+            # Sorted by date, the UI folds the trials away under their sweep, and charts none.
+            "orderByKey": "tags.`mlflow.runName`",
+            "orderByAsc": True,
+            "runsHiddenMode": "SHOW_ALL",
+            "chartsSearchFilter": f"^loss/|^val/{selection_metric(plan.base)}$",
+            "compareRunCharts": [],
+            "compareRunSections": [
+                {"uuid": each, "name": each, "display": True, "isReordered": False, "columns": 2}
+                for each in ("loss", "val")
+            ],
+            "isAccordionReordered": True,
+        }
         tracker.client.set_experiment_tag(tracker.experiment, VIEW_TAG + name, json.dumps(view))
         links[words] = tracker.page(compareRunsMode="CHART", viewStateShareKey=name)
     return links
-
-
-def _view(sweep: str, role: str, objective: str) -> dict[str, object]:
-    """Builds the UI's state for a chart page of the sweep's trials that have this role."""
-    return {
-        "searchFilter": f"tags.`{store.SWEEP}` = '{sweep}' and tags.`{store.ROLE}` = '{role}'",
-        # Sorted by date, the UI folds the trials away under their sweep, and charts none.
-        "orderByKey": "tags.`mlflow.runName`",
-        "orderByAsc": True,
-        "runsHiddenMode": "SHOW_ALL",
-        "chartsSearchFilter": f"^loss/|^val/{objective}$",
-        "compareRunCharts": [],
-        "compareRunSections": [
-            {"uuid": name, "name": name, "display": True, "isReordered": False, "columns": 2}
-            for name in SECTIONS
-        ],
-        "isAccordionReordered": True,
-    }

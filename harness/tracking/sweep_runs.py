@@ -87,11 +87,10 @@ class SweepRuns:
         """Logs a trial's reports, scores and shuffled control for each test set."""
         for one in tests:
             name = one.test.name
-            text = cases_csv(one.test, one.reports, one.attended)
-            self.tracker.log_report_text(run, text, store.reports_file(name), self._synthetic)
+            table = cases_csv(one.test, one.reports, one.attended)
+            self.log_text(run, table, store.reports_file(name))
             text = cases_text(one.test, one.reports)
-            file = f"{store.test_prefix(name)}reports.txt"
-            self.tracker.log_report_text(run, text, file, self._synthetic)
+            self.log_text(run, text, f"{store.test_prefix(name)}reports.txt")
             log_scores(self.tracker, run, name, one.scores)
             self.tracker.log(run, one.shuffled.metrics, store.control_prefix(name, "shuffled"))
 
@@ -102,9 +101,22 @@ class SweepRuns:
     def write_controls(self, controls: Sequence[ScoredControls], final: bool = True) -> None:
         """Logs the controls. Unless `final`, a resumed sweep works them out again."""
         for one in controls:
-            log_controls(self.tracker, self.run, one, self._synthetic)
+            test_set = one.test_set
+            for name in dict.fromkeys(["random", *one.statistics]):
+                prefix = store.control_prefix(test_set, name)
+                self.tracker.log(self.run, one.figures[name]["metrics"], prefix)
+            for name, statistics in one.statistics.items():
+                file = store.control_statistics_file(test_set, name)
+                _log_statistics(self.tracker, self.run, statistics, file)
+            self.tracker.client.log_dict(self.run, one.figures, store.controls_file(test_set))
+            text = json.dumps(one.constant_reports, indent=2)
+            self.log_text(self.run, text, f"control/{test_set}.reports.json")
         if final:
             self.tracker.client.set_tag(self.run, CONTROLS_DONE, "done")
+
+    def log_text(self, run: str, text: str, file: str) -> None:
+        """Logs a file that may quote reports, unless the store must not get this data's."""
+        self.tracker.log_report_text(run, text, file, self._synthetic)
 
     def children(self) -> list[Run]:
         return self.tracker.reader.runs(store.PARENT, self.run)
@@ -152,19 +164,6 @@ def log_scores(tracker: Tracker, run: str, test_set: str, scores: Scores) -> Non
     tracker.client.set_tag(run, store.DEFECT_RULES, DEFECTS_VERSION)
     tracker.client.log_dict(run, scorecard(scores), store.scores_file(test_set))
     _log_statistics(tracker, run, scores.statistics, store.test_prefix(test_set) + store.STATISTICS)
-
-
-def log_controls(tracker: Tracker, run: str, controls: ScoredControls, synthetic: bool) -> None:
-    """Logs the controls' metrics, statistics and constant reports for one test set."""
-    test_set = controls.test_set
-    figures = controls.figures
-    for name in dict.fromkeys(["random", *controls.statistics]):
-        tracker.log(run, figures[name]["metrics"], store.control_prefix(test_set, name))
-    for name, statistics in controls.statistics.items():
-        _log_statistics(tracker, run, statistics, store.control_statistics_file(test_set, name))
-    tracker.client.log_dict(run, figures, store.controls_file(test_set))
-    text = json.dumps(controls.constant_reports, indent=2)
-    tracker.log_report_text(run, text, f"control/{test_set}.reports.json", synthetic)
 
 
 def _log_statistics(tracker: Tracker, run: str, statistics: Statistics, path: str) -> None:

@@ -92,7 +92,8 @@ class TrainingRuns(SweepRuns):
         metrics = []
         for point in points:
             if point.samples:
-                self._write_samples(run, point)
+                text = cases_text(self._plan.corpus.val, point.samples)
+                self.log_text(run, text, f"val/epoch-{point.epoch:03}.txt")
             groups = {"loss/": point.losses, "val/": point.validation, "system/": point.system}
             values = {p + k: v for p, group in groups.items() for k, v in (group or {}).items()}
             # `epoch` comes last, as the mark that its step is whole.
@@ -180,21 +181,13 @@ class TrainingRuns(SweepRuns):
 
     def _write_faults(self, run: str, entry: Entry) -> None:
         """Records the messages of a trial's exceptions as report text, since they may quote it."""
-        synthetic = self._plan.corpus.synthetic
         if entry.state == "failed":
-            details = entry.traceback or entry.cause
-            self.tracker.log_report_text(run, details, "failure.txt", synthetic)
-        if not self.tracker.withholds_text(synthetic):
+            self.log_text(run, entry.traceback or entry.cause, "failure.txt")
+        if not self.tracker.withholds_text(self._synthetic):
             if entry.cause:
                 self._client.set_tag(run, store.CAUSE, entry.cause[:2000])
             if entry.faults:
                 self._client.set_tag(run, store.RETRIED_AFTER, " | ".join(entry.faults)[-2000:])
-
-    def _write_samples(self, run: str, point: Point) -> None:
-        corpus = self._plan.corpus
-        file = f"val/epoch-{point.epoch:03}.txt"
-        text = cases_text(corpus.val, point.samples)
-        self.tracker.log_report_text(run, text, file, corpus.synthetic)
 
     def _write_outcome(self, run: str, entry: Entry, trial: Trial) -> None:
         """Logs a finished trial's checkpoint, validation scores and reports."""
@@ -212,5 +205,4 @@ class TrainingRuns(SweepRuns):
                 self._client.log_artifact(run, str(file), store.CHECKPOINT)
         chosen = {store.CHOSEN + name: value for name, value in (entry.validation or {}).items()}
         self.tracker.log(run, chosen | {"chosen/epoch": entry.epoch})
-        text = cases_csv(corpus.val, reports.val)
-        self.tracker.log_report_text(run, text, "val/reports.csv", corpus.synthetic)
+        self.log_text(run, cases_csv(corpus.val, reports.val), "val/reports.csv")

@@ -1,9 +1,9 @@
-"""One trial, from wherever it stands to its end: train, keep the checkpoint that validates best,
-write its reports. It runs in a Ray worker or, for `medcycle train`, in the driver.
+"""Runs one trial: trains, keeps the checkpoint that validates best, and writes its reports.
 
-Its files are written in this order, each atomically: the best checkpoint, the history, the last
-checkpoint. So whichever exist after a crash, the history covers the last checkpoint, and the best
-checkpoint is at least as good as any in the history.
+It runs in a Ray worker or, for `medcycle train`, in the driver. Its files are written in this
+order, each atomically: the best checkpoint, the history, the last checkpoint. So whichever exist
+after a crash, the history covers the last checkpoint, and the best checkpoint is at least as good
+as any in the history.
 """
 
 import shutil
@@ -264,7 +264,7 @@ def _load(trial: Trial, network: Method) -> LoopState:
         if file:
             return LoopState.load(network, file)
     if trial.start:
-        earlier = _chosen(trial.start)
+        earlier = _best_checkpoint(trial.start)
         network.load_state_dict(earlier.network.state_dict())
         return LoopState(after_stage=earlier.stage)
     if weights := weights_file(trial.config.image):
@@ -272,8 +272,7 @@ def _load(trial: Trial, network: Method) -> LoopState:
     return LoopState()
 
 
-def _chosen(place: Place) -> Checkpoint:
-    """Loads the best checkpoint in a trial's place."""
+def _best_checkpoint(place: Place) -> Checkpoint:
     with place.reading(BEST) as file:
         if not file:
             raise FileNotFoundError(f"{place.root} has lost {place.path}/{BEST}.")
@@ -287,7 +286,7 @@ def _write_reports(
 
     It generates the validation reports again only if an interruption has lost them.
     """
-    chosen = _chosen(trial.place)
+    chosen = _best_checkpoint(trial.place)
     image = trial.config.image
     network = chosen.network.to(default_device())
     tests = {

@@ -9,7 +9,6 @@ import requests
 from mlflow import MlflowClient, MlflowException
 
 from medcycle.harness.tracking import background
-from medcycle.harness.trial.faults import store_is_away
 
 pytestmark = pytest.mark.usefixtures("no_tables")
 ARMS = """
@@ -61,4 +60,4 @@ def test_a_store_that_stays_away_ends_the_wait_and_a_refusal_is_not_waited_for(m
     away.add(Mock(side_effect=requests.ConnectionError("refused")))
     with pytest.raises(ConnectionError, match="still away"):
         away.finish()
-    assert not store_is_away(MlflowException.invalid_parameter_value("no"))
+    assert not background.store_is_away(MlflowException.invalid_parameter_value("no"))
