@@ -175,7 +175,6 @@ def _without_api_server() -> AbstractContextManager[None]:
 
 @contextmanager
 def _replaced(owner: object, name: str, value: object) -> Iterator[None]:
-    """Replaces an attribute until the block ends."""
     original = getattr(owner, name)
     setattr(owner, name, value)
     try:

@@ -170,7 +170,6 @@ def _cases_with_reports(data: DataSet, split: str) -> pl.DataFrame:
 
 
 def _from_phrases(opened: OpenedData, rows: pl.DataFrame, seed: str) -> list[str]:
-    """Words each row's labels with the template phrases."""
     data = opened.data
     phrases = phrases_for(data.schema, data.table["labels"], opened.settings.phrases)
     labelled = rows.select("study", "labels").iter_rows()

@@ -77,7 +77,6 @@ def _from_run(name: str, reader: Reader) -> Reporter:
 
 
 def _from_uri(uri: str, tracking_uri: str) -> Reporter:
-    """Downloads a `runs:/` or `models:/` URI, and loads the checkpoint in it."""
     from mlflow import MlflowException, artifacts
 
     with TemporaryDirectory() as folder:
@@ -205,7 +204,6 @@ def write_reports(
 
 
 def _rexrank_set(images: Sequence[Path], kind: str | None, root: Path | None) -> RexrankSet | None:
-    """Reads the ReXrank test set, if that is what the user gave in place of images."""
     if len(images) == 1 and images[0].suffix.lower() == ".json":
         if kind:
             raise InputError("A ReXrank file gives a ReXrank submission, so drop --format.")
@@ -231,12 +229,11 @@ def _report_on(reporter: Reporter, images: Sequence[Path], any_image: bool) -> I
             pixels = [one.pixels for one in batch if one.pixels is not None]
             answers = iter(reporter.answers(pixels, any_image=any_image))
             for one in batch:
-                if one.error:
-                    yield one
-                else:
+                if not one.error:
                     answer = next(answers)
                     error = answer.error(one.image, "--any-image")
-                    yield replace(one, written=None if error else answer.written, error=error)
+                    one = replace(one, written=None if error else answer.written, error=error)
+                yield one
 
 
 def _find_images(given: Sequence[Path]) -> tuple[list[Path], list[Path]]:

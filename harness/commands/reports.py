@@ -14,12 +14,10 @@ from medcycle.harness.commands import options
 
 def generate(
     model: Annotated[
-        str,
-        Argument(help="A checkpoint's folder, an MLflow URI, SWEEP or SWEEP/TRIAL."),
+        str, Argument(help="A checkpoint's folder, an MLflow URI, SWEEP or SWEEP/TRIAL.")
     ],
     images: Annotated[
-        list[Path],
-        Argument(help="Pictures or DICOM files, or folders. Or one ReXrank .json."),
+        list[Path], Argument(help="Pictures or DICOM files, or folders. Or one ReXrank .json.")
     ],
     out: Annotated[
         Path | None, Option(metavar="FILE", help="The file to write. Default: print it.")

@@ -131,8 +131,7 @@ def _holder(lease: SoftFileLease) -> str:
 
 
 def _stand_down(loss: object) -> None:
-    """Ends this process at once when it has lost its lock."""
-    # At once, without closing any record: they are another driver's now.
+    """Ends this process when it has lost its lock. It closes no record: they are another's now."""
     complain("Error: this process lost its lock, so another may be writing. Use --resume.")
     sys.stderr.flush()
     os._exit(1)

@@ -128,10 +128,10 @@ def _device(job: NodeJob) -> Iterator[Check]:
     if cards.verdict == "ok":
         yield attempt("bf16", _bf16)
         if any(config.train.compile for config in job.configs.values()):
-            why = compile_fault(default_device())
-            yield (
-                Check("Compiling", "FAULT", why, CURE) if why else Check("Compiling", "ok", "works")
-            )
+            if why := compile_fault(default_device()):
+                yield Check("Compiling", "FAULT", why, CURE)
+            else:
+                yield Check("Compiling", "ok", "works")
 
 
 def _cards() -> str | Check:

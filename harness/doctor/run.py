@@ -143,7 +143,6 @@ def _run_checks(plan: Plan, request: Request, found: Diagnosis) -> None:
 
 
 def _inputs(plan: Plan) -> str:
-    """Checks the plan's inputs without touching a GPU."""
     with gpu_use.withheld():
         check_inputs(plan)
     return "the settings, data, labeller and plug-ins fit together"
@@ -173,12 +172,12 @@ def _check_nodes(plan: Plan, job: NodeJob) -> dict[str, NodeReport]:
         task = partial(examine, job)
         answers = on_each_node(plan.hardware, Path(folder, FOLDER), task, WAIT_SECONDS)
     cure = "The node must be idle, and have medcycle's dependencies at the driver's versions."
-    return {
-        name: NodeReport([Check("Worker", "FAULT", str(answer), cure)])
-        if isinstance(answer, Exception)
-        else answer
-        for name, answer in answers.items()
-    }
+    reports = {}
+    for name, answer in answers.items():
+        if isinstance(answer, Exception):
+            answer = NodeReport([Check("Worker", "FAULT", str(answer), cure)])
+        reports[name] = answer
+    return reports
 
 
 def show_diagnosis(found: Diagnosis) -> None:

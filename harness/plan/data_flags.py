@@ -117,7 +117,6 @@ def _check_section(given: Sequence[DataSet], settings: DataSettings) -> None:
 
 
 def _check_flags(sources: Sources, trained: bool) -> None:
-    """Refuses data flags that do not go together."""
     if sources.data and (sources.images or sources.reports):
         raise InputError(
             "--data gives both the images and the reports. Pass it alone, or pass --images and "

@@ -226,7 +226,6 @@ def _may_need_pairs(layer: Changes) -> bool:
 
 
 def _resized(space: Space, request: Request) -> Space:
-    """Applies --seeds, --trials and --hours to a space."""
     if not space.search and (request.trials or request.hours):
         flag = "--trials" if request.trials else "--hours"
         raise InputError(f"{flag} is for searches. Fixed arms are repeated with --seeds.")
@@ -237,7 +236,6 @@ def _resized(space: Space, request: Request) -> Space:
 
 
 def _default_preset(corpus: Corpus, hardware: Hardware) -> str:
-    """Chooses the preset that suits the data and the hardware."""
     if corpus.synthetic:
         return "demo"
     large = corpus.image_count >= IMAGES_FOR_PAPER_PRESET
@@ -258,7 +256,6 @@ def _without_arms_that_lack_data(plan: Plan) -> Plan:
 
 
 def _check_plan(plan: Plan) -> None:
-    """Raises an `InputError` if the plan's settings, arms, table or hardware do not fit."""
     space = plan.space
     _check_names(plan)
     each = map(plan.search_trials, plan.arms) if space.search else ()

@@ -84,7 +84,6 @@ def fill_caches(plan: Plan) -> Plan:
 
 
 def _rehearse_plugins(plan: Plan) -> None:
-    """Tries each plug-in's loss or method that the plan uses on a few rows."""
     configs = plan.known_configs()
     for one in (*additions("loss").values(), *additions("method").values()):
         if one.kind == "loss":

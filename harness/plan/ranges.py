@@ -99,7 +99,6 @@ class Ranges:
                 yield from self._grid(point | {names[0]: value}, names[1:])
 
     def _values(self, name: str) -> Iterator[Value]:
-        """Yields one setting's values on the grid."""
         bounds = self.searched[name]
         if bounds.choices:
             return iter(bounds.choices)

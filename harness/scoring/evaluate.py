@@ -220,11 +220,7 @@ def _record(
     drawn = json.loads(trials[0].tags.get(store.DRAWN, "{}")) if alone else {}
     drawn = {k: f"{v:.4g}" if isinstance(v, float) else v for k, v in drawn.items()}
     described = [sweep.run.tags.get(store.CHANGES), describe_changes({**drawn, **changes})]
-    shared = {
-        store.SWEEP: name,
-        **data_tags,
-        store.CHANGES: ", ".join(filter(None, described)),
-    }
+    shared = {store.SWEEP: name, **data_tags, store.CHANGES: ", ".join(filter(None, described))}
     if store.PLUGINS in tracker.code:  # the inherited tag names those that trained
         shared["medcycle.scoring_plugins"] = tracker.code[store.PLUGINS]
     tested = [run for run in sweep.trials if run.tags.get(store.ROLE) != "search"]
@@ -290,7 +286,6 @@ def _arm(sweep: Sweep, trial: Run, alone: bool) -> str:
 
 
 def _definition(sweep: Sweep, trials: list[Run], tests: list[EvaluationSet]) -> store.Definition:
-    """Derives the evaluation's definition from that of the sweep which it scores."""
     definition = replace(
         sweep.definition,
         test_sets=[test.name for test in tests],

@@ -102,7 +102,6 @@ def equal_count(predictions: list[str], references: list[str]) -> int:
 
 
 def _counts_rows(file: ReportFile) -> bool:
-    """Returns True if a file's ids are merely its row numbers."""
     return are_row_numbers(file.table["id"].to_list())
 
 

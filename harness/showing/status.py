@@ -52,7 +52,6 @@ def _read(folder: Path) -> dict[str, Any]:
 
 
 def _headline(sweep: dict[str, Any]) -> str:
-    """Sums up a sweep in a line: its state, its time, and its trials by state."""
     counts = Counter(trial["state"] for trial in sweep["trials"])
     waiting = (sweep["planned"] or 0) - len(sweep["trials"])
     if waiting > 0 and sweep["state"] != "finished":
@@ -66,7 +65,6 @@ def _headline(sweep: dict[str, Any]) -> str:
 
 
 def _trial_line(trial: dict[str, Any], objective: str) -> str:
-    """Sums up a trial in a line: its state, progress, best score and faults."""
     parts = [f"{trial['name']}: {trial['state']}"]
     if trial["state"] != "finished":
         parts.append(f"at {trial['done']:.0%}")

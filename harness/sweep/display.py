@@ -63,7 +63,6 @@ def show_rows(rows: Mapping[str, str]) -> None:
 
 
 def _trials(plan: Plan) -> str:
-    """Describes in a line which trials the plan will run."""
     space = plan.space
     arms = examples(plan.arms, 12)
     seeds = "1 seed" if space.seeds == 1 else f"{space.seeds} seeds"

@@ -201,7 +201,6 @@ class Driver:
         self.writer.add(partial(self._score_and_record, deepcopy(entry), trial))
 
     def _score_and_record(self, entry: Entry, trial: Trial) -> None:
-        """Scores a finished trial on the test split, and closes its MLflow run."""
         tests = []
         if entry.state == "finished" and trial.tested:
             data = self.plan.selection(trial.config)
@@ -211,7 +210,6 @@ class Driver:
         self.runs.end(entry, trial, tests)
 
     def _trial(self, entry: Entry) -> Trial:
-        """Builds the worker's job for an entry of the record."""
         source = self.scheduler.source_of(entry)
         return self._job(
             number=entry.number,

@@ -139,7 +139,6 @@ class Study:
         return trial
 
     def _suggest(self, trial: optuna.Trial, name: str, bounds: Range) -> Value:
-        """Asks Optuna for one setting's value within its range."""
         if bounds.choices:
             return cast(Value, trial.suggest_categorical(name, bounds.choices))
         low, high = map(float, bounds.extremes)

@@ -71,7 +71,6 @@ def run_sweep(plan: Plan, request: Request, resumed: Path | None) -> tuple[str, 
 
 
 def _say_what_is_withheld(plan: Plan, tracker: Tracker) -> None:
-    """Tells the user which reports and checkpoints a tracking server will not get."""
     out = tracker.out
     if tracker.withholds_text(plan.corpus.synthetic):
         methods = {config.method for config in plan.known_configs()}

@@ -250,7 +250,6 @@ def _staged(data: Prepared, folder: str | None) -> tuple[Prepared, str]:
 
 
 def _eager_warning(network: Method) -> str:
-    """Returns a warning if the network could not be compiled, or else ""."""
     why = getattr(network, "eager_because", "")
     return why and f"{socket.gethostname()} trains uncompiled, which is slower. {why} {CURE}"
 
