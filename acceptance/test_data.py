@@ -5,8 +5,8 @@ import pytest
 
 from acceptance.common import SHARED
 from medcycle.harness.plan.data_flags import read_data_set
+from medcycle.model.data.corpus.translations import load_translator, translate_reports
 from medcycle.model.data.images.views import frontal_scores, seen_view
-from medcycle.model.data.text.translate import load_translator, translate_reports
 
 
 @pytest.mark.skipif(not (SHARED / "iu_openi").exists(), reason="needs IU X-ray in two forms")

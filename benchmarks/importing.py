@@ -23,7 +23,7 @@ from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 
 from medcycle.model.data.images.views import frontal_scores
-from medcycle.model.data.phantom.images import draw
+from medcycle.model.data.phantom import draw
 
 STUDIES = (10_000, 100_000)
 SMALL, FULL_SIZE = (32, 32), (2500, 2048)

@@ -17,10 +17,8 @@ from medcycle.model.data.corpus.phrases import phrases_for
 from medcycle.model.data.findings import unpack
 from medcycle.model.data.readers.data_set import LABELLED, ON_DISK, REPORTED, TRAINING, DataSet
 from medcycle.model.data.readers.layouts import recognise
-from medcycle.model.data.text import translate as translating
 from medcycle.model.data.text.observations import known_labels
-from medcycle.model.data.text.pseudo_reports import pseudo_report
-from medcycle.model.data.text.real_sentences import SentenceBank
+from medcycle.model.data.text.pseudo_reports import SentenceBank, pseudo_report
 from medcycle.model.files import digest
 from medcycle.model.labels import load_chexbert
 from medcycle.model.scoring import similarity
@@ -136,10 +134,10 @@ def write_translations(
         table = _given_translations(rows, given)
     else:
         journal = default.with_name(f"{digest([model, prompt])}.jsonl")
-        translator = translating.load_translator(model, prompt)
+        translator = translations.load_translator(model, prompt)
         texts = rows["foreign"].sort()  # they are matched in any letter case, so one serves all
         texts = texts.filter(texts.str.to_lowercase().is_first_distinct())
-        done = translating.translate_reports(texts, translator, journal, batch_size)
+        done = translations.translate_reports(texts, translator, journal, batch_size)
         table = pl.DataFrame({"report": list(done), "translation": list(done.values())})
         table = table.with_columns(translator=pl.lit(model))
     write_csv(table, file, inputs)

@@ -13,7 +13,7 @@ from typing import Any
 from medcycle.errors import InputError
 from medcycle.harness import plugins
 from medcycle.model.checkpoints import Checkpoint
-from medcycle.model.data.images.in_memory import IN_MEMORY
+from medcycle.model.data.images.decode import IN_MEMORY
 from medcycle.model.methods import build_config
 from medcycle.model.reporter import NOTICE, Pixels, Reporter
 from medcycle.model.training.tensor_files import read_header

@@ -1,4 +1,7 @@
-"""Reads the tables that users bring, however their spreadsheet saved them."""
+"""Reads the tables that users bring, however their spreadsheet saved them.
+
+A workbook's sheets are converted to CSV text, so that one reader serves both kinds of file.
+"""
 
 import csv
 import gzip
@@ -7,6 +10,7 @@ import math
 import re
 import zlib
 from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import charset_normalizer
@@ -14,7 +18,6 @@ import polars as pl
 
 from medcycle.columns import FREE_TEXT
 from medcycle.errors import InputError, examples
-from medcycle.workbooks import is_workbook, sheet_texts
 
 # In order of preference. The last two are Excel's "Unicode text" and its plain CSV.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -23,6 +26,8 @@ HEADER_SEARCH_ROWS = 20
 HEADER_SEARCH_CHARACTERS = 100_000
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
 FORMULA = r"('*[=+\-@\t\r])"
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+NAME_LENGTH = 40  # of a column, at most
 
 
 def read_text(path: Path, characters: int = -1) -> str:
@@ -219,3 +224,47 @@ def find_header(
         f"{path} has no column {', '.join(map(repr, missing))}. "
         f"Its header must name: {', '.join(required)}."
     )
+
+
+def is_workbook(path: Path) -> bool:
+    return path.suffix.lower() in WORKBOOK_SUFFIXES
+
+
+def sheet_texts(path: Path) -> dict[str, str]:
+    """Returns each visible, non-empty sheet of a workbook as CSV text, by the sheet's name."""
+    try:
+        return dict(_sheets(path, path.read_bytes()))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+@lru_cache(maxsize=1)  # a table's header is looked at several times before it is read
+def _sheets(path: Path, content: bytes) -> list[tuple[str, str]]:
+    """Parses a workbook's bytes into (name, CSV text) for each visible, non-empty sheet."""
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(content)
+        sheets = (
+            book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            for name in book.sheet_names
+        )
+        shown = (sheet for sheet in sheets if sheet.visible == "visible" and sheet.height)
+        return [(sheet.name, _as_csv(sheet.to_polars())) for sheet in shown]
+    except fastexcel.FastExcelError as error:
+        raise InputError(
+            f"{path} cannot be opened as a workbook: it is cut short, has a password, or is "
+            "another kind of file. Save it again as .xlsx, or as CSV."
+        ) from error
+
+
+def _as_csv(cells: pl.DataFrame) -> str:
+    """Returns a sheet's cells as CSV, with the line breaks inside column names removed."""
+    text = pl.all().cast(pl.String).fill_null("")
+    cells = cells.select(text.str.replace_all("(_x000D_|\r)+\n?", "\n"))
+    if cells.width > 1:  # a header's cells may be wrapped, and a header is looked for by line
+        header = cells.select(pl.sum_horizontal(pl.all() != "").arg_max()).item()
+        wrapped = (pl.row_index() <= header) & (pl.all().str.len_chars() <= NAME_LENGTH)
+        joined = pl.all().str.replace_all("\n", " ")
+        cells = cells.select(pl.when(wrapped).then(joined).otherwise(pl.all()))
+    return cells.write_csv(include_header=False, quote_style="always")

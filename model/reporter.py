@@ -14,8 +14,13 @@ from PIL import Image
 
 from medcycle.errors import InputError
 from medcycle.model.checkpoints import Checkpoint
-from medcycle.model.data.images.decode import Decoded, decode, doubt_line
-from medcycle.model.data.images.in_memory import IN_MEMORY, decode_in_memory
+from medcycle.model.data.images.decode import (
+    IN_MEMORY,
+    Decoded,
+    decode,
+    decode_in_memory,
+    doubt_line,
+)
 from medcycle.model.decoding.decoder import Written
 from medcycle.model.interface.method import DecoderMethod
 from medcycle.model.networks.augmentation import fixed_view

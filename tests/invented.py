@@ -6,9 +6,7 @@ from collections import Counter
 
 from PIL import Image
 
-from medcycle.model.data.phantom import phantom_findings
-from medcycle.model.data.phantom.images import draw
-from medcycle.model.data.phantom.reports import describe
+from medcycle.model.data.phantom import describe, draw, phantom_findings
 from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.scoring.cleaning import clean_report
 

@@ -12,9 +12,7 @@ import polars as pl
 import pytest
 from PIL import Image
 
-from medcycle.model.data.phantom import phantom_findings
-from medcycle.model.data.phantom.images import draw
-from medcycle.model.data.phantom.reports import describe
+from medcycle.model.data.phantom import describe, draw, phantom_findings
 from tests.invented import write_rows
 from tests.isolation import as_a_user, only_loopback
 

@@ -21,10 +21,10 @@ from medcycle.harness.plan.estimate import Speed, free_bytes, measure, size
 from medcycle.harness.trial import gpu
 from medcycle.harness.trial.messages import MARK
 from medcycle.model.config.trial import TrialConfig
+from medcycle.model.data.caching import staging_folder
 from medcycle.model.data.corpus.parts import Corpus
 from medcycle.model.data.corpus.selection import select, select_images
 from medcycle.model.data.images.pixel_cache import training_pixels
-from medcycle.model.data.images.staging import staging_folder
 from medcycle.model.data.streams import read
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.devices import default_device, uses_bf16

@@ -11,7 +11,7 @@ from medcycle.model.config.settings import Value
 from medcycle.model.scoring.scorer import metric_names
 from medcycle.registry import unknown
 from medcycle.results.store import parameter_text
-from medcycle.yaml_sections import YamlSection
+from medcycle.yaml_text import YamlSection
 
 MAX_TRIALS = 10_000
 DEFAULT_TRIALS = 20

@@ -23,8 +23,15 @@ from medcycle.columns import (
     STUDY,
 )
 from medcycle.errors import InputError, examples
-from medcycle.tabular import column_key, find_header, header_names, read_table, read_text, unguarded
-from medcycle.workbooks import is_workbook
+from medcycle.tabular import (
+    column_key,
+    find_header,
+    header_names,
+    is_workbook,
+    read_table,
+    read_text,
+    unguarded,
+)
 
 TEXTS = (*REPORT, *PREDICTION, *REFERENCE, *chain(*SECTIONS.values()))
 IDS = (*REPORT_ID, *PATIENT, *STUDY)

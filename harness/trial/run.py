@@ -43,9 +43,9 @@ from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.compose.controls import ImageControls
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.arrays import Needs, Prepared
+from medcycle.model.data.caching import staging_folder
 from medcycle.model.data.corpus.parts import Corpus, EvaluationSet
 from medcycle.model.data.corpus.selection import Selection, Unreadable, select
-from medcycle.model.data.images.staging import staging_folder
 from medcycle.model.data.prepare import (
     evaluation_inputs,
     prepare,

@@ -19,7 +19,7 @@ types of arrays.py. The method groups those arrays into streams, from which the 
 
 Beside the pipeline:
 
-    phantom/    draws the synthetic data set, in place of a reader
+    phantom.py  draws the synthetic data set, in place of a reader
     importing/  turns a hospital's export into a table that readers/ can read
     survey.py   describes a data set, for `medcycle data check`
 

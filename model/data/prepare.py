@@ -19,7 +19,7 @@ from medcycle.model.data.arrays import (
     TrainingPairs,
     TrainingReports,
 )
-from medcycle.model.data.caching import cached_json, table_digest
+from medcycle.model.data.caching import cached_json, staged, table_digest
 from medcycle.model.data.corpus.parts import EvaluationSet, ImageSource
 from medcycle.model.data.corpus.selection import Selection, Unreadable
 from medcycle.model.data.findings import finding_names, pack, unpack_column
@@ -31,8 +31,8 @@ from medcycle.model.data.images.pixel_cache import (
     find_unreadable,
     training_pixels,
 )
-from medcycle.model.data.images.staging import staged
-from medcycle.model.data.text.observations import as_findings, known_labels
+from medcycle.model.data.text.observations import known_labels
+from medcycle.model.data.text.pseudo_reports import as_findings
 from medcycle.model.data.text.tokens import Tokenizer
 from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.files import digest

@@ -10,8 +10,7 @@ import polars as pl
 
 from medcycle.errors import InputError
 from medcycle.model.data.caching import table_digest
-from medcycle.model.data.corpus.checks import complete_cases, require_english
-from medcycle.model.data.corpus.leaks import Part, refuse_leaks
+from medcycle.model.data.corpus.checks import Part, complete_cases, refuse_leaks, require_english
 from medcycle.model.data.corpus.review import review_all
 from medcycle.model.data.findings import unpack
 from medcycle.model.data.images.pixel_cache import CORRUPT_SHARE, check_images

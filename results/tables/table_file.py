@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from medcycle.yaml_sections import YamlSection
+from medcycle.yaml_text import YamlSection
 
 MAX_NAMES = 100  # rows, or columns
 

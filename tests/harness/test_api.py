@@ -17,8 +17,7 @@ from typer.main import get_command
 import medcycle
 from medcycle.harness.cli import app
 from medcycle.harness.plan.request import SWEEP_ONLY, Request
-from medcycle.model.data.images.decode import read_image
-from medcycle.model.data.images.in_memory import decode_in_memory
+from medcycle.model.data.images.decode import decode_in_memory, read_image
 from tests.isolation import as_a_user, only_loopback
 
 ROOT = Path(__file__).parents[2]

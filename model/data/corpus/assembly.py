@@ -15,13 +15,14 @@ from medcycle.model.config.data import DataSettings
 from medcycle.model.data.caching import table_digest
 from medcycle.model.data.corpus.checks import (
     SPLIT_WORDS,
+    Part,
     complete_cases,
+    refuse_leaks,
     require_distinct,
     require_reports,
     require_two,
 )
 from medcycle.model.data.corpus.identity import file_digests, with_identities
-from medcycle.model.data.corpus.leaks import Part, refuse_leaks
 from medcycle.model.data.corpus.parts import Case, Corpus, EvaluationSet, ImageSource, ReportSource
 from medcycle.model.data.readers.data_set import (
     LABELLED,

@@ -9,16 +9,15 @@ import polars as pl
 from medcycle.errors import InputError, unknown_name
 from medcycle.model.data.corpus.review import review
 from medcycle.model.data.images.views import frontal_scores, seen_view
+from medcycle.model.data.importing import ImportLog
 from medcycle.model.data.importing.headers import read_headers
-from medcycle.model.data.importing.joining import as_studies, joined
+from medcycle.model.data.importing.joining import as_studies, joined, with_patients, with_splits
 from medcycle.model.data.importing.labels import (
     WHOLLY_LABELLED,
     as_flags,
     model_labels,
     read_labels,
 )
-from medcycle.model.data.importing.log import ImportLog
-from medcycle.model.data.importing.patients import with_patients, with_splits
 from medcycle.model.data.importing.reports import read_reports
 from medcycle.model.data.importing.tables import KEYS
 from medcycle.model.data.readers.data_set import REPORTED, SPLITS

@@ -12,7 +12,7 @@ from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian, Secondar
 
 from medcycle.errors import InputError
 from medcycle.model.data.images.decode import is_dicom
-from medcycle.model.data.importing.log import ImportLog
+from medcycle.model.data.importing import ImportLog
 from medcycle.model.data.readers.cells import stated_view
 from medcycle.model.data.readers.disk import Disk
 from medcycle.model.progress import tracked

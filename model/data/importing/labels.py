@@ -7,12 +7,12 @@ from pathlib import Path
 import polars as pl
 
 from medcycle.errors import InputError, examples
-from medcycle.model.data.corpus.prose import stated_findings
+from medcycle.model.data.corpus.review import stated_findings
 from medcycle.model.data.findings import finding_names
-from medcycle.model.data.importing.log import ImportLog
+from medcycle.model.data.importing import ImportLog
 from medcycle.model.data.importing.tables import KEYS, read_sheets
 from medcycle.model.data.readers import cells, own
-from medcycle.model.data.readers.own_labels import NOT_LABELS, label_flags, own_labels
+from medcycle.model.data.readers.own import NOT_LABELS, label_flags, own_labels
 from medcycle.model.labels.schema import OBSERVATIONS, Labeller
 from medcycle.model.labels.table import label_table
 from medcycle.model.progress import tracked

@@ -5,7 +5,7 @@ import re
 from itertools import chain, dropwhile, pairwise, takewhile
 from typing import NamedTuple
 
-from medcycle.model.data.corpus.prose import describes, stated_findings
+from medcycle.model.data.corpus.review import describes, stated_findings
 from medcycle.model.data.readers import cells
 from medcycle.model.data.readers.data_set import section_text
 from medcycle.model.labels.sections import (

@@ -8,6 +8,7 @@ import polars as pl
 
 from medcycle.columns import EMPTY
 from medcycle.errors import InputError, examples
+from medcycle.model.data.importing import ImportLog
 from medcycle.model.data.importing.cleaning import (
     ADDED_TO,
     OTHER_SECTION,
@@ -15,7 +16,6 @@ from medcycle.model.data.importing.cleaning import (
     cleaned_reports,
     hides_abnormality,
 )
-from medcycle.model.data.importing.log import ImportLog
 from medcycle.model.data.importing.report_text import Parts, report_parts
 from medcycle.model.data.importing.tables import KEYS, USUAL, read_sheets
 from medcycle.model.data.readers import cells

@@ -8,10 +8,16 @@ import polars as pl
 
 from medcycle.columns import EMPTY, ROUNDED_ID, plain_ids, same_id
 from medcycle.errors import InputError, examples
-from medcycle.model.data.importing.log import ImportLog
+from medcycle.model.data.importing import ImportLog
 from medcycle.model.data.readers import cells
-from medcycle.tabular import column_key, possible_headers, read_table, read_text
-from medcycle.workbooks import is_workbook, sheet_texts
+from medcycle.tabular import (
+    column_key,
+    is_workbook,
+    possible_headers,
+    read_table,
+    read_text,
+    sheet_texts,
+)
 
 _NUMBER = "(number|num|nbr|nr|no|id)"
 # By role: in small letters, without spaces, punctuation or brackets. The earlier are preferred.

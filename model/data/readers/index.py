@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from medcycle import columns, tabular, workbooks
+from medcycle import columns, tabular
 from medcycle.model.config.data import DataSettings
 from medcycle.model.data.caching import table_digest
 from medcycle.model.data.readers import chexpert, iu_xray, mimic, nih, own, padchest, r2gen
@@ -189,7 +189,7 @@ def _code() -> list[str]:
     """Hashes the readers' source files, so that an index that other code made is not used."""
     here = Path(__file__).parent
     shared = [here.parent / "findings.py"]
-    shared += [Path(module.__file__ or "") for module in (columns, tabular, workbooks)]
+    shared += [Path(module.__file__ or "") for module in (columns, tabular)]
     labels = here.parents[1] / "labels"  # for the sections and lines of reports
     rules = sorted(path for path in labels.iterdir() if path.suffix in (".py", ".yaml"))
     return [file_digest(path) for path in (*sorted(here.glob("*.py")), *shared, *rules)]

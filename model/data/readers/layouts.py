@@ -11,8 +11,7 @@ from pathlib import Path
 from medcycle.errors import InputError, examples
 from medcycle.model.data.readers.disk import hidden
 from medcycle.model.labels.schema import FINDINGS
-from medcycle.tabular import column_key, header_names, read_text
-from medcycle.workbooks import is_workbook
+from medcycle.tabular import column_key, header_names, is_workbook, read_text
 
 DEPTH = 4  # wget leaves MIMIC-CXR-JPG in physionet.org/files/mimic-cxr-jpg/2.0.0
 WIDTH = 60  # a folder with more folders than this holds patients, not data sets

@@ -61,12 +61,6 @@ def name_flags(rows: Labelled, names: Sequence[str]) -> Flags:
     return np.array([[name in row for name in names] for row in stated], dtype=bool)
 
 
-def as_findings(flags: Flags) -> tuple[Finding, ...]:
-    """Turns one row of 14 flags into findings. No Finding is left out, as it is the lack of any."""
-    pairs = zip(OBSERVATIONS[1:], flags[1:], strict=True)
-    return tuple(Finding(name.lower()) for name, stated in pairs if stated)
-
-
 def sampling_probabilities(labels: Flags | Labels, power: float) -> NDArray[np.float64] | None:
     """Returns each row's probability of being drawn, such that rare findings come more often.
 

@@ -1,10 +1,26 @@
-"""Makes pseudo-reports (the MedCycle paper, Section 3.1): an image's labels, put into words."""
+"""Makes pseudo-reports (the MedCycle paper, Section 3.1): an image's labels, put into words.
+
+`pseudo_report` words them with phrases. `SentenceBank`, which is not in the paper, uses sentences
+of the training reports. No image gets its own report by that: a sentence is chosen only by what the
+built-in labeller finds in it.
+"""
 
 import random
+import re
+from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from medcycle.model.data.corpus.phrases import Phrasebook, built_in_phrases
 from medcycle.model.data.findings import Finding
+from medcycle.model.labels import load_labeller
+from medcycle.model.labels.schema import NEGATIVE, OBSERVATIONS, POSITIVE, UNCERTAIN
+
+MOST_REPORTS = 20_000  # evenly spaced, of a larger set
+SENTENCE_END = re.compile(r"(?<=\.)\s+")
 
 
 def pseudo_report(findings: Sequence[Finding], seed: str, phrases: Phrasebook | None = None) -> str:
@@ -75,3 +91,73 @@ def _slots(qualifiers: Sequence[str], phrases: Phrasebook) -> dict[str, str]:
 def _natural(heading: str) -> str:
     """Puts an inverted MeSH heading in its natural order: "hernia, hiatal" is "hiatal hernia"."""
     return " ".join(reversed(heading.split(", ")))
+
+
+class Sentence(NamedTuple):
+    """A sentence of a training report, with the findings that it states and denies."""
+
+    text: str
+    report: int  # the number of the report that it is from
+    stated: frozenset[int]  # columns of the 13 findings
+    denied: frozenset[int]
+
+
+class SentenceBank:
+    """The training reports' sentences that hold nothing uncertain, indexed by what they state."""
+
+    def __init__(self, reports: Sequence[str], phrases: Phrasebook) -> None:
+        sample = reports[:: len(reports) // MOST_REPORTS + 1]
+        found = [
+            (text, n) for n, report in enumerate(sample) for text in SENTENCE_END.split(report)
+        ]
+        labels = load_labeller().label([text for text, _ in found])
+        self._reports: dict[int, list[Sentence]] = defaultdict(list)
+        self._stating: dict[frozenset[int], list[Sentence]] = defaultdict(list)
+        for (text, number), row in zip(found, labels, strict=True):
+            stated = _columns(row == POSITIVE)
+            denied = _columns(row == NEGATIVE)
+            if not (row == UNCERTAIN).any():
+                sentence = Sentence(text, number, stated, denied)
+                self._reports[number].append(sentence)
+                self._stating[stated].append(sentence)
+        self._normal = [n for n, own in self._reports.items() if not any(s.stated for s in own)]
+        self._phrases = phrases.model_copy(update={"absent": []})
+
+    def say(self, flags: NDArray, seed: str) -> str:
+        """Writes a pseudo-report for one row of 14 labels.
+
+        It takes a sentence for each finding, and sets them among the normal sentences of a report
+        that gave one of them. A finding that no sentence states alone is worded from the phrases. A
+        finding that is unknown is never denied.
+        """
+        generator = random.Random(seed)
+        present = _columns(flags == 1)
+        undeniable = present | _columns(np.isnan(flags))
+        statements = []
+        source_reports = []
+        for column in sorted(present):
+            fitting = self._stating.get(frozenset([column]), [])
+            drawn = generator.sample(fitting, min(len(fitting), 8))
+            if sentence := next((s for s in drawn if not s.denied & undeniable), None):
+                statements.append(sentence.text)
+                source_reports.append(sentence.report)
+            else:
+                alone = as_findings(np.arange(len(flags)) == column)
+                statements.append(pseudo_report(alone, seed, self._phrases))
+        candidates = source_reports or self._normal
+        background = self._reports[generator.choice(candidates)] if candidates else []
+        rest = [s.text for s in background if not s.stated and not s.denied & undeniable]
+        for text in statements:
+            rest.insert(generator.randint(0, len(rest)), text)
+        return " ".join(f"{text.rstrip('.')}." for text in rest or self._phrases.normal[:1])
+
+
+def as_findings(flags: NDArray[np.bool_]) -> tuple[Finding, ...]:
+    """Turns one row of 14 flags into findings. No Finding is left out, as it is the lack of any."""
+    pairs = zip(OBSERVATIONS[1:], flags[1:], strict=True)
+    return tuple(Finding(name.lower()) for name, stated in pairs if stated)
+
+
+def _columns(flags: NDArray[np.bool_]) -> frozenset[int]:
+    """Returns the positions of the flags that are set, apart from No Finding's."""
+    return frozenset(np.flatnonzero(flags).tolist()) - {0}  # column 0 is No Finding

@@ -16,8 +16,7 @@ from medcycle.model.data.corpus.phrases import Phrasebook
 from medcycle.model.data.corpus.selection import CLEANING_CODE
 from medcycle.model.data.findings import unpack
 from medcycle.model.data.text.observations import Labels
-from medcycle.model.data.text.pseudo_reports import pseudo_report
-from medcycle.model.data.text.real_sentences import SentenceBank
+from medcycle.model.data.text.pseudo_reports import SentenceBank, pseudo_report
 from medcycle.model.data.text.vocabulary import TextEncoder, Vocabulary, sentences_of
 from medcycle.model.files import code_digest, digest
 from medcycle.model.labels import load_labeller
@@ -33,7 +32,6 @@ TOKEN_CODE = (
     "data.findings",
     "data.text.observations",
     "data.text.pseudo_reports",
-    "data.text.real_sentences",
     "data.text.tokens",
     "data.text.vocabulary",
     "labels.schema",

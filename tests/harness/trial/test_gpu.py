@@ -17,7 +17,7 @@ from medcycle.harness.disk.record import Record
 from medcycle.harness.sweep.driver import Driver
 from medcycle.harness.trial import gpu, run
 from medcycle.model import gpu_use
-from medcycle.model.data.images.staging import staging_folder
+from medcycle.model.data.caching import staging_folder
 from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.methods import build_network
 from medcycle.model.networks.devices import default_device

@@ -11,8 +11,8 @@ from mlflow import MlflowClient
 
 from medcycle.errors import InputError
 from medcycle.harness.sweep.driver import Driver
-from medcycle.model.data.text import translate as translations
-from medcycle.model.data.text.translate import load_translator
+from medcycle.model.data.corpus import translations
+from medcycle.model.data.corpus.translations import load_translator
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import FINDINGS, OBSERVATIONS, POSITIVE
 from medcycle.results import store

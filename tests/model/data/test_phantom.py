@@ -6,9 +6,7 @@ import pytest
 from medcycle.harness.plan.data_flags import Sources, read_corpus
 from medcycle.model.data import phantom
 from medcycle.model.data.findings import Finding
-from medcycle.model.data.phantom import FINDINGS, SPLIT_SIZES, phantom_findings
-from medcycle.model.data.phantom.images import draw
-from medcycle.model.data.phantom.reports import describe
+from medcycle.model.data.phantom import FINDINGS, SPLIT_SIZES, describe, draw, phantom_findings
 from medcycle.model.data.text.pseudo_reports import pseudo_report
 from medcycle.model.files import digest
 from medcycle.model.labels import load_labeller

@@ -21,7 +21,7 @@ from medcycle.model.data.images.features import cached_features
 from medcycle.model.data.prepare import fill_image_caches, prepare, without_unreadable
 from medcycle.model.data.streams import epoch_batches
 from medcycle.model.data.text.observations import sampling_probabilities
-from medcycle.model.data.text.real_sentences import SentenceBank
+from medcycle.model.data.text.pseudo_reports import SentenceBank
 from medcycle.model.labels.schema import FINDINGS, OBSERVATIONS
 from tests.prepared import Setup
 

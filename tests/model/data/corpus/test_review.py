@@ -3,8 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from medcycle.model.data.corpus.prose import sentences
-from medcycle.model.data.corpus.review import review
+from medcycle.model.data.corpus.review import review, sentences
 
 PLAIN = "The lungs are clear, on a view by day. No pneumothorax. A 1.5 cm nodule at T10-11, 2/3 up."
 

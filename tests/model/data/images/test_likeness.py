@@ -5,8 +5,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from medcycle.model.data.images.likeness import SIDE, Likeness
-from medcycle.model.data.phantom import phantom_findings
-from medcycle.model.data.phantom.images import draw
+from medcycle.model.data.phantom import draw, phantom_findings
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from medcycle.model.data.importing.joining import with_splits
 from medcycle.model.data.importing.labels import finding_name
-from medcycle.model.data.importing.patients import with_splits
 from medcycle.model.data.importing.tables import comparable_ids
 from tests.invented_export import Export, findings_of, write_table
 

@@ -8,11 +8,10 @@ from hypothesis import strategies as st
 
 from medcycle.model.data.corpus.phrases import phrases_for
 from medcycle.model.data.findings import Finding
-from medcycle.model.data.phantom import phantom_findings
-from medcycle.model.data.phantom.reports import describe
+from medcycle.model.data.phantom import describe, phantom_findings
 from medcycle.model.data.streams import Stream
 from medcycle.model.data.text.observations import observed, sampling_probabilities
-from medcycle.model.data.text.real_sentences import SentenceBank
+from medcycle.model.data.text.pseudo_reports import SentenceBank
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import OBSERVATIONS, POSITIVE
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from medcycle.errors import InputError
-from medcycle.model.data.images.staging import staged, staging_folder
+from medcycle.model.data.caching import staged, staging_folder
 from medcycle.model.data.streams import read
 
 

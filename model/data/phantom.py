@@ -1,22 +1,138 @@
-"""Draws a phantom radiograph: soft shapes that add to or take from the tissue in the beam's way.
+"""The phantom set: synthetic radiographs with known findings, and reports that describe them.
 
-x runs from -1 to 1 across the picture and y from -1 at the top. As on a real film, the patient's
-left is the viewer's right.
+It is frozen. Any change to what it draws or says needs a new VERSION and makes old scores
+incomparable; a test pins its content.
+
+A radiograph is drawn as soft shapes that add to or take from the tissue in the beam's way. x runs
+from -1 to 1 across the picture and y from -1 at the top. As on a real film, the patient's left is
+the viewer's right.
 """
 
+import random
 import zlib
 from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+import polars as pl
+import yaml
+from filelock import FileLock
 from numpy.typing import NDArray
 from PIL import Image
 
-from medcycle.model.data.findings import Finding
+from medcycle.model.data.findings import Finding, pack
+from medcycle.model.data.readers.data_set import DataSet, index_table
+from medcycle.model.files import written_atomically
 
-SIZE = 128
+NAME = "phantom"
+VERSION = 1
+SPLIT_SIZES = {"train": 6000, "val": 200, "test": 400}
+SIDES = ("left", "right")
+GRADES = ("mild", "moderate", "severe")
+SIZES = ("small", "moderate", "large")
+
+# Each finding's prevalence, and the qualifiers of which one each is drawn.
+FINDINGS: dict[str, tuple[float, list[tuple[str, ...]]]] = {
+    "cardiomegaly": (0.25, [GRADES]),
+    "pleural effusion": (0.24, [SIDES, SIZES]),
+    "pneumothorax": (0.18, [SIDES, SIZES]),
+    "consolidation": (0.21, [SIDES, GRADES]),
+    "nodule": (0.19, [SIDES, SIZES]),
+    "pulmonary edema": (0.19, [GRADES]),
+    "catheters, indwelling": (0.21, [SIDES]),
+}
+ADVERBS = {"mild": "mildly", "moderate": "moderately", "severe": "severely"}
+SIZE = 128  # pixels a side
 Plane = NDArray
 SIGNS = {"left": 1, "right": -1}
 LEVELS = {"mild": 0, "small": 0, "moderate": 1, "severe": 2, "large": 2}
+
+
+def phantom_findings(study: str) -> tuple[Finding, ...]:
+    """Draws a phantom study's findings at random, seeded by the study's name."""
+    generator = random.Random(f"findings {study}")
+    return tuple(
+        Finding(name, tuple(generator.choice(options) for options in qualifiers))
+        for name, (prevalence, qualifiers) in FINDINGS.items()
+        if generator.random() < prevalence
+    )
+
+
+def read_phantom(cache: Path) -> DataSet:
+    """Returns the phantom set, and draws its images into the cache on first use."""
+    folder = cache / f"{NAME}-v{VERSION}"
+    folder.mkdir(parents=True, exist_ok=True)
+    studies = []
+    with FileLock(folder / "lock"):
+        for split in ("train", "val", "test"):
+            for number in range(SPLIT_SIZES[split]):
+                study = f"{split}-{number:04}"
+                findings = phantom_findings(study)
+                path = folder / f"{study}.png"
+                # Half of the training studies will only ever give a report, so get no picture.
+                imaged = split != "train" or number % 2 == 0
+                if imaged and not path.exists():
+                    with written_atomically(path) as partial:
+                        Image.fromarray(draw(findings, seed=study)).save(partial, compress_level=1)
+                studies.append(
+                    {
+                        "study": study,
+                        "split": split,
+                        "image": path.name if imaged else "",
+                        "path": str(path) if imaged else "",
+                        "labels": pack(findings),
+                        "report": describe(findings, seed=study),
+                    }
+                )
+    return DataSet(
+        name=NAME,
+        title=f"Phantom set v{VERSION} (synthetic)",
+        layout="drawn into the cache",
+        schema=NAME,
+        table=index_table(pl.DataFrame(studies), view=pl.lit("frontal")),
+        synthetic=True,
+    )
+
+
+def describe(findings: Sequence[Finding], seed: str) -> str:
+    """Writes a report that states these findings and denies some others. `seed` words it."""
+    generator = random.Random(f"report {seed}")
+    wording = _wording()
+    present = {finding.name: finding.qualifiers for finding in findings}
+    paragraphs = []
+    for topic in wording["topics"]:
+        sentences = [
+            generator.choice(wording["present"][name]).format(**_slots(present[name]))
+            for name in topic
+            if name in present
+        ]
+        absent = [name for name in topic if name not in present and name in wording["absent"]]
+        together = wording["absent_together"].get(" + ".join(absent))
+        if together and generator.random() < 0.6:
+            sentences.append(generator.choice(together))
+        else:
+            mentioned = [name for name in absent if generator.random() < 0.75]
+            sentences += [generator.choice(wording["absent"][name]) for name in mentioned]
+        paragraphs.append(sentences)
+    if generator.random() < 0.3:
+        generator.shuffle(paragraphs)
+    if generator.random() < 0.4 or not any(paragraphs):
+        paragraphs.append([generator.choice(wording["closing"])])
+    return " ".join(f"{sentence.capitalize()}." for part in paragraphs for sentence in part)
+
+
+def _slots(qualifiers: Sequence[str]) -> dict[str, str]:
+    """Returns the side, grade and adverb that a finding's qualifiers give to a template."""
+    grade = qualifiers[-1]
+    return {"side": qualifiers[0], "grade": grade, "adverb": ADVERBS.get(grade, "")}
+
+
+@cache
+def _wording() -> dict[str, Any]:
+    """Reads the sentence templates from phantom.yaml."""
+    return yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text(encoding="utf-8"))
 
 
 def draw(findings: Sequence[Finding], seed: str) -> NDArray[np.uint8]:
