@@ -38,10 +38,13 @@ class YamlSection(BaseModel):
         try:
             return cls.model_validate(read_yaml(path))
         except ValidationError as error:
-            first = error.errors()[0]
-            where = "".join(f"{part}: " for part in first["loc"])
-            message = first["msg"].removeprefix("Value error, ")
-            raise InputError(f"{path}: {where}{message}") from error
+            raise InputError(f"{path}: {first_mistake(error)}") from error
+
+
+def first_mistake(error: ValidationError) -> str:
+    """Words the first mistake that pydantic found, after the keys that lead to it."""
+    first = error.errors()[0]
+    return ": ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
@@ -130,12 +133,10 @@ class _Loader(yaml.SafeLoader):
 
 
 def _children(node: yaml.Node) -> list[yaml.Node]:
-    """Returns the nodes directly inside a mapping or a list, keys included."""
     if isinstance(node, yaml.MappingNode):
         return [child for pair in node.value for child in pair]
     return node.value if isinstance(node, yaml.SequenceNode) else []
 
 
 def _fault(problem: str, where: Any) -> yaml.YAMLError:
-    """Returns a YAML error that points to the line of a node or event."""
     return yaml.MarkedYAMLError(None, None, problem, where.start_mark)

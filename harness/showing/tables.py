@@ -65,12 +65,12 @@ def write_own_tables(
 
 def write_page(reader: Reader, names: Sequence[str], to: Path, patient_data: bool) -> bool:
     """Writes the HTML page. Returns True if it holds patients' images or reports."""
-    from medcycle.model.data.images.decode import read_image
+    from medcycle.model.data.images.decode import decode
     from medcycle.results.report.page import build_page
 
     page, sensitive = build_page(
         _choose(reader, names),
-        lambda path: read_image(path, PAGE_IMAGE_SIZE),
+        lambda path: decode(path, PAGE_IMAGE_SIZE).pixels,
         patient_data=patient_data,
     )
     write_files(to.parent, {to.name: page.encode()})

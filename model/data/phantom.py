@@ -44,6 +44,7 @@ FINDINGS: dict[str, tuple[float, list[tuple[str, ...]]]] = {
     "catheters, indwelling": (0.21, [SIDES]),
 }
 ADVERBS = {"mild": "mildly", "moderate": "moderately", "severe": "severely"}
+
 SIZE = 128  # pixels a side
 Plane = NDArray
 SIGNS = {"left": 1, "right": -1}
@@ -131,15 +132,11 @@ def _slots(qualifiers: Sequence[str]) -> dict[str, str]:
 
 @cache
 def _wording() -> dict[str, Any]:
-    """Reads the sentence templates from phantom.yaml."""
     return yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text(encoding="utf-8"))
 
 
 def draw(findings: Sequence[Finding], seed: str) -> NDArray[np.uint8]:
-    """Draws a chest with these findings as uint8 [SIZE, SIZE].
-
-    `seed` decides its build and pose.
-    """
+    """Draws a chest with these findings as uint8 [SIZE, SIZE]. `seed` decides build and pose."""
     chest = _Chest(np.random.default_rng(zlib.crc32(seed.encode())))
     found = {}
     for finding in findings:

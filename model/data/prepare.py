@@ -86,11 +86,7 @@ def prepare(
 
 def without_unreadable(selection: Selection, settings: ImageSettings) -> Selection:
     """Returns the selection with its unreadable images marked, decoding them all if need be."""
-    images = find_unreadable(selection.images, settings, selection.cache)
-    all_pairs = selection.all_pairs
-    if all_pairs:
-        all_pairs = find_unreadable(all_pairs, settings, selection.cache)
-    return replace(selection, images=images, all_pairs=all_pairs)
+    return selection.with_images(lambda source: find_unreadable(source, settings, selection.cache))
 
 
 def training_vocabulary(selection: Selection, config: TrialConfig) -> Vocabulary:
@@ -165,9 +161,7 @@ def evaluation_inputs(part: EvaluationSet, settings: ImageSettings, cache: Path)
 def with_local_copies(data: Prepared, folder: Path) -> Prepared:
     """Copies the training images' cache files into a folder, and returns data that reads those."""
     images = replace(data.images, inputs=staged(data.images.inputs, folder))
-    pairs = data.pairs
-    if pairs:
-        pairs = replace(pairs, inputs=staged(pairs.inputs, folder))
+    pairs = data.pairs and replace(data.pairs, inputs=staged(data.pairs.inputs, folder))
     return replace(data, images=images, pairs=pairs)
 
 
@@ -239,14 +233,9 @@ def first_rows(selection: Selection, count: int, scratch: Path) -> Selection:
         table = table.filter(~pl.col("path").is_in(list(faults)))
         return replace(source, table=table, unreadable=None)
 
-    return replace(
-        selection,
-        images=first_images(selection.images),
-        reports=tuple(replace(source, table=source.table[:count]) for source in selection.reports),
-        all_pairs=first_images(selection.all_pairs) if selection.all_pairs else None,
-        pair_share=1,
-        cache=scratch,
-    )
+    reports = tuple(replace(one, table=one.table[:count]) for one in selection.reports)
+    few = selection.with_images(first_images)
+    return replace(few, reports=reports, pair_share=1, cache=scratch)
 
 
 def _image_sources(selection: Selection) -> dict[str, ImageSource]:

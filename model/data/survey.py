@@ -119,7 +119,6 @@ def _first(items: list[str]) -> list[str]:
 
 
 def _counts(rows: pl.DataFrame) -> dict[str, object]:
-    """Counts the patients, studies, reports, images and views in some rows."""
     views = rows.filter(ON_DISK)["view"]
     return {
         "patients": rows["patient"].n_unique(),

@@ -17,7 +17,7 @@ from typer.main import get_command
 import medcycle
 from medcycle.harness.cli import app
 from medcycle.harness.plan.request import SWEEP_ONLY, Request
-from medcycle.model.data.images.decode import decode_in_memory, read_image
+from medcycle.model.data.images.decode import decode, decode_in_memory
 from tests.isolation import as_a_user, only_loopback
 
 ROOT = Path(__file__).parents[2]
@@ -127,7 +127,7 @@ def test_train_and_sweep_give_their_trials_and_any_metric_can_be_searched_for(
 )
 def test_an_image_in_memory_reads_as_its_file(invented_iu, held):
     file = min(invented_iu.glob("images/*"))
-    np.testing.assert_array_equal(decode_in_memory(held(file), 32).pixels, read_image(file, 32))
+    np.testing.assert_array_equal(decode_in_memory(held(file), 32).pixels, decode(file, 32).pixels)
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,6 @@ def halved_corpus(
     # All its training rows are checked, since pairs draw on both halves.
     training = Part("training", "training", paired, paired.table.filter(TRAINING & paired.in_view))
     evaluation = _evaluation(paired, tests or [paired], [training], settings, cache)
-    refuse_leaks([training, *evaluation.parts], cache)
     if paired.own:  # without ids, one file may stand in two rows
         image_half = Part("the image half", "images", paired, image_rows)
         without_ids = replace(paired, identifiers=())
@@ -128,7 +127,6 @@ def separate_corpus(
     notes += _titled(reports, (*reports.notes, *dropped))
 
     evaluation = _evaluation(val, tests, [*image_parts, report_part], settings, cache)
-    refuse_leaks([*image_parts, report_part, *evaluation.parts], cache)
 
     report_sources = {main.name: main}
     refused: dict[str, str] = {}
@@ -278,7 +276,7 @@ def _evaluation(
     settings: DataSettings,
     cache: Path,
 ) -> _Evaluation:
-    """Takes the validation cases from `val`, and a set of test cases from each of `tests`."""
+    """Takes the cases of `val` and of each of `tests`, and refuses leaks among all the parts."""
     require_distinct(tests, "--test")
     seen_families = {val.family, *(part.source.family for part in training)}
     sets = []
@@ -314,6 +312,7 @@ def _evaluation(
             own_notes = (*source.notes, *own_notes)
         notes += own_notes if training[0].source is source else _titled(source, own_notes)
         parts.append(Part(f"{SPLIT_WORDS[split]} ({source.title})", split, source, rows))
+    refuse_leaks([*training, *parts], cache)
     return _Evaluation(sets[0], tuple(sets[1:]), parts, notes)
 
 
@@ -339,7 +338,6 @@ def _zero_shot_iu(source: DataSet, settings: DataSettings) -> DataSet:
 
 
 def _titled(source: DataSet, notes: Sequence[str]) -> list[str]:
-    """Puts the data set's title before each note."""
     return [f"{source.title}: {note}" for note in notes]
 
 
@@ -358,5 +356,4 @@ def _test_titles(sources: Sequence[DataSet], tests: Sequence[EvaluationSet]) -> 
 
 
 def _joined(*phrases: str) -> str:
-    """Joins with commas the phrases that are not empty."""
     return ", ".join(filter(None, phrases))

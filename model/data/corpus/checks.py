@@ -107,7 +107,6 @@ def require_english(source: DataSet) -> None:
 
 
 def require_two(count: int, what: str, source: DataSet, hint: str = "") -> None:
-    """Raises InputError if a part of a data set has fewer than two rows."""
     if count < 2:
         raise InputError(f"Too few {what} in {source.title}: {count}, and 2 are the least.{hint}")
 

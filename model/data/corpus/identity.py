@@ -1,15 +1,14 @@
 """Tells image files apart by their content, without reading a terabyte of them at each start."""
 
 import hashlib
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import polars as pl
 
 from medcycle.errors import InputError
 from medcycle.model.data.caching import cached_json, table_digest
+from medcycle.model.data.readers.disk import read_files
 from medcycle.model.files import file_digest
-from medcycle.model.progress import tracked
 
 LARGE = 20_000  # rows; a larger set of training images is not hashed
 SAMPLE = 4096  # bytes
@@ -28,8 +27,7 @@ def file_digests(files: pl.DataFrame, cache: Path, *, sample: bool = False) -> p
             raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
     def compute() -> list[str]:
-        with ThreadPoolExecutor() as pool:
-            return list(tracked(pool.map(read, files["path"]), len(files), "Hashing images"))
+        return list(read_files(read, files["path"].to_list(), "Hashing images"))
 
     key = table_digest(files.select("path", "size", "mtime"))
     kind = "samples" if sample else "digests"

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from medcycle.errors import InputError
 from medcycle.model.data.findings import finding_names
 from medcycle.model.files import digest
-from medcycle.yaml_text import read_yaml
+from medcycle.yaml_text import first_mistake, read_yaml
 
 BUILT_IN = Path(__file__).parents[1] / "pseudo_reports.yaml"
 MESH_SCHEMAS = ("mesh", "phantom")
@@ -98,9 +98,7 @@ def _read(path: Path, *, mesh: bool) -> Phrasebook:
         beyond = Phrasebook.model_validate(given.pop("beyond_mesh", {}))
         phrases = Phrasebook.model_validate(given)
     except ValidationError as error:
-        first = error.errors()[0]
-        where = "".join(f"{part}: " for part in first["loc"])
-        raise InputError(f"{path}: {where}{first['msg'].removeprefix('Value error, ')}.") from error
+        raise InputError(f"{path}: {first_mistake(error)}.") from error
     if mesh:
         return phrases
     changes = {name: getattr(beyond, name) for name in beyond.model_fields_set}

@@ -17,6 +17,7 @@ from medcycle.model.labels.phrases import Phrases, Term
 FEWEST = 10  # reports, to say that most of them share something
 HEADED = r"(?i)^(?:clinical )?(?:exam|examination|history|indication|comparison|technique)s?:"
 SENTENCE = pl.col("sentence")
+
 _ABBREVIATION = r"\b((?i:drs?|mrs?|ms|prof|vs|approx|e\.g|i\.e)|[A-Z])\. "
 _LETTERED = r"\b((?i:segment|type|hepatitis|vitamin|zone|grade|class|stage|image|kerley) [A-Z]\.) "
 _WORD = r"\p{Lu}[\p{L}'\u2019-]+"
@@ -71,10 +72,7 @@ _phrases = cache(Phrases)
 
 
 def review_all(sets: Iterable[DataSet]) -> tuple[str, ...]:
-    """Returns warnings on the reports in users' own tables.
-
-    Public data sets are passed over, since their makers de-identified them.
-    """
+    """Returns warnings on the reports in users' own tables. Public sets are de-identified."""
     own = (data for data in dict.fromkeys(sets) if data.own)
     reviews = [review(data.reports(pl.lit(True))["report"], data.title) for data in own]
     return tuple(line for lines in reviews for line in lines)
@@ -116,7 +114,6 @@ def review(reports: pl.Series, title: str) -> tuple[str, ...]:
 
 
 def _quoted(texts: Iterable[str]) -> str:
-    """Quotes the beginnings of up to three texts, for a message."""
     return examples((repr(text[:70]) for text in texts), 3)
 
 
@@ -127,10 +124,7 @@ def stated_findings(text: str) -> list[Term]:
 
 
 def describes(text: str) -> bool:
-    """Returns whether a text says anything about an image.
-
-    Other text may be boilerplate or a name.
-    """
+    """Returns whether a text says anything about an image, unlike boilerplate or a name."""
     text = INSTITUTION.sub(lambda line: line[0] if line[0].endswith(".") else "", text)
     return bool(DESCRIBING.search(text) or stated_findings(text))
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -57,16 +57,18 @@ class Selection:
 
     @property
     def origin(self) -> dict[str, str]:
-        """The names of the data sets of the `images`, `reports` and `pairs`, and the `translator`.
-
-        The last two are left out if there are none.
-        """
+        """The names of the `images` and `reports`, and of the `pairs` and `translator` if any."""
         origin = {"images": self.images.name, "reports": ",".join(s.name for s in self.reports)}
         if self.all_pairs:
             origin["pairs"] = self.all_pairs.name
         if self.translator:
             origin["translator"] = self.translator
         return origin
+
+    def with_images(self, change: Callable[[ImageSource], ImageSource]) -> "Selection":
+        """Returns a copy with `change` applied to the unpaired images and to those of any pairs."""
+        images = change(self.images)
+        return replace(self, images=images, all_pairs=self.all_pairs and change(self.all_pairs))
 
     def without(self, unreadable: Unreadable) -> "Selection":
         """Returns a copy that skips the images which a sweep found unreadable when it began.
@@ -79,8 +81,7 @@ class Selection:
                 return source
             return replace(source, unreadable=dict(unreadable[source.digest]))
 
-        all_pairs = marked(self.all_pairs) if self.all_pairs else None
-        return replace(self, images=marked(self.images), all_pairs=all_pairs)
+        return self.with_images(marked)
 
 
 def select(corpus: Corpus, config: TrialConfig) -> Selection:

@@ -6,8 +6,8 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 from filelock import FileLock
@@ -23,8 +23,7 @@ MAX_TOKENS = 256  # of one sentence
 Translate = Callable[[Sequence[str]], list[str]]
 
 
-@dataclass(frozen=True)
-class Translations:
+class Translations(NamedTuple):
     """The English text of each image's foreign report, and what translated them."""
 
     texts: pl.Series  # row for row with the images; "" for one with no report

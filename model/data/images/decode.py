@@ -42,11 +42,6 @@ def decode(path: Path, size: int, contrast: float = 1.0, whole: bool = False) ->
     return Decoded(pixels, "; ".join(doubts))
 
 
-def read_image(path: Path, size: int, contrast: float = 1.0) -> NDArray[np.uint8]:
-    """Returns only the pixels that `decode` gives."""
-    return decode(path, size, contrast).pixels
-
-
 def thumbnail(path: Path, size: int) -> NDArray[np.uint8]:
     """Returns the whole image squeezed to [size, size], more quickly than `decode` for a DICOM."""
     grey, _ = _read(path, size)
@@ -60,15 +55,11 @@ def decoding_code() -> list[str]:
 
 
 def doubt_line(path: object, doubt: str) -> str:
-    """Returns the warning that asks the user to check an image."""
     return f"Check the image {path}: {doubt}."
 
 
 def is_dicom(path: Path) -> bool:
-    """Returns whether a file is DICOM, judging by its content.
-
-    A file that lacks the preamble begins with a tag of group 2 or 8.
-    """
+    """Returns whether a file is DICOM. One without a preamble starts with a tag of group 2 or 8."""
     with path.open("rb") as file:
         head = file.read(1024)
     if b"DICM" in (head[:4], head[128:132]):

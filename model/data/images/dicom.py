@@ -80,10 +80,7 @@ def read_dicom(path: Path, side: int | None = None) -> tuple[Image.Image, list[s
 
 
 def _opened(path: Path) -> Dataset:
-    """Parses a DICOM file, even one without a preamble or a transfer syntax.
-
-    It must have pixels.
-    """
+    """Parses a DICOM file that has pixels, even one without a preamble or a transfer syntax."""
     with path.open("rb") as file:
         source = BytesIO(bytes(128) + path.read_bytes()) if file.read(4) == b"DICM" else path
     try:
@@ -174,10 +171,7 @@ def _stored_values(data: Dataset) -> tuple[NDArray, list[str]]:
 
 
 def _displayed(stored: NDArray, data: Dataset) -> tuple[NDArray, NDArray]:
-    """Applies the rescale and the window or table.
-
-    Returns the values and the ends of their range.
-    """
+    """Applies the rescale and the window or table. Returns the values and their range's ends."""
     ends = None
     if data.get("ModalityLUTSequence"):
         values, ends = _looked_up(stored, data.ModalityLUTSequence[0], data)

@@ -10,7 +10,6 @@ CUT_SHORT = "the file is cut short"
 
 
 def check_size(width: int, height: int) -> None:
-    """Raises ValueError if an image has more than MAX_PIXELS pixels."""
     if width * height > MAX_PIXELS:
         raise ValueError(f"{width} x {height} is over the limit of {MAX_PIXELS:,} pixels")
 

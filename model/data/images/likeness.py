@@ -65,12 +65,10 @@ def _limit(held_out: NDArray) -> float:
 
 
 def _evenly_spaced(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Returns at most MOST_IMAGES of the images, evenly spaced."""
     return pixels[np.linspace(0, len(pixels) - 1, min(len(pixels), MOST_IMAGES)).astype(np.int64)]
 
 
 def _thumbnails(pixels: Iterable[NDArray[np.uint8]]) -> NDArray[np.float64]:
-    """Shrinks images to [N, SIDE, SIDE]."""
     pictures = (Image.fromarray(image).convert("F") for image in pixels)
     small = [np.asarray(one.resize((SIDE, SIDE), Image.Resampling.BOX)) for one in pictures]
     return np.array(small, np.float64).reshape(-1, SIDE, SIDE)

@@ -16,6 +16,7 @@ from medcycle.model.config.trial import ImageSettings
 from medcycle.model.data.caching import cached_array, require_space, write_array_header, write_once
 from medcycle.model.data.corpus.parts import EvaluationSet, ImageSource
 from medcycle.model.data.images.decode import Decoded, decode, decoding_code, doubt_line
+from medcycle.model.data.readers.disk import read_files
 from medcycle.model.files import digest, write_json
 from medcycle.model.progress import tracked
 
@@ -171,7 +172,6 @@ class PixelCache:
             return dict(zip(rows, pool.map(self._decode, rows), strict=True))
 
     def _decode(self, row: int) -> Decoded | str:
-        """Returns one row's image, or else a message that says why it cannot be read."""
         return _image_or_fault(self.paths[row], self.size, self.contrast, self.whole)
 
     def _decode_mended(self, row: int) -> NDArray[np.uint8]:
@@ -182,7 +182,6 @@ class PixelCache:
         return image.pixels
 
     def _refuse_too_many(self, faults: Mapping[int, str]) -> None:
-        """Raises InputError if more images are unreadable than is tolerated."""
         if len(faults) <= (self.tolerated or 0):
             return
         if self.tolerated is None:
@@ -197,16 +196,12 @@ def check_images(paths: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
     """Decodes images without caching them, and returns their faults and their doubts by path."""
     faults = {}
     doubts = {}
-    with ThreadPoolExecutor() as pool:
-        starts = range(0, len(paths), BLOCK)
-        for start in tracked(starts, len(starts), "Decoding images"):
-            block = paths[start : start + BLOCK]
-            images = pool.map(lambda path: _image_or_fault(path, 8), block)
-            for path, image in zip(block, images, strict=True):
-                if isinstance(image, str):
-                    faults[path] = image
-                elif image.doubt:
-                    doubts[path] = doubt_line(path, image.doubt)
+    images = read_files(lambda path: _image_or_fault(path, 8), paths, "Decoding images")
+    for path, image in zip(paths, images, strict=True):
+        if isinstance(image, str):
+            faults[path] = image
+        elif image.doubt:
+            doubts[path] = doubt_line(path, image.doubt)
     return faults, doubts
 
 

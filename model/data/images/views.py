@@ -5,7 +5,6 @@ It looks at the image without its blank borders, squeezed to [SIDE, SIDE].
 """
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +16,9 @@ from PIL import Image
 from medcycle.errors import InputError
 from medcycle.model.data.caching import cached_json
 from medcycle.model.data.images.decode import decoding_code, thumbnail
+from medcycle.model.data.readers.data_set import stamp
+from medcycle.model.data.readers.disk import read_files
 from medcycle.model.files import code_digest, digest
-from medcycle.model.progress import tracked
 
 SIDE = 32
 HALF_CHEST = 8  # columns on each side of the spine
@@ -30,25 +30,24 @@ NOISE = -0.25
 # Less is asked of a study's best image, since to lose that is to lose the study.
 FRONTAL = 0.8
 FRONTAL_IF_BEST = 0.6
-BLOCK = 256  # images
 
 
-def cached_frontal_scores(
-    paths: Sequence[str], stamps: Sequence[object], cache: Path
-) -> list[float | None]:
+def cached_frontal_scores(paths: Sequence[str], cache: Path) -> list[float | None]:
     """Returns `frontal_scores`, computed again only if the files' sizes and times change."""
-    key = digest([paths, stamps, decoding_code(), code_digest(__name__)])
+    key = digest([paths, [*map(stamp, paths)], decoding_code(), code_digest(__name__)])
     return cached_json(cache, "views", key, lambda: frontal_scores(paths))
 
 
 def frontal_scores(paths: Sequence[str]) -> list[float | None]:
     """Decodes each image and scores how frontal it looks. An unreadable or blank one gets None."""
-    scores: list[float | None] = []
-    starts = range(0, len(paths), BLOCK)
-    with ThreadPoolExecutor() as pool:
-        for start in tracked(starts, len(starts), "Checking views"):
-            scores += pool.map(_file_score, paths[start : start + BLOCK])
-    return scores
+
+    def score(path: str) -> float | None:
+        try:
+            return frontal_score(thumbnail(Path(path), 4 * SIDE))
+        except InputError:  # it is reported when the images are decoded for training
+            return None
+
+    return list(read_files(score, paths, "Checking views"))
 
 
 def seen_view(score: pl.Expr, study: str) -> pl.Expr:
@@ -76,14 +75,6 @@ def frontal_score(pixels: NDArray[np.uint8]) -> float | None:
     down = down / strength
     right = right / strength
     return _symmetry(down, right) + _mediastinum(right) + _shoulders(greys)
-
-
-def _file_score(path: str) -> float | None:
-    """Returns the `frontal_score` of an image file, or None if it cannot be read."""
-    try:
-        return frontal_score(thumbnail(Path(path), 4 * SIDE))
-    except InputError:  # it is reported when the images are decoded for training
-        return None
 
 
 def _without_borders(pixels: NDArray[np.uint8]) -> NDArray[np.float32]:

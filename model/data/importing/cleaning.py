@@ -30,6 +30,7 @@ ENGLISH = "this is what they have seen there."
 ABNORMAL = ("any abnormality", POSITIVE)
 
 _labeller = cache(load_labeller)
+
 NOT_OF_THE_IMAGE = (
     r"(?i)^\W*(?:end of (?:the )?(?:report|impression|document)|page \d+(?: of \d+)?)\W*$"
     r"|\b(?:discussed|communicated|telephoned|phoned|conveyed|relayed) (?:with|to|by)\b"
@@ -84,16 +85,13 @@ class Cut(NamedTuple):
 def cleaned_reports(
     reports: Sequence[Parts], section: str, drop: Sequence[str]
 ) -> tuple[list[Cleaned], list[str]]:
-    """Removes the asides from reports.
-
-    Returns the cleaned reports, and the text that was removed.
-    """
+    """Removes the asides from reports. Returns the cleaned reports, and the removed texts."""
     split = pl.DataFrame(reports, dict.fromkeys(Parts._fields, pl.String), orient="row")
     split = split.select(sentences(pl.col(name)) for name in Parts._fields)
     own = pl.concat([split["findings"], split["impression"]]).explode().unique()
-    cuts = aside_cuts(pl.concat([own, split["addenda"].explode()]).unique(), drop)
+    cuts = _aside_cuts(pl.concat([own, split["addenda"].explode()]).unique(), drop)
     outside = split["outside"].explode().unique()
-    descriptive = {text for text in outside.filter(~holds_any(outside, drop)) if describes(text)}
+    descriptive = {text for text in outside.filter(~_holds_any(outside, drop)) if describes(text)}
     rows = tracked(split.iter_rows(), len(split), "Checking reports")
     results = [
         _cleaned(findings, impression, addenda, descriptive.intersection(rest), section, cuts)
@@ -153,13 +151,13 @@ def _kept(part: list[str], cuts: Mapping[str, Cut]) -> str:
     """Joins what is left of a section's sentences after the cuts. A mere "n/a" gives ""."""
     text = " ".join(filter(None, (cuts[s].kept if s in cuts else s for s in part)))
     # "None." is an answer under a header, and "As above." an impression.
-    return "" if is_missing(text) and words_of(text).isdisjoint({"none", "above"}) else text
+    return "" if is_missing(text) and _words_of(text).isdisjoint({"none", "above"}) else text
 
 
 def _says_more(sentence: str, cuts: Mapping[str, Cut]) -> bool:
     """Returns whether a sentence of an addendum does more than sign it or say who was told."""
     if sentence not in cuts:
-        return bool(doubtful_words(sentence))
+        return bool(_doubtful_words(sentence))
     return bool(cuts[sentence].kept or _needed_words(cuts[sentence]))
 
 
@@ -172,13 +170,13 @@ def _changes_labels(part: list[str], cuts: Mapping[str, Cut]) -> bool:
 def _loses_words(part: list[str], cuts: Mapping[str, Cut]) -> bool:
     """Returns whether a cut removes what may be a finding, and the rest does not repeat it."""
     needed = {word for s in part if s in cuts for word in _needed_words(cuts[s])}
-    return bool(needed) and not needed <= words_of(_kept(part, cuts))
+    return bool(needed) and not needed <= _words_of(_kept(part, cuts))
 
 
 def _needed_words(cut: Cut) -> frozenset[str]:
     """Returns the removed words that the report must still have elsewhere after this cut."""
     if not cut.doubtful and _stated(cut.removed):
-        return doubtful_words(cut.removed)
+        return _doubtful_words(cut.removed)
     return cut.doubtful
 
 
@@ -196,7 +194,7 @@ def _stated(text: str) -> frozenset[tuple[str, int]]:
     return frozenset(stated if no_finding == POSITIVE else {*stated, ABNORMAL})
 
 
-def aside_cuts(sentences: pl.Series, drop: Sequence[str]) -> dict[str, Cut]:
+def _aside_cuts(sentences: pl.Series, drop: Sequence[str]) -> dict[str, Cut]:
     """Returns how to cut each distinct sentence that holds an aside or a text to `drop`."""
     sentence = pl.col("sentence")
     marked = sentences.to_frame("sentence").with_columns(
@@ -205,12 +203,12 @@ def aside_cuts(sentences: pl.Series, drop: Sequence[str]) -> dict[str, Cut]:
     )
     marked = marked.filter(pl.col("told").list.len() + pl.col("named").list.len() > 0)
     cuts = {text: _cut(text, told, named) for text, told, named in marked.iter_rows()}
-    for text in (*bare_names(sentences), *sentences.filter(holds_any(sentences, drop))):
+    for text in (*bare_names(sentences), *sentences.filter(_holds_any(sentences, drop))):
         cuts[text] = Cut("", text, frozenset())
     return {text: cut for text, cut in cuts.items() if cut.removed}
 
 
-def holds_any(sentences: pl.Series, texts: Sequence[str]) -> pl.Series:
+def _holds_any(sentences: pl.Series, texts: Sequence[str]) -> pl.Series:
     """Returns for each sentence whether it holds one of the texts, in any letter case."""
     lowered = sentences.str.to_lowercase()
     holds = pl.repeat(False, len(sentences), eager=True)
@@ -219,14 +217,16 @@ def holds_any(sentences: pl.Series, texts: Sequence[str]) -> pl.Series:
     return holds
 
 
-def words_of(text: str) -> frozenset[str]:
+def _words_of(text: str) -> frozenset[str]:
     """Returns a text's words of two letters or more, in lower case."""
     return frozenset(re.findall(r"[^\W\d_]{2,}", text.lower()))
 
 
-def doubtful_words(text: str) -> frozenset[str]:
+def _doubtful_words(text: str) -> frozenset[str]:
     """Returns the words that may be part of a finding: all but routine ones and placeholders."""
-    return frozenset(word for word in words_of(text) - _ROUTINE if not _PLACEHOLDER.fullmatch(word))
+    return frozenset(
+        word for word in _words_of(text) - _ROUTINE if not _PLACEHOLDER.fullmatch(word)
+    )
 
 
 def _cut(sentence: str, told: list[str], named: list[str]) -> Cut:
@@ -245,7 +245,7 @@ def _cut(sentence: str, told: list[str], named: list[str]) -> Cut:
     nameless = removed
     for name in named:
         nameless = nameless.replace(name, " ")
-    doubtful = doubtful_words(_PROPER_NOUN.sub(_unless_describing, nameless))
+    doubtful = _doubtful_words(_PROPER_NOUN.sub(_unless_describing, nameless))
     may_name = named or re.search(r"\W[A-Z]", removed)
     if doubtful and not may_name and describes(sentence):  # "A cavity communicated with the pleura"
         return Cut(sentence, "", frozenset())

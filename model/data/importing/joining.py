@@ -88,7 +88,6 @@ def joined(
 
 
 def _some(table: pl.DataFrame, key: str) -> str:
-    """Returns two of a table's ids as examples, for a message."""
     shown = "spelt" if key == "accession" and "spelt" in table else key
     return examples(table[shown].drop_nulls().unique(maintain_order=True)[:2]) or "nothing"
 

@@ -177,10 +177,7 @@ def as_flags(names: Sequence[str]) -> list[pl.Expr]:
 
 
 def model_labels(reports: pl.Series, labeller: Labeller) -> pl.DataFrame:
-    """Labels each distinct report.
-
-    Returns it as `described`, with 14 observations of 1, 0 and -1.
-    """
+    """Returns each distinct report as `described`, with its 14 observations as 1, 0 or -1."""
     texts = reports.unique(maintain_order=True)
     starts = range(0, len(texts), BLOCK)
     blocks = (texts[at : at + BLOCK] for at in tracked(starts, len(starts), "Labelling reports"))

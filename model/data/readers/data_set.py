@@ -127,7 +127,6 @@ def index_table(rows: pl.DataFrame, **columns: pl.Expr) -> pl.DataFrame:
 
 
 def too_long(studies: Iterable[str]) -> InputError:
-    """Returns the error for studies whose reports are longer than the limit."""
     return InputError(
         f"Reports are longer than {MAX_REPORT_CHARACTERS:,} characters: {examples(studies)}."
     )

@@ -1,18 +1,23 @@
-"""Lists the files under a data set's folders, and finds the file of each listed image."""
+"""Lists the files under a data set's folders, finds each listed image, and reads many at once."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 import polars as pl
 
 from medcycle.errors import InputError, examples
 from medcycle.model.data.readers.data_set import first_of, stamp
+from medcycle.model.progress import tracked
 
 # Of several files of one image, that of the earliest kind is read.
 KINDS = ("png|jpe?g", "dcm|dicom", "tiff?|bmp|webp|jp2|j2k|jfif|p[gpn]m|gif|avif")
 IMAGE_SUFFIX = rf"(?i)(\.({'|'.join(KINDS)}))+$"
+BLOCK = 256  # files that are handed to the threads at a time
+T = TypeVar("T")
 
 
 def image_key(path: pl.Expr, parts: int = 1) -> pl.Expr:
@@ -28,6 +33,14 @@ def image_key(path: pl.Expr, parts: int = 1) -> pl.Expr:
 def hidden(name: str) -> bool:
     """Returns whether a file is hidden, like the `._view1.jpg` that macOS puts in archives."""
     return name.startswith((".", "__MACOSX"))
+
+
+def read_files(read: Callable[[str], T], paths: Sequence[str], what: str) -> Iterator[T]:
+    """Yields `read` of each path in order, from several threads. `what` titles the progress bar."""
+    starts = range(0, len(paths), BLOCK)
+    with ThreadPoolExecutor() as pool:
+        for start in tracked(starts, len(starts), what):
+            yield from pool.map(read, paths[start : start + BLOCK])
 
 
 class Disk:

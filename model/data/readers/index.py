@@ -8,12 +8,12 @@ from functools import cached_property
 from io import StringIO
 from multiprocessing import get_context
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from medcycle import columns, tabular
 from medcycle.model.config.data import DataSettings
+from medcycle.model.data import findings
 from medcycle.model.data.caching import table_digest
 from medcycle.model.data.readers import chexpert, iu_xray, mimic, nih, own, padchest, r2gen
 from medcycle.model.data.readers.data_set import ON_DISK, DataSet, stamp
@@ -24,7 +24,6 @@ from medcycle.model.files import digest, file_digest, written_atomically
 CACHE_FORMAT = 2
 LARGE_INDEX = 20_000  # rows; a smaller data set is read afresh each time
 LARGE_TABLES = 4_000_000  # bytes; above IU X-ray's and below MIMIC-CXR's, which are gzipped
-Stamps = dict[str, tuple[int, int]]
 STAMPS = {"path": pl.String, "size": pl.Int64, "mtime": pl.Int64}
 
 
@@ -93,10 +92,8 @@ class _Index:
     def read(self, afresh: bool = False) -> DataSet:
         """Returns the cached data set if none of its files has changed, and else reads it anew."""
         file = self.file
-        if file.exists() and not afresh:
-            details = _stored_details(file)
-            if _unchanged(file.with_name(details.pop("stamps"))):
-                return DataSet(table=pl.read_parquet(file, glob=False), **details)
+        if file.exists() and not afresh and (stored := _stored(file)):
+            return stored
         file.unlink(missing_ok=True)
         if afresh:  # else MIMIC-CXR's index without its training images would outlive this one
             replace(self, training_images=False).file.unlink(missing_ok=True)
@@ -109,7 +106,6 @@ class _Index:
         return data
 
     def _read_download(self, disk: Disk) -> DataSet:
-        """Reads the data set from its own files, with the reader of its layout."""
         layout = self.layout
         if layout.kind == mimic.NAME:
             return mimic.read(layout, disk, self.settings, self.training_images)
@@ -155,7 +151,7 @@ def _cache_all(indexes: Sequence[_Index]) -> None:
             index.read()
 
 
-def _store(data: DataSet, file: Path, stamps: Stamps) -> None:
+def _store(data: DataSet, file: Path, stamps: Mapping[str, tuple[int, int]]) -> None:
     """Caches a data set, and beside it the size and time of every file that it was read from."""
     others = pl.DataFrame(((path, *then) for path, then in stamps.items()), STAMPS, orient="row")
     watched = pl.concat([data.table.filter(ON_DISK).select(*STAMPS), others])
@@ -170,26 +166,23 @@ def _store(data: DataSet, file: Path, stamps: Stamps) -> None:
         data.table.write_parquet(partial, compression="lz4", metadata=metadata)
 
 
-def _unchanged(stamps: Path) -> bool:
-    """Returns whether every file and folder still has the size and time that it had at indexing."""
-    try:
-        watched = pl.read_parquet(stamps, glob=False)
-    except FileNotFoundError:
-        return False
-    return all(stamp(path) == (size, mtime) for path, size, mtime in watched.iter_rows())
-
-
-def _stored_details(file: Path) -> dict[str, Any]:
-    """Returns a cached data set's fields other than its table, and the name of its stamps' file."""
+def _stored(file: Path) -> DataSet | None:
+    """Returns a cached data set, or None if one of its files or folders has changed since."""
     details = json.loads(pl.read_parquet_metadata(file)["medcycle"])
-    return {k: tuple(v) if isinstance(v, list) else v for k, v in details.items()}
+    try:
+        watched = pl.read_parquet(file.with_name(details.pop("stamps")), glob=False)
+    except FileNotFoundError:
+        return None
+    if any(stamp(path) != (size, mtime) for path, size, mtime in watched.iter_rows()):
+        return None
+    details = {k: tuple(v) if isinstance(v, list) else v for k, v in details.items()}
+    return DataSet(table=pl.read_parquet(file, glob=False), **details)
 
 
 def _code() -> list[str]:
     """Hashes the readers' source files, so that an index that other code made is not used."""
     here = Path(__file__).parent
-    shared = [here.parent / "findings.py"]
-    shared += [Path(module.__file__ or "") for module in (columns, tabular)]
+    shared = [Path(module.__file__ or "") for module in (columns, findings, tabular)]
     labels = here.parents[1] / "labels"  # for the sections and lines of reports
     rules = sorted(path for path in labels.iterdir() if path.suffix in (".py", ".yaml"))
     return [file_digest(path) for path in (*sorted(here.glob("*.py")), *shared, *rules)]

@@ -27,7 +27,6 @@ from medcycle.model.data.readers.data_set import (
     index_table,
     section_text,
     seeded_split,
-    stamp,
 )
 from medcycle.model.data.readers.disk import Disk, hidden, image_key
 from medcycle.model.data.readers.layouts import Layout
@@ -109,7 +108,8 @@ def _studies_and_images(
         listings.append(disk.locate(_projections(projections), _key(pl.col("path"))))
     if source := layout.one("reports"):
         form = "Kaggle"
-        studies = _kaggle(source, section)
+        more = ["impression"] if section != "findings" else []
+        studies = _studies(read_table(source, ["uid", "MeSH", "findings", *more]), source)
     elif source := layout.one("xml") or layout.one("archive"):
         form = "Open-i"
         studies, listed = _open_i(source)
@@ -133,11 +133,10 @@ def _with_seen_views(
 ) -> pl.DataFrame:
     """Fills in each image's view from its pixels.
 
-    A study that annotation.json lists for validation or test always keeps its best image as
-    frontal.
+    A validation or test study of annotation.json always keeps its best image as frontal.
     """
     paths = images.filter(ON_DISK)["path"].unique().sort().to_list()
-    scores = views.cached_frontal_scores(paths, [*map(stamp, paths)], cache)
+    scores = views.cached_frontal_scores(paths, cache)
     score = pl.col("path").replace_strict(paths, pl.Series(scores, dtype=pl.Float64), default=None)
     evaluated = [] if entries is None else [*entries.filter(pl.col("split") != "train")["uid"]]
     needed = pl.col("uid").is_in(evaluated) & (score == score.max().over("uid"))
@@ -146,10 +145,7 @@ def _with_seen_views(
 
 
 def mesh_findings(cell: str) -> tuple[Finding, ...] | None:
-    """Parses MeSH terms such as "Opacity/lung/left;Cardiomegaly" as findings.
-
-    A study that was never coded gives None.
-    """
+    """Parses MeSH terms such as "Opacity/lung/left;Cardiomegaly". An uncoded study gives None."""
     terms = [
         [" ".join(part.split()) for part in term.strip(" .").split("/") if part.strip()]
         for term in unicodedata.normalize("NFKC", cell).lower().split(";")
@@ -180,12 +176,6 @@ def _studies(table: pl.DataFrame, source: Path) -> pl.DataFrame:
     return cells.distinct_rows(studies, "uid", source)
 
 
-def _kaggle(path: Path, section: str) -> pl.DataFrame:
-    """Reads the studies from Kaggle's indiana_reports.csv."""
-    more = ["impression"] if section != "findings" else []
-    return _studies(read_table(path, ["uid", "MeSH", "findings", *more]), path)
-
-
 def _projections(path: Path) -> pl.DataFrame:
     """Reads each image's uid and view from Kaggle's indiana_projections.csv."""
     table = read_table(path, ["uid", "filename", "projection"])
@@ -198,18 +188,14 @@ def _projections(path: Path) -> pl.DataFrame:
 
 
 def _entries(path: Path) -> pl.DataFrame:
-    """Reads annotation.json and adds each entry's uid.
-
-    Raises InputError if one is in two splits.
-    """
+    """Reads annotation.json and adds each entry's uid, which must stand in only one split."""
     entries = read_annotation(path)
     uid = cells.extracted(entries["id"], "^CXR0*([0-9]{1,9})(?:_|$)", "ids like CXR2_IM-0652", path)
     entries = entries.with_columns(uid=uid)
-    splits = entries.group_by("uid", maintain_order=True).agg(
-        pl.col("split").unique(maintain_order=True)
-    )
-    for uid, (first, second, *_) in splits.filter(pl.col("split").list.len() > 1).iter_rows():
-        raise InputError(f"{path} puts CXR{uid} in both {first} and {second}.")
+    twice = entries.filter(pl.col("split").n_unique().over("uid") > 1)["uid"]
+    if len(twice):
+        first, second, *_ = entries.filter(uid=twice[0])["split"].unique(maintain_order=True)
+        raise InputError(f"{path} puts CXR{twice[0]} in both {first} and {second}.")
     return entries.unique(maintain_order=True)
 
 

@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
@@ -46,19 +47,13 @@ def read(layout: Layout, disk: Disk, settings: DataSettings, training_images: bo
     Without `training_images`, their folders, which are three quarters of all, are not opened.
     """
 
-    def wanted(parts: MimicSections) -> str:
-        """Returns the section of a report that the settings choose."""
-        if settings.mimic_text == "findings":
-            return section_text(parts.findings, parts.impression, settings.section)
-        return parts.findings or parts.last_paragraph or parts.impression
-
     rows = _table(layout, "split", _split, "image")
     views = _table(layout, "metadata", _views, "image")
     labels = _table(layout, "labels" if "labels" in layout.files else "negbio", _labels, "study")
     if rows is not None and not training_images:
         trained = rows.filter((pl.col("split") == "train").all().over("study"))
         disk.unwanted = set(trained["study"])
-    reports = _reports(layout, disk, wanted)
+    reports = _reports(layout, disk, settings)
     notes: tuple[str, ...] = ()
     if rows is None:
         if reports.is_empty():
@@ -110,10 +105,7 @@ def read(layout: Layout, disk: Disk, settings: DataSettings, training_images: bo
 def _table(
     layout: Layout, role: str, reader: Callable[[Path], pl.DataFrame], key: str
 ) -> pl.DataFrame | None:
-    """Reads all the tables of one role as one, or returns None if there is none.
-
-    Copies of a table in several folders must agree on each `key`.
-    """
+    """Reads the tables of one role as one, or returns None. Copies must agree on each `key`."""
     if not (paths := layout.files.get(role)):
         return None
     return cells.distinct_rows(pl.concat(map(reader, paths)), key, " with ".join(map(str, paths)))
@@ -125,7 +117,6 @@ def _study(column: pl.Series, path: Path) -> pl.Series:
 
 
 def _split(path: Path) -> pl.DataFrame:
-    """Reads each image's study, patient and split from the split file."""
     table = read_table(path, ["dicom_id", "study_id", "subject_id", "split"])
     return table.select(
         image=cells.ids(table["dicom_id"], path).str.to_lowercase(),
@@ -152,33 +143,32 @@ def _labels(path: Path) -> pl.DataFrame:
     )
 
 
-def _reports(layout: Layout, disk: Disk, wanted: Callable[[MimicSections], str]) -> pl.DataFrame:
-    """Returns each study's `wanted` text, from text files and then from a zip or a table."""
+def _reports(layout: Layout, disk: Disk, settings: DataSettings) -> pl.DataFrame:
+    """Returns each study's `report`, from its text file, or else from a zip, or else a table."""
+
+    def wanted(parts: MimicSections) -> str:
+        if settings.mimic_text == "findings":
+            return section_text(parts.findings, parts.impression, settings.section)
+        return parts.findings or parts.last_paragraph or parts.impression
+
     files = disk.files.select(study=pl.col("path").str.extract(REPORT_FILE), file="path")
     files = first_of(files.drop_nulls(), "study")
     disk.read += files["file"].to_list()
-    texts = (wanted(_parsed(study, data)) for study, data in _read_files(files.rows()))
-    tables = [files.with_columns(report=pl.Series(texts, dtype=pl.String))]
-    known = set(files["study"])
-    for path in layout.files.get("zip", []):
-        rows = [
-            (study, None, wanted(_parsed(study, data))) for study, data in _read_zip(path, known)
-        ]
-        tables.append(pl.DataFrame(rows, tables[0].schema, orient="row"))
+    zips = (_read_zip(path, set(files["study"])) for path in layout.files.get("zip", []))
+    contents = chain(_read_files(files.rows()), *zips)
+    rows = [(study, wanted(_parsed(study, data))) for study, data in contents]
+    tables = [pl.DataFrame(rows, {"study": pl.String, "report": pl.String}, orient="row")]
     for path in layout.files.get("sectioned", []):
         table = read_table(path, ["study", *MimicSections._fields])
         parts = table.select(map(cells.one_line, MimicSections._fields)).iter_rows()
         report = pl.Series([wanted(MimicSections(*row)) for row in parts], dtype=pl.String)
         table = table.select(study=_study(table["study"], path), report=report)
         tables.append(cells.distinct_rows(table, "study", path))
-    return first_of(pl.concat(tables, how="diagonal"), "study")
+    return first_of(pl.concat(tables), "study")
 
 
 def _parsed(study: str, data: bytes) -> MimicSections:
-    """Splits a report file's bytes into sections.
-
-    Raises InputError if it is too long or not UTF-8.
-    """
+    """Splits a report file into sections. Raises InputError if it is too long or not UTF-8."""
     if len(data) > MAX_REPORT_CHARACTERS:
         raise too_long([study])
     try:

@@ -32,6 +32,7 @@ UNKNOWN_PATIENTS = (
     "Patients are not known, so leaks by patient were not checked, and intervals may be too "
     "narrow. Give each row a 'patient'."
 )
+
 NOT_LABELS = ("sex", "gender", "age", "index", "fold", "unnamed: 0")
 UNLABELLED = ("?", "unknown", "unlabelled", "unlabeled", "not labelled", "not labeled")
 # Cells that say that a label is not known. A blank may mean that too, or that it is absent.

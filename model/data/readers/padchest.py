@@ -21,10 +21,7 @@ BRACKET = re.compile(r"[\[\]]")
 
 
 def read(layout: Layout, disk: Disk) -> DataSet:
-    """Reads PadChest's images, their labels with places, and the Spanish excerpts.
-
-    All is training.
-    """
+    """Reads PadChest's images, labels with places, and Spanish excerpts, all as training rows."""
     path = layout.required("table")
     table = read_table(path, COLUMNS, ["Report", POLARITY])
     for column in ("Labels", BY_SENTENCE):
@@ -82,5 +79,4 @@ def _sentence(terms: str) -> list[Finding] | None:
 
 
 def _labels(cell: str) -> str | None:
-    """Packs the findings of one of PadChest's cells."""
     return pack(padchest_findings(cell))

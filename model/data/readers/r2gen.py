@@ -101,5 +101,4 @@ def _rows(entry: dict[str, Any], split: str) -> list[tuple[str, ...]]:
 
 @lru_cache
 def _names_patient(key: str) -> bool:
-    """Returns whether a JSON key is one of the usual names for a patient's id."""
     return column_key(key) in map(column_key, PATIENT)

@@ -4,6 +4,7 @@ Each function returns int32 [rows, wordings, text.max_tokens].
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -41,13 +42,13 @@ TOKEN_CODE = (
 Tokens = NDArray[np.int32]
 
 
+@dataclass(frozen=True)
 class Tokenizer:
     """Encodes texts with one vocabulary, and keeps each result in the cache."""
 
-    def __init__(self, vocabulary: Vocabulary, settings: TextSettings, cache: Path) -> None:
-        self.vocabulary = vocabulary
-        self.settings = settings
-        self.cache = cache
+    vocabulary: Vocabulary
+    settings: TextSettings
+    cache: Path
 
     def reports(self, texts: Sequence[str], encoder: TextEncoder = Vocabulary.encode) -> Tokens:
         """Encodes real reports, each in its one wording."""

@@ -16,7 +16,7 @@ from medcycle.model.data.corpus import identity
 from medcycle.model.data.corpus.phrases import phrases_for
 from medcycle.model.data.findings import unpack_column
 from medcycle.model.data.images import pixel_cache
-from medcycle.model.data.images.decode import read_image
+from medcycle.model.data.images.decode import decode
 from medcycle.model.data.images.features import cached_features
 from medcycle.model.data.prepare import fill_image_caches, prepare, without_unreadable
 from medcycle.model.data.streams import epoch_batches
@@ -62,7 +62,7 @@ def test_a_cold_cache_gives_the_rows_of_a_warm_one(damaged, tiny_config, method)
         "path"
     ]
     assert str(file) not in paths
-    expected = [read_image(Path(path), 32) for path in paths]
+    expected = [decode(Path(path), 32).pixels for path in paths]
     np.testing.assert_array_equal(cold["images"].columns["images"], expected)
 
 
@@ -75,7 +75,7 @@ def test_an_unreadable_image_takes_its_labels_and_its_pair_with_it(damaged, tiny
     assert data.images.findings == unpack_column(images["labels"])
     assert data.pairs.texts == pairs["report"].to_list()
     np.testing.assert_array_equal(
-        data.pairs.inputs, [read_image(Path(p), 32) for p in pairs["path"]]
+        data.pairs.inputs, [decode(Path(p), 32).pixels for p in pairs["path"]]
     )
     assert listed.images.unreadable is None  # preparing changes nothing that it was given
 
@@ -101,11 +101,11 @@ def test_a_mended_image_returns_but_not_under_a_running_sweep(damaged, tiny_conf
     mend()
     assert fill_image_caches(selection, [], config.image)[1] == []
     fresh = prepare(selection, config, Needs()).images.inputs
-    np.testing.assert_array_equal(fresh, [read_image(path, 32) for path in paths])
+    np.testing.assert_array_equal(fresh, [decode(path, 32).pixels for path in paths])
     assert fresh.filename != before.filename  # which keys the features
     for size in (32, 40):  # a search may come to a size that no cache holds yet
         trial = prepare(running, tiny_config({"image.resize": size}), Needs())
-        expected = [read_image(path, size) for path in paths if path != file]
+        expected = [decode(path, size).pixels for path in paths if path != file]
         np.testing.assert_array_equal(trial.images.inputs, expected)
 
 

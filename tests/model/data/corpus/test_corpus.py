@@ -18,7 +18,7 @@ from medcycle.model.data.arrays import Needs
 from medcycle.model.data.corpus import identity
 from medcycle.model.data.corpus.selection import missing_data
 from medcycle.model.data.images import pixel_cache
-from medcycle.model.data.images.decode import read_image
+from medcycle.model.data.images.decode import decode
 from medcycle.model.data.prepare import fill_image_caches, first_rows, prepare
 from medcycle.model.data.readers import index
 from medcycle.model.data.text import tokens
@@ -81,7 +81,7 @@ def test_the_zero_shot_settings_change_iu_x_ray_alone(sets, copy, corpus, seen):
     authors = corpus({"iu_image": "first", "iu_contrast": 1.5}, test=(sets.jpg, iu))
     assert plain.tests[0] == authors.tests[0]
     assert ["-2001" in c.tests[1].cases[0].path.name for c in (plain, authors)] == [True, False]
-    usual = read_image(authors.tests[1].cases[0].path, 32)
+    usual = decode(authors.tests[1].cases[0].path, 32).pixels
     assert seen(authors).images_of(authors.tests[1])[0].std() > 1.2 * usual.std()
     assert "iu_image=first, iu_contrast=1.5" in authors.description
 
@@ -97,7 +97,7 @@ def test_pairs_are_the_report_sources_own_and_are_not_read_unless_used(sets, cor
     studies = paired.selection.all_pairs.table.select("study", "path")[:8].rows()
     for (study, path), text, pixels in zip(studies, pairs.texts, pairs.inputs, strict=True):
         assert (text, Path(path).parent.name) == (sets.mimic_text(int(study[-2:])), study)
-        np.testing.assert_array_equal(pixels, read_image(Path(path), 32))
+        np.testing.assert_array_equal(pixels, decode(Path(path), 32).pixels)
     jpg = copy(sets.jpg)
     for patient in list(jpg.rglob("p1000000?")):
         shutil.rmtree(patient)
@@ -245,7 +245,7 @@ def test_corrupt_training_images_are_skipped_row_for_row(sets, corpus, seen, cop
     rows = worker.selection.images.table.filter(
         ~pl.col("path").str.contains("patient00002/study1/view1")
     )
-    expected = [read_image(Path(path), 32) for path in rows["path"]]
+    expected = [decode(Path(path), 32).pixels for path in rows["path"]]
     decode = pixel_cache.decode
     monkeypatch.setattr(identity, "file_digest", pytest.fail)
     monkeypatch.setattr(

@@ -13,7 +13,7 @@ from pydicom import Dataset, dcmwrite, uid
 from pydicom.encaps import encapsulate
 
 from medcycle.errors import InputError
-from medcycle.model.data.images.decode import decode, read_image
+from medcycle.model.data.images.decode import decode
 
 GREY = (np.add.outer(np.arange(32) * 2, np.arange(32) * 6) + 7).astype(np.uint8)
 WINDOW = {"WindowCenter": 2048, "WindowWidth": 4096}
@@ -123,7 +123,7 @@ def saved(tmp_path_factory):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_is_read_as_the_plain_one(saved, form):
-    np.testing.assert_allclose(read_image(saved(FORMS[form]), 32), GREY, atol=1)
+    np.testing.assert_allclose(decode(saved(FORMS[form]), 32).pixels, GREY, atol=1)
 
 
 @pytest.mark.parametrize("save", [lambda v: picture(v, "PNG"), lambda v: dicom(v, bits=16)])
@@ -134,26 +134,26 @@ def test_markers_and_hot_pixels_do_not_darken_an_image(saved, save, bits, marker
     values[:marker_rows] = 65535
     values[20, :3] = 40000, 50000, 65535
     expected[:marker_rows] = expected[20, :3] = 255
-    np.testing.assert_allclose(read_image(saved(save(values)), 32), expected, atol=1)
+    np.testing.assert_allclose(decode(saved(save(values)), 32).pixels, expected, atol=1)
 
 
 def test_padding_below_zero_does_not_fade_an_image(saved):
     values, expected = TWELVE.astype(np.int16), GREY.copy()
     values[:, :4], expected[:, :4] = -32768, 0
-    np.testing.assert_allclose(read_image(saved(dicom(values, bits=16)), 32), expected, atol=1)
+    np.testing.assert_allclose(decode(saved(dicom(values, bits=16)), 32).pixels, expected, atol=1)
 
 
 def test_a_dark_image_of_8_bits_is_not_brightened(saved):
     dark = GREY // 5
     for content in (picture(dark, "PNG"), dicom(dark, bits=8)):
-        np.testing.assert_array_equal(read_image(saved(content), 32), dark)
+        np.testing.assert_array_equal(decode(saved(content), 32).pixels, dark)
 
 
 @pytest.mark.parametrize("kind", ["MONOCHROME1", "MONOCHROME2"])
 def test_a_header_that_conflicts_is_inverted_once_and_named(saved, kind):
     shape = "IDENTITY" if kind == "MONOCHROME1" else "INVERSE"
     file = saved(dicom(4095 - TWELVE, kind, PresentationLUTShape=shape))
-    np.testing.assert_array_equal(read_image(file, 32), GREY)
+    np.testing.assert_array_equal(decode(file, 32).pixels, GREY)
     assert "header conflicts" in decode(file, 32).doubt
 
 
@@ -189,14 +189,14 @@ def test_a_doubtful_image_is_named(saved, doubt):
 def test_a_fault_is_named(saved, fault):
     content, message = FAULTS[fault]
     with pytest.raises(InputError, match=message):
-        read_image(saved(content), 32)
+        decode(saved(content), 32)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @given(st.sampled_from(sorted(FORMS)), st.floats(0.01, 1))
 def test_a_part_of_a_file_never_gives_another_picture(saved, form, share):
     try:
-        pixels = read_image(saved(FORMS[form][: int(share * len(FORMS[form])) + 1]), 32)
+        pixels = decode(saved(FORMS[form][: int(share * len(FORMS[form])) + 1]), 32).pixels
     except InputError:
         return
     np.testing.assert_allclose(pixels, GREY, atol=1)

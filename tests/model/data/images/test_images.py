@@ -11,7 +11,7 @@ from pydicom.uid import ComputedRadiographyImageStorage
 from medcycle.errors import InputError
 from medcycle.model import files
 from medcycle.model.data.images import greys, pixel_cache
-from medcycle.model.data.images.decode import decode, read_image
+from medcycle.model.data.images.decode import decode
 from medcycle.model.data.images.pixel_cache import PixelCache
 
 RAMP = np.tile(np.arange(0, 256, 4, dtype=np.uint8), (64, 1))
@@ -30,7 +30,7 @@ TWELVE_BITS = (RAMP / 255 * 4095).round().astype(np.uint16)
 )
 def test_one_picture_in_several_forms_gives_the_same_pixels(name, image, tmp_path):
     image.save(tmp_path / name, quality=100)
-    np.testing.assert_allclose(read_image(tmp_path / name, 64), RAMP, atol=name.endswith("jpg"))
+    np.testing.assert_allclose(decode(tmp_path / name, 64).pixels, RAMP, atol=name.endswith("jpg"))
 
 
 def lookup_table():
@@ -67,7 +67,7 @@ def test_and_so_does_its_dicom(tmp_path, pixels, polarity, header):
     data.set_pixel_data(pixels, polarity, 8 if polarity == "RGB" else 12)
     data.update({"SOPClassUID": ComputedRadiographyImageStorage, **header})
     data.save_as(tmp_path / "no_extension", enforce_file_format=True)
-    np.testing.assert_allclose(read_image(tmp_path / "no_extension", 64), RAMP, atol=1)
+    np.testing.assert_allclose(decode(tmp_path / "no_extension", 64).pixels, RAMP, atol=1)
 
 
 def test_too_many_pixels_are_refused_from_the_header(tmp_path, monkeypatch):
@@ -75,7 +75,7 @@ def test_too_many_pixels_are_refused_from_the_header(tmp_path, monkeypatch):
     file.write_bytes(file.read_bytes()[:50])
     monkeypatch.setattr(greys, "MAX_PIXELS", 4000)
     with pytest.raises(InputError, match="64 x 64 is over the limit"):
-        read_image(file, 8)
+        decode(file, 8)
 
 
 @pytest.fixture
@@ -84,7 +84,7 @@ def cache(sets, tmp_path, monkeypatch):
     monkeypatch.setattr(pixel_cache, "BLOCK", 2)
     paths = [sets.picture(tmp_path / f"{number}.png") for number in range(7)]
     paths[1].write_bytes(paths[1].read_bytes()[:50])
-    expected, decoded = [read_image(path, 16) for path in paths if path != paths[1]], []
+    expected, decoded = [decode(path, 16).pixels for path in paths if path != paths[1]], []
 
     def read(path, *rest):
         decoded.append(int(path.stem))
