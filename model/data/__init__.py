@@ -9,6 +9,7 @@ Each step takes the last one's result and returns a new value. Read them in this
                 selection.select                a Selection: what one configuration trains on
     images/     pixel_cache.find_unreadable     its images, with the unreadable rows marked
                 pixel_cache.training_pixels     their pixels, decoded once by decode.py
+                features.backbone_inputs        those pixels, or a frozen backbone's features
     text/       tokens.Tokenizer                its reports and pseudo-reports as tokens
     prepare.py  prepare                         a Prepared: the plain arrays that a method gets
     streams.py  epoch_batches                   batches of tensors
