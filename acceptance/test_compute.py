@@ -9,7 +9,7 @@ from torch._dynamo.utils import counters
 from benchmarks import arithmetic
 from benchmarks.__main__ import ROWS
 from benchmarks.paper_size import IU_XRAY, invented_streams, paper_model
-from medcycle.model.training.compiling import compile_network
+from medcycle.model.training.acceleration import compile_network
 from medcycle.model.training.loop import train
 from tests.conftest import NO_RANDOMNESS, TINY
 

@@ -20,10 +20,10 @@ from benchmarks.paper_size import (
     streams_of_any_method,
 )
 from medcycle.model.data.streams import epoch_batches
-from medcycle.model.decoding.beam_search import beam_search
+from medcycle.model.decoding.search import beam_search
 from medcycle.model.methods import build_config, build_network
 from medcycle.model.networks.tokens import END
-from medcycle.model.training.feeding import on_device
+from medcycle.model.training.acceleration import on_device
 from medcycle.model.training.loop import adam, train_step
 
 META = torch.device("meta")  # tensors with a shape and no values: a batch of 128 costs nothing

@@ -18,7 +18,7 @@ import numpy as np
 from medcycle.model.data.caching import cached_array
 from medcycle.model.data.streams import Stream, epoch_batches
 from medcycle.model.methods import build_config
-from medcycle.model.training.feeding import read_ahead
+from medcycle.model.training.acceleration import read_ahead
 
 IMAGES, SIDE = 224_316, 256
 BATCHES = 200  # of 128: few enough that hardly a page is read twice

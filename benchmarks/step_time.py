@@ -19,7 +19,7 @@ from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.streams import Stream, epoch_batches
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.devices import precision
-from medcycle.model.training.feeding import on_device
+from medcycle.model.training.acceleration import on_device
 from medcycle.model.training.loop import adam, train, train_step
 
 CPU_BATCH, CPU_ROUNDS, GPU_ROUNDS = 4, 9, 7

@@ -143,7 +143,7 @@ def label(reports: Iterable[str], *, labeller: str = "builtin") -> pl.DataFrame:
     -1 means uncertain, and null that the report does not mention the observation.
     """
     from medcycle.model.labels import load_labeller
-    from medcycle.model.labels.table import label_table
+    from medcycle.model.labels.label_file import label_table
 
     return label_table(load_labeller(labeller), _texts(reports, "reports"))
 

@@ -9,7 +9,7 @@ import polars as pl
 from medcycle.errors import InputError
 from medcycle.harness.disk.out import writable_folder, write_csv
 from medcycle.harness.plan.data_flags import cache_folder, read_data_set
-from medcycle.model.config.data import DataSettings
+from medcycle.model.config.trial import DataSettings
 from medcycle.model.data.corpus import translations
 from medcycle.model.data.corpus.assembly import with_split
 from medcycle.model.data.corpus.checks import incomplete_test, require_reports

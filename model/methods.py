@@ -10,16 +10,21 @@ from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.interface.method import Method
 from medcycle.model.networks.backbone import Backbone
-from medcycle.model.networks.hub_backbones import Blueprint
-from medcycle.model.networks.hub_pixels import expected_pixels
+from medcycle.model.networks.hub_backbones import Blueprint, expected_pixels
 from medcycle.model.networks.pretrained import weights_file
 from medcycle.registry import additions, unknown
 
 if TYPE_CHECKING:
     from medcycle.model.data.corpus.selection import Selection
 
-# Each is a folder whose network.py registers the method. It is imported only when it is needed.
-BUILT_IN = ("medcycle", "kgae", "medrat", "r2gen_cmn", "compose")
+# The module that registers each method. It is imported only when it is needed.
+BUILT_IN = {
+    "medcycle": "medcycle.network",
+    "kgae": "kgae.network",
+    "medrat": "medrat",
+    "r2gen_cmn": "r2gen_cmn",
+    "compose": "compose.network",
+}
 DEFAULT_METHOD = "medcycle"
 # What a model did if it was stored before the setting existed.
 BEFORE_THE_SETTING = {"data.views": "all", "image.test_view": "centre"}
@@ -38,7 +43,7 @@ def method_class(name: str) -> type[Method]:
     if name not in method_names():
         raise unknown("method", name, method_names())
     if name in BUILT_IN:
-        import_module(f"{__package__}.{name}.network")
+        import_module(f"{__package__}.{BUILT_IN[name]}")
     target = additions("method")[name].target
     if isinstance(target, type) and issubclass(target, Method):
         return target

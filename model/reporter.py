@@ -23,7 +23,7 @@ from medcycle.model.data.images.decode import (
 )
 from medcycle.model.decoding.decoder import Written
 from medcycle.model.interface.method import DecoderMethod
-from medcycle.model.networks.augmentation import fixed_view
+from medcycle.model.networks.backbone import fixed_view
 from medcycle.model.networks.devices import default_device
 
 NOTICE = "For research only, not for diagnosis."

@@ -216,7 +216,7 @@ def label(
     from medcycle.harness.disk.out import write_csv
     from medcycle.harness.scoring.report_files import missing, numbered, read_report_file
     from medcycle.model.labels import load_labeller
-    from medcycle.model.labels.table import label_table
+    from medcycle.model.labels.label_file import label_table
 
     if section and side == "predictions":
         raise InputError("--section is for references. A prediction is labelled whole.")

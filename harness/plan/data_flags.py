@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from medcycle.errors import InputError
 from medcycle.harness.disk.out import writable_folder
-from medcycle.model.config.data import DataSettings
+from medcycle.model.config.trial import DataSettings
 from medcycle.model.data.corpus.assembly import halved_corpus, separate_corpus
 from medcycle.model.data.corpus.parts import Corpus
 from medcycle.model.data.corpus.review import review_all

@@ -26,8 +26,7 @@ from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.methods import build_network
 from medcycle.model.networks.devices import default_device
 from medcycle.model.progress import duration
-from medcycle.model.training.acceleration import accelerate
-from medcycle.model.training.feeding import on_device
+from medcycle.model.training.acceleration import accelerate, on_device
 from medcycle.model.training.loop import adam, train_step
 from medcycle.model.training.stages import Network, Stage
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from medcycle.errors import InputError, unknown_name
 from medcycle.harness.plan.request import dotted, find_yaml
-from medcycle.model.config.data import DataSettings
+from medcycle.model.config.trial import DataSettings
 from medcycle.model.config.settings import Value
-from medcycle.model.config.trial import NO_WEIGHTS, TrialConfig
+from medcycle.model.config.trial import NO_WEIGHTS, DataSettings, TrialConfig
 from medcycle.model.files import steady_digest
 from medcycle.model.methods import DEFAULT_METHOD, build_config, method_names
 from medcycle.model.networks.pretrained import weights_file

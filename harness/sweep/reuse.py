@@ -6,8 +6,7 @@ from pathlib import Path
 from medcycle.harness.disk.storage import Place
 from medcycle.harness.plan.settings import by_content
 from medcycle.harness.trial.messages import BEST, KEY
-from medcycle.model.config.data import PATH_SETTINGS, SWEEP_SETTINGS
-from medcycle.model.config.trial import TrialConfig
+from medcycle.model.config.trial import PATH_SETTINGS, SWEEP_SETTINGS, TrialConfig
 from medcycle.model.files import digest, write_json
 
 FORMAT = 1

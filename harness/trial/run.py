@@ -61,7 +61,7 @@ from medcycle.model.networks.devices import default_device
 from medcycle.model.networks.pretrained import weights_file
 from medcycle.model.scoring.ranking import Ranking
 from medcycle.model.scoring.scorer import Scorer
-from medcycle.model.training.compiling import CURE
+from medcycle.model.training.acceleration import CURE
 from medcycle.model.training.loop_state import LoopState
 from medcycle.model.training.tensor_files import read_header
 

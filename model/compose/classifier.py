@@ -1,4 +1,7 @@
-"""Logistic regressions, calibrated by cross-validation. Only training needs scikit-learn.
+"""Fits `compose`: logistic regressions, calibrated by cross-validation, and then its editor.
+
+The classifier sees images and their labels, and the editor sees reports. Only this module needs
+scikit-learn.
 
 Shapes: N images, F features, K components, Q questions.
 """
@@ -6,6 +9,7 @@ Shapes: N images, F features, K components, Q questions.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,14 +18,24 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from medcycle.model.compose.features import Floats
+from medcycle.errors import InputError
+from medcycle.model.compose.config import PLAINEST, ComposeConfig
+from medcycle.model.compose.editor import Composer, Question
+from medcycle.model.compose.features import Floats, sigmoid, vectors
+from medcycle.model.compose.sentences import MOST_REPORTS, learn_editor
+from medcycle.model.compose.subjects import Subjects, all_subjects, findings_alone
+from medcycle.model.data.arrays import Prepared
 from medcycle.model.data.text.observations import Labels
+from medcycle.model.networks.backbone import Backbone
 
 COMPONENTS = 256
 CHUNK = 2_000  # images whose features are in memory at once; the first such sample gives the PCA
 FOLDS = 5
 INVERSE_PENALTIES = (0.3, 1.0, 3.0, 10.0, 30.0)  # scikit-learn's C
 THRESHOLDS = np.arange(2, 100) / 100
+# A size, side or site must be told from the image, not only by how common it is. This gain in
+# log-likelihood is what a likelihood-ratio test asks at 5%.
+LEAST_GAIN = 1.92
 
 
 @dataclass(frozen=True)
@@ -39,14 +53,14 @@ class Projection:
 
 
 def projected(
-    vectors: Callable[[NDArray[np.int64]], Floats], rows: NDArray[np.int64], seed: int
+    read: Callable[[NDArray[np.int64]], Floats], rows: NDArray[np.int64], seed: int
 ) -> tuple[Projection, Floats]:
     """Fits a projection on an even sample of these rows. Returns it with all the rows projected.
 
-    `vectors` reads the features of some rows. Each row is read once.
+    `read` returns the features of some rows. Each row is read once.
     """
     step = math.ceil(len(rows) / CHUNK)
-    sample = vectors(rows[::step])
+    sample = read(rows[::step])
     scaler = StandardScaler().fit(sample)
     pca = PCA(min(COMPONENTS, *sample.shape), svd_solver="randomized", random_state=seed)
     pca.fit(scaler.transform(sample))
@@ -55,7 +69,7 @@ def projected(
     projection = Projection(scaler.mean_.astype(np.float32), axes.astype(np.float32))
     points = np.empty((len(rows), axes.shape[1]), np.float32)
     for first in range(step):
-        points[first::step] = projection(vectors(rows[first::step]) if first else sample)
+        points[first::step] = projection(read(rows[first::step]) if first else sample)
     return projection, points
 
 
@@ -166,3 +180,85 @@ def _prior(y: NDArray) -> float:
 def _cross_entropy(log_odds: NDArray | float, y: NDArray) -> float:
     """Sums the binary cross-entropy of log-odds against answers of 0 or 1."""
     return np.logaddexp(0, log_odds * (1 - 2 * y)).sum()
+
+
+@dataclass(frozen=True)
+class Learned:
+    """The fitted classifier and editor, with the training points and cross-validation results.
+
+    Shapes: N images, F features, K components, Q questions.
+    """
+
+    weights: Floats  # [F + 1, Q], the biases last
+    composer: Composer
+    chosen: dict[str, float]  # by cross-validation
+    rows: NDArray[np.int64]  # [N], of the training images
+    projection: Projection
+    points: Floats  # [N, K]
+    answers: Floats  # [N, Q]
+    held_out: NDArray  # [N, Q] probabilities, each from the other folds
+
+
+def learn(data: Prepared, config: ComposeConfig, backbone: Backbone | None) -> Learned:
+    """Fits the classifier on the labelled images, and the editor on the reports."""
+    rows, subjects, patients = _labelled(data, config)
+    read = partial(vectors, data.images.inputs, backbone=backbone, config=config)
+    projection, points = projected(read, rows, config.seed)
+    folds = patient_folds(patients, config.seed)
+    answers = subjects.answers
+    # The 13 findings come first, and choose the penalty, the gate and their threshold.
+    count = sum(one.is_finding for one in subjects.questions)
+    inverse, fits = regressions(points, answers[:, : count or None], folds)
+    fits += [regression(points, one, folds, inverse) for one in answers.T[len(fits) :]]
+    held_out = sigmoid(np.column_stack([fit.held_out for fit in fits]))
+    gate, threshold, f1 = best_rule(
+        held_out[:, :count], answers[:, :count], config.classifier.normal_recall
+    )
+
+    def threshold_of(question: Question, gain: float) -> float:
+        if not question.group:
+            return threshold if question.is_finding else config.state.incidental
+        return config.state.details if question.group == "kind" or gain > LEAST_GAIN else 1
+
+    reports = data.reports.texts
+    texts = reports[:: len(reports) // MOST_REPORTS + 1]
+    stacked = np.column_stack([fit.weights for fit in fits])
+    weights = projection.axes @ stacked[:-1]
+    return Learned(
+        weights=np.vstack([weights, stacked[-1] - projection.centre @ weights], dtype=np.float32),
+        composer=Composer(
+            questions=subjects.questions,
+            thresholds=list(map(threshold_of, subjects.questions, (fit.gain for fit in fits))),
+            gate=gate,
+            editor=learn_editor(texts, subjects.templates),
+        ),
+        chosen={
+            "inverse_penalty": inverse,
+            "gate": gate,
+            "threshold": threshold,
+            "cross_validated_f1": f1,
+        },
+        rows=rows,
+        projection=projection,
+        points=points,
+        answers=answers,
+        held_out=held_out,
+    )
+
+
+def _labelled(
+    data: Prepared, config: ComposeConfig
+) -> tuple[NDArray[np.int64], Subjects, list[str]]:
+    """Returns the image rows to learn from, the questions on their labels, and their patients."""
+    images = data.images
+    rows = np.flatnonzero([findings is not None for findings in images.findings])
+    rows = rows[:: (len(rows) - 1) // config.classifier.images + 1 or 1]
+    labels = images.labels[rows]
+    if config.state == PLAINEST:
+        subjects = findings_alone(labels)
+    else:
+        findings = [images.findings[row] for row in rows]
+        subjects = all_subjects(findings, labels, images.schema, data.phrases)
+    if not subjects.questions:
+        raise InputError("No training image has a label that is one of the 13 findings.")
+    return rows, subjects, [images.patients[row] for row in rows]

@@ -50,7 +50,7 @@ class LinearCues(nn.Module):
 
     def fit(self, data: Prepared, pretrained: Backbone) -> None:
         """Fits the classifier on the pretrained backbone's features, and stores its weights."""
-        from medcycle.model.compose.learning import learn  # a served model has no scikit-learn
+        from medcycle.model.compose.classifier import learn  # a served model has no scikit-learn
 
         if self.backbone:
             self.backbone.load_state_dict(pretrained.state_dict())

@@ -2,19 +2,37 @@
 
 A *topic* is something that a report can call normal, such as the heart. A finding *spoils* the
 topics that are then no longer normal. A *frame* is a sentence with slots for a finding's details,
-such as "there is {grade} {side} atelectasis".
+such as "there is {grade} {side} atelectasis". lexicon.yaml lists the words that the editor knows.
 """
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+import yaml
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from medcycle.model.compose.lexicon import lexicon, words
+from medcycle.model.labels.schema import FINDINGS
 
 _LUNG = ("lung", "pulmonary")
 _ENDINGS = {"x": "ces", "y": "ies", "ss": "sses", "": "s"}
+
+
+class Question(NamedTuple):
+    """Asks whether a subject is present or, given a group and a value, has that detail."""
+
+    subject: str
+    group: str = ""  # kind, size, side or site
+    value: str = ""
+
+    @property
+    def is_finding(self) -> bool:
+        """Whether it asks for the presence of one of the 13 findings."""
+        return self.subject in FINDINGS and not self.group
 
 
 class Statement(NamedTuple):
@@ -60,6 +78,36 @@ class Editor(BaseModel):
         details = dict(statement.details)
         frames = self.wordings[statement.subject].frames[details.pop("kind", "")]
         return word_finding(statement.subject, frames, details)
+
+
+class Composer(BaseModel):
+    """Turns the classifier's probabilities into reports, by its thresholds and its editor."""
+
+    questions: list[Question]
+    thresholds: list[float]  # the probability above which each question is answered with yes
+    gate: float  # none of the 13 findings is stated unless their probabilities add up to more
+    editor: Editor
+
+    def reports(self, probabilities: NDArray) -> list[str]:
+        """Writes a report for each row of probabilities [images, questions]."""
+        return [self.editor.report(self.statements(row)) for row in probabilities.tolist()]
+
+    def statements(self, probabilities: Sequence[float]) -> list[Statement]:
+        """Chooses the findings to state for one image, each with its details."""
+        answers = list(zip(probabilities, self.thresholds, self.questions, strict=True))
+        total = np.nansum([p for p, _, question in answers if question.is_finding])
+        affirmed = [
+            (p, question)
+            for p, threshold, question in answers
+            if p > threshold and (total > self.gate or not question.is_finding)
+        ]
+        # Of two values of one group, the likelier comes later and so replaces the other.
+        details = [question for _, question in sorted(affirmed) if question.group]
+        return [
+            Statement(subject, {one.group: one.value for one in details if one.subject == subject})
+            for _, (subject, group, _) in affirmed
+            if not group
+        ]
 
 
 def word_finding(subject: str, frames: Sequence[str], details: dict[str, str]) -> str:
@@ -125,3 +173,63 @@ def _fit(frame: str, details: Mapping[str, str]) -> int:
     as_adverb = "{gradely}" in frame and size in lexicon().adverbs
     places = len({"side", "site"} & {*details}) if "{side}" in frame else 0
     return places + int(as_adjective or as_adverb)
+
+
+class Topic(BaseModel):
+    """Something that a normal sentence may speak of, such as the heart."""
+
+    organs: set[str] = set()
+    denied: set[str] = set()
+    findings: list[str]
+    signs: set[str] = set()
+    say: str = ""
+
+
+class Lexicon(BaseModel):
+    """The contents of lexicon.yaml, which explains each field."""
+
+    topics: dict[str, Topic]
+    places: dict[str, str]
+    harmless: set[str]
+    nothing_found: str
+    verbs: set[str]
+    fillers: set[str]
+    verdicts: set[str]
+    negations: set[str]
+    neutral: set[str]
+    after_negation: set[str]
+    details: dict[str, dict[str, str]]
+    adverbs: dict[str, str]
+    cut: set[str]
+    in_lung: set[str]
+    sided: set[str]
+    findings: dict[str, list[str]]
+
+    def topics_of(self, sentence: list[str]) -> list[str]:
+        """Returns the names of the topics that a sentence's words mention."""
+        return [name for name, t in self.topics.items() if (t.organs | t.denied) & {*sentence}]
+
+
+@cache
+def lexicon() -> Lexicon:
+    """Reads lexicon.yaml, once."""
+    text = Path(__file__).with_name("lexicon.yaml").read_text(encoding="utf-8")
+    return Lexicon.model_validate(yaml.safe_load(text))
+
+
+def words(text: str) -> list[str]:
+    """Splits a text into words, each in the singular as the lexicon lists it."""
+    return [re.sub(r"(?<=\w\w[^siu])s$", "", re.sub("ies$", "y", w)) for w in _tokens(text)]
+
+
+def content(text: str) -> frozenset[str]:
+    """Returns a text's words without fillers and verbs.
+
+    Two sentences or frames with the same content say the same thing.
+    """
+    return frozenset(_tokens(text)) - lexicon().fillers - lexicon().verbs
+
+
+def _tokens(text: str) -> list[str]:
+    """Splits a text into words and punctuation marks, without any slots."""
+    return re.findall(r"\w+|[^\s\w,-]", re.sub(r"\{\w+\}", " ", text))

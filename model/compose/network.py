@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from medcycle.errors import InputError
-from medcycle.model.compose.composer import Composer
 from medcycle.model.compose.config import ComposeConfig
+from medcycle.model.compose.editor import Composer
 from medcycle.model.compose.features import BATCH, Floats, pooled, sigmoid
 from medcycle.model.data.arrays import DataColumn, Needs, Prepared
 from medcycle.model.data.corpus.selection import Selection
@@ -19,7 +19,7 @@ from medcycle.model.training.tensor_files import tensor_to_text, text_to_tensor
 from medcycle.registry import method
 
 if TYPE_CHECKING:
-    from medcycle.model.compose.learning import Learned
+    from medcycle.model.compose.classifier import Learned
 
 
 @method("compose")
@@ -50,7 +50,7 @@ class Compose(OneStepMethod):
 
     def fit(self, data: Prepared) -> "Learned":
         """Fits the classifier and the editor, and returns all that was learned."""
-        from medcycle.model.compose.learning import learn  # a served model has no scikit-learn
+        from medcycle.model.compose.classifier import learn  # a served model has no scikit-learn
 
         learned = learn(data, self.config, self.backbone)
         self.weights = learned.weights

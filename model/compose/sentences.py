@@ -9,9 +9,18 @@ from statistics import fmean
 
 import numpy as np
 
-from medcycle.model.compose.editor import Editor, Normal, Wording, covering, fill_frame, in_order
-from medcycle.model.compose.lexicon import content, lexicon, words
-from medcycle.model.decoding.consensus import ORDERS, numbered_ngrams
+from medcycle.model.compose.editor import (
+    Editor,
+    Normal,
+    Wording,
+    content,
+    covering,
+    fill_frame,
+    in_order,
+    lexicon,
+    words,
+)
+from medcycle.model.decoding.search import ORDERS, numbered_ngrams
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import FINDINGS, POSITIVE, UNCERTAIN
 from medcycle.model.scoring.cleaning import clean_report

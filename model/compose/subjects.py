@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medcycle.model.compose.editor import fill_frame
-from medcycle.model.compose.lexicon import content, lexicon
+from medcycle.model.compose.editor import Question, content, fill_frame, lexicon
 from medcycle.model.data.corpus.phrases import Phrasebook
 from medcycle.model.data.findings import Finding
 from medcycle.model.data.text.observations import MAPPED, Labels, observed
@@ -25,19 +24,6 @@ FEWEST = 10  # images needed to learn an incidental finding or a detail
 MOST_INCIDENTAL = 30
 # The slot that a subject's frames need in order to state each group of details. A kind needs none.
 SLOTS = {"kind": "", "size": "{grade", "side": "{side}", "site": "{side}"}
-
-
-class Question(NamedTuple):
-    """Asks whether a subject is present or, given a group and a value, has that detail."""
-
-    subject: str
-    group: str = ""  # kind, size, side or site
-    value: str = ""
-
-    @property
-    def is_finding(self) -> bool:
-        """Whether it asks for the presence of one of the 13 findings."""
-        return self.subject in FINDINGS and not self.group
 
 
 @dataclass(frozen=True)

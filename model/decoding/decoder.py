@@ -15,7 +15,6 @@ from torch import Tensor, nn
 
 from medcycle.model.config.trial import GenerateSettings
 from medcycle.model.data.text.vocabulary import TextEncoder, sentences_of
-from medcycle.model.decoding.editing import drop_sentences
 from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.tokens import PAD
 
@@ -76,3 +75,26 @@ class Decoder(nn.Module, ABC):
             sentences = drop_sentences(sentences_of(self.text(tokens)), settings)
             written.append(Written(" ".join(sentences), tokens))
         return written
+
+
+def drop_sentences(sentences: Iterable[str], settings: GenerateSettings) -> list[str]:
+    """Returns the sentences without those that `generate.drop_*` rule out.
+
+    Of two sentences that repeat or contradict each other, the earlier one stays. The rules are the
+    defect metrics'. They are imported only if asked for, so that a decoder needs nothing but torch.
+    """
+    kept: list[str] = []
+    for sentence in sentences:
+        # A sentence that was cut short is a repeat too, if an earlier one begins with it.
+        if settings.drop_repeats and any(f"{s} ".startswith(f"{sentence} ") for s in kept):
+            continue
+        if settings.drop_broken or settings.drop_contradictions:
+            from medcycle.model.scoring.defects import has_contradiction, is_broken
+
+            report = " ".join([*kept, sentence])
+            if settings.drop_broken and (not sentence.endswith(" .") or is_broken(report)):
+                continue
+            if settings.drop_contradictions and has_contradiction(report):
+                continue
+        kept.append(sentence)
+    return kept

@@ -13,10 +13,8 @@ from torch.nn import functional as F
 
 from medcycle.model.config.trial import GenerateSettings, NetworkSettings
 from medcycle.model.data.text.vocabulary import TextEncoder, Vocabulary
-from medcycle.model.decoding.beam_search import beam_search
-from medcycle.model.decoding.consensus import most_typical, sample
 from medcycle.model.decoding.decoder import Constraint, Decoder
-from medcycle.model.decoding.editing import token_bans
+from medcycle.model.decoding.search import beam_search, most_typical, sample, token_bans
 from medcycle.model.networks.buckets import Vectors, cut
 from medcycle.model.networks.devices import upload
 from medcycle.model.networks.layers import (

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from medcycle.errors import InputError
-from medcycle.model.config.labels import SharedLabelSettings
 from medcycle.model.config.settings import Settings, setting
 from medcycle.model.config.trial import ImageSettings, NetworkSettings, TrainSettings, TrialConfig
+from medcycle.model.training.shared_labels import SharedLabelSettings
 
 MAX_NODES = 2000
 IMAGE = ImageSettings(backbone="resnet50", weights="timm/resnet50.tv_in1k", dropout=0.0)

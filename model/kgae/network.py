@@ -1,4 +1,4 @@
-"""KGAE assembled (the paper's Figure 1), its losses and its stages of training (Section 3.3).
+"""KGAE assembled (the paper's Figure 1), with its stages of training (Section 3.3) and data.
 
 Where the paper is silent, these choices have no setting: the Transformers are pre-norm, attention
 has biases and an output layer, Eq. 7 joins along the width, Eq. 8 is a mean over tokens, and a
@@ -9,26 +9,39 @@ Shapes: B batch, K graph nodes, N vectors of an image or report, D width, C labe
 
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from medcycle.model.data.arrays import DataColumn, Needs, Prepared
+from medcycle.errors import InputError, unknown_name
+from medcycle.model.data.arrays import DataColumn, Derived, Needs, PaddedTokens, Prepared
 from medcycle.model.data.corpus.selection import Selection
 from medcycle.model.data.streams import Stream
 from medcycle.model.data.text.vocabulary import Vocabulary
-from medcycle.model.interface.method import DecoderMethod
-from medcycle.model.kgae import data
-from medcycle.model.kgae.config import KgaeConfig
+from medcycle.model.files import code_digest, digest
+from medcycle.model.interface.method import DecoderMethod, report_columns
+from medcycle.model.kgae.config import GraphSettings, KgaeConfig
+from medcycle.model.kgae.graph import NO_PHRASES, Graph, finding_phrases
 from medcycle.model.kgae.modules import GraphEmbedding, KnowledgeBank, StructuredPooling, mapping
+from medcycle.model.labels import load_labeller
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.buckets import Vectors, all_real
 from medcycle.model.networks.layers import Attention, Encoder, WordEmbedding, linear
-from medcycle.model.training.label_loss import label_loss
-from medcycle.model.training.stages import Batch, Objective, Stage, trainable
+from medcycle.model.networks.tokens import RESERVED
+from medcycle.model.progress import tracked
+from medcycle.model.training.shared_labels import (
+    check_schemas,
+    positive_weights,
+    shared_label_needs,
+    shared_labels,
+)
+from medcycle.model.training.stages import Batch, Objective, Stage, label_loss, trainable
 from medcycle.registry import method
 
 SHOWN_NODES = 4  # Figure 3
+LONGEST_PHRASE = 16  # tokens
 
 
 @method("kgae")
@@ -38,10 +51,6 @@ class KGAE(DecoderMethod):
     config_class = KgaeConfig
     config: KgaeConfig
     positive_weights: Tensor  # [2, C]: of the image labels, and of the report labels
-
-    @classmethod
-    def check(cls, selection: Selection, config: KgaeConfig) -> None:
-        data.check(selection, config)
 
     def __init__(self, config: KgaeConfig, vocabulary: Vocabulary, backbone: Backbone) -> None:
         super().__init__(config, vocabulary, backbone)
@@ -72,6 +81,8 @@ class KGAE(DecoderMethod):
         doubled = replace(size, width=2 * width, feed_forward=2 * size.feed_forward)  # Eq. 5
         words = WordEmbedding(len(vocabulary), doubled.width)
         self.decoder = self.build_decoder(doubled, words)
+
+    # The forward pass
 
     def embed_images(self, images: Tensor) -> Tensor:
         """Embeds images as the paper's I' [B, N, D]."""
@@ -121,6 +132,8 @@ class KGAE(DecoderMethod):
         best = weights.topk(min(SHOWN_NODES, len(graph.nodes))).indices.tolist()
         return ["; ".join(graph.nodes[i].phrase for i in row) for row in best]
 
+    # Training
+
     def backbone_losses(self, batch: Batch) -> dict[str, Tensor]:
         """Returns the loss of classifying images from the backbone's mean feature."""
         logits = self.backbone_classifier(self.backbone(batch["images"]).mean(dim=1))
@@ -155,12 +168,6 @@ class KGAE(DecoderMethod):
             name: _bce(self.classifier(g if each else g.mean(dim=1)), batch[name], weights)
             for name, g, weights in sides
         }
-
-    def needs(self, selection: Selection) -> Needs:
-        return data.needs(selection, self.config)
-
-    def streams(self, prepared: Prepared) -> dict[str, Stream]:
-        return data.streams(prepared, self)
 
     def stages(self) -> list[Stage]:
         """Returns the stages backbone, encoder, decoder, adapt and pairs, if they have epochs."""
@@ -203,9 +210,86 @@ class KGAE(DecoderMethod):
         unpaired = [stage for stage in (backbone, encoder, decoder, adapt) if stage.epochs]
         return unpaired + self.fine_tuning()
 
+    # Data
+
+    @classmethod
+    def check(cls, selection: Selection, config: KgaeConfig) -> None:
+        """Raises InputError if KGAE cannot get its labels, its graph or its reports to adapt on."""
+        check_schemas(selection, config.labels)
+        if config.graph.file:
+            Graph.read(Path(config.graph.file))
+        elif not any(map(finding_phrases, _graph_reports(selection, config.graph))):
+            raise InputError(f"{NO_PHRASES} Give a graph of your own in graph.file.")
+        sources = [source.name for source in selection.reports]
+        if config.stages.adapt_epochs and selection.validated_on not in sources:
+            raise InputError(
+                f"stages.adapt_epochs needs the training reports of {selection.validated_on}, the "
+                "data set validated on. Set data.reports=all, or stages.adapt_epochs=0."
+            )
+
+    def needs(self, selection: Selection) -> Needs:
+        """Asks for the shared labels and, unless a file gives one, a graph for all trials."""
+        config = self.config
+        labels = shared_label_needs(selection, config.labels)
+        if config.graph.file:
+            return labels
+        reports = _graph_reports(selection, config.graph)
+        size = config.graph.nodes
+        key = digest([reports, size, code_digest(Graph.__module__), load_labeller().signature])
+
+        def build() -> str:
+            graph = Graph.from_reports(tracked(reports, len(reports), "Building the graph"), size)
+            return graph.to_json()
+
+        return replace(labels, derived={"graphs": Derived(key, build)})
+
+    def streams(self, data: Prepared) -> dict[str, Stream]:
+        """Returns the training streams, and gives the network its graph and its labels' weights."""
+        config = self.config
+        if config.graph.file:
+            graph = Graph.read(Path(config.graph.file)).first(config.graph.nodes)
+        else:
+            graph = Graph.from_json(data.derived["graphs"], "The cached graph")
+        self.nodes.use(graph)
+        spelled = data.vocabulary.encode([node.phrase for node in graph.nodes], LONGEST_PHRASE)
+        stop = data.vocabulary.encode(["."], 2)[0, 0]  # which cleaning adds to every phrase
+        self.nodes.spell([row[(row >= len(RESERVED)) & (row != stop)].tolist() for row in spelled])
+
+        image_labels, report_labels = shared_labels(data, config.labels)
+        balance = config.labels.balance
+        weights = [positive_weights(y, balance) for y in (image_labels, report_labels)]
+        self.positive_weights.copy_(torch.from_numpy(np.stack(weights)))
+
+        texts = report_columns(data)
+        streams = {
+            "images": Stream({"images": data.images.inputs, "image_labels": image_labels}),
+            "reports": Stream({**texts, "report_labels": report_labels}),
+        }
+        if config.stages.adapt_epochs:
+            rows = np.array(data.reports.sources) == data.validated_on
+            texts = {name: PaddedTokens(column.tokens[rows]) for name, column in texts.items()}
+            streams["target_reports"] = Stream({**texts, "report_labels": report_labels[rows]})
+        return streams
+
 
 def _bce(logits: Tensor, labels: Tensor, positive_weights: Tensor) -> Tensor:
     """Computes the label loss of logits [B, C] or [B, N, C] against labels [B, C]."""
     scores = logits.float().reshape(len(labels), -1, labels.shape[1])
     targets = labels[:, None].expand_as(scores)
     return label_loss(scores, targets, positive_weights)
+
+
+def _graph_reports(selection: Selection, settings: GraphSettings) -> list[str]:
+    """Returns the reports that `graph.reports` names, to build the graph from.
+
+    They must be reports that the trial trains on, so that a zero-shot test set stays one.
+    """
+    sources = {source.name for source in selection.reports}
+    named = {name.strip().lower() for name in settings.reports.split(",")} - {""}
+    if named == {"main"}:
+        named = {selection.main_reports}
+    for name in sorted(named - sources):
+        error = unknown_name("data set in graph.reports:", name, sources)
+        raise InputError(f"{error} It must be one whose reports are trained on (data.reports).")
+    chosen = [source for source in selection.reports if not named or source.name in named]
+    return [text for source in chosen for text in source.texts]

@@ -1,4 +1,4 @@
-"""Labels looked up in the output files of the official CheXpert labeller or CheXbert."""
+"""Labels as tables: the output files of the CheXpert labeller or CheXbert, and our own table."""
 
 import hashlib
 import json
@@ -8,10 +8,18 @@ from pathlib import Path
 from textwrap import shorten
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from medcycle.errors import InputError
-from medcycle.model.labels.schema import NEGATIVE, OBSERVATIONS, POSITIVE, UNCERTAIN, UNMENTIONED
+from medcycle.model.labels.schema import (
+    NEGATIVE,
+    OBSERVATIONS,
+    POSITIVE,
+    UNCERTAIN,
+    UNMENTIONED,
+    Labeller,
+)
 from medcycle.model.labels.sentences import is_readable
 from medcycle.tabular import read_table
 
@@ -86,3 +94,14 @@ def _key(report: str) -> str:
 def _quote(report: str) -> str:
     """Returns the report in quotes, shortened to fit an error message."""
     return repr(shorten(report, 200, placeholder=" ..."))
+
+
+def label_table(labeller: Labeller, reports: Sequence[str]) -> pl.DataFrame:
+    """Labels the reports, and returns a table with a column for each observation.
+
+    A cell is 1 for positive, 0 for negative, -1 for uncertain, or null for unmentioned.
+    """
+    labels = pl.DataFrame(
+        labeller.label(reports), dict.fromkeys(OBSERVATIONS, pl.Int8), orient="row"
+    )
+    return labels.select(pl.all().replace(UNMENTIONED, None))

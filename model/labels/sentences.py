@@ -6,16 +6,23 @@ a template's field are first spelt out.
 """
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import groupby, pairwise, takewhile
 
-from medcycle.model.labels.fields import COLON, QUALIFIED, with_plain_answers
 from medcycle.model.labels.language import is_english, is_missing
 from medcycle.model.labels.lines import one_line
 from medcycle.model.labels.markup import QUALIFIER, VERB, plain_text
+from medcycle.model.labels.phrases import Term, builtin_phrases, word_set
+from medcycle.model.labels.schema import NEGATIVE, POSITIVE
+from medcycle.model.labels.scope import DEVICES, SIDES, read_mentions
 from medcycle.model.labels.sections import DESCRIPTIVE, sections
-from medcycle.model.labels.words import word_set
 
 NORMAL_RATIO = 0.5  # the largest cardiothoracic ratio of a normal heart
+COLON = "fieldcolon"
+# Ends a value's first clause, if that gives a place or a size: "Effusion: right, not loculated".
+QUALIFIED = "fieldqualified"
+DENIED, UNANSWERED = ["none"], ["not", "assessed"]
 
 _ANSWER = r"(?:no|nil|none|yes|absent|present|negative|positive|neg|pos)"
 _END = r"(?= ?(?:[.,;|]|$))"
@@ -83,6 +90,20 @@ _ADVERBS = word_set(
     " safely unequivocally"
 )
 
+# What a field's name may hold besides findings. "Left effusion:" is a statement instead.
+_IN_A_NAME = word_set(
+    "and or any other pleural pulmonary lung rib focal acute support sign signs evidence presence"
+    " assessment evaluation of for medical foreign body bodies objects"
+)
+_HEALTHY = word_set(
+    "clear sharp crisp intact expanded inflated aerated maintained patent extend reach"
+)
+_UNKNOWN = word_set("unknown assessed evaluated determined mentioned specified reported applicable")
+# These are names of groups in phrases.yaml.
+_DENYING_TERMS = word_set("no absent negative normal")
+_STATING_TERMS = {"present", "stable", "enlarged", "borderline", "likely", "stop"}
+_HEDGING_TERMS = {"maybe", "possible", "concern", "not excluded", "if any", "if", "cannot tell"}
+
 
 @lru_cache(maxsize=16)  # several steps in turn ask for the same report
 def description(report: str) -> str:
@@ -113,7 +134,7 @@ def sentences(report: str) -> list[list[str]]:
     if "ctr" in text or "ratio" in text:
         text = _RATIO.sub(_ratio_in_words, text)
     found = ([w for w in _WORD.findall(part) if w not in _ADVERBS] for part in _STOP.split(text))
-    return [part for words in found if words for part in with_plain_answers(words)]
+    return [part for words in found if words for part in _with_plain_answers(words)]
 
 
 def _ratio_in_words(match: re.Match[str]) -> str:
@@ -129,3 +150,84 @@ def _ratio_in_words(match: re.Match[str]) -> str:
         whole = 100 if size > 1 else 1
     ratio = size / whole
     return f"{match[1]} {'enlarged' if ratio > NORMAL_RATIO else 'normal'} "
+
+
+def _with_plain_answers(sentence: list[str]) -> Iterator[list[str]]:
+    """Yields the sentence in parts, with a plain answer put in for each indirect field value.
+
+    A template's field that is named after a finding does not state it. It asks a question, and a
+    value that denies something or calls it healthy answers no. So "Effusion: the angles are sharp"
+    becomes "Effusion: none" and "the angles are sharp". A sentence without a field stays as it is.
+    """
+    marked = [list(run) for is_colon, run in groupby(sentence, COLON.__eq__) if not is_colon]
+    parts = [[word for word in part if word != QUALIFIED] for part in marked]
+    if COLON not in sentence or not parts:
+        yield sentence
+        return
+    current = list(parts[0])
+    for number, (name, value) in enumerate(pairwise(parts), start=2):
+        # In "Pneumothorax: Effusion: small", the first field was left empty.
+        is_empty = number < len(parts) and _topics(value)
+        topics = _topics(name)
+        first_clause = list(takewhile(lambda word: word != QUALIFIED, marked[number - 1]))
+        answer = None
+        if topics:
+            answer = UNANSWERED if is_empty else _answer(topics, value, first_clause)
+        if answer:
+            yield [*current, COLON, *answer]
+            current = list(value)
+        elif current == name and _is_place(name):
+            yield current
+            current = list(value)
+        else:
+            current += [COLON, *value]
+    yield [*current, COLON] if sentence[-1] == COLON else current
+
+
+def _is_place(name: list[str]) -> bool:
+    """Returns whether a field's name is only a site, such as "Lungs", that changes no label."""
+    terms, _ = builtin_phrases().find(name)
+    return SIDES.isdisjoint(name) and all(term.name in ("other site", "and") for term in terms)
+
+
+def _topics(name: list[str]) -> set[str]:
+    """Returns the findings that a field's name asks about, or none if the name is a statement."""
+    findings = [term for term in builtin_phrases().find(name)[0] if term.kind == "finding"]
+    covered = {place for term in findings for place in range(term.start, term.end)}
+    is_bare = all(place in covered or word in _IN_A_NAME for place, word in enumerate(name))
+    return {term.name for term in findings} if is_bare else set()
+
+
+def _answer(topics: set[str], value: list[str], first_clause: list[str]) -> list[str] | None:
+    """Returns a plain answer (yes, none or not assessed) that can stand for a field's value.
+
+    Returns None if the rules of scope already read the value correctly.
+    """
+    terms, length = builtin_phrases().find(value)
+    mentions = read_mentions(terms, length)
+    if named := [mention for mention in mentions if mention.name in topics]:
+        # The value speaks for itself. "Effusion or edema: no effusion" denies nothing more.
+        is_list = len(topics) > 1 and named[0].value != NEGATIVE
+        return UNANSWERED if is_list else None
+    if not _UNKNOWN.isdisjoint(value[:4]):
+        return UNANSWERED
+    if DEVICES in topics:  # "NG tube: the position is normal"
+        return DENIED if value[0] == "there" and {"no", "none"} & {*value[:3]} else None
+    if value[0] in SIDES and value[1:2] == ["no"]:
+        return ["yes"]  # "Effusion: left, no loculation"
+    stated = [mention.end for mention in mentions if mention.value == POSITIVE]
+    if stated and "but" in value and SIDES.intersection(value):
+        return None  # "Effusion: the right angle is sharp but the left is blunt"
+    stated += _starts(terms, _STATING_TERMS | _HEDGING_TERMS)
+    denied = _starts(terms, _DENYING_TERMS)
+    denied += [place for place, word in enumerate(value) if word in _HEALTHY]
+    stated += [place for place, word in enumerate(value) if word in ("affected", "involved")]
+    denied += [place for place, pair in enumerate(pairwise(value)) if pair == ("are", "well")]
+    if first_clause != value:  # a later denial is about something else
+        stated.append(len(first_clause))
+    return DENIED if denied and min(denied) < min(stated, default=length) else None
+
+
+def _starts(terms: list[Term], names: set[str] | frozenset[str]) -> list[int]:
+    """Returns the start positions of the terms that have one of the names."""
+    return [term.start for term in terms if term.name in names]

@@ -8,6 +8,5 @@ A loss goes from its flag to its gradient in this order:
 4. That function reads the encoded batch from a `Step`, in `step.py`.
 5. `train_step` in `training/loop.py` sums the weighted losses and differentiates the sum.
 
-`modules.py` has the mappings and the discriminator. `cues.py` and `cued_sentences.py` are our own
-addition. docs/method.md explains each switch.
+`cues.py` and `cued_sentences.py` are our own addition. docs/method.md explains each switch.
 """

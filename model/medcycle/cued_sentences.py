@@ -5,10 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from medcycle.model.compose.editor import stock_sentences
-from medcycle.model.compose.lexicon import content
+from medcycle.model.compose.editor import content, stock_sentences
 from medcycle.model.compose.sentences import names_a_detail, rules_out
-from medcycle.model.decoding.editing import drop_sentences
+from medcycle.model.decoding.decoder import drop_sentences
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import FINDINGS, NEGATIVE, POSITIVE
 from medcycle.model.medcycle.config import CuedGenerateSettings

@@ -14,7 +14,7 @@ from medcycle.model.medcycle.config import ContrastSettings
 from medcycle.model.medcycle.step import Step
 from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.devices import full_precision
-from medcycle.model.training.label_loss import label_loss
+from medcycle.model.training.stages import label_loss
 from medcycle.registry import loss
 
 

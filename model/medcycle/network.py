@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from medcycle.errors import InputError
 from medcycle.model.compose.cues import LinearCues
+from medcycle.model.config.trial import NetworkSettings
 from medcycle.model.data.arrays import DataColumn, Needs, Prepared
 from medcycle.model.data.streams import Stream
 from medcycle.model.data.text.vocabulary import Vocabulary
@@ -23,13 +24,20 @@ from medcycle.model.labels.schema import FINDINGS
 from medcycle.model.medcycle.config import LossWeights, MedCycleConfig
 from medcycle.model.medcycle.cues import CuedDecoder, Cues
 from medcycle.model.medcycle.losses import disc
-from medcycle.model.medcycle.modules import Discriminator, SpaceMapping
 from medcycle.model.medcycle.step import Step
 from medcycle.model.networks.backbone import Backbone
-from medcycle.model.networks.buckets import Vectors, all_real
+from medcycle.model.networks.buckets import Vectors, all_real, by_bucket
 from medcycle.model.networks.devices import upload
-from medcycle.model.networks.layers import Encoder, WordEmbedding, linear, patch_projection
-from medcycle.model.networks.pooling import SelfAttentivePooling, kind_embedding, with_kinds
+from medcycle.model.networks.layers import (
+    Attention,
+    Encoder,
+    SelfAttentivePooling,
+    WordEmbedding,
+    kind_embedding,
+    linear,
+    patch_projection,
+    with_kinds,
+)
 from medcycle.model.training.loop import Progress
 from medcycle.model.training.loop_state import LoopState
 from medcycle.model.training.stages import Batch, Objective, Stage, nonzero_weights, trainable
@@ -264,3 +272,35 @@ def _label_sets(data: Prepared) -> np.ndarray:
     numbers: dict[object, int] = {}
     keys = (row if own is None else own for row, own in enumerate(data.images.findings))
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+
+
+class SpaceMapping(nn.Module):
+    """I2R or R2I: one self-attention layer over the global and local vectors, with no residual."""
+
+    def __init__(self, size: NetworkSettings) -> None:
+        super().__init__()
+        self.attention = Attention(size.width, size.heads, size.dropout)
+        self.bucket_rows = size.bucket_rows
+
+    def forward(self, z: Vectors, global_only: bool = False) -> Vectors:
+        """Maps z to the other space. With `global_only`, it computes only the global vector."""
+        if not global_only:
+            return by_bucket(self._map, z, self.bucket_rows)
+        buckets = z.buckets(self.bucket_rows) if z.lengths else [z]
+        return Vectors(torch.cat([self._map(bucket, 1) for bucket in buckets]), z.mask[:, :1])
+
+    def _map(self, z: Vectors, wanted: int | None = None) -> Tensor:
+        """Lets the first `wanted` vectors of z, or all of them, attend over z."""
+        return self.attention(z.values[:, :wanted], self.attention.project(z.values), z.mask)
+
+
+class Discriminator(nn.Sequential):
+    """An MLP that gives each vector of [rows, D] the logit that it has been through a mapping."""
+
+    def __init__(self, width: int, dropout: float) -> None:
+        super().__init__()
+        for _ in range(2):
+            self.extend(
+                [linear(width, width), nn.BatchNorm1d(width), nn.LeakyReLU(), nn.Dropout(dropout)]
+            )
+        self.append(linear(width, 1))

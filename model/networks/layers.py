@@ -1,4 +1,4 @@
-"""Pre-norm Transformer pieces that the methods share.
+"""The layers that the methods share: a pre-norm Transformer's, word embedding and pooling.
 
 Shapes: B batch, N and M sequence lengths, D width, H heads, d = D / H. A mask is True where real.
 """
@@ -192,3 +192,34 @@ class WordEmbedding(nn.Embedding):
 def text_lengths(tokens: Tensor) -> tuple[int, ...]:
     """Counts the tokens in each row of [B, N] that are not padding."""
     return tuple((tokens != PAD).sum(dim=1).tolist())
+
+
+class SelfAttentivePooling(nn.Module):
+    """Makes a global vector of length 1 as a learned weighted sum of N local vectors."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.importance = nn.Sequential(linear(width, width), nn.Tanh(), linear(width, 1))
+
+    def shares(self, local: Vectors) -> Tensor:
+        """Returns each local vector's weight in the sum, as [B, N, 1]."""
+        scores = self.importance(local.values).masked_fill(~local.mask[..., None], -torch.inf)
+        return scores.softmax(dim=1)
+
+    def forward(self, local: Vectors) -> Vectors:
+        """Returns [B, 1 + N, D]: the global vector, then the local ones."""
+        pooled = (self.shares(local) * local.values).sum(dim=1, keepdim=True)  # [B, 1, D]
+        values = torch.cat([F.normalize(pooled, dim=-1), local.values], dim=1)
+        lengths = tuple(1 + length for length in local.lengths)
+        return Vectors(values, F.pad(local.mask, (1, 0), value=True), lengths)
+
+
+def kind_embedding(width: int) -> nn.Parameter:
+    """Builds the learned vectors [2, D] that mark a vector as global or as local."""
+    return nn.Parameter(nn.init.xavier_uniform_(torch.empty(2, width)))
+
+
+def with_kinds(values: Tensor, kinds: Tensor) -> Tensor:
+    """Adds kinds[0] to the global vector of [B, 1 + N, D], and kinds[1] to the local ones."""
+    is_global = torch.arange(values.shape[1], device=values.device) == 0
+    return values + torch.where(is_global[:, None], kinds[0], kinds[1])

@@ -6,7 +6,7 @@ from typing import get_args
 
 from medcycle.errors import InputError
 from medcycle.model.config.trial import NO_WEIGHTS, ImageSettings, Library
-from medcycle.model.networks.hub_pixels import PROCESSOR_FILES
+from medcycle.model.networks.hub_backbones import PROCESSOR_FILES
 
 WEIGHTS = ("model.safetensors", "pytorch_model.bin")  # on the hub; older models have the second
 SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")

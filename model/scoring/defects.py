@@ -11,16 +11,14 @@ from functools import lru_cache
 from itertools import combinations, dropwhile, takewhile
 from typing import NamedTuple
 
-from medcycle.model.labels.anatomy import OTHER
 from medcycle.model.labels.language import is_missing
 from medcycle.model.labels.markup import prose
-from medcycle.model.labels.phrases import Term, builtin_phrases
+from medcycle.model.labels.phrases import OTHER, Term, builtin_phrases, word_set
 from medcycle.model.labels.schema import FINDINGS, NEGATIVE, POSITIVE
 from medcycle.model.labels.scope import read_mentions
 from medcycle.model.labels.sections import DESCRIPTIVE, sections
 from medcycle.model.labels.sentences import sentences
 from medcycle.model.labels.sizes import read_sizes
-from medcycle.model.labels.words import word_set
 
 # The version of these rules, in hexadecimal. Add one whenever a change can alter any report's
 # verdicts, and whenever the labeller's version rises, because they use its rules.

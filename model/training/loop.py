@@ -11,8 +11,7 @@ from torch import Tensor
 from medcycle.model.config.trial import TrainSettings, TrialConfig
 from medcycle.model.data.streams import Stream, epoch_batches, steps_per_epoch
 from medcycle.model.networks.devices import precision, without_subnormals
-from medcycle.model.training.acceleration import accelerate
-from medcycle.model.training.feeding import prefetch
+from medcycle.model.training.acceleration import accelerate, prefetch
 from medcycle.model.training.loop_state import LoopState
 from medcycle.model.training.stages import Batch, Network, Objective, Stage
 

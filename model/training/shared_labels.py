@@ -1,17 +1,31 @@
 """The labels of the one classifier that images and reports share, in KGAE and MedRAT."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from medcycle.errors import InputError
-from medcycle.model.config.labels import SharedLabelSettings
+from medcycle.model.config.settings import Settings, setting
 from medcycle.model.data.arrays import Needs, Prepared
 from medcycle.model.data.corpus.selection import Selection
 from medcycle.model.data.findings import Findings, finding_names
 from medcycle.model.data.text.observations import CHEXPERT, MAPPED, Labels, name_flags
 from medcycle.model.data.text.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True, kw_only=True)
+class SharedLabelSettings(Settings):
+    """Where the shared classifier's report labels come from, and how many labels it predicts."""
+
+    reports: Literal["labeller", "data"] = setting(
+        "labeller", "Where report labels come from: the built-in labeller, or the data set"
+    )
+    classes: int = setting(
+        14, "Number of the classifier's outputs. Raise it if your data has more labels", least=14
+    )
 
 
 def check_schemas(selection: Selection, settings: SharedLabelSettings) -> None:

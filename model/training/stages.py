@@ -1,10 +1,11 @@
-"""What the training loop asks of a network: its stages, and the objectives of each."""
+"""The stages and objectives that the training loop asks of a network, and parts to build them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from medcycle.model.config.settings import Settings, setting
 from medcycle.model.networks.backbone import Backbone
@@ -81,3 +82,14 @@ def two_rates(
         for parameters, learning_rate in groups
         if parameters
     ]
+
+
+def label_loss(logits: Tensor, labels: Tensor, positive_weights: Tensor | None = None) -> Tensor:
+    """Mean binary cross-entropy. A label is 1, 0, or NaN for unknown, which adds nothing.
+
+    The mean is over all labels, so a known one weighs the same however many others are known.
+    """
+    known = (~labels.isnan()).to(labels.dtype)
+    return F.binary_cross_entropy_with_logits(
+        logits, labels.nan_to_num(), weight=known, pos_weight=positive_weights
+    )

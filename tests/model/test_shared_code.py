@@ -12,7 +12,7 @@ from medcycle.model.methods import BUILT_IN, build_config
 ROOT = Path(__file__).parents[2]
 METHODS = "|".join(BUILT_IN)
 # A method's own code, the list of methods, and the command for KGAE's graph.
-NOT_SHARED = re.compile(rf"model/({METHODS})/|model/methods\.py|harness/.*graphs?\.py")
+NOT_SHARED = re.compile(rf"model/({METHODS})(/|\.py)|model/methods\.py|harness/.*graphs?\.py")
 # The linear control is built from compose, whichever method it is compared with.
 METHODS_MODULE = re.compile(rf"medcycle\.model\.({METHODS})\b(?!\.controls)")
 OWN_SETTINGS = {name for method in BUILT_IN for name in build_config({"method": method}).flat()}

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import polars as pl
 
 from medcycle.errors import InputError
-from medcycle.model.config.data import DataSettings
+from medcycle.model.config.trial import DataSettings
 from medcycle.model.data.caching import table_digest
 from medcycle.model.data.corpus.checks import (
     SPLIT_WORDS,

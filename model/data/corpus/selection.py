@@ -22,7 +22,7 @@ from medcycle.model.scoring.cleaning import clean_report
 
 # By an ImageSource's digest, its unreadable rows and why. A sweep stores this as JSON.
 Unreadable = Mapping[str, Sequence[tuple[int, str]]]
-CLEANING_CODE = ("scoring.cleaning", "labels.lines", "labels.markup", "labels.structures")
+CLEANING_CODE = ("scoring.cleaning", "labels.lines", "labels.markup")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

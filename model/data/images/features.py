@@ -21,7 +21,7 @@ from medcycle.model.progress import tracked
 
 CACHE_FORMAT = 1
 BATCH = 16
-NETWORK_CODE = ("augmentation", "backbone", "devices", "hub_backbones")
+NETWORK_CODE = ("backbone", "devices", "hub_backbones")
 
 
 def backbone_inputs(pixels: np.memmap, settings: ImageSettings, cache: Path) -> np.memmap:

@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from medcycle import columns, tabular
-from medcycle.model.config.data import DataSettings
+from medcycle.model.config.trial import DataSettings
 from medcycle.model.data import findings
 from medcycle.model.data.caching import table_digest
 from medcycle.model.data.readers import chexpert, iu_xray, mimic, nih, own, padchest, r2gen

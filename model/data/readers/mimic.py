@@ -15,7 +15,7 @@ from pathlib import Path
 import polars as pl
 
 from medcycle.errors import InputError
-from medcycle.model.config.data import DataSettings
+from medcycle.model.config.trial import DataSettings
 from medcycle.model.data.readers import cells
 from medcycle.model.data.readers.data_set import (
     MAX_REPORT_CHARACTERS,

@@ -21,7 +21,7 @@ from medcycle.model.data.caching import staging_folder
 from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.methods import build_network
 from medcycle.model.networks.devices import default_device
-from medcycle.model.training import compiling
+from medcycle.model.training import acceleration
 from tests.simulated_cuda import simulated_cuda
 
 
@@ -37,7 +37,7 @@ def test_a_sweep_whose_gpu_is_unusable_ends_at_once_and_can_resume(sweep, steps,
 
 def test_the_last_trials_weights_leave_before_the_next_begins(tiny_config, monkeypatch):
     network = build_network(tiny_config(), Vocabulary("abcde"))
-    compiling.compile_network(network, backend="eager")
+    acceleration.compile_network(network, backend="eager")
     weights = weakref.ref(network.words.weight)
     gc.disable()
     try:
@@ -54,7 +54,7 @@ def test_the_last_trials_weights_leave_before_the_next_begins(tiny_config, monke
 def test_the_probe_names_a_missing_compiler(monkeypatch, tmp_path):
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
     with torch._inductor.config.patch({"cpp.cxx": (str(tmp_path / "absent"),)}):
-        assert "compiler" in compiling.compile_fault.__wrapped__(torch.device("cpu"))
+        assert "compiler" in acceleration.compile_fault.__wrapped__(torch.device("cpu"))
 
 
 @pytest.mark.usefixtures("fake_trials")

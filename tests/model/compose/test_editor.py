@@ -6,10 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from medcycle.model.compose.editor import Statement
-from medcycle.model.compose.lexicon import lexicon
+from medcycle.model.compose.editor import Question, Statement, lexicon
 from medcycle.model.compose.sentences import learn_editor, normal_topics
-from medcycle.model.compose.subjects import Question, all_subjects
+from medcycle.model.compose.subjects import all_subjects
 from medcycle.model.data.corpus.phrases import phrases_for
 from medcycle.model.data.findings import Finding, pack
 from medcycle.model.data.text.observations import known_labels

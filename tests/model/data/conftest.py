@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 
 from medcycle.harness.plan.data_flags import Sources, read_corpus, read_data_set
-from medcycle.model.config.data import DataSettings
+from medcycle.model.config.trial import DataSettings
 from medcycle.model.data.phantom import describe, phantom_findings
 from medcycle.model.labels.schema import OBSERVATIONS
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from medcycle.model.data.text.vocabulary import Vocabulary
-from medcycle.model.decoding.beam_search import beam_search, next_token_scores
+from medcycle.model.decoding.search import beam_search, next_token_scores
 from medcycle.model.decoding.transformer import TransformerDecoder
 from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.layers import WordEmbedding

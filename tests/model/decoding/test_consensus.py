@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from medcycle.errors import InputError
 from medcycle.model.data.text.vocabulary import Vocabulary
-from medcycle.model.decoding.consensus import TEMPERATURE, most_typical, sample
+from medcycle.model.decoding.search import TEMPERATURE, most_typical, sample
 from medcycle.model.methods import build_network
 from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.tokens import END

@@ -4,7 +4,7 @@ import torch
 
 from medcycle.model.config.trial import GenerateSettings
 from medcycle.model.data.text.vocabulary import Vocabulary, sentences_of
-from medcycle.model.decoding.editing import drop_sentences
+from medcycle.model.decoding.decoder import drop_sentences
 from medcycle.model.methods import build_network
 from medcycle.model.networks.tokens import END, UNKNOWN
 

@@ -6,8 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from medcycle.errors import InputError
-from medcycle.model.kgae.graph import Graph, Node
-from medcycle.model.kgae.phrases import finding_phrases
+from medcycle.model.kgae.graph import Graph, Node, finding_phrases
 
 REPORTS = [
     "The lungs are clear. No pneumothorax. No pneumothorax.",

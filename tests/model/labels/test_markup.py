@@ -8,8 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from medcycle.model.labels import load_labeller
-from medcycle.model.labels.markup import plain_text, prose
-from medcycle.model.labels.structures import HEADING
+from medcycle.model.labels.markup import HEADING, plain_text, prose
 from medcycle.model.scoring.cleaning import clean_report
 from medcycle.model.scoring.scorer import Scorer
 

@@ -10,8 +10,8 @@ from medcycle.errors import InputError
 from medcycle.model.config.trial import NetworkSettings, TextSettings
 from medcycle.model.data.text.tokens import Tokenizer
 from medcycle.model.data.text.vocabulary import Vocabulary, sentences_of
-from medcycle.model.decoding.beam_search import beam_search
 from medcycle.model.decoding.decoder import Written
+from medcycle.model.decoding.search import beam_search
 from medcycle.model.decoding.transformer import TransformerDecoder
 from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import FINDINGS, POSITIVE

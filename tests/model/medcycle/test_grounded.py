@@ -9,7 +9,7 @@ import torch
 from medcycle.harness.plan.data_flags import Sources, read_corpus
 from medcycle.harness.plan.settings import Layers, settings_in
 from medcycle.model.compose import cues
-from medcycle.model.compose.lexicon import lexicon
+from medcycle.model.compose.editor import lexicon
 from medcycle.model.data import phantom
 from medcycle.model.data.text.tokens import plain_sentences
 from medcycle.model.labels import load_labeller

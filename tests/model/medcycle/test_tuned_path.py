@@ -11,8 +11,8 @@ from benchmarks import arithmetic
 from medcycle.model.data.arrays import PaddedTokens
 from medcycle.model.data.streams import Stream
 from medcycle.model.data.text.vocabulary import Vocabulary
-from medcycle.model.training import acceleration, compiling
-from medcycle.model.training.feeding import on_device
+from medcycle.model.training import acceleration
+from medcycle.model.training.acceleration import on_device
 from medcycle.model.training.loop import adam, train, train_step
 from medcycle.model.training.loop_state import LoopState
 from tests.plain_medcycle import Plain
@@ -142,7 +142,7 @@ def test_compiling_changes_nothing_and_new_lengths_compile_nothing(network, batc
 
     changes = BUCKETS | {"decoder.local_dropout": 0}
     net, counter = network(changes), CompileCounterWithBackend("eager")
-    compiling.compile_network(net, backend=counter)
+    acceleration.compile_network(net, backend=counter)
     assert_plain(net, network(changes), longer(1), torch.ones(4, 11, dtype=torch.bool))
     graphs = counter.frame_count
     for extra in (2, 7):
@@ -157,7 +157,7 @@ def test_a_compiler_that_fails_in_either_pass_leaves_the_step_eager(network, bat
         raise RuntimeError("Python.h: No such file or directory")
 
     net = network(BUCKETS)
-    compiling.compile_network(net, backend=aot_autograd(**{"fw_compiler": nop, fails: refuse}))
+    acceleration.compile_network(net, backend=aot_autograd(**{"fw_compiler": nop, fails: refuse}))
     assert_plain(net, network(BUCKETS), batch, shown)
     assert "Python.h" in net.eager_because
 

@@ -12,8 +12,13 @@ from medcycle.model.config.trial import ImageSettings
 from medcycle.model.data.images.features import cached_features
 from medcycle.model.data.images.pixel_cache import PixelCache
 from medcycle.model.files import file_digest
-from medcycle.model.networks.augmentation import fixed_view, random_view
-from medcycle.model.networks.backbone import IMAGENET_MEAN, IMAGENET_STD, Backbone
+from medcycle.model.networks.backbone import (
+    IMAGENET_MEAN,
+    IMAGENET_STD,
+    Backbone,
+    fixed_view,
+    random_view,
+)
 from medcycle.model.networks.pretrained import weights_file
 from tests.simulated_cuda import simulated_cuda
 

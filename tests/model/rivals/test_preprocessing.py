@@ -11,7 +11,7 @@ from torchvision.transforms import functional as transforms
 from medcycle.harness.plan.data_flags import Sources, read_corpus
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.data.text.vocabulary import Vocabulary
-from medcycle.model.medrat.views import blurred
+from medcycle.model.medrat import blurred
 from medcycle.model.methods import build_config, build_network
 from medcycle.model.reporter import Reporter
 from tests.conftest import TINY

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from medcycle.model.data.arrays import PaddedTokens
 from medcycle.model.data.text.vocabulary import Vocabulary, padded, sentences_of
-from medcycle.model.medrat.views import ShuffledSentences
+from medcycle.model.medrat import ShuffledSentences
 
 WORDS = Vocabulary(".abc")
 (STOP,) = WORDS.ids(".")

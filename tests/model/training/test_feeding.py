@@ -1,6 +1,6 @@
 import pytest
 
-from medcycle.model.training.feeding import AHEAD, read_ahead
+from medcycle.model.training.acceleration import AHEAD, read_ahead
 
 
 def test_reading_ahead_keeps_the_order_stays_near_and_passes_an_error_on():

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional as F
 
-from medcycle.model.training.label_loss import label_loss
+from medcycle.model.training.stages import label_loss
 
 
 @given(st.lists(st.tuples(st.floats(-9, 9), st.sampled_from([0, 1, np.nan])), min_size=1))

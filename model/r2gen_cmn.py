@@ -1,7 +1,15 @@
-"""R2Gen-CMN assembled."""
+"""R2Gen-CMN (Chen, Shen, Song and Wan, 2021), which trains on image-report pairs.
+
+The defaults are its authors' for MIMIC-CXR.
+"""
+
+from dataclasses import dataclass, field
 
 from torch import Tensor
 
+from medcycle.errors import InputError
+from medcycle.model.config.settings import setting
+from medcycle.model.config.trial import ImageSettings, PairSettings, TrainSettings, TrialConfig
 from medcycle.model.data.arrays import Needs, Prepared
 from medcycle.model.data.corpus.selection import Selection
 from medcycle.model.data.streams import Stream
@@ -10,10 +18,35 @@ from medcycle.model.interface.method import PAIRS, DecoderMethod
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.buckets import Vectors, all_real
 from medcycle.model.networks.layers import Encoder, patch_projection
-from medcycle.model.networks.memory import RememberingWords, SharedMemory
-from medcycle.model.r2gen_cmn.config import R2GenConfig
-from medcycle.model.training.stages import Stage, two_rates
+from medcycle.model.networks.memory import MemorySettings, RememberingWords, SharedMemory
+from medcycle.model.training.stages import RateSettings, Stage, two_rates
 from medcycle.registry import method
+
+# They train on random crops alone, and test on the whole image.
+IMAGE = ImageSettings(rotation=0.0, shear=0.0, jitter=0.0, test_view="whole")
+TRAIN = TrainSettings(epochs=30, batch_size=16, learning_rate=5e-4)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RatesByEpoch(RateSettings):
+    """Learning rates that decay after a fixed number of epochs."""
+
+    decay_epochs: int = setting(3, "Epochs between two decays of the learning rates", least=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class R2GenConfig(TrialConfig):
+    """The configuration of a trial of R2Gen-CMN."""
+
+    pairs: PairSettings = PairSettings(share=1.0)  # noqa: RUF009
+    image: ImageSettings = IMAGE
+    train: TrainSettings = TRAIN
+    memory: MemorySettings = field(default_factory=MemorySettings)
+    rates: RatesByEpoch = RatesByEpoch()
+
+    def __post_init__(self) -> None:
+        if not self.pairs.share:
+            raise InputError("r2gen_cmn learns from pairs alone, so pairs.share must be above 0.")
 
 
 @method("r2gen_cmn")

@@ -1,28 +1,34 @@
-"""Samples many reports for an image, and takes the one that agrees best with the others.
+"""The two ways in which our Transformer searches for a report, and the tokens that both may ban.
 
 A beam search finds the likeliest report, which is one radiologist's template or a rare sentence
-that was learned by heart. This finds a typical one, by minimum Bayes risk decoding.
+that was learned by heart. Minimum Bayes risk decoding finds a typical one: it samples many reports,
+and takes the one that agrees best with the others.
 
-Shapes: B images, K samples, V token ids.
+Shapes: B reports still being written, K beams or samples, T tokens so far, V token ids.
 """
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, TypeVar
 
 import torch
+from torch import Tensor
 
+from medcycle.model.config.trial import GenerateSettings
 from medcycle.model.data.text.vocabulary import Vocabulary
-from medcycle.model.decoding.beam_search import BAN, next_token_scores
 from medcycle.model.decoding.decoder import Constraint
-from medcycle.model.decoding.editing import Bans
 from medcycle.model.networks.buckets import Vectors
-from medcycle.model.networks.tokens import END, START
+from medcycle.model.networks.tokens import END, PAD, START, UNKNOWN
 
 if TYPE_CHECKING:
     from medcycle.model.decoding.transformer import TransformerDecoder
+
+BAN = 1e4  # a banned token's penalty. It is finite, so tokens keep their order if all are banned
+
+# Takes logits [B, K, V] and the tokens so far [B, K, T]. Marks [B, K, V] what may not come next.
+Bans = Callable[[Tensor, Tensor], Tensor]
 
 # Chosen on IU X-ray's validation split.
 TEMPERATURE = 0.8
@@ -31,6 +37,101 @@ SUPPORT_N = 3  # a sentence stays only if each of its n-grams is in another samp
 
 ORDERS = 4  # of BLEU
 T = TypeVar("T")
+
+
+@torch.no_grad()
+def beam_search(
+    decoder: "TransformerDecoder",
+    memory: Vectors,
+    beams: int,
+    length_penalty: float = 0,
+    constraint: Constraint | None = None,
+    bans: Bans | None = None,
+) -> list[list[int]]:
+    """Returns, for each row of the memory, the tokens of the best report that the beams find.
+
+    A beam's score is its summed log-probability, divided by its length to the power
+    `length_penalty`. A beam that has ended keeps its place and its score. Without a penalty scores
+    only fall, so a report is final as soon as its best beam has ended; with one, when all have. It
+    then leaves the batch. As in training, a report holds at most max_tokens - 1 words.
+    """
+    count = len(memory.mask)
+    device = memory.mask.device
+    cache = decoder.start(memory)
+    reports: list[list[int]] = [[] for _ in range(count)]
+    origin = torch.arange(count, device=device)  # [B], the rows still being written
+    tokens = torch.full((count, beams, 1), START, device=device)  # [B, K, T]
+    scores = torch.full((count, beams), -torch.inf, device=device)  # [B, K]
+    scores[:, 0] = 0  # the beams start alike, so only one may branch
+
+    for length in range(1, decoder.max_tokens):
+        last = tokens[:, :, -1]
+        logits = decoder(last.reshape(-1, 1), cache).view(len(origin), beams, -1)
+        if constraint:
+            logits = constraint(logits, tokens, origin)
+        banned = bans(logits, tokens) if bans else None
+        totals = scores[:, :, None] + next_token_scores(logits, banned, last == END)  # [B, K, V]
+        ranked = totals
+        if length_penalty:
+            sizes = (tokens != END).sum(dim=-1)  # START stands in for the next token, or for END
+            ranked = totals / sizes[:, :, None] ** length_penalty
+        chosen = ranked.flatten(1).topk(beams).indices
+        scores = totals.flatten(1).gather(1, chosen)
+        parents, words = chosen // totals.shape[-1], chosen % totals.shape[-1]  # [B, K]
+        rows = torch.arange(len(origin), device=device)[:, None] * beams + parents
+        tokens = torch.cat([tokens.flatten(0, 1)[rows], words[:, :, None]], dim=-1)
+
+        ended = (words == END).all(dim=1) if length_penalty else words[:, 0] == END
+        done = ended | (length == decoder.max_tokens - 1)
+        if done.any():
+            for i, best in zip(origin[done].tolist(), tokens[done, 0, 1:].tolist(), strict=True):
+                reports[i] = [token for token in best if token != END]
+            if done.all():
+                break
+            origin, tokens, scores, rows = (x[~done] for x in (origin, tokens, scores, rows))
+            cache.keep_reports(~done)
+        cache.keep_beams(rows.flatten())
+    return reports
+
+
+def next_token_scores(logits: Tensor, banned: Tensor | None, ended: Tensor) -> Tensor:
+    """Turns logits [B, K, V] into log-probabilities, with a penalty on the banned tokens.
+
+    A beam that has `ended` [B, K] can only repeat END, at no cost.
+    """
+    scores = logits.float().log_softmax(-1)
+    if banned is not None:  # after the softmax, or a beam would gain by heading for a banned word
+        scores -= BAN * banned
+    scores[..., PAD] = scores[..., START] = -torch.inf
+    end_again = torch.full_like(scores[0, 0], -torch.inf)
+    end_again[END] = 0
+    return torch.where(ended[..., None], end_again, scores)
+
+
+def token_bans(
+    vocabulary: Vocabulary, settings: GenerateSettings, device: torch.device
+) -> Bans | None:
+    """Returns a function that bans placeholders and repeated n-grams, if the settings ask."""
+    if not (settings.ban_placeholders or settings.ban_ngrams):
+        return None
+    placeholders = []
+    if settings.ban_placeholders:
+        from medcycle.model.scoring.defects import has_placeholder  # needs more than torch
+
+        placeholders = [UNKNOWN, *vocabulary.ids(filter(has_placeholder, vocabulary.words))]
+    never = torch.tensor(placeholders, dtype=torch.long, device=device)
+    n = settings.ban_ngrams
+
+    def banned(logits: Tensor, tokens: Tensor) -> Tensor:
+        counts = torch.zeros_like(logits, dtype=torch.int)
+        if 0 < n <= tokens.shape[-1]:
+            ngrams = tokens.unfold(-1, n, 1)  # [B, K, n-grams, n]
+            # An n-gram that starts with the last n - 1 tokens bans its own last token.
+            matches = (ngrams[..., :-1] == ngrams[:, :, -1:, 1:]).all(dim=-1)
+            counts.scatter_add_(-1, ngrams[..., -1], matches.int())
+        return counts.index_fill_(-1, never, 1) > 0
+
+    return banned
 
 
 @torch.no_grad()
