@@ -6,7 +6,7 @@ loss, which compares two *views* of each image and report.
 Shapes: B batch, S samples, T tokens, D width, L labels, C = image.crop.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -50,12 +50,9 @@ from medcycle.model.training.stages import (
 )
 from medcycle.registry import method
 
-TRAIN = TrainSettings(batch_size=32, learning_rate=5e-4)
-
 BLUR = (0.1, 2.0)  # the least and the greatest deviation, in pixels
 
 
-@dataclass(frozen=True, kw_only=True)
 class MedRatSize(NetworkSettings):
     """The size of the Transformers, with the layers that MedRAT's encoders share."""
 
@@ -64,13 +61,7 @@ class MedRatSize(NetworkSettings):
     )
 
 
-NETWORK = MedRatSize(image_layers=2, report_layers=2, decoder_layers=2)
-
-
-@dataclass(frozen=True, kw_only=True)
 class MedRatWeights(Settings):
-    """The weights of MedRAT's three losses."""
-
     language: float = setting(
         1.0, "Weight of the loss that rebuilds a report from its encoding", least=0
     )
@@ -82,14 +73,10 @@ class MedRatWeights(Settings):
             raise InputError("Every loss weight is 0, so there is nothing to train.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class SupervisedContrastSettings(Settings):
-    """The settings of the supervised contrastive loss."""
-
     temperature: float = setting(0.07, "Temperature of the supervised contrastive loss", above=0)
 
 
-@dataclass(frozen=True, kw_only=True)
 class LocalDropoutSettings(Settings):
     """How much of a report's encoding is hidden from the decoder in training."""
 
@@ -98,22 +85,18 @@ class LocalDropoutSettings(Settings):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class RatesByStep(RateSettings):
     """Learning rates that decay after a fixed number of steps."""
 
     decay_steps: int = setting(50_000, "Steps between two decays of the learning rates", least=1)
 
 
-@dataclass(frozen=True, kw_only=True)
 class MedRatConfig(TrialConfig):
-    """The configuration of a trial of MedRAT."""
-
-    network: MedRatSize = NETWORK
-    train: TrainSettings = TRAIN
-    memory: MemorySettings = field(default_factory=MemorySettings)
+    network: MedRatSize = MedRatSize(image_layers=2, report_layers=2, decoder_layers=2)
+    train: TrainSettings = TrainSettings(batch_size=32, learning_rate=5e-4)
+    memory: MemorySettings = MemorySettings()
     rates: RatesByStep = RatesByStep()
-    labels: SharedLabelSettings = field(default_factory=SharedLabelSettings)
+    labels: SharedLabelSettings = SharedLabelSettings()
     loss: MedRatWeights = MedRatWeights()
     contrast: SupervisedContrastSettings = SupervisedContrastSettings()
     decoder: LocalDropoutSettings = LocalDropoutSettings()

@@ -3,8 +3,6 @@
 The defaults are its authors' for MIMIC-CXR.
 """
 
-from dataclasses import dataclass, field
-
 from torch import Tensor
 
 from medcycle.errors import InputError
@@ -22,26 +20,19 @@ from medcycle.model.networks.memory import MemorySettings, RememberingWords, Sha
 from medcycle.model.training.stages import RateSettings, Stage, two_rates
 from medcycle.registry import method
 
-# They train on random crops alone, and test on the whole image.
-IMAGE = ImageSettings(rotation=0.0, shear=0.0, jitter=0.0, test_view="whole")
-TRAIN = TrainSettings(epochs=30, batch_size=16, learning_rate=5e-4)
 
-
-@dataclass(frozen=True, kw_only=True)
 class RatesByEpoch(RateSettings):
     """Learning rates that decay after a fixed number of epochs."""
 
     decay_epochs: int = setting(3, "Epochs between two decays of the learning rates", least=1)
 
 
-@dataclass(frozen=True, kw_only=True)
 class R2GenConfig(TrialConfig):
-    """The configuration of a trial of R2Gen-CMN."""
-
-    pairs: PairSettings = PairSettings(share=1.0)  # noqa: RUF009
-    image: ImageSettings = IMAGE
-    train: TrainSettings = TRAIN
-    memory: MemorySettings = field(default_factory=MemorySettings)
+    pairs: PairSettings = PairSettings(share=1.0)
+    # They train on random crops alone, and test on the whole image.
+    image: ImageSettings = ImageSettings(rotation=0.0, shear=0.0, jitter=0.0, test_view="whole")
+    train: TrainSettings = TrainSettings(epochs=30, batch_size=16, learning_rate=5e-4)
+    memory: MemorySettings = MemorySettings()
     rates: RatesByEpoch = RatesByEpoch()
 
     def __post_init__(self) -> None:

@@ -1,12 +1,9 @@
 """The settings of `compose`. Defaults were chosen on IU X-ray."""
 
-from dataclasses import dataclass
-
 from medcycle.model.config.settings import Settings, setting
 from medcycle.model.config.trial import TrialConfig
 
 
-@dataclass(frozen=True, kw_only=True)
 class ClassifierSettings(Settings):
     """How the linear classifier of findings is fitted."""
 
@@ -29,7 +26,6 @@ class ClassifierSettings(Settings):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class StateSettings(Settings):
     """How sure the classifier must be to state more than the 13 findings."""
 
@@ -47,10 +43,7 @@ class StateSettings(Settings):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class ComposeConfig(TrialConfig):
-    """The configuration of a trial of `compose`."""
-
     classifier: ClassifierSettings = ClassifierSettings()
     state: StateSettings = StateSettings()
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import Field, dataclass, field, fields, replace
 from operator import ge, gt, le, lt
-from typing import Any, Literal, Self, TypeVar, get_args, get_origin
+from typing import Any, Literal, Self, TypeVar, dataclass_transform, get_args, get_origin
 
 from medcycle.errors import InputError
 from medcycle.registry import unknown
@@ -28,8 +28,15 @@ def setting(
     return field(default=default, metadata=metadata)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
+@dataclass_transform(kw_only_default=True, frozen_default=True)
+class _Frozen:
+    """Makes each subclass a frozen, keyword-only dataclass, so none needs the decorator."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(cls, frozen=True, kw_only=True)
+
+
+class Settings(_Frozen):
     """A group of settings. Groups nest, and a setting's name is its dotted path."""
 
     def walk(self, prefix: str = "") -> Iterator[tuple[str, Field, Value]]:
@@ -75,7 +82,6 @@ class Settings:
         return replace(self, **changes)
 
 
-@dataclass(frozen=True, kw_only=True)
 class OpenSettings(Settings):
     """A group of settings whose names are known only at run time, since plug-ins add to it.
 

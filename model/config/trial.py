@@ -4,7 +4,6 @@ The defaults are those of the MedCycle paper's Appendix D. Where the paper is si
 of its authors' code.
 """
 
-from dataclasses import dataclass, field
 from typing import ClassVar, Literal, get_args
 
 from medcycle.errors import InputError
@@ -26,7 +25,6 @@ ResNet = Literal["resnet18", "resnet34", "resnet50", "resnet101", "resnet152"]
 Library = Literal["timm", "transformers"]
 
 
-@dataclass(frozen=True, kw_only=True)
 class DataSettings(Settings):
     """Which images, reports and pseudo-reports a trial uses."""
 
@@ -76,7 +74,6 @@ class DataSettings(Settings):
             raise InputError("data.mimic_text=authors_code chooses the section: drop data.section.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class PairSettings(Settings):
     """Fine-tuning on a share of the image-report pairs."""
 
@@ -87,7 +84,6 @@ class PairSettings(Settings):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class ImageSettings(Settings):
     """The backbone, and how images are resized and augmented for it."""
 
@@ -151,7 +147,6 @@ class ImageSettings(Settings):
             )
 
 
-@dataclass(frozen=True, kw_only=True)
 class TextSettings(Settings):
     """How reports are turned into tokens."""
 
@@ -172,7 +167,6 @@ class TextSettings(Settings):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class NetworkSettings(Settings):
     """The size of the Transformers."""
 
@@ -198,7 +192,6 @@ class NetworkSettings(Settings):
             )
 
 
-@dataclass(frozen=True, kw_only=True)
 class TrainSettings(Settings):
     """The optimiser and the training loop."""
 
@@ -229,7 +222,6 @@ class TrainSettings(Settings):
     log_every: int = setting(10, "Record the mean losses after every this many steps", least=1)
 
 
-@dataclass(frozen=True, kw_only=True)
 class GenerateSettings(Settings):
     """How a decoder searches for a report, and which sentences are left out of it."""
 
@@ -269,7 +261,6 @@ class GenerateSettings(Settings):
             )
 
 
-@dataclass(frozen=True, kw_only=True)
 class ScoreSettings(Settings):
     """How reports are scored, and how the best checkpoint is chosen."""
 
@@ -294,7 +285,6 @@ class ScoreSettings(Settings):
     linear_control: bool = setting(True, "Also score the linear and nearest-neighbour controls")
 
 
-@dataclass(frozen=True, kw_only=True)
 class TrialConfig(Settings):
     """Everything that describes one trial. A method subclasses it to add its own groups."""
 
@@ -303,8 +293,8 @@ class TrialConfig(Settings):
 
     method: str = setting("", "The method to train")
     seed: int = setting(0, "Seeds the weights, the data order and dropout", least=0, below=2**32)
-    data: DataSettings = field(default_factory=DataSettings)
-    pairs: PairSettings = field(default_factory=PairSettings)
+    data: DataSettings = DataSettings()
+    pairs: PairSettings = PairSettings()
     image: ImageSettings = ImageSettings()
     text: TextSettings = TextSettings()
     network: NetworkSettings = NetworkSettings()

@@ -5,7 +5,6 @@ import json
 import random
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -48,11 +47,8 @@ class TrainingData:
         return (self._pairs.inputs, self._pairs.texts) if self._pairs else (self.images[:0], [])
 
 
-@dataclass(frozen=True, kw_only=True)
 class FittedConfig(TrialConfig):
-    """The configuration of a trial of a plug-in's method."""
-
-    options: OpenSettings = field(default_factory=OpenSettings)  # the arguments of the class
+    options: OpenSettings = OpenSettings()  # the arguments of the class
 
 
 class Fitted(OneStepMethod):

@@ -1,6 +1,5 @@
 """KGAE's own settings. The defaults are its paper's (Section 4.1), and ours where it is silent."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from medcycle.errors import InputError
@@ -9,13 +8,8 @@ from medcycle.model.config.trial import ImageSettings, NetworkSettings, TrainSet
 from medcycle.model.training.shared_labels import SharedLabelSettings
 
 MAX_NODES = 2000
-IMAGE = ImageSettings(backbone="resnet50", weights="timm/resnet50.tv_in1k", dropout=0.0)
-NETWORK = NetworkSettings(width=256, feed_forward=1024, image_layers=0)
-# The paper names Adam and its learning rate only, so the rest are Adam's own defaults.
-TRAIN = TrainSettings(batch_size=16, beta2=0.999, epsilon=1e-8, weight_decay=0.0, amsgrad=False)
 
 
-@dataclass(frozen=True, kw_only=True)
 class GraphSettings(Settings):
     """How the knowledge graph is built and embedded."""
 
@@ -44,7 +38,6 @@ class GraphSettings(Settings):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class LabelSettings(SharedLabelSettings):
     """How the classifier that images and reports share is trained."""
 
@@ -59,7 +52,6 @@ class LabelSettings(SharedLabelSettings):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class EncoderSettings(Settings):
     """The knowledge-driven encoder of Eq. 4."""
 
@@ -76,16 +68,12 @@ class EncoderSettings(Settings):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class BankSettings(Settings):
-    """The decoder's knowledge bank."""
-
     size: int = setting(
         10_000, "Number of vectors in the knowledge bank (Eq. 6). 0 turns it off", least=0
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class StageSettings(Settings):
     """The lengths of the training stages. The decoder's stage lasts `train.epochs`."""
 
@@ -103,15 +91,17 @@ class StageSettings(Settings):
     joint: bool = setting(False, "Keep training the encoders with the decoder, on all the losses")
 
 
-@dataclass(frozen=True, kw_only=True)
 class KgaeConfig(TrialConfig):
-    """The configuration of a trial of KGAE."""
-
     file_settings = (*TrialConfig.file_settings, "graph.file")
 
-    image: ImageSettings = IMAGE
-    network: NetworkSettings = NETWORK
-    train: TrainSettings = TRAIN
+    image: ImageSettings = ImageSettings(
+        backbone="resnet50", weights="timm/resnet50.tv_in1k", dropout=0.0
+    )
+    network: NetworkSettings = NetworkSettings(width=256, feed_forward=1024, image_layers=0)
+    # The paper names Adam and its learning rate only, so the rest are Adam's own defaults.
+    train: TrainSettings = TrainSettings(
+        batch_size=16, beta2=0.999, epsilon=1e-8, weight_decay=0.0, amsgrad=False
+    )
     graph: GraphSettings = GraphSettings()
     labels: LabelSettings = LabelSettings()
     encoder: EncoderSettings = EncoderSettings()

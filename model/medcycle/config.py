@@ -1,6 +1,6 @@
 """MedCycle's own settings. The defaults are the paper's, so every switch and addition is off."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal
 
 from medcycle.errors import InputError
@@ -10,7 +10,6 @@ from medcycle.model.config.trial import GenerateSettings, TextSettings, TrialCon
 from medcycle.registry import additions
 
 
-@dataclass(frozen=True, kw_only=True)
 class LossWeights(OpenSettings):
     """The weights of Eq. 5: a setting `loss.NAME` for each function NAME that `@loss` marks.
 
@@ -39,7 +38,6 @@ class LossWeights(OpenSettings):
             raise InputError("Every loss weight is 0, so there is nothing to train.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class ContrastSettings(Settings):
     """The contrastive terms of Eq. 1 and 2."""
 
@@ -51,7 +49,6 @@ class ContrastSettings(Settings):
     train_report_encoder: bool = setting(True, "Let L_cm update the report encoder")
 
 
-@dataclass(frozen=True, kw_only=True)
 class DecoderSettings(Settings):
     """What the decoder reads, and how Eq. 4 trains it."""
 
@@ -81,7 +78,6 @@ class DecoderSettings(Settings):
             raise InputError("The decoder needs decoder.use_global or decoder.use_local.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class DiscriminatorSettings(Settings):
     """How Eq. 3 trains the discriminator."""
 
@@ -91,7 +87,6 @@ class DiscriminatorSettings(Settings):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class CycleSettings(Settings):
     """The term that the authors' code adds to Eq. 2."""
 
@@ -102,7 +97,6 @@ class CycleSettings(Settings):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class SamplingSettings(Settings):
     """How much more often the images and reports of rare findings are drawn."""
 
@@ -116,7 +110,6 @@ class SamplingSettings(Settings):
     reports: float = setting(0.0, "How much reports of rare findings are favoured", least=0, most=1)
 
 
-@dataclass(frozen=True, kw_only=True)
 class CueSettings(ClassifierSettings):
     """Which classifier chooses the cues. The inherited settings are for the classifier `linear`."""
 
@@ -130,7 +123,6 @@ class CueSettings(ClassifierSettings):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class CuedTextSettings(TextSettings):
     """The shared settings of text, and the switch for cues."""
 
@@ -139,7 +131,6 @@ class CuedTextSettings(TextSettings):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class CuedGenerateSettings(GenerateSettings):
     """The shared settings of generation, and those that apply with cues."""
 
@@ -156,10 +147,7 @@ class CuedGenerateSettings(GenerateSettings):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class MedCycleConfig(TrialConfig):
-    """The configuration of a trial of MedCycle."""
-
     text: CuedTextSettings = CuedTextSettings()
     generate: CuedGenerateSettings = CuedGenerateSettings()
     loss: LossWeights = field(default_factory=LossWeights.declared)

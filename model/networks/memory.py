@@ -4,7 +4,6 @@ Shapes: Q querying vectors, M memory vectors, D width, H heads, d = D / H.
 """
 
 import math
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +15,6 @@ from medcycle.model.config.trial import NetworkSettings
 from medcycle.model.networks.layers import KeysValues, WordEmbedding, linear
 
 
-@dataclass(frozen=True, kw_only=True)
 class MemorySettings(Settings):
     """The size of the shared memory, and how much of it a query reads."""
 

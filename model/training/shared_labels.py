@@ -1,7 +1,6 @@
 """The labels of the one classifier that images and reports share, in KGAE and MedRAT."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -16,7 +15,6 @@ from medcycle.model.data.text.observations import CHEXPERT, MAPPED, Labels, name
 from medcycle.model.data.text.vocabulary import Vocabulary
 
 
-@dataclass(frozen=True, kw_only=True)
 class SharedLabelSettings(Settings):
     """Where the shared classifier's report labels come from, and how many labels it predicts."""
 

@@ -59,7 +59,6 @@ def nonzero_weights(weights: Settings) -> dict[str, float]:
     return {name: float(weight) for name, weight in weights.flat().items() if weight}
 
 
-@dataclass(frozen=True, kw_only=True)
 class RateSettings(Settings):
     """A learning rate of its own for the backbone, and a stepwise decay of both rates."""
 
