@@ -78,7 +78,6 @@ def source_files(folder: Path) -> Iterator[Path]:
 
 
 def file_digest(path: Path) -> str:
-    """Returns a short hash of a file's bytes."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 

@@ -54,8 +54,6 @@ BLUR = (0.1, 2.0)  # the least and the greatest deviation, in pixels
 
 
 class MedRatSize(NetworkSettings):
-    """The size of the Transformers, with the layers that MedRAT's encoders share."""
-
     shared_layers: int = setting(
         1, "Transformer layers that both encoders share, after their own", least=0
     )
@@ -78,16 +76,12 @@ class SupervisedContrastSettings(Settings):
 
 
 class LocalDropoutSettings(Settings):
-    """How much of a report's encoding is hidden from the decoder in training."""
-
     local_dropout: float = setting(
         0.9, "Share of local vectors hidden in training", least=0, most=1
     )
 
 
 class RatesByStep(RateSettings):
-    """Learning rates that decay after a fixed number of steps."""
-
     decay_steps: int = setting(50_000, "Steps between two decays of the learning rates", least=1)
 
 

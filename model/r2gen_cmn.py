@@ -22,8 +22,6 @@ from medcycle.registry import method
 
 
 class RatesByEpoch(RateSettings):
-    """Learning rates that decay after a fixed number of epochs."""
-
     decay_epochs: int = setting(3, "Epochs between two decays of the learning rates", least=1)
 
 

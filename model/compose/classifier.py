@@ -178,16 +178,12 @@ def _prior(y: NDArray) -> float:
 
 
 def _cross_entropy(log_odds: NDArray | float, y: NDArray) -> float:
-    """Sums the binary cross-entropy of log-odds against answers of 0 or 1."""
     return np.logaddexp(0, log_odds * (1 - 2 * y)).sum()
 
 
 @dataclass(frozen=True)
 class Learned:
-    """The fitted classifier and editor, with the training points and cross-validation results.
-
-    Shapes: N images, F features, K components, Q questions.
-    """
+    """The fitted classifier and editor, with the training points and cross-validation results."""
 
     weights: Floats  # [F + 1, Q], the biases last
     composer: Composer
@@ -195,8 +191,6 @@ class Learned:
     rows: NDArray[np.int64]  # [N], of the training images
     projection: Projection
     points: Floats  # [N, K]
-    answers: Floats  # [N, Q]
-    held_out: NDArray  # [N, Q] probabilities, each from the other folds
 
 
 def learn(data: Prepared, config: ComposeConfig, backbone: Backbone | None) -> Learned:
@@ -241,8 +235,6 @@ def learn(data: Prepared, config: ComposeConfig, backbone: Backbone | None) -> L
         rows=rows,
         projection=projection,
         points=points,
-        answers=answers,
-        held_out=held_out,
     )
 
 

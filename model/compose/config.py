@@ -5,8 +5,6 @@ from medcycle.model.config.trial import TrialConfig
 
 
 class ClassifierSettings(Settings):
-    """How the linear classifier of findings is fitted."""
-
     images: int = setting(
         50_000,
         "Most images that the linear classifier learns from. A larger set is sampled evenly",

@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 
 from medcycle.model.compose.config import PLAINEST, ClassifierSettings, ComposeConfig
-from medcycle.model.compose.features import Floats
 from medcycle.model.compose.network import Compose
 from medcycle.model.config.trial import ImageSettings
 from medcycle.model.data.arrays import DataColumn, Prepared
@@ -42,16 +41,13 @@ class ImageControls:
         )
         self._linear = Compose(config, None, backbone).to(default_device())
         self._learned = self._linear.fit(data)
-        self._points = _unit(self._learned.points)
+        self.chosen = self._learned.chosen  # the penalty, gate and threshold, with their F1
+        points = self._learned.points
+        self._points = points / np.linalg.norm(points, axis=1, keepdims=True).clip(min=1e-12)
         texts = data.reports.texts
         self._texts = texts[:: len(texts) // MOST + 1]
         labels = remembered_labels(load_labeller(), self._texts, cache)
         self._stated = labels[:, 1:] == POSITIVE
-
-    @property
-    def chosen(self) -> dict[str, float]:
-        """The linear control's penalty, gate and threshold, and their cross-validated F1."""
-        return self._learned.chosen
 
     @property
     def note(self) -> str:
@@ -78,8 +74,3 @@ class ImageControls:
         distances = (self._stated != (self._data.images.labels[row, 1:] == 1)).sum(axis=1)
         closest = np.flatnonzero(distances == distances.min())
         return self._texts[np.random.default_rng(row).choice(closest)]
-
-
-def _unit(points: Floats) -> Floats:
-    """Scales each row to length 1."""
-    return points / np.linalg.norm(points, axis=1, keepdims=True).clip(min=1e-12)

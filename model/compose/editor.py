@@ -212,7 +212,6 @@ class Lexicon(BaseModel):
 
 @cache
 def lexicon() -> Lexicon:
-    """Reads lexicon.yaml, once."""
     text = Path(__file__).with_name("lexicon.yaml").read_text(encoding="utf-8")
     return Lexicon.model_validate(yaml.safe_load(text))
 

@@ -209,8 +209,7 @@ def _wording(
 def _frames(
     subject: str, templates: list[str], real: Mapping[frozenset[str], Counter[str]]
 ) -> list[str]:
-    """Lists a subject's frames: those of the reports that say what a template says, then the
-    templates.
+    """Lists a subject's frames: the reports' that say what a template says, then the templates.
 
     Frames with a verb come first.
     """

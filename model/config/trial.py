@@ -26,8 +26,6 @@ Library = Literal["timm", "transformers"]
 
 
 class DataSettings(Settings):
-    """Which images, reports and pseudo-reports a trial uses."""
-
     images: str = setting("", "Which --images source to train on, if several were given")
     reports: str = setting(
         "",
@@ -75,8 +73,6 @@ class DataSettings(Settings):
 
 
 class PairSettings(Settings):
-    """Fine-tuning on a share of the image-report pairs."""
-
     share: float = setting(0.0, "Share of the training studies used as pairs", least=0, most=1)
     epochs: int = setting(10, "Epochs on the pairs, after the unpaired stages", least=1)
     rate_factor: float = setting(
@@ -85,8 +81,6 @@ class PairSettings(Settings):
 
 
 class ImageSettings(Settings):
-    """The backbone, and how images are resized and augmented for it."""
-
     backbone: Literal["small", ResNet, Library] = setting(
         "resnet101",
         "The image model: a torchvision ResNet, `timm` or `transformers` for any model of that "
@@ -148,8 +142,6 @@ class ImageSettings(Settings):
 
 
 class TextSettings(Settings):
-    """How reports are turned into tokens."""
-
     min_count: int = setting(
         10, "A word that the training reports use fewer times than this becomes `<unk>`", least=1
     )
@@ -168,8 +160,6 @@ class TextSettings(Settings):
 
 
 class NetworkSettings(Settings):
-    """The size of the Transformers."""
-
     width: int = setting(512, "Size of every representation", least=2)
     heads: int = setting(8, "Heads of every attention layer", least=1)
     feed_forward: int = setting(512, "Hidden size of the Transformer layers", least=1)
@@ -193,8 +183,6 @@ class NetworkSettings(Settings):
 
 
 class TrainSettings(Settings):
-    """The optimiser and the training loop."""
-
     epochs: int = setting(
         15, "Number of passes over the images or the reports, whichever are more", least=1
     )
@@ -262,8 +250,6 @@ class GenerateSettings(Settings):
 
 
 class ScoreSettings(Settings):
-    """How reports are scored, and how the best checkpoint is chosen."""
-
     protocol: Literal["strict", "paper"] = setting(
         "strict",
         "`strict` scores against full references and chooses models by `findings_lift`. `paper` "

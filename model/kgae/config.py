@@ -11,8 +11,6 @@ MAX_NODES = 2000
 
 
 class GraphSettings(Settings):
-    """How the knowledge graph is built and embedded."""
-
     nodes: int = setting(
         200,
         "Number of the graph's nodes, which are the most frequent phrases",

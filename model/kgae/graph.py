@@ -49,8 +49,6 @@ EMPTY = {
 
 @dataclass(frozen=True)
 class Node:
-    """A phrase of the graph, with the number of reports that state it."""
-
     phrase: str
     abnormal: bool
     reports: int  # that state it
@@ -146,8 +144,6 @@ def _count(value: object) -> int:
 
 
 class Phrase(NamedTuple):
-    """A finding in a few words, and whether it is abnormal."""
-
     text: str
     abnormal: bool
 
@@ -164,7 +160,6 @@ def finding_phrases(report: str) -> set[Phrase]:
 
 @lru_cache(maxsize=2**16)  # reports repeat their sentences
 def _in_sentence(words: tuple[str, ...]) -> tuple[Phrase, ...]:
-    """Finds the phrases in one sentence's words."""
     terms, length = builtin_phrases().find(list(words))
     if length != len(words):  # the labeller split a joined word, so its positions are not ours
         return ()

@@ -4,7 +4,8 @@ Where the paper is silent, these choices have no setting: the Transformers are p
 has biases and an output layer, Eq. 7 joins along the width, Eq. 8 is a mean over tokens, and a
 report is pooled without Lin et al.'s penalty.
 
-Shapes: B batch, K graph nodes, N vectors of an image or report, D width, C labels.
+Shapes: B batch, K graph nodes, N vectors of an image or report, T tokens, D width, C labels,
+V vocabulary.
 """
 
 from collections.abc import Iterable
@@ -14,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from medcycle.errors import InputError, unknown_name
 from medcycle.model.data.arrays import DataColumn, Derived, Needs, PaddedTokens, Prepared
@@ -24,7 +26,6 @@ from medcycle.model.files import code_digest, digest
 from medcycle.model.interface.method import DecoderMethod, report_columns
 from medcycle.model.kgae.config import GraphSettings, KgaeConfig
 from medcycle.model.kgae.graph import NO_PHRASES, Graph, finding_phrases
-from medcycle.model.kgae.modules import GraphEmbedding, KnowledgeBank, StructuredPooling, mapping
 from medcycle.model.labels import load_labeller
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.buckets import Vectors, all_real
@@ -38,6 +39,7 @@ from medcycle.model.training.shared_labels import (
     shared_labels,
 )
 from medcycle.model.training.stages import Batch, Objective, Stage, label_loss, trainable
+from medcycle.model.training.tensor_files import tensor_to_text, text_to_tensor
 from medcycle.registry import method
 
 SHOWN_NODES = 4  # Figure 3
@@ -293,3 +295,89 @@ def _graph_reports(selection: Selection, settings: GraphSettings) -> list[str]:
         raise InputError(f"{error} It must be one whose reports are trained on (data.reports).")
     chosen = [source for source in selection.reports if not named or source.name in named]
     return [text for source in chosen for text in source.texts]
+
+
+class GraphEmbedding(nn.Module):
+    """Embeds the graph's nodes with one graph convolution (Eq. 2).
+
+    The graph itself is part of the `state_dict`, so a checkpoint needs no other file.
+    """
+
+    edges: Tensor  # [K, K]
+    spelling: Tensor  # [graph.nodes, V]: the weight of each word in each node's vector
+
+    def __init__(self, settings: GraphSettings, width: int, vocabulary_size: int) -> None:
+        super().__init__()
+        self.settings = settings
+        size = settings.nodes
+        self.graph: Graph | None = None
+        self.register_buffer("edges", torch.zeros(size, size), persistent=False)
+        self.register_buffer("spelling", torch.zeros(size, vocabulary_size))
+        # Under `words`, these are added to the phrases' word vectors, and start at 0.
+        scale = 1 if settings.embedding == "free" else 0
+        self.vectors = nn.Parameter(torch.randn(size, width) * scale)
+        self.convolution = nn.Linear(width, width, bias=False)  # W_v
+
+    def use(self, graph: Graph) -> None:
+        """Sets the graph to embed, and computes its edge weights."""
+        self.graph = graph
+        self.edges = torch.tensor(graph.edges(self.settings.normalise)).to(self.edges)
+
+    def spell(self, phrases: list[list[int]]) -> None:
+        """Sets the words of each node's vector. A sum of n words is divided by the root of n."""
+        for row, tokens in zip(self.spelling, phrases, strict=False):
+            row.zero_()[tokens] = max(1, len(set(tokens))) ** -0.5
+
+    def forward(self, words: nn.Embedding) -> Tensor:
+        """Returns the embedded nodes V' as [K, D]."""
+        count = len(self.edges)
+        v = self.vectors[:count]
+        if self.settings.embedding == "words":
+            every_word = torch.arange(words.num_embeddings, device=v.device)
+            v = v + self.spelling[:count] @ words(every_word)
+        return v + F.relu(self.edges @ self.convolution(v))
+
+    def get_extra_state(self) -> Tensor:
+        return text_to_tensor(self.graph.to_json() if self.graph else "")
+
+    def set_extra_state(self, state: Tensor) -> None:
+        if text := tensor_to_text(state):
+            self.use(Graph.from_json(text, "The checkpoint's graph"))
+
+
+class StructuredPooling(nn.Module):
+    """Pools a report's word vectors [B, T, D] into a fixed number of vectors [B, N, D].
+
+    It follows Lin et al. (2017): R' = softmax(W_2 tanh(W_1 H^T)) H.
+    """
+
+    def __init__(self, width: int, vectors: int) -> None:
+        super().__init__()
+        self.scores = nn.Sequential(
+            nn.Linear(width, width, bias=False), nn.Tanh(), nn.Linear(width, vectors, bias=False)
+        )
+
+    def forward(self, words: Vectors) -> Tensor:
+        scores = self.scores(words.values).masked_fill(~words.mask[..., None], -torch.inf)
+        return scores.softmax(dim=1).mT @ words.values
+
+
+def mapping(width: int, hidden: int) -> nn.Module:
+    """Builds the mapping F of Eq. 4, a two-layer perceptron."""
+    return nn.Sequential(linear(width, hidden), nn.ReLU(), linear(hidden, width))
+
+
+class KnowledgeBank(nn.Module):
+    """Learned vectors B, which G attends over before the decoder reads it (Eq. 6 and 7)."""
+
+    def __init__(self, size: int, width: int) -> None:
+        super().__init__()
+        self.vectors = nn.Parameter(torch.randn(size, width) * width**-0.5)
+
+    def forward(self, g: Tensor) -> Tensor:
+        """Turns G [B, N, D] into [G; softmax(G B^T) B]. With no bank, the second half is 0."""
+        if not len(self.vectors):
+            return F.pad(g, (0, g.shape[-1]))
+        bank = self.vectors[None, None]
+        distilled = F.scaled_dot_product_attention(g.flatten(0, 1)[None, None], bank, bank, scale=1)
+        return torch.cat([g, distilled.reshape(g.shape)], dim=-1)

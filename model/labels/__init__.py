@@ -12,8 +12,6 @@ from medcycle.model.labels.schema import Labeller
 if TYPE_CHECKING:
     from medcycle.model.labels.chexbert import ChexbertLabeller
 
-__all__ = ["Labeller", "load_chexbert", "load_labeller"]
-
 
 def load_labeller(spec: str = "builtin") -> Labeller:
     """Returns the labeller named by `builtin`, `chexbert:PATH` or `file:PATH[,PATH...]`."""

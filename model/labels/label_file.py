@@ -92,7 +92,6 @@ def _key(report: str) -> str:
 
 
 def _quote(report: str) -> str:
-    """Returns the report in quotes, shortened to fit an error message."""
     return repr(shorten(report, 200, placeholder=" ..."))
 
 

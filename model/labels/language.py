@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 
 from medcycle.model.labels.markup import plain_text
-from medcycle.model.labels.phrases import PLACEHOLDERS, builtin_phrases
+from medcycle.model.labels.phrases import PLACEHOLDERS, builtin_phrases, word_set
 
 WORDS = Path(__file__).with_name("language.yaml")
 # A text is English if the sum of its words' votes is positive. A shared word, such as "pleural", is
@@ -33,8 +33,8 @@ def is_missing(text: str) -> bool:
     words = [word for word in _words(text) if word not in PLACEHOLDERS]
     if _FAILURE.search(" ".join(words)) and not _describes(words):
         return True
-    markers = _listed("missing")
-    if not all(word in markers or word in _listed("beside missing") for word in words):
+    markers = _lists()["missing"]
+    if not all(word in markers or word in _lists()["beside missing"] for word in words):
         return False
     if "no finding" in " ".join(words):
         return False
@@ -62,23 +62,18 @@ def _vote(word: str) -> int:
     """Returns how strongly a word suggests English (positive) or another language (negative)."""
     if word in PLACEHOLDERS or _ONE_LETTER.fullmatch(word):
         return 0
-    if word in _listed("foreign") or not word.isascii():
+    if word in _lists()["foreign"] or not word.isascii():
         return FOREIGN
-    if word in _listed("english") or _ENGLISH_ENDING.fullmatch(word):
+    if word in _lists()["english"] or _ENGLISH_ENDING.fullmatch(word):
         return ENGLISH
-    known = word in _listed_anywhere() or word.removesuffix("s") in _listed_anywhere()
+    forms = {word, word.removesuffix("s")}
+    known = any(forms & listed for kind, listed in _lists().items() if kind != "foreign")
     if known or builtin_phrases().knows(word) or word.endswith("ing"):  # Dutch has "ing" too
         return SHARED
     return FOREIGN if _FOREIGN_ENDING.fullmatch(word) else UNKNOWN
 
 
 @cache
-def _listed_anywhere() -> frozenset[str]:
-    """Returns the words of every list in language.yaml except the foreign one."""
-    return frozenset().union(*map(_listed, ("english", "shared", "missing", "beside missing")))
-
-
-@cache
-def _listed(kind: str) -> frozenset[str]:
-    """Returns the words of one list in language.yaml."""
-    return frozenset(yaml.safe_load(WORDS.read_text("utf-8"))[kind].split())
+def _lists() -> dict[str, frozenset[str]]:
+    """Reads the lists of words in language.yaml, by their names."""
+    return {k: word_set(v) for k, v in yaml.safe_load(WORDS.read_text("utf-8")).items()}

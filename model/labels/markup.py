@@ -380,10 +380,8 @@ def _row(cells: list[str], header: list[str]) -> str:
 
 
 def _field(name: str, value: str) -> str:
-    """Returns a heading followed by its value as a list item."""
     return f"{heading(name).lstrip()}- {value}"
 
 
 def _cells(row: str) -> list[str]:
-    """Splits a Markdown table's row into its cells."""
     return [cell.strip() for cell in row.removeprefix("|").removesuffix("|").split("|")]

@@ -112,7 +112,6 @@ def _expand(pattern: str) -> Iterator[tuple[str, ...]]:
 
 
 def word_set(text: str) -> frozenset[str]:
-    """Returns the set of the space-separated words in the text."""
     return frozenset(text.split())
 
 

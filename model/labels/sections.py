@@ -109,8 +109,6 @@ class MimicSections(NamedTuple):
 
 
 class _Header(NamedTuple):
-    """A section's header, and where it stands in the report."""
-
     kind: str
     name: str
     start: int
@@ -122,7 +120,7 @@ def sections(report: str) -> list[Section]:
 
     A report without headers is one section, of kind UNHEADED.
     """
-    report = _with_newlines(report)
+    report = "\n".join(report.splitlines())  # one kind of line break
     headers = [_Header(UNHEADED, "", 0, 0)]
     for header in _headers(report):
         if header.kind != FIELD:
@@ -158,7 +156,7 @@ def mimic_sections(report: str) -> MimicSections:
     counts, and any such header ends a section. An empty section is skipped, and of two with one
     meaning the later is taken.
     """
-    report = _with_newlines(report) + "\n"
+    report = "\n".join(report.splitlines()) + "\n"
     headers: list[_Header] = []
     for header in _headers(report):
         ruled = header.name.startswith("_")
@@ -182,13 +180,7 @@ def mimic_sections(report: str) -> MimicSections:
     return MimicSections(found[FINDINGS], found[IMPRESSION], last)
 
 
-def _with_newlines(report: str) -> str:
-    """Returns the report with a plain newline for every kind of line break."""
-    return "\n".join(report.splitlines())
-
-
 def _opens_line(report: str, header: _Header) -> bool:
-    """Returns whether the header stands at the start of a line."""
     return header.start == 0 or report[header.start - 1] == "\n"
 
 

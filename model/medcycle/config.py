@@ -124,16 +124,12 @@ class CueSettings(ClassifierSettings):
 
 
 class CuedTextSettings(TextSettings):
-    """The shared settings of text, and the switch for cues."""
-
     cues: bool = setting(
         False, "A classifier chooses the findings, and the decoder words them (not in the paper)"
     )
 
 
 class CuedGenerateSettings(GenerateSettings):
-    """The shared settings of generation, and those that apply with cues."""
-
     state_cued: bool = setting(
         False,
         "With `text.cues`, state exactly the predicted findings, sides, sites and sizes. A stock "
@@ -171,7 +167,6 @@ class MedCycleConfig(TrialConfig):
 
     @property
     def has_linear_cues(self) -> bool:
-        """Whether the linear classifier of `compose` chooses the cues."""
         return self.text.cues and self.cues.classifier == "linear"
 
     def optional_stages(self) -> tuple[bool, ...]:

@@ -169,6 +169,5 @@ def _restore_inner(module: CuedDecoder, state: dict[str, Tensor], prefix: str, *
 
 
 def _rename(state: dict[str, Tensor], old: str, new: str) -> None:
-    """Replaces one prefix of the tensors' names with another, in place."""
     for name in [name for name in state if name.startswith(old)]:
         state[new + name.removeprefix(old)] = state.pop(name)

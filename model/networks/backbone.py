@@ -100,22 +100,15 @@ class Backbone(nn.Module):
         except Exception as error:  # a damaged file raises errors of many kinds
             raise InputError(f"{file} is not a readable file of weights.") from error
         expected = self.layers.state_dict()
-        wrong = [
-            name
-            for name in sorted(expected.keys() | weights.keys())
-            if not name.endswith("num_batches_tracked")
-            and _shape(expected.get(name)) != _shape(weights.get(name))
-        ]
+        shapes = {(name, x.shape) for name, x in expected.items()}
+        given = {(name, getattr(x, "shape", None)) for name, x in weights.items()}
+        wrong = sorted({name for name, _ in shapes ^ given if "num_batches_tracked" not in name})
         if wrong:
             raise InputError(
                 f"The weights '{self.settings.weights}' do not fit {self.settings.backbone}. "
                 f"Missing, extra or of another shape: {examples(wrong, 3)}."
             )
         self.layers.load_state_dict(expected | weights)
-
-
-def _shape(tensor: object) -> torch.Size | None:
-    return tensor.shape if isinstance(tensor, Tensor) else None
 
 
 def _resnet(name: str) -> tuple[nn.Sequential, int]:

@@ -127,8 +127,6 @@ class HubModel(nn.Module):
 
 
 class ExpectedPixels(NamedTuple):
-    """The pixel statistics and the image size that a pretrained model expects."""
-
     mean: list[float]  # by channel, of pixels from 0 to 1
     std: list[float]
     sizes: tuple[int, int] | None  # image.resize and image.crop; None if it names no square
@@ -143,7 +141,6 @@ def load_library(name: str) -> ModuleType:
 
 
 def read_config(folder: Path) -> dict:
-    """Reads the config.json in a model's folder."""
     try:
         return dict(json.loads((folder / "config.json").read_bytes()))
     except (OSError, ValueError, TypeError) as error:

@@ -16,8 +16,6 @@ from medcycle.model.networks.layers import KeysValues, WordEmbedding, linear
 
 
 class MemorySettings(Settings):
-    """The size of the shared memory, and how much of it a query reads."""
-
     size: int = setting(2048, "Number of vectors in the memory of patches and words", least=1)
     top: int = setting(32, "Number of best-matching memory vectors that each head reads", least=1)
 
@@ -65,7 +63,6 @@ class SharedMemory(nn.Module):
         return x.unflatten(-1, (self.heads, -1)).transpose(0, 1)
 
     def _scaled(self, x: Tensor) -> Tensor:
-        """Scales vectors to length 1, if this memory normalises them."""
         return F.normalize(x, dim=-1) if self.normalise else x
 
 

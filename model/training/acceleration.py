@@ -33,7 +33,7 @@ CURE = (
     "python3-dev, or set CC. To go without, pass --set train.compile=false."
 )
 
-AHEAD = 3  # batches
+AHEAD = 3  # batches that are prefetched
 
 
 def accelerate(network: Network, config: TrialConfig) -> None:
@@ -187,7 +187,8 @@ def on_device(batch: Batch, device: torch.device) -> Batch:
     Texts stay on the host, where their lengths can be read without waiting for the GPU. A network
     uploads the texts that it reads.
     """
-    return {name: x if _is_text(x) else upload(x, device) for name, x in batch.items()}
+    texts = {name for name, x in batch.items() if x.dtype == torch.int64 and x.ndim == 2}
+    return {name: x if name in texts else upload(x, device) for name, x in batch.items()}
 
 
 def read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
@@ -204,8 +205,3 @@ def _pinned(batches: Iterator[Batch], device: torch.device) -> Iterator[Batch]:
     torch.cuda.set_device(device)  # a new thread starts on the first card
     for batch in batches:
         yield {name: x.pin_memory() for name, x in batch.items()}
-
-
-def _is_text(column: Tensor) -> bool:
-    """Tells whether a batch's column holds tokens."""
-    return column.dtype == torch.int64 and column.ndim == 2

@@ -110,7 +110,6 @@ def train_step(
 
 
 def adam(objective: Objective, settings: TrainSettings) -> torch.optim.Optimizer:
-    """Builds the Adam optimiser for an objective's parameters."""
     first = objective.parameters[0]
     size = sum(x.numel() for x in objective.parameters)
     fused = first.is_cuda or (first.is_cpu and size > CACHED_WEIGHTS)
