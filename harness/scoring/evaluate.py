@@ -44,9 +44,8 @@ from medcycle.model.scoring.scorer import lower_is_better
 from medcycle.model.scoring.statistics import numbered
 from medcycle.registry import additions
 from medcycle.results import store
-from medcycle.results.recorded.lookup import checkpoint_of, find_trials
 from medcycle.results.recorded.readers import Run
-from medcycle.results.recorded.sweeps import Sweep
+from medcycle.results.recorded.sweeps import Sweep, checkpoint_of, find_trials
 
 CHANGEABLE = ("score.", "generate.", "data.iu_")
 # An evaluation's runs inherit every tag of ours from their sources, but for these.

@@ -26,7 +26,7 @@ from medcycle.model.scoring.intervals import paired_test
 from medcycle.model.scoring.scorecard import scorecard
 from medcycle.model.scoring.scorer import R2GEN_LIMITS, Conventions, ReferenceCut, Scorer, Scores
 from medcycle.registry import additions
-from medcycle.results.recorded.lookup import find_trial
+from medcycle.results.recorded.sweeps import find_trial
 from medcycle.results.store import reports_file
 from medcycle.tabular import csv_text
 

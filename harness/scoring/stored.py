@@ -28,9 +28,8 @@ from medcycle.model.scoring.controls import score_shuffled
 from medcycle.model.scoring.scorer import Scorer
 from medcycle.model.training.tensor_files import read_header
 from medcycle.results import store
-from medcycle.results.recorded.lookup import checkpoint_of
 from medcycle.results.recorded.readers import Run
-from medcycle.results.recorded.sweeps import Sweep, finished
+from medcycle.results.recorded.sweeps import Sweep, checkpoint_of, finished
 from medcycle.results.tables.measurements import read_statistics
 
 VOCABULARY_SETTINGS = ("data.reports", "text.min_count")

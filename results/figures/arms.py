@@ -11,7 +11,6 @@ from medcycle.results import store
 from medcycle.results.figures.colours import COLOURS, GREY
 from medcycle.results.figures.plots import Plot, drawing
 from medcycle.results.figures.search import draw_search
-from medcycle.results.recorded import searches
 from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep, finished
 from medcycle.results.tables.headings import metric_heading, set_name
@@ -55,7 +54,7 @@ def _draw_losses(plots: list[Plot], sweep: Sweep, winner: str) -> None:
     """Adds a figure of the loss and validation curves of each arm, or of a search's best trials."""
     lines: dict[str, list[Run]] = {}
     for arm in sweep.arms:
-        ranked = searches.ranked(sweep, arm) if sweep.definition.search else []
+        ranked = sweep.ranked(arm) if sweep.definition.search else []
         best = ranked[: max(1, TRIALS_DRAWN // len(sweep.arms))]
         best += [run for run in ranked[len(best) :] if run.name == winner]
         seeds = finished(sweep.tested(arm) or sweep.searched(arm))

@@ -17,7 +17,6 @@ from medcycle.model.scoring.corpus import Floats
 from medcycle.results import store
 from medcycle.results.figures.colours import COLOURS, GREY
 from medcycle.results.figures.plots import Plot, drawing
-from medcycle.results.recorded import searches
 from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep, file_stem
 from medcycle.results.tables.table import Label
@@ -64,7 +63,7 @@ class Dimension:
 
 def draw_search(plots: list[Plot], sweep: Sweep, arm: str, winner: str) -> None:
     """Adds the figures of one arm's search: history, importance, coordinates and Pareto front."""
-    runs = searches.ranked(sweep, arm)
+    runs = sweep.ranked(arm)
     if not runs:
         return
     prefix, suffix = (f"{file_stem(arm)}.", f", arm {arm}") if len(sweep.arms) > 1 else ("", "")
@@ -72,24 +71,24 @@ def draw_search(plots: list[Plot], sweep: Sweep, arm: str, winner: str) -> None:
     def figure(name: str, title: str, panels: int = 1, height: float = 2.8) -> Panels:
         return drawing(plots, sweep, prefix + name, title + suffix, panels=panels, height=height)
 
-    goals = searches.objectives(sweep)
-    sign = searches.ranking(sweep).sign
+    goals = sweep.ranking.objectives
+    sign = sweep.ranking.sign
     stopped = [run for run in sweep.searched(arm) if store.STOPPED in run.tags]
     won = [run for run in runs if run.name == winner]
     with figure("history", "Search history", len(goals)) as panels:
         for axes, goal in zip(panels, goals, strict=True):
             _draw_history(axes, sorted(runs, key=_number), stopped, goal, sign(goal))
             for run in won:
-                _star(axes, _number(run), searches.value(run, goal), winner)
+                _star(axes, _number(run), run.validation[goal], winner)
 
-    settings = [searches.drawn(sweep, run) for run in runs]
+    settings = [sweep.drawn(run) for run in runs]
     dimensions = {
         name: Dimension(bounds)
         for name, bounds in sweep.definition.search.items()
         if any(name in drawn for drawn in settings)
     }
     places = np.array([[d.place(s.get(name)) for name, d in dimensions.items()] for s in settings])
-    scores = {goal: np.array([searches.value(run, goal) for run in runs]) for goal in goals}
+    scores = {goal: np.array([run.validation[goal] for run in runs]) for goal in goals}
     if dimensions:  # every range may be conditional on what this arm lacks
         title = f"Parameter importance by PED-ANOVA, from {len(runs)} trials"
         with figure("importance", title, len(goals), 0.9 + 0.22 * len(dimensions)) as panels:
@@ -105,14 +104,14 @@ def draw_search(plots: list[Plot], sweep: Sweep, arm: str, winner: str) -> None:
     title = "Pareto front"
     if len(goals) == 1:  # it then shows what the objective costs in the other protocol's
         title += f" (only {goals[0]} was searched for)"
-        goals = [*goals, "findings_lift" if goals == ["bleu_4"] else "bleu_4"]
-    front = searches.pareto_front(runs, searches.ranking(sweep, goals))
+        goals = [*goals, "findings_lift" if goals[0] == "bleu_4" else "bleu_4"]
+    front = sweep.pareto_front(runs, goals)
     pairs = list(combinations(goals, 2))
     with figure("pareto", title, len(pairs)) as panels:
         for axes, (x, y) in zip(panels, pairs, strict=True):
             _draw_front(axes, runs, front, x, y, joined=len(pairs) == 1)
             for run in won:
-                _star(axes, searches.value(run, x), searches.value(run, y), winner)
+                _star(axes, run.validation[x], run.validation[y], winner)
 
 
 def importances(
@@ -159,7 +158,7 @@ def _draw_history(
 ) -> None:
     """Plots each trial's score by its number, the best so far, and the trials stopped early."""
     numbers = [_number(run) for run in runs]
-    values = [searches.value(run, goal) for run in runs]
+    values = [run.validation[goal] for run in runs]
     axes.plot(numbers, values, ".", c=COLOURS[0], label="finished trial")
     best = list(accumulate(values, max if sign > 0 else min))
     axes.step(numbers, best, where="post", c=COLOURS[1], label="best so far")
@@ -207,7 +206,7 @@ def _draw_front(
     axes: Axes, runs: Sequence[Run], front: Sequence[Run], x: str, y: str, *, joined: bool
 ) -> None:
     """Plots the trials by two validation metrics, with the Pareto front highlighted."""
-    points = {run: (searches.value(run, x), searches.value(run, y)) for run in runs}
+    points = {run: (run.validation[x], run.validation[y]) for run in runs}
     axes.plot(*zip(*points.values(), strict=True), ".", c=GREY, label="finished trial")
     best = zip(*sorted(points[run] for run in front), strict=True)
     axes.plot(*best, "o-" if joined else "o", c=COLOURS[1], ms=4, label="on the front")

@@ -43,6 +43,12 @@ class Run:
         """The run's parameters. A search's own run also gets the searched settings' defaults."""
         return {**json.loads(self.tags.get(store.SEARCHED_DEFAULTS, "{}")), **self.params}
 
+    @property
+    def validation(self) -> dict[str, float]:
+        """The validation scores of the checkpoint that the run kept, by metric."""
+        chosen = (key for key in self.metrics if key.startswith(store.CHOSEN))
+        return {key.removeprefix(store.CHOSEN): self.metrics[key] for key in chosen}
+
 
 class CurvePoint(NamedTuple):
     """One logged value of a metric."""

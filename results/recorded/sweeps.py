@@ -1,4 +1,4 @@
-"""A recorded sweep, and which of a store's sweeps the tables are built from."""
+"""A recorded sweep, and how to find a sweep or a trial by what a user calls it."""
 
 import json
 import re
@@ -6,7 +6,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +15,8 @@ from typing import Any
 import polars as pl
 
 from medcycle.errors import InputError, examples, unknown_name
+from medcycle.model.config.settings import Value
+from medcycle.model.scoring.ranking import Ranking
 from medcycle.results import store
 from medcycle.results.recorded.readers import Reader, Run
 from medcycle.tabular import read_table
@@ -141,6 +143,38 @@ class Sweep:
         """Returns an arm's trials that were scored on validation only."""
         return [run for run in self._by_arm[arm] if self._role(run) == "search"]
 
+    @cached_property
+    def ranking(self) -> Ranking:
+        """The rule that orders the sweep's trials. Its first objective is the main one."""
+        definition = self.definition
+        objectives = definition.objectives or [definition.objective]
+        return Ranking(objectives, definition.lower_is_better, definition.defect_limit)
+
+    def ranked(self, arm: str) -> list[Run]:
+        """Returns an arm's finished search trials, best on validation first.
+
+        Trials that tie keep their order.
+        """
+        objectives = set(self.ranking.objectives)
+        runs = [
+            run
+            for run in finished(self.searched(arm))
+            if store.STOPPED not in run.tags and objectives <= set(run.validation)
+        ]
+        return sorted(runs, key=lambda run: self.ranking.key(run.validation), reverse=True)
+
+    def pareto_front(self, runs: Sequence[Run], objectives: Sequence[str]) -> list[Run]:
+        """Returns the runs that no other run beats in every objective, in their given order."""
+        ranking = replace(self.ranking, objectives=objectives)
+        front = set(next(ranking.fronts(runs, lambda run: run.validation), []))
+        return [run for run in runs if run in front]
+
+    def drawn(self, run: Run) -> dict[str, Value]:
+        """Returns the values that the search drew for a trial. A conditional one may be absent."""
+        if store.DRAWN in run.tags:
+            return json.loads(run.tags[store.DRAWN])
+        return {name: float(run.params[name]) for name in self.definition.search}
+
     def reruns(self, arm: str, finalist: str) -> list[Run]:
         """Returns the trials that reran one finalist's settings, one for each seed."""
         return [run for run in self._by_arm[arm] if run.tags.get(store.FINALIST_OF) == finalist]
@@ -194,6 +228,25 @@ def withheld(reader: Reader, run: Run, name: str) -> Path | None:
     return None
 
 
+@contextmanager
+def checkpoint_of(reader: Reader, run: Run) -> Iterator[Path]:
+    """Copies a run's checkpoint to a temporary folder, and yields that folder.
+
+    Nothing done with the copy can touch the stored file.
+    """
+    kept = withheld(reader, run, store.CHECKPOINT_FILE)
+    content = kept.read_bytes() if kept else reader.read(run, store.CHECKPOINT_FILE)
+    if content is None:
+        if store.WITHHELD_CHECKPOINT in run.tags:
+            raise InputError(
+                f"The checkpoint of {run.name} was not sent to the server, since it holds text of "
+                f"the training reports. It was kept in {run.tags.get(store.WITHHELD)}."
+            )
+        raise InputError(f"The store has no checkpoint of {run.name} under {run.artifact_uri}.")
+    with as_file(content, Path(store.CHECKPOINT_FILE).name) as file:
+        yield file.parent
+
+
 def finished(runs: Sequence[Run]) -> list[Run]:
     """Returns the runs whose status is FINISHED."""
     return [run for run in runs if run.status == "FINISHED"]
@@ -231,6 +284,39 @@ def named_sweep(sweeps: Sequence[Sweep], name: str) -> Sweep:
         ids = examples(sweep.run.id for sweep in matches)
         raise InputError(f"Several sweeps are named {name}. Use one's run id: {ids}.")
     return matches[0]
+
+
+def find_trials(reader: Reader, name: str) -> tuple[Sweep, list[Run]]:
+    """Returns the sweep that a name refers to, and the finished trials that the name covers.
+
+    Raises InputError if there are none.
+    """
+    sweeps = all_sweeps(reader)
+    if not sweeps:
+        raise InputError("The MLflow store holds no sweep.")
+    sweep_name, _, trial_name = name.partition("/")
+    if re.fullmatch("[0-9a-f]{32}", name):
+        owners = ((s, r) for s in sweeps for r in (*s.trials, *s.deleted) if r.id == name)
+        if found := next(owners, None):
+            sweep_name, trial_name = found[0].run.id, found[1].name
+    sweep = named_sweep(sweeps, sweep_name)
+    if trial_name in [run.name for run in sweep.deleted]:
+        raise InputError(f"{sweep.name}/{trial_name} was deleted in MLflow. Restore it there.")
+    trials = [run for run in sweep.trials if trial_name in ("", run.name)]
+    if trial_name and not trials:
+        raise unknown_name("trial", trial_name, [run.name for run in sweep.trials])
+    if not finished(trials):
+        raise InputError(f"{name} has no finished trial.")
+    return sweep, finished(trials)
+
+
+def find_trial(reader: Reader, name: str) -> tuple[Sweep, Run]:
+    """Returns the one finished trial that a name refers to, with its sweep."""
+    sweep, trials = find_trials(reader, name)
+    if len(trials) > 1:
+        choices = examples(f"{name}/{run.name}" for run in trials)
+        raise InputError(f"{name} has {len(trials)} trials. Name one: {choices}.")
+    return sweep, trials[0]
 
 
 def choose_sweeps(reader: Reader, names: Sequence[str] = ()) -> list[Sweep]:

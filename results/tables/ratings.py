@@ -13,9 +13,8 @@ import polars as pl
 
 from medcycle.errors import InputError, examples
 from medcycle.results import store
-from medcycle.results.recorded.lookup import find_trial
 from medcycle.results.recorded.readers import Reader, Run
-from medcycle.results.recorded.sweeps import Sweep, all_sweeps
+from medcycle.results.recorded.sweeps import Sweep, all_sweeps, find_trial
 from medcycle.results.tables import captions
 from medcycle.results.tables.table import Cell, Column, Row, Table
 from medcycle.tabular import csv_text, read_table, read_text

@@ -7,7 +7,6 @@ from statistics import mean
 
 from medcycle.errors import examples
 from medcycle.results import store
-from medcycle.results.recorded import searches
 from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep, finished
 from medcycle.results.tables import captions
@@ -35,7 +34,7 @@ class Contender:
     @property
     def validation(self) -> list[dict[str, float]]:
         """The validation scores of each of its seeds."""
-        return [searches.validation(run) for run in self.trained]
+        return [run.validation for run in self.trained]
 
     def mean(self, metric: str) -> float:
         """Returns a validation metric's mean over its seeds."""
@@ -56,9 +55,9 @@ def contenders(measurements: Measurements) -> list[Contender]:
     searched = (
         Contender(run.name, arm, [run], _trained(sweep, [run]))
         for arm in (sweep.arms if definition.search else [])
-        for run in searches.ranked(sweep, arm)
+        for run in sweep.ranked(arm)
     )
-    return searches.ranking(sweep.training).standings(rows, searched, lambda row: row.validation)
+    return sweep.training.ranking.standings(rows, searched, lambda row: row.validation)
 
 
 def leaders(measurements: Measurements) -> list[Contender]:
@@ -68,7 +67,7 @@ def leaders(measurements: Measurements) -> list[Contender]:
     such as 6e-11 and 5e-11, differ only by smoothing.
     """
     ranked = contenders(measurements)
-    ranking = searches.ranking(measurements.sweep.training)
+    ranking = measurements.sweep.training.ranking
     keys = [ranking.mean_key(one.validation) for one in ranked]
     return [
         one
@@ -104,7 +103,7 @@ def settings_of(sweep: Sweep, contender: Contender) -> list[str]:
     """Returns the settings that a row's arm changed and its search drew, each as NAME=VALUE."""
     definition = sweep.training.definition
     run = contender.trained[0]
-    drawn = searches.drawn(sweep.training, run) if definition.search else {}
+    drawn = sweep.training.drawn(run) if definition.search else {}
     changes = {**definition.changes.get(run.tags[store.ARM], {}), **drawn}
     return [f"{name}={short_value(value)}" for name, value in changes.items()]
 
@@ -117,7 +116,7 @@ def summary(measurements: Measurements) -> str:
     if not best:
         sentences.append("Nothing won: no row has all its runs and their validation scores.")
     elif len(best) > 1:
-        goal = searches.objectives(sweep.training)[0]
+        goal = sweep.training.ranking.objectives[0]
         sentences.append(
             f"Nothing won: {examples(sorted(one.name for one in best))} are level (validation "
             f"{_spelled(goal)} {best[0].mean(goal):z.3f}). The data is {captions.data_of(sweep)}."
@@ -151,8 +150,8 @@ def _trained(sweep: Sweep, runs: list[Run]) -> list[Run]:
 
 def _who_won(sweep: Sweep, winner: Contender, second: Contender | None = None) -> str:
     """Returns the sentence that names the winner, its settings, its score and the runner-up."""
-    ranking = searches.ranking(sweep.training)
-    goal = searches.objectives(sweep.training)[0]
+    ranking = sweep.training.ranking
+    goal = ranking.objectives[0]
     changes = settings_of(sweep, winner)
     settings = _listed(changes) or f"the settings of the recipe {sweep.run.tags[store.RECIPE]}"
     alone = len(sweep.arms) == 1 and not sweep.definition.search
@@ -174,7 +173,7 @@ def _who_won(sweep: Sweep, winner: Contender, second: Contender | None = None) -
 
 def _test_scores(sweep: Sweep, tested: list[Seeds]) -> str:
     """Returns the sentence that gives the winner's objective on each test set, with intervals."""
-    goal = searches.objectives(sweep.training)[0]
+    goal = sweep.training.ranking.objectives[0]
     parts = []
     for seeds in tested:
         if cell := seeds.cell(goal):

@@ -5,7 +5,6 @@ from typing import Any
 
 from medcycle.errors import examples
 from medcycle.results import store
-from medcycle.results.recorded import searches
 from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep, finished
 from medcycle.results.tables import captions, headings
@@ -159,7 +158,7 @@ def _validation_table(measurements: Measurements) -> Table:
 def _ranking_table(measurements: Measurements) -> Table:
     """Builds the table of a search's finished trials, best on validation first."""
     sweep = measurements.sweep
-    goals = searches.objectives(sweep)
+    goals = sweep.ranking.objectives
     wanted = [*(metric.removeprefix("val/") for metric in sweep.definition.metrics), *goals]
     trials = [run for arm in sweep.arms for run in sweep.searched(arm)]
     # Validation leaves out the slow metrics, which the finalists' table may ask for.
@@ -170,8 +169,8 @@ def _ranking_table(measurements: Measurements) -> Table:
     ]
     places: list[tuple[int, Row]] = []
     for arm in sweep.arms:
-        runs = searches.ranked(sweep, arm)
-        front = searches.pareto_front(runs, searches.ranking(sweep)) if len(goals) > 1 else []
+        runs = sweep.ranked(arm)
+        front = sweep.pareto_front(runs, goals) if len(goals) > 1 else []
         for place, run in enumerate(runs):
             cells = {c: mean_cell([run], store.CHOSEN + c.metric, "validation") for c in columns}
             labels = _labels(sweep, arm, [run]) | _drawn(sweep, run)
@@ -248,7 +247,7 @@ def _drawn(sweep: Sweep, run: Run) -> dict[str, Label]:
     """
     return {
         name: store.parameter_text(value) if isinstance(value, bool) else value
-        for name, value in searches.drawn(sweep, run).items()
+        for name, value in sweep.drawn(run).items()
     }
 
 

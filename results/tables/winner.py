@@ -7,7 +7,6 @@ from collections.abc import Mapping
 import yaml
 
 from medcycle.results import store
-from medcycle.results.recorded.searches import objectives, ranked
 from medcycle.results.recorded.sweeps import Sweep, finished
 from medcycle.results.tables import captions
 
@@ -18,8 +17,8 @@ def winner_yaml(sweep: Sweep, arm: str) -> str | None:
     The winner is the best finalist or, without finalists, the best trial. Returns None if there is
     neither.
     """
-    runs = ranked(sweep, arm)
-    goal = objectives(sweep)[0]
+    runs = sweep.ranked(arm)
+    goal = sweep.ranking.objectives[0]
     how = "of the search's trials"
     if finalists := sweep.definition.finalists.get(arm):
         runs = [run for run in (*runs, *sweep.deleted) if run.name == finalists[0]]

@@ -3,10 +3,8 @@ from dataclasses import replace
 import pytest
 
 from medcycle.errors import InputError
-from medcycle.model.scoring.ranking import Ranking
 from medcycle.results import store
-from medcycle.results.recorded import searches
-from medcycle.results.recorded.sweeps import choose_sweeps, file_stem
+from medcycle.results.recorded.sweeps import Sweep, choose_sweeps, file_stem
 
 
 def test_the_latest_finished_sweep_of_a_space_is_used_unless_one_is_named(runs):
@@ -37,7 +35,7 @@ def test_the_pareto_front_keeps_ties_and_drops_what_is_beaten(runs):
     like = runs.sweep("s", {})
     points = [(1, 0), (0, 1), (0.5, 0.5), (0.5, 0.5), (0.5, 0.4), (0, 0)]
     trials = [replace(like, metrics={"chosen/val/x": x, "chosen/val/y": y}) for x, y in points]
-    assert searches.pareto_front(trials, Ranking(["x", "y"])) == trials[:4]
+    assert Sweep(runs, like).pareto_front(trials, ["x", "y"]) == trials[:4]
 
 
 def test_long_names_that_differ_only_at_the_end_get_their_own_files():
