@@ -50,6 +50,7 @@ class Resampled:
         self, seeds: Sequence[Statistics], *, resamples: int = 1000, seed: int = 0
     ) -> None:
         _check_comparable(seeds)
+        self.signature = seeds[0].signature
         self._runs = seeds
         self._seed = seed
         # One seed gives every arm the same resamples, which is what pairs them.

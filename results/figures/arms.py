@@ -16,7 +16,6 @@ from medcycle.results.recorded.sweeps import Sweep, finished
 from medcycle.results.tables.headings import metric_heading, set_name
 from medcycle.results.tables.measurements import Measurements, Seeds, mean_cell
 from medcycle.results.tables.summary import winner_name
-from medcycle.results.tables.sweep_tables import tested_rows
 from medcycle.results.tables.table import Cell
 
 SHARE = "pairs.share"
@@ -87,7 +86,7 @@ def _draw_observations(
     plots: list[Plot], measurements: Measurements, test_set: str, winner: str
 ) -> None:
     """Adds a figure of each row's F1 for each of the 14 observations on a test set."""
-    rows = [seeds for seeds in tested_rows(measurements, test_set) if seeds.runs]
+    rows = [seeds for seeds in measurements.rows(test_set) if seeds.runs]
     rows = [seeds for seeds in rows if seeds.scale == rows[0].scale]
     if not rows:
         return

@@ -139,8 +139,8 @@ def _headings(table: Table, rows: Sequence[Row], *, has_marks: bool) -> list[Hea
     headings = []
     if table.name_heading is not None:
         headings.append(Heading(table.name_heading, "name"))
-    for key, text in table.labels.items():
-        headings.append(Heading(text, "label", meaning=table.meanings.get(key, "")))
+    for text, meaning in table.labels.values():
+        headings.append(Heading(text, "label", meaning=meaning))
     counts = {_count(table, row) for row in rows if row.n is not None or row.kind != "control"}
     if len(counts) > 1 and table.side_by_side:
         meaning = "published, or measured here over n seeds"

@@ -52,7 +52,7 @@ def _key(table: Table) -> Iterator[str]:
     """Yields the lines that explain a table's symbols and less familiar metrics."""
     yield ", ".join(
         f"{heading} is {name}"
-        for name, heading in table.labels.items()
+        for name, (heading, _) in table.labels.items()
         if name in SETTINGS and heading == SETTINGS[name].heading
     )
     for metric in (column.metric for column in table.columns if column.metric in EXPLAINED):

@@ -20,7 +20,7 @@ from medcycle.results.report.cases import ShownCase, choose_cases
 from medcycle.results.tables import captions
 from medcycle.results.tables.measurements import Measurements
 from medcycle.results.tables.summary import contenders, summary
-from medcycle.results.tables.sweep_tables import sweep_tables, tested_rows
+from medcycle.results.tables.sweep_tables import sweep_tables
 
 ImageReader = Callable[[Path], NDArray[np.uint8]]
 
@@ -90,7 +90,7 @@ def _galleries(measurements: Measurements, patient_data: bool) -> list[Gallery]:
         if real and not patient_data:
             continue
         firsts: dict[str, Run] = {}
-        rows = tested_rows(measurements, test_set)
+        rows = measurements.rows(test_set)
         for seeds in sorted(rows, key=lambda row: places.get(row.name, len(places))):
             for run in seeds.runs[:1]:
                 firsts.setdefault(run.params["method"], run)

@@ -1,6 +1,7 @@
-"""The words that go with a measured table: its caveats, and how its figures were made."""
+"""The words that go with a measured table: its caveats, notes, and how it was made."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from statistics import mean
 
 from medcycle.errors import examples
 from medcycle.results import store
@@ -9,6 +10,15 @@ from medcycle.results.recorded.sweeps import Sweep
 
 PAPERS_LABELLER = "|labeller:file-chexpert-"  # in a signature: the CheXpert labeller's output
 INCOMPLETE = "The sweep is incomplete."
+# A row's reports are poor from this share of a defect, or below this normal recall.
+BAD_SHARE, FAIR_NORMAL_RECALL = 0.02, 0.7
+POOR_ROWS_NAMED = 5
+DEFECT_WORDS = {
+    "contradiction_share": "contradictory",
+    "prior_share": "citing a prior study",
+    "placeholder_share": "with placeholders",
+    "broken_share": "broken",
+}
 
 
 def data_of(sweep: Sweep) -> str:
@@ -75,10 +85,35 @@ def seeds(runs: Sequence[Run]) -> str:
 
 def measured(sweep: Sweep, runs: Sequence[Run]) -> str:
     """Returns the sentences on how a table's test scores were made and its checkpoints chosen."""
-    chosen = f"Checkpoints are chosen by validation {sweep.definition.objective}"
-    parts = [
-        setup(sweep, runs),
-        seeds(runs),
-        f"{chosen}. The best constant is also chosen on validation.",
-    ]
-    return " ".join(filter(None, parts))
+    chosen = (
+        f"Checkpoints are chosen by validation {sweep.definition.objective}. "
+        "The best constant is also chosen on validation."
+    )
+    return " ".join(filter(None, [setup(sweep, runs), seeds(runs), chosen]))
+
+
+def poor_reports(rows: Mapping[str, Sequence[Run]], prefix: str) -> list[str]:
+    """Returns a note that names the rows with many defects or a low normal recall, if any have.
+
+    `prefix` starts the names of the metrics. A run that lacks them is ignored.
+    """
+    faults = {name: _faults(runs, prefix) for name, runs in rows.items()}
+    named = [f"{name} ({', '.join(found)})" for name, found in faults.items() if found]
+    if more := len(named[POOR_ROWS_NAMED:]):
+        named[POOR_ROWS_NAMED:] = [f"and {more} more"]
+    return [f"Poor reports: {'; '.join(named)}."] if named else []
+
+
+def _faults(runs: Sequence[Run], prefix: str) -> list[str]:
+    """Returns a phrase for each way in which one row's reports are poor, such as "5% broken"."""
+    found = []
+    for metric in (*DEFECT_WORDS, "normal_recall"):
+        values = [run.metrics[prefix + metric] for run in runs if prefix + metric in run.metrics]
+        if not values:
+            continue
+        share = round(mean(values), 9)  # so that exactly 2% does not fall short as a float
+        if metric in DEFECT_WORDS and share >= BAD_SHARE:
+            found.append(f"{share:.0%} {DEFECT_WORDS[metric]}")
+        if metric == "normal_recall" and share < FAIR_NORMAL_RECALL:
+            found.append(f"normal recall {share:.3f}")
+    return found

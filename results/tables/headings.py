@@ -7,7 +7,7 @@ class Gloss(NamedTuple):
     """A column's printed heading, and the phrase that explains it."""
 
     heading: str
-    meaning: str
+    meaning: str = ""
 
 
 METRICS = {
@@ -86,14 +86,11 @@ def metric_meaning(metric: str) -> str:
     return usual if bare == metric else f"{usual}, on the validation split"
 
 
-def setting_heading(name: str) -> str:
-    """Returns a setting's heading: the papers' symbol, or else its name in words."""
-    return SETTINGS[name].heading if name in SETTINGS else name.replace(".", " ").replace("_", " ")
-
-
-def setting_meaning(name: str) -> str:
-    """Returns the phrase that explains a setting's column under a table."""
-    return f"{name}, {SETTINGS[name].meaning}" if name in SETTINGS else f"the setting {name}"
+def setting_gloss(name: str) -> Gloss:
+    """Returns a setting's heading and explanation. The heading is the papers' symbol, if any."""
+    if name in SETTINGS:
+        return Gloss(SETTINGS[name].heading, f"{name}, {SETTINGS[name].meaning}")
+    return Gloss(name.replace(".", " ").replace("_", " "), f"the setting {name}")
 
 
 def set_name(key: str) -> str:

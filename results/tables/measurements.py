@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from statistics import mean, stdev
 from typing import Any
@@ -13,7 +12,7 @@ from medcycle.model.scoring.statistics import Statistics
 from medcycle.results import store
 from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep, as_file, finished
-from medcycle.results.tables.faults import faults_note
+from medcycle.results.tables.captions import poor_reports
 from medcycle.results.tables.headings import set_name
 from medcycle.results.tables.table import Cell, Column, Row
 
@@ -118,30 +117,30 @@ class Seeds:
             self._tests[other, metric] = ours.against(theirs, [metric]).get(metric)
         return self._tests[other, metric]
 
-    def against_control(
-        self, control: "ControlStatistics", metrics: Sequence[str]
-    ) -> dict[str, Comparison]:
+    def against_control(self, control: Resampled, metrics: Sequence[str]) -> dict[str, Comparison]:
         """Tests this row minus a control in each metric, unless their signatures differ."""
-        if not self._resampled or control.statistics.signature != self.signature:
+        if not self._resampled or control.signature != self.signature:
             return {}
-        return self._resampled.against(control.resampled, metrics, seedless=True)
+        return self._resampled.against(control, metrics, seedless=True)
 
-    def footnotes(self, full: "Seeds | None") -> list[str]:
+    def footnotes(self, full: "Seeds") -> list[str]:
         """Returns the row's footnotes, such as why it has no interval or no test against `full`."""
         notes = list(self.notes)
+        if not self.runs:
+            return notes
         if self.flag(store.zero_shot_tag(self.test_set)):
             notes.append(f"Zero-shot on {self.set_name}.")
-        if self.runs and not self._resampled:
+        untested = f"Not tested on {self.set_name}: the row to hold it against has no"
+        if not self._resampled:
             notes.append("No interval or test: no per-report statistics of two or more patients.")
-        elif self.runs and full and full.runs and self.scale != full.scale:
+        elif not full.runs:
+            notes.append(f"{untested} run.")
+        elif self.scale != full.scale:
             notes.append(f"Scored otherwise on {self.set_name}, so ranked apart: {self.signature}")
-        elif self.runs and full and full.runs and full is not self and not self._is_fair(full):
+        elif full is not self and not self._is_fair(full):
             notes.append("Not tested: one seed cannot be held against several.")
-        elif self.runs and full and not full._resampled:
-            lacks = "per-report statistics" if full.runs else "run"
-            notes.append(
-                f"Not tested on {self.set_name}: the row to hold it against has no {lacks}."
-            )
+        elif not full._resampled:
+            notes.append(f"{untested} per-report statistics.")
         return notes
 
     def _is_fair(self, other: "Seeds") -> bool:
@@ -157,9 +156,7 @@ class Seeds:
     @cached_property
     def _resampled(self) -> Resampled | None:
         """The bootstrap of the row's runs, or None if any lacks usable per-report statistics."""
-        seeds = [read_statistics(self.sweep, run, self.test_set) for run in self.runs]
-        usable = [statistics for statistics in seeds if statistics and statistics.groups.any()]
-        return Resampled(usable) if usable and len(usable) == len(seeds) else None
+        return _bootstrap([read_statistics(self.sweep, run, self.test_set) for run in self.runs])
 
     def _identity(self, run: Run) -> dict[str, object]:
         """Returns what runs must share to be averaged: their settings, code, data and scoring."""
@@ -182,24 +179,13 @@ class Seeds:
         return "A later run has the same seed."
 
 
-@dataclass(frozen=True)
-class ControlStatistics:
-    """A control's per-report statistics, which are resampled once for all the rows."""
-
-    statistics: Statistics
-
-    @cached_property
-    def resampled(self) -> Resampled:
-        return Resampled([self.statistics])
-
-
 class Measurements:
     """A sweep's rows and controls, cached so that each is resampled once for all its tables."""
 
     def __init__(self, sweep: Sweep) -> None:
         self.sweep = sweep
         self._known: dict[tuple[str, str | None, str], Seeds] = {}
-        self._controls: dict[str, ControlStatistics | None] = {}  # by the path of their statistics
+        self._controls: dict[str, Resampled | None] = {}  # by the path of their statistics
         self._stored: dict[str, dict[str, Any]] = {}  # each test set's file of controls
 
     def of(self, arm: str, test_set: str, finalist: str | None = None) -> Seeds:
@@ -222,6 +208,10 @@ class Measurements:
                 self.sweep, trials, test_set, why_none, missing, finalist or arm
             )
         return self._known[key]
+
+    def rows(self, test_set: str) -> list[Seeds]:
+        """Returns the runs of each arm or finalist on a test set, in the order of the table."""
+        return [self.of(arm, test_set, finalist) for arm, finalist in self.sweep.rows]
 
     def controls(self, name: str, best: Mapping[str, Seeds], metrics: Sequence[str]) -> list[Row]:
         """Returns the rows under a table: the controls, then other systems' recorded scores.
@@ -274,16 +264,15 @@ class Measurements:
         tests = {"constant": ["findings_f1"], "linear": metrics, "nearest": metrics}
         for control, tested in tests.items():
             wanted = [metric for metric in tested if metric in metrics]
-            if wanted and (found := self.control_statistics(seeds.test_set, control)):
+            if wanted and (found := self.resampled_control(seeds.test_set, control)):
                 for metric, test in seeds.against_control(found, wanted).items():
                     yield CONTROL_NAMES[control], metric, test
 
-    def control_statistics(self, test_set: str, control: str) -> ControlStatistics | None:
-        """Returns a control's per-report statistics, or None if the sweep stored none."""
+    def resampled_control(self, test_set: str, control: str) -> Resampled | None:
+        """Returns a control's bootstrap, or None if the sweep stored no statistics of it."""
         path = store.control_statistics_file(test_set, control)
         if path not in self._controls:
-            statistics = _statistics_at(self.sweep, self.sweep.run, path)
-            self._controls[path] = ControlStatistics(statistics) if statistics else None
+            self._controls[path] = _bootstrap([_statistics_at(self.sweep, self.sweep.run, path)])
         return self._controls[path]
 
     def remarks(self, rows: Sequence[Seeds]) -> list[str]:
@@ -295,7 +284,7 @@ class Measurements:
             if not own:
                 continue
             named = {seeds.name: seeds.runs for seeds in own}
-            found = _warning_notes(own) + faults_note(named, store.test_prefix(test_set))
+            found = _warning_notes(own) + poor_reports(named, store.test_prefix(test_set))
             where = f"On {set_name(test_set)}: " if len(own) < len(scored) else ""
             notes += [where + note for note in found]
             tag = store.references_tag(test_set)
@@ -306,6 +295,12 @@ class Measurements:
                 and scale_of(external, test_set) != own[0].scale
             ]
         return notes
+
+
+def _bootstrap(seeds: Sequence[Statistics | None]) -> Resampled | None:
+    """Resamples runs together. Returns None unless all have statistics of two or more patients."""
+    usable = [statistics for statistics in seeds if statistics and statistics.groups.any()]
+    return Resampled(usable) if usable and len(usable) == len(seeds) else None
 
 
 def _warning_notes(rows: Sequence[Seeds]) -> list[str]:

@@ -1,28 +1,103 @@
-"""Builds the table that a user's table file describes, from sweeps or from a paper's table."""
+"""The YAML file in which a user describes a table, and the table that is built from it."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from medcycle.errors import InputError, unknown_name
 from medcycle.results import store
 from medcycle.results.published import paper_tables
 from medcycle.results.recorded.readers import Reader, Run
 from medcycle.results.recorded.sweeps import all_sweeps, choose_sweeps, named_sweep
-from medcycle.results.tables import captions, headings
+from medcycle.results.tables import captions
+from medcycle.results.tables.headings import Gloss, setting_gloss
 from medcycle.results.tables.measurements import Measurements, Seeds, is_on
 from medcycle.results.tables.paper_views import measured_row, measured_views, published_view
 from medcycle.results.tables.summary import best_on_validation
-from medcycle.results.tables.sweep_tables import (
-    label_headings,
-    label_meanings,
-    sweep_tables,
-    typed,
-)
+from medcycle.results.tables.sweep_tables import label_columns, sweep_tables, typed
 from medcycle.results.tables.table import Column, Label, Row, Table
-from medcycle.results.tables.table_file import TableFile
+from medcycle.yaml_text import YamlSection
 
 FOLDER = "own"
+MAX_NAMES = 100  # rows, or columns
+
+
+def _as_mapping(given: object) -> object:
+    """Converts a name, a list or a mapping to a mapping from each key to its printed name, or "".
+
+    An item of a list may itself rename its key, as in `- full: Ours`.
+    """
+    if given is None:
+        return {}
+    if isinstance(given, dict):
+        return {key: "" if name is None else name for key, name in given.items()}
+    pairs: list[tuple[str, object]] = []
+    for item in given if isinstance(given, list) else [given]:
+        if isinstance(item, dict):
+            pairs += [(str(key), name) for key, name in item.items()]
+        else:
+            pairs.append((str(item), ""))
+    keys = [key for key, _ in pairs]
+    if len(set(keys)) < len(keys):
+        raise ValueError(f"{max(keys, key=keys.count)} is listed twice.")
+    return {key: name or "" for key, name in pairs}
+
+
+Names = Annotated[dict[str, str], BeforeValidator(_as_mapping), Field(max_length=MAX_NAMES)]
+
+
+class TableFile(YamlSection):
+    """A user's description of one table: its rows, columns, controls and look.
+
+    In `rows`, `columns` and `controls`, each key maps to the name to print, or to "" for its usual
+    name.
+    """
+
+    sweep: str = ""
+    paper: str = ""
+    test_set: Names = {}
+    rows: Names = {}
+    columns: Names = {}
+    controls: Names | None = None  # None shows them all
+    caption: str = Field(default="", max_length=1000)
+    label: str = ""
+    digits: int | None = Field(default=None, ge=0, le=6)
+    intervals: bool = True
+    tabular: bool = False
+    page: Literal["", "acl", "lncs"] = ""
+
+    @field_validator("controls", mode="before")
+    @classmethod
+    def _all_or_none(cls, given: object) -> object:
+        """Reads `controls: true` as all the controls, and `controls: false` as none."""
+        return {"true": None, "yes": None, "false": {}, "no": {}}.get(str(given).lower(), given)
+
+    @field_validator("sweep", "paper", "caption", "label", mode="before")
+    @classmethod
+    def _left_blank(cls, given: object) -> object:
+        """Reads a key without a value as empty text."""
+        return "" if given is None else given
+
+    @field_validator("page", mode="before")
+    @classmethod
+    def _any_case(cls, given: object) -> str:
+        """Accepts the page's name in any letter case."""
+        return str(given or "").lower()
+
+    @model_validator(mode="after")
+    def _sound(self) -> Self:
+        """Refuses a file that names no rows, has an unsafe label, or renames a test set."""
+        if not (self.sweep or self.paper or self.rows):
+            raise ValueError("Name a 'sweep' or a 'paper', or give 'rows' as SWEEP/ARM.")
+        if not re.fullmatch(r"[A-Za-z0-9:._-]*", self.label):
+            raise ValueError("A label may hold only letters, digits and : . _ -")
+        if any(self.test_set.values()):
+            raise ValueError("A test set keeps its name, which marks synthetic data.")
+        return self
 
 
 class NamedSweeps:
@@ -105,7 +180,7 @@ def _picked(table: Table, file: TableFile) -> Table:
     shown = [key for key in wanted if key in metrics]
     if not shown:
         raise InputError("'columns' names no metric.")
-    labels = {key: wanted[key] or table.labels[key] for key in wanted if key in table.labels}
+    labels = {k: _renamed(table.labels[k], name) for k, name in wanted.items() if k in table.labels}
     needs_names = any(file.rows.values()) or len(labels) < len(table.labels)
     columns = [Column(group, metric) for group in file.test_set or groups for metric in shown]
     return replace(
@@ -141,7 +216,7 @@ def _measured(file: TableFile, sweeps: NamedSweeps) -> Table:
         for test_set in sets:
             _check_comparable(key, own[test_set], keys[0], seeds[0][test_set])
 
-    usual = label_headings(home.sweep)
+    usual = label_columns(home.sweep)
     wanted = file.columns or dict.fromkeys(
         [*(k for k in usual if k != "arm"), *definition.metrics], ""
     )
@@ -170,9 +245,8 @@ def _measured(file: TableFile, sweeps: NamedSweeps) -> Table:
         caption="Test scores.",
         columns=columns,
         rows=rows + home.controls(names[best], seeds[best], metrics),
-        labels={k: wanted[k] or usual.get(k, headings.setting_heading(k)) for k in labels},
+        labels={key: _renamed(usual.get(key, setting_gloss(key)), wanted[key]) for key in labels},
         headings={key: wanted[key] for key in metrics if wanted[key]},
-        meanings={k: headings.setting_meaning(k) for k in labels} | label_meanings(home.sweep),
         caveats=captions.caveats([one.sweep for one in used.values()], runs),
         notes=home.remarks(everything),
         provenance=" ".join(
@@ -252,6 +326,10 @@ def _controls(table: Table, wanted: Mapping[str, str] | None) -> list[Row]:
         return list(rows.values())
     _check("control", wanted, rows)
     return [replace(rows[key], name=name or rows[key].name) for key, name in wanted.items()]
+
+
+def _renamed(usual: Gloss, heading: str) -> Gloss:
+    return Gloss(heading or usual.heading, usual.meaning)
 
 
 def _without_intervals(row: Row) -> Row:

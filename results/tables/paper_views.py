@@ -1,17 +1,16 @@
-"""A paper's table in three views: published, measured, and the two side by side."""
+"""A paper's table as published, as measured and side by side, with verdicts on its claims."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from medcycle.results import store
-from medcycle.results.published import PaperRow, PaperTable
+from medcycle.results.published import Claim, PaperRow, PaperTable
 from medcycle.results.tables import captions
-from medcycle.results.tables.claims import judge
-from medcycle.results.tables.headings import set_name
-from medcycle.results.tables.measurements import Measurements, Seeds, is_on
+from medcycle.results.tables.headings import Gloss, metric_heading, set_name
+from medcycle.results.tables.measurements import Measurements, Seeds, is_on, side
 from medcycle.results.tables.summary import best_on_validation
-from medcycle.results.tables.table import Cell, Column, Row, Table
+from medcycle.results.tables.table import Cell, Column, Row, Table, Verdict
 
 FOLDER = "papers"
 PAPERS_RECIPES = ("paper", "paper_cycled", "authors_code")
@@ -27,7 +26,7 @@ def published_view(paper: PaperTable) -> Table:
         columns=_columns(paper.metrics, paper.test_sets),
         rows=[_published_row(paper, row) for row in paper.rows],
         name_heading=paper.name_heading,
-        labels={heading: heading for heading in paper.labels},
+        labels={heading: Gloss(heading) for heading in paper.labels},
         headings=paper.headings,
         source=paper.source,
         decimals=paper.decimals,
@@ -64,8 +63,8 @@ def measured_views(paper: PaperTable, measurements: Measurements) -> list[Table]
         measured.append(measured_row(published, _columns(metrics, sets), own, baseline))
         beside += _beside(row, measured[-1], published, own)
 
-    scored_on = next(key for key in sets if key in tested)
-    best = ours[best_on_validation(measurements, [seeds[scored_on][row.arm] for row in ours])]
+    scored_on = [key for key in sets if key in tested]
+    best = ours[best_on_validation(measurements, [seeds[scored_on[0]][row.arm] for row in ours])]
     is_named = paper.name_heading and sum(row.name == best.name for row in ours) == 1
     controls = measurements.controls(
         best.name if is_named else best.arm, {key: seeds[key][best.arm] for key in sets}, metrics
@@ -88,9 +87,7 @@ def measured_views(paper: PaperTable, measurements: Measurements) -> list[Table]
         notes=measurements.remarks(everything),
         sweep=sweep.name,
         signature=" ".join(dict.fromkeys(one.signature for one in everything if one.runs)),
-        verdicts=[
-            judge(claim, seeds[key], key) for key in sets if key in tested for claim in paper.claims
-        ],
+        verdicts=[_judge(claim, seeds[key], key) for key in scored_on for claim in paper.claims],
     )
     side_by_side = replace(
         table,
@@ -108,7 +105,7 @@ def measured_views(paper: PaperTable, measurements: Measurements) -> list[Table]
     return [table, side_by_side]
 
 
-def why_incomparable(row: PaperRow, seeds: Seeds, metric: str) -> str | None:
+def _why_incomparable(row: PaperRow, seeds: Seeds, metric: str) -> str | None:
     """Returns why a published figure may not be subtracted from these runs', or None if it may."""
     run = seeds.runs[0]
     key = seeds.test_set
@@ -152,7 +149,6 @@ def _published_row(paper: PaperTable, row: PaperRow) -> Row:
         dict(zip(paper.labels, row.labels, strict=True)),
         kind="published",
         block=row.block,
-        unpaired=row.block == "unpaired",
     )
 
 
@@ -203,7 +199,7 @@ def _beside(row: PaperRow, measured: Row, published: Row, own: Mapping[str, Seed
     differences: dict[Column, Cell | None] = {}
     reasons = []
     for column, cell in measured.cells.items():
-        if cell and (reason := why_incomparable(row, own[column.group], column.metric)):
+        if cell and (reason := _why_incomparable(row, own[column.group], column.metric)):
             reasons.append(reason)
         elif cell and (figure := published.cells.get(column)):
             differences[column] = Cell(cell.mean - figure.mean, runs=cell.runs)
@@ -211,3 +207,35 @@ def _beside(row: PaperRow, measured: Row, published: Row, own: Mapping[str, Seed
     if differences:
         rows.append(replace(published, kind="difference", cells=differences))
     return rows
+
+
+def _judge(claim: Claim, arms: Mapping[str, Seeds], test_set: str) -> Verdict:
+    """Tests a paper's claim that some arms beat others, and returns the verdict with its evidence.
+
+    The claim is supported if every 95% interval lies on the claimed side of 0, and contradicted if
+    any lies on the other. With one seed the intervals are over the test set alone.
+    """
+    sides = []
+    evidence = []
+    for better, worse in claim.beats:
+        if absent := [arm for arm in (better, worse) if not arms[arm].runs]:
+            sides.append(0)
+            evidence.append(f"{absent[0]} has no run")
+            continue
+        parts = []
+        for metric in claim.metrics:
+            test = arms[better].against(arms[worse], metric)
+            figures = "not tested"
+            if test:
+                low, high = test.interval
+                figures = f"{test.difference:+z.3f} [{low:z.3f}, {high:z.3f}]"
+            sides.append(side(test))
+            parts.append(f"{metric_heading(metric)} {figures}")
+        evidence.append(f"{better} minus {worse}: {', '.join(parts)}")
+    varied = all(len(arms[arm].runs) != 1 for pair in claim.beats for arm in pair)
+    if not varied:
+        evidence.append("seeds were not varied")
+    text = "; ".join(dict.fromkeys(evidence))
+    if min(sides) < 0:
+        return Verdict(claim.text, test_set, "contradicted", text, varied)
+    return Verdict(claim.text, test_set, "supported" if min(sides) else "undecided", text, varied)

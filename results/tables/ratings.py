@@ -16,6 +16,7 @@ from medcycle.results import store
 from medcycle.results.recorded.readers import Reader, Run
 from medcycle.results.recorded.sweeps import Sweep, all_sweeps, find_trial
 from medcycle.results.tables import captions
+from medcycle.results.tables.headings import Gloss
 from medcycle.results.tables.table import Cell, Column, Row, Table
 from medcycle.tabular import csv_text, read_table, read_text
 
@@ -153,7 +154,7 @@ def rating_table(sheets: Sequence[Path], key_files: Sequence[Path], stem: str) -
         columns=columns,
         rows=rows,
         name_heading="Metrics",
-        labels={"ratings": "Ratings"},
+        labels={"ratings": Gloss("Ratings")},
         decimals=0,
     )
 

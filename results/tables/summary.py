@@ -218,8 +218,8 @@ def _side_of(measurements: Measurements, seeds: Seeds, control: str) -> int | No
     It uses the paired test. A control without per-report statistics is judged by whether the two
     intervals overlap, which is stricter.
     """
-    if statistics := measurements.control_statistics(seeds.test_set, control):
-        test = seeds.against_control(statistics, [CONTROLS_METRIC]).get(CONTROLS_METRIC)
+    if resampled := measurements.resampled_control(seeds.test_set, control):
+        test = seeds.against_control(resampled, [CONTROLS_METRIC]).get(CONTROLS_METRIC)
         return side(test) if test else None
     ours = seeds.cell(CONTROLS_METRIC)
     stored = measurements.stored_control(seeds.test_set, control)

@@ -7,8 +7,8 @@ from medcycle.errors import examples
 from medcycle.results import store
 from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep, finished
-from medcycle.results.tables import captions, headings
-from medcycle.results.tables.faults import faults_note
+from medcycle.results.tables import captions
+from medcycle.results.tables.headings import Gloss, metric_heading, setting_gloss
 from medcycle.results.tables.measurements import (
     NOT_RANKED,
     Measurements,
@@ -22,6 +22,7 @@ from medcycle.results.tables.summary import best_on_validation, winner_name
 from medcycle.results.tables.table import Column, Difference, Label, Row, Table
 
 TRIALS_SHOWN = 20
+PARETO = Gloss("Pareto", "no other trial is better in every objective")
 
 
 def sweep_tables(measurements: Measurements) -> list[Table]:
@@ -40,19 +41,13 @@ def sweep_tables(measurements: Measurements) -> list[Table]:
     return tables
 
 
-def tested_rows(measurements: Measurements, test_set: str) -> list[Seeds]:
-    """Returns the runs of each arm or finalist on a test set, in the order of the table's rows."""
-    return [measurements.of(arm, test_set, finalist) for arm, finalist in measurements.sweep.rows]
-
-
 def _sweep_table(measurements: Measurements, runs: Sequence[Run], **own: Any) -> Table:
     """Builds a table from `own` and from the fields that all of a sweep's tables share."""
     sweep = measurements.sweep
     shared: dict[str, Any] = {
         "stem": sweep.stem,
         "title": sweep.definition.title,
-        "labels": label_headings(sweep),
-        "meanings": label_meanings(sweep),
+        "labels": label_columns(sweep),
         "caveats": captions.caveats([sweep], runs),
         "provenance": f"{captions.setup(sweep, runs)} {captions.seeds(runs)}",
         "synthetic": sweep.synthetic,
@@ -69,7 +64,7 @@ def _test_table(measurements: Measurements, test_set: str) -> Table:
     definition = sweep.definition
     metrics = list(dict.fromkeys([*definition.metrics, "distinct_share", "copied_share"]))
     columns = [Column(test_set, metric) for metric in metrics]
-    tested = tested_rows(measurements, test_set)
+    tested = measurements.rows(test_set)
     first = next((seeds for seeds in tested if seeds.runs), tested[0])
     rows = []
     for (arm, finalist), seeds in zip(sweep.rows, tested, strict=True):
@@ -130,10 +125,10 @@ def _validation_table(measurements: Measurements) -> Table:
     sweep = measurements.sweep
     wanted = sweep.definition.metrics
     columns = [Column("validation", m) for m in dict.fromkeys([*wanted, "distinct_share"])]
+    by_arm = {arm: finished(sweep.searched(arm)) for arm in sweep.arms}
     rows = []
-    for arm in sweep.arms:
+    for arm, runs in by_arm.items():
         trials = sweep.searched(arm)
-        runs = finished(trials)
         missing = sweep.missing(arm)
         scale = "" if missing else "validation"
         cells = {c: mean_cell(runs, store.CHOSEN + c.metric, scale) for c in columns}
@@ -151,7 +146,7 @@ def _validation_table(measurements: Measurements) -> Table:
         columns=columns,
         rows=rows,
         screen_only=[column for column in columns if column.metric not in wanted],
-        notes=faults_note({arm: finished(sweep.searched(arm)) for arm in sweep.arms}, store.CHOSEN),
+        notes=captions.poor_reports(by_arm, store.CHOSEN),
     )
 
 
@@ -178,19 +173,18 @@ def _ranking_table(measurements: Measurements) -> Table:
             places.append((place, Row(run.name, cells, labels)))
     rows = [row for _, row in sorted(places, key=lambda item: item[0])]
     named = {run.name: run for run in finished(trials)}
-    faults = faults_note({row.name: [named[row.name]] for row in rows}, store.CHOSEN)
+    faults = captions.poor_reports({row.name: [named[row.name]] for row in rows}, store.CHOSEN)
     order = "first, arm by arm in turn" if len(sweep.arms) > 1 else "first"
     return _sweep_table(
         measurements,
         trials,
         caption=(
-            f"Validation scores, best {headings.metric_heading(goals[0])} {order}. "
+            f"Validation scores, best {metric_heading(goals[0])} {order}. "
             "They picked the winner, so they overstate it. Quote the test scores."
         ),
         columns=columns,
         rows=rows,
-        labels=label_headings(sweep) | ({"pareto": "Pareto"} if len(goals) > 1 else {}),
-        meanings=label_meanings(sweep) | {"pareto": "no other trial is better in every objective"},
+        labels=label_columns(sweep) | ({"pareto": PARETO} if len(goals) > 1 else {}),
         notes=_unranked_notes(sweep, trials) + faults,
         screen_only=[column for column in columns if column.metric not in wanted],
         shown=max(TRIALS_SHOWN, len(sweep.arms)),
@@ -210,19 +204,14 @@ def _unranked_notes(sweep: Sweep, trials: Sequence[Run]) -> list[str]:
     return notes + sweep.missing_from_search()
 
 
-def label_meanings(sweep: Sweep) -> dict[str, str]:
-    """Returns the explanation of each column of settings in a sweep's table, by setting."""
+def label_columns(sweep: Sweep) -> dict[str, Gloss]:
+    """Returns the heading and explanation of each column of settings in a sweep's table."""
     definition = sweep.definition
-    ticks = {name: f"a tick if {name} is on" for name in definition.ticks}
-    return ticks | {n: headings.setting_meaning(n) for n in (*definition.rows, *definition.search)}
-
-
-def label_headings(sweep: Sweep) -> dict[str, str]:
-    """Returns the heading of each column of settings in a sweep's table, by setting."""
-    definition = sweep.definition
-    arms = ["arm"] if definition.search and len(sweep.arms) > 1 else []
-    named = {n: headings.setting_heading(n) for n in (*arms, *definition.rows, *definition.search)}
-    return named | {name: text for name, text in definition.ticks.items() if name not in named}
+    columns = {"arm": Gloss("arm")} if definition.search and len(sweep.arms) > 1 else {}
+    columns |= {name: setting_gloss(name) for name in (*definition.rows, *definition.search)}
+    for name, heading in definition.ticks.items():
+        columns.setdefault(name, Gloss(heading, f"a tick if {name} is on"))
+    return columns
 
 
 def _labels(sweep: Sweep, arm: str, runs: Sequence[Run]) -> dict[str, Label]:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from medcycle.model.scoring.defects import RULES
 from medcycle.results.recorded.readers import Run
-from medcycle.results.tables.headings import metric_heading
+from medcycle.results.tables.headings import Gloss, metric_heading
 
 # Metrics with these endings describe the reports or count cases, so no value is best. The shares
 # of defects are the exception.
@@ -46,7 +46,6 @@ class Row:
     n: int | None = None  # how many runs it averages
     notes: Sequence[str] = ()  # its footnotes
     block: str = ""  # a rule separates blocks; that of a control is also its heading
-    unpaired: bool = False
     key: str = ""  # what a table file calls a control
 
 
@@ -85,9 +84,8 @@ class Table:
     columns: Sequence[Column]
     rows: Sequence[Row]
     name_heading: str | None = ""  # None where the labels alone tell the rows apart
-    labels: Mapping[str, str] = field(default_factory=dict)  # key -> heading
+    labels: Mapping[str, Gloss] = field(default_factory=dict)  # the columns of settings
     headings: Mapping[str, str] = field(default_factory=dict)  # by metric, if not the usual ones
-    meanings: Mapping[str, str] = field(default_factory=dict)  # of the labels, by key
     caveats: Sequence[str] = ()  # change what the figures mean, so every format shows them
     notes: Sequence[str] = ()  # for the author, so LaTeX has them as comments
     provenance: str = ""  # how the figures were made
@@ -103,7 +101,7 @@ class Table:
     shown: int | None = None  # only the CSV files hold the rows after these
     side_by_side: bool = False
     ranks_blocks_apart: bool = False
-    underlines_unpaired: bool = False
+    underlines_unpaired: bool = False  # the best of the block "unpaired", not the second best
     differences: Sequence[Difference] = ()
     verdicts: Sequence[Verdict] = ()
 
@@ -146,7 +144,7 @@ def emphasis(table: Table, column: Column) -> tuple[set[int], set[int]]:
             continue
         best = _best(values)
         if table.underlines_unpaired:
-            unpaired = {i: value for i, value in values.items() if table.rows[i].unpaired}
+            unpaired = {i: x for i, x in values.items() if table.rows[i].block == "unpaired"}
             if len(values) > max(1, len(unpaired)):
                 bold |= best
             if len(unpaired) > 1:

@@ -1,5 +1,6 @@
 """A small table with every kind of entry."""
 
+from medcycle.results.tables.headings import Gloss
 from medcycle.results.tables.table import Cell, Column, Row, Table
 
 NASTY = r"=[b]a_b & 5%\input{x}"
@@ -10,7 +11,7 @@ TABLE = Table(
     caption="Synthetic.",
     provenance="Preset tiny.",
     baseline="full",
-    labels={"loss.cm": "L_cm"},
+    labels={"loss.cm": Gloss("L_cm")},
     columns=[B1, METEOR, LIFT],
     rows=[
         Row(

@@ -6,8 +6,7 @@ import pytest
 from medcycle.errors import InputError
 from medcycle.results import store
 from medcycle.results.outputs import WRITERS, own_files
-from medcycle.results.tables.own_tables import NamedSweeps, own_table
-from medcycle.results.tables.table_file import TableFile
+from medcycle.results.tables.own_tables import NamedSweeps, TableFile, own_table
 
 
 @pytest.fixture
