@@ -65,7 +65,7 @@ def write_own_tables(
 def write_page(reader: Reader, names: Sequence[str], to: Path, patient_data: bool) -> bool:
     """Writes the HTML page. Returns True if it holds patients' images or reports."""
     from medcycle.model.data.images.decode import decode
-    from medcycle.results.report.page import build_page
+    from medcycle.results.report import build_page
 
     page, sensitive = build_page(
         _choose(reader, names),

@@ -30,7 +30,7 @@ from medcycle.harness.tracking.sweep_runs import Scored, SweepRuns, cases_csv, c
 from medcycle.harness.trial.messages import BEST, HISTORY, REPORTS, Point, Trial
 from medcycle.model.methods import method_class
 from medcycle.results import store
-from medcycle.results.figures.colours import COLOURS
+from medcycle.results.figures import COLOURS
 
 STATUS = {"finished": "FINISHED", "failed": "FAILED", "stopped": "KILLED"}
 COLOUR = "mlflow.runColor"

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from medcycle.model.labels.schema import OBSERVATIONS
 from medcycle.model.scoring.clinical import OBSERVATION_KEYS
 from medcycle.results import store
-from medcycle.results.figures.colours import COLOURS, GREY
+from medcycle.results.figures import COLOURS, GREY
 from medcycle.results.figures.plots import Plot, drawing
 from medcycle.results.figures.search import draw_search
 from medcycle.results.recorded.readers import Run

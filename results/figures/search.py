@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from medcycle.model.scoring.corpus import Floats
 from medcycle.results import store
-from medcycle.results.figures.colours import COLOURS, GREY
+from medcycle.results.figures import COLOURS, GREY
 from medcycle.results.figures.plots import Plot, drawing
 from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep, file_stem
@@ -77,9 +77,9 @@ def draw_search(plots: list[Plot], sweep: Sweep, arm: str, winner: str) -> None:
     won = [run for run in runs if run.name == winner]
     with figure("history", "Search history", len(goals)) as panels:
         for axes, goal in zip(panels, goals, strict=True):
-            _draw_history(axes, sorted(runs, key=_number), stopped, goal, sign(goal))
+            _draw_history(axes, sorted(runs, key=lambda run: run.number), stopped, goal, sign(goal))
             for run in won:
-                _star(axes, _number(run), run.validation[goal], winner)
+                _star(axes, run.number, run.validation[goal], winner)
 
     settings = [sweep.drawn(run) for run in runs]
     dimensions = {
@@ -143,11 +143,6 @@ def importances(
     return dict(sorted(shares.items(), key=lambda item: (-item[1], item[0])))
 
 
-def _number(run: Run) -> int:
-    """Returns a trial's number within its sweep."""
-    return int(run.tags[store.NUMBER])
-
-
 def _star(axes: Axes, x: ArrayLike, y: ArrayLike, winner: str) -> None:
     """Marks the winning trial with a star."""
     axes.plot(x, y, "*-", c="black", mfc="gold", ms=11, lw=2, label=f"winner: {winner}")
@@ -157,13 +152,13 @@ def _draw_history(
     axes: Axes, runs: Sequence[Run], stopped: Sequence[Run], goal: str, sign: int
 ) -> None:
     """Plots each trial's score by its number, the best so far, and the trials stopped early."""
-    numbers = [_number(run) for run in runs]
+    numbers = [run.number for run in runs]
     values = [run.validation[goal] for run in runs]
     axes.plot(numbers, values, ".", c=COLOURS[0], label="finished trial")
     best = list(accumulate(values, max if sign > 0 else min))
     axes.step(numbers, best, where="post", c=COLOURS[1], label="best so far")
     if stopped:
-        ticks = list(map(_number, stopped)), [0.02] * len(stopped)
+        ticks = [run.number for run in stopped], [0.02] * len(stopped)
         axes.plot(*ticks, "|", c=GREY, transform=axes.get_xaxis_transform(), label="stopped early")
     axes.set(xlabel="trial", ylabel=f"validation {goal}")
     axes.locator_params(axis="x", integer=True)
@@ -211,5 +206,5 @@ def _draw_front(
     best = zip(*sorted(points[run] for run in front), strict=True)
     axes.plot(*best, "o-" if joined else "o", c=COLOURS[1], ms=4, label="on the front")
     for run in front if len(front) <= NUMBERED else ():
-        axes.annotate(str(_number(run)), points[run], (4, 4), textcoords="offset points")
+        axes.annotate(str(run.number), points[run], (4, 4), textcoords="offset points")
     axes.set(xlabel=f"validation {x}", ylabel=f"validation {y}")

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from medcycle.results.formats.fitting import Ruler, blocks
-from medcycle.results.formats.layout import Printed, lay_out
+from medcycle.results.formats.layout import Printed, Ruler, blocks, lay_out
 from medcycle.results.tables.headings import set_name
 from medcycle.results.tables.table import Table
 

@@ -6,16 +6,15 @@ columns, and one that is too long goes on in further floats.
 
 import re
 import textwrap
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import zip_longest
 from math import ceil
+from string import ascii_lowercase, digits
 
-from medcycle.results.formats import latex_text
-from medcycle.results.formats.fitting import Ruler, blocks
-from medcycle.results.formats.latex_text import escaped
-from medcycle.results.formats.layout import Grid, Line, Printed, lay_out
+from medcycle.results.formats.layout import DASH, TICK, Grid, Line, Printed, Ruler, blocks, lay_out
 from medcycle.results.tables.headings import set_name
 from medcycle.results.tables.table import Table
 
@@ -56,7 +55,8 @@ def latex(table: Table, *, page: str = "", label: str = "", tabular: bool = Fals
         return _floats(parts, on, table.titled_caption, label)
 
     wide, narrow = (laid_out(PAGES[page or name]) for name in ("acl", "lncs"))
-    if _is_one_layout(wide, narrow):
+    # On the narrow page, which has one column, table* is the same as table.
+    if narrow in (wide, [line.replace("{table*}", "{table}") for line in wide]):
         return "\n".join(lines + wide) + "\n"
     choice = rf"\ifdim\textwidth<{PAGES['acl'].width:.0f}pt % a narrow page, such as LNCS's"
     return "\n".join([*lines, choice, *narrow, r"\else % a wide page", *wide, r"\fi"]) + "\n"
@@ -67,11 +67,6 @@ def document(tables: Sequence[Table]) -> str:
     head = [r"\documentclass{article}", r"\usepackage[margin=15mm]{geometry}", PACKAGES]
     body = "".join(latex(table, page="acl") + "\\clearpage\n" for table in tables)
     return "\n".join([*head, r"\begin{document}", body + r"\end{document}"]) + "\n"
-
-
-def _is_one_layout(wide: list[str], narrow: list[str]) -> bool:
-    """Returns whether the wide layout also serves the narrow page, where table* equals table."""
-    return [line.replace("{table*}", "{table}") for line in wide] == narrow or wide == narrow
 
 
 def _comments(table: Table, grid: Grid, with_legend: bool) -> Iterator[str]:
@@ -98,9 +93,9 @@ def _floats(parts: list[Grid], page: Page, caption: str, label: str) -> list[str
     """
     notes = [" ".join(parts[0].legend.values()), " ".join(parts[0].footnotes)]
     notes = [note for note in notes if note]
-    widest = max(*map(_RULER.width, parts), latex_text.width(f"Table 10: {caption}") * 0.53)
+    widest = max(*map(_RULER.width, parts), _text_width(f"Table 10: {caption}") * 0.53)
     kind, room = ("table", page.column) if widest <= page.column else ("table*", page.width)
-    caption_lines, *note_lines = (ceil(latex_text.width(x) * 1.1 / room) for x in (caption, *notes))
+    caption_lines, *note_lines = (ceil(_text_width(x) * 1.1 / room) for x in (caption, *notes))
     height = page.lines - caption_lines
     floats = _shared_out(parts, height - min(sum(note_lines), height // 4))
     if sum(map(_height, floats[-1])) + sum(note_lines) > height:
@@ -126,7 +121,7 @@ def _floats(parts: list[Grid], page: Page, caption: str, label: str) -> list[str
 def _paragraph(text: str) -> str:
     """Escapes running text for LaTeX, and lets a very long word, such as a path, be broken."""
     words = (_wrapped(word, NAME_LETTERS) for word in text.split())
-    return " ".join(r"\allowbreak{}".join(map(escaped, parts)) for parts in words)
+    return " ".join(r"\allowbreak{}".join(map(_escaped, parts)) for parts in words)
 
 
 def _shared_out(parts: list[Grid], room: int) -> list[list[list[str]]]:
@@ -166,7 +161,9 @@ def _tabular(grid: Grid, shown: Sequence[Line]) -> list[str]:
         if own := [line for line in section.lines if any(line is other for other in shown)]:
             lines.append(r"\midrule")
             if section.title:
-                lines.append(_row([_spanning(len(columns), rf"\emph{{{escaped(section.title)}}}")]))
+                lines.append(
+                    _row([_spanning(len(columns), rf"\emph{{{_escaped(section.title)}}}")])
+                )
             lines += [text for line in own for text in _lines(grid, line)]
     return [*lines, r"\bottomrule", r"\end{tabular}"]
 
@@ -179,7 +176,7 @@ def _head(grid: Grid) -> list[str]:
     rules = ""
     column = 1
     for group in grid.groups():
-        groups.append(rf"\multicolumn{{{group.span}}}{{c}}{{{escaped(group.text)}}}")
+        groups.append(rf"\multicolumn{{{group.span}}}{{c}}{{{_escaped(group.text)}}}")
         if group.text:
             rules += rf"\cmidrule(l){{{column}-{column + group.span - 1}}}"
         column += group.span
@@ -189,7 +186,7 @@ def _head(grid: Grid) -> list[str]:
 def _symbol(text: str) -> str:
     """Sets a name such as L_cm as a symbol with a subscript, and escapes any other text."""
     match = re.fullmatch("([A-Z])_([A-Za-z]+)", text)
-    return rf"${match[1]}_{{\mathrm{{{match[2]}}}}}$" if match else escaped(text)
+    return rf"${match[1]}_{{\mathrm{{{match[2]}}}}}$" if match else _escaped(text)
 
 
 def _lines(grid: Grid, line: Line) -> Iterator[str]:
@@ -206,7 +203,6 @@ def _lines(grid: Grid, line: Line) -> Iterator[str]:
 
 
 def _row(cells: Sequence[str]) -> str:
-    """Joins cells into one line of a tabular."""
     return " & ".join(cells) + r" \\"
 
 
@@ -219,7 +215,7 @@ def _cell_lines(entry: Printed) -> list[str]:
     """Returns a cell's lines in LaTeX: wrapped text, or a figure with its interval below it."""
     if not entry.number:
         lines = (line.split() for line in _between_words(entry.text, entry.letters))
-        return [" ".join((_symbol if w[:2] == "L_" else escaped)(w) for w in x) for x in lines]
+        return [" ".join((_symbol if w[:2] == "L_" else _escaped)(w) for w in x) for x in lines]
     text = re.sub("^-", "$-$", entry.text)
     if entry.bold:
         text = rf"\textbf{{{text}}}"
@@ -237,7 +233,7 @@ def _wrapped(text: str, letters: int) -> list[str]:
     """Wraps text to lines of `letters` characters, or fewer where they are wide in print."""
     while letters > 1:
         lines = textwrap.wrap(" ".join(text.split()), letters, break_on_hyphens=False) or [""]
-        if max(map(latex_text.width, lines)) <= 5 * NAME_LETTERS:
+        if max(map(_text_width, lines)) <= 5 * NAME_LETTERS:
             return lines
         letters -= 1
     return list(text)
@@ -252,18 +248,100 @@ def _between_words(text: str, letters: int = HEADING_LETTERS) -> list[str]:
 def _entry_width(entry: Printed) -> float:
     """Estimates a cell's width in points."""
     if not entry.number:
-        return max(map(latex_text.width, _between_words(entry.text, entry.letters)))
+        return max(map(_text_width, _between_words(entry.text, entry.letters)))
     text, interval = (figures.replace("-", "+") for figures in (entry.text, entry.interval))
     tail = "*" if entry.separated else ""
     if entry.spread:
         tail += f"±{entry.spread}"
-    mean = latex_text.width(text) * (1.15 if entry.bold else 1) + latex_text.width(tail)
-    return max(mean, latex_text.width(interval) - 1.5)
+    mean = _text_width(text) * (1.15 if entry.bold else 1) + _text_width(tail)
+    return max(mean, _text_width(interval) - 1.5)
+
+
+# Single characters: how they are escaped, and about how wide they are.
+
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi"
+_GREEK += " o pi rho varsigma sigma tau upsilon phi chi psi omega"
+_SPECIAL = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",
+    "`": r"{`}",
+    "“": "``",
+    "”": "''",
+    "\N{EM DASH}": "---",
+    "\N{LEFT SINGLE QUOTATION MARK}": "{`}",
+    "\N{RIGHT SINGLE QUOTATION MARK}": "'",
+    # At the start of a row, the line break before it would take these as its own arguments.
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "-": "-{}",  # before another, with which it would form a dash
+    TICK: r"\checkmark{}",
+    "✗": r"$\times$",
+    DASH: "--",
+    "±": r"$\pm$",
+    "²": "$^2$",
+    **{chr(ord("₀") + digit): f"$_{digit}$" for digit in range(10)},
+    **{
+        letter: f"$\\{unicodedata.name(letter).split()[-1].title().replace('Lamda', 'Lambda')}$"
+        for letter in "ΓΔΘΛΞΠΣΥΦΨΩ"
+    },
+    **{
+        chr(ord("\N{GREEK SMALL LETTER ALPHA}") + i): f"$\\{name}$" if name != "o" else name
+        for i, name in enumerate(_GREEK.split())
+    },
+}
+_ACCENTS = "\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327"  # those that every LaTeX font has
+_WIDEST = 7.7  # but for the few below
+_WIDTHS = {
+    **dict.fromkeys(ascii_lowercase, 5.15),
+    **dict.fromkeys(digits + "acegoz/*" + DASH, 4.65),
+    **dict.fromkeys("rst()I", 3.65),
+    **dict.fromkeys("fj -", 3.1),
+    **dict.fromkeys("il.,:;[]", 2.6),
+    **dict.fromkeys("BCEFLPRSTZw", 6.8),
+    **dict.fromkeys("MW\N{EM DASH}", 9.5),
+    "m": _WIDEST,
+}
+
+
+def _escaped(text: str) -> str:
+    """Escapes text so that LaTeX prints it as it reads, on one line.
+
+    A character that pdfLaTeX cannot set is printed as its code, such as [U+80BA].
+    """
+    line = unicodedata.normalize("NFC", " ".join(text.split()))
+    return re.sub(r"[^A-Za-z0-9 .,-]|-(?=-)", lambda match: _character(match[0]), line)
+
+
+def _character(character: str) -> str:
+    """Returns the LaTeX for one character."""
+    if character in _SPECIAL:
+        return _SPECIAL[character]
+    base, *accents = list(unicodedata.normalize("NFD", character))
+    accented = ord(character) < 0x180 and len(accents) == 1 and accents[0] in _ACCENTS
+    if " " <= character <= "~" or character in "ßæÆøØ" or (accented and base.isascii()):
+        return character
+    return f"{{[}}U+{ord(character):04X}{{]}}"
+
+
+def _text_width(text: str) -> float:
+    """Estimates the printed width of a text in points.
+
+    It assumes 9 pt Computer Modern, which is wider than Times and most other text fonts.
+    """
+    shown = (c if c in _SPECIAL else _character(c).replace("{[}", "[") for c in text)
+    return sum(_WIDTHS.get(character, _WIDEST) for part in shown for character in part)
 
 
 _RULER = Ruler(
     entry=lru_cache(maxsize=4096)(_entry_width),
-    heading=lambda heading: max(map(latex_text.width, _between_words(heading.text))),
-    text=lambda text: latex_text.width(text) + COLUMN_GAP * bool(text),
+    heading=lambda heading: max(map(_text_width, _between_words(heading.text))),
+    text=lambda text: _text_width(text) + COLUMN_GAP * bool(text),
     gap=COLUMN_GAP,
 )

@@ -114,32 +114,32 @@ def markdown(table: Table) -> str:
     """Renders a table as Markdown, with its caption, notes and verdicts."""
     grid = lay_out(table)
     lines = [
-        [markdown_text(heading) for heading in grid.flat_headings()],
+        [_escaped(heading) for heading in grid.flat_headings()],
         [":--", *[":-:"] * (len(grid.headings) - 1)],
     ]
     for section in grid.sections:
         if section.title:
-            lines.append([f"*{markdown_text(section.title)}*", *[""] * (len(grid.headings) - 1)])
+            lines.append([f"*{_escaped(section.title)}*", *[""] * (len(grid.headings) - 1)])
         lines += [list(map(_markdown_entry, line.entries)) for line in section.lines]
     groups = [group.text for group in grid.groups() if group.text]
     scored_on = f"Scored on {groups[0]}. " if len(groups) == 1 else ""
     claims = [
-        f"- {markdown_text(f'{v.claim}, on {set_name(v.test_set)}')}: **{v.verdict}** "
-        f"({markdown_text(v.evidence)})"
+        f"- {_escaped(f'{v.claim}, on {set_name(v.test_set)}')}: **{v.verdict}** "
+        f"({_escaped(v.evidence)})"
         for v in table.verdicts
     ]
     key = dict.fromkeys(f"{h.text}: {h.meaning}." for h in grid.headings if h.meaning)
     paragraphs = [
-        f"## {markdown_text(table.title)}",
+        f"## {_escaped(table.title)}",
         "\n".join(f"| {' | '.join(line)} |" for line in lines),
-        markdown_text(scored_on + " ".join([table.caption, *grid.legend.values()])),
-        *map(markdown_text, [*grid.footnotes, *table.notes, " ".join(key), table.provenance]),
+        _escaped(scored_on + " ".join([table.caption, *grid.legend.values()])),
+        *map(_escaped, [*grid.footnotes, *table.notes, " ".join(key), table.provenance]),
         "\n".join(claims),
     ]
     return "\n\n".join(filter(None, paragraphs)) + "\n"
 
 
-def markdown_text(text: str) -> str:
+def _escaped(text: str) -> str:
     """Escapes text so that Markdown shows it as it is, on one line.
 
     An underscore inside a word is never emphasis, so it is left alone and names stay readable.
@@ -151,7 +151,7 @@ def markdown_text(text: str) -> str:
 
 def _markdown_entry(entry: Printed) -> str:
     """Renders one cell as Markdown, with its emphasis, star, spread and interval."""
-    text = entry.text if entry.number else markdown_text(entry.text)
+    text = entry.text if entry.number else _escaped(entry.text)
     if entry.bold:
         text = f"**{text}**"
     if entry.underlined:

@@ -11,8 +11,7 @@ from itertools import zip_longest
 from rich.cells import cell_len, chop_cells
 from rich.text import Text
 
-from medcycle.results.formats.fitting import Ruler, blocks
-from medcycle.results.formats.layout import Grid, Heading, Printed, lay_out
+from medcycle.results.formats.layout import Grid, Heading, Printed, Ruler, blocks, lay_out
 from medcycle.results.tables.headings import EXPLAINED, METRICS, SETTINGS
 from medcycle.results.tables.table import Table
 

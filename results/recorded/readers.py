@@ -39,6 +39,11 @@ class Run:
     metrics: Mapping[str, float]  # the last value of each, where that is finite
 
     @property
+    def number(self) -> int:
+        """A trial's number within its sweep."""
+        return int(self.tags[store.NUMBER])
+
+    @property
     def settings(self) -> dict[str, str]:
         """The run's parameters. A search's own run also gets the searched settings' defaults."""
         return {**json.loads(self.tags.get(store.SEARCHED_DEFAULTS, "{}")), **self.params}

@@ -55,7 +55,7 @@ class Sweep:
         children = self.reader.runs(store.PARENT, self.run.id)
         # A run is made in one call and gets its settings in the next, which may be yet to come.
         trials = [run for run in children if run.tags.get(store.KIND) == "trial" and run.params]
-        return sorted(trials, key=lambda run: int(run.tags[store.NUMBER]))
+        return sorted(trials, key=lambda run: run.number)
 
     @cached_property
     def deleted(self) -> list[Run]:
@@ -87,7 +87,7 @@ class Sweep:
         notes = []
         if names := [run.name for run in self.deleted if self._role(run) == "search"]:
             notes.append(f"Deleted in MLflow, so not ranked: {examples(names)}.")
-        numbers = {int(run.tags[store.NUMBER]) for run in (*self.trials, *self.deleted)}
+        numbers = {run.number for run in (*self.trials, *self.deleted)}
         gaps = set(range(max(numbers, default=0))) - numbers
         if gaps and self.ran_to_its_end:
             notes.append(f"The store lacks {len(gaps)} of the sweep's trials.")
@@ -248,7 +248,6 @@ def checkpoint_of(reader: Reader, run: Run) -> Iterator[Path]:
 
 
 def finished(runs: Sequence[Run]) -> list[Run]:
-    """Returns the runs whose status is FINISHED."""
     return [run for run in runs if run.status == "FINISHED"]
 
 

@@ -28,7 +28,7 @@ SCRIPT = "<script>alert(1)</script>"
 WITHOUT_TORCH = """
 import sys
 sys.modules.update(torch=None, torchvision=None, ray=None)
-import medcycle.harness.showing.ui, medcycle.model.data.images.decode, medcycle.results.report.page
+import medcycle.harness.showing.ui, medcycle.model.data.images.decode, medcycle.results.report
 from medcycle.harness.cli import main
 main(sys.argv[1:])
 """

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from medcycle.results import store
 from medcycle.results.formats import latex
-from medcycle.results.formats.fitting import Ruler, blocks
-from medcycle.results.formats.layout import lay_out
+from medcycle.results.formats.layout import Ruler, blocks, lay_out
 from medcycle.results.tables.table import Cell, Column, Row
 from tests.invented_runs import InventedStore
 from tests.results.formats.example import B1, NASTY, TABLE
