@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from medcycle.model.scoring.controls import shuffled_image_warning
 from medcycle.model.scoring.defects import DEFECTS_VERSION
 from medcycle.model.scoring.intervals import intervals
 from medcycle.model.scoring.scorer import Scores
@@ -15,9 +14,14 @@ def scorecard(scores: Scores) -> dict[str, Any]:
 
     `score --json` prints it, and a run keeps it as scores.json.
     """
+    bounds = intervals(scores.statistics)
     warnings = list(scores.warnings)
-    if warning := shuffled_image_warning(scores.statistics):
-        warnings.append(warning)
+    # The lift is the margin over all shuffles, so no single shuffle's luck decides.
+    if "findings_lift" not in bounds or bounds["findings_lift"][0] <= 0:
+        warnings.append(
+            "The model does not beat its shuffled-image control (findings_lift is not above 0 at "
+            "95%), so these scores do not show that it uses the image."
+        )
     return {
         "format": FORMAT,
         "reports": len(scores.statistics),
@@ -26,6 +30,6 @@ def scorecard(scores: Scores) -> dict[str, Any]:
         "sacrebleu_signature": scores.sacrebleu_signature,
         "defect_rules": DEFECTS_VERSION,
         "metrics": scores.metrics,
-        "intervals": intervals(scores.statistics),
+        "intervals": bounds,
         "warnings": warnings,
     }

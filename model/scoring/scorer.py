@@ -124,6 +124,7 @@ class Scorer:
     ) -> None:
         self.conventions = conventions or Conventions()
         self._labeller = load_labeller(self.conventions.labeller)
+        self._stated = UNCERTAIN_POLICIES[self.conventions.uncertain]
         self._meteor = Meteor() if meteor is True else meteor or None
         self._added = additions("metric")
         self._meteor_warning: str | None = None
@@ -264,16 +265,15 @@ class Scorer:
     def remember_labels(self, references: Sequence[str], cache: Path) -> None:
         """Loads the references' labels from the cache on disk, or computes and stores them."""
         labels = remembered_labels(self._labeller, references, cache)
-        stated = UNCERTAIN_POLICIES[self.conventions.uncertain]
-        self._labels.update(zip(references, np.isin(labels, stated), strict=True))
+        self._labels.update(zip(references, np.isin(labels, self._stated), strict=True))
 
     def observations(self, reports: Sequence[str]) -> Flags:
         """Returns which observations each report counts as stating, as [N, 14] flags."""
         if len(self._labels) > _CACHED_REPORTS:
             self._labels.clear()
         if new := [text for text in dict.fromkeys(reports) if text not in self._labels]:
-            stated = UNCERTAIN_POLICIES[self.conventions.uncertain]
-            self._labels.update(zip(new, np.isin(self._labeller.label(new), stated), strict=True))
+            labels = self._labeller.label(new)
+            self._labels.update(zip(new, np.isin(labels, self._stated), strict=True))
         return np.array([self._labels[text] for text in reports])
 
     def readable(self, reports: Sequence[str]) -> Flags:

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from medcycle.errors import InputError
 from medcycle.model.scoring import controls
 from medcycle.model.scoring.cleaning import clean_report
-from medcycle.model.scoring.constant_reports import constant_language_scores
+from medcycle.model.scoring.scorecard import scorecard
 from medcycle.model.scoring.scorer import Scorer
 
 TEXTS = st.lists(st.sampled_from(["a", "b", "c", "d."]), max_size=12).map(" ".join)
@@ -16,7 +16,7 @@ TEXTS = st.lists(st.sampled_from(["a", "b", "c", "d."]), max_size=12).map(" ".jo
 def test_the_search_scores_as_the_scorer_does(
     scorer: Scorer, candidate: str, references: list[str]
 ) -> None:
-    found = constant_language_scores(
+    found = controls.constant_language_scores(
         [clean_report(candidate)], scorer.scored_references(references)
     )
     expected = scorer.score([candidate] * len(references), references).metrics
@@ -61,25 +61,31 @@ def test_the_shortlist_keeps_templates_and_long_abnormal_reports(
     assert (best["bleu_4"], best["findings_f1"]) == (template, abnormal)
 
 
-def test_random_and_shuffled_reports_are_seeded(training: list[str]) -> None:
-    drawn = controls.random_reports([*training, ""], 100, seed=1)
-    assert len(drawn) == 100 and set(drawn) <= set(training)
-    assert (
-        drawn == controls.random_reports(training, 100, 1) != controls.random_reports(training, 100)
-    )
-    shuffled = controls.shuffled_reports(training, seed=1)
-    assert sorted(shuffled) == sorted(training)
-    assert shuffled == controls.shuffled_reports(training, seed=1) != training
+def test_random_reports_are_seeded(training: list[str]) -> None:
+    drawn = controls.random_reports([*training, ""], 100)
+    assert len(drawn) == 100 and set(drawn) <= set(training) and len(set(drawn)) > 1
+    assert drawn == controls.random_reports(training, 100)
     with pytest.raises(InputError, match="none has any text"):
         controls.random_reports([" "], 3)
+
+
+def test_the_shuffle_is_seeded_and_keeps_every_report(
+    scorer: Scorer, references: list[str]
+) -> None:
+    own = scorer.score(references, references).metrics
+    shuffled = controls.score_shuffled(scorer, references, references).metrics
+    assert shuffled == controls.score_shuffled(scorer, references, references).metrics
+    assert shuffled["findings_f1"] < 0.6
+    for name in ("distinct_share", *(name for name in own if name.endswith("_predicted"))):
+        assert shuffled[name] == own[name]
 
 
 def test_only_a_model_that_uses_the_image_beats_the_shuffle(
     scorer: Scorer, predictions: list[str], references: list[str]
 ) -> None:
-    assert controls.shuffled_image_warning(scorer.statistics(references, references)) is None
-    shuffled = controls.score_shuffled(scorer, references, references)
-    assert shuffled.metrics["findings_f1"] < 0.6
-    for blind in (predictions, ["Cardiomegaly."] * 40):
-        warning = controls.shuffled_image_warning(scorer.statistics(blind, references))
-        assert warning is not None and "does not beat its shuffled-image control" in warning
+    def is_warned(reports: list[str]) -> bool:
+        warnings = scorecard(scorer.score(reports, references))["warnings"]
+        return any("does not beat its shuffled-image control" in text for text in warnings)
+
+    assert not is_warned(references)
+    assert is_warned(predictions) and is_warned(["Cardiomegaly."] * 40)
