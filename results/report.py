@@ -85,7 +85,7 @@ def build_page(
             return None
         content = io.BytesIO()
         Image.fromarray(pixels).save(content, "PNG")
-        return _inline(content.getvalue())
+        return _data_uri(content.getvalue())
 
     galleries = [_galleries(one, patient_data) for one in sweeps]
     sections = [
@@ -95,7 +95,7 @@ def build_page(
             "summary": summary(one),
             "tables": sweep_tables(one),
             "plots": [
-                (p.title, _inline(p.render("png"))) for p in sweep_plots(one) if not p.is_blank
+                (p.title, _data_uri(p.render("png"))) for p in sweep_plots(one) if not p.is_blank
             ],
             "galleries": own,
         }
@@ -206,6 +206,5 @@ def _marked_sentences(
     return found
 
 
-def _inline(png: bytes) -> str:
-    """Returns a PNG image as a data URI."""
+def _data_uri(png: bytes) -> str:
     return f"data:image/png;base64,{base64.b64encode(png).decode()}"

@@ -79,7 +79,7 @@ def draw_search(plots: list[Plot], sweep: Sweep, arm: str, winner: str) -> None:
         for axes, goal in zip(panels, goals, strict=True):
             _draw_history(axes, sorted(runs, key=lambda run: run.number), stopped, goal, sign(goal))
             for run in won:
-                _star(axes, run.number, run.validation[goal], winner)
+                _mark_winner(axes, run.number, run.validation[goal], winner)
 
     settings = [sweep.drawn(run) for run in runs]
     dimensions = {
@@ -99,7 +99,7 @@ def draw_search(plots: list[Plot], sweep: Sweep, arm: str, winner: str) -> None:
         with figure("parallel", "Parallel coordinates of the finished trials") as (axes,):
             _draw_coordinates(axes, dimensions, places, scores[goals[0]], goals[0])
             for run in won:
-                _star(axes, range(len(dimensions)), places[runs.index(run)], winner)
+                _mark_winner(axes, range(len(dimensions)), places[runs.index(run)], winner)
 
     title = "Pareto front"
     if len(goals) == 1:  # it then shows what the objective costs in the other protocol's
@@ -111,7 +111,7 @@ def draw_search(plots: list[Plot], sweep: Sweep, arm: str, winner: str) -> None:
         for axes, (x, y) in zip(panels, pairs, strict=True):
             _draw_front(axes, runs, front, x, y, joined=len(pairs) == 1)
             for run in won:
-                _star(axes, run.validation[x], run.validation[y], winner)
+                _mark_winner(axes, run.validation[x], run.validation[y], winner)
 
 
 def importances(
@@ -143,8 +143,7 @@ def importances(
     return dict(sorted(shares.items(), key=lambda item: (-item[1], item[0])))
 
 
-def _star(axes: Axes, x: ArrayLike, y: ArrayLike, winner: str) -> None:
-    """Marks the winning trial with a star."""
+def _mark_winner(axes: Axes, x: ArrayLike, y: ArrayLike, winner: str) -> None:
     axes.plot(x, y, "*-", c="black", mfc="gold", ms=11, lw=2, label=f"winner: {winner}")
 
 

@@ -292,7 +292,6 @@ class Ruler:
         return widths
 
     def width(self, grid: Grid) -> float:
-        """Returns the width of the whole grid, gaps included."""
         return sum(self.columns(grid)) + self.gap * (len(grid.headings) - 1)
 
 

@@ -10,8 +10,8 @@ from medcycle.results.recorded.sweeps import Sweep
 
 PAPERS_LABELLER = "|labeller:file-chexpert-"  # in a signature: the CheXpert labeller's output
 INCOMPLETE = "The sweep is incomplete."
-# A row's reports are poor from this share of a defect, or below this normal recall.
-BAD_SHARE, FAIR_NORMAL_RECALL = 0.02, 0.7
+BAD_SHARE = 0.02  # a row's reports are poor if this many have one defect
+FAIR_NORMAL_RECALL = 0.7  # or if its normal recall is below this
 POOR_ROWS_NAMED = 5
 DEFECT_WORDS = {
     "contradiction_share": "contradictory",

@@ -85,7 +85,6 @@ class TableFile(YamlSection):
     @field_validator("page", mode="before")
     @classmethod
     def _any_case(cls, given: object) -> str:
-        """Accepts the page's name in any letter case."""
         return str(given or "").lower()
 
     @model_validator(mode="after")

@@ -107,7 +107,6 @@ class Table:
 
     @property
     def titled_caption(self) -> str:
-        """The title followed by the caption."""
         stop = "" if self.title.endswith((".", "?", "!")) else "."
         return f"{self.title}{stop} {self.caption}" if self.caption else self.title
 
