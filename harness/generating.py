@@ -24,10 +24,8 @@ from medcycle.model.decoding.decoder import Written
 from medcycle.model.progress import tracked
 from medcycle.model.reporter import NOTICE, Pixels, Reporter
 from medcycle.results import store
-from medcycle.results.recorded.sweeps import checkpoint_of
-from medcycle.results.recorded.sweeps import find_trial
-from medcycle.results.recorded.sweeps import find_trials
 from medcycle.results.recorded.readers import Reader
+from medcycle.results.recorded.sweeps import checkpoint_of, find_trial, find_trials
 from medcycle.tabular import csv_text, read_text
 
 URIS = ("runs:/", "models:/")

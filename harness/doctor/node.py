@@ -29,8 +29,7 @@ from medcycle.model.data.streams import read
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.devices import default_device, uses_bf16
 from medcycle.model.networks.pretrained import weights_file
-from medcycle.model.training.acceleration import CURE
-from medcycle.model.training.acceleration import compile_fault
+from medcycle.model.training.acceleration import CURE, compile_fault
 from medcycle.results.store import without_password
 
 SAMPLED_IMAGES = 512

@@ -22,8 +22,7 @@ from medcycle.harness.plan.space import (
     load_space,
 )
 from medcycle.harness.trial.protocol import selection_metric
-from medcycle.model.config.trial import SWEEP_SETTINGS
-from medcycle.model.config.trial import TrialConfig
+from medcycle.model.config.trial import SWEEP_SETTINGS, TrialConfig
 from medcycle.model.data.corpus.parts import Corpus
 from medcycle.model.data.corpus.selection import Selection, Unreadable, missing_data, select
 from medcycle.model.methods import build_config, method_names

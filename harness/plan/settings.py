@@ -6,7 +6,6 @@ from pathlib import Path
 
 from medcycle.errors import InputError, unknown_name
 from medcycle.harness.plan.request import dotted, find_yaml
-from medcycle.model.config.trial import DataSettings
 from medcycle.model.config.settings import Value
 from medcycle.model.config.trial import NO_WEIGHTS, DataSettings, TrialConfig
 from medcycle.model.files import steady_digest

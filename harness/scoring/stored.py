@@ -10,8 +10,7 @@ from medcycle.harness.disk.record import Record
 from medcycle.harness.plan.data_flags import Sources, cache_folder, read_corpus
 from medcycle.harness.tracking.sweep_runs import Scored
 from medcycle.model.checkpoints import FILE
-from medcycle.model.config.trial import DataSettings
-from medcycle.model.config.trial import TrialConfig
+from medcycle.model.config.trial import DataSettings, TrialConfig
 from medcycle.model.data.corpus.parts import Case, Corpus, EvaluationSet
 from medcycle.model.data.corpus.selection import (
     select,

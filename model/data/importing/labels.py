@@ -13,6 +13,7 @@ from medcycle.model.data.importing import ImportLog
 from medcycle.model.data.importing.tables import KEYS, read_sheets
 from medcycle.model.data.readers import cells, own
 from medcycle.model.data.readers.own import NOT_LABELS, label_flags, own_labels
+from medcycle.model.labels.label_file import label_table
 from medcycle.model.labels.schema import OBSERVATIONS, Labeller
 from medcycle.model.progress import tracked
 from medcycle.tabular import column_key
