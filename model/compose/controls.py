@@ -27,7 +27,10 @@ class ImageControls:
     """
 
     def __init__(self, data: Prepared, image: ImageSettings, cache: Path) -> None:
-        """Fits both controls. `data` needs image labels, and `cache` keeps the reports' labels."""
+        """Fits the linear classifier and the nearest-neighbour search on the training images.
+
+        `data` needs image labels, and `cache` keeps the reports' labels.
+        """
         self._data = data
         self._image = image
         backbone = None

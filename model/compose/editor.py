@@ -167,7 +167,7 @@ def _plural(text: str) -> str:
 
 
 def _fit(frame: str, details: Mapping[str, str]) -> int:
-    """Counts the details that the frame has a slot for."""
+    """Counts how many of a finding's details (side, site, size) a sentence template can state."""
     size = details.get("size")
     as_adjective = "{grade}" in frame and bool(size)
     as_adverb = "{gradely}" in frame and size in lexicon().adverbs
@@ -230,5 +230,5 @@ def content(text: str) -> frozenset[str]:
 
 
 def _tokens(text: str) -> list[str]:
-    """Splits a text into words and punctuation marks, without any slots."""
+    """Splits a text into words and punctuation marks, and drops placeholders such as {side}."""
     return re.findall(r"\w+|[^\s\w,-]", re.sub(r"\{\w+\}", " ", text))

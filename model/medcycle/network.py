@@ -184,7 +184,7 @@ class MedCycle(DecoderMethod):
         return {"language": self.decoder.loss(all_real(blank), batch["targets"])}
 
     def learn(self, prepared: Any, validate: Validate, state: LoopState) -> Iterator[Progress]:
-        """Fits any linear classifier of cues, and then trains through the stages."""
+        """Trains the stages in turn. If a linear classifier chooses the findings, fits it first."""
         if self.config.has_linear_cues and not state.step:
             self.linear_cues.fit(self._data, self.backbone)
         return super().learn(prepared, validate, state)
