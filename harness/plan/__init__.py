@@ -1,1 +1,4 @@
-"""From flags and a search space to checked settings, data and hardware."""
+"""From flags and a search space to checked settings, data and hardware.
+
+Start at `plan.make_plan`.
+"""

@@ -11,7 +11,13 @@ from medcycle.harness.hardware import Hardware, detect
 from medcycle.harness.plan.data_flags import Sources, cache_folder, read_corpus
 from medcycle.harness.plan.ranges import Ranges
 from medcycle.harness.plan.request import Request
-from medcycle.harness.plan.settings import Changes, Layers, parse_assignments, settings_in
+from medcycle.harness.plan.settings import (
+    Changes,
+    Layers,
+    parse_assignments,
+    settings_in,
+    without_method,
+)
 from medcycle.harness.plan.space import (
     DEFAULT_TRIALS,
     MAX_TRIALS,
@@ -178,7 +184,8 @@ def make_plan(request: Request) -> Plan:
     hardware.check(threads=1)  # before the data is read, which can take a minute
     space = _resized(space, request)
     flags = parse_assignments(request.set, request.protocol)
-    if both := sorted(flags.keys() & (space.search.keys() | space.grid.keys())):
+    fixed = {*flags, *map(without_method, flags)}
+    if both := sorted(fixed & {*space.search, *space.grid}):
         raise InputError(f"{both[0]} is searched by {space_name}, so --set cannot fix it.")
     recipe = request.recipe or DEFAULT_RECIPE
     above_preset = [settings_in("recipe", recipe), space.set, flags]

@@ -95,6 +95,12 @@ def parse_assignments(assignments: Sequence[str] | None, protocol: str | None) -
     return values
 
 
+def without_method(name: str) -> str:
+    """Returns a setting's name without any method before it: `x` for `METHOD.x`."""
+    method, _, rest = name.partition(".")
+    return rest if method in method_names() else name
+
+
 def by_content(config: TrialConfig) -> dict[str, Value]:
     """Returns the settings, with each file's path replaced by a digest of its content.
 

@@ -12,11 +12,16 @@ Each step takes the last one's result and returns a new value. Read them in this
                 features.backbone_inputs        those pixels, or a frozen backbone's features
     text/       tokens.Tokenizer                its reports and pseudo-reports as tokens
     prepare.py  prepare                         a Prepared: the plain arrays that a method gets
+    (a method)  MedCycle.streams                Streams: the arrays whose rows belong together
     streams.py  epoch_batches                   batches of tensors
 
-The harness calls the first two steps. Planning a sweep needs only counts and fingerprints, so it
-stops at the Selection. A trial goes on to `prepare`, which calls images/ and text/, and returns the
-types of arrays.py. The method groups those arrays into streams, from which the loop draws batches.
+MedCycle is in model/medcycle/network.py. Its batches go to `train` in model/training/loop.py, which
+moves them to the device. Their images are still whole grey pictures: `Backbone.forward` in
+model/networks/backbone.py crops, augments and normalises them.
+
+The harness calls readers/ and corpus/ to plan a sweep, which needs no pixels. `prepare` calls
+images/ and text/, and returns the types of arrays.py. The harness calls it once before the sweep,
+to fill the caches, and again in each trial, which only reads them.
 
 Beside the pipeline:
 
@@ -25,4 +30,5 @@ Beside the pipeline:
     survey.py   describes a data set, for `medcycle data check`
 
 Every step may use findings.py, for labels, and caching.py, for results that are computed once.
+One import goes against the order: Open-i lists no views, so its reader uses images/views.py.
 """
