@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from medcycle.errors import InputError
 from medcycle.harness.hardware import Hardware, Machine
 from medcycle.harness.plan.plan import make_plan
 from medcycle.harness.plan.request import Request
@@ -42,6 +43,14 @@ STUDY = {"preset": "study", "set": ["image.resize=256", "image.crop=224"]}
 def test_the_studys_spaces_plan_at_its_preset(invented_iu, space, trials):
     plan = make_plan(Request(space=f"study_{space}", data=invented_iu, **STUDY))
     assert plan.trial_count == trials
+
+
+@pytest.mark.parametrize("name", ["loss.cm", "medcycle.loss.cm"])
+def test_a_flag_is_never_overridden_by_a_search(invented_iu, tmp_path, name):
+    (tmp_path / "mine.yaml").write_text(SEARCH)
+    request = Request(space=str(tmp_path / "mine.yaml"), data=invented_iu, set=[f"{name}=0.5"])
+    with pytest.raises(InputError, match=r"loss\.cm is searched by mine"):
+        make_plan(request)
 
 
 def test_a_range_that_an_arm_rules_out_is_not_tried_on_that_arm(invented_iu):
