@@ -19,9 +19,9 @@ MedCycle is in model/medcycle/network.py. Its batches go to `train` in model/tra
 moves them to the device. Their images are still whole grey pictures: `Backbone.forward` in
 model/networks/backbone.py crops, augments and normalises them.
 
-The harness calls readers/ and corpus/ to plan a sweep, which needs no pixels. `prepare` calls
-images/ and text/, and returns the types of arrays.py. The harness calls it once before the sweep,
-to fill the caches, and again in each trial, which only reads them.
+The harness calls readers/ and corpus/ to plan a sweep. It then fills the caches of images/ and
+text/, so that trials find most of that work done. Each trial calls `prepare`, which returns the
+types of arrays.py. `DecoderMethod.prepare` in model/interface/method.py hands them to `streams`.
 
 Beside the pipeline:
 

@@ -50,7 +50,7 @@ class Stream:
     """Named columns of equal length, whose rows are drawn together."""
 
     columns: Mapping[str, DataColumn]
-    probabilities: NDArray[np.float64] | None = None  # of each row; else an epoch shows each once
+    probabilities: NDArray[np.float64] | None = None  # of each row; else all are drawn in turn
 
     def __post_init__(self) -> None:
         lengths = {name: len(column) for name, column in self.columns.items()}

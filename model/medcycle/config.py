@@ -102,7 +102,7 @@ class SamplingSettings(Settings):
 
     images: float = setting(
         0.0,
-        "How much images of rare findings are favoured. At 0 an epoch shows each image once, and "
+        "How much images of rare findings are favoured. At 0 all images are drawn in turn, and "
         "at 1 all findings are about equally frequent",
         least=0,
         most=1,
