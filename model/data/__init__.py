@@ -1,27 +1,27 @@
 """Turns the files of data sets into batches, in one direction.
 
-Each step takes the last one's result and returns a new value. Read them in this order:
+An image goes through these steps, in this order. Paths that start with model/ lie outside this
+folder.
 
-    step        start at                        gives
-    readers/    index.read_data_sets            a DataSet: one table, with a row for each image
-    corpus/     assembly.halved_corpus          a Corpus: all the data of a sweep, free of leaks
-                or assembly.separate_corpus
-                selection.select                a Selection: what one configuration trains on
-    images/     pixel_cache.find_unreadable     its images, with the unreadable rows marked
-                pixel_cache.training_pixels     their pixels, decoded once by decode.py
-                features.backbone_inputs        those pixels, or a frozen backbone's features
-    text/       tokens.Tokenizer                its reports and pseudo-reports as tokens
-    prepare.py  prepare                         a Prepared: the plain arrays that a method gets
-    (a method)  MedCycle.streams                Streams: the arrays whose rows belong together
-    streams.py  epoch_batches                   batches of tensors
+       in                           function               gives
+    1  readers/index.py             read_data_sets         a DataSet: a table, a row for each image
+    2  corpus/assembly.py           halved_corpus          a Corpus: a sweep's data, free of leaks
+                                    or separate_corpus
+    3  corpus/selection.py          select                 a Selection: what one trial trains on
+    4  prepare.py                   prepare                a Prepared (arrays.py), by calling:
+         images/pixel_cache.py      training_pixels        a PixelCache, whose `array` calls:
+           images/decode.py         decode                 one file's pixels, grey and square
+         images/features.py         backbone_inputs        the pixels, or a frozen backbone's output
+         text/tokens.py             Tokenizer              reports and pseudo-reports as tokens
+    5  model/interface/method.py    DecoderMethod.prepare  the method's streams, by calling:
+         model/medcycle/network.py  MedCycle.streams       Streams: arrays with rows in common
+    6  model/training/loop.py       train                  each step's batch, by calling:
+         streams.py                 epoch_batches          batches of tensors
+    7  model/medcycle/step.py       Step.z_i               the batch's images to `encode_images`
+    8  model/networks/backbone.py   Backbone.forward       patch vectors, after any augmentation
 
-MedCycle is in model/medcycle/network.py. Its batches go to `train` in model/training/loop.py, which
-moves them to the device. Their images are still whole grey pictures: `Backbone.forward` in
-model/networks/backbone.py crops, augments and normalises them.
-
-The harness calls readers/ and corpus/ to plan a sweep. It then fills the caches of images/ and
-text/, so that trials find most of that work done. Each trial calls `prepare`, which returns the
-types of arrays.py. `DecoderMethod.prepare` in model/interface/method.py hands them to `streams`.
+Planning a sweep stops at step 3. The sweep then fills the caches of step 4, and notes unreadable
+images. Each trial starts at step 3, and `_train` in harness/trial/run.py calls steps 4 to 6.
 
 Beside the pipeline:
 
