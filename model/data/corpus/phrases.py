@@ -75,14 +75,15 @@ class Phrasebook(BaseModel):
 
 
 @cache
-def built_in_phrases() -> Phrasebook:
-    """Returns the built-in phrases, as they are for MeSH labels."""
-    return _read(BUILT_IN, mesh=True)
+def built_in_phrases(mesh: bool = True) -> Phrasebook:
+    """Returns the built-in phrases, as they are for MeSH labels or for any others."""
+    return _read(BUILT_IN, mesh=mesh)
 
 
 def phrases_for(schema: str, labels: pl.Series, file: str = "") -> Phrasebook:
     """Returns the phrases for a data set with these labels, from `file` or the built-in one."""
-    phrases = _read(Path(file).expanduser() if file else BUILT_IN, mesh=schema in MESH_SCHEMAS)
+    mesh = schema in MESH_SCHEMAS
+    phrases = _read(Path(file).expanduser(), mesh=mesh) if file else built_in_phrases(mesh)
     if not schema.startswith("own"):
         return phrases
     # What a user's schema never records may well be present, so it is never denied.

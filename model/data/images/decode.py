@@ -1,5 +1,6 @@
 """Decodes one image, of any format and depth, into grey bytes."""
 
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -51,7 +52,12 @@ def thumbnail(path: Path, size: int) -> NDArray[np.uint8]:
 def decoding_code() -> list[str]:
     """Returns a hash of the decoding code, and its libraries' versions, for the keys of caches."""
     modules = (f"{__package__}.{name}" for name in ("decode", "dicom", "greys", "pixel_cache"))
-    return [code_digest(*modules), *map(version, ("imagecodecs", "pillow", "pydicom"))]
+    return [code_digest(*modules), *_library_versions()]
+
+
+@cache
+def _library_versions() -> tuple[str, ...]:
+    return tuple(map(version, ("imagecodecs", "pillow", "pydicom")))
 
 
 def doubt_line(path: object, doubt: str) -> str:

@@ -94,12 +94,11 @@ def _unit(vectors: NDArray) -> NDArray:
 def _gaussian(layouts: NDArray) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """Fits a Gaussian to layouts, and returns its mean and its scaled principal axes."""
     mean = layouts.mean(axis=0)
-    centred = layouts - mean
-    variances, axes = np.linalg.eigh(centred.T @ centred / len(layouts))
-    variances = variances[-AXES:].clip(min=0)
-    axes = axes[:, -AXES:]
+    _, singular_values, directions = np.linalg.svd(layouts - mean, full_matrices=False)
+    variances = singular_values[:AXES] ** 2 / len(layouts)
+    axes = directions[:AXES].T
     discounts = variances / (variances + RIDGE / len(mean))
-    return mean.astype(np.float32), (axes * np.sqrt(discounts)).astype(np.float32)
+    return mean.astype(np.float32), (axes * np.sqrt(discounts)).astype(np.float32, order="C")
 
 
 def _distances(thumbnails: NDArray, mean: NDArray, axes: NDArray) -> NDArray[np.float64]:
