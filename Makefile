@@ -7,8 +7,10 @@ sweep: .venv/.installed
 	$(BIN)/python run_sweep.py --space ablation_losses --seeds 1
 
 # In the order of the folders, so that the slow files in harness/ start early.
+# With more threads, the two processes would only spin against each other.
 test: lint
-	CUDA_VISIBLE_DEVICES= $(BIN)/pytest tests --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1 \
+	$(BIN)/pytest tests --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # mypy and import-linter read folders, not pyproject.toml's mapping, so they get the installed layout.
 lint: .venv/.installed

@@ -21,6 +21,7 @@ PARTS = {
     "study-spaces": Part("the study's search spaces run", "test_spaces.py::test_the_study*", 2),
     "install": Part("a wheel and a git install run a sweep", "test_install.py*", 2),
     "servers": Part("a tracking server; a served model", "test_server.py* test_serving.py*", 2),
+    "notebook": Part("the example notebook, in Jupyter", "test_notebook.py*"),
     "browser": Part("MLflow and the report in Chromium", "test_results.py* test_pages.py*"),
     "compute": Part("arithmetic budgets; compiled training", "test_compute.py*"),
     "kills": Part("killed sweeps resume to the same numbers", "test_kills.py*"),

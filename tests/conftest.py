@@ -1,4 +1,7 @@
+import gc
+import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 from pathlib import Path
@@ -6,6 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 from hypothesis import settings
+from sqlalchemy import Engine, event
 
 from medcycle.harness.cli import main
 from medcycle.model.methods import build_config
@@ -13,6 +17,7 @@ from tests.invented import write_iu, write_rows
 from tests.isolation import as_a_user, only_loopback
 
 torch.set_num_threads(1)  # on tiny tensors, threads only spin against the other test process
+gc.set_threshold(50_000)  # the default of 700 spends a twentieth of the tests' time
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -25,6 +30,17 @@ TINY = {
 NO_RANDOMNESS = dict.fromkeys(
     ["network.dropout", "image.dropout", "decoder.local_dropout", "image.jitter"], 0
 ) | {"image.rotation": 0, "image.shear": 0, "image.resize": 32}
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the libraries' millions of objects need never be searched for garbage
+
+
+@event.listens_for(Engine, "connect")
+def do_not_wait_for_the_disk(connection, _):
+    """No test cuts the power, so a database need not be flushed after each write."""
+    if isinstance(connection, sqlite3.Connection):
+        connection.execute("PRAGMA synchronous = OFF")
 
 
 def pytest_runtest_setup(item):
@@ -40,6 +56,7 @@ def own_environment(tmp_path_factory):
         patch.setenv("HF_HUB_OFFLINE", "1")
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         patch.delenv("RAY_ADDRESS", raising=False)
+        patch.setattr(os, "fsync", lambda _: None)  # as for the databases above
         yield
 
 

@@ -1,12 +1,10 @@
 """The package's functions give what the commands do."""
 
 import json
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import nbformat
 import numpy as np
 import polars as pl
 import pytest
@@ -18,7 +16,6 @@ import medcycle
 from medcycle.harness.cli import app
 from medcycle.harness.plan.request import SWEEP_ONLY, Request
 from medcycle.model.data.images.decode import decode, decode_in_memory
-from tests.isolation import as_a_user, only_loopback
 
 ROOT = Path(__file__).parents[2]
 WRITTEN = ["No effusion.", "Cardiomegaly. Possible edema.", "Small effusion.", "Clear lungs."]
@@ -142,43 +139,3 @@ def test_importing_loads_no_library_and_the_version_is_printed(cli):
     script = "import sys, medcycle; print({'numpy', 'polars', 'torch', 'typer'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True) == "set()\n"
     assert cli("--version").stdout == f"medcycle {medcycle.__version__}\n"
-
-
-def test_the_example_notebook_runs_and_then_sweeps_again_with_a_plug_in(tmp_path, empty_database):
-    (tmp_path / "runs").mkdir()
-    shutil.copy(empty_database, tmp_path / "runs")
-    notebook = nbformat.read(ROOT / "examples/search.ipynb", 4)
-    # One worker, a smaller phantom set and no Java. Ray is real, and starts twice in one kernel.
-    quicker = """
-import os; os.sched_getaffinity = lambda _: {0}
-import shutil; which = shutil.which
-shutil.which = lambda n, **k: n != "java" and which(n, **k) or None
-from medcycle.model.data import phantom; phantom.SPLIT_SIZES = {"train": 128, "val": 16, "test": 8}
-"""
-    again = f"""
-arms = {{"arms": {{"a": {{"method": "nearest"}}}}}}
-found = medcycle.sweep(arms, plugin={str(ROOT / "examples/method.py")!r}, **flags)
-assert found["status"].to_list() == ["finished"] and len(medcycle.runs()) == 4
-import mlflow.pyfunc, pandas, pathlib
-served = mlflow.pyfunc.load_model(f"runs/artifacts/{{found['run_id'][0]}}/artifacts/model")
-rows = pandas.DataFrame({{"image": [pathlib.Path("cache/phantom-v1/test-0000.png").read_bytes()]}})
-assert served.predict(rows)["report"][0].endswith(".")
-"""
-    notebook.cells = [
-        nbformat.v4.new_code_cell(quicker),
-        *notebook.cells,
-        nbformat.v4.new_code_cell(again),
-    ]
-    nbformat.write(notebook, tmp_path / "search.ipynb")
-    command = [
-        *only_loopback(),
-        Path(sys.executable).with_name("jupyter-execute"),
-        "--inplace",
-        "search.ipynb",
-    ]
-    done = subprocess.run(command, cwd=tmp_path, env=as_a_user(), capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    shown = json.dumps(
-        [cell.get("outputs") for cell in nbformat.read(tmp_path / "search.ipynb", 4).cells]
-    )
-    assert all(text in shown for text in ("val/micro_f1_5", "finalist", "Report:", "Cardiomegaly"))

@@ -122,7 +122,7 @@ def test_training_names_a_flat_image_at_every_start(iu_copy, tmp_path, tiny_conf
 
 @pytest.mark.parametrize(
     ("module", "pixels_change"),
-    [("decode", True), ("dicom", True), ("backbone", False), ("augmentation", False)],
+    [("decode", True), ("dicom", True), ("backbone", False), ("hub_backbones", False)],
 )
 def test_other_code_fills_other_caches(
     sets, tmp_path, tiny_config, monkeypatch, module, pixels_change

@@ -246,7 +246,6 @@ def test_corrupt_training_images_are_skipped_row_for_row(sets, corpus, seen, cop
         ~pl.col("path").str.contains("patient00002/study1/view1")
     )
     expected = [decode(Path(path), 32).pixels for path in rows["path"]]
-    decode = pixel_cache.decode
     monkeypatch.setattr(identity, "file_digest", pytest.fail)
     monkeypatch.setattr(
         pixel_cache,
