@@ -9,7 +9,7 @@ folder.
                                     or separate_corpus
     3  corpus/selection.py          select                 a Selection: what one trial trains on
     4  prepare.py                   prepare                a Prepared (arrays.py), by calling:
-         images/pixel_cache.py      training_pixels        a PixelCache, whose `array` calls:
+         images/pixel_cache.py      training_pixels        a PixelCache, whose `_fill` calls:
            images/decode.py         decode                 one file's pixels, grey and square
          images/features.py         backbone_inputs        the pixels, or a frozen backbone's output
          text/tokens.py             Tokenizer              reports and pseudo-reports as tokens
@@ -17,11 +17,14 @@ folder.
          model/medcycle/network.py  MedCycle.streams       Streams: arrays with rows in common
     6  model/training/loop.py       train                  each step's batch, by calling:
          streams.py                 epoch_batches          batches of tensors
-    7  model/medcycle/step.py       Step.z_i               the batch's images to `encode_images`
+    7  model/medcycle/network.py    MedCycle.losses        the batch to a Step (step.py), whose
+                                    and encode_images      `z_i` gives its images to the backbone
     8  model/networks/backbone.py   Backbone.forward       patch vectors, after any augmentation
 
-Planning a sweep stops at step 3. The sweep then fills the caches of step 4, and notes unreadable
-images. Each trial starts at step 3, and `_train` in harness/trial/run.py calls steps 4 to 6.
+`read_corpus` in harness/plan/data_flags.py calls steps 1 and 2. Planning a sweep stops at step 3.
+The sweep then fills the caches of step 4, and notes unreadable images. Each trial starts at step 3,
+and `_train` in harness/trial/run.py calls steps 4 to 6. A frozen backbone has done its work in
+step 4, so step 8 passes its features on.
 
 Beside the pipeline:
 
