@@ -21,3 +21,9 @@ def examples(items: Iterable[object], shown: int = 5, between: str = ", ") -> st
     names = [str(item) for item in items]
     rest = f" and {len(names) - shown} more" if len(names) > shown else ""
     return between.join(names[:shown]) + rest
+
+
+def listed(items: Iterable[str], word: str = "and") -> str:
+    """Joins items as "a, b and c", with `word` before the last."""
+    *others, last = [*items] or [""]
+    return f"{', '.join(others)} {word} {last}" if others else last

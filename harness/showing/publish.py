@@ -29,12 +29,12 @@ def publish_tables(tracker: Tracker, run: str, name: str) -> None:
     printed = terminal(tables, console.width)
     console.print("", result, "", printed, sep="\n")
     verdicts = [v for table in outputs.papers_tables([measurements]) for v in table.verdicts]
-    if verdicts:
-        varied = all(verdict.seeds_varied for verdict in verdicts)
-        how = "these runs" if varied else "95% intervals on the test set (seeds were not varied)"
-        console.print(f"\nThe paper's claims, judged by {how}:")
-    for verdict in verdicts:
-        console.print(f"  {verdict.verdict:<13}{verdict.claim}, on {set_name(verdict.test_set)}")
+    if any(verdict.seeds_varied for verdict in verdicts):
+        console.print("\nThe paper's claims, judged by these runs:")
+        for one in verdicts:
+            console.print(f"  {one.verdict:<13}{one.claim}, on {set_name(one.test_set)}")
+    elif verdicts:
+        console.print("\nThe paper's claims cannot be judged with one seed.")
     files = outputs.table_files(tables) | outputs.winner_files(sweep)
     files[f"{name}.cells.csv"] = plain.cells_csv(tables).encode()
     written = write_files(tracker.out / "tables", files)

@@ -91,6 +91,13 @@ class Resampled:
             comparisons[name] = _comparison(float(a.mean() - b.mean()), draws)
         return comparisons
 
+    def margins(self, other: "Resampled", metric: str) -> tuple[float, float]:
+        """Returns the half-width of a difference's 95% interval from seeds, and from test cases."""
+        draws = self._draws[metric] - other._draws[metric]
+        noise = _seed_noise([self._values[metric], other._values[metric]], len(draws), self._seed)
+        low, high = _interval(draws)
+        return float(np.quantile(np.abs(noise), 0.95)), (high - low) / 2
+
 
 def paired_test(
     a: Statistics, b: Statistics, *, resamples: int = 1000, seed: int = 0

@@ -90,7 +90,8 @@ class Seeds:
     def cell(self, metric: str, full: "Seeds | None" = None) -> Cell | None:
         """Returns the row's mean in a metric with its interval, or None if a run lacks the metric.
 
-        The cell is marked as separated if a paired test tells it from the row `full`.
+        The cell is marked as separated if a paired test tells it from the row `full`. That takes
+        several seeds, since two runs of one model can differ by more than the test set's interval.
         """
         scale = self.scale if self._is_whole else ""
         if metric.startswith("val/"):
@@ -102,7 +103,7 @@ class Seeds:
         unbounded = ("findings_lift", *self.sweep.definition.plugin_metrics)
         if interval and metric not in unbounded:  # Student's t knows no bounds
             interval = max(interval[0], 0), min(interval[1], 10 if metric == "cider" else 1)
-        separated = full is not None and side(self.against(full, metric)) != 0
+        separated = bool(full and len(self.runs) > 1 and side(self.against(full, metric)))
         return Cell(cell.mean, cell.spread, interval, separated, scale, self.runs)
 
     def against(self, other: "Seeds", metric: str) -> Comparison | None:
@@ -116,6 +117,15 @@ class Seeds:
         if (other, metric) not in self._tests:
             self._tests[other, metric] = ours.against(theirs, [metric]).get(metric)
         return self._tests[other, metric]
+
+    def main_uncertainty(self, other: "Seeds", metric: str) -> str:
+        """Says whether "seeds" or "test cases" widen a test's interval more, or "" if neither."""
+        if not (self._resampled and other._resampled):
+            return ""
+        seeds, cases = self._resampled.margins(other._resampled, metric)
+        if not round(seeds + cases, 3):
+            return ""
+        return "seeds" if seeds > cases else "test cases"
 
     def against_control(self, control: Resampled, metrics: Sequence[str]) -> dict[str, Comparison]:
         """Tests this row minus a control in each metric, unless their signatures differ."""

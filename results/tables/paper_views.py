@@ -213,7 +213,8 @@ def _judge(claim: Claim, arms: Mapping[str, Seeds], test_set: str) -> Verdict:
     """Tests a paper's claim that some arms beat others, and returns the verdict with its evidence.
 
     The claim is supported if every 95% interval lies on the claimed side of 0, and contradicted if
-    any lies on the other. With one seed the intervals are over the test set alone.
+    any lies on the other. With one seed it is undecided, since the intervals then cover the test
+    set alone.
     """
     sides = []
     evidence = []
@@ -235,6 +236,7 @@ def _judge(claim: Claim, arms: Mapping[str, Seeds], test_set: str) -> Verdict:
     varied = all(len(arms[arm].runs) != 1 for pair in claim.beats for arm in pair)
     if not varied:
         evidence.append("seeds were not varied")
+        sides = [0]
     text = "; ".join(dict.fromkeys(evidence))
     if min(sides) < 0:
         return Verdict(claim.text, test_set, "contradicted", text, varied)

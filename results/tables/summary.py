@@ -1,15 +1,16 @@
 """A sweep's result in two or three sentences, for the terminal, MLflow and the HTML page."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import mean
 
-from medcycle.errors import examples
+from medcycle.errors import examples, listed
 from medcycle.results import store
 from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep, finished
 from medcycle.results.tables import captions
+from medcycle.results.tables.ablation import Ablation, ablation_of, effects
 from medcycle.results.tables.headings import METRICS, metric_heading, set_name
 from medcycle.results.tables.measurements import Measurements, Seeds, side
 
@@ -109,11 +110,18 @@ def settings_of(sweep: Sweep, contender: Contender) -> list[str]:
 
 
 def summary(measurements: Measurements) -> str:
-    """Returns a sweep's result in a few sentences: what won, its test scores, and what failed."""
+    """Returns a sweep's result in a few sentences: its main finding, and what failed.
+
+    The finding of an ablation is what each removal does. That of any other sweep is what won.
+    """
     sweep = measurements.sweep
     sentences = [] if sweep.ran_to_its_end else [captions.INCOMPLETE]
     best = leaders(measurements)
-    if not best:
+    if sweep.definition.test_sets and (ablation := ablation_of(sweep)):
+        sentences += _removals(measurements, ablation)
+        if len(best) == 1:
+            sentences.append(f"{best[0].name} was best on validation, so it is the sweep's model.")
+    elif not best:
         sentences.append("Nothing won: no row has all its runs and their validation scores.")
     elif len(best) > 1:
         goal = sweep.training.ranking.objectives[0]
@@ -127,6 +135,23 @@ def summary(measurements: Measurements) -> str:
     if failed := sum(run.status == "FAILED" for run in sweep.trials):
         sentences.append(f"{failed} of the {len(sweep.trials)} trials failed.")
     return " ".join(" ".join(sentences).split())
+
+
+def _removals(measurements: Measurements, ablation: Ablation) -> list[str]:
+    """Returns the sentences on the full model and each removal, on the first test set."""
+    sweep = measurements.sweep
+    test_sets = sweep.definition.test_sets
+    full = measurements.of(ablation.full, test_sets[0])
+    score = _test_scores(sweep, [full], "The full model's")
+    if not score:
+        data = captions.data_of(sweep)
+        return [f"The full model has no test score, so no removal was tested. The data is {data}."]
+    without = {measurements.of(arm, test_sets[0]): x for arm, x in ablation.removed.items()}
+    return [
+        score,
+        *effects(full, without, sweep.training.ranking.objectives[0]),
+        _controls(measurements, full, len(test_sets), "the full model"),
+    ]
 
 
 def _on_test(measurements: Measurements, winner: Contender) -> list[str]:
@@ -153,7 +178,7 @@ def _who_won(sweep: Sweep, winner: Contender, second: Contender | None = None) -
     ranking = sweep.training.ranking
     goal = ranking.objectives[0]
     changes = settings_of(sweep, winner)
-    settings = _listed(changes) or f"the settings of the recipe {sweep.run.tags[store.RECIPE]}"
+    settings = listed(changes) or f"the settings of the recipe {sweep.run.tags[store.RECIPE]}"
     alone = len(sweep.arms) == 1 and not sweep.definition.search
     if given := captions.changes(sweep):
         settings += f" and {given}" if alone else f" (and for every row {given})"
@@ -171,8 +196,8 @@ def _who_won(sweep: Sweep, winner: Contender, second: Contender | None = None) -
     return f"{winner.name} won ({score}; {rival}), with {settings}."
 
 
-def _test_scores(sweep: Sweep, tested: list[Seeds]) -> str:
-    """Returns the sentence that gives the winner's objective on each test set, with intervals."""
+def _test_scores(sweep: Sweep, tested: list[Seeds], whose: str = "Its") -> str:
+    """Returns the sentence that gives a row's objective on each test set, with intervals."""
     goal = sweep.training.ranking.objectives[0]
     parts = []
     for seeds in tested:
@@ -186,10 +211,10 @@ def _test_scores(sweep: Sweep, tested: list[Seeds]) -> str:
             parts.append(f"{cell.mean:z.3f} ({interval}) on {where}")
     n = len(tested[0].runs)
     over = f"as the mean of {n} seeds" if n > 1 else "from a single seed"
-    return f"Its test {_spelled(goal)} is {_listed(parts)}, {over}." if parts else ""
+    return f"{whose} test {_spelled(goal)} is {listed(parts)}, {over}." if parts else ""
 
 
-def _controls(measurements: Measurements, seeds: Seeds, test_sets: int) -> str:
+def _controls(measurements: Measurements, seeds: Seeds, test_sets: int, who: str = "it") -> str:
     """Returns the sentence on which controls a row beats, matches or loses to in Findings F1."""
     sides: dict[int, list[str]] = defaultdict(list)
     lift = seeds.cell("findings_lift")
@@ -202,14 +227,15 @@ def _controls(measurements: Measurements, seeds: Seeds, test_sets: int) -> str:
             sides[found].append(words)
     verbs = {1: "beats", 0: "is not clearly different from", -1: "loses to"}
     clauses = [
-        f"it {verb} {_listed(sides[key], 'and' if key else 'or')}"
+        f"{verb} {listed(sides[key], 'and' if key else 'or')}"
         for key, verb in verbs.items()
         if sides[key]
     ]
     if clauses and not sides[1]:
-        clauses.insert(0, "it beats no control")
+        clauses.insert(0, "beats no control")
     where = f" on {seeds.set_name}" if test_sets > 1 else ""
-    return f"In {metric_heading(CONTROLS_METRIC)}{where} {'; '.join(clauses)}." if clauses else ""
+    said = "; it ".join(clauses)
+    return f"In {metric_heading(CONTROLS_METRIC)}{where} {who} {said}." if clauses else ""
 
 
 def _side_of(measurements: Measurements, seeds: Seeds, control: str) -> int | None:
@@ -239,9 +265,3 @@ def _spelled(metric: str) -> str:
 def short_value(value: object) -> str:
     """Formats a setting's value for a sentence, with a float to four significant digits."""
     return f"{value:.4g}" if isinstance(value, float) else store.parameter_text(value)
-
-
-def _listed(items: Iterable[str], word: str = "and") -> str:
-    """Joins items as "a, b and c", with `word` before the last."""
-    *others, last = [*items] or [""]
-    return f"{', '.join(others)} {word} {last}" if others else last

@@ -52,7 +52,7 @@ def test_the_user_sees_the_plan_the_table_and_no_library_noise(ablation):
         "10: full",
         "Device",
         "2 at a time",
-        " won",
+        "The full model's",
         "Table 3",
         "Controls",
         "Open ML",

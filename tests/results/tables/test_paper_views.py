@@ -147,7 +147,7 @@ def test_the_clinical_table_has_f1_5_where_it_is_measured(runs, tables_of):
     ("seeds", "skills", "verdicts"),
     [
         (3, [1, 0, 0.6, 0.6, 0], "sssss"),
-        (1, [1, 0, 0.6, 0.6, 0], "sssss"),
+        (1, [1, 0, 0.6, 0.6, 0], "uuuuu"),
         (3, [0.5, 1, 0.5, 0, 0], "cussc"),
     ],
 )
