@@ -161,7 +161,7 @@ def test_a_sweep_ends_with_the_table_that_tables_rebuilds(cli, recorded, capsys)
         publish_tables(tracker, run, NAME)
         logged = tracker.client.list_artifacts(run, "tables")
     shown = capsys.readouterr().out
-    assert shown.startswith("\nThe full model's") and "cannot be judged with one seed" in shown
+    assert shown.startswith("\nfull won") and "cannot be judged with one seed" in shown
     cli("tables", "--out", recorded, "--to", "again", "--no-figures")
     written = contents("end/tables")
     assert len(written) == len(logged) and written.pop(Path(f"{NAME}.cells.csv"))

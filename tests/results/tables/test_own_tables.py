@@ -56,7 +56,7 @@ def test_names_digits_caption_and_label_are_the_users(build):
     assert rows == [
         r" & $L_{\mathrm{cm}}$ & BLEU-4 \\",
         r"w/o 5\% \& more &  & 0.5 \\",
-        r"Ours & \checkmark{} & \textbf{0.8}$^*$ \\",
+        r"Ours & \checkmark{} & \textbf{0.8} \\",
         r"\multicolumn{3}{@{}l}{\emph{Controls}} \\",
         r"\multicolumn{2}{@{}l}{Shuffled} & 0.4 \\",
     ]
