@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 import yaml
 
+from medcycle.model.methods import CUE_SETTINGS, build_config
 from tests import release
 from tests.invented import write_iu
 
@@ -122,6 +123,10 @@ def test_the_commands_flags_settings_and_shipped_files_are_all_there(old, new, c
     if commit != FIRST:  # CHANGELOG.md: R2Gen-CMN now has its authors' augmentation
         for name in ("image.rotation", "image.shear", "image.jitter"):
             del theirs["defaults"]["r2gen_cmn"][name]
+    for method in methods[1:]:  # CHANGELOG.md: they still take MedCycle's cue settings, unrecorded
+        defaults = theirs["defaults"][method]
+        taken = {name: defaults.pop(name) for name in CUE_SETTINGS if name in defaults}
+        assert taken and build_config({"method": method, **taken}).flat().keys() >= defaults.keys()
     release.assert_holds(ours, theirs)
 
 
