@@ -89,9 +89,14 @@ def new(folder):
 
 
 @pytest.fixture(scope="module")
-def old(folder, commit):
+def checked_out(folder, commit):
+    return release.released(commit, folder / "source", folder)
+
+
+@pytest.fixture(scope="module")
+def old(checked_out, folder, commit):
     """The release, after it has filled `then`. Today's code gets the copy `now`."""
-    old = release.released(commit, folder / "source", folder)
+    old = checked_out
     old(*sweep("methods", "then"))
     old(*sweep("own", "then"))
     if commit != FIRST:
@@ -117,9 +122,10 @@ def finished_sweeps(commit):
     return ["methods", "own", *(["later", "grounded"] if commit != FIRST else [])]
 
 
-def test_the_commands_flags_settings_and_shipped_files_are_all_there(old, new, commit):
+def test_the_commands_flags_settings_and_shipped_files_are_all_there(checked_out, new, commit):
     methods = ["medcycle", "kgae", *(["compose", "medrat", "r2gen_cmn"] if commit != FIRST else [])]
-    ours, theirs = (json.loads(one.python("-c", SURFACE, *methods).stdout) for one in (new, old))
+    versions = (new, checked_out)
+    ours, theirs = (json.loads(one.python("-c", SURFACE, *methods).stdout) for one in versions)
     if commit != FIRST:  # CHANGELOG.md: R2Gen-CMN now has its authors' augmentation
         for name in ("image.rotation", "image.shear", "image.jitter"):
             del theirs["defaults"]["r2gen_cmn"][name]
