@@ -9,8 +9,8 @@ sweep: .venv/.installed
 # In the order of the folders, so that the slow files in harness/ start early.
 # With more threads, the two processes would only spin against each other.
 test: lint
-	CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1 POLARS_MAX_THREADS=1 \
-	$(BIN)/pytest tests -m "not slow" --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1 \
+	$(BIN)/pytest tests --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # mypy and import-linter read folders, not pyproject.toml's mapping, so they get the installed layout.
 lint: .venv/.installed
@@ -19,7 +19,7 @@ lint: .venv/.installed
 	rm -rf build/lint && mkdir -p build/lint
 	cp -Rp medcycle run_sweep.py build/lint
 	cp -Rp harness model results search_spaces build/lint/medcycle
-	cd build/lint && $(BIN)/mypy -n 2 --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache .
+	cd build/lint && $(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache .
 	cd build/lint && $(BIN)/lint-imports --config ../../pyproject.toml --no-cache
 
 # The most telling checks come first, and gpu.log has each result as soon as there is one.

@@ -24,7 +24,6 @@ PARTS = {
     "notebook": Part("the example notebook, in Jupyter", "test_notebook.py*"),
     "browser": Part("MLflow and the report in Chromium", "test_results.py* test_pages.py*"),
     "compute": Part("arithmetic budgets; compiled training", "test_compute.py*"),
-    "processes": Part("dead workers, a full disk and Ray's shutdown", "test_processes.py*"),
     "kills": Part("killed sweeps resume to the same numbers", "test_kills.py*"),
     "two-nodes": Part("a Ray cluster with faults; an S3 store", "*::test_two_nodes* *_s3_store*"),
     "slurm-flags": Part("the job script's flags, on SLURM", "test_cluster.py*slurm_flags*"),

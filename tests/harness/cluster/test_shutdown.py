@@ -1,8 +1,6 @@
 import subprocess
 import sys
 
-import pytest
-
 from tests.isolation import as_a_user, only_loopback
 
 # Between the end of Ray's core worker and Ray noting that, another thread may start a collection.
@@ -30,7 +28,6 @@ print("alive")
 """
 
 
-@pytest.mark.slow
 def test_garbage_that_is_collected_while_ray_stops_does_not_end_the_process():
     command = [*only_loopback(), sys.executable, "-c", SCRIPT]
     done = subprocess.run(command, env=as_a_user(), capture_output=True, text=True)

@@ -67,7 +67,6 @@ def test_every_name_of_the_model_gives_the_evaluations_reports(trained, cli):
     assert model.reports(map(Path, trained.images)) == trained.reports
 
 
-@pytest.mark.slow
 def test_the_mlflow_model_runs_its_own_code_on_images_bytes(trained, tmp_path):
     script = f"""
 import json, pathlib, mlflow, pandas

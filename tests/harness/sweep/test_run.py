@@ -150,7 +150,6 @@ loop.train_step = train_step
 """
 
 
-@pytest.mark.slow
 def test_a_cuda_error_or_a_kill_costs_one_worker_and_a_stopped_sweep_leaves_nothing_running(
     tmp_path, invented_iu, run_sweep_py, runs_in, empty_database
 ):

@@ -82,7 +82,6 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole_and_resume_goes_on(sweep, 
     assert {run.info.status for run in sweeps["mine"].values()} == {"FINISHED"}
 
 
-@pytest.mark.slow
 def test_a_disk_that_fills_under_the_databases_gives_one_message(
     invented_iu, tmp_path, empty_database
 ):
