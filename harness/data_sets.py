@@ -77,8 +77,11 @@ def pseudo_report_table(opened: OpenedData, count: int) -> pl.DataFrame:
         file = settings.translations or translations.translations_file(data.name, opened.cache)
         images = rows.with_columns(path="image")
         texts = translations.read_translations(Path(file).expanduser(), images).texts
-    elif settings.pseudo_reports == "sentences":
-        texts = pl.Series(_from_sentences(opened, rows))
+    elif settings.pseudo_reports in ("sentences", "mixed"):
+        worded = _from_sentences(opened, rows)
+        if settings.pseudo_reports == "mixed":  # training has both kinds for every image
+            worded[::2] = _from_phrases(opened, rows, seed=" 0")[::2]
+        texts = pl.Series(worded)
     else:
         texts = pl.Series(_from_phrases(opened, rows, seed=" 0"))
     labels = pl.col("labels").str.replace_many(["\t", "\n"], ["/", "; "])

@@ -19,11 +19,13 @@ from medcycle.model.data.images.likeness import Likeness
 from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.interface.method import Method
 from medcycle.model.methods import build_config, build_network
-from medcycle.model.training.tensor_files import read_header, write_tensors
+from medcycle.model.scoring.halves import Probe
+from medcycle.model.training.tensor_files import read_header, under, write_tensors
 from medcycle.registry import additions
 
 FILE = "model.safetensors"
-LIKENESS = "likeness/"  # begins the names of its tensors
+# The arrays that a checkpoint may hold beside the weights, by their field.
+EXTRAS = {"likeness": Likeness, "probe": Probe}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +40,7 @@ class Checkpoint:
     step: int
     validation: Mapping[str, float] = field(default_factory=dict)
     likeness: Likeness | None = None  # of the training images; format 1 has none
+    probe: Probe | None = None  # for `image_f1`, fitted on the training images
 
     def save(self, folder: Path) -> None:
         """Writes the checkpoint's file into the folder, atomically."""
@@ -51,8 +54,9 @@ class Checkpoint:
             "validation": self.validation,
         }
         tensors = dict(self.network.state_dict())
-        if self.likeness:
-            tensors |= {LIKENESS + name: torch.tensor(x) for name, x in vars(self.likeness).items()}
+        for extra in EXTRAS:
+            if arrays := getattr(self, extra):
+                tensors |= {f"{extra}/{name}": torch.tensor(x) for name, x in vars(arrays).items()}
         write_tensors(folder / FILE, tensors, header)
 
     @classmethod
@@ -65,15 +69,17 @@ class Checkpoint:
         vocabulary = Vocabulary(header["words"])
         network = build_network(config, vocabulary, header.get("backbone"))
         tensors = load_file(folder / FILE)
-        names = [name for name in tensors if name.startswith(LIKENESS)]
-        summary = {name.removeprefix(LIKENESS): tensors.pop(name).numpy() for name in names}
+        extras = {}
+        for extra, kind in EXTRAS.items():
+            if names := under(f"{extra}/", tensors):
+                extras[extra] = kind(**{k: tensors.pop(f"{extra}/{k}").numpy() for k in names})
         network.load_state_dict(tensors)
         return cls(
             network=network,
             config=config,
             vocabulary=vocabulary,
             validation=header.get("validation", {}),
-            likeness=Likeness(**summary) if summary else None,
+            **extras,
             **header["position"],
         )
 

@@ -21,7 +21,7 @@ from medcycle.model.data.arrays import Needs, PaddedTokens, Prepared
 from medcycle.model.data.corpus.selection import Selection
 from medcycle.model.data.streams import Stream
 from medcycle.model.data.text.vocabulary import Vocabulary
-from medcycle.model.interface.method import DecoderMethod, report_columns
+from medcycle.model.interface.method import AutoEncoder, report_columns
 from medcycle.model.networks.backbone import Backbone, random_view
 from medcycle.model.networks.buckets import Vectors, all_real
 from medcycle.model.networks.devices import full_precision
@@ -95,9 +95,13 @@ class MedRatConfig(TrialConfig):
     contrast: SupervisedContrastSettings = SupervisedContrastSettings()
     decoder: LocalDropoutSettings = LocalDropoutSettings()
 
+    @property
+    def has_halves(self) -> bool:
+        return True
+
 
 @method("medrat")
-class MedRAT(DecoderMethod):
+class MedRAT(AutoEncoder):
     """Encodes images and reports in one space, so a decoder trained on reports can read images."""
 
     config_class = MedRatConfig
@@ -144,6 +148,15 @@ class MedRAT(DecoderMethod):
     def memory(self, images: Tensor) -> Vectors:
         self.shared.project()
         z = self.encode_images(self._first_view(images))
+        return z._replace(values=with_kinds(z.values, self.kinds))
+
+    def image_vector(self, images: Tensor) -> Tensor:
+        self.shared.project()
+        return self.encode_images(images).values[:, 0]
+
+    def report_memory(self, tokens: Tensor) -> Vectors:
+        self.shared.project()
+        z = self.encode_reports(tokens)
         return z._replace(values=with_kinds(z.values, self.kinds))
 
     def patch_shares(self, images: Tensor) -> Tensor:

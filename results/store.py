@@ -69,6 +69,7 @@ CHECKPOINT = "checkpoint"
 CHECKPOINT_FILE = f"{CHECKPOINT}/model.safetensors"
 MODEL = "model"  # the checkpoint again, as an MLflow model
 STATISTICS = "statistics.npz"
+VAL_STATISTICS = f"val/{STATISTICS}"  # of the chosen checkpoint
 
 CHOSEN = "chosen/val/"  # metrics of the chosen checkpoint; val/ holds the curves
 

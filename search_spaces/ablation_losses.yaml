@@ -11,5 +11,5 @@ arms:
 
 table:
   ticks: {loss.cm: L_cm, loss.cyc: L_cyc, loss.adv: L_adv, loss.ae: L_ae}
-  # The paper's four columns, then the two that show whether a model reads the image.
-  metrics: [bleu_1, bleu_4, meteor, ce_f1, findings_f1, findings_lift]
+  # The paper's four columns, two that show whether a model reads the image, and its two halves.
+  metrics: [bleu_1, bleu_4, meteor, ce_f1, findings_f1, findings_lift, image_f1, text_f1]

@@ -18,4 +18,4 @@ arms:
 table:
   ticks: {encoder.mapping: F}
   rows: [bank.size, pairs.share]
-  metrics: [bleu_1, bleu_2, bleu_3, bleu_4, meteor, rouge_l, findings_lift]
+  metrics: [bleu_1, bleu_2, bleu_3, bleu_4, meteor, rouge_l, findings_lift, image_f1, text_f1]

@@ -2,6 +2,7 @@
 # same three. The best on validation is trained again on fresh seeds for the test split.
 # At --preset paper, KGAE has its own ResNet-50: docs/reproducing.md says how to give it the others'.
 title: Every method, with one budget each
+recipe: paper_cycled  # as published: small_data would give MedCycle our tuning, and the others none
 set: {data.reports: ""}  # the recipes would give KGAE the test sets' training reports too
 sampler: grid
 finalists: 1

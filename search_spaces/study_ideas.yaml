@@ -1,5 +1,6 @@
-# Ideas that stay unpaired and are not in the paper, on the default recipe. For --preset study.
+# Ideas that stay unpaired and are not in the paper. For --preset study.
 title: Unpaired ideas
+recipe: paper_cycled
 test: false
 seeds: 3
 

@@ -1,6 +1,7 @@
-# One budget each for the paper's method and for the method with our ideas. For --preset study and
-# the default recipe: under --recipe tuned, the arm `paper` would inherit our ideas.
+# One budget each for the paper's method and for the method with our ideas. For --preset study.
+# Under --recipe tuned, the arm `paper` would inherit our ideas.
 title: The paper's recipe and our ideas, with as many trials each
+recipe: paper_cycled
 trials: 24
 finalists: 2
 seeds: 3

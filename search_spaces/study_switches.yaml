@@ -1,6 +1,7 @@
 # Each point where the authors' code differs from their paper, switched alone. All arms but `paper`
-# train the decoder on the cycled vectors, as the default recipe does. For --preset study.
+# train the decoder on the cycled vectors, as recipe paper_cycled does. For --preset study.
 title: The paper against its authors' code, switch by switch
+recipe: paper_cycled
 test: false
 seeds: 3
 

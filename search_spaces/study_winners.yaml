@@ -1,6 +1,7 @@
-# The two winners of study_search, which a new search might not find again. For --preset study and
-# the default recipe. Both were chosen on validation, so nothing is left to choose here.
+# The two winners of study_search, which a new search might not find again. For --preset study.
+# Both were chosen on validation, so nothing is left to choose here.
 title: The winners of the IU X-ray study
+recipe: paper_cycled
 seeds: 3
 
 arms:

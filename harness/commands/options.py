@@ -31,7 +31,7 @@ Recipe = Annotated[
     str | None,
     Option(
         metavar="NAME|FILE",
-        help="Method settings: paper_cycled (default), paper, authors_code, tuned or grounded.",
+        help="Method settings, such as paper or small_data. The default suits the preset.",
     ),
 ]
 Protocol = Annotated[

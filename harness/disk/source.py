@@ -24,7 +24,7 @@ from medcycle.results.store import CODE, COMMIT, PLUGINS
 FOLDER = "source"
 PACKAGES = ("harness", "model", "results", "search_spaces")
 # What decides a checkpoint, besides settings and data. Readers count by the data's fingerprint.
-TRAINING_CODE = ("model/", "harness/trial/run.py", "harness/trial/protocol.py")
+TRAINING_CODE = ("model/", *(f"harness/trial/{name}.py" for name in ("run", "outputs", "protocol")))
 NO_EFFECT = ("model/data/readers/", "model/reporter.py", "model/compose/controls.py")
 
 

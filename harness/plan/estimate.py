@@ -219,7 +219,9 @@ def _seconds(plan: Plan, config: TrialConfig, speed: Speed, last_stage_only: boo
     }
     vocabulary = training_vocabulary(selection, config)
     with torch.device("meta"):
-        stages = cast(Network, build_network(config, vocabulary)).stages()
+        network = cast(Network, build_network(config, vocabulary))
+    stages = network.stages()
+    rows |= network.made_rows(rows["reports"])
     training = sum(
         stage.epochs
         * max(rows.get(name, rows["images"]) for name in stage.streams)

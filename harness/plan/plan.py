@@ -32,11 +32,13 @@ from medcycle.model.config.trial import SWEEP_SETTINGS, TrialConfig
 from medcycle.model.data.corpus.parts import Corpus
 from medcycle.model.data.corpus.selection import Selection, Unreadable, missing_data, select
 from medcycle.model.methods import build_config, method_names
+from medcycle.model.scoring.halves import HALF_METRICS
 from medcycle.model.scoring.ranking import Ranking
 from medcycle.model.scoring.scorer import QUICK_METRICS, SLOW_METRICS, lower_is_better, metric_names
 from medcycle.registry import additions, unknown
 
 DEFAULT_RECIPE = "paper_cycled"
+PRESETS_RECIPES = dict.fromkeys(("demo", "cpu", "study"), "small_data")  # their own defaults
 # With fewer, the paper's 15 epochs of batch 128 are too few steps to train anything.
 IMAGES_FOR_PAPER_PRESET = 20_000
 SWEEP_WIDE = ("score.", "seed", "train.threads", *SWEEP_SETTINGS)
@@ -113,7 +115,8 @@ class Plan:
                 for name in self.columns
                 if not name.startswith(slow) or name in additions("metric")
             ]
-        return tuple(name for name in dict.fromkeys(names) if name not in QUICK_METRICS)
+        usual = (*QUICK_METRICS, *HALF_METRICS)
+        return tuple(name for name in dict.fromkeys(names) if name not in usual)
 
     @cached_property
     def ranges(self) -> dict[str, Ranges]:
@@ -187,8 +190,7 @@ def make_plan(request: Request) -> Plan:
     fixed = {*flags, *map(without_method, flags)}
     if both := sorted(fixed & {*space.search, *space.grid}):
         raise InputError(f"{both[0]} is searched by {space_name}, so --set cannot fix it.")
-    recipe = request.recipe or DEFAULT_RECIPE
-    above_preset = [settings_in("recipe", recipe), space.set, flags]
+    recipe = request.recipe or space.recipe
     sources = Sources(
         data=request.data,
         images=tuple(request.images),
@@ -198,17 +200,22 @@ def make_plan(request: Request) -> Plan:
     )
     cache = cache_folder(request.cache, sources.paths)
     preset = request.preset
-    given = Layers([settings_in("preset", preset) if preset else {}, *above_preset])
+    # The data decides the default preset and recipe, which do not change what is read.
+    of_preset = settings_in("preset", preset) if preset else {}
+    given = Layers([of_preset, settings_in("recipe", recipe or DEFAULT_RECIPE), space.set, flags])
     named = (*given.layers, *space.arms.values(), space.grid, space.search)
     corpus = read_corpus(sources, cache, given.data(), pairs=any(map(_may_need_pairs, named)))
     preset = preset or _default_preset(corpus, hardware)
+    recipe = recipe or PRESETS_RECIPES.get(preset, DEFAULT_RECIPE)
     plan = Plan(
         space_name=space_name,
         space=space,
         preset=preset,
         recipe=recipe,
         changes=space.set | flags,
-        layers=Layers([settings_in("preset", preset), *above_preset]),
+        layers=Layers(
+            [settings_in("preset", preset), settings_in("recipe", recipe), space.set, flags]
+        ),
         arms=space.all_arms(),
         skipped={},
         sources=sources,

@@ -20,6 +20,7 @@ from medcycle.model.labels.remembering import remembered_labels
 from medcycle.model.methods import build_network
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.pretrained import weights_file
+from medcycle.model.scoring.halves import HALF_METRICS
 from medcycle.model.scoring.scorer import Conventions, Scorer
 from medcycle.model.training.loop_state import LoopState
 from medcycle.registry import Addition, additions
@@ -45,6 +46,8 @@ def check_inputs(plan: Plan) -> None:
 
 def _check_objectives(plan: Plan) -> None:
     """Refuses an objective that cannot be measured on the validation set."""
+    for name in (name for name in plan.objectives if name in HALF_METRICS):
+        _check_half(plan, name)
     if not (unusual := [name for name in plan.objectives if name in plan.validated]):
         return
     texts = plan.corpus.val.references
@@ -58,6 +61,18 @@ def _check_objectives(plan: Plan) -> None:
             "normal_recall": "every reference there states a finding",
         }.get(name, "no reference there states that")
         raise InputError(f"The objective {name} cannot be measured on validation: {why}.")
+
+
+def _check_half(plan: Plan, objective: str) -> None:
+    """Refuses `image_f1` or `text_f1` as an objective if some trial would not have it."""
+    for config in plan.known_configs():
+        images = plan.selection(config).images
+        if not config.has_halves:
+            raise InputError(
+                f"The objective {objective} needs MedCycle without text.cues, KGAE or MedRAT."
+            )
+        if objective == "image_f1" and not images.schema:
+            raise InputError(f"The objective image_f1 needs labels, and {images.name} has none.")
 
 
 def fill_caches(plan: Plan) -> Plan:

@@ -100,6 +100,7 @@ class Space(YamlSection):
 
     title: str = ""
     plugins: Annotated[list[str], _listed] = []
+    recipe: str = ""  # in place of the preset's default. --recipe still wins
     set: DottedChanges = {}
     arms: dict[str, DottedChanges] = {}
     grid: Annotated[dict[str, Values], _dotted] = {}

@@ -32,6 +32,7 @@ from medcycle.harness.tracking.client import Tracker
 from medcycle.harness.tracking.descriptions import tested_tags
 from medcycle.harness.tracking.sweep_runs import Scored, ScoredControls, SweepRuns
 from medcycle.harness.trial.messages import Reports
+from medcycle.harness.trial.outputs import add_test
 from medcycle.harness.trial.protocol import describe_changes
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.data.corpus.parts import Corpus, EvaluationSet
@@ -40,7 +41,7 @@ from medcycle.model.data.images.pixel_cache import evaluation_pixels
 from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.methods import method_names
 from medcycle.model.networks.devices import default_device
-from medcycle.model.scoring.scorer import lower_is_better
+from medcycle.model.scoring.scorer import Scorer, lower_is_better
 from medcycle.model.scoring.statistics import numbered
 from medcycle.registry import additions
 from medcycle.results import store
@@ -112,7 +113,7 @@ def evaluate_runs(
     with open_scorers(base, vocabulary, tested) as scorers:
         for trial in trials:
             if data and generates:
-                written = _generate(sweep, trial, changes, data.corpus)
+                written = _generate(sweep, trial, changes, data.corpus, scorers)
                 console.print(f"Scoring {trial.name}")
                 scored[trial] = score_trial(scorers, data.corpus, written, data.texts_seen(trial))
             else:
@@ -259,21 +260,25 @@ def _inherited(run: Run) -> dict[str, str]:
     return tags | {store.SOURCE: run.id}
 
 
-def _generate(sweep: Sweep, trial: Run, changes: Mapping[str, str], corpus: Corpus) -> Reports:
+def _generate(
+    sweep: Sweep,
+    trial: Run,
+    changes: Mapping[str, str],
+    corpus: Corpus,
+    scorers: Mapping[str, Scorer],
+) -> Reports:
     """Writes new reports for the test sets with a run's checkpoint."""
     console.print(f"Generating with {trial.name}")
     config = config_of(trial, changes)
     with checkpoint_of(sweep.reader, trial) as folder:
         checkpoint = Checkpoint.load(folder, changes)
     torch.set_num_threads(config.train.threads)
-    network = checkpoint.network.to(default_device())
+    checkpoint.network.to(default_device())
     written = Reports(val=[], tests={}, attended={})
     for part in corpus.tests:
         # Pixels even for a frozen backbone: the checkpoint holds its weights.
         pixels = evaluation_pixels(part, config.image, corpus.cache).array()
-        written.tests[part.name] = network.reports(pixels)
-        if nodes := network.attended(pixels):
-            written.attended[part.name] = nodes
+        add_test(written, checkpoint, part, pixels, scorers[part.name])
     return written
 
 

@@ -22,9 +22,9 @@ from medcycle.model.data.corpus.selection import (
 from medcycle.model.data.images.pixel_cache import find_unreadable
 from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.methods import build_config
-from medcycle.model.scoring.clinical import Flags
 from medcycle.model.scoring.controls import score_shuffled
 from medcycle.model.scoring.scorer import Scorer
+from medcycle.model.scoring.statistics import Statistics
 from medcycle.model.training.tensor_files import read_header
 from medcycle.results import store
 from medcycle.results.recorded.readers import Run
@@ -43,16 +43,31 @@ class StoredTest:
     test: EvaluationSet
     reports: list[str]
     attended: list[str] | None
-    copied: Flags | None  # which of the reports equal a training report
+    statistics: Statistics  # as they were stored
 
     def score(self, scorer: Scorer) -> Scored:
-        """Scores the stored reports again, and their shuffled control."""
+        """Scores the stored reports again, and their shuffled control.
+
+        Of the rewritten references only the labels were stored, so `text_f1` needs their labeller.
+        """
+        stored = self.statistics
+        is_labelled_alike = _labelling(stored.signature) == _labelling(scorer.signature)
         references = self.test.references
         scores = scorer.score(self.reports, references, groups=self.test.patients)
-        statistics = replace(scores.statistics, copied=self.copied)
+        statistics = replace(
+            scores.statistics,
+            copied=stored.copied,
+            probed=stored.probed,
+            rewritten=stored.rewritten if is_labelled_alike else None,
+        )
         scores = replace(scores, statistics=statistics, metrics=statistics.metrics())
         shuffled = score_shuffled(scorer, self.reports, references, self.test.patients)
         return Scored(self.test, self.reports, self.attended, scores, shuffled)
+
+
+def _labelling(signature: str) -> list[str]:
+    """Returns the parts of a signature that decide a report's labels."""
+    return [part for part in signature.split("|") if part.startswith(("labeller:", "uncertain:"))]
 
 
 def stored_tests(sweep: Sweep, trial: Run) -> list[StoredTest]:
@@ -76,7 +91,7 @@ def stored_tests(sweep: Sweep, trial: Run) -> list[StoredTest]:
             conventions=trial.tags.get(f"medcycle.conventions.{name}", ""),
         )
         attended = table["attended"].to_list() if "attended" in table else None
-        found.append(StoredTest(test, table["report"].to_list(), attended, statistics.copied))
+        found.append(StoredTest(test, table["report"].to_list(), attended, statistics))
     return found
 
 

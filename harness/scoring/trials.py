@@ -49,7 +49,11 @@ def score_trial(
         reports = written.tests[test.name]
         patients = test.patients
         scores = scorer.score(
-            reports, test.references, groups=patients, training_reports=trained_on
+            reports,
+            test.references,
+            groups=patients,
+            training_reports=trained_on,
+            halves=written.test_halves.get(test.name),
         )
         shuffled = score_shuffled(scorer, reports, test.references, patients)
         results.append(Scored(test, reports, written.attended.get(test.name), scores, shuffled))

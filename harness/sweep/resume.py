@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from medcycle import search_spaces
 from medcycle.errors import InputError, examples
 from medcycle.harness import plugins
 from medcycle.harness.console import console, warn
@@ -19,6 +20,7 @@ from medcycle.harness.disk.record import Manifest, Record, repair_storage
 from medcycle.harness.disk.source import FOLDER, RunSnapshot, Source, code_tags
 from medcycle.harness.plan.request import Request, dotted
 from medcycle.model.files import digest
+from medcycle.yaml_text import read_yaml
 
 if TYPE_CHECKING:
     from medcycle.harness.plan.plan import Plan
@@ -66,7 +68,28 @@ def use_snapshot(folder: Path, added: Sequence[plugins.Plugin], request: Request
         with holding(folder):
             repair_before_handover(folder.parents[1], request.tracking_uri)
     console.print(f"The code has changed since {folder.name} began, so its snapshot runs instead.")
+    if request.space:
+        space = _space_for_snapshot(folder, Path(request.space))
+        request = request.model_copy(update={"space": str(space)})
     raise RunSnapshot(folder / FOLDER, request.command_line())
+
+
+def _space_for_snapshot(folder: Path, file: Path) -> Path:
+    """Returns the snapshot's own copy of a built-in space whose table or recipe alone has changed.
+
+    A later release may name columns or recipes there that the snapshot does not know. Any other
+    file goes as it is, so that an edit to its trials is refused, and not passed over.
+    """
+    own = folder / FOLDER / "medcycle/search_spaces" / file.name
+    is_built_in = file.resolve().parent == Path(search_spaces.__file__).resolve().parent
+    if not (is_built_in and own.is_file()):
+        return file
+    then, now = read_yaml(own), read_yaml(file)
+    changed = {key for key in then | now if then.get(key) != now.get(key)}
+    if not changed or changed - {"table", "recipe"}:
+        return file
+    console.print(f"It keeps the {' and '.join(sorted(changed))} that {file.stem} had then.")
+    return own
 
 
 def _check_plugins(folder: Path, added: Sequence[plugins.Plugin]) -> None:

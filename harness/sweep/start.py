@@ -65,7 +65,7 @@ def _prepare_resume(request: Request, added: list[plugins.Plugin]) -> Path:
     file = request.space_file
     out = request.out.expanduser().resolve()
     folder = folder_to_resume(out, request.name, file.stem if file else "train")
-    # The space goes by its path, so that an edit to a built-in one is refused, and not passed over.
+    # By its name, a built-in space would be the snapshot's, and an edit to it would go unseen.
     exact = {"resume": True, "name": folder.name, "space": str(file) if file else None}
     use_snapshot(folder, added, request.model_copy(update=exact))
     if request.retry_failed and not request.dry_run:

@@ -27,7 +27,7 @@ from medcycle.harness.tracking.descriptions import (
     trial_tags,
 )
 from medcycle.harness.tracking.sweep_runs import Scored, SweepRuns, cases_csv, cases_text
-from medcycle.harness.trial.messages import BEST, HISTORY, REPORTS, Point, Trial
+from medcycle.harness.trial.messages import BEST, HISTORY, REPORTS, VAL_STATISTICS, Point, Trial
 from medcycle.model.methods import method_class
 from medcycle.results import store
 from medcycle.results.figures import COLOURS
@@ -206,3 +206,6 @@ class TrainingRuns(SweepRuns):
         chosen = {store.CHOSEN + name: value for name, value in (entry.validation or {}).items()}
         self.tracker.log(run, chosen | {"chosen/epoch": entry.epoch})
         self.log_text(run, cases_csv(corpus.val, reports.val), "val/reports.csv")
+        with trial.place.reading(VAL_STATISTICS) as file:
+            if file:  # a trial of release 0403d00 has none
+                self._client.log_artifact(run, str(file), "val")

@@ -10,10 +10,12 @@ from pydantic import TypeAdapter
 from medcycle.harness.disk.storage import Place
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.files import write_whole
+from medcycle.model.scoring.halves import Halves
 
 T = TypeVar("T")
 BEST = "checkpoint/model.safetensors"
 LAST = "last.safetensors"
+VAL_STATISTICS = "statistics.npz"  # of the best checkpoint on validation
 BUNDLE_SECONDS = 10
 
 
@@ -111,6 +113,8 @@ class Reports:
     val: list[str]
     tests: dict[str, list[str]]
     attended: dict[str, list[str]]  # by test set, for a method that can say
+    val_halves: Halves = field(default_factory=Halves)
+    test_halves: dict[str, Halves] = field(default_factory=dict)
 
 
 class _File(Generic[T]):

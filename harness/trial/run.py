@@ -10,8 +10,8 @@ import shutil
 import socket
 import time
 import traceback
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,6 +28,7 @@ from medcycle.harness.trial.messages import (
     LAST,
     MARK,
     REPORTS,
+    VAL_STATISTICS,
     ControlReports,
     Failure,
     Message,
@@ -37,7 +38,8 @@ from medcycle.harness.trial.messages import (
     Trial,
     is_trained,
 )
-from medcycle.harness.trial.protocol import conventions, selection_metric
+from medcycle.harness.trial.outputs import Output, Validation, add_test, fit_probe
+from medcycle.harness.trial.protocol import selection_metric
 from medcycle.harness.trial.system_metrics import SystemMetrics
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.compose.controls import ImageControls
@@ -59,14 +61,13 @@ from medcycle.model.interface.method import Method
 from medcycle.model.methods import build_network, check
 from medcycle.model.networks.devices import default_device
 from medcycle.model.networks.pretrained import weights_file
+from medcycle.model.scoring.halves import Halves
 from medcycle.model.scoring.ranking import Ranking
-from medcycle.model.scoring.scorer import Scorer
 from medcycle.model.training.acceleration import CURE
 from medcycle.model.training.loop_state import LoopState
 from medcycle.model.training.tensor_files import read_header
 
 SAMPLES = 12
-Score = Callable[[list[str]], dict[str, float]]
 
 
 def run_trial(trial: Trial, corpus: Corpus, unreadable: Unreadable) -> Iterator[Message]:
@@ -85,15 +86,15 @@ def run_trial(trial: Trial, corpus: Corpus, unreadable: Unreadable) -> Iterator[
             return
         _remove_partial_files(trial.place)
         history = HISTORY.read(trial.place) or []
-        with _validation(trial, selection, corpus.val) as score:
-            val_reports = None
+        with closing(Validation(trial, selection, corpus.val)) as validation:
+            written = None
             if not is_trained(history):
-                val_reports = _copy_twin(trial)
-                if val_reports is None:
-                    val_reports = yield from _train(trial, selection, corpus.val, history, score)
+                written = _copy_twin(trial)
+                if written is None:
+                    written = yield from _train(trial, selection, history, validation)
             trial.place.remove(LAST)
             gpu.release()
-            outcome = _write_reports(trial, corpus, val_reports, score)
+            outcome = _write_reports(trial, corpus, written, validation)
         yield outcome
     except gpu.UnusableGpu as error:
         yield Failure(str(error), fatal=True, raised_at=_raised_at(error))
@@ -120,17 +121,6 @@ def _raised_at(error: Exception) -> str:
     return f"{type(error).__name__} in {frame.name} ({Path(frame.filename).name}:{frame.lineno})"
 
 
-@contextmanager
-def _validation(trial: Trial, selection: Selection, val: EvaluationSet) -> Iterator[Score]:
-    """Yields a function that scores reports against the validation references."""
-    also = trial.validated
-    vocabulary = training_vocabulary(selection, trial.config)
-    with Scorer(conventions(trial.config, vocabulary, val.name)) as scorer:
-        scorer.remember_labels(val.references, selection.cache)
-        seen = selection.report_texts + selection.pair_texts if "copied_share" in also else None
-        yield lambda reports: scorer.quick(reports, val.references, also, seen)
-
-
 def _check_storage(trial: Trial) -> None:
     """Raises if this node cannot see the storage that the driver writes to."""
     if trial.shared and not MARK.read(trial.shared):
@@ -146,8 +136,8 @@ def _remove_partial_files(place: Place) -> None:
         partial.unlink(missing_ok=True)
 
 
-def _copy_twin(trial: Trial) -> list[str] | None:
-    """Copies an identical finished trial's checkpoint and history. Returns its validation reports.
+def _copy_twin(trial: Trial) -> Output | None:
+    """Copies an identical finished trial's checkpoint and history. Returns its validation output.
 
     It returns None if there is no such trial. The files are copied, so that deleting one sweep
     never harms another.
@@ -163,15 +153,15 @@ def _copy_twin(trial: Trial) -> list[str] | None:
         with trial.place.writing() as folder, written_atomically(folder / BEST) as partial:
             shutil.copyfile(file, partial)
     HISTORY.write(trial.place, history)
-    return reports.val
+    return Output(reports.val, reports.val_halves)
 
 
 def _train(
-    trial: Trial, selection: Selection, val: EvaluationSet, history: list[Point], score: Score
-) -> Generator[Point, None, list[str] | None]:
+    trial: Trial, selection: Selection, history: list[Point], validation: Validation
+) -> Generator[Point, None, Output | None]:
     """Trains from the last checkpoint on, and keeps the checkpoint that validates best.
 
-    It returns that checkpoint's validation reports, or None if it dates from an earlier attempt.
+    It returns that checkpoint's validation output, or None if it dates from an earlier attempt.
     """
     config = trial.config
     place = trial.place
@@ -180,7 +170,6 @@ def _train(
     network = build_network(config, training_vocabulary(selection, config))
     data = prepare(selection, config, network.needs(selection))
     data, unstaged = _staged(data, trial.staging)
-    val_images = evaluation_inputs(val, config.image, selection.cache)
     prepared = network.prepare(data)
     state = _load(trial, network)
     device = default_device()
@@ -189,12 +178,15 @@ def _train(
     history = [point for point in history if point.step <= state.step]
     with place.reading(BEST) as file:
         best = read_header(file)["validation"] if file else None
-    reports: list[str] = []  # of the latest validation
-    best_reports = None
+    probe = None
+    latest = Output([], Halves())
+    best_output = None
 
     def validate() -> Mapping[str, float]:
-        reports[:] = network.reports(val_images)
-        return score(reports)
+        nonlocal probe, latest
+        probe = fit_probe(network, data, selection)
+        latest = validation.run(network, probe)
+        return validation.score(latest)
 
     rank = Ranking([selection_metric(config)], defect_limit=config.score.defect_limit).key
     system = SystemMetrics(device)
@@ -203,7 +195,7 @@ def _train(
         scores = None if progress.validation is None else dict(progress.validation)
         if scores and (best is None or rank(scores) > rank(best)):
             best = scores
-            best_reports = list(reports)
+            best_output = latest
             checkpoint = Checkpoint(
                 network=network,
                 config=config,
@@ -213,6 +205,7 @@ def _train(
                 step=progress.step,
                 validation=scores,
                 likeness=likeness,
+                probe=probe,
             )
             with place.writing() as folder:
                 checkpoint.save((folder / BEST).parent)
@@ -220,7 +213,7 @@ def _train(
             **vars(replace(progress, validation=scores)),
             time=time.time(),
             best=best if scores else None,
-            samples=reports[:SAMPLES] if scores else [],
+            samples=latest.reports[:SAMPLES] if scores else [],
             system=system.sample(),
             device=system.device_name,
             warning=f"{unstaged} {_eager_warning(network)}".strip(),
@@ -233,7 +226,7 @@ def _train(
                     state.save(network, folder / LAST)
             saved_at = time.monotonic()
         yield point
-    return best_reports
+    return best_output
 
 
 def _staged(data: Prepared, folder: str | None) -> tuple[Prepared, str]:
@@ -279,34 +272,27 @@ def _best_checkpoint(place: Place) -> Checkpoint:
 
 
 def _write_reports(
-    trial: Trial, corpus: Corpus, val_reports: list[str] | None, score: Score
+    trial: Trial, corpus: Corpus, val: Output | None, validation: Validation
 ) -> Outcome:
     """Generates the best checkpoint's test reports, and stores them with its validation reports.
 
     It generates the validation reports again only if an interruption has lost them.
     """
     chosen = _best_checkpoint(trial.place)
-    image = trial.config.image
     network = chosen.network.to(default_device())
-    tests = {
-        part.name: evaluation_inputs(part, image, corpus.cache)
-        for part in corpus.tests
-        if trial.tested
-    }
-    attended = {name: network.attended(images) for name, images in tests.items()}
-    if val_reports is None:
-        val_reports = network.reports(evaluation_inputs(corpus.val, image, corpus.cache))
-    reports = Reports(
-        val=val_reports,
-        tests={name: network.reports(images) for name, images in tests.items()},
-        attended={name: nodes for name, nodes in attended.items() if nodes},
-    )
+    val = val or validation.run(network, chosen.probe)
+    reports = Reports(val=val.reports, val_halves=val.halves, tests={}, attended={})
+    for part in corpus.tests if trial.tested else ():
+        images = evaluation_inputs(part, trial.config.image, corpus.cache)
+        add_test(reports, chosen, part, images, validation.scorer)
     REPORTS.write(trial.place, reports)
+    with trial.place.writing() as folder, written_atomically(folder / VAL_STATISTICS) as partial:
+        validation.statistics(val).save(partial)
     KEY.write(trial.place, trial.key)
-    validation = dict(chosen.validation)
-    if set(trial.validated) - set(validation):  # a twin's sweep may have asked for fewer
-        validation = score(reports.val) | validation
-    return Outcome(epoch=chosen.epoch, validation=validation)
+    scores = dict(chosen.validation)
+    if set(trial.validated) - set(scores):  # a twin's sweep may have asked for fewer
+        scores = validation.score(val) | scores
+    return Outcome(epoch=chosen.epoch, validation=scores)
 
 
 def has_image_controls(selection: Selection, config: TrialConfig) -> bool:

@@ -32,11 +32,11 @@ class DataSettings(Settings):
         "The data sets whose training reports are used, as names joined by commas. `all` means "
         "those of --reports, --val and every --test. By default, only that of --reports",
     )
-    pseudo_reports: Literal["labels", "translations", "sentences"] = setting(
+    pseudo_reports: Literal["labels", "translations", "sentences", "mixed"] = setting(
         "labels",
         "How an image's pseudo-report is made. `labels` puts its labels into words. `translations` "
         "translates its own report. `sentences` (not in the paper) takes sentences of the training "
-        "reports that state its labels",
+        "reports that state its labels. `mixed` is `labels` and `sentences` in turn",
     )
     phrases: str = setting("", "A YAML file of phrases for labels. Default: the built-in one")
     translations: str = setting(
@@ -291,6 +291,11 @@ class TrialConfig(Settings):
     def optional_stages(self) -> tuple[bool, ...]:
         """Tells, for each stage that a dry run must time apart, whether this trial has it."""
         return (self.pairs.share > 0,)
+
+    @property
+    def has_halves(self) -> bool:
+        """Whether the model decodes both images and reports, so that each half can be scored."""
+        return False
 
     def ignores(self, name: str) -> bool:
         """Tells whether changing this setting leaves a trained model's reports and scores alone."""

@@ -13,6 +13,7 @@ folder.
            images/decode.py         decode                 one file's pixels, grey and square
          images/features.py         backbone_inputs        the pixels, or a frozen backbone's output
          text/tokens.py             Tokenizer              reports and pseudo-reports as tokens
+           text/recombination.py    Recombiner             more reports, if the method asks
     5  model/interface/method.py    DecoderMethod.prepare  the method's streams, by calling:
          model/medcycle/network.py  MedCycle.streams       Streams: arrays with rows in common
     6  model/training/loop.py       train                  each step's batch, by calling:

@@ -43,6 +43,20 @@ class PaddedTokens:
         return batch[:, : (batch != PAD).sum(axis=1).max()].astype(np.int64)
 
 
+class Sample:
+    """At most so many evenly spaced rows of a column, which are read only when they are needed."""
+
+    def __init__(self, column: DataColumn, most: int) -> None:
+        self._column = column
+        self.rows = np.linspace(0, len(column) - 1, min(most, len(column))).round().astype(np.int64)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, rows: NDArray[np.int64]) -> NDArray:
+        return self._column[self.rows[rows]]
+
+
 class Derived(NamedTuple):
     """A JSON value that a method computes from the data, and that all trials share."""
 
@@ -60,6 +74,7 @@ class Needs:
     report_labels: bool = False
     given_report_labels: bool = False
     summaries: bool = False
+    recombined: int = 0  # so many recombined reports take the place of the real ones' arrays
     derived: Mapping[str, Derived] = field(default_factory=dict)  # by a name for its cache folder
 
 
@@ -79,14 +94,19 @@ class TrainingImages:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TrainingReports:
-    """The unpaired training reports."""
+    """The unpaired training reports.
+
+    With `Needs.recombined`, the arrays from `tokens` to `summaries` have a row for each recombined
+    report instead.
+    """
 
     texts: list[str]
     sources: list[str]  # the name of each report's data set
     findings: "list[Findings]"  # as its data set gives them
-    tokens: PaddedTokens
-    labels: NDArray[np.bool_]  # [M, 14]: the observations that the built-in labeller finds stated
     given_labels: NDArray[np.float32]  # [M, 14]: `findings` as observations; NaN is unknown
+    tokens: PaddedTokens
+    noisy_tokens: PaddedTokens | None = None  # the encoder's copy of each recombined report
+    labels: NDArray[np.bool_]  # [M, 14]: the observations that the built-in labeller finds stated
     summaries: PaddedTokens  # `labels` as pseudo-reports
 
 

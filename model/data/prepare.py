@@ -101,16 +101,17 @@ def _images(
     source = selection.images
     rows = source.readable
     findings = unpack_column(rows["labels"])
-    from_sentences = needs.pseudo_reports and config.data.pseudo_reports == "sentences"
-    labels = pseudo_reports = NOT_ASKED
+    kind = config.data.pseudo_reports if needs.pseudo_reports else ""
+    from_sentences = kind in ("sentences", "mixed")
+    labels = NOT_ASKED
+    wordings = []
     if needs.image_labels or from_sentences:
         labels = known_labels(findings, source.schema, selection.phrases, own=source.own)
+    if kind and kind != "sentences":
+        wordings.append(tokenizer.pseudo_reports(rows, selection.phrases))
     if from_sentences:
         reports = selection.report_texts
-        tokens = tokenizer.real_sentences(rows["study"], labels, reports, selection.phrases)
-        pseudo_reports = PaddedTokens(tokens)
-    elif needs.pseudo_reports:
-        pseudo_reports = PaddedTokens(tokenizer.pseudo_reports(rows, selection.phrases))
+        wordings.append(tokenizer.real_sentences(rows["study"], labels, reports, selection.phrases))
     return TrainingImages(
         inputs=inputs,
         findings=findings,
@@ -119,15 +120,18 @@ def _images(
         schema=source.schema,
         finding_names=finding_names(source.table["labels"]),
         labels=labels,
-        pseudo_reports=pseudo_reports,
+        pseudo_reports=PaddedTokens(np.hstack(wordings)) if wordings else NOT_ASKED,
     )
 
 
 def _reports(selection: Selection, needs: Needs, tokenizer: Tokenizer) -> TrainingReports:
     """Returns the training reports with the tokens and labels that `needs` asks for."""
     rows = pl.concat(s.table.with_columns(source=pl.lit(s.name)) for s in selection.reports)
-    texts = rows["report"].to_list()
-    tokens = labels = given_labels = summaries = NOT_ASKED
+    texts = real = rows["report"].to_list()
+    tokens = noisy_tokens = labels = given_labels = summaries = NOT_ASKED
+    if needs.recombined:
+        texts, copies = tokenizer.recombine(real, needs.recombined)
+        noisy_tokens = PaddedTokens(tokenizer.reports(copies))
     if needs.report_encoder:
         tokens = PaddedTokens(tokenizer.reports(texts, needs.report_encoder))
     if needs.report_labels or needs.summaries:
@@ -140,13 +144,15 @@ def _reports(selection: Selection, needs: Needs, tokenizer: Tokenizer) -> Traini
         given_labels = np.concatenate(by_source)
     if needs.summaries:
         stated = pl.Series([pack(as_findings(row)) for row in labels])
-        table = rows.with_columns(labels=stated, translation=pl.lit(""))
+        studies = rows["study"].gather(np.arange(len(texts)) % len(real))
+        table = studies.to_frame().with_columns(labels=stated, translation=pl.lit(""))
         summaries = PaddedTokens(tokenizer.pseudo_reports(table, selection.phrases))
     return TrainingReports(
-        texts=texts,
+        texts=real,
         sources=rows["source"].to_list(),
         findings=unpack_column(rows["labels"]),
         tokens=tokens,
+        noisy_tokens=noisy_tokens,
         labels=labels,
         given_labels=given_labels,
         summaries=summaries,

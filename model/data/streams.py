@@ -42,7 +42,9 @@ def epoch_batches(
 
 def steps_per_epoch(streams: Mapping[str, "Stream"], batch_size: int) -> int:
     """Returns the number of full batches in the largest stream, and at least 1."""
-    return max(1, max(map(len, streams.values())) // batch_size)
+    return max(
+        1, max(stream.epoch_rows or len(stream) for stream in streams.values()) // batch_size
+    )
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Stream:
 
     columns: Mapping[str, DataColumn]
     probabilities: NDArray[np.float64] | None = None  # of each row; else all are drawn in turn
+    epoch_rows: int = 0  # how many rows an epoch draws, if not as many as there are
 
     def __post_init__(self) -> None:
         lengths = {name: len(column) for name, column in self.columns.items()}

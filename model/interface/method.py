@@ -1,11 +1,11 @@
 """What shared code asks of a method: to learn from prepared data, and to write reports.
 
-Shapes: B images, M memory vectors, P = G * G patches.
+Shapes: B images, T tokens, M memory vectors, D width, P = G * G patches.
 """
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
@@ -116,9 +116,17 @@ class DecoderMethod(Network, Method):
         self.vocabulary = vocabulary
         self.backbone = backbone
 
-    def build_decoder(self, size: NetworkSettings, words: nn.Embedding) -> Decoder:
-        """Builds the decoder of every method, for a memory whose vectors have `size.width`."""
-        return TransformerDecoder(size, words, self.vocabulary, self.config.text.max_tokens)
+    def build_decoder(
+        self, size: NetworkSettings, words: nn.Embedding, *, tied: bool = False
+    ) -> Decoder:
+        """Builds the decoder of every method, for a memory whose vectors have `size.width`.
+
+        If it is `tied`, its output layer has the weights of `words`.
+        """
+        decoder = TransformerDecoder(size, words, self.vocabulary, self.config.text.max_tokens)
+        if tied:
+            decoder.output.weight = words.weight
+        return decoder
 
     @abstractmethod
     def memory(self, images: Tensor) -> Vectors:
@@ -170,14 +178,17 @@ class DecoderMethod(Network, Method):
         return self.decoder.write(self.memory(images), self.config.generate)
 
     @torch.no_grad()
-    def infer(self, function: Callable[[Tensor], list[T]], images: DataColumn) -> list[T]:
-        """Runs a function on the images batch by batch in evaluation mode, and joins the lists."""
+    def infer(self, function: Callable[[Tensor], list[T]], rows: DataColumn) -> list[T]:
+        """Runs a function on the rows batch by batch in evaluation mode, and joins the lists.
+
+        Images go to the network's device. Tokens stay on the host, which reads their lengths.
+        """
         self.eval()
         device = next(self.parameters()).device
         results = []
-        for batch in in_batches(images, self.config.generate.batch_size):
+        for batch in map(torch.from_numpy, in_batches(rows, self.config.generate.batch_size)):
             with precision(device):
-                results += function(torch.from_numpy(batch).to(device))
+                results += function(batch if batch.dtype == torch.int64 else batch.to(device))
         return results
 
     def patch_shares(self, images: Tensor) -> Tensor | None:
@@ -210,12 +221,38 @@ class DecoderMethod(Network, Method):
         return [(one, maps[one]) for one in sentences_of(written.report) if one in maps]
 
 
-def report_columns(data: Prepared) -> dict[str, PaddedTokens]:
-    """Returns the training reports as the report encoder's input and as the decoder's targets.
+class AutoEncoder(DecoderMethod):
+    """A method whose decoder learns to rebuild reports from an encoding that images share.
 
-    Losses keep the two apart, since a decoder need not share the encoder's tokens.
+    Each half can be scored alone, if its configuration `has_halves`.
     """
-    return {"reports": data.reports.tokens, "targets": data.reports.tokens}
+
+    @abstractmethod
+    def image_vector(self, images: Tensor) -> Tensor:
+        """Returns the one vector [B, D] that stands for each image in the decoder's space."""
+
+    @abstractmethod
+    def report_memory(self, tokens: Tensor) -> Vectors:
+        """Encodes reports [B, T] as the vectors that the decoder learned to rebuild them from."""
+
+    def vectors(self, function: Callable[[Tensor], Tensor], rows: DataColumn) -> Tensor:
+        """Runs a function that gives a vector for each row, and returns them all on the host."""
+        return torch.cat(self.infer(lambda batch: [function(batch).float().cpu()], rows))
+
+    def rewrite(self, reports: Sequence[str]) -> list[str]:
+        """Writes each report again from its own encoding."""
+        tokens = self.vocabulary.encode(reports, self.config.text.max_tokens)
+
+        def write(batch: Tensor) -> list[Written]:
+            return self.decoder.write(self.report_memory(batch), self.config.generate)
+
+        return [one.report for one in self.infer(write, PaddedTokens(tokens[:, None]))]
+
+
+def report_columns(data: Prepared) -> dict[str, PaddedTokens]:
+    """Returns the training reports as the report encoder's input and as the decoder's targets."""
+    reports = data.reports
+    return {"reports": reports.noisy_tokens or reports.tokens, "targets": reports.tokens}
 
 
 def in_batches(images: DataColumn, size: int) -> Iterator[NDArray]:

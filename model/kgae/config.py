@@ -111,3 +111,7 @@ class KgaeConfig(TrialConfig):
             raise InputError(
                 "Nothing would train the encoders: raise stages.encoder_epochs or set stages.joint."
             )
+
+    @property
+    def has_halves(self) -> bool:
+        return True

@@ -23,7 +23,7 @@ from medcycle.model.data.corpus.selection import Selection
 from medcycle.model.data.streams import Stream
 from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.files import code_digest, digest
-from medcycle.model.interface.method import DecoderMethod, report_columns
+from medcycle.model.interface.method import AutoEncoder, report_columns
 from medcycle.model.kgae.config import GraphSettings, KgaeConfig
 from medcycle.model.kgae.graph import NO_PHRASES, Graph, finding_phrases
 from medcycle.model.labels import load_labeller
@@ -47,7 +47,7 @@ LONGEST_PHRASE = 16  # tokens
 
 
 @method("kgae")
-class KGAE(DecoderMethod):
+class KGAE(AutoEncoder):
     """An auto-encoder of reports through a knowledge graph, which images attend over too."""
 
     config_class = KgaeConfig
@@ -120,6 +120,13 @@ class KGAE(DecoderMethod):
         g = self.image_knowledge(embedded)
         with_visual = self.config.pairs.share and self.config.encoder.add_visual
         return all_real(self.bank(g + embedded if with_visual else g))
+
+    def image_vector(self, images: Tensor) -> Tensor:
+        """Returns the mean of G_I's vectors, since KGAE has no global one."""
+        return self.image_knowledge(self.embed_images(images)).mean(dim=1)
+
+    def report_memory(self, tokens: Tensor) -> Vectors:
+        return all_real(self.bank(self.report_knowledge(self.embed_reports(tokens))))
 
     def attended(self, images: DataColumn) -> list[str]:
         return self.infer(self._most_attended_nodes, images)

@@ -19,5 +19,5 @@
           model/medcycle/network.py  MedCycle.losses     each loss, called by its name
           model/medcycle/losses.py   cm                  Eq. 1, which reads a `step.Step`
 
-`cues.py` and `cued_sentences.py` are our own addition. docs/method.md explains each switch.
+`spread.py`, `cues.py` and `cued_sentences.py` are our additions. See docs/method.md.
 """

@@ -9,6 +9,8 @@ from medcycle.model.config.settings import OpenSettings, Settings, Value, settin
 from medcycle.model.config.trial import GenerateSettings, TextSettings, TrialConfig
 from medcycle.registry import additions
 
+MOST_PER_REPORT = 64  # more recombinations of few reports would only be learned by heart
+
 
 class LossWeights(OpenSettings):
     """The weights of Eq. 5: a setting `loss.NAME` for each function NAME that `@loss` marks.
@@ -66,6 +68,18 @@ class DecoderSettings(Settings):
     rescale: bool = setting(
         False, "Scale the decoder's input vectors to the same length (not in the paper)"
     )
+    local_scale: float = setting(
+        1.0,
+        "Factor on the decoder's local vectors, after any rescaling (not in the paper)",
+        above=0,
+    )
+    match_spread: bool = setting(
+        False,
+        "Give the images' global vectors the mean and spread of the reports' (not in the paper)",
+    )
+    tied: bool = setting(
+        False, "The decoder's output layer shares the word vectors (not in the paper)"
+    )
     noise: float = setting(
         0.0, "Deviation of Gaussian noise on its input in training (not in the paper)", least=0
     )
@@ -110,6 +124,28 @@ class SamplingSettings(Settings):
     reports: float = setting(0.0, "How much reports of rare findings are favoured", least=0, most=1)
 
 
+class RecombinationSettings(Settings):
+    """Training reports that are made from the sentences of the real ones."""
+
+    enabled: bool = setting(
+        False,
+        "Train on reports that are recombined from the training reports' sentences, at first "
+        "without images (not in the paper)",
+    )
+    reports: int = setting(
+        76_800,
+        f"How many are made: at least one for each real report, and at most {MOST_PER_REPORT}",
+        least=1,
+    )
+    rate_factor: float = setting(
+        4.0, "Learning rate on the reports alone, as a multiple of `train.learning_rate`", above=0
+    )
+
+    def count(self, real: int) -> int:
+        """Returns how many reports are made from so many real ones, or 0 if none are."""
+        return min(max(self.reports, real), MOST_PER_REPORT * real) if self.enabled else 0
+
+
 class CueSettings(ClassifierSettings):
     """Which classifier chooses the cues. The inherited settings are for the classifier `linear`."""
 
@@ -152,6 +188,7 @@ class MedCycleConfig(TrialConfig):
     discriminator: DiscriminatorSettings = DiscriminatorSettings()
     cycle: CycleSettings = CycleSettings()
     sampling: SamplingSettings = SamplingSettings()
+    recombination: RecombinationSettings = RecombinationSettings()
     cues: CueSettings = CueSettings()
 
     def __post_init__(self) -> None:
@@ -169,8 +206,23 @@ class MedCycleConfig(TrialConfig):
     def has_linear_cues(self) -> bool:
         return self.text.cues and self.cues.classifier == "linear"
 
+    @property
+    def has_halves(self) -> bool:
+        return not self.text.cues  # with cues, a classifier decides what the decoder states
+
+    @property
+    def has_reports_stage(self) -> bool:
+        """Whether L_ae first trains on the recombined reports alone."""
+        return self.recombination.enabled and self.loss["ae"] > 0
+
+    @property
+    def matches_spread(self) -> bool:
+        """Whether `decoder.match_spread` applies. Pairs teach the decoder to read images as is."""
+        return self.decoder.match_spread and not self.pairs.share
+
     def optional_stages(self) -> tuple[bool, ...]:
-        return (*super().optional_stages(), self.decoder.language_epochs > 0)
+        own = (self.decoder.language_epochs > 0, self.has_reports_stage)
+        return (*super().optional_stages(), *own)
 
     def ignores(self, name: str) -> bool:
         if name == "generate.threshold":

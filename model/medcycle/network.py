@@ -15,15 +15,16 @@ from torch.nn import functional as F
 from medcycle.errors import InputError
 from medcycle.model.compose.cues import LinearCues
 from medcycle.model.config.trial import NetworkSettings
-from medcycle.model.data.arrays import DataColumn, Needs, Prepared
+from medcycle.model.data.arrays import DataColumn, Needs, PaddedTokens, Prepared, Sample
 from medcycle.model.data.streams import Stream
 from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.decoding.decoder import Written
-from medcycle.model.interface.method import DecoderMethod, Validate, report_columns
+from medcycle.model.interface.method import AutoEncoder, Validate, report_columns
 from medcycle.model.labels.schema import FINDINGS
 from medcycle.model.medcycle.config import LossWeights, MedCycleConfig
 from medcycle.model.medcycle.cues import CuedDecoder, Cues
-from medcycle.model.medcycle.losses import disc
+from medcycle.model.medcycle.losses import ae, disc
+from medcycle.model.medcycle.spread import Spread
 from medcycle.model.medcycle.step import Step
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.buckets import Vectors, all_real, by_bucket
@@ -46,9 +47,11 @@ from medcycle.registry import additions, method
 if TYPE_CHECKING:  # what reads data is imported late, so that torch alone builds this network
     from medcycle.model.data.corpus.selection import Selection
 
+SPREAD_ROWS = 1_000  # of each kind, from which `decoder.match_spread` is measured
+
 
 @method("medcycle")
-class MedCycle(DecoderMethod):
+class MedCycle(AutoEncoder):
     """Encodes images and reports in two spaces, maps between them, and decodes reports."""
 
     config: MedCycleConfig
@@ -72,12 +75,14 @@ class MedCycle(DecoderMethod):
         self.i2r = SpaceMapping(size)
         self.r2i = SpaceMapping(size)
         self.kinds = kind_embedding(size.width)
-        self.decoder = self.build_decoder(size, self.words)
+        self.decoder = self.build_decoder(size, self.words, tied=config.decoder.tied)
         self.discriminator = Discriminator(size.width, size.dropout)
 
         # The rest is not in the paper.
         if config.text.cues:
             self.decoder = CuedDecoder(self.decoder, incidental=config.cues.incidental)
+        if config.decoder.match_spread:
+            self.spread = Spread(size.width)
         if config.loss["label"]:
             self.classifier = linear(size.width, len(FINDINGS))
         if config.has_linear_cues:
@@ -96,7 +101,24 @@ class MedCycle(DecoderMethod):
 
     def memory(self, images: Tensor) -> Vectors:
         """Encodes images and maps them to the report space, where the decoder reads them."""
-        return self.decoder_input(self.i2r(self.encode_images(images)))
+        z = self.i2r(self.encode_images(images))
+        if self.config.matches_spread:
+            matched = self.spread(z.values[:, 0])[:, None]
+            z = z._replace(values=torch.cat([matched, z.values[:, 1:]], dim=1))
+        return self.decoder_input(z)
+
+    def image_vector(self, images: Tensor) -> Tensor:
+        """Returns the global vector of I2R(z_i) at length 1, since no loss sets its length."""
+        z = self.i2r(self.encode_images(images), global_only=True)
+        return F.normalize(z.values[:, 0].float(), dim=-1)
+
+    def report_memory(self, tokens: Tensor) -> Vectors:
+        return self.decoder_input(self._as_decoded(tokens))
+
+    def _as_decoded(self, tokens: Tensor) -> Vectors:
+        """Encodes reports as the decoder meets them in training: as z_r, or there and back."""
+        z = self.encode_reports(tokens)
+        return self.i2r(self.r2i(z)) if self.config.decoder.trained_on == "cycled" else z
 
     def decoder_input(self, z: Vectors) -> Vectors:
         """Marks z's vectors as global or local, and hides most locals in training (Section 3.4)."""
@@ -105,6 +127,8 @@ class MedCycle(DecoderMethod):
         if self.training:
             kept[:, 1:] = torch.rand(kept.shape)[:, 1:] >= settings.local_dropout
         values = F.rms_norm(z.values, z.values.shape[-1:]) if settings.rescale else z.values
+        if settings.local_scale != 1:
+            values = torch.cat([values[:, :1], settings.local_scale * values[:, 1:]], dim=1)
         values = with_kinds(values, self.kinds)
         if self.training and settings.noise:
             # One draw for a whole report: a draw for each vector would average out.
@@ -134,7 +158,7 @@ class MedCycle(DecoderMethod):
     # Training
 
     def stages(self) -> list[Stage]:
-        """Returns the paper's unpaired stage, with any language stage before and pairs after it."""
+        """Returns the paper's unpaired stage, after any on text alone and before any on pairs."""
         config = self.config
         model = trainable(self, but=self.discriminator)
         objectives = [  # Eq. 5
@@ -150,7 +174,7 @@ class MedCycle(DecoderMethod):
             losses=self.losses,
             objectives=objectives,
         )
-        return [*self._language_stage(), unpaired, *self.fine_tuning()]
+        return [*self._language_stage(), *self._reports_stage(), unpaired, *self.fine_tuning()]
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         """Computes each loss whose weight is above 0, by the function of its name in losses.py."""
@@ -183,11 +207,51 @@ class MedCycle(DecoderMethod):
         blank = self.kinds.new_zeros(len(batch["targets"]), 1, self.config.network.width)
         return {"language": self.decoder.loss(all_real(blank), batch["targets"])}
 
+    def _reports_stage(self) -> list[Stage]:
+        """Returns any stage in which L_ae alone reads each recombined report once."""
+        config = self.config
+        if not config.has_reports_stage:
+            return []
+        rate = config.recombination.rate_factor * config.train.learning_rate
+        weights = {"ae": config.loss["ae"]}
+        stage = Stage(
+            name="reports",
+            epochs=1,
+            streams=["recombined"],
+            losses=lambda batch: {"ae": ae(self.step(batch))},
+            objectives=[Objective(trainable(self, but=self.discriminator), rate, weights)],
+        )
+        return [stage]
+
     def learn(self, prepared: Any, validate: Validate, state: LoopState) -> Iterator[Progress]:
         """Trains the stages in turn. If a linear classifier chooses the findings, fits it first."""
         if self.config.has_linear_cues and not state.step:
             self.linear_cues.fit(self._data, self.backbone)
-        return super().learn(prepared, validate, state)
+
+        def measure_and_validate() -> Mapping[str, float]:
+            if self.config.matches_spread:
+                self._measure_spread()
+            return validate()
+
+        return super().learn(prepared, measure_and_validate, state)
+
+    def _measure_spread(self) -> None:
+        """Measures `decoder.match_spread` on training images, pseudo-reports and real reports."""
+        data = self._data
+        texts = data.reports.texts[:: len(data.reports.texts) // SPREAD_ROWS + 1]
+        reports = PaddedTokens(self.vocabulary.encode(texts, self.config.text.max_tokens)[:, None])
+
+        def text_vector(tokens: Tensor) -> Tensor:
+            return self._as_decoded(tokens).values[:, 0]
+
+        self.spread.measure(
+            self.vectors(self.image_vector, Sample(data.images.inputs, SPREAD_ROWS)),
+            self.vectors(text_vector, Sample(data.images.pseudo_reports, SPREAD_ROWS)),
+            self.vectors(text_vector, reports),
+        )
+
+    def made_rows(self, reports: int) -> dict[str, int]:
+        return {"recombined": self.config.recombination.count(reports)}
 
     # Data
 
@@ -207,14 +271,15 @@ class MedCycle(DecoderMethod):
             image_labels=classifies or config.sampling.images > 0 or config.has_linear_cues,
             report_labels=classifies or config.sampling.reports > 0,
             summaries=config.loss["expand"] > 0,
+            recombined=config.recombination.count(len(selection.report_texts)),
         )
 
     def streams(self, data: Prepared) -> dict[str, Stream]:
-        """Returns the images with their pseudo-reports, and the reports, as two streams."""
+        """Returns the images with their pseudo-reports, and the reports, as separate streams."""
         from medcycle.model.data.text.observations import sampling_probabilities
 
         config = self.config
-        self._data = data  # `learn` fits the linear cues on it, once the backbone has its weights
+        self._data = data  # `learn` reads it again, once the backbone has its weights
         images: dict[str, DataColumn] = {
             "images": data.images.inputs,
             "pseudo_reports": data.images.pseudo_reports,
@@ -231,7 +296,13 @@ class MedCycle(DecoderMethod):
             of_images = sampling_probabilities(data.images.labels, config.sampling.images)
         if config.sampling.reports:
             of_reports = sampling_probabilities(data.reports.labels, config.sampling.reports)
-        return {"images": Stream(images, of_images), "reports": Stream(reports, of_reports)}
+        streams = {
+            "images": Stream(images, of_images),
+            "reports": Stream(reports, of_reports, epoch_rows=len(data.reports.texts)),
+        }
+        if config.has_reports_stage:
+            streams["recombined"] = Stream(reports, of_reports)
+        return streams
 
     # Writing
 

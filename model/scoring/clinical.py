@@ -64,6 +64,17 @@ def clinical_metrics(
     return {name: np.where(reports, values, np.nan) for name, values in metrics.items()}
 
 
+def findings_f1(predicted: Flags, expected: Flags, weights: Floats, unread: Flags | None) -> Floats:
+    """Computes `findings_f1` alone, from what `clinical_metrics` takes."""
+    is_read = np.ones(len(expected), bool) if unread is None else ~unread[:, 1]
+    predicted = predicted & is_read[:, None]
+    totals = (
+        weights @ flags[:, COLUMNS[len(FINDINGS)]].sum(axis=1, dtype=float)
+        for flags in (predicted & expected, predicted, expected)
+    )
+    return np.where(weights @ is_read, _measures(*totals)["f1"], np.nan)
+
+
 def pooled_metrics(
     hits: Floats, claimed: Floats, support: Floats, reports: Floats
 ) -> dict[str, Floats]:

@@ -220,20 +220,37 @@ class _Claim(NamedTuple):
     details: frozenset[str] = frozenset()
 
 
+class Stance(NamedTuple):
+    """The denials that a text makes, and those that would contradict it."""
+
+    denials: frozenset[_Claim]
+    ruled_out: frozenset[_Claim]
+
+    def contradicts(self, other: "Stance") -> bool:
+        return bool(self.denials & other.ruled_out or other.denials & self.ruled_out)
+
+
 def has_contradiction(text: str) -> bool:
     """Returns whether the report both states and denies a finding.
 
     Clear lungs beside an opacity count too. A narrower denial does not, such as "no large effusion"
     beside a small one, or a denial on the other side.
     """
+    whole = stance(text)
+    return whole.contradicts(whole)
+
+
+def stance(text: str) -> Stance:
+    """Returns what a text denies, and which denials its statements rule out."""
     claims = {claim for sentence in sentences(text) for claim in _claims(tuple(sentence))}
-    return any(
-        _Claim(claim.finding, NEGATIVE, frozenset(details)) in claims
+    ruled_out = (
+        _Claim(claim.finding, NEGATIVE, frozenset(details))
         for claim in claims
         if claim.value == POSITIVE
         for count in range(MOST_DETAILS + 1)
         for details in combinations(claim.details, count)
     )
+    return Stance(frozenset(one for one in claims if one.value == NEGATIVE), frozenset(ruled_out))
 
 
 @lru_cache(maxsize=2**14)

@@ -26,6 +26,7 @@ from medcycle.model.scoring.cleaning import CLEANING, UNKNOWN_WORD, clean_report
 from medcycle.model.scoring.clinical import COLUMNS, Flags
 from medcycle.model.scoring.corpus import BLEU_COUNTS, Floats
 from medcycle.model.scoring.defects import DEFECTS_VERSION, RULES, defects
+from medcycle.model.scoring.halves import HALF_METRICS, Halves
 from medcycle.model.scoring.meteor import Meteor, MeteorUnavailable
 from medcycle.model.scoring.statistics import Statistics, numbered
 from medcycle.registry import Addition, additions
@@ -171,17 +172,18 @@ class Scorer:
         references: Sequence[str],
         also: Sequence[str] = (),
         training_reports: Sequence[str] | None = None,
+        halves: Halves | None = None,
     ) -> dict[str, float]:
         """Computes only the metrics that are cheap enough for every epoch, and those in `also`.
 
-        They are the QUICK_METRICS and, where it is defined, `normal_recall`. They equal what
-        `score` gives.
+        They are the QUICK_METRICS and, where they are defined, `normal_recall` and those of the
+        model's halves. They equal what `score` gives.
         """
         found = self.statistics(
-            predictions, references, training_reports=training_reports, slow=also
+            predictions, references, training_reports=training_reports, slow=also, halves=halves
         )
         metrics = found.metrics()
-        names = (*QUICK_METRICS, "normal_recall", *also)
+        names = (*QUICK_METRICS, "normal_recall", *HALF_METRICS, *also)
         return {name: metrics[name] for name in names if name in metrics}
 
     def score(
@@ -191,13 +193,14 @@ class Scorer:
         *,
         groups: Sequence[str] | None = None,
         training_reports: Sequence[str] | None = None,
+        halves: Halves | None = None,
     ) -> Scores:
         """Computes every metric, with warnings about collapsed, empty or unreadable reports.
 
         `groups` names each report's patient or study, for the intervals.
         """
         statistics = self.statistics(
-            predictions, references, groups=groups, training_reports=training_reports
+            predictions, references, groups=groups, training_reports=training_reports, halves=halves
         )
         warnings = _warnings(statistics)
         if statistics.meteor is None and self._meteor_warning is not None:
@@ -218,6 +221,7 @@ class Scorer:
         groups: Sequence[str] | None = None,
         training_reports: Sequence[str] | None = None,
         slow: Collection[str] | None = None,
+        halves: Halves | None = None,
     ) -> Statistics:
         """Computes the per-report statistics from which metrics and intervals follow.
 
@@ -227,6 +231,7 @@ class Scorer:
         if slow is None:
             slow = (*SLOW_METRICS, *self._added)
         _check(predictions, references, groups)
+        halves = halves or Halves()
         cleaned = [self._clean(text) for text in predictions]
         targets = self.scored_references(references)
         spaced = cleaned, targets
@@ -251,6 +256,8 @@ class Scorer:
             sacrebleu=_sacrebleu_counts(predictions, references) if "sacrebleu" in slow else None,
             copied=copied,
             defects=np.array([self._defects(text) for text in predictions]),
+            probed=None if halves.probed is None else np.array(halves.probed),
+            rewritten=None if halves.rewritten is None else np.array(halves.rewritten),
             added=self._added_values(predictions, references, slow),
         )
 
@@ -323,7 +330,7 @@ def metric_names() -> list[str]:
         expected=stated,
         bleu=np.ones((1, BLEU_COUNTS)),
     )
-    others = ("normal_recall", *SLOW_METRICS, "copied_share", *RULES)
+    others = ("normal_recall", *HALF_METRICS, *SLOW_METRICS, "copied_share", *RULES)
     return [*cheap.metrics(), *others, *additions("metric")]
 
 

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 
 from medcycle.errors import InputError
 from medcycle.model.scoring import corpus
-from medcycle.model.scoring.clinical import OBSERVATION_KEYS, Flags, clinical_metrics
+from medcycle.model.scoring.clinical import OBSERVATION_KEYS, Flags, clinical_metrics, findings_f1
 from medcycle.model.scoring.corpus import Floats
 from medcycle.model.scoring.defects import RULES
+from medcycle.model.scoring.halves import HALF_METRICS
 
 FORMAT_VERSION = 1
 ADDED = "added."
@@ -42,6 +43,8 @@ class Statistics:
     sacrebleu: Floats | None = None  # [N, corpus.BLEU_COUNTS]
     copied: Flags | None = None  # [N], the prediction is a training report
     defects: Flags | None = None  # [N, 4], by the RULES; older files have none
+    probed: Flags | None = None  # [N, 14], what a probe sees in the model's vector of the image
+    rewritten: Flags | None = None  # [N, 14], what the model states when it is given the reference
     added: Mapping[str, Floats] = field(default_factory=dict)  # [N] for each plug-in's metric
 
     def __len__(self) -> int:
@@ -74,6 +77,9 @@ class Statistics:
                 metrics[name] = weights @ values / weights.sum(axis=1)
         if self.sacrebleu is not None:
             metrics["sacrebleu"] = corpus.sacrebleu(weights @ self.sacrebleu)
+        for name, flags in zip(HALF_METRICS, (self.probed, self.rewritten), strict=True):
+            if flags is not None:
+                metrics[name] = findings_f1(flags, self.expected, weights, self.unread)
         return metrics | clinical_metrics(self.predicted, self.expected, weights, self.unread)
 
     def save(self, path: Path | str) -> None:

@@ -46,6 +46,10 @@ class Network(nn.Module, ABC):
     def stages(self) -> list[Stage]:
         """Returns the stages of training, in their order."""
 
+    def made_rows(self, reports: int) -> dict[str, int]:
+        """Returns the length of each stream that it makes from so many reports, for a dry run."""
+        return {}
+
 
 def trainable(*modules: nn.Module, but: nn.Module | None = None) -> list[nn.Parameter]:
     """Lists the modules' parameters that are not frozen, leaving out those of the module `but`."""

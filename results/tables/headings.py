@@ -31,6 +31,8 @@ METRICS = {
     "findings_lift": Gloss(
         "Lift", "Findings F1 minus its mean over all shuffles of the images; 0 if they are ignored"
     ),
+    "image_f1": Gloss("Image F1", "Findings F1 of a linear probe on the model's image vector"),
+    "text_f1": Gloss("Text F1", "Findings F1 of the decoder, given the reference's own encoding"),
     "distinct_share": Gloss("Distinct", "the number of different reports, as a share of all"),
     "copied_share": Gloss("Copied", "the share of reports that repeat a training report"),
     "normal_recall": Gloss("Normal R", "the share of normal cases that are reported as normal"),
@@ -47,6 +49,8 @@ EXPLAINED = (
     "ce_f1",
     "findings_f1",
     "findings_lift",
+    "image_f1",
+    "text_f1",
     "distinct_share",
     "copied_share",
     "normal_recall",

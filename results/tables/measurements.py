@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from statistics import mean, stdev
 from typing import Any
@@ -95,14 +96,11 @@ class Seeds:
         """
         scale = self.scale if self._is_whole else ""
         if metric.startswith("val/"):
-            return mean_cell(self.runs, store.CHOSEN + metric.removeprefix("val/"), scale)
+            return validation_cells(self.sweep, self.runs, [metric], scale)[metric]
         cell = mean_cell(self.runs, store.test_prefix(self.test_set) + metric)
         if not cell:
             return None
-        interval = self._resampled.interval(metric) if self._resampled else None
-        unbounded = ("findings_lift", *self.sweep.definition.plugin_metrics)
-        if interval and metric not in unbounded:  # Student's t knows no bounds
-            interval = max(interval[0], 0), min(interval[1], 10 if metric == "cider" else 1)
+        interval = _interval(self.sweep, self._resampled, metric)
         separated = bool(full and len(self.runs) > 1 and side(self.against(full, metric)))
         return Cell(cell.mean, cell.spread, interval, separated, scale, self.runs)
 
@@ -384,6 +382,27 @@ def mean_cell(runs: Sequence[Run], key: str, scale: str = "") -> Cell | None:
     if len(values) == 1:
         return Cell(values[0], scale=scale, runs=runs)
     return Cell(mean(values), stdev(values), scale=scale, runs=runs)
+
+
+def validation_cells(
+    sweep: Sweep, runs: Sequence[Run], metrics: Sequence[str], scale: str
+) -> dict[str, Cell | None]:
+    """Returns the chosen checkpoints' mean validation scores with their intervals, by metric."""
+    resampled = _bootstrap([_statistics_at(sweep, run, store.VAL_STATISTICS) for run in runs])
+    cells = {}
+    for metric in metrics:
+        name = metric.removeprefix("val/")
+        cell = mean_cell(runs, store.CHOSEN + name, scale)
+        cells[metric] = cell and replace(cell, interval=_interval(sweep, resampled, name))
+    return cells
+
+
+def _interval(sweep: Sweep, resampled: Resampled | None, metric: str) -> tuple[float, float] | None:
+    """Returns a metric's interval, cut to the metric's own range. Student's t knows no bounds."""
+    interval = resampled.interval(metric) if resampled else None
+    if not interval or metric in ("findings_lift", *sweep.definition.plugin_metrics):
+        return interval
+    return max(interval[0], 0), min(interval[1], 10 if metric == "cider" else 1)
 
 
 def scale_of(run: Run, test_set: str) -> str:

@@ -17,6 +17,7 @@ from medcycle.results.tables.measurements import (
     is_on,
     mean_cell,
     never_ran,
+    validation_cells,
 )
 from medcycle.results.tables.summary import best_on_validation, winner_name
 from medcycle.results.tables.table import Column, Difference, Label, Row, Table
@@ -131,7 +132,8 @@ def _validation_table(measurements: Measurements) -> Table:
         trials = sweep.searched(arm)
         missing = sweep.missing(arm)
         scale = "" if missing else "validation"
-        cells = {c: mean_cell(runs, store.CHOSEN + c.metric, scale) for c in columns}
+        found = validation_cells(sweep, runs, [column.metric for column in columns], scale)
+        cells = {column: found[column.metric] for column in columns}
         notes = [f"{run.name} is left out. {cause_of(run)}" for run in trials if run not in runs]
         notes += missing
         if missing and runs:

@@ -1,6 +1,6 @@
 """Encodes reports and pseudo-reports as tokens, once for all trials.
 
-Each function returns int32 [rows, wordings, text.max_tokens].
+Tokens are int32 [rows, wordings, text.max_tokens].
 """
 
 from collections.abc import Callable, Sequence
@@ -12,12 +12,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from medcycle.model.config.trial import TextSettings
-from medcycle.model.data.caching import cached_array, table_digest
+from medcycle.model.data.caching import cached_array, cached_json, table_digest
 from medcycle.model.data.corpus.phrases import Phrasebook
 from medcycle.model.data.corpus.selection import CLEANING_CODE
 from medcycle.model.data.findings import unpack
 from medcycle.model.data.text.observations import Labels
 from medcycle.model.data.text.pseudo_reports import SentenceBank, pseudo_report
+from medcycle.model.data.text.recombination import Recombiner
 from medcycle.model.data.text.vocabulary import TextEncoder, Vocabulary, sentences_of
 from medcycle.model.files import code_digest, digest
 from medcycle.model.labels import load_labeller
@@ -85,6 +86,18 @@ class Tokenizer:
         rules = self.settings.plain and DEFECTS_VERSION
         key = [digest(reports), load_labeller().signature, phrases.digest, count, rules]
         return self._cached(table, key, wordings)
+
+    def recombine(self, reports: Sequence[str], count: int) -> tuple[list[str], list[str]]:
+        """Returns the texts of so many recombined reports, and of their noisy copies."""
+        limit = self.settings.max_tokens
+        code = code_digest(Recombiner.__module__, *(f"medcycle.model.{x}" for x in TOKEN_CODE))
+        key = digest(
+            [digest(reports), count, limit, code, load_labeller().signature, DEFECTS_VERSION]
+        )
+        found = cached_json(
+            self.cache, "recombined", key, lambda: Recombiner(reports, limit).draw(count)
+        )
+        return found["reports"], found["copies"]
 
     def _trained_on(self, reports: Sequence[str]) -> Sequence[str]:
         """Returns the reports as they are or, with `text.plain`, only their plain sentences."""

@@ -78,10 +78,40 @@ def test_recipe_tuned_is_the_model_that_the_study_scored(invented_iu):
     assert tuned == configs("study_winners")[0] and tuned not in changed
 
 
-@pytest.mark.parametrize("recipe", ["paper_cycled", "authors_code", "tuned"])
+@pytest.mark.parametrize("recipe", ["paper_cycled", "small_data", "authors_code", "tuned"])
 def test_a_recipe_for_medcycle_leaves_kgae_as_its_paper_has_it(recipe):
     paper = {k: v for k, v in settings_in("recipe", "paper").items() if k.startswith("kgae.")}
     assert paper and paper.items() <= settings_in("recipe", recipe).items()
+
+
+@pytest.mark.parametrize(
+    ("given", "recipe"),
+    [
+        ({"preset": "demo"}, "small_data"),
+        ({}, "small_data"),  # so few images get preset cpu
+        (STUDY, "small_data"),
+        ({"preset": "paper"}, "paper_cycled"),
+        ({"preset": "smoke"}, "paper_cycled"),
+        ({"preset": "demo", "recipe": "paper"}, "paper"),
+        ({"preset": "demo", "space": "methods"}, "paper_cycled"),
+        ({"preset": "demo", "space": "methods", "recipe": "small_data"}, "small_data"),
+    ],
+)
+def test_the_recipe_is_the_flags_or_the_spaces_or_the_presets(invented_iu, given, recipe):
+    plan = make_plan(Request(data=invented_iu, **given))
+    assert (plan.recipe, plan.base.recombination.enabled) == (recipe, recipe == "small_data")
+
+
+def test_recipe_small_data_keeps_the_papers_losses_and_leaves_other_methods_alone(invented_iu):
+    def config(method, recipe):
+        request = Request(data=invented_iu, preset="demo", recipe=recipe, set=[f"method={method}"])
+        return make_plan(request).base
+
+    ours, papers = config("medcycle", "small_data"), config("medcycle", "paper")
+    for group in ("loss", "contrast", "network", "text"):
+        assert getattr(ours, group) == getattr(papers, group)
+    for method in ("kgae", "medrat", "r2gen_cmn", "compose"):
+        assert config(method, "small_data") == config(method, "paper_cycled")
 
 
 def test_preset_and_recipe_paper_are_the_defaults():

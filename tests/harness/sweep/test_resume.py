@@ -17,6 +17,7 @@ from medcycle.harness.disk import locks, record
 from medcycle.harness.disk.source import Source
 from medcycle.harness.hardware import Hardware, Machine
 from medcycle.harness.sweep import optuna_study
+from medcycle.harness.sweep.driver import Driver
 from medcycle.harness.tracking import training_runs
 from medcycle.model.data.images import pixel_cache
 from medcycle.model.data.prepare import prepare
@@ -262,6 +263,31 @@ def test_a_resumed_sweep_runs_its_snapshot_and_refuses_an_edited_one(sweep, monk
     )
     (folder / "source/medcycle/errors.py").write_text("")
     assert "source has been changed" in sweep("arms: {a: {}}", "--resume")[0].stderr
+
+
+@pytest.mark.usefixtures("fake_trials")
+@pytest.mark.parametrize(
+    ("old", "new", "is_snapshots"), [(b", image_f1", b"", True), (b"cyc: 0", b"cyc: 2", False)]
+)
+def test_a_snapshot_keeps_a_built_in_spaces_old_columns_but_sees_other_edits(
+    cli, invented_iu, monkeypatch, old, new, is_snapshots
+):
+    def execve(program, command, environment):
+        raise Killed(*command)
+
+    name = "search_spaces/ablation_losses.yaml"
+    files = Source.running().files
+    flags = ["--space", "ablation_losses", "--data", invented_iu, "--preset", "smoke", "--seeds=1"]
+    with monkeypatch.context() as patch:
+        earlier = Source({**files, name: files[name].replace(old, new)})
+        patch.setattr(Source, "running", lambda *_: earlier)
+        patch.setattr(Driver, "run_on_ray", Driver.run_here)
+        cli("sweep", *flags)
+    monkeypatch.setattr("os.execve", execve)
+    with pytest.raises(Killed) as restart:
+        cli("sweep", *flags, "--resume")
+    own = f"--space={Path.cwd()}/runs/sweeps/ablation_losses/source/medcycle/{name}"
+    assert (own in restart.value.args) == is_snapshots
 
 
 @pytest.mark.usefixtures("fake_trials")
