@@ -1,6 +1,7 @@
 # KGAE and MedCycle on one curve: each unpaired, then fine-tuned from that checkpoint on a share of
 # the training studies as pairs. A smaller share is part of every larger one.
 title: KGAE and MedCycle by share of pairs
+recipe: paper_cycled  # as in methods.yaml
 
 arms:
   kgae_0: {method: kgae}

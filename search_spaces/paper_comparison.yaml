@@ -3,6 +3,7 @@
 # An arm whose data was not given is skipped, with a line on how to give it.
 # KGAE's IU X-ray scores are of the model adapted to MIMIC-CXR; docs/reproducing.md has its paper's flags.
 title: Comparison with the paper (Tables 1 and 2)
+recipe: paper_cycled  # as in methods.yaml
 seeds: 3
 
 arms:

@@ -230,6 +230,7 @@ def _seconds(plan: Plan, config: TrialConfig, speed: Speed, last_stage_only: boo
     )
     validations = math.ceil(stages[-1].epochs / config.train.validate_every)
     reports = validations * len(corpus.val.cases) + sum(len(test.cases) for test in corpus.tests)
+    reports *= 1 + config.has_halves  # `text_f1` rewrites each reference
     return training + reports * speed.seconds_per_report
 
 

@@ -267,7 +267,7 @@ class MedCycle(AutoEncoder):
         classifies = config.loss["label"] > 0
         return Needs(
             pseudo_reports=True,
-            report_encoder=self.decoder.target_encoder,  # the report encoder reads any cues too
+            report_encoder=self.decoder.target_encoder,  # with any cues
             image_labels=classifies or config.sampling.images > 0 or config.has_linear_cues,
             report_labels=classifies or config.sampling.reports > 0,
             summaries=config.loss["expand"] > 0,

@@ -67,7 +67,7 @@ class Recombiner:
     def draw(self, count: int) -> dict[str, list[str]]:
         """Returns `count` new reports, and each one's noisy copy. It starts from each in turn.
 
-        If no sentence states a finding, as in another language, the reports stay as they are.
+        If no sentence states a finding, the reports stay as they are.
         """
         reports = [self._reports[number % len(self._reports)] for number in range(count)]
         copies = reports

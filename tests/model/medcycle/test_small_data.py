@@ -39,6 +39,19 @@ def test_an_arm_without_a_loss_never_trains_with_it(setup, removed):
     assert seen == {stage: losses for stage, losses in expected.items() if losses}
 
 
+@pytest.mark.parametrize("stage", ["reports", "unpaired"])
+def test_training_resumes_within_either_stage_to_the_same_weights(setup, tmp_path, stage):
+    one = setup("train.log_every=1", "train.epochs=2")
+    whole, streams = one.started()
+    state = LoopState()
+    for progress in whole.learn(streams, dict, state):
+        if progress.stage == stage and progress.step % 3 == 0 and not any(tmp_path.iterdir()):
+            state.save(whole, tmp_path / "last")
+    resumed, streams = one.started()
+    assert list(resumed.learn(streams, dict, LoopState.load(resumed, tmp_path / "last")))
+    assert all(map(torch.equal, whole.state_dict().values(), resumed.state_dict().values()))
+
+
 def test_recombining_does_not_lengthen_the_unpaired_epochs(setup):
     def steps(streams, *names):
         return steps_per_epoch({name: streams[name] for name in names}, 4)

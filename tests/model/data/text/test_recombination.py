@@ -59,6 +59,19 @@ def test_a_copy_differs_from_its_report_but_keeps_its_findings_and_sides(drawn):
         assert all(report.count(side) == copy.count(side) for report, copy in pairs)
 
 
+def test_a_hedge_or_a_finding_beyond_the_13_is_never_noise():
+    others = ["There is a hiatal hernia. No effusion.", "Possible pneumonia. No effusion."]
+    drawn = Recombiner([*REPORTS, *others], 60).draw(400)
+    for word in ("hernia", "pneumonia"):
+        has = [[word in text for text in drawn[kind]] for kind in ("reports", "copies")]
+        assert has[0] == has[1] and any(has[0])
+
+
+def test_one_finding_among_many_normal_reports_stays_rare():
+    drawn = Recombiner([REPORTS[0]] * 99 + [REPORTS[1]], 24).draw(2_000)
+    assert 0.01 < np.mean(["cardiomegaly" in text for text in drawn["reports"]]) < 0.05
+
+
 def test_reports_in_which_the_labeller_finds_nothing_stay_as_they_are():
     reports = ["Das Herz ist verbreitert. Kein Erguss.", "Rundherd im Oberlappen."]
     cleaned = [*map(clean_report, reports)]
