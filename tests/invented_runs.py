@@ -60,6 +60,7 @@ def written(cases: int) -> tuple[list[list[str]], list[Statistics]]:
         meteor[:, :2], meteor[:, [4, 5, 21, 22]] = statistics.bleu[:, :2], statistics.bleu[:, 2:3]
         meteor[:, 20] = statistics.bleu[:, 2] - statistics.bleu[:, 3]
         rouge = statistics.rouge_l
+        statistics = replace(statistics, probed=statistics.predicted, rewritten=statistics.expected)
         scored.append(replace(statistics, meteor=meteor, cider=rouge, sacrebleu=statistics.bleu))
     return texts, scored
 

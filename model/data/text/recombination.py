@@ -130,7 +130,7 @@ def _read(texts: list[str]) -> dict[str, ReportSentence]:
     """Labels distinct sentences, and returns them by their text."""
     sentences = {}
     for text, row in zip(texts, load_labeller().label(texts) == POSITIVE, strict=True):
-        findings = frozenset(np.flatnonzero(row[1:]))  # column 0 is No Finding
+        findings = frozenset(np.flatnonzero(row[1:]).tolist())  # column 0 is No Finding
         is_normal = row[0] and not findings
         sentences[text] = ReportSentence(text, len(text.split()), findings, is_normal, stance(text))
     return sentences

@@ -49,7 +49,7 @@ def test_training_records_cannot_hold_a_pair():
     of_images = {"inputs", "findings", "patients", "source", "schema", "finding_names", "labels"}
     of_reports = {"texts", "sources", "findings", "tokens", "labels", "given_labels", "summaries"}
     assert {field.name for field in fields(TrainingImages)} == {*of_images, "pseudo_reports"}
-    assert {field.name for field in fields(TrainingReports)} == of_reports
+    assert {field.name for field in fields(TrainingReports)} == {*of_reports, "noisy_tokens"}
 
 
 def test_odd_studies_give_what_they_can_and_every_drop_is_counted(read, invented_iu):
