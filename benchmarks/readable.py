@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from medcycle.harness.disk.record import Record
 from medcycle.harness.plan.data_flags import Sources, cache_folder, read_corpus, read_data_set
 from medcycle.model.data.corpus.parts import EvaluationSet
 from medcycle.model.data.findings import unpack
@@ -37,11 +38,14 @@ def figures(data: Path, out: Path, sweep: str) -> pl.DataFrame:
     coded = ~np.isnan(mesh).any(axis=1)
     expected = mesh[coded] == 1
     rows = []
-    for file in sorted((out / "sweeps" / sweep).glob("trials/*/reports.json")):
+    folder = out / "sweeps" / sweep
+    arms = {entry.number: entry.arm for entry in Record(folder).entries()}
+    for file in sorted(folder.glob("trials/*/reports.json")):
         reports = json.loads(file.read_text())["tests"][test.name]
         stated = load_labeller().label(reports) == POSITIVE
         found = stated[coded, 1:]  # the first column is No Finding
         row = {
+            "arm": arms[int(file.parent.name)],
             "MeSH: findings_f1": 2 * (found & expected).sum() / (found.sum() + expected.sum()),
             "MeSH: normal_recall": 1 - found[~expected.any(axis=1)].any(axis=1).mean(),
         }
@@ -58,8 +62,11 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs"))
     given = parser.parse_args()
     for sweep in given.sweeps:
-        for column in figures(given.data, given.out, sweep):
-            print(f"{sweep}: {column.name:32} {column.mean():8.3f} ± {column.std():.3f}")
+        table = figures(given.data, given.out, sweep)
+        for (arm,), seeds in table.group_by("arm", maintain_order=True):
+            for column in seeds.drop("arm"):
+                spread = f" ± {column.std():.3f}" if len(column) > 1 else ""
+                print(f"{sweep}/{arm}: {column.name:32} {column.mean():8.3f}{spread}")
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ def terminal(tables: Sequence[Table], width: int) -> Text:
     lines: list[Text] = []
     printed = {""}
     for table in tables:
-        grid = lay_out(table)
+        grid = _laid_out(table, width)
         lines += [Text(), Text(table.titled_caption, style="bold")]
         groups = {heading.group for heading in grid.headings} - {""}
         if len(groups) == 1:
@@ -38,7 +38,7 @@ def terminal(tables: Sequence[Table], width: int) -> Text:
         for block in blocks(grid, _RULER, width):
             lines += _block(block)
         legend = " ".join(text for mark, text in grid.legend.items() if mark not in NOT_SHOWN)
-        for text in (legend, *grid.footnotes, *table.notes, *_key(table)):
+        for text in (legend, *grid.footnotes, *table.notes, *_key(table, grid)):
             if text not in printed:
                 lines.append(Text(" ".join(text.split())))
                 printed.add(text)
@@ -47,15 +47,24 @@ def terminal(tables: Sequence[Table], width: int) -> Text:
     return Text("\n").join([*lines[1:], *(Text(text, style="dim") for text in made if text)])
 
 
-def _key(table: Table) -> Iterator[str]:
+def _laid_out(table: Table, width: int) -> Grid:
+    """Lays a table out, without the columns that nobody asked for if that keeps it in one block."""
+    asked = [column for column in table.columns if column not in table.screen_only]
+    grids = [lay_out(table), lay_out(replace(table, columns=asked))]
+    return next((grid for grid in grids if _RULER.width(grid) <= width), grids[0])
+
+
+def _key(table: Table, grid: Grid) -> Iterator[str]:
     """Yields the lines that explain a table's symbols and less familiar metrics."""
     yield ", ".join(
         f"{heading} is {name}"
         for name, (heading, _) in table.labels.items()
         if name in SETTINGS and heading == SETTINGS[name].heading
     )
+    shown = {heading.text for heading in grid.headings}
     for metric in (column.metric for column in table.columns if column.metric in EXPLAINED):
-        yield f"{table.heading(metric)}: {METRICS[metric].meaning}."
+        if table.heading(metric) in shown:
+            yield f"{table.heading(metric)}: {METRICS[metric].meaning}."
 
 
 def _block(grid: Grid) -> list[Text]:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from rich.console import Console
 
+from medcycle.harness.plan.space import load_space
 from medcycle.results.formats import plain
 from medcycle.results.formats.layout import lay_out
 from medcycle.results.formats.terminal import terminal
@@ -68,9 +69,12 @@ def test_the_legend_explains_only_the_marks_that_are_there():
 
 
 def test_the_first_commands_table_fits_100_columns_in_one_block(runs, tables_of):
-    runs.paper_sweep("ablation_losses", seeds=3)
+    metrics = load_space("ablation_losses")[1].table.metrics
+    runs.paper_sweep("ablation_losses", seeds=3, metrics=metrics)
     table = tables_of(runs)["ablation_losses"]
+    assert "Distinct" in terminal([table], 140).plain
     lines = terminal([table], 100).plain.splitlines()
+    assert any(line.startswith("Text F1:") for line in lines)
     rules = [len(line) for line in lines if line.startswith("─")]
     assert len(rules) == 4 and max(rules) <= 100
     assert lines[lines.index("Controls") + 1].startswith("best constant")
