@@ -39,6 +39,7 @@ class Heading:
     role: Literal["name", "label", "source", "marks", "score"]
     group: str = ""
     meaning: str = ""
+    unasked: bool = False  # a score that the search space does not name
 
 
 @dataclass(frozen=True)
@@ -151,9 +152,10 @@ def _headings(table: Table, rows: Sequence[Row], *, has_marks: bool) -> list[Hea
         headings.append(Heading("n", "source", meaning="the number of seeds"))
     if has_marks:
         headings.append(Heading("", "marks"))
-    for group, metric in table.columns:
-        meaning = metric_meaning(metric)
-        headings.append(Heading(table.heading(metric), "score", _group(table, group), meaning))
+    for column in table.columns:
+        group, metric = column
+        about = (_group(table, group), metric_meaning(metric), column in table.screen_only)
+        headings.append(Heading(table.heading(metric), "score", *about))
     return headings
 
 
@@ -300,6 +302,7 @@ def blocks(grid: Grid, ruler: Ruler, room: float) -> list[Grid]:
 
     Among those splits it prefers the one that cuts the fewest groups, and then the most even. Each
     block repeats what tells the rows apart. The settings appear only once if the names do that.
+    The scores that nobody asked for count as a group of their own.
     """
     if ruler.width(grid) <= room:
         return [grid]
@@ -327,7 +330,8 @@ def blocks(grid: Grid, ruler: Ruler, room: float) -> list[Grid]:
             width = ruler.width(part)
             if width > room and options:
                 break
-            cuts = len({grid.headings[i].group for i in moving[end - 1 : end + 1]}) == 1
+            beside = [grid.headings[i] for i in moving[end - 1 : end + 1]]
+            cuts = len({(heading.group, heading.unasked) for heading in beside}) == 1
             cost, rest = best(end)
             own = (1, cuts and end < len(moving), width**2)
             options.append((tuple(a + b for a, b in zip(own, cost, strict=True)), [part, *rest]))

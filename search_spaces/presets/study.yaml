@@ -1,4 +1,4 @@
-# The size of docs/results.md: under two minutes a trial on one core, on IU X-ray's cached features.
+# The size of docs/results.md: a few minutes a trial on one core, on IU X-ray's cached features.
 image: {backbone: transformers, weights: facebook/dinov2-small, grid: 7, frozen: true}
 text: {min_count: 3, max_tokens: 60, pseudo_wordings: 8}
 network: {width: 64, heads: 4, feed_forward: 128, image_layers: 0, report_layers: 1, decoder_layers: 2, dropout: 0, bucket_rows: 16}
