@@ -207,5 +207,5 @@ class TrainingRuns(SweepRuns):
         self.tracker.log(run, chosen | {"chosen/epoch": entry.epoch})
         self.log_text(run, cases_csv(corpus.val, reports.val), "val/reports.csv")
         with trial.place.reading(VAL_STATISTICS) as file:
-            if file:  # a trial of release 0403d00 has none
+            if file:
                 self._client.log_artifact(run, str(file), "val")

@@ -239,14 +239,17 @@ class AutoEncoder(DecoderMethod):
         """Runs a function that gives a vector for each row, and returns them all on the host."""
         return torch.cat(self.infer(lambda batch: [function(batch).float().cpu()], rows))
 
+    def as_tokens(self, reports: Sequence[str]) -> PaddedTokens:
+        """Returns reports as a column that the report encoder can read."""
+        return PaddedTokens(self.vocabulary.encode(reports, self.config.text.max_tokens)[:, None])
+
     def rewrite(self, reports: Sequence[str]) -> list[str]:
         """Writes each report again from its own encoding."""
-        tokens = self.vocabulary.encode(reports, self.config.text.max_tokens)
 
         def write(batch: Tensor) -> list[Written]:
             return self.decoder.write(self.report_memory(batch), self.config.generate)
 
-        return [one.report for one in self.infer(write, PaddedTokens(tokens[:, None]))]
+        return [one.report for one in self.infer(write, self.as_tokens(reports))]
 
 
 def report_columns(data: Prepared) -> dict[str, PaddedTokens]:

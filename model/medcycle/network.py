@@ -15,7 +15,7 @@ from torch.nn import functional as F
 from medcycle.errors import InputError
 from medcycle.model.compose.cues import LinearCues
 from medcycle.model.config.trial import NetworkSettings
-from medcycle.model.data.arrays import DataColumn, Needs, PaddedTokens, Prepared, Sample
+from medcycle.model.data.arrays import DataColumn, Needs, Prepared, Sample
 from medcycle.model.data.streams import Stream
 from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.decoding.decoder import Written
@@ -239,7 +239,6 @@ class MedCycle(AutoEncoder):
         """Measures `decoder.match_spread` on training images, pseudo-reports and real reports."""
         data = self._data
         texts = data.reports.texts[:: len(data.reports.texts) // SPREAD_ROWS + 1]
-        reports = PaddedTokens(self.vocabulary.encode(texts, self.config.text.max_tokens)[:, None])
 
         def text_vector(tokens: Tensor) -> Tensor:
             return self._as_decoded(tokens).values[:, 0]
@@ -247,7 +246,7 @@ class MedCycle(AutoEncoder):
         self.spread.measure(
             self.vectors(self.image_vector, Sample(data.images.inputs, SPREAD_ROWS)),
             self.vectors(text_vector, Sample(data.images.pseudo_reports, SPREAD_ROWS)),
-            self.vectors(text_vector, reports),
+            self.vectors(text_vector, self.as_tokens(texts)),
         )
 
     def made_rows(self, reports: int) -> dict[str, int]:

@@ -90,7 +90,7 @@ class Tokenizer:
     def recombine(self, reports: Sequence[str], count: int) -> tuple[list[str], list[str]]:
         """Returns the texts of so many recombined reports, and of their noisy copies."""
         limit = self.settings.max_tokens
-        code = code_digest(Recombiner.__module__, *(f"medcycle.model.{x}" for x in TOKEN_CODE))
+        code = _code_with(Recombiner.__module__)
         key = digest(
             [digest(reports), count, limit, code, load_labeller().signature, DEFECTS_VERSION]
         )
@@ -118,13 +118,18 @@ class Tokenizer:
         def encode() -> list[Tokens]:
             return [np.stack([encoder(self.vocabulary, texts, limit) for texts in wordings()], 1)]
 
-        code = code_digest(encoder.__module__, *(f"medcycle.model.{name}" for name in TOKEN_CODE))
+        code = _code_with(encoder.__module__)
         how = [encoder.__name__, code, self.vocabulary.words, limit]
         if encoder is not Vocabulary.encode:  # a method's own encoder may label the sentences
             how.append(load_labeller().signature)
         name = digest([table_digest(table), key, how])
         file = self.cache / f"tokens-v{CACHE_FORMAT}" / f"{name}.npy"
         return np.asarray(cached_array(file, len(table), encode))
+
+
+def _code_with(module: str) -> str:
+    """Hashes the code that decides the tokens, together with one more module."""
+    return code_digest(module, *(f"medcycle.model.{name}" for name in TOKEN_CODE))
 
 
 def plain_sentences(report: str, vocabulary: Vocabulary) -> str:
