@@ -78,6 +78,11 @@ class SweepControls:
                 self._final = False
                 warn(f"{NO_IMAGE_CONTROLS} {message.cause} (--resume tries again)")
 
+    def abandon(self) -> None:
+        """Ends the thread at once, since the sweep has been cut short."""
+        if self._thread:
+            self._thread.abandon(0)
+
     def write(self, runs: SweepRuns) -> None:
         """Waits for the thread, scores the image controls, and logs all to the sweep's run."""
         if self._thread:

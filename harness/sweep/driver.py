@@ -81,6 +81,11 @@ class Driver:
         if self._controls:
             self.writer.add(partial(self._controls.write, self.runs))
 
+    def abandon(self) -> None:
+        """Ends the work that it has begun in the background."""
+        if self._controls:
+            self._controls.abandon()
+
     def run_here(self) -> None:
         """Runs the trials one after another in this process."""
         while trial := self.next_trial():

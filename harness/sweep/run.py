@@ -103,14 +103,18 @@ def _run(
     with open_scorers(first, vocabulary, plan.corpus.tests) as scorers:
         runs = with_retries(partial(TrainingRuns, plan, folder.name, manifest, tracker))
         writer = Writer()
+        driver = None
         try:
             with SweepProgress(plan, manifest.planned, ended) as progress:
-                Driver(plan, request, scheduler, runs, scorers, writer, progress).run()
+                driver = Driver(plan, request, scheduler, runs, scorers, writer, progress)
+                driver.run()
             succeeded = all(entry.state != "failed" for entry in entries)
             writer.add(partial(runs.close, "FINISHED" if succeeded else "FAILED"))
             writer.add(partial(publish_tables, tracker, runs.run, folder.name))
             writer.finish()
         except BaseException:
+            if driver:
+                driver.abandon()
             _wind_up(scheduler, runs, writer)
             console.print(f"{folder.name} is unfinished. The same command with --resume goes on.")
             raise

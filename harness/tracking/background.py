@@ -1,5 +1,6 @@
 """Writes to MLflow in a thread, so that no trial waits, and retries while the store is away."""
 
+import ctypes
 import re
 import sqlite3
 import time
@@ -18,6 +19,7 @@ from medcycle.results import store
 
 WAIT_SECONDS = 1800.0  # for a store that is still away when the last trial has ended
 LONGEST_PAUSE = 10.0
+INTERRUPT_SECONDS = 5.0  # for an interrupted task to come back from a library
 T = TypeVar("T")
 _UNREACHABLE = (
     requests.ConnectionError,
@@ -67,12 +69,18 @@ class Writer:
     def abandon(self, seconds: float) -> bool:
         """Drops the queued tasks. Returns True if the running one ended within `seconds`.
 
-        Nothing is lost, since --resume catches up from the record.
+        Otherwise it is interrupted: a thread that leaves a C++ library while Python exits would
+        abort the process. Nothing is lost, since --resume catches up from the record.
         """
         self._abandoned.set()
         self._tasks.put(None)
         self._thread.join(seconds)
-        return not self._thread.is_alive()
+        if not self._thread.is_alive():
+            return True
+        thread = ctypes.c_ulong(self._thread.ident or 0)
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(SystemExit))
+        self._thread.join(INTERRUPT_SECONDS)
+        return False
 
     def _raise(self) -> None:
         if self._error:
@@ -84,6 +92,8 @@ class Writer:
                 _retry(task, lambda: self._deadline, self._abandoned)
         except Exception as error:
             self._error = error
+        except SystemExit:  # from `abandon`
+            return
 
 
 def with_retries(task: Callable[[], T]) -> T:

@@ -1,5 +1,7 @@
 """A store that is away."""
 
+import subprocess
+import sys
 from pathlib import Path
 from threading import current_thread, main_thread
 from unittest.mock import Mock
@@ -61,3 +63,21 @@ def test_a_store_that_stays_away_ends_the_wait_and_a_refusal_is_not_waited_for(m
     with pytest.raises(ConnectionError, match="still away"):
         away.finish()
     assert not background.store_is_away(MlflowException.invalid_parameter_value("no"))
+
+
+def test_an_abandoned_task_does_not_abort_the_process_as_it_exits():
+    script = """
+import threading, torch
+from medcycle.harness.tracking.background import Writer
+begun = threading.Event()
+def work():
+    while True:
+        torch.ones(200, 200) @ torch.ones(200, 200)
+        begun.set()
+writer = Writer()
+writer.add(work)
+begun.wait()
+assert not writer.abandon(0)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
