@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import polars as pl
@@ -15,21 +14,16 @@ from medcycle.errors import InputError, examples
 from medcycle.harness import plugins
 from medcycle.harness.console import complain, warn
 from medcycle.harness.disk.out import check_out, writable_folder, write_files, write_text
+from medcycle.harness.models import found_model
 from medcycle.harness.scoring.report_shapes import read_json
-from medcycle.harness.tracking.location import has_store
-from medcycle.model.checkpoints import FILE, Checkpoint
+from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.data.images.decode import doubt_line, is_dicom
 from medcycle.model.data.readers.disk import IMAGE_SUFFIX, Disk
 from medcycle.model.decoding.decoder import Written
 from medcycle.model.progress import tracked
 from medcycle.model.reporter import NOTICE, Pixels, Reporter
-from medcycle.results import store
-from medcycle.results.recorded.readers import Reader
-from medcycle.results.recorded.sweeps import checkpoint_of, find_trial, find_trials
 from medcycle.tabular import csv_text, read_text
 
-URIS = ("runs:/", "models:/")
-INSIDE = ("", store.CHECKPOINT, "data")  # a checkpoint's folder, a trial's, or an MLflow model's
 # In ReXrank's files.
 IMAGE = "key_image_path"
 PREDICTION = "model_prediction"
@@ -48,53 +42,8 @@ def load_model(
     plugin: Sequence[str] | None,
 ) -> Reporter:
     """Loads a model by its folder, MLflow URI, sweep or trial, with the named plug-ins."""
-    name = os.fspath(model)
-    path = Path(model).expanduser()
-    with plugins.named(plugin):
-        if path.exists():
-            return _from_folder(path.parent if path.name == FILE else path, name)
-        if not has_store(runs, tracking_uri):
-            raise InputError(
-                f"There is no folder {name}, and no MLflow store under {runs} to look for it in. "
-                "Name the store with --runs or --tracking-uri."
-            )
-        from medcycle.harness.tracking.client import open_store  # MLflow is slow to import
-
-        with open_store(runs, tracking_uri) as tracker:
-            if name.startswith(URIS):
-                return _from_uri(name, tracker.uri)
-            return _from_run(name, tracker.reader)
-
-
-def _from_run(name: str, reader: Reader) -> Reporter:
-    """Loads a trial's model or, given a sweep, the model of its best trial."""
-    sweep, _ = find_trials(reader, name)
-    best = sweep.run.tags.get(store.BEST_TRIAL)
-    is_sweep = name in (sweep.name, sweep.run.id)
-    _, run = find_trial(reader, best if best and is_sweep else name)
-    with checkpoint_of(reader, run) as checkpoint:
-        return _from_folder(checkpoint, name)
-
-
-def _from_uri(uri: str, tracking_uri: str) -> Reporter:
-    from mlflow import MlflowException, artifacts
-
-    with TemporaryDirectory() as folder:
-        try:
-            copy = artifacts.download_artifacts(
-                uri, dst_path=folder, tracking_uri=tracking_uri, registry_uri=tracking_uri
-            )
-        except (OSError, MlflowException) as error:
-            raise InputError(f"Cannot fetch {uri}: {store.reason(error)}") from error
-        return _from_folder(Path(copy), uri)
-
-
-def _from_folder(folder: Path, name: str) -> Reporter:
-    """Loads the checkpoint in a folder. The code that an MLflow model carries is not run."""
-    for place in (folder / inside for inside in INSIDE):
-        if (place / FILE).is_file():
-            return Reporter(Checkpoint.load(place))
-    raise InputError(f"{name} holds no medcycle checkpoint ({FILE}).")
+    with plugins.named(plugin), found_model(os.fspath(model), runs, tracking_uri) as found:
+        return Reporter(Checkpoint.load(found.folder))
 
 
 @dataclass(frozen=True)

@@ -89,7 +89,7 @@ def carried(package: Path) -> list[Plugin]:
 def running(plugins: Sequence[Plugin]) -> Iterator[None]:
     """Imports and checks plug-ins, and registers their additions until the block ends.
 
-    Inside the block, no other plug-in's losses, methods or metrics are known.
+    Inside the block, no other plug-in's additions are known.
     """
     added: dict[tuple[str, str], registry.Addition] = {}
     for plugin in plugins:
@@ -166,7 +166,7 @@ def _top_of(name: str) -> Path:
 
 
 def _additions(plugin: Plugin) -> list[registry.Addition]:
-    """Imports a plug-in once, and returns the losses, methods and metrics that it declares."""
+    """Imports a plug-in once, and returns the additions that it declares."""
     key = (plugin.module, plugin.digest)
     if key not in _imported:
         start = len(registry.declared)
@@ -185,8 +185,8 @@ def _additions(plugin: Plugin) -> list[registry.Addition]:
             ) from error
         if not registry.declared[start:]:
             raise InputError(
-                f"The plug-in {plugin.given} adds nothing: mark a function with @medcycle.loss or "
-                "@medcycle.metric, or a class with @medcycle.method."
+                f"The plug-in {plugin.given} adds nothing: mark a function or a class with "
+                "@medcycle.backbone, @medcycle.loss, @medcycle.method or @medcycle.metric."
             )
         _imported[key] = registry.declared[start:]
     return [replace(one, plugin=plugin.given, digest=plugin.digest) for one in _imported[key]]
@@ -238,7 +238,7 @@ def _refuse_neighbours(plugin: Plugin) -> None:
 
 
 def _check_name(one: registry.Addition) -> None:
-    """Refuses a loss, method or metric whose name medcycle already uses."""
+    """Refuses an addition whose name medcycle already uses."""
     if one.kind == "metric":
         from medcycle.model.scoring.scorer import metric_names
 
@@ -249,7 +249,9 @@ def _check_name(one: registry.Addition) -> None:
         settings = [
             name for method in method_names() for name in build_config({"method": method}).flat()
         ]
-        if one.kind == "loss":
+        if one.kind == "backbone":
+            taken = set(registry.additions("backbone"))
+        elif one.kind == "loss":
             taken = {"disc", "pairs", *registry.additions("loss")}  # the first two have no weight
         else:  # `NAME.x` sets x for that method, so a group of settings has its name too
             taken = {"options", *method_names(), *(name.partition(".")[0] for name in settings)}
@@ -263,7 +265,7 @@ def _check_name(one: registry.Addition) -> None:
 def _check_shape(one: registry.Addition) -> None:
     """Tries a metric on sample reports, or builds a method's settings, to find faults early.
 
-    `plan/prepare.py` tries losses and methods on real data.
+    `plan/rehearsal.py` tries losses and methods on real data.
     """
     if one.kind == "metric":
         from medcycle.model.scoring.scorer import plugin_values

@@ -12,7 +12,9 @@ from typing import Any
 
 from medcycle.errors import InputError
 from medcycle.harness import plugins
-from medcycle.model.checkpoints import Checkpoint
+from medcycle.model.checkpoints import PLUGIN_PARTS, Checkpoint
+from medcycle.model.config.decoding import DecoderConfig
+from medcycle.model.config.trial import LIBRARIES
 from medcycle.model.data.images.decode import IN_MEMORY
 from medcycle.model.methods import build_config
 from medcycle.model.reporter import NOTICE, Pixels, Reporter
@@ -30,10 +32,12 @@ def save_model(folder: Path, checkpoint: Path, package: Path) -> None:
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
-    image = build_config(read_header(checkpoint)["config"], stored=True).image
+    config = build_config(read_header(checkpoint)["config"], stored=True)
     needed = NEEDED.split()
-    if image.from_hub:
-        needed.append(image.backbone)
+    if config.image.from_hub:
+        needed.append(LIBRARIES[config.image.backbone])
+    if isinstance(config, DecoderConfig) and config.decoder.weights:
+        needed += ["transformers", *(["peft"] if config.decoder.tune == "lora" else [])]
     warnings.filterwarnings("ignore", ".*An input example was not provided")  # it has a signature
     pyfunc.save_model(
         str(folder),
@@ -46,7 +50,9 @@ def save_model(folder: Path, checkpoint: Path, package: Path) -> None:
             ParamSchema([ParamSpec("any_image", "boolean", False)]),
         ),
         # Without +cu130 and the like, which PyPI does not know.
-        pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in needed],
+        pip_requirements=[
+            f"{name}=={version(name).partition('+')[0]}" for name in dict.fromkeys(needed)
+        ],
         metadata={"notice": NOTICE},
     )
 
@@ -84,9 +90,10 @@ class _Served:
 def _load_pyfunc(file: str) -> _Served:
     """Loads a checkpoint for MLflow, which calls this function by its name.
 
-    If the method came from a plug-in, it runs the copy that the model carries.
+    If the method or the backbone came from a plug-in, it runs the copy that the model carries.
     """
-    needed = read_header(Path(file)).get("plugin") or {}
+    header = read_header(Path(file))
+    needed = {header[key]["digest"] for key in PLUGIN_PARTS if header.get(key)}
     carried = plugins.carried(Path(file).parents[1] / "code/medcycle") if needed else []
-    with plugins.running([plugin for plugin in carried if plugin.digest == needed["digest"]]):
+    with plugins.running([plugin for plugin in carried if plugin.digest in needed]):
         return _Served(Reporter(Checkpoint.load(Path(file).parent)))

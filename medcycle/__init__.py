@@ -5,12 +5,13 @@ from pathlib import Path as _Path
 from typing import TYPE_CHECKING
 
 from medcycle.errors import InputError
-from medcycle.registry import loss, method, metric
+from medcycle.registry import backbone, loss, method, metric
 
 __version__ = "0.1.0"
 __all__ = [
     "InputError",
     "__version__",
+    "backbone",
     "label",
     "load",
     "loss",

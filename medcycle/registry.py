@@ -1,4 +1,4 @@
-"""The decorators that add a loss, a method or a metric, built in or from a user's plug-in.
+"""The decorators that add a backbone, a loss, a method or a metric, built in or a user's own.
 
 A plug-in's additions hold only inside `using`, so one call in a notebook never changes the next.
 """
@@ -12,12 +12,12 @@ from typing import Any, Literal, TypeVar, overload
 from medcycle.errors import InputError, unknown_name
 
 T = TypeVar("T", bound=Callable[..., Any])
-Kind = Literal["loss", "method", "metric"]
+Kind = Literal["backbone", "loss", "method", "metric"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Addition:
-    """A loss, a method or a metric that a decorator has registered."""
+    """A backbone, a loss, a method or a metric that a decorator has registered."""
 
     kind: Kind
     name: str
@@ -25,6 +25,9 @@ class Addition:
     weight: float = 0.0  # a loss's default
     doc: str = ""
     lower_is_better: bool = False
+    learns: bool = True  # of a method
+    mean: tuple[float, ...] = (0.0,)  # by channel: what a backbone wants taken from its pixels
+    std: tuple[float, ...] = (1.0,)
     plugin: str = ""  # as --plugin takes it; "" if built in
     digest: str = ""  # of the plug-in's source
     version: str = ""  # of another tool's metric, in signatures
@@ -36,11 +39,30 @@ declared: list[Addition] = []  # by any other module, whether or not it is named
 
 
 @overload
+def backbone(target: T, /) -> T: ...
+@overload
+def backbone(
+    name: str = "", *, mean: Sequence[float] = (0.0,), std: Sequence[float] = (1.0,)
+) -> Callable[[T], T]: ...
+def backbone(
+    name: Any = "", *, mean: Sequence[float] = (0.0,), std: Sequence[float] = (1.0,)
+) -> Any:
+    """Adds a backbone: a module from pixels to patch vectors, chosen by `image.backbone=NAME`.
+
+    Its pixels have a channel for each number in `mean` and `std`, by which they are normalised.
+    """
+    are_lists = isinstance(mean, list | tuple) and isinstance(std, list | tuple)
+    if not (are_lists and 0 < len(mean) == len(std) and min(std) > 0):
+        raise InputError("A backbone's mean and std must list a number for each channel, std > 0.")
+    return _decorator("backbone", name, mean=tuple(mean), std=tuple(std))
+
+
+@overload
 def loss(target: T, /) -> T: ...
 @overload
 def loss(name: str = "", *, weight: float = 0.0, doc: str = "") -> Callable[[T], T]: ...
 def loss(name: Any = "", *, weight: float = 0.0, doc: str = "") -> Any:
-    """Adds a loss to MedCycle: a function from the step to one number, weighted by `loss.NAME`."""
+    """Adds a loss: a function or module from the step to one number, weighted by `loss.NAME`."""
     if not (isinstance(weight, int | float) and 0 <= weight < float("inf")):
         raise InputError(f"A loss's weight must be a number of at least 0, not {weight!r}.")
     return _decorator("loss", name, weight=float(weight), doc=doc)
@@ -49,10 +71,13 @@ def loss(name: Any = "", *, weight: float = 0.0, doc: str = "") -> Any:
 @overload
 def method(target: T, /) -> T: ...
 @overload
-def method(name: str = "") -> Callable[[T], T]: ...
-def method(name: Any = "") -> Any:
-    """Adds a method: a class with `learn(data)` and `write(images)`, chosen by `method=NAME`."""
-    return _decorator("method", name)
+def method(name: str = "", *, learns: bool = True) -> Callable[[T], T]: ...
+def method(name: Any = "", *, learns: bool = True) -> Any:
+    """Adds a method: a class with `write(images)`, chosen by `method=NAME`.
+
+    If it `learns`, it also has `learn(data)` to do so at once, or `losses(batch)` to take steps.
+    """
+    return _decorator("method", name, learns=learns)
 
 
 @overload

@@ -15,13 +15,15 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from medcycle.errors import InputError
+from medcycle.model.config.decoding import DecoderConfig, LanguageModelSettings, LossWeights
 from medcycle.model.config.settings import Settings, setting
-from medcycle.model.config.trial import ImageSettings, NetworkSettings, TrainSettings, TrialConfig
+from medcycle.model.config.trial import ImageSettings, NetworkSettings, TrainSettings
 from medcycle.model.data.arrays import Needs, PaddedTokens, Prepared
 from medcycle.model.data.corpus.selection import Selection
 from medcycle.model.data.streams import Stream
 from medcycle.model.data.text.vocabulary import Vocabulary
-from medcycle.model.interface.method import AutoEncoder, report_columns
+from medcycle.model.interface.method import AutoEncoder
+from medcycle.model.interface.step import OneSpaceStep
 from medcycle.model.networks.backbone import Backbone, random_view
 from medcycle.model.networks.buckets import Vectors, all_real
 from medcycle.model.networks.devices import full_precision
@@ -45,7 +47,6 @@ from medcycle.model.training.stages import (
     RateSettings,
     Stage,
     label_loss,
-    nonzero_weights,
     two_rates,
 )
 from medcycle.registry import method
@@ -59,7 +60,7 @@ class MedRatSize(NetworkSettings):
     )
 
 
-class MedRatWeights(Settings):
+class MedRatWeights(LossWeights):
     language: float = setting(
         1.0, "Weight of the loss that rebuilds a report from its encoding", least=0
     )
@@ -67,7 +68,7 @@ class MedRatWeights(Settings):
     contrast: float = setting(1.0, "Weight of the supervised contrastive loss", least=0)
 
     def __post_init__(self) -> None:
-        if not any(self.flat().values()):
+        if not self.weights:
             raise InputError("Every loss weight is 0, so there is nothing to train.")
 
 
@@ -75,7 +76,7 @@ class SupervisedContrastSettings(Settings):
     temperature: float = setting(0.07, "Temperature of the supervised contrastive loss", above=0)
 
 
-class LocalDropoutSettings(Settings):
+class LocalDropoutSettings(LanguageModelSettings):
     local_dropout: float = setting(
         0.9, "Share of local vectors hidden in training", least=0, most=1
     )
@@ -85,7 +86,7 @@ class RatesByStep(RateSettings):
     decay_steps: int = setting(50_000, "Steps between two decays of the learning rates", least=1)
 
 
-class MedRatConfig(TrialConfig):
+class MedRatConfig(DecoderConfig):
     network: MedRatSize = MedRatSize(image_layers=2, report_layers=2, decoder_layers=2)
     train: TrainSettings = TrainSettings(batch_size=32, learning_rate=5e-4)
     memory: MemorySettings = MemorySettings()
@@ -188,7 +189,7 @@ class MedRAT(AutoEncoder):
             second = torch.cat([z.values[:, 0] for z in again])
             tau = config.contrast.temperature
             losses["contrast"] = supervised_contrast(first, second, torch.cat(labels), tau)
-        return losses
+        return self.with_registered_losses(losses, OneSpaceStep(self, batch, z_i, z_r))
 
     def _mostly_hidden(self, z: Vectors) -> Vectors:
         """Marks z's vectors as global or local, and drops most of the local ones at random."""
@@ -196,23 +197,23 @@ class MedRAT(AutoEncoder):
         kept[:, 0] = True
         return z._replace(values=with_kinds(z.values, self.kinds)).only(kept)
 
-    def needs(self, selection: Selection) -> Needs:
+    def own_needs(self, selection: Selection) -> Needs:
         return shared_label_needs(selection, self.config.labels)
 
     def streams(self, data: Prepared) -> dict[str, Stream]:
         image_labels, report_labels = shared_labels(data, self.config.labels)
         shuffled = ShuffledSentences(data.reports.tokens, *data.vocabulary.ids(["."]))
         return {
-            "images": Stream({"images": data.images.inputs, "image_labels": image_labels}),
+            "images": Stream({**self.image_columns(data), "image_labels": image_labels}),
             "reports": Stream(
-                {**report_columns(data), "shuffled": shuffled, "report_labels": report_labels}
+                {**self.report_columns(data), "shuffled": shuffled, "report_labels": report_labels}
             ),
         }
 
-    def stages(self) -> list[Stage]:
+    def own_stages(self) -> list[Stage]:
         config = self.config
         rates = config.rates
-        weights = nonzero_weights(config.loss)
+        weights = config.loss.weights
         unpaired = Stage(
             name="unpaired",
             epochs=config.train.epochs,

@@ -1,12 +1,14 @@
 """Finds a method by its name, and builds its configuration and its untrained model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from medcycle.errors import InputError
+from medcycle.model.config.arguments import defaults_of
 from medcycle.model.config.settings import Value
-from medcycle.model.config.trial import TrialConfig
+from medcycle.model.config.trial import BACKBONES, NO_WEIGHTS, TrialConfig
 from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.interface.method import Method
 from medcycle.model.networks.backbone import Backbone
@@ -44,22 +46,23 @@ def method_class(name: str) -> type[Method]:
         raise unknown("method", name, method_names())
     if name in BUILT_IN:
         import_module(f"{__package__}.{BUILT_IN[name]}")
-    target = additions("method")[name].target
-    if isinstance(target, type) and issubclass(target, Method):
-        return target
-    from medcycle.model.interface.fitted import Fitted
+    added = additions("method")[name]
+    if isinstance(added.target, type) and issubclass(added.target, Method):
+        return added.target
+    from medcycle.model.interface.plugged_in import adapted
 
-    return Fitted.of(target)
+    return adapted(added)
 
 
 def build_config(values: Mapping[str, object], *, stored: bool = False) -> TrialConfig:
     """Returns the named method's default configuration, with these settings changed and checked.
 
     Settings that were `stored` with a model bring the names of their own losses, and keep their
-    sizes. Otherwise a backbone of timm or transformers gives the image sizes that are not set.
+    sizes. Otherwise a library's backbone gives the image sizes that are not set.
     """
     name = str(values.get("method", DEFAULT_METHOD))
     defaults = method_class(name).defaults(values if stored else {})
+    defaults = _with_backbones(defaults, values if stored else {})
     values = {**values, "method": name}
     if "text.cues" not in defaults.flat():
         if str(values.get("text.cues", False)).strip().lower() != "false":
@@ -68,11 +71,26 @@ def build_config(values: Mapping[str, object], *, stored: bool = False) -> Trial
     if stored:
         return defaults.updated({**BEFORE_THE_SETTING, **values})
     checked = defaults.checked(values)
+    backbone = str(checked.get("image.backbone", defaults.image.backbone))
+    if backbone not in additions("backbone"):
+        raise unknown("backbone", backbone, additions("backbone"))
+    if backbone not in BACKBONES:
+        checked.setdefault("image.weights", NO_WEIGHTS)
     return defaults.updated(checked | _backbones_sizes(defaults, checked))
 
 
+def _with_backbones(defaults: TrialConfig, stored: Mapping[str, Any]) -> TrialConfig:
+    """Adds the settings `image.NAME.x` of the plug-ins' backbones, or those that were `stored`."""
+    own = {k: v for k, v in stored.items() if k.startswith("image.") and k.count(".") > 1}
+    values = {name.removeprefix("image."): value for name, value in own.items()}
+    for name, one in additions("backbone").items():
+        if one.plugin and not stored:
+            values |= defaults_of(one, f"{name}.")
+    return replace(defaults, image=replace(defaults.image, values=tuple(values.items())))
+
+
 def _backbones_sizes(defaults: TrialConfig, values: Mapping[str, Value]) -> dict[str, Value]:
-    """Returns `image.resize` and `image.crop` as a model of timm or transformers expects them.
+    """Returns `image.resize` and `image.crop` as a library's model expects them.
 
     If one of them is set, the other keeps the model's proportion.
     """

@@ -104,7 +104,7 @@ class Reporter:
 
     def decode(self, image: GivenImage) -> Decoded:
         """Decodes an image to the model's pixels, and returns them with any doubt about it."""
-        size = self._config.image.resize
+        size = None if self._config.full_size else self._config.image.resize
         whole = self._config.image.test_view == "whole"
         if isinstance(image, str | PathLike):
             return decode(Path(image).expanduser(), size, whole=whole)
@@ -115,7 +115,8 @@ class Reporter:
         accepted = [True] * len(pixels)
         if self._likeness and not any_image:
             accepted = self._likeness.accepts(pixels)
-        images = np.array(list(compress(pixels, accepted)))
+        chosen = compress(pixels, accepted)
+        images = np.fromiter(chosen, object) if self._config.full_size else np.array(list(chosen))
         written = iter(self._network.write(images))
         return [Answer(next(written) if is_accepted else None) for is_accepted in accepted]
 

@@ -76,4 +76,4 @@ def test_only_what_decides_a_checkpoint_changes_the_reuse_key():
 
 def test_the_manual_shows_the_examples_as_they_are():
     for file in ROOT.glob("examples/*.py"):
-        assert file.read_text().split('"""\n\n', 1)[1] in (ROOT / "docs/development.md").read_text()
+        assert file.read_text().split('"""\n\n', 1)[1] in (ROOT / "docs/plugins.md").read_text()

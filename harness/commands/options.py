@@ -58,7 +58,7 @@ ShareVocabulary = Annotated[
     bool,
     Option(
         "--share-vocabulary",
-        help="Let a tracking server receive checkpoints trained on your own reports.",
+        help="Let a tracking server receive checkpoints trained on your own table.",
     ),
 ]
 ShareReports = Annotated[
@@ -66,7 +66,7 @@ ShareReports = Annotated[
 ]
 Plugins = Annotated[
     list[str] | None,
-    Option("--plugin", metavar="FILE|MODULE", help="Adds losses, methods or metrics. Repeats."),
+    Option("--plugin", metavar="FILE|MODULE", help="Adds your own parts or metrics. Repeats."),
 ]
 DryRun = Annotated[
     bool, Option("--dry-run", help="Show the plan, checks, time and disk, and stop.")

@@ -35,6 +35,10 @@ Storage = Annotated[
     str | None,
     typer.Option(metavar="DIR|URI", help="Checkpoints' shared folder or bucket. Default: --out."),
 ]
+StartFrom = Annotated[
+    str | None,
+    typer.Option(metavar="MODEL", help="Go on from this trained model, named as for `generate`."),
+]
 Seeds = Annotated[int | None, typer.Option(min=1, help="Seeds of each arm or finalist.")]
 Trials = Annotated[int | None, typer.Option(min=1, help="Trials of a search, per arm.")]
 Hours = Annotated[float | None, typer.Option(help="Start no search trial after this.")]
@@ -64,6 +68,7 @@ def sweep(
     recipe: options.Recipe = None,
     protocol: options.Protocol = None,
     set: options.Assignments = None,
+    start_from: StartFrom = None,
     plugin: options.Plugins = None,
     seeds: Seeds = None,
     trials: Trials = None,

@@ -28,6 +28,7 @@ from medcycle.harness.disk.out import out_folder, writable_folder
 from medcycle.harness.disk.source import FOLDER, Source, code_tags
 from medcycle.harness.disk.storage import Place, storage_root
 from medcycle.harness.doctor.node import Check, NodeJob, NodeReport, attempt, examine, system
+from medcycle.harness.models import plan_with_parents
 from medcycle.harness.plan.estimate import (
     STEPS,
     Forecast,
@@ -37,7 +38,7 @@ from medcycle.harness.plan.estimate import (
     project,
     size,
 )
-from medcycle.harness.plan.plan import Plan, make_plan
+from medcycle.harness.plan.plan import Plan
 from medcycle.harness.plan.prepare import check_inputs
 from medcycle.harness.plan.request import Request
 from medcycle.harness.sweep.display import show_plan
@@ -87,7 +88,7 @@ def diagnose(request: Request, *, quiet: bool) -> Diagnosis:
     found = Diagnosis()
     try:
         with plugins.running(request.find_plugins()):
-            plan = make_plan(request)
+            plan = plan_with_parents(request)
             if not quiet:
                 show_plan(plan)
             _run_checks(plan, request, found)

@@ -17,6 +17,7 @@ from rich.filesize import decimal
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.plan.prepare import check_inputs
 from medcycle.harness.trial.gpu import driver_version
+from medcycle.model.config.decoding import DecoderConfig
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.corpus.parts import EvaluationSet
 from medcycle.model.data.corpus.selection import Selection
@@ -28,7 +29,7 @@ from medcycle.model.networks.devices import default_device
 from medcycle.model.progress import duration
 from medcycle.model.training.acceleration import accelerate, on_device
 from medcycle.model.training.loop import adam, train_step
-from medcycle.model.training.stages import Network, Stage
+from medcycle.model.training.stages import Network, Stage, stages_to_go_on
 
 STEPS = 3  # after one that warms up
 # On a CPU a fine-tuned backbone is timed at this batch at most, since a whole one may not fit a
@@ -123,7 +124,9 @@ def _timed_like(plan: Plan) -> dict[str, str]:
 def _cost(config: TrialConfig) -> object:
     """Returns a key that is equal for configurations whose steps take the same time."""
     stages = config.optional_stages()
-    step = (config.train.batch_size, config.train.recompute)
+    step: tuple = (config.train.batch_size, config.train.recompute)
+    if isinstance(config, DecoderConfig):
+        step += (config.decoder.weights, config.decoder.tune)
     return config.method, config.image, config.network, config.generate, step, stages
 
 
@@ -137,7 +140,7 @@ def project(plan: Plan, speeds: Mapping[str, Speed]) -> Forecast:
         speed = speeds[like]
         selection = plan.selection(config)
         seconds.append(
-            _seconds(plan, config, speed, last_stage_only=bool(plan.arms[name].start_from))
+            _seconds(plan, config, speed, bool(plan.arms[name].start_from or config.start_from))
         )
         weights.append(speed.weight_bytes)
         cases = sum(len(part.cases) for part in (plan.corpus.val, *plan.corpus.tests))
@@ -206,7 +209,7 @@ def _step_seconds(stage: Stage, streams: dict[str, Stream], config: TrialConfig)
     return median(times[1:])
 
 
-def _seconds(plan: Plan, config: TrialConfig, speed: Speed, last_stage_only: bool) -> float:
+def _seconds(plan: Plan, config: TrialConfig, speed: Speed, goes_on: bool) -> float:
     """Estimates the seconds that one trial takes to train, validate and write its reports."""
     selection = plan.selection(config)
     corpus = plan.corpus
@@ -226,7 +229,7 @@ def _seconds(plan: Plan, config: TrialConfig, speed: Speed, last_stage_only: boo
         stage.epochs
         * max(rows.get(name, rows["images"]) for name in stage.streams)
         * speed.seconds_per_row.get(stage.name, max(speed.seconds_per_row.values()))
-        for stage in stages[-1 if last_stage_only else 0 :]
+        for stage in (stages_to_go_on(stages) if goes_on else stages)
     )
     validations = math.ceil(stages[-1].epochs / config.train.validate_every)
     reports = validations * len(corpus.val.cases) + sum(len(test.cases) for test in corpus.tests)

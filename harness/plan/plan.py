@@ -1,14 +1,16 @@
 """Turns a request into a plan: the data, the hardware, and the settings of every arm."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from medcycle.errors import InputError, unknown_name
 from medcycle.harness.cluster import cluster_hardware
 from medcycle.harness.hardware import Hardware, detect
 from medcycle.harness.plan.data_flags import Sources, cache_folder, read_corpus
+from medcycle.harness.plan.parents import SWEEP_WIDE, Parent, check_start, untrained
 from medcycle.harness.plan.ranges import Ranges
 from medcycle.harness.plan.request import Request
 from medcycle.harness.plan.settings import (
@@ -28,22 +30,24 @@ from medcycle.harness.plan.space import (
     load_space,
 )
 from medcycle.harness.trial.protocol import selection_metric
-from medcycle.model.config.trial import SWEEP_SETTINGS, TrialConfig
+from medcycle.model.checkpoints import read_weights
+from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.corpus.parts import Corpus
+from medcycle.model.data.corpus.seen import UNKNOWN_DATA
 from medcycle.model.data.corpus.selection import Selection, Unreadable, missing_data, select
-from medcycle.model.methods import build_config, method_names
+from medcycle.model.data.prepare import training_vocabulary
+from medcycle.model.data.readers.data_set import OWN
+from medcycle.model.methods import build_config, method_class, method_names
 from medcycle.model.scoring.halves import HALF_METRICS
 from medcycle.model.scoring.ranking import Ranking
 from medcycle.model.scoring.scorer import QUICK_METRICS, SLOW_METRICS, lower_is_better, metric_names
+from medcycle.model.training.stages import Network
 from medcycle.registry import additions, unknown
 
 DEFAULT_RECIPE = "paper_cycled"
 PRESETS_RECIPES = dict.fromkeys(("demo", "cpu", "study"), "small_data")  # their own defaults
 # With fewer, the paper's 15 epochs of batch 128 are too few steps to train anything.
 IMAGES_FOR_PAPER_PRESET = 20_000
-SWEEP_WIDE = ("score.", "seed", "train.threads", *SWEEP_SETTINGS)
-# Any other setting would be recorded for a model whose earlier stages never had it.
-AFTER_A_CHECKPOINT = ("pairs.", "generate.", "train.validate_every")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +66,7 @@ class Plan:
     corpus: Corpus
     cache: Path
     hardware: Hardware
+    parents: Mapping[str, Parent] = field(default_factory=dict)  # by the setting `start_from`
     unreadable: Unreadable = field(default_factory=dict)  # `fill_caches` finds these images
     _selections: dict[object, Selection] = field(default_factory=dict, repr=False)
 
@@ -159,7 +164,33 @@ class Plan:
         shared = (config.data, config.pairs.share)
         if shared not in self._selections:
             self._selections[shared] = select(self.corpus, config)
-        return self._selections[shared].without(self.unreadable)
+        selection = self._selections[shared].without(self.unreadable)
+        parent = self.parents.get(config.start_from)
+        return replace(selection, known_words=parent.vocabulary.words) if parent else selection
+
+    def seen_before(self, arm: str) -> tuple[set[str], bool]:
+        """Returns the data sets that the models before an arm saw, and whether any saw pairs."""
+        if source := self.arms[arm].start_from:
+            families, had_pairs = self.seen_before(source)
+            selection = self.selection(self.configs[source])
+            families |= {selection.images.family, *(one.family for one in selection.reports)}
+            return families, had_pairs or bool(selection.all_pairs)
+        parent = self.parents.get(self.configs[arm].start_from)
+        return (parent.seen.families, len(parent.seen.pairs) > 0) if parent else (set(), False)
+
+    @property
+    def is_private(self) -> bool:
+        """Whether its checkpoints may hold words or hashed ids of a user's own table."""
+        corpus = self.corpus
+        parts: tuple[Any, ...] = (
+            *corpus.image_sources.values(),
+            *corpus.report_sources.values(),
+            corpus.val,
+        )
+        families = {part.family for part in parts}.union(
+            *(p.seen.families for p in self.parents.values())
+        )
+        return bool(families & {OWN, UNKNOWN_DATA})
 
     @cached_property
     def configs(self) -> dict[str, TrialConfig]:
@@ -172,10 +203,11 @@ class Plan:
         return [*self.configs.values(), *map(self.config, extremes)]
 
 
-def make_plan(request: Request) -> Plan:
+def make_plan(request: Request, find_parent: Callable[[str], Parent] | None = None) -> Plan:
     """Reads the data, and combines the preset, recipe, space and flags into a checked plan.
 
-    Every mistake that can be found without opening an image is refused here.
+    Every mistake that can be found without opening an image is refused here. `find_parent` fetches
+    the model that a `start_from` names.
     """
     space_name, space = (
         ("train", SINGLE_RUN) if request.space is None else load_space(request.space)
@@ -187,6 +219,12 @@ def make_plan(request: Request) -> Plan:
     hardware.check(threads=1)  # before the data is read, which can take a minute
     space = _resized(space, request)
     flags = parse_assignments(request.set, request.protocol)
+    if request.start_from:
+        flags[START_FROM] = request.start_from
+    arms = space.all_arms()
+    named_by = (space.set | flags, *(arm.changes for arm in arms.values()))
+    starts = {_start_of(changes) for changes in named_by} - {""}
+    parents = {name: find_parent(name) for name in sorted(starts) if find_parent}
     fixed = {*flags, *map(without_method, flags)}
     if both := sorted(fixed & {*space.search, *space.grid}):
         raise InputError(f"{both[0]} is searched by {space_name}, so --set cannot fix it.")
@@ -204,7 +242,9 @@ def make_plan(request: Request) -> Plan:
     of_preset = settings_in("preset", preset) if preset else {}
     given = Layers([of_preset, settings_in("recipe", recipe or DEFAULT_RECIPE), space.set, flags])
     named = (*given.layers, *space.arms.values(), space.grid, space.search)
-    corpus = read_corpus(sources, cache, given.data(), pairs=any(map(_may_need_pairs, named)))
+    pairs = any(map(_may_need_pairs, named)) or any(p.config.pairs.share for p in parents.values())
+    corpus = read_corpus(sources, cache, given.data(), pairs=pairs)
+    of_recipe = settings_in("recipe", recipe) if recipe else {}  # only one that was asked for
     preset = preset or _default_preset(corpus, hardware)
     recipe = recipe or PRESETS_RECIPES.get(preset, DEFAULT_RECIPE)
     plan = Plan(
@@ -216,16 +256,44 @@ def make_plan(request: Request) -> Plan:
         layers=Layers(
             [settings_in("preset", preset), settings_in("recipe", recipe), space.set, flags]
         ),
-        arms=space.all_arms(),
+        arms=arms,
         skipped={},
         sources=sources,
         corpus=corpus,
         cache=cache,
         hardware=hardware,
+        parents=parents,
     )
+    plan = _with_parents_settings(plan, [of_recipe, space.set, flags, space.search])
     plan = _without_arms_that_lack_data(plan)
     _check_plan(plan)
     return plan
+
+
+def _start_of(changes: Changes) -> str:
+    """Returns the setting `start_from` as a configuration has it, with any path absolute."""
+    name = str(changes.get(START_FROM) or "").strip()
+    path = Path(name).expanduser()
+    return str(path.absolute()) if name and path.exists() else name
+
+
+def _with_parents_settings(plan: Plan, given: list[Changes]) -> Plan:
+    """Gives the trials that go on from a model its settings, apart from those that were `given`.
+
+    They become changes of the sweep or the arm, so that captions and commands show them.
+    """
+    named = {without_method(name) for layer in given for name in layer}
+    if parent := plan.parents.get(_start_of(plan.changes)):
+        inherited = parent.changes(plan.layers, {}, named)
+        preset, recipe, of_space, flags = plan.layers.layers
+        layers = Layers([preset, recipe, {**inherited, **of_space}, flags])
+        plan = replace(plan, changes={**inherited, **plan.changes}, layers=layers)
+    arms = {}
+    for name, arm in plan.arms.items():
+        parent = plan.parents.get(_start_of(arm.changes))
+        inherited = parent.changes(plan.layers, arm.changes, named) if parent else {}
+        arms[name] = Arm(changes=inherited | arm.changes, start_from=arm.start_from)
+    return replace(plan, arms=arms)
 
 
 def _may_need_pairs(layer: Changes) -> bool:
@@ -305,21 +373,38 @@ def _check_arms(plan: Plan) -> None:
         twin = first_arm.setdefault((plan.configs[name], arm.start_from, searched), name)
         if twin != name:
             raise InputError(f"The arms {twin} and {name} have the same settings.")
-        if arm.start_from:
-            _check_start(name, plan.configs[name], arm.start_from, plan.configs[arm.start_from])
+        if source := arm.start_from or plan.configs[name].start_from:
+            try:
+                _check_start(plan, name)
+            except InputError as error:
+                who = "Training" if plan.space is SINGLE_RUN else name
+                raise InputError(f"{who} cannot go on from {source}. {error}") from error
 
 
-def _check_start(name: str, config: TrialConfig, source: str, earlier: TrialConfig) -> None:
-    """Refuses an arm that cannot go on from the checkpoint of the arm `source`."""
-    before = earlier.flat()
-    for key, value in config.flat().items():
-        if before.get(key) != value and not key.startswith(AFTER_A_CHECKPOINT):
-            raise InputError(f"{name} starts from {source}, so its {key} must be the same.")
-    if earlier.pairs.share or not config.pairs.share:
-        raise InputError(
-            f"{name}: {START_FROM} goes on from an unpaired arm with pairs. Give {name} a "
-            f"pairs.share above 0, and {source} none."
-        )
+def _check_start(plan: Plan, name: str) -> None:
+    """Refuses an arm that does not fit the model before it, or whose data that model has seen."""
+    config = plan.configs[name]
+    parent = plan.parents.get(config.start_from)
+    if source := plan.arms[name].start_from:
+        earlier = plan.configs[source]
+        words = training_vocabulary(plan.selection(earlier), earlier)
+        tensors = untrained(earlier, words).state_dict() if _takes_steps(earlier) else {}
+    else:
+        assert parent
+        earlier, words, tensors = parent.config, parent.vocabulary, read_weights(parent.folder)
+    searched = map(plan.config, plan.ranges[name].extremes()) if plan.space.search else ()
+    for each in (config, *searched):
+        check_start(each, earlier, tensors, words)
+        if parent:
+            parent.seen.refuse_pairing(plan.selection(each), "it")
+    if parent:
+        parent.seen.refuse_cases(plan.corpus.val, "It", is_test=False)
+        for test in plan.corpus.tests:
+            parent.seen.refuse_cases(test, "It", is_test=True)
+
+
+def _takes_steps(config: TrialConfig) -> bool:
+    return issubclass(method_class(config.method), Network)
 
 
 def _check_table(plan: Plan) -> None:

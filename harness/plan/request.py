@@ -29,6 +29,7 @@ class Request(BaseModel, frozen=True):
     recipe: str | None = None
     protocol: Literal["strict", "paper"] | None = None
     set: list[str] = []
+    start_from: str | None = None
     plugin: list[str] = []
     seeds: int | None = Field(default=None, ge=1)
     trials: int | None = Field(default=None, ge=1)

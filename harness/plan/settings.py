@@ -6,10 +6,12 @@ from pathlib import Path
 
 from medcycle.errors import InputError, unknown_name
 from medcycle.harness.plan.request import dotted, find_yaml
+from medcycle.model.config.decoding import DecoderConfig
 from medcycle.model.config.settings import Value
-from medcycle.model.config.trial import NO_WEIGHTS, DataSettings, TrialConfig
+from medcycle.model.config.trial import BACKBONES, NO_WEIGHTS, DataSettings, TrialConfig
 from medcycle.model.files import steady_digest
 from medcycle.model.methods import DEFAULT_METHOD, build_config, method_names
+from medcycle.model.networks.language_models import folder_digest
 from medcycle.model.networks.pretrained import weights_file
 from medcycle.yaml_text import read_yaml
 
@@ -49,6 +51,11 @@ class Layers:
             paths["score.labeller"] = f"{CHEXBERT}{checkpoint.expanduser().absolute()}"
         return config.updated(paths)
 
+    def method(self, changes: Changes) -> str:
+        """Names the method of a trial that makes these changes."""
+        named = [layer["method"] for layer in (*self.layers, changes) if "method" in layer]
+        return str(named[-1]).strip() if named else DEFAULT_METHOD
+
     def data(self) -> DataSettings:
         """Returns the data settings alone, which are needed before the preset can be chosen."""
         values = self._merged(self.layers, {})
@@ -69,13 +76,16 @@ class Layers:
 
     def _merged(self, layers: Sequence[Changes], changes: Changes) -> dict[str, object]:
         """Flattens layers into one dict, with the sections of the chosen method applied."""
-        named = [layer["method"] for layer in (*self.layers, changes) if "method" in layer]
-        method = str(named[-1]).strip() if named else DEFAULT_METHOD
+        method = self.method(changes)
         values: dict[str, object] = {}
         sections = tuple(f"{name}." for name in method_names())
         for layer in (*layers, changes):
-            values |= {k: value for k, value in layer.items() if not k.startswith(sections)}
-            values |= _section(layer, method)
+            own = {k: value for k, value in layer.items() if not k.startswith(sections)}
+            own |= _section(layer, method)
+            backbone = own.get("image.backbone", values.get("image.backbone"))
+            if backbone not in (*BACKBONES, values.get("image.backbone")):
+                values.pop("image.weights", None)  # they were meant for another backbone
+            values |= own
         return values
 
 
@@ -112,6 +122,8 @@ def by_content(config: TrialConfig) -> dict[str, Value]:
     for name, file in (files | others).items():
         if file and file.is_file():
             values[name] = f"content {steady_digest(file)}"
+    if isinstance(config, DecoderConfig) and config.decoder.weights:
+        values["decoder.weights"] = f"content {folder_digest(config.decoder.weights)}"
     return values
 
 

@@ -153,27 +153,33 @@ class Space(YamlSection):
         arms = list(self.arms)
         searched = list(self.search)
         for place, (arm, changes) in enumerate(self.arms.items()):
-            if START_FROM in changes and self.search:
-                raise ValueError(f"{arm}: {START_FROM} is for fixed arms, not for a search.")
-            if START_FROM in changes and str(changes[START_FROM]) not in arms[:place]:
+            source = str(changes.get(START_FROM))
+            if source in arms and self.search:
+                raise ValueError(f"{arm}: in a search, {START_FROM} must name a trained model.")
+            if source in arms[place:]:
                 raise ValueError(f"{arm}: {START_FROM} must name an arm that stands above it.")
+        if START_FROM in self.search:
+            raise ValueError(f"{START_FROM} cannot be searched. Give each model an arm.")
         for place, (name, bounds) in enumerate(self.search.items()):
             if late := bounds.when.keys() & searched[place:]:
                 raise ValueError(f"{name} depends on {min(late)}, which must stand above it.")
 
     def all_arms(self) -> dict[str, Arm]:
-        """Crosses the arms with the grid, and names each combination."""
-        arms = {}
+        """Crosses the arms with the grid, and names each combination.
+
+        An arm that starts from another has that one's changes too. A `start_from` that names no
+        arm stays among the changes, as the setting that names a trained model.
+        """
+        arms: dict[str, Arm] = {}
         for name, given in (self.arms or {"": {}}).items():
             for values in product(*self.grid.values()):
                 point = dict(zip(self.grid, values, strict=True))
                 labels = [f"{key}={parameter_text(value)}" for key, value in point.items()]
-                changes = given | point
-                source = changes.pop(START_FROM, None)
-                arms[",".join(filter(None, [name, *labels])) or SEARCH_ARM] = Arm(
-                    changes=changes,
-                    start_from=None if source is None else ",".join([str(source), *labels]),
-                )
+                arm = Arm(changes=given | point)
+                if START_FROM in given and str(given[START_FROM]) in self.arms:
+                    source = ",".join([str(arm.changes.pop(START_FROM)), *labels])
+                    arm = Arm(changes=arms[source].changes | arm.changes, start_from=source)
+                arms[",".join(filter(None, [name, *labels])) or SEARCH_ARM] = arm
         return arms
 
 

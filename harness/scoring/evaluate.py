@@ -35,9 +35,11 @@ from medcycle.harness.trial.messages import Reports
 from medcycle.harness.trial.outputs import add_test
 from medcycle.harness.trial.protocol import describe_changes
 from medcycle.model.checkpoints import Checkpoint
+from medcycle.model.data.arrays import DataColumn
 from medcycle.model.data.corpus.parts import Corpus, EvaluationSet
 from medcycle.model.data.corpus.selection import count_words, select_reports
 from medcycle.model.data.images.pixel_cache import evaluation_pixels
+from medcycle.model.data.prepare import FullImages
 from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.methods import method_names
 from medcycle.model.networks.devices import default_device
@@ -173,6 +175,8 @@ def _check(sweep: Sweep, trials: list[Run], source: str, changes: Mapping[str, s
         )
     lacking = [name for name in sweep.definition.plugin_metrics if name not in additions("metric")]
     lacking += [m for m in sorted({t.params["method"] for t in trials}) if m not in method_names()]
+    backbones = sorted({trial.params["image.backbone"] for trial in trials})
+    lacking += [name for name in backbones if name not in additions("backbone")]
     if lacking:
         flags = (
             f"--plugin {shlex.quote(name)}" for name in json.loads(sweep.run.tags[store.PLUGINS])
@@ -235,7 +239,8 @@ def _record(
             tags = _inherited(trial) | shared
             tags |= {store.ARM: _arm(sweep, trial, alone), store.ROLE: "arm"}
             own_tests = [one.test for one in scored.get(trial, ())]
-            tags |= tested_tags(own_tests, trial.tags.get(store.REPORTS_FROM, "").split(","))
+            seen = (trial.tags.get(tag, "") for tag in (store.REPORTS_FROM, store.INHERITED_DATA))
+            tags |= tested_tags(own_tests, ",".join(seen).split(","))
             run = runs.open_trial(trial.name, config_of(trial, changes), tags)
             if trial in failed:
                 tracker.end(run, "FAILED", "Its training did not finish.")
@@ -276,8 +281,11 @@ def _generate(
     checkpoint.network.to(default_device())
     written = Reports(val=[], tests={}, attended={})
     for part in corpus.tests:
-        # Pixels even for a frozen backbone: the checkpoint holds its weights.
-        pixels = evaluation_pixels(part, config.image, corpus.cache).array()
+        if checkpoint.seen and store.PARENT_DIGEST in trial.tags:  # its own data was checked
+            checkpoint.seen.refuse_cases(part, f"{trial.name}, or a model before it,", is_test=True)
+        pixels: DataColumn = FullImages(part)
+        if not config.full_size:  # pixels even for a frozen backbone, whose weights it holds
+            pixels = evaluation_pixels(part, config.image, corpus.cache).array()
         add_test(written, checkpoint, part, pixels, scorers[part.name])
     return written
 

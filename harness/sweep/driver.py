@@ -1,6 +1,8 @@
 """Hands a sweep's trials out, and passes what comes back to the record, MLflow and the terminal."""
 
-from collections.abc import Mapping
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -21,6 +23,7 @@ from medcycle.harness.tracking.background import Writer, with_retries
 from medcycle.harness.tracking.descriptions import definition
 from medcycle.harness.tracking.training_runs import TrainingRuns
 from medcycle.harness.trial.messages import (
+    BEST,
     LAST,
     MARK,
     REPORTS,
@@ -31,8 +34,9 @@ from medcycle.harness.trial.messages import (
     Trial,
 )
 from medcycle.harness.trial.run import run_trial
+from medcycle.model.checkpoints import FILE
 from medcycle.model.data.prepare import reuse_key
-from medcycle.model.files import digest
+from medcycle.model.files import digest, written_atomically
 from medcycle.model.scoring.scorer import Scorer
 from medcycle.results import store
 
@@ -68,10 +72,11 @@ class Driver:
         entries = self.scheduler.entries.values()
         for entry in with_retries(partial(self.runs.unrecorded, list(entries))):
             self._after_end(entry, self._trial(entry))  # it ended just before a driver died
-        if self.request.space is None:
-            self.run_here()
-        else:
-            self.run_on_ray()
+        with self._parents_in_storage():
+            if self.request.space is None:
+                self.run_here()
+            else:
+                self.run_on_ray()
         # Only now that the workers are gone: a stopped one may have written a checkpoint late.
         for entry in entries:
             if entry.state == "stopped" or (entry.state == "failed" and not entry.passing):
@@ -80,6 +85,17 @@ class Driver:
         self._define()  # now with the finalists
         if self._controls:
             self.writer.add(partial(self._controls.write, self.runs))
+
+    @contextmanager
+    def _parents_in_storage(self) -> Iterator[None]:
+        """Keeps a copy of each model that trials go on from where every node can read it."""
+        places = [self._place / f"parent-{one.digest}" for one in self.plan.parents.values()]
+        for place, parent in zip(places, self.plan.parents.values(), strict=True):
+            with place.writing() as folder, written_atomically(folder / BEST) as partial_file:
+                shutil.copyfile(parent.folder / FILE, partial_file)
+        yield
+        for place in places:
+            place.remove(BEST)
 
     def abandon(self) -> None:
         """Ends the work that it has begun in the background."""
@@ -129,7 +145,9 @@ class Driver:
             data = reuse_key(self.plan.selection(trial.config), trial.config.image)
             device = self.plan.hardware.device
             code = self.scheduler.manifest.code_tags[store.CODE]
-            key = trial_key(trial.config, data, code, device, source.key if source else "")
+            parent = self.plan.parents.get(trial.config.start_from)
+            start = source.key if source else parent.digest if parent else ""
+            key = trial_key(trial.config, data, code, device, start)
             if entry.key not in ("", key):  # it began on another device, so it is like no other
                 key = digest([entry.key, key])
             entry.key = key
@@ -215,14 +233,21 @@ class Driver:
         self.runs.end(entry, trial, tests)
 
     def _trial(self, entry: Entry) -> Trial:
-        source = self.scheduler.source_of(entry)
+        config = self.plan.config(self.scheduler.changes(entry))
+        start = inherited = None
+        if source := self.scheduler.source_of(entry):
+            start = self._place_of(source)
+        elif parent := self.plan.parents.get(config.start_from):
+            start = self._place / f"parent-{parent.digest}"
+            inherited = parent.seen
         return self._job(
             number=entry.number,
             name=entry.name,
-            config=self.plan.config(self.scheduler.changes(entry)),
+            config=config,
             place=self._place_of(entry),
             tested=entry.role != "search",
-            start=self._place_of(source) if source else None,
+            start=start,
+            inherited=inherited,
         )
 
     def _job(self, **own: Any) -> Trial:

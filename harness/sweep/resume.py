@@ -206,7 +206,10 @@ def identity(plan: "Plan") -> dict[str, Any]:
     base = plan.base.flat()
     values: dict[str, Any] = {"the list of arms": list(plan.arms), **base}
     for name, arm in plan.arms.items():
-        own = by_content(plan.configs[name]) | {"start_from": arm.start_from}
+        own = by_content(plan.configs[name])
+        if parent := plan.parents.get(plan.configs[name].start_from):
+            own["start_from"] = f"content {parent.digest}"
+        own["start_from"] = arm.start_from or own["start_from"]
         values |= {f"{k} of {name}": v for k, v in own.items() if v != base.get(k)}
     if not space.test:
         values["test"] = False

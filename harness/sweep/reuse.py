@@ -11,7 +11,14 @@ from medcycle.model.files import digest, write_json
 
 FORMAT = 1
 # These only name things whose content is in the fingerprint, or change nothing in a trial.
-LEFT_OUT = {"data.images", "data.reports", *PATH_SETTINGS, *SWEEP_SETTINGS, "score.linear_control"}
+LEFT_OUT = {
+    "data.images",
+    "data.reports",
+    *PATH_SETTINGS,
+    *SWEEP_SETTINGS,
+    "score.linear_control",
+    "start_from",
+}
 
 
 def trial_key(
@@ -19,7 +26,7 @@ def trial_key(
 ) -> str:
     """Digests all that decides a trial's checkpoint. Trials with equal keys are twins.
 
-    `start` is the key of the trial whose checkpoint this one goes on from.
+    `start` is the key of the trial, or the digest of the model, that this one goes on from.
     """
     settings = {k: v for k, v in by_content(config).items() if k not in LEFT_OUT}
     return digest([settings, fingerprint, code, device, start])

@@ -81,11 +81,11 @@ def _say_what_is_withheld(plan: Plan, tracker: Tracker) -> None:
             f"{also if quoting else ''}"
             "If your data's licence allows it, add --share-reports."
         )
-    if tracker.withholds_vocabulary(plan.corpus):
+    if tracker.withholds_checkpoints(plan.is_private):
         console.print(
-            f"Checkpoints stay under {out}, and are not sent to the tracking server. They hold the "
-            "words of your own reports, which may name a patient. To send them, add "
-            "--share-vocabulary."
+            f"Checkpoints stay under {out}, and are not sent to the tracking server. They may hold "
+            "the words and hashed ids of your own table, which may name a patient. To send them, "
+            "add --share-vocabulary."
         )
 
 

@@ -29,11 +29,11 @@ def start(request: Request) -> tuple[str | None, bool]:
     added = request.find_plugins()
     folder = _prepare_resume(request, added) if resume else None
 
-    from medcycle.harness.plan.plan import make_plan
+    from medcycle.harness.models import plan_with_parents
     from medcycle.harness.sweep.display import show_dry_run
 
     with plugins.running(added):
-        plan = make_plan(request)
+        plan = plan_with_parents(request)
         on_gpus = plan.hardware.gpus_per_trial > 0
         if request.dry_run:
             with nullcontext() if on_gpus else gpu_use.withheld():
@@ -49,12 +49,12 @@ def start(request: Request) -> tuple[str | None, bool]:
 
 def prepare(request: Request) -> str:
     """Fetches the weights and fills the caches that a sweep needs. Returns its preset's name."""
-    from medcycle.harness.plan.plan import make_plan
+    from medcycle.harness.models import plan_with_parents
     from medcycle.harness.plan.prepare import fill_caches
     from medcycle.harness.sweep.display import show_plan
 
     with plugins.running(request.find_plugins()):
-        plan = make_plan(request)
+        plan = plan_with_parents(request)
         show_plan(plan)
         fill_caches(plan)
     return plan.preset

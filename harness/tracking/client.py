@@ -23,7 +23,7 @@ from medcycle.results import store
 from medcycle.results.recorded.readers import Database, Reader, Server
 
 if TYPE_CHECKING:
-    from medcycle.model.data.corpus.parts import Corpus
+    pass
 
 SQLITE = "sqlite:///"
 KEY = "medcycle.key"  # finds a run again after a restart
@@ -110,14 +110,13 @@ class Tracker:
         """Returns True if report text must not be sent to this store."""
         return self.remote and not (self._share_reports or synthetic)
 
-    def withholds_vocabulary(self, corpus: "Corpus") -> bool:
-        """True if checkpoints trained on this corpus must stay on this machine.
+    def withholds_checkpoints(self, are_private: bool) -> bool:
+        """True if checkpoints must stay on this machine.
 
-        A checkpoint holds the words of its training reports. Public data sets were de-identified
-        by their makers, but a user's own reports may name patients.
+        A checkpoint holds the words of its training reports, and hashes of its data's ids. Public
+        data sets were de-identified by their makers, but a user's own table may name patients.
         """
-        own = any(source.own for source in corpus.report_sources.values())
-        return self.remote and own and not self._share_vocabulary
+        return self.remote and are_private and not self._share_vocabulary
 
     def start(
         self,

@@ -13,6 +13,7 @@ from medcycle.harness.plan.space import START_FROM
 from medcycle.harness.tracking.client import Tracker
 from medcycle.harness.trial.protocol import describe_changes, selection_metric
 from medcycle.model.data.corpus.parts import Corpus, EvaluationSet
+from medcycle.model.data.corpus.seen import UNKNOWN_DATA
 from medcycle.model.data.corpus.selection import Selection
 from medcycle.model.files import digest
 from medcycle.model.scoring.defects import DEFECTS_VERSION
@@ -61,7 +62,7 @@ def _plugin_losses(plan: Plan) -> dict[str, object]:
     A default weight changes the model as much as a flag does, so captions must name it.
     """
     added = (one for one in additions("loss").values() if one.plugin and one.weight)
-    used = {name for config in plan.known_configs() for name in config.flat()}
+    used = {name for config in plan.known_configs() for name, x in config.flat().items() if x}
     return {LOSS + one.name: one.weight for one in added if LOSS + one.name in used}
 
 
@@ -100,8 +101,12 @@ def _ticks(plan: Plan) -> dict[str, str]:
     if not any(name.startswith(LOSS) for name in ticks):
         return ticks
     values = (item for config in plan.known_configs() for item in config.flat().items())
-    used = (name for name, value in values if name.startswith(LOSS) and value and name not in ticks)
+    used = (name for name, value in values if _is_weight(name) and value and name not in ticks)
     return ticks | {name: f"L_{name.removeprefix(LOSS)}" for name in used}
+
+
+def _is_weight(name: str) -> bool:
+    return name.startswith(LOSS) and name.count(".") == 1  # and not an argument of a loss
 
 
 def _paired_tick(plan: Plan) -> dict[str, str]:
@@ -118,7 +123,15 @@ def trial_tags(plan: Plan, entry: Entry, selection: Selection) -> dict[str, str]
     origin = selection.origin
     own = {**arm.changes, **entry.drawn}
     trained_on = {name for names in origin.values() for name in names.split(",")}
+    inherited, had_pairs = plan.seen_before(entry.arm)
+    model = plan.configs[entry.arm].start_from
+    parent = plan.parents.get(model)
     tags = {
+        store.STARTED_FROM: f"{arm.start_from}-seed{entry.seed}" if arm.start_from else model,
+        store.PARENT_DIGEST: parent.digest if parent else "",
+        store.PARENT_RUN: parent.run if parent else "",
+        store.INHERITED_DATA: ",".join(sorted(inherited)),
+        store.INHERITED_PAIRS: "true" if had_pairs else "",
         store.ARM: entry.arm,
         store.NUMBER: str(entry.number),
         store.ROLE: entry.role,
@@ -134,7 +147,7 @@ def trial_tags(plan: Plan, entry: Entry, selection: Selection) -> dict[str, str]
         store.RECIPE_SETTINGS: json.dumps(plan.layers.above_preset(own)),
     }
     if entry.role != "search":
-        tags |= tested_tags(plan.corpus.tests, trained_on)
+        tags |= tested_tags(plan.corpus.tests, trained_on | inherited)
     return {name: value for name, value in tags.items() if value}
 
 
@@ -142,7 +155,7 @@ def tested_tags(tests: Iterable[EvaluationSet], trained_on: Collection[str]) -> 
     """Returns tags that say whether each test set is zero-shot, and the papers' split."""
     tags = {}
     for test in tests:
-        zero_shot = test.zero_shot and test.name not in trained_on
+        zero_shot = test.zero_shot and not {test.name, test.family, UNKNOWN_DATA} & {*trained_on}
         tags[store.zero_shot_tag(test.name)] = store.parameter_text(zero_shot)
         tags[store.papers_split_tag(test.name)] = store.parameter_text(test.papers)
         if test.conventions:
@@ -217,7 +230,7 @@ def rerun_command(plan: Plan, entry: Entry, tested: bool, tags: Mapping[str, str
     arms = {entry.arm: own}
     name = entry.arm
     while earlier := plan.arms[name].start_from:
-        arms[name][START_FROM] = earlier
+        arms[name][START_FROM] = earlier  # in place of any model that the first arm names
         arms = {earlier: plan.layers.above_recipe(plan.arms[earlier].changes), **arms}
         name = earlier
     space = shlex.quote(json.dumps({"test": tested, "arms": arms}, ensure_ascii=False))

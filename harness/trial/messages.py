@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from medcycle.harness.disk.storage import Place
 from medcycle.model.config.trial import TrialConfig
+from medcycle.model.data.corpus.seen import Seen
 from medcycle.model.files import write_whole
 from medcycle.model.scoring.halves import Halves
 
@@ -31,7 +32,8 @@ class Trial:
     validated: tuple[str, ...] = ()  # metrics that validation adds to its usual ones
     key: str = ""  # equal for trials with the same settings, seed, data and code
     shared: Place | None = None  # where the driver has left a mark, which the worker must see
-    start: Place | None = None  # of the trial whose checkpoint this one goes on from
+    start: Place | None = None  # of the checkpoint that this one goes on from
+    inherited: Seen | None = None  # what that has seen, in case it does not say so itself
     twin: Place | None = None  # of a finished trial with the same key
     checkpoint_seconds: float = 300
     gpu_share: float = 0

@@ -4,15 +4,13 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from numpy.typing import NDArray
-
 from medcycle.harness.trial.messages import Reports, Trial
 from medcycle.harness.trial.protocol import conventions
 from medcycle.model.checkpoints import Checkpoint
 from medcycle.model.data.arrays import DataColumn, Prepared, Sample
 from medcycle.model.data.corpus.parts import EvaluationSet
 from medcycle.model.data.corpus.selection import Selection
-from medcycle.model.data.prepare import evaluation_inputs, training_vocabulary
+from medcycle.model.data.prepare import model_inputs, training_vocabulary
 from medcycle.model.data.text.observations import known_labels
 from medcycle.model.interface.method import AutoEncoder, Method
 from medcycle.model.scoring.halves import Halves, Probe
@@ -44,8 +42,8 @@ class Validation:
         self.scorer.close()
 
     @cached_property
-    def _images(self) -> NDArray:
-        return evaluation_inputs(self._val, self._trial.config.image, self._selection.cache)
+    def _images(self) -> DataColumn:
+        return model_inputs(self._val, self._trial.config, self._selection.cache)
 
     def run(self, network: Method, probe: Probe | None) -> Output:
         halves = run_halves(network, probe, self._images, self._val.references, self.scorer)

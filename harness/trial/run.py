@@ -11,7 +11,7 @@ import socket
 import time
 import traceback
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,21 +41,24 @@ from medcycle.harness.trial.messages import (
 from medcycle.harness.trial.outputs import Output, Validation, add_test, fit_probe
 from medcycle.harness.trial.protocol import selection_metric
 from medcycle.harness.trial.system_metrics import SystemMetrics
-from medcycle.model.checkpoints import Checkpoint
+from medcycle.model.checkpoints import FILE, Checkpoint, read_extra, read_weights
 from medcycle.model.compose.controls import ImageControls
 from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.arrays import Needs, Prepared
 from medcycle.model.data.caching import staging_folder
 from medcycle.model.data.corpus.parts import Corpus, EvaluationSet
+from medcycle.model.data.corpus.seen import Seen
 from medcycle.model.data.corpus.selection import Selection, Unreadable, select
 from medcycle.model.data.prepare import (
     evaluation_inputs,
+    model_inputs,
     prepare,
     training_likeness,
     training_vocabulary,
     with_local_copies,
     without_unreadable,
 )
+from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.files import written_atomically
 from medcycle.model.interface.method import Method
 from medcycle.model.methods import build_network, check
@@ -84,6 +87,11 @@ def run_trial(trial: Trial, corpus: Corpus, unreadable: Unreadable) -> Iterator[
         if trial.is_controls:
             yield write_image_controls(selection, trial.config, corpus.tests)
             return
+        if trial.start:
+            with _best_folder(trial.start) as folder:
+                selection = replace(
+                    selection, known_words=tuple(read_header(folder / FILE)["words"])
+                )
         _remove_partial_files(trial.place)
         history = HISTORY.read(trial.place) or []
         with closing(Validation(trial, selection, corpus.val)) as validation:
@@ -91,7 +99,7 @@ def run_trial(trial: Trial, corpus: Corpus, unreadable: Unreadable) -> Iterator[
             if not is_trained(history):
                 written = _copy_twin(trial)
                 if written is None:
-                    written = yield from _train(trial, selection, history, validation)
+                    written = yield from _train(trial, selection, corpus.val, history, validation)
             trial.place.remove(LAST)
             gpu.release()
             outcome = _write_reports(trial, corpus, written, validation)
@@ -157,7 +165,11 @@ def _copy_twin(trial: Trial) -> Output | None:
 
 
 def _train(
-    trial: Trial, selection: Selection, history: list[Point], validation: Validation
+    trial: Trial,
+    selection: Selection,
+    val: EvaluationSet,
+    history: list[Point],
+    validation: Validation,
 ) -> Generator[Point, None, Output | None]:
     """Trains from the last checkpoint on, and keeps the checkpoint that validates best.
 
@@ -174,7 +186,10 @@ def _train(
     state = _load(trial, network)
     device = default_device()
     network.to(device)
-    likeness = training_likeness(selection, config.image, network.pairs_only)
+    likeness = seen = None
+    if network.learns:
+        likeness = training_likeness(selection, config.image, network.pairs_only)
+        seen = _seen(trial, selection, val)
     history = [point for point in history if point.step <= state.step]
     with place.reading(BEST) as file:
         best = read_header(file)["validation"] if file else None
@@ -206,6 +221,7 @@ def _train(
                 validation=scores,
                 likeness=likeness,
                 probe=probe,
+                seen=seen,
             )
             with place.writing() as folder:
                 checkpoint.save((folder / BEST).parent)
@@ -256,19 +272,30 @@ def _load(trial: Trial, network: Method) -> LoopState:
         if file:
             return LoopState.load(network, file)
     if trial.start:
-        earlier = _best_checkpoint(trial.start)
-        network.load_state_dict(earlier.network.state_dict())
-        return LoopState(after_stage=earlier.stage)
+        with _best_folder(trial.start) as folder:
+            known = Vocabulary(read_header(folder / FILE)["words"])
+            network.go_on_from(read_weights(folder), len(known))
+        return LoopState(goes_on=True)
     if weights := weights_file(trial.config.image):
         network.load_pretrained(weights)
     return LoopState()
 
 
-def _best_checkpoint(place: Place) -> Checkpoint:
+def _seen(trial: Trial, selection: Selection, val: EvaluationSet) -> Seen:
+    """Returns what the trial's model sees, with all that any earlier one saw."""
+    own = Seen.of(selection, val)
+    if not trial.start:
+        return own
+    with _best_folder(trial.start) as folder:
+        return own | (trial.inherited or read_extra(folder, "seen"))
+
+
+@contextmanager
+def _best_folder(place: Place) -> Iterator[Path]:
     with place.reading(BEST) as file:
         if not file:
             raise FileNotFoundError(f"{place.root} has lost {place.path}/{BEST}.")
-        return Checkpoint.load(file.parent)
+        yield file.parent
 
 
 def _write_reports(
@@ -278,12 +305,13 @@ def _write_reports(
 
     It generates the validation reports again only if an interruption has lost them.
     """
-    chosen = _best_checkpoint(trial.place)
+    with _best_folder(trial.place) as folder:
+        chosen = Checkpoint.load(folder)
     network = chosen.network.to(default_device())
     val = val or validation.run(network, chosen.probe)
     reports = Reports(val=val.reports, val_halves=val.halves, tests={}, attended={})
     for part in corpus.tests if trial.tested else ():
-        images = evaluation_inputs(part, trial.config.image, corpus.cache)
+        images = model_inputs(part, trial.config, corpus.cache)
         add_test(reports, chosen, part, images, validation.scorer)
     REPORTS.write(trial.place, reports)
     with trial.place.writing() as folder, written_atomically(folder / VAL_STATISTICS) as partial:

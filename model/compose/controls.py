@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from medcycle.model.compose.config import PLAINEST, ClassifierSettings, ComposeConfig
 from medcycle.model.compose.network import Compose
@@ -34,9 +35,12 @@ class ImageControls:
         self._data = data
         self._image = image
         backbone = None
-        if not image.frozen and (weights := weights_file(image)):  # else the column holds features
-            backbone = Backbone(image)
-            backbone.load_pretrained(weights)
+        if not image.frozen:  # else the column holds features
+            with torch.random.fork_rng(devices=[]):  # a plug-in's may have only random weights
+                torch.default_generator.manual_seed(0)
+                backbone = Backbone(image)
+            if weights := weights_file(image):
+                backbone.load_pretrained(weights)
         config = ComposeConfig(
             image=image,
             classifier=ClassifierSettings(images=MOST, normal_recall=0),

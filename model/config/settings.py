@@ -43,6 +43,8 @@ class Settings(_Frozen):
         """Yields each setting's dotted name, declaration and value, through all nested groups."""
         for declared in fields(self):
             value = getattr(self, declared.name)
+            if isinstance(value, tuple):  # `OpenSettings.values`
+                continue
             if isinstance(value, Settings):
                 yield from value.walk(f"{prefix}{declared.name}.")
             else:
@@ -71,6 +73,9 @@ class Settings(_Frozen):
 
     def _replaced(self, values: Mapping[str, Value], prefix: str) -> Self:
         """Returns a copy that takes, from checked values, those whose names start with `prefix`."""
+        return replace(self, **self._changes(values, prefix))
+
+    def _changes(self, values: Mapping[str, Value], prefix: str) -> dict[str, Any]:
         changes: dict[str, Any] = {}
         for declared in fields(self):
             name = prefix + declared.name
@@ -79,11 +84,11 @@ class Settings(_Frozen):
                 changes[declared.name] = current._replaced(values, f"{name}.")
             elif name in values:
                 changes[declared.name] = values[name]
-        return replace(self, **changes)
+        return changes
 
 
 class OpenSettings(Settings):
-    """A group of settings whose names are known only at run time, since plug-ins add to it.
+    """A group that also has settings whose names are known only at run time, from plug-ins.
 
     It holds plain names and values, so a stored configuration opens without the plug-ins.
     """
@@ -95,13 +100,20 @@ class OpenSettings(Settings):
         return setting(value, "")
 
     def walk(self, prefix: str = "") -> Iterator[tuple[str, Field, Value]]:
+        yield from super().walk(prefix)
         for name, value in self.values:
             declared = self.declare(name, value)
             declared.type = type(value)
             yield prefix + name, declared, value
 
-    def _replaced(self, values: Mapping[str, Value], prefix: str) -> Self:
-        return replace(self, values=tuple((k, values.get(prefix + k, v)) for k, v in self.values))
+    def arguments(self, part: str) -> dict[str, Value]:
+        """Returns the settings `PART.x` by their names `x`."""
+        start = f"{part}."
+        return {k.removeprefix(start): value for k, value in self.values if k.startswith(start)}
+
+    def _changes(self, values: Mapping[str, Value], prefix: str) -> dict[str, Any]:
+        added = tuple((name, values.get(prefix + name, value)) for name, value in self.values)
+        return super()._changes(values, prefix) | {"values": added}
 
 
 _WITHIN = {"at least": ge, "above": gt, "at most": le, "below": lt}

@@ -4,10 +4,10 @@ The defaults are those of the MedCycle paper's Appendix D. Where the paper is si
 of its authors' code.
 """
 
-from typing import ClassVar, Literal, get_args
+from typing import ClassVar, Literal
 
 from medcycle.errors import InputError
-from medcycle.model.config.settings import Settings, setting
+from medcycle.model.config.settings import OpenSettings, Settings, setting
 
 PATH_SETTINGS = ("data.phrases", "data.translations")
 # These change the references or the test images, so all trials of a sweep must agree on them.
@@ -21,8 +21,13 @@ SWEEP_SETTINGS = (
 )
 
 NO_WEIGHTS = "none"
-ResNet = Literal["resnet18", "resnet34", "resnet50", "resnet101", "resnet152"]
-Library = Literal["timm", "transformers"]
+RESNETS = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152")
+LIBRARIES = {
+    "timm": "timm",
+    "transformers": "transformers",
+    "open_clip": "open_clip_torch",
+}  # pip's
+BACKBONES = ("small", *RESNETS, *LIBRARIES)
 
 
 class DataSettings(Settings):
@@ -80,30 +85,32 @@ class PairSettings(Settings):
     )
 
 
-class ImageSettings(Settings):
-    backbone: Literal["small", ResNet, Library] = setting(
+class ImageSettings(OpenSettings):
+    """How images are read. A plug-in's backbone adds a setting `NAME.x` for each argument."""
+
+    backbone: str = setting(
         "resnet101",
-        "The image model: a torchvision ResNet, `timm` or `transformers` for any model of that "
-        "library, or `small` for a four-layer network trained from scratch",
+        "The image model: `resnet18` to `resnet152`; `timm`, `transformers` or `open_clip` for any "
+        "model of that library; `small` for four layers trained from scratch; or a plug-in's",
     )
     weights: str = setting(
         "timm/resnet101.tv_in1k",
-        "Pretrained weights: a Hugging Face name, a folder or a file; `none` for backbone `small`",
+        "Pretrained weights: a Hugging Face name, a folder, a file or `none`",
     )
     frozen: bool = setting(
         False, "Keep the backbone fixed and cache its features. This turns augmentation off"
     )
     resize: int = setting(
         256,
-        "Length of an image's shorter edge after resizing, in pixels. A model of `timm` or "
-        "`transformers` has its own default",
+        "Length of an image's shorter edge after resizing, in pixels. A library's model has its "
+        "own default",
         least=32,
         most=2048,
     )
     crop: int = setting(
         224,
         "Side of the square that the backbone sees, in pixels. Training crops it at random. A "
-        "model of `timm` or `transformers` has its own default",
+        "library's model has its own default",
         least=32,
     )
     test_view: Literal["centre", "whole"] = setting(
@@ -123,8 +130,8 @@ class ImageSettings(Settings):
 
     @property
     def from_hub(self) -> bool:
-        """Whether the backbone is a model of timm or transformers, built from its config.json."""
-        return self.backbone in get_args(Library)
+        """Whether the backbone is a model of one of the `LIBRARIES`, built from its files."""
+        return self.backbone in LIBRARIES
 
     def __post_init__(self) -> None:
         if self.crop > self.resize:
@@ -134,7 +141,7 @@ class ImageSettings(Settings):
                 "Backbone 'small' is trained from scratch: it needs image.weights=none and "
                 "image.frozen=false."
             )
-        if self.backbone != "small" and self.weights == NO_WEIGHTS:
+        if self.backbone in (*RESNETS, *LIBRARIES) and self.weights == NO_WEIGHTS:
             raise InputError(
                 f"Backbone {self.backbone} needs pretrained weights: set image.weights to a "
                 "Hugging Face name such as timm/resnet50.a1_in1k, or to a folder."
@@ -275,10 +282,19 @@ class TrialConfig(Settings):
     """Everything that describes one trial. A method subclasses it to add its own groups."""
 
     # The settings whose values may be paths of files.
-    file_settings: ClassVar[tuple[str, ...]] = ("image.weights", *PATH_SETTINGS)
+    file_settings: ClassVar[tuple[str, ...]] = ("image.weights", "start_from", *PATH_SETTINGS)
+    # These must stay as they are when training goes on from a model, though no tensor may show it.
+    fixed_settings: ClassVar[tuple[str, ...]] = (
+        "method",
+        "image.backbone",
+        "network.heads",
+        "network.image_layers",
+    )
+    full_size: ClassVar[bool] = False  # the model is given images as they are, and not resized
 
     method: str = setting("", "The method to train")
     seed: int = setting(0, "Seeds the weights, the data order and dropout", least=0, below=2**32)
+    start_from: str = setting("", "A trained model to go on from, as `--start-from` names it")
     data: DataSettings = DataSettings()
     pairs: PairSettings = PairSettings()
     image: ImageSettings = ImageSettings()

@@ -117,6 +117,7 @@ class TrainingPairs:
     inputs: NDArray  # [P, ...], of the same kind as `TrainingImages.inputs`
     texts: list[str]
     tokens: PaddedTokens
+    labels: NDArray[np.bool_] = NOT_ASKED  # [P, 14], as `TrainingReports.labels`
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -1,7 +1,7 @@
 """Turns a selection of rows into the arrays that a method trains on."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from medcycle.errors import InputError
 from medcycle.model.config.trial import ImageSettings, TrialConfig
 from medcycle.model.data.arrays import (
     NOT_ASKED,
+    DataColumn,
     Needs,
     PaddedTokens,
     Prepared,
@@ -23,6 +24,7 @@ from medcycle.model.data.caching import cached_json, staged, table_digest
 from medcycle.model.data.corpus.parts import EvaluationSet, ImageSource
 from medcycle.model.data.corpus.selection import Selection, Unreadable
 from medcycle.model.data.findings import finding_names, pack, unpack_column
+from medcycle.model.data.images.decode import decode
 from medcycle.model.data.images.features import backbone_inputs, fill_features
 from medcycle.model.data.images.likeness import Likeness
 from medcycle.model.data.images.pixel_cache import (
@@ -69,6 +71,7 @@ def prepare(
             inputs=inputs(selection.all_pairs)[: len(texts)],  # every share reads one cache file
             texts=texts,
             tokens=PaddedTokens(tokenizer.reports(texts)),
+            labels=_stated(texts, cache) if needs.report_labels else NOT_ASKED,
         )
     return Prepared(
         images=images,
@@ -90,8 +93,13 @@ def without_unreadable(selection: Selection, settings: ImageSettings) -> Selecti
 
 
 def training_vocabulary(selection: Selection, config: TrialConfig) -> Vocabulary:
-    """Returns the words that occur at least `text.min_count` times in the training reports."""
-    return Vocabulary.from_counts(selection.word_counts, config.text.min_count)
+    """Returns the words that occur at least `text.min_count` times in the training reports.
+
+    They follow any words that the model knows already, whose ids stay as they are.
+    """
+    return Vocabulary.from_counts(
+        selection.word_counts, config.text.min_count, selection.known_words
+    )
 
 
 def _images(
@@ -135,7 +143,7 @@ def _reports(selection: Selection, needs: Needs, tokenizer: Tokenizer) -> Traini
     if needs.report_encoder:
         tokens = PaddedTokens(tokenizer.reports(texts, needs.report_encoder))
     if needs.report_labels or needs.summaries:
-        labels = remembered_labels(load_labeller(), texts, selection.cache) == POSITIVE
+        labels = _stated(texts, selection.cache)
     if needs.given_report_labels:
         by_source = [
             known_labels(unpack_column(source.table["labels"]), source.schema, own=source.own)
@@ -159,9 +167,33 @@ def _reports(selection: Selection, needs: Needs, tokenizer: Tokenizer) -> Traini
     )
 
 
+def _stated(texts: Sequence[str], cache: Path) -> NDArray[np.bool_]:
+    """Returns [texts, 14]: the observations that the built-in labeller finds stated."""
+    return remembered_labels(load_labeller(), texts, cache) == POSITIVE
+
+
 def evaluation_inputs(part: EvaluationSet, settings: ImageSettings, cache: Path) -> np.memmap:
     """Returns a validation or test set's pixels or, for a frozen backbone, their features."""
     return backbone_inputs(evaluation_pixels(part, settings, cache).array(), settings, cache)
+
+
+@dataclass(frozen=True)
+class FullImages:
+    """A validation or test set's images in their own sizes. Each is decoded when it is read."""
+
+    part: EvaluationSet
+
+    def __len__(self) -> int:
+        return len(self.part.cases)
+
+    def __getitem__(self, rows: NDArray[np.int64]) -> NDArray:
+        paths = (self.part.cases[row].path for row in rows)
+        return np.fromiter((decode(x, None, self.part.contrast).pixels for x in paths), object)
+
+
+def model_inputs(part: EvaluationSet, config: TrialConfig, cache: Path) -> DataColumn:
+    """Returns a validation or test set's images, in the form that the method's `write` takes."""
+    return FullImages(part) if config.full_size else evaluation_inputs(part, config.image, cache)
 
 
 def with_local_copies(data: Prepared, folder: Path) -> Prepared:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from torch import Tensor, nn
 
 from medcycle.model.config.trial import GenerateSettings
-from medcycle.model.data.text.vocabulary import TextEncoder, sentences_of
+from medcycle.model.data.text.vocabulary import TextEncoder, Vocabulary, sentences_of
 from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.tokens import PAD
 
@@ -64,6 +64,10 @@ class Decoder(nn.Module, ABC):
     def attention(self, memory: Vectors, tokens: list[int]) -> Tensor:
         """Returns how much each word of one report attended to each memory vector: [words, M]."""
 
+    def pretrained_parameters(self) -> list[nn.Parameter]:
+        """Lists the parameters that learn at `decoder.learning_rate`."""
+        return []
+
     def loss(self, memory: Vectors, targets: Tensor) -> Tensor:
         """Returns the negative log-likelihood of the targets [B, T], as a mean over tokens."""
         return self.negative_log_likelihood(memory, targets) / int((targets != PAD).sum())
@@ -75,6 +79,26 @@ class Decoder(nn.Module, ABC):
             sentences = drop_sentences(sentences_of(self.text(tokens)), settings)
             written.append(Written(" ".join(sentences), tokens))
         return written
+
+
+class WordDecoder(Decoder):
+    """A decoder whose tokens are the words of the training reports' vocabulary."""
+
+    def __init__(self, vocabulary: Vocabulary, max_tokens: int) -> None:
+        super().__init__()
+        self.vocabulary = vocabulary
+        self.first_spare_token = len(vocabulary)
+        self.max_tokens = max_tokens
+
+    @property
+    def target_encoder(self) -> TextEncoder:
+        return Vocabulary.encode
+
+    def tokenize(self, text: str) -> list[int]:
+        return self.vocabulary.ids(text.split())
+
+    def text(self, tokens: Iterable[int]) -> str:
+        return self.vocabulary.decode(token for token in tokens if token < self.first_spare_token)
 
 
 def drop_sentences(sentences: Iterable[str], settings: GenerateSettings) -> list[str]:

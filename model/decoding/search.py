@@ -1,4 +1,4 @@
-"""The two ways in which our Transformer searches for a report, and the tokens that both may ban.
+"""The two ways in which a decoder searches for a report, and the tokens that both may ban.
 
 A beam search finds the likeliest report, which is one radiologist's template or a rare sentence
 that was learned by heart. Minimum Bayes risk decoding finds a typical one: it samples many reports,
@@ -11,7 +11,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import torch
 from torch import Tensor
@@ -21,9 +21,6 @@ from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.decoding.decoder import Constraint
 from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.tokens import END, PAD, START, UNKNOWN
-
-if TYPE_CHECKING:
-    from medcycle.model.decoding.transformer import TransformerDecoder
 
 BAN = 1e4  # a banned token's penalty. It is finite, so tokens keep their order if all are banned
 
@@ -39,9 +36,26 @@ ORDERS = 4  # of BLEU
 T = TypeVar("T")
 
 
+class Searched(Protocol):
+    """A decoder that writes token by token."""
+
+    @property
+    def max_steps(self) -> int:
+        """The most tokens that a search adds to START."""
+
+    def start(self, memory: Vectors) -> Any:
+        """Returns a cache with `keep_beams` and `keep_reports`."""
+
+    def __call__(self, tokens: Tensor, cache: Any) -> Tensor:
+        """Returns the logits [B * K, 1, V] that follow the last tokens [B * K, 1]."""
+
+    def lengths(self, tokens: Tensor) -> Tensor:
+        """Counts the words in [B, K, T], with START and without END."""
+
+
 @torch.no_grad()
 def beam_search(
-    decoder: "TransformerDecoder",
+    decoder: Searched,
     memory: Vectors,
     beams: int,
     length_penalty: float = 0,
@@ -53,7 +67,7 @@ def beam_search(
     A beam's score is its summed log-probability, divided by its length to the power
     `length_penalty`. A beam that has ended keeps its place and its score. Without a penalty scores
     only fall, so a report is final as soon as its best beam has ended; with one, when all have. It
-    then leaves the batch. As in training, a report holds at most max_tokens - 1 words.
+    then leaves the batch.
     """
     count = len(memory.mask)
     device = memory.mask.device
@@ -64,7 +78,7 @@ def beam_search(
     scores = torch.full((count, beams), -torch.inf, device=device)  # [B, K]
     scores[:, 0] = 0  # the beams start alike, so only one may branch
 
-    for length in range(1, decoder.max_tokens):
+    for length in range(1, decoder.max_steps + 1):
         last = tokens[:, :, -1]
         logits = decoder(last.reshape(-1, 1), cache).view(len(origin), beams, -1)
         if constraint:
@@ -82,7 +96,7 @@ def beam_search(
         tokens = torch.cat([tokens.flatten(0, 1)[rows], words[:, :, None]], dim=-1)
 
         ended = (words == END).all(dim=1) if length_penalty else words[:, 0] == END
-        done = ended | (length == decoder.max_tokens - 1)
+        done = ended | (length == decoder.max_steps)
         if done.any():
             for i, best in zip(origin[done].tolist(), tokens[done, 0, 1:].tolist(), strict=True):
                 reports[i] = [token for token in best if token != END]
@@ -136,7 +150,7 @@ def token_bans(
 
 @torch.no_grad()
 def sample(
-    decoder: "TransformerDecoder",
+    decoder: Searched,
     memory: Vectors,
     count: int,
     min_tokens: int,
@@ -154,7 +168,7 @@ def sample(
     rows = torch.arange(size, device=device)
     tokens = torch.full((size, count, 1), START, device=device)
     generator = torch.Generator().manual_seed(0)
-    for length in range(decoder.max_tokens - 1):
+    for _ in range(decoder.max_steps):
         last = tokens[:, :, -1]
         if (last == END).all():
             break
@@ -164,8 +178,7 @@ def sample(
         scores = next_token_scores(logits, bans(logits, tokens) if bans else None, last == END)
         least = scores.amax(dim=-1, keepdim=True).clamp(max=math.log(MIN_PROBABILITY))
         scores.masked_fill_(scores < least, -torch.inf)
-        if length < min_tokens:
-            scores[..., END] -= BAN
+        scores[..., END] -= BAN * (decoder.lengths(tokens) <= min_tokens)
         # The Gumbel-max trick. The clamp keeps the noise finite, so that it lifts no masked token.
         noise = torch.empty(scores.shape[1:]).exponential_(generator=generator).clamp(1e-30).log()
         words = (scores - TEMPERATURE * noise.to(device)).argmax(dim=-1, keepdim=True)

@@ -3,7 +3,6 @@
 Shapes: B reports, K beams, T tokens, M memory vectors, D width, H heads, V token ids.
 """
 
-from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -12,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from medcycle.model.config.trial import GenerateSettings, NetworkSettings
-from medcycle.model.data.text.vocabulary import TextEncoder, Vocabulary
-from medcycle.model.decoding.decoder import Constraint, Decoder
+from medcycle.model.data.text.vocabulary import Vocabulary
+from medcycle.model.decoding.decoder import Constraint, WordDecoder
 from medcycle.model.decoding.search import beam_search, most_typical, sample, token_bans
 from medcycle.model.networks.buckets import Vectors, cut
 from medcycle.model.networks.devices import upload
@@ -25,7 +24,7 @@ from medcycle.model.networks.layers import (
     text_lengths,
     with_positions,
 )
-from medcycle.model.networks.tokens import PAD, START
+from medcycle.model.networks.tokens import END, PAD, START
 
 
 @dataclass
@@ -47,7 +46,7 @@ class Cache:
         self.mask = self.mask[rows]
 
 
-class TransformerDecoder(Decoder):
+class TransformerDecoder(WordDecoder):
     """A Transformer decoder with one token for each word of the vocabulary.
 
     Its caller makes the embedding `words`, so that a report encoder can share it. Any rows that it
@@ -57,10 +56,7 @@ class TransformerDecoder(Decoder):
     def __init__(
         self, size: NetworkSettings, words: nn.Embedding, vocabulary: Vocabulary, max_tokens: int
     ) -> None:
-        super().__init__()
-        self.vocabulary = vocabulary
-        self.first_spare_token = len(vocabulary)
-        self.max_tokens = max_tokens
+        super().__init__(vocabulary, max_tokens)
         self.bucket_rows = size.bucket_rows
         self.words = words
         self.dropout = nn.Dropout(size.dropout)
@@ -82,14 +78,11 @@ class TransformerDecoder(Decoder):
         return self.output(self.norm(x))
 
     @property
-    def target_encoder(self) -> TextEncoder:
-        return Vocabulary.encode
+    def max_steps(self) -> int:
+        return self.max_tokens - 1  # as in training, where END follows
 
-    def tokenize(self, text: str) -> list[int]:
-        return self.vocabulary.ids(text.split())
-
-    def text(self, tokens: Iterable[int]) -> str:
-        return self.vocabulary.decode(token for token in tokens if token < self.first_spare_token)
+    def lengths(self, tokens: Tensor) -> Tensor:
+        return (tokens != END).sum(dim=-1)
 
     def negative_log_likelihood(self, memory: Vectors, targets: Tensor) -> Tensor:
         ids = upload(targets, memory.values.device)

@@ -6,6 +6,8 @@ Shapes: B images, T tokens, M memory vectors, D width, P = G * G patches.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
@@ -14,18 +16,24 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from medcycle.errors import InputError
+from medcycle.model.config.arguments import given_to
+from medcycle.model.config.decoding import DecoderConfig
 from medcycle.model.config.trial import NetworkSettings, TrialConfig
 from medcycle.model.data.arrays import DataColumn, Needs, PaddedTokens, Prepared
 from medcycle.model.data.streams import Stream
 from medcycle.model.data.text.vocabulary import Vocabulary, sentences_of
 from medcycle.model.decoding.decoder import Decoder, Written
 from medcycle.model.decoding.transformer import TransformerDecoder
+from medcycle.model.interface.going_on import LOSS_MODULES, load_extended
+from medcycle.model.interface.step import IMAGE_LABELS, REPORT_LABELS, Step
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.devices import precision
 from medcycle.model.training.loop import Progress, train
 from medcycle.model.training.loop_state import LoopState
 from medcycle.model.training.stages import Batch, Network, Objective, Stage, trainable
+from medcycle.registry import Addition, additions
 
 if TYPE_CHECKING:
     from medcycle.model.data.corpus.selection import Selection
@@ -46,6 +54,7 @@ class Method(nn.Module, ABC):
     backbone: Any  # a Backbone, or None if it uses none
     quotes_reports = False  # its checkpoint may hold sentences of the training reports
     pairs_only = False  # it never sees the unpaired images
+    learns = True  # it sees the training data at all
 
     @classmethod
     def defaults(cls, stored: Mapping[str, object]) -> TrialConfig:
@@ -80,6 +89,13 @@ class Method(nn.Module, ABC):
         """Says in words what the model attended to in each image. Most methods return None."""
         return None
 
+    def go_on_from(self, tensors: Mapping[str, Tensor], known_tokens: int) -> None:
+        """Takes the weights of a trained model, whose vocabulary had so many tokens.
+
+        It is called after `prepare`, and raises InputError if they do not fit.
+        """
+        raise InputError(f"{self.config.method} does not learn by steps, so it cannot go on.")
+
     def load_pretrained(self, file: Path) -> None:
         """Loads the backbone's pretrained weights, if the method has a backbone."""
         if self.backbone:
@@ -108,22 +124,37 @@ class DecoderMethod(Network, Method):
     It trains in the shared loop, and can be fine-tuned on pairs.
     """
 
+    config_class: ClassVar[type[DecoderConfig]]
+    config: DecoderConfig
     decoder: Decoder
 
-    def __init__(self, config: TrialConfig, vocabulary: Vocabulary, backbone: Backbone) -> None:
+    @classmethod
+    def defaults(cls, stored: Mapping[str, object]) -> DecoderConfig:
+        config = cls.config_class()
+        return replace(config, loss=config.loss.with_registered(stored))
+
+    def __init__(self, config: DecoderConfig, vocabulary: Vocabulary, backbone: Backbone) -> None:
         super().__init__()
         self.config = config
         self.vocabulary = vocabulary
         self.backbone = backbone
+        self._losses: dict[str, Callable[[Step], Tensor]] = {}
 
     def build_decoder(
         self, size: NetworkSettings, words: nn.Embedding, *, tied: bool = False
     ) -> Decoder:
         """Builds the decoder of every method, for a memory whose vectors have `size.width`.
 
-        If it is `tied`, its output layer has the weights of `words`.
+        Our own reads its tokens through `words` and, if it is `tied`, scores them by it too. A
+        pretrained one has its own vectors, and takes only the number of tokens from `words`.
         """
-        decoder = TransformerDecoder(size, words, self.vocabulary, self.config.text.max_tokens)
+        limit = self.config.text.max_tokens
+        if self.config.decoder.weights:
+            from medcycle.model.decoding.pretrained import PretrainedDecoder
+
+            spare = words.num_embeddings - len(self.vocabulary)
+            return PretrainedDecoder(self.config.decoder, size, self.vocabulary, spare, limit)
+        decoder = TransformerDecoder(size, words, self.vocabulary, limit)
         if tied:
             decoder.output.weight = words.weight
         return decoder
@@ -136,13 +167,95 @@ class DecoderMethod(Network, Method):
     def streams(self, data: Prepared) -> dict[str, Stream]:
         """Returns the streams of its unpaired stages. It may also fill buffers from the data."""
 
+    @abstractmethod
+    def own_needs(self, selection: "Selection") -> Needs:
+        """Says which of the costly arrays its own losses read."""
+
+    @abstractmethod
+    def own_stages(self) -> list[Stage]:
+        """Returns its stages of training, as if its decoder had no learning rate of its own."""
+
+    def needs(self, selection: "Selection") -> Needs:
+        needs = self.own_needs(selection)
+        return replace(needs, image_labels=True, report_labels=True) if self._plugins else needs
+
+    @property
+    def _plugins(self) -> list[Addition]:
+        """The plug-ins' losses whose weights are above 0."""
+        known = additions("loss")
+        return [known[name] for name in self.config.loss.registered if known[name].plugin]
+
+    def image_columns(self, data: Prepared) -> dict[str, DataColumn]:
+        """Returns the training images, with their labels if a plug-in's loss may read them."""
+        labels = {IMAGE_LABELS: data.images.labels} if self._plugins else {}
+        return {"images": data.images.inputs, **labels}
+
+    def report_columns(self, data: Prepared) -> dict[str, DataColumn]:
+        """Returns the training reports as the report encoder's input and the decoder's targets."""
+        reports = data.reports
+        labels = {REPORT_LABELS: reports.labels} if self._plugins else {}
+        texts = {"reports": reports.noisy_tokens or reports.tokens, "targets": reports.tokens}
+        return {**texts, **labels}
+
     def prepare(self, data: Prepared) -> dict[str, Stream]:
+        """Returns the streams of all its stages, and builds the losses that have weights."""
+        self.build_loss_modules()
         streams = self.streams(data)
-        if data.pairs:
-            streams[PAIRS] = Stream(
-                {"paired_images": data.pairs.inputs, "paired_reports": data.pairs.tokens}
-            )
+        if pairs := data.pairs:
+            columns: dict[str, DataColumn] = {
+                "paired_images": pairs.inputs,
+                "paired_reports": pairs.tokens,
+            }
+            if self._plugins:
+                labels = pairs.labels.astype(np.float32)
+                columns |= {IMAGE_LABELS: labels, REPORT_LABELS: labels}
+            streams[PAIRS] = Stream(columns)
         return streams
+
+    def build_loss_modules(self) -> None:
+        """Builds the losses that are classes. Only training needs them, and their plug-ins."""
+        for loss in (one for one in self._plugins if isinstance(one.target, type)):
+            given = given_to(loss, {"width": self.config.network.width})
+            with torch.random.fork_rng(devices=[]):  # so that arms with and without it draw alike
+                module = loss.target(**self.config.loss.arguments(loss.name), **given)
+            if isinstance(module, nn.Module):
+                if any(map(nn.parameter.is_lazy, module.parameters())):
+                    raise InputError(
+                        f"The loss {loss.name} has a lazy layer. Give it an argument `width`, and "
+                        "build its layers from that."
+                    )
+                self.add_module(LOSS_MODULES + loss.name, module)
+            self._losses[loss.name] = module
+
+    def with_registered_losses(self, own: dict[str, Tensor], step: Step) -> dict[str, Tensor]:
+        """Adds to a method's own losses each one of `@loss` whose weight is above 0."""
+        weights = self.config.loss
+        losses = dict(own)
+        for name in weights.registered:
+            if name in own:
+                raise InputError(f"{self.config.method} has a loss {name} itself. Rename yours.")
+            function = partial(additions("loss")[name].target, **weights.arguments(name))
+            losses[name] = self._losses.get(name, function)(step)
+        return losses
+
+    def stages(self) -> list[Stage]:
+        """Returns its stages, in which any pretrained decoder learns at a rate of its own."""
+        pretrained = set(self.decoder.pretrained_parameters())
+
+        def split(objective: Objective) -> Iterator[Objective]:
+            share = min(1, objective.learning_rate / self.config.train.learning_rate)
+            rates = {False: objective.learning_rate, True: share * self.config.decoder.rate}
+            for is_pretrained, rate in rates.items():
+                if own := [x for x in objective.parameters if (x in pretrained) == is_pretrained]:
+                    yield Objective(own, rate, objective.weights)
+
+        return [
+            replace(stage, objectives=[part for whole in stage.objectives for part in split(whole)])
+            for stage in self.own_stages()
+        ]
+
+    def go_on_from(self, tensors: Mapping[str, Tensor], known_tokens: int) -> None:
+        load_extended(self, tensors, known_tokens, len(self.vocabulary) - known_tokens)
 
     def learn(self, prepared: Any, validate: Validate, state: LoopState) -> Iterator[Progress]:
         return train(self, prepared, self.config, validate, state)
@@ -158,6 +271,7 @@ class DecoderMethod(Network, Method):
         rate = pairs.rate_factor * self.config.train.learning_rate
         stage = Stage(
             name=PAIRS,
+            on_pairs=True,
             epochs=pairs.epochs,
             streams=[PAIRS],
             losses=self.paired_losses,
@@ -250,12 +364,6 @@ class AutoEncoder(DecoderMethod):
             return self.decoder.write(self.report_memory(batch), self.config.generate)
 
         return [one.report for one in self.infer(write, self.as_tokens(reports))]
-
-
-def report_columns(data: Prepared) -> dict[str, PaddedTokens]:
-    """Returns the training reports as the report encoder's input and as the decoder's targets."""
-    reports = data.reports
-    return {"reports": reports.noisy_tokens or reports.tokens, "targets": reports.tokens}
 
 
 def in_batches(images: DataColumn, size: int) -> Iterator[NDArray]:

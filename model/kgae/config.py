@@ -3,8 +3,9 @@
 from typing import Literal
 
 from medcycle.errors import InputError
+from medcycle.model.config.decoding import DecoderConfig
 from medcycle.model.config.settings import Settings, setting
-from medcycle.model.config.trial import ImageSettings, NetworkSettings, TrainSettings, TrialConfig
+from medcycle.model.config.trial import ImageSettings, NetworkSettings, TrainSettings
 from medcycle.model.training.shared_labels import SharedLabelSettings
 
 MAX_NODES = 2000
@@ -89,8 +90,9 @@ class StageSettings(Settings):
     joint: bool = setting(False, "Keep training the encoders with the decoder, on all the losses")
 
 
-class KgaeConfig(TrialConfig):
-    file_settings = (*TrialConfig.file_settings, "graph.file")
+class KgaeConfig(DecoderConfig):
+    file_settings = (*DecoderConfig.file_settings, "graph.file")
+    fixed_settings = (*DecoderConfig.fixed_settings, "encoder.mapping")
 
     image: ImageSettings = ImageSettings(
         backbone="resnet50", weights="timm/resnet50.tv_in1k", dropout=0.0

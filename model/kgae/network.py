@@ -8,9 +8,10 @@ Shapes: B batch, K graph nodes, N vectors of an image or report, T tokens, D wid
 V vocabulary.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,7 +24,8 @@ from medcycle.model.data.corpus.selection import Selection
 from medcycle.model.data.streams import Stream
 from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.files import code_digest, digest
-from medcycle.model.interface.method import AutoEncoder, report_columns
+from medcycle.model.interface.method import AutoEncoder
+from medcycle.model.interface.step import OneSpaceStep, with_mean
 from medcycle.model.kgae.config import GraphSettings, KgaeConfig
 from medcycle.model.kgae.graph import NO_PHRASES, Graph, finding_phrases
 from medcycle.model.labels import load_labeller
@@ -151,7 +153,7 @@ class KGAE(AutoEncoder):
     def encoder_losses(self, batch: Batch) -> dict[str, Tensor]:
         """Returns the shared classifier's losses on images and on reports."""
         g_r = self.report_knowledge(self.embed_reports(batch["reports"]))
-        return self._label_losses(batch, g_r)
+        return self._label_losses(batch, g_r, {})
 
     def decoder_losses(self, batch: Batch) -> dict[str, Tensor]:
         """Returns Eq. 8, the loss of rebuilding a report from G_R, as a mean over tokens.
@@ -162,34 +164,39 @@ class KGAE(AutoEncoder):
         with torch.set_grad_enabled(joint):
             g_r = self.report_knowledge(self.embed_reports(batch["reports"]))
         losses = {"ce": self.decoder.loss(all_real(self.bank(g_r)), batch["targets"])}
-        if joint:
-            losses |= self._label_losses(batch, g_r)
-        return losses
+        return self._label_losses(batch, g_r, losses) if joint else losses
 
-    def _label_losses(self, batch: Batch, g_r: Tensor) -> dict[str, Tensor]:
-        """Returns one classifier's losses on G_I and G_R. Nothing else draws the two together."""
+    def _label_losses(
+        self, batch: Batch, g_r: Tensor, others: dict[str, Tensor]
+    ) -> dict[str, Tensor]:
+        """Adds one classifier's losses on G_I and G_R. Nothing else draws the two together."""
         each = self.config.labels.read_from == "each"
         g_i = self.image_knowledge(self.embed_images(batch["images"]))
         sides = zip(
             ("image_labels", "report_labels"), (g_i, g_r), self.positive_weights, strict=True
         )
-        return {
+        losses = others | {
             name: _bce(self.classifier(g if each else g.mean(dim=1)), batch[name], weights)
             for name, g, weights in sides
         }
+        if not self.config.loss.registered:
+            return losses
+        step = OneSpaceStep(self, batch, with_mean(g_i), with_mean(g_r))
+        return self.with_registered_losses(losses, step)
 
-    def stages(self) -> list[Stage]:
+    def own_stages(self) -> list[Stage]:
         """Returns the stages backbone, encoder, decoder, adapt and pairs, if they have epochs."""
         config = self.config
         plan = config.stages
-        labels = ("image_labels", "report_labels")
+        labels = ("image_labels", "report_labels", *config.loss.registered)
 
         def objective(parts: Iterable[nn.Module], *losses: str) -> list[Objective]:
-            weights = dict.fromkeys(losses, 1.0)
+            weights = {name: config.loss.weights.get(name, 1.0) for name in losses}
             return [Objective(trainable(*parts), config.train.learning_rate, weights)]
 
         backbone = Stage(
             name="backbone",
+            warms_up=True,
             epochs=0 if config.image.frozen else plan.backbone_epochs,
             streams=("images",),
             losses=self.backbone_losses,
@@ -236,7 +243,7 @@ class KGAE(AutoEncoder):
                 "data set validated on. Set data.reports=all, or stages.adapt_epochs=0."
             )
 
-    def needs(self, selection: Selection) -> Needs:
+    def own_needs(self, selection: Selection) -> Needs:
         """Asks for the shared labels and, unless a file gives one, a graph for all trials."""
         config = self.config
         labels = shared_label_needs(selection, config.labels)
@@ -269,16 +276,26 @@ class KGAE(AutoEncoder):
         weights = [positive_weights(y, balance) for y in (image_labels, report_labels)]
         self.positive_weights.copy_(torch.from_numpy(np.stack(weights)))
 
-        texts = report_columns(data)
+        reports: dict[str, Any] = {**self.report_columns(data), "report_labels": report_labels}
         streams = {
-            "images": Stream({"images": data.images.inputs, "image_labels": image_labels}),
-            "reports": Stream({**texts, "report_labels": report_labels}),
+            "images": Stream({**self.image_columns(data), "image_labels": image_labels}),
+            "reports": Stream(reports),
         }
         if config.stages.adapt_epochs:
             rows = np.array(data.reports.sources) == data.validated_on
-            texts = {name: PaddedTokens(column.tokens[rows]) for name, column in texts.items()}
-            streams["target_reports"] = Stream({**texts, "report_labels": report_labels[rows]})
+            streams["target_reports"] = Stream(
+                {
+                    name: PaddedTokens(x.tokens[rows]) if isinstance(x, PaddedTokens) else x[rows]
+                    for name, x in reports.items()
+                }
+            )
         return streams
+
+    def go_on_from(self, tensors: Mapping[str, Tensor], known_tokens: int) -> None:
+        """Takes the trained model's graph too, since its nodes' vectors were learned for that."""
+        self.nodes.spelling.zero_()  # no new word spells one of those nodes
+        of_new_data = {"positive_weights": self.positive_weights.clone()}
+        super().go_on_from({**tensors, **of_new_data}, known_tokens)
 
 
 def _bce(logits: Tensor, labels: Tensor, positive_weights: Tensor) -> Tensor:

@@ -11,13 +11,13 @@
      6  harness/plan/settings.py     Layers.config       merges the layers; the arm's changes win
      7  model/methods.py             build_config        finds the method's class of config
      8  model/config/settings.py     Settings.checked    turns "0.5" into a number, and checks it
-     9  model/medcycle/config.py     LossWeights         holds it, in the config's `loss`
+     9  model/medcycle/config.py     CycleWeights        holds it, in the config's `loss`
     10  harness/trial/run.py         run_trial, _train   builds the network, and calls its `learn`
     11  model/training/loop.py       train               takes steps, as the network's stages say:
-          model/medcycle/network.py  MedCycle.stages     puts the weights into an objective: Eq. 5
+          model/medcycle/network.py  MedCycle.own_stages puts the weights into an objective: Eq. 5
     12  model/training/loop.py       train_step          differentiates the weighted sum of:
           model/medcycle/network.py  MedCycle.losses     each loss, called by its name
-          model/medcycle/losses.py   cm                  Eq. 1, which reads a `step.Step`
+          model/medcycle/losses.py   cm                  Eq. 1, which reads a `step.CycleStep`
 
 `spread.py`, `cues.py` and `cued_sentences.py` are our additions. See docs/method.md.
 """

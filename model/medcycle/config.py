@@ -1,42 +1,24 @@
 """MedCycle's own settings. The defaults are the paper's, so every switch and addition is off."""
 
 from dataclasses import field
-from typing import Any, Literal
+from typing import Literal
 
 from medcycle.errors import InputError
 from medcycle.model.compose.config import ClassifierSettings
-from medcycle.model.config.settings import OpenSettings, Settings, Value, setting
-from medcycle.model.config.trial import GenerateSettings, TextSettings, TrialConfig
-from medcycle.registry import additions
+from medcycle.model.config.decoding import DecoderConfig, LanguageModelSettings, LossWeights
+from medcycle.model.config.settings import Settings, setting
+from medcycle.model.config.trial import GenerateSettings, TextSettings
 
 MOST_PER_REPORT = 64  # more recombinations of few reports would only be learned by heart
 
 
-class LossWeights(OpenSettings):
-    """The weights of Eq. 5: a setting `loss.NAME` for each function NAME that `@loss` marks.
+class CycleWeights(LossWeights):
+    """The weights of Eq. 5. Its functions are in `losses.py` and in plug-ins."""
 
-    Those functions are in `losses.py` and in plug-ins, and each declares its default weight.
-    """
-
-    @classmethod
-    def declared(cls, stored: tuple[str, ...] = ()) -> "LossWeights":
-        """Returns the default weights of the built-in losses and of the plug-ins' losses.
-
-        For a stored model, the names that it was `stored` with take the place of the plug-ins'.
-        """
-        known = additions("loss", plugins=not stored)
-        weights = {name: one.weight for name, one in known.items()}
-        weights |= {name: 0.0 for name in stored if name not in weights}
-        return cls(values=tuple(weights.items()))
-
-    def declare(self, name: str, value: Value) -> Any:
-        return setting(value, getattr(additions("loss").get(name), "doc", ""), least=0)
-
-    def __getitem__(self, name: str) -> float:
-        return float(dict(self.values)[name])
+    has_defaults = True
 
     def __post_init__(self) -> None:
-        if not any(weight for _, weight in self.values):
+        if self.values and not self.registered:
             raise InputError("Every loss weight is 0, so there is nothing to train.")
 
 
@@ -51,7 +33,7 @@ class ContrastSettings(Settings):
     train_report_encoder: bool = setting(True, "Let L_cm update the report encoder")
 
 
-class DecoderSettings(Settings):
+class DecoderSettings(LanguageModelSettings):
     """What the decoder reads, and how Eq. 4 trains it."""
 
     use_global: bool = setting(True, "The decoder reads the global vector")
@@ -179,10 +161,12 @@ class CuedGenerateSettings(GenerateSettings):
     )
 
 
-class MedCycleConfig(TrialConfig):
+class MedCycleConfig(DecoderConfig):
+    fixed_settings = (*DecoderConfig.fixed_settings, "decoder.tied", "text.cues")
+
     text: CuedTextSettings = CuedTextSettings()
     generate: CuedGenerateSettings = CuedGenerateSettings()
-    loss: LossWeights = field(default_factory=LossWeights.declared)
+    loss: CycleWeights = field(default_factory=lambda: CycleWeights().with_registered({}))
     contrast: ContrastSettings = ContrastSettings()
     decoder: DecoderSettings = DecoderSettings()
     discriminator: DiscriminatorSettings = DiscriminatorSettings()

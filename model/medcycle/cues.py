@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from medcycle.model.config.trial import GenerateSettings
@@ -108,6 +108,9 @@ class CuedDecoder(Decoder):
             )
             written.append(Written(" ".join(edited), tokens))
         return written
+
+    def pretrained_parameters(self) -> list[nn.Parameter]:
+        return self.inner.pretrained_parameters()
 
     def tokenize(self, text: str) -> list[int]:
         return self.inner.tokenize(text)

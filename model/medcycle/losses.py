@@ -1,7 +1,7 @@
 """MedCycle's losses: Eq. 1 to 4 with the switches of its authors' code, and two of our own.
 
 `@loss` makes a function's weight in Eq. 5 the setting `loss.NAME`. Each function reads the encoded
-batch from a `Step`, and returns one number.
+batch from a `CycleStep`, and returns one number.
 
 Shapes: B batch, N local vectors.
 """
@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from medcycle.model.medcycle.config import ContrastSettings
-from medcycle.model.medcycle.step import Step
+from medcycle.model.medcycle.step import CycleStep
 from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.devices import full_precision
 from medcycle.model.training.stages import label_loss
@@ -19,7 +19,7 @@ from medcycle.registry import loss
 
 
 @loss(weight=3.0, doc="Weight of the cross-modality loss (Eq. 1)")
-def cm(step: Step) -> Tensor:
+def cm(step: CycleStep) -> Tensor:
     """Eq. 1: pulls an image and its pseudo-report together, in the report and the image space."""
     settings = step.config.contrast
     groups = None if settings.identical == "negative" else step.batch["label_sets"]
@@ -54,7 +54,7 @@ def contrast(
 
 
 @loss(weight=1.0, doc="Weight of the cycle loss (Eq. 2)")
-def cyc(step: Step) -> Tensor:
+def cyc(step: CycleStep) -> Tensor:
     """Eq. 2: keeps a representation close to itself after mapping it there and back."""
     cycles = [(step.z_i, step.cycled_z_i), (step.z_r, step.cycled_z_r)]
     terms = [contrast(z, cycled, step.config.contrast) for z, cycled in cycles]
@@ -72,19 +72,19 @@ def distance_to_nearest(z: Vectors, cycled: Vectors) -> Tensor:
     return (nearest * real).sum() / real.sum()
 
 
-def disc(step: Step) -> Tensor:
+def disc(step: CycleStep) -> Tensor:
     """Eq. 3: trains the discriminator to tell original vectors from mapped ones, in both spaces."""
     smoothing = step.config.discriminator.smoothing
     return discrimination(step, original=smoothing, mapped=1 - smoothing)
 
 
 @loss(weight=0.25, doc="Weight of the adversarial loss (Eq. 3, labels swapped)")
-def adv(step: Step) -> Tensor:
+def adv(step: CycleStep) -> Tensor:
     """Eq. 3 with its labels swapped: trains the encoders and mappings to fool the discriminator."""
     return discrimination(step, original=1.0, mapped=0.0)
 
 
-def discrimination(step: Step, original: float, mapped: float) -> Tensor:
+def discrimination(step: CycleStep, original: float, mapped: float) -> Tensor:
     """Sums the discriminator's cross-entropy, given targets for original and mapped vectors."""
     targets = (original, original, mapped, mapped)
     terms = [
@@ -95,12 +95,12 @@ def discrimination(step: Step, original: float, mapped: float) -> Tensor:
 
 
 @loss(weight=1.5, doc="Weight of the auto-encoding loss (Eq. 4)")
-def ae(step: Step) -> Tensor:
+def ae(step: CycleStep) -> Tensor:
     """Eq. 4: trains the decoder to rebuild a report from its representation."""
     return reconstruction(step, step.cycled_z_r if step.is_cycled else step.z_r)
 
 
-def reconstruction(step: Step, z: Vectors) -> Tensor:
+def reconstruction(step: CycleStep, z: Vectors) -> Tensor:
     """Returns the negative log-likelihood of the batch's reports, when the decoder reads z."""
     decoder = step.network.decoder
     memory = step.network.decoder_input(z)
@@ -111,7 +111,7 @@ def reconstruction(step: Step, z: Vectors) -> Tensor:
 
 
 @loss(doc="Weight of writing a report from its own pseudo-report (not in the paper)")
-def expand(step: Step) -> Tensor:
+def expand(step: CycleStep) -> Tensor:
     """Trains the decoder to write a report from the pseudo-report of that report's findings.
 
     L_cm ties images to pseudo-reports, and no other loss shows the decoder how to read one.
@@ -122,7 +122,7 @@ def expand(step: Step) -> Tensor:
 
 
 @loss(doc="Weight of one classifier of findings on both modalities (not in the paper)")
-def label(step: Step) -> Tensor:
+def label(step: CycleStep) -> Tensor:
     """Trains one classifier of the 13 findings on the global vectors of images and of reports.
 
     It reads the vectors that the decoder gets. The idea is MedRAT's (Hirsch et al., ECCV 2024).

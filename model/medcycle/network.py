@@ -19,13 +19,13 @@ from medcycle.model.data.arrays import DataColumn, Needs, Prepared, Sample
 from medcycle.model.data.streams import Stream
 from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.decoding.decoder import Written
-from medcycle.model.interface.method import AutoEncoder, Validate, report_columns
+from medcycle.model.interface.method import AutoEncoder, Validate
 from medcycle.model.labels.schema import FINDINGS
-from medcycle.model.medcycle.config import LossWeights, MedCycleConfig
+from medcycle.model.medcycle.config import MedCycleConfig
 from medcycle.model.medcycle.cues import CuedDecoder, Cues
 from medcycle.model.medcycle.losses import ae, disc
 from medcycle.model.medcycle.spread import Spread
-from medcycle.model.medcycle.step import Step
+from medcycle.model.medcycle.step import CycleStep
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.networks.buckets import Vectors, all_real, by_bucket
 from medcycle.model.networks.devices import upload
@@ -41,8 +41,8 @@ from medcycle.model.networks.layers import (
 )
 from medcycle.model.training.loop import Progress
 from medcycle.model.training.loop_state import LoopState
-from medcycle.model.training.stages import Batch, Objective, Stage, nonzero_weights, trainable
-from medcycle.registry import additions, method
+from medcycle.model.training.stages import Batch, Objective, Stage, trainable
+from medcycle.registry import method
 
 if TYPE_CHECKING:  # what reads data is imported late, so that torch alone builds this network
     from medcycle.model.data.corpus.selection import Selection
@@ -54,13 +54,8 @@ SPREAD_ROWS = 1_000  # of each kind, from which `decoder.match_spread` is measur
 class MedCycle(AutoEncoder):
     """Encodes images and reports in two spaces, maps between them, and decodes reports."""
 
+    config_class = MedCycleConfig
     config: MedCycleConfig
-
-    @classmethod
-    def defaults(cls, stored: Mapping[str, object]) -> MedCycleConfig:
-        """Returns the default configuration, with a weight for each loss in use or stored."""
-        names = tuple(name.removeprefix("loss.") for name in stored if name.startswith("loss."))
-        return MedCycleConfig(loss=LossWeights.declared(names))
 
     def __init__(self, config: MedCycleConfig, vocabulary: Vocabulary, backbone: Backbone) -> None:
         super().__init__(config, vocabulary, backbone)
@@ -157,13 +152,11 @@ class MedCycle(AutoEncoder):
 
     # Training
 
-    def stages(self) -> list[Stage]:
+    def own_stages(self) -> list[Stage]:
         """Returns the paper's unpaired stage, after any on text alone and before any on pairs."""
         config = self.config
         model = trainable(self, but=self.discriminator)
-        objectives = [  # Eq. 5
-            Objective(model, config.train.learning_rate, nonzero_weights(config.loss))
-        ]
+        objectives = [Objective(model, config.train.learning_rate, config.loss.weights)]  # Eq. 5
         if config.loss["adv"]:
             rate = config.discriminator.learning_rate
             objectives.insert(0, Objective(trainable(self.discriminator), rate, {"disc": 1}))
@@ -180,13 +173,11 @@ class MedCycle(AutoEncoder):
         """Computes each loss whose weight is above 0, by the function of its name in losses.py."""
         step = self.step(batch)
         losses = {"disc": disc(step)} if self.config.loss["adv"] else {}
-        for name in nonzero_weights(self.config.loss):
-            losses[name] = additions("loss")[name].target(step)
-        return losses
+        return self.with_registered_losses(losses, step)
 
-    def step(self, batch: Batch) -> Step:
+    def step(self, batch: Batch) -> CycleStep:
         """Returns what a loss function is given for this batch."""
-        return Step(self, batch)
+        return CycleStep(self, batch)
 
     def _language_stage(self) -> list[Stage]:
         """Returns the stage of `decoder.language_epochs`, or no stage if that is 0."""
@@ -195,6 +186,7 @@ class MedCycle(AutoEncoder):
         rate = self.config.train.learning_rate
         stage = Stage(
             name="language",
+            warms_up=True,
             epochs=self.config.decoder.language_epochs,
             streams=["reports"],
             losses=self._language_losses,
@@ -216,6 +208,7 @@ class MedCycle(AutoEncoder):
         weights = {"ae": config.loss["ae"]}
         stage = Stage(
             name="reports",
+            warms_up=True,
             epochs=1,
             streams=["recombined"],
             losses=lambda batch: {"ae": ae(self.step(batch))},
@@ -261,7 +254,7 @@ class MedCycle(AutoEncoder):
                 f"cues.classifier=linear needs labels, and {selection.images.name} has none."
             )
 
-    def needs(self, selection: "Selection") -> Needs:
+    def own_needs(self, selection: "Selection") -> Needs:
         config = self.config
         classifies = config.loss["label"] > 0
         return Needs(
@@ -280,11 +273,11 @@ class MedCycle(AutoEncoder):
         config = self.config
         self._data = data  # `learn` reads it again, once the backbone has its weights
         images: dict[str, DataColumn] = {
-            "images": data.images.inputs,
+            **self.image_columns(data),
             "pseudo_reports": data.images.pseudo_reports,
             "label_sets": _label_sets(data),
         }
-        reports: dict[str, DataColumn] = dict(report_columns(data))
+        reports = self.report_columns(data)
         if config.loss["expand"]:
             reports["summaries"] = data.reports.summaries
         if config.loss["label"]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
+from medcycle.model.interface.step import Step
 from medcycle.model.networks.buckets import Vectors
 from medcycle.model.training.stages import Batch
 
@@ -13,15 +14,16 @@ if TYPE_CHECKING:
     from medcycle.model.medcycle.network import MedCycle
 
 
-class Step:
+class CycleStep(Step):
     """The representations of one batch, which the losses read.
 
     Each is computed when a loss first reads it, and only once, so a loss of weight 0 costs nothing.
     """
 
+    network: "MedCycle"
+
     def __init__(self, network: "MedCycle", batch: Batch) -> None:
-        self.network = network
-        self.batch = batch
+        super().__init__(network, batch)
         self.config = network.config
         self.is_cycled = self.config.decoder.trained_on == "cycled"
 

@@ -11,15 +11,23 @@ from typing import Self
 
 import torch
 import torchvision
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from medcycle.errors import InputError, examples
-from medcycle.model.config.trial import ImageSettings
+from medcycle.model.config.arguments import given_to
+from medcycle.model.config.trial import LIBRARIES, RESNETS, ImageSettings
 from medcycle.model.networks.devices import full_precision
-from medcycle.model.networks.hub_backbones import Blueprint, HubModel, read_blueprint
+from medcycle.model.networks.hub_backbones import (
+    Blueprint,
+    HubModel,
+    input_channels,
+    read_blueprint,
+    read_weights,
+)
 from medcycle.model.networks.pretrained import weights_file
+from medcycle.model.networks.seeding import seeded
+from medcycle.registry import additions, backbone
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -36,26 +44,55 @@ class Backbone(nn.Module):
     def __init__(self, settings: ImageSettings, blueprint: Blueprint | None = None) -> None:
         """Builds the backbone with random weights.
 
-        A model of timm or transformers is built from `blueprint`, or else from the files beside its
-        weights.
+        A library's model is built from `blueprint`, or else from the files beside its weights.
         """
         super().__init__()
         self.settings = settings
+        self.added = added = additions("backbone")[settings.backbone]
+        if settings.from_hub and not blueprint and (weights := weights_file(settings)):
+            blueprint = read_blueprint(settings.backbone, weights)
         self.blueprint = blueprint or {}
-        if settings.from_hub:
-            if not blueprint and (weights := weights_file(settings)):
-                self.blueprint = read_blueprint(settings.backbone, weights)
-            self.layers = HubModel(settings, self.blueprint)
-            self.channels = self.layers.channels
-        else:
-            small = settings.backbone == "small"
-            self.layers, self.channels = _small() if small else _resnet(settings.backbone)
-            self.layers.to(memory_format=torch.channels_last)
-        for name, usual in {"mean": IMAGENET_MEAN, "std": IMAGENET_STD}.items():
-            values = torch.tensor(self.blueprint.get(name) or usual).view(-1, 1, 1).expand(3, 1, 1)
-            self.register_buffer(name, values.clone(), persistent=False)
-        self.requires_grad_(not settings.frozen)
+        channels = input_channels(self.blueprint) if settings.from_hub else len(added.mean)
+        for name in ("mean", "std"):
+            given = self.blueprint.get(name) or getattr(added, name)
+            values = torch.tensor(given[:channels], dtype=torch.float32).view(-1, 1, 1)
+            self.register_buffer(name, values.expand(channels, 1, 1).clone(), persistent=False)
+        try:
+            self.layers = self._build()
+            with torch.no_grad():
+                blank = torch.zeros(2, channels, settings.crop, settings.crop)
+                self.channels = self.eval()._patches(blank).shape[-1]
+        except InputError:
+            raise
+        except Exception as error:  # of many kinds, from any model's own code
+            fault = f"The backbone {settings.backbone} does not take"
+            if settings.from_hub:
+                fault = (
+                    f"'{settings.weights}' is not an image model of {settings.backbone} that takes"
+                )
+            raise InputError(
+                f"{fault} {settings.crop} pixels ({type(error).__name__}: {str(error)[:200]})."
+            ) from error
+        if settings.frozen:
+            self.requires_grad_(False)
         self.train()
+
+    def _build(self) -> nn.Module:
+        """Calls the backbone's class or function with its arguments."""
+        settings = self.settings
+        offered = {"side": settings.crop, "settings": settings, "blueprint": self.blueprint}
+        arguments = settings.arguments(settings.backbone) | given_to(self.added, offered)
+        if not self.added.plugin:
+            return self.added.target(**arguments)
+        # A frozen one must be the same for every seed, since all share its cached features.
+        seed = 0 if settings.frozen else torch.initial_seed()
+        with seeded(seed), torch.random.fork_rng(devices=[], enabled=settings.frozen):
+            if settings.frozen:
+                torch.default_generator.manual_seed(seed)
+            layers = self.added.target(**arguments)
+        if not isinstance(layers, nn.Module):
+            raise InputError(f"The backbone {settings.backbone} must be a torch module.")
+        return layers
 
     def train(self, mode: bool = True) -> Self:
         """Sets the training mode. A frozen backbone always stays in evaluation mode."""
@@ -73,7 +110,9 @@ class Backbone(nn.Module):
             return images.float()
         else:
             grey = (random_view if self.training else fixed_view)(images, self.settings)
-        colour = ((grey - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+        colour = (grey - self.mean) / self.std
+        if not self.added.plugin:  # faster, but a plug-in's `view` would fail on it
+            colour = colour.contiguous(memory_format=torch.channels_last)
         if not self.settings.frozen:
             return self._patches(colour)
         # Rounded as the cache stores them, so an image gives one report whichever way it comes.
@@ -82,24 +121,31 @@ class Backbone(nn.Module):
 
     def _patches(self, colour: Tensor) -> Tensor:
         """Runs the model on normalised pixels, and flattens its grid to [B, P, F]."""
-        grid = self.layers(colour)
+        grid = self._as_grid(self.layers(colour))
         if 0 < self.settings.grid < grid.shape[-1]:
             grid = F.adaptive_avg_pool2d(grid, self.settings.grid)
         return grid.flatten(2).mT
+
+    def _as_grid(self, found: Tensor) -> Tensor:
+        """Returns [B, F, G, G], given that or the patches row by row as [B, G * G, F]."""
+        shape = list(getattr(found, "shape", ()))
+        if len(shape) == 4 and shape[2] == shape[3]:
+            return found
+        if len(shape) == 3 and (side := math.isqrt(shape[1])) ** 2 == shape[1]:
+            return found.mT.unflatten(2, (side, side))
+        raise InputError(
+            f"The backbone {self.settings.backbone} must give a square grid without a class token: "
+            "[images, patches, channels] or [images, channels, rows, columns], and not "
+            f"{shape or type(found).__name__}."
+        )
 
     def load_pretrained(self, file: Path) -> None:
         """Loads pretrained weights from a file. Raises InputError unless they all fit."""
         if isinstance(self.layers, HubModel):
             return self.layers.load_pretrained(file)
-        try:
-            if file.suffix == ".safetensors":
-                weights = load_file(file)
-            else:
-                weights = torch.load(file, map_location="cpu", weights_only=True)
-            weights = {k: v for k, v in weights.items() if not k.startswith("fc.")}
-        except Exception as error:  # a damaged file raises errors of many kinds
-            raise InputError(f"{file} is not a readable file of weights.") from error
         expected = self.layers.state_dict()
+        weights = read_weights(file)
+        weights = {k: v for k, v in weights.items() if k in expected or not k.startswith("fc.")}
         shapes = {(name, x.shape) for name, x in expected.items()}
         given = {(name, getattr(x, "shape", None)) for name, x in weights.items()}
         wrong = sorted({name for name, _ in shapes ^ given if "num_batches_tracked" not in name})
@@ -111,20 +157,27 @@ class Backbone(nn.Module):
         self.layers.load_state_dict(expected | weights)
 
 
-def _resnet(name: str) -> tuple[nn.Sequential, int]:
-    """Builds a torchvision ResNet without its head. Returns it with its number of channels."""
-    resnet = torchvision.models.get_model(name, weights=None)
+def _resnet(settings: ImageSettings) -> nn.Module:
+    """Builds a torchvision ResNet without its head."""
+    resnet = torchvision.models.get_model(settings.backbone, weights=None)
     without_head = list(resnet.named_children())[:-2]
-    return nn.Sequential(OrderedDict(without_head)), resnet.fc.in_features
+    return nn.Sequential(OrderedDict(without_head)).to(memory_format=torch.channels_last)
 
 
-def _small() -> tuple[nn.Sequential, int]:
-    """Builds the four-layer backbone `small`. Returns it with its number of channels."""
+@backbone(mean=IMAGENET_MEAN, std=IMAGENET_STD)
+def small() -> nn.Module:
+    """Builds four layers that are trained from scratch."""
     layers = nn.Sequential()
     for inputs, outputs in pairwise(SMALL_CHANNELS):
         layers.append(nn.Conv2d(inputs, outputs, 3, stride=2, padding=1, bias=False))
         layers.extend([nn.BatchNorm2d(outputs), nn.ReLU()])
-    return layers, SMALL_CHANNELS[-1]
+    return layers.to(memory_format=torch.channels_last)
+
+
+for _name, _target in (
+    dict.fromkeys(RESNETS, _resnet) | dict.fromkeys(LIBRARIES, HubModel)
+).items():
+    backbone(_name, mean=IMAGENET_MEAN, std=IMAGENET_STD)(_target)
 
 
 def fixed_view(pixels: Tensor, settings: ImageSettings) -> Tensor:

@@ -1,4 +1,4 @@
-"""Any image model of timm or transformers as a backbone.
+"""Any image model of timm, transformers or open_clip as a backbone.
 
 A *blueprint* is the model's configuration and pixel statistics. A checkpoint holds it, so that the
 model can be built again without the hub.
@@ -17,10 +17,11 @@ from typing import Any, NamedTuple
 
 import torch
 from PIL import Image
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from medcycle.errors import InputError, examples
-from medcycle.model.config.trial import ImageSettings
+from medcycle.model.config.trial import LIBRARIES, ImageSettings
 
 Blueprint = dict[str, Any]  # `config`, and `mean` and `std` of the pixels
 
@@ -31,7 +32,7 @@ DARK, LIGHT = 64, 192  # greys between which no resampling filter overshoots 0 o
 
 def read_blueprint(library: str, weights: Path) -> Blueprint:
     """Reads a model's configuration and pixel statistics from the files beside its weights."""
-    config = read_config(weights.parent)
+    config = read_config(library, weights.parent)
     pixels = expected_pixels(library, weights.parent)
     if config.get("is_encoder_decoder"):  # DETR's 100 queries would pass for a grid
         raise InputError(f"{weights.parent} is no image encoder: its output is a decoder's.")
@@ -40,27 +41,40 @@ def read_blueprint(library: str, weights: Path) -> Blueprint:
     return {"config": config, "mean": pixels.mean, "std": pixels.std}
 
 
+def input_channels(blueprint: Blueprint) -> int:
+    """Returns how many channels the model takes. Most take three, and get the greys in each."""
+    config = blueprint["config"]
+    of_timm = config.get("pretrained_cfg", config).get("input_size", [3])[0]
+    of_transformers = (config.get("vision_config") or config).get("num_channels")
+    return of_transformers or config.get("model_args", {}).get("in_chans") or of_timm
+
+
+def read_weights(file: Path) -> dict[str, Tensor]:
+    """Reads a file of safetensors or of torch, without running any code in it."""
+    try:
+        if file.suffix == ".safetensors":
+            return load_file(file)
+        return dict(torch.load(file, map_location="cpu", weights_only=True).items())
+    except Exception as error:  # a damaged file raises errors of many kinds
+        raise InputError(f"{file} is not a readable file of weights.") from error
+
+
 class HubModel(nn.Module):
-    """Wraps an image model of timm or transformers so that it returns a grid of features."""
+    """Wraps an image model of one of the libraries so that it returns a grid of features."""
 
     def __init__(self, settings: ImageSettings, blueprint: Blueprint) -> None:
         super().__init__()
         self.settings = settings
         self.config = blueprint["config"]
+        self.channels_in = input_channels(blueprint)
         self.library = load_library(settings.backbone)
-        try:
-            self.model = self._build()
-            with torch.no_grad():
-                blank = torch.zeros(1, 3, settings.crop, settings.crop)
-                self.channels = self.eval()(blank).shape[1]
-        except Exception as error:  # of many kinds, from any model's own code
-            raise InputError(
-                f"'{settings.weights}' is not an image model of {settings.backbone} that takes "
-                f"{settings.crop} pixels ({type(error).__name__}: {str(error)[:200]})."
-            ) from error
+        self.model = self._build()
 
     def forward(self, pixels: Tensor) -> Tensor:
-        """Turns normalised pixels [B, 3, C, C] into features [B, F, G, G]."""
+        """Turns normalised pixels [B, 1 or 3, C, C] into features [B, F, G, G]."""
+        if self.settings.backbone == "open_clip":
+            last = {"indices": 1, "normalize_intermediates": True, "intermediates_only": True}
+            return self.model.forward_intermediates(pixels, **last)["image_intermediates"][-1]
         if self.settings.backbone == "timm":
             found = self.model.forward_features(pixels)
         else:
@@ -100,14 +114,18 @@ class HubModel(nn.Module):
 
     def _build(self, weights: Path | None = None) -> Any:
         """Builds the library's model, with the weights in this file or else random ones."""
+        if self.settings.backbone == "open_clip":
+            return self._image_tower(weights)
         if self.settings.backbone == "timm":
             name = self.config["architecture"]
-            options = dict(self.config.get("model_args", {}))
+            options = {"in_chans": self.channels_in, **self.config.get("model_args", {})}
             if not self.library.is_model(name):
                 raise ValueError(f"timm has no {name}")
             if self.config.get("pretrained_cfg", {}).get("fixed_input_size"):
                 options["img_size"] = self.settings.crop
             source = {"file": str(weights), "custom_load": False} if weights else None
+            if source and self.channels_in != 3:  # else timm would try to convert them from three
+                source["first_conv"] = None
             return self.library.create_model(
                 name, bool(weights), pretrained_cfg_overlay=source, **options | {"num_classes": 0}
             )
@@ -125,6 +143,19 @@ class HubModel(nn.Module):
                 raise InputError(f"{weights} lacks the weights {examples(missing, 3)}.")
         return getattr(model, "vision_model", model)  # of a model of images and text, such as CLIP
 
+    def _image_tower(self, weights: Path | None) -> Any:
+        """Builds the image half of a model of open_clip. Its text half might need a download."""
+        config = self.config["model_cfg"]
+        vision = config["vision_cfg"] | {"timm_model_pretrained": False, "patch_dropout": 0.0}
+        build = self.library.model._build_vision_tower
+        tower = build(config["embed_dim"], vision, config.get("quick_gelu", False))
+        if weights:
+            tensors = read_weights(weights).items()
+            tower.load_state_dict(
+                {k.removeprefix("visual."): x for k, x in tensors if k.startswith("visual.")}
+            )
+        return tower
+
 
 class ExpectedPixels(NamedTuple):
     mean: list[float]  # by channel, of pixels from 0 to 1
@@ -132,19 +163,25 @@ class ExpectedPixels(NamedTuple):
     sizes: tuple[int, int] | None  # image.resize and image.crop; None if it names no square
 
 
-def load_library(name: str) -> ModuleType:
-    """Imports timm or transformers. Raises InputError if it is not installed."""
+def load_library(name: str, asked_by: str = "") -> ModuleType:
+    """Imports an optional library. Raises InputError if it is not installed."""
     try:
         return import_module(name)
     except ModuleNotFoundError as error:
-        raise InputError(f"image.backbone={name} needs `pip install {name}`.") from error
+        setting = asked_by or f"image.backbone={name}"
+        raise InputError(f"{setting} needs `pip install {LIBRARIES.get(name, name)}`.") from error
 
 
-def read_config(folder: Path) -> dict:
+def config_file(library: str) -> str:
+    return "open_clip_config.json" if library == "open_clip" else "config.json"
+
+
+def read_config(library: str, folder: Path) -> dict:
+    file = config_file(library)
     try:
-        return dict(json.loads((folder / "config.json").read_bytes()))
+        return dict(json.loads((folder / file).read_bytes()))
     except (OSError, ValueError, TypeError) as error:
-        raise InputError(f"The backbone needs a readable config.json in {folder}.") from error
+        raise InputError(f"The backbone needs a readable {file} in {folder}.") from error
 
 
 def expected_pixels(library: str, folder: Path) -> ExpectedPixels:
@@ -152,7 +189,14 @@ def expected_pixels(library: str, folder: Path) -> ExpectedPixels:
 
     Each library is asked for its own answer, since its files leave much to the library's defaults.
     """
-    config = read_config(folder)
+    config = read_config(library, folder)
+    if library == "open_clip":
+        usual = vars(load_library(library).transform.PreprocessCfg())
+        given = usual | config.get("preprocess_cfg", {})
+        size = config.get("model_cfg", {}).get("vision_cfg", {}).get("image_size", usual["size"])
+        height, width = (size, size) if isinstance(size, int) else size
+        sizes = (width, width) if height == width else None
+        return ExpectedPixels(list(given["mean"]), list(given["std"]), sizes)
     if library == "timm":
         # Older files have these keys at the top.
         given = config.get("pretrained_cfg", config)
@@ -161,12 +205,15 @@ def expected_pixels(library: str, folder: Path) -> ExpectedPixels:
         sizes = (math.floor(width / found["crop_pct"]), width) if height == width else None
         return ExpectedPixels(list(found["mean"]), list(found["std"]), sizes)
     files = (folder / name for name in ("config.json", *PROCESSOR_FILES))
-    return _probe_processor(folder, tuple(file.is_file() and file.read_bytes() for file in files))
+    contents = tuple(file.is_file() and file.read_bytes() for file in files)
+    return _probe_processor(
+        folder, "L" if input_channels({"config": config}) == 1 else "RGB", contents
+    )
 
 
 @cache
-def _probe_processor(folder: Path, contents: object) -> ExpectedPixels:
-    """Measures what the model's image processor does, by running it on known images.
+def _probe_processor(folder: Path, mode: str, contents: object) -> ExpectedPixels:
+    """Measures what the model's image processor does, by running it on known images of a PIL mode.
 
     `contents` serves only as a key of the cache.
     """
@@ -177,7 +224,9 @@ def _probe_processor(folder: Path, contents: object) -> ExpectedPixels:
     try:
         with torch.device("cpu"):
             processor = auto.from_pretrained(folder, trust_remote_code=False)
-            pixels = processor(images=probes, return_tensors="pt")["pixel_values"]
+            pixels = processor(images=[one.convert(mode) for one in probes], return_tensors="pt")[
+                "pixel_values"
+            ]
         _, _, height, width = pixels.shape
     except Exception as error:  # of many kinds, from any processor's own code
         raise InputError(

@@ -2,29 +2,33 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import get_args
 
 from medcycle.errors import InputError
-from medcycle.model.config.trial import NO_WEIGHTS, ImageSettings, Library
-from medcycle.model.networks.hub_backbones import PROCESSOR_FILES
+from medcycle.model.config.trial import LIBRARIES, NO_WEIGHTS, ImageSettings
+from medcycle.model.networks.hub_backbones import PROCESSOR_FILES, config_file
 
 WEIGHTS = ("model.safetensors", "pytorch_model.bin")  # on the hub; older models have the second
+OPEN_CLIP_WEIGHTS = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
 SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
 
 
 def weights_file(settings: ImageSettings) -> Path | None:
     """Returns the file of the backbone's weights, and downloads it if need be.
 
-    Only the backbone `small` has none.
+    The backbone `small` has none, and a plug-in's need not have one.
     """
     if settings.weights == NO_WEIGHTS:
         return None
     path = Path(settings.weights).expanduser()
     if path.is_file():
         return path.absolute()
-    if path.is_dir():
-        return _only_weights_in(path).absolute()
-    return _from_hub(settings.weights, settings.backbone)
+    is_open_clip = settings.backbone == "open_clip"
+    if path.is_dir():  # open_clip's may hold the weights once more, as transformers names them
+        named = (path / name for name in OPEN_CLIP_WEIGHTS if is_open_clip)
+        return (next(filter(Path.is_file, named), None) or _only_weights_in(path)).absolute()
+    return _from_hub(
+        settings.weights, settings.backbone, OPEN_CLIP_WEIGHTS if is_open_clip else WEIGHTS
+    )
 
 
 def _only_weights_in(folder: Path) -> Path:
@@ -38,25 +42,25 @@ def _only_weights_in(folder: Path) -> Path:
     raise InputError(f"{folder} holds no weights ({', '.join(SUFFIXES)}).")
 
 
-def _from_hub(name: str, backbone: str) -> Path:
+def _from_hub(name: str, backbone: str, files: tuple[str, str]) -> Path:
     """Downloads a model's files unless they are cached, and returns the path of its weights."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import EntryNotFoundError
 
     def download() -> str:
         try:
-            return hf_hub_download(name, WEIGHTS[0])
+            return hf_hub_download(name, files[0])
         except EntryNotFoundError:
-            return hf_hub_download(name, WEIGHTS[1])
+            return hf_hub_download(name, files[1])
 
     try:
         # A copy on disk is used without asking the hub, so a later sweep contacts nothing.
-        looked_up = (try_to_load_from_cache(name, file) for file in WEIGHTS)
+        looked_up = (try_to_load_from_cache(name, file) for file in files)
         cached = [file for file in looked_up if isinstance(file, str)]
         weights = Path(cached[0] if cached else download())
         folder = weights.parent
-        if backbone in get_args(Library) and not (folder / "config.json").exists():
-            hf_hub_download(name, "config.json", revision=folder.name)
+        if backbone in LIBRARIES and not (folder / config_file(backbone)).exists():
+            hf_hub_download(name, config_file(backbone), revision=folder.name)
         if backbone == "transformers" and not any((folder / f).exists() for f in PROCESSOR_FILES):
             for file in PROCESSOR_FILES:
                 with suppress(EntryNotFoundError):  # a model may have either

@@ -38,6 +38,10 @@ AHEAD = 3  # batches that are prefetched
 
 def accelerate(network: Network, config: TrialConfig) -> None:
     """Compiles the network and turns on activation checkpointing, as the settings and GPU ask."""
+    if (
+        getattr(network, "backbone", None) is None
+    ):  # a plug-in's method, whose modules are its own affair
+        return
     device = next(network.parameters()).device
     recompute = config.train.recompute == "always"
     if device.type == "cuda":
@@ -102,13 +106,15 @@ def _kept_per_image(backbone: Backbone) -> float:
 
     It runs on the meta device, so nothing is computed.
     """
+    if backbone.settings.frozen:
+        return 0
     saved: dict[int, Tensor] = {}
-    side = backbone.settings.crop
+    shape = (2, len(backbone.mean), backbone.settings.crop, backbone.settings.crop)
     hooks = torch.autograd.graph.saved_tensors_hooks(
         lambda x: saved.setdefault(id(x), x), lambda x: x
     )
     with torch.device("meta"), hooks:
-        Backbone(backbone.settings, backbone.blueprint).layers(torch.empty(2, 3, side, side))
+        Backbone(backbone.settings, backbone.blueprint).layers(torch.empty(shape))
     return sum(x.nbytes for x in saved.values() if x.grad_fn) / 2
 
 

@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from medcycle.model.training.stages import Stage
+from medcycle.model.training.stages import Stage, stages_to_go_on
 from medcycle.model.training.tensor_files import read_header, under, write_tensors
 
 
@@ -21,14 +21,13 @@ class LoopState:
     """The training loop's step count and optimisers, which can be saved and resumed."""
 
     step: int = 0
-    after_stage: str = ""  # another trial has trained the stages up to this one
+    goes_on: bool = False  # it began with the weights of a trained model
     optimisers: list[Optimizer] = field(default_factory=list)
     loaded: dict[str, Tensor] = field(default_factory=dict)  # for the next `enter` to restore
 
     def remaining(self, stages: list[Stage]) -> list[Stage]:
-        """Returns the stages that follow `after_stage`, or all of them if that is empty."""
-        names = [stage.name for stage in stages]
-        return stages[names.index(self.after_stage) + 1 :] if self.after_stage else stages
+        """Returns the stages that this trial runs."""
+        return stages_to_go_on(stages) if self.goes_on else stages
 
     def enter(self, optimisers: list[Optimizer], device: torch.device, *, midway: bool) -> None:
         """Starts a stage with these optimisers, and restores any state that was loaded.
@@ -62,7 +61,7 @@ class LoopState:
         device = next(network.parameters()).device
         if device.type == "cuda":
             tensors["random/cuda"] = torch.cuda.get_rng_state(device)
-        write_tensors(file, tensors, {"step": self.step, "after_stage": self.after_stage})
+        write_tensors(file, tensors, {"step": self.step, "goes_on": self.goes_on})
 
     @classmethod
     def load(cls, network: nn.Module, file: Path) -> "LoopState":
@@ -71,4 +70,4 @@ class LoopState:
         tensors = load_file(file)
         network.load_state_dict(under("network/", tensors))
         rest = {name: x for name, x in tensors.items() if not name.startswith("network/")}
-        return cls(step=header["step"], after_stage=header["after_stage"], loaded=rest)
+        return cls(step=header["step"], goes_on=header["goes_on"], loaded=rest)

@@ -33,6 +33,14 @@ class Stage:
     objectives: Sequence[Objective]
     # A factor on every learning rate, given the steps and the epochs that the stage has done.
     decay: Callable[[int, int], float] = lambda steps, epochs: 1.0
+    warms_up: bool = False  # it only gives fresh weights a start, so a trained model skips it
+    on_pairs: bool = False
+
+
+def stages_to_go_on(stages: Sequence[Stage]) -> list[Stage]:
+    """Returns the stages for a trained model: any on pairs, or else all that do not warm up."""
+    on_pairs = [stage for stage in stages if stage.on_pairs]
+    return on_pairs or [stage for stage in stages if not stage.warms_up]
 
 
 class Network(nn.Module, ABC):
@@ -56,11 +64,6 @@ def trainable(*modules: nn.Module, but: nn.Module | None = None) -> list[nn.Para
     left_out = set(but.parameters()) if but is not None else set()
     every = (parameter for module in modules for parameter in module.parameters())
     return [one for one in every if one.requires_grad and one not in left_out]
-
-
-def nonzero_weights(weights: Settings) -> dict[str, float]:
-    """Returns the loss weights of a group of settings by name, leaving out those that are 0."""
-    return {name: float(weight) for name, weight in weights.flat().items() if weight}
 
 
 class RateSettings(Settings):

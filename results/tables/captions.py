@@ -39,6 +39,18 @@ def caveats(sweeps: Sequence[Sweep], runs: Sequence[Run]) -> list[str]:
     return sentences
 
 
+def inheritance(run: Run) -> list[str]:
+    """Returns footnotes on the model that a run went on from, if its settings do not say enough."""
+    notes = []
+    if store.PARENT_DIGEST in run.tags:
+        notes.append(f"Goes on from the model {run.params['start_from']}.")
+    if store.INHERITED_PAIRS in run.tags:
+        notes.append("It goes on from a model that was trained on image-report pairs.")
+    if store.UNKNOWN_DATA in run.tags.get(store.INHERITED_DATA, "").split(","):
+        notes.append("That model kept no record of its data, so leaks could not be checked.")
+    return notes
+
+
 def changes(sweep: Sweep) -> str:
     """Returns the settings that the sweep changed for all its runs, as "NAME=VALUE, ...".
 

@@ -13,7 +13,7 @@ from medcycle.model.scoring.statistics import Statistics
 from medcycle.results import store
 from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep, as_file, finished
-from medcycle.results.tables.captions import poor_reports
+from medcycle.results.tables.captions import inheritance, poor_reports
 from medcycle.results.tables.headings import set_name
 from medcycle.results.tables.table import Cell, Column, Row
 
@@ -136,6 +136,7 @@ class Seeds:
         notes = list(self.notes)
         if not self.runs:
             return notes
+        notes += inheritance(self.runs[0])
         if self.flag(store.zero_shot_tag(self.test_set)):
             notes.append(f"Zero-shot on {self.set_name}.")
         untested = f"Not tested on {self.set_name}: the row to hold it against has no"

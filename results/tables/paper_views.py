@@ -115,6 +115,7 @@ def _why_incomparable(row: PaperRow, seeds: Seeds, metric: str) -> str | None:
 
     if (
         seeds.sweep.synthetic
+        or store.PARENT_DIGEST in run.tags
         or key not in row.figures
         or not seeds.flag(store.papers_split_tag(key))
         or ("images" in row.data and sources(store.IMAGES_FROM) != set(row.data["images"]))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from medcycle.model.config.trial import TrialConfig
+from medcycle.model.config.decoding import DecoderConfig
 from medcycle.model.methods import BUILT_IN, build_config
 
 ROOT = Path(__file__).parents[2]
@@ -16,7 +16,7 @@ NOT_SHARED = re.compile(rf"model/({METHODS})(/|\.py)|model/methods\.py|harness/.
 # The linear control is built from compose, whichever method it is compared with.
 METHODS_MODULE = re.compile(rf"medcycle\.model\.({METHODS})\b(?!\.controls)")
 OWN_SETTINGS = {name for method in BUILT_IN for name in build_config({"method": method}).flat()}
-OWN_SETTINGS -= TrialConfig().flat().keys()
+OWN_SETTINGS -= DecoderConfig().flat().keys()
 
 
 def mentions(source):

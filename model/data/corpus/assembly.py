@@ -22,7 +22,7 @@ from medcycle.model.data.corpus.checks import (
     require_reports,
     require_two,
 )
-from medcycle.model.data.corpus.identity import file_digests, with_identities
+from medcycle.model.data.corpus.identity import case_marks, file_digests, id_marks, with_identities
 from medcycle.model.data.corpus.parts import Case, Corpus, EvaluationSet, ImageSource, ReportSource
 from medcycle.model.data.readers.data_set import (
     LABELLED,
@@ -88,6 +88,7 @@ def halved_corpus(
         image_sources={images.name: images},
         report_sources={reports.name: reports},
         pair_rows=_pair_rows(paired, training.rows, reports),
+        pair_marks=id_marks(paired, training.rows),
         val=evaluation.val,
         tests=evaluation.tests,
         notes=(*paired.notes, *paired.image_notes(pl.lit(True)), *halving_notes, *evaluation.notes),
@@ -155,6 +156,7 @@ def separate_corpus(
         report_sources=report_sources,
         refused_reports=refused,
         pair_rows=_pair_rows(reports, report_part.rows, main),
+        pair_marks=id_marks(reports, report_part.rows),
         val=evaluation.val,
         tests=evaluation.tests,
         notes=(*notes, *evaluation.notes),
@@ -237,7 +239,8 @@ def _image_source(source: DataSet, rows: pl.DataFrame, cache: Path) -> ImageSour
         name=source.name,
         schema=source.schema,
         own=source.own,
-        table=rows.select("study", "patient", "path", "labels", "foreign", "key"),
+        table=rows.select("study", "patient", "path", "labels", "foreign", "content", "key"),
+        marks=id_marks(source, rows),
         digest=table_digest(rows.select("study", "content", "labels")),
     )
 
@@ -245,6 +248,7 @@ def _image_source(source: DataSet, rows: pl.DataFrame, cache: Path) -> ImageSour
 def _report_source(source: DataSet, rows: pl.DataFrame) -> ReportSource:
     """Makes a source of training reports of these rows, without their images."""
     require_two(len(rows), "training reports", source)
+    marks = id_marks(source, rows)
     rows = rows.select("study", "report", "labels")
     return ReportSource(
         name=source.name,
@@ -252,6 +256,7 @@ def _report_source(source: DataSet, rows: pl.DataFrame) -> ReportSource:
         own=source.own,
         table=rows,
         digest=table_digest(rows),
+        marks=marks,
     )
 
 
@@ -305,6 +310,8 @@ def _evaluation(
                 papers=source.papers and split == "test",
                 conventions=source.choices,
                 contrast=contrast,
+                own=source.own,
+                marks=case_marks(source, rows),
             )
         )
         is_new = not in_training and all(source.title != part.source.title for part in parts)

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import polars as pl
 
+from medcycle.columns import same_id
 from medcycle.errors import InputError
 from medcycle.model.data.caching import cached_json, table_digest
+from medcycle.model.data.readers.data_set import DataSet
 from medcycle.model.data.readers.disk import read_files
 from medcycle.model.files import file_digest
 
@@ -45,6 +47,21 @@ def with_identities(images: pl.DataFrame, cache: Path) -> pl.DataFrame:
         return images.with_columns(content=digests, key=digests)
     content = pl.format("{} {}", "image", "size")
     return images.with_columns(content=content, key=pl.format("{} {}", content, "mtime"))
+
+
+def id_marks(source: DataSet, rows: pl.DataFrame) -> pl.Series:
+    """Returns a mark for each study and patient of these rows, if the data set has real ids."""
+    marks = [pl.Series([], dtype=pl.String)]
+    for unit in (unit for unit in ("study", "patient") if unit in source.identifiers):
+        key = same_id(pl.col(unit)) if source.own else pl.col(unit)
+        marks.append(rows.select(pl.lit(f"{source.family} {unit} ") + key).to_series().unique())
+    return pl.concat(marks).drop_nulls()
+
+
+def case_marks(source: DataSet, rows: pl.DataFrame) -> pl.Series:
+    """Adds to the ids of test or validation cases the marks that a large set's images go by."""
+    files = rows.select(pl.format("image {} {}", "image", "size")).to_series()
+    return pl.concat([id_marks(source, rows), files])
 
 
 def same_files(

@@ -7,24 +7,42 @@ evaluation cases hold both.
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from medcycle.model.data.caching import table_digest
+from medcycle.model.data.readers.data_set import OWN
 from medcycle.model.files import digest
 
 
+class _OfADataSet:
+    name: str
+    own: bool
+
+    @property
+    def family(self) -> str:
+        """A name that data sets share if their patient and study ids can be compared."""
+        return OWN if self.own else self.name
+
+
+def _marks() -> Any:
+    """Declares a field for the study and patient ids of some rows, as `identity.id_marks` gives."""
+    return field(default_factory=lambda: pl.Series([], dtype=pl.String), compare=False, repr=False)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
-class ImageSource:
+class ImageSource(_OfADataSet):
     """The training images of one data set."""
 
     name: str
     schema: str  # of the labels, or "" if there are none
     own: bool  # it is a user's own table
-    table: pl.DataFrame  # study, patient, path, labels, foreign, and `key` to name cached pixels
+    table: pl.DataFrame  # study, patient, path, labels, foreign, and `identity.with_identities`
     digest: str  # of the content, wherever the files lie
     # Why each unreadable row cannot be read. It is None until the images have been decoded.
     unreadable: Mapping[int, str] | None = None
+    marks: pl.Series = _marks()  # noqa: RUF009
 
     @property
     def readable(self) -> pl.DataFrame:
@@ -33,7 +51,7 @@ class ImageSource:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class ReportSource:
+class ReportSource(_OfADataSet):
     """The training reports of one data set."""
 
     name: str
@@ -41,6 +59,7 @@ class ReportSource:
     own: bool  # it is a user's own table
     table: pl.DataFrame  # study, report, labels
     digest: str
+    marks: pl.Series = _marks()  # noqa: RUF009
 
     @property
     def texts(self) -> list[str]:
@@ -59,7 +78,7 @@ class Case:
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluationSet:
+class EvaluationSet(_OfADataSet):
     """The validation or test cases of one data set."""
 
     name: str  # as in the metric names: test/<name>/bleu_4
@@ -68,6 +87,8 @@ class EvaluationSet:
     papers: bool = False  # the standard test split, on which the papers give their figures
     conventions: str = ""  # the settings that chose its references and images
     contrast: float = 1.0  # applied to its images
+    own: bool = False  # it is a user's own table
+    marks: pl.Series = _marks()  # noqa: RUF009
 
     @property
     def references(self) -> list[str]:
@@ -98,6 +119,7 @@ class Corpus:
     tests: tuple[EvaluationSet, ...]
     notes: tuple[str, ...]  # what was left out, and why
     cache: Path
+    pair_marks: pl.Series = _marks()  # noqa: RUF009
     halves: bool = False  # one data set gave both the images and the reports
     warnings: tuple[str, ...] = ()  # they quote users' reports, so they are for the terminal alone
     refused_reports: dict[str, str] = field(default_factory=dict)  # by name, how each would leak

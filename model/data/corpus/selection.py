@@ -40,6 +40,7 @@ class Selection:
     validated_on: str  # the name of the validation set
     fingerprint: str  # a hash of all the data that decides a checkpoint
     cache: Path
+    known_words: tuple[str, ...] = ()  # of the model that training goes on from
 
     @property
     def image_count(self) -> int:
@@ -142,7 +143,9 @@ def select_pairs(corpus: Corpus) -> ImageSource:
     rows = rows.with_columns(report=pl.coalesce("report", "unpaired"))
     rows = with_identities(shuffled(rows, "study", "pairs"), corpus.cache)
     content = table_digest(rows.select("study", "content"))
-    return ImageSource(name=main.name, schema="", own=main.own, table=rows, digest=content)
+    return ImageSource(
+        name=main.name, schema="", own=main.own, table=rows, digest=content, marks=corpus.pair_marks
+    )
 
 
 def share_of_pairs(all_pairs: ImageSource, share: float) -> list[str]:

@@ -28,18 +28,19 @@ class Decoded(NamedTuple):
     doubt: str  # why they may not be what was meant, or ""
 
 
-def decode(path: Path, size: int, contrast: float = 1.0, whole: bool = False) -> Decoded:
+def decode(path: Path, size: int | None, contrast: float = 1.0, whole: bool = False) -> Decoded:
     """Reads an image file as uint8 [size, size]. Raises InputError if it cannot be read.
 
     The shorter edge is resized to `size`, and the middle of the longer one is kept. With `whole`,
-    nothing is cut off, and the image is squeezed into the square.
+    nothing is cut off, and the image is squeezed into the square. Without a `size`, it keeps
+    its own.
     """
     grey, doubts = _read(path)
     doubts += _poor_greys(grey)
     if contrast != 1:
         grey = ImageEnhance.Contrast(grey).enhance(contrast)
     resize = Image.Image.resize if whole else ImageOps.fit
-    pixels = np.asarray(resize(grey, (size, size), Image.Resampling.BILINEAR))
+    pixels = np.asarray(resize(grey, (size, size), Image.Resampling.BILINEAR) if size else grey)
     return Decoded(pixels, "; ".join(doubts))
 
 
@@ -167,7 +168,7 @@ def _from_deep_colour(path: Path, planar: bool) -> Image.Image:
     return scaled(colours.squeeze(), *black_and_white(colours)).convert("L")
 
 
-def decode_in_memory(image: object, size: int, *, whole: bool = False) -> Decoded:
+def decode_in_memory(image: object, size: int | None, *, whole: bool = False) -> Decoded:
     """Decodes bytes, a PIL image or an array as `decode` does a file.
 
     The image is saved as a temporary file, so that one reader serves every kind of input.

@@ -21,14 +21,16 @@ class Vocabulary:
         self._ids = {word: i for i, word in enumerate(self.words, len(RESERVED))}
 
     @classmethod
-    def from_counts(cls, counts: Counter[str], min_count: int) -> "Vocabulary":
-        """Makes a vocabulary of the words that occur at least `min_count` times, sorted."""
+    def from_counts(
+        cls, counts: Counter[str], min_count: int, known: Sequence[str] = ()
+    ) -> "Vocabulary":
+        """Makes a vocabulary of `known` words, then of those that occur often enough, sorted."""
         words = sorted(w for w, count in counts.items() if count >= min_count and w not in RESERVED)
-        if not words:
+        if not (words or known):
             raise InputError(
                 f"No word occurs {min_count} times in the training reports. Lower text.min_count."
             )
-        return cls(words)
+        return cls(dict.fromkeys([*known, *words]))
 
     def __len__(self) -> int:
         return len(self._tokens)

@@ -216,7 +216,11 @@ def test_a_dry_run_shows_the_plan_and_writes_no_runs(cli, invented_iu):
         ("arms: {a: {}}\nasha: true", [], "'asha' is for a search"),
         ("grid: {loss.cm: [1, 1.0]}", [], "repeated"),
         ("arms: {a: {start_from: b}, b: {}}", [], "stands above"),
-        ("arms: {a: {}, b: {start_from: a, loss.cm: 1}}", [], "loss.cm must be the same"),
+        (
+            "arms: {a: {}, b: {start_from: a, loss.cm: 1, pairs.share: 1}}",
+            [],
+            "so loss.cm must stay",
+        ),
         ("search: {loss.cm: {choices: [1, high]}}", [], "must be a number"),
         ("search: {loss.cm: {low: 0, high: 1, step: 0.3}}", [], "whole number of steps"),
         ("search: {train.epochs: {low: 1, high: 2, step: 0.5}}", [], "is a whole number"),

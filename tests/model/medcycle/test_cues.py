@@ -18,7 +18,6 @@ from medcycle.model.labels.schema import FINDINGS, POSITIVE
 from medcycle.model.medcycle.config import CuedGenerateSettings
 from medcycle.model.medcycle.cued_sentences import edit_to_cues
 from medcycle.model.medcycle.cues import CuedDecoder, ForceCues
-from medcycle.model.medcycle.step import Step
 from medcycle.model.methods import build_config, build_network
 from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.layers import WordEmbedding
@@ -85,7 +84,7 @@ def test_cued_and_plain_reports_are_cached_apart(tmp_path):
 def test_the_probabilities_are_those_that_the_label_loss_trains(tiny_config):
     network = build_network(tiny_config(CUED), VOCABULARY).eval()
     images = torch.randint(256, (3, 32, 32), dtype=torch.uint8)
-    trained = network.classify(Step(network, {"images": images}).i2r_z_i).sigmoid()
+    trained = network.classify(network.step({"images": images}).i2r_z_i).sigmoid()
     torch.testing.assert_close(network.finding_probabilities(images), trained)
 
 

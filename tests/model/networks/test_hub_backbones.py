@@ -235,3 +235,69 @@ def test_vit_maes_patches_are_all_there_and_in_order(tmp_path):
     rows = shuffled.ids_restore[..., None].expand(-1, -1, 8)
     expected = shuffled.last_hidden_state[:, 1:].gather(1, rows)
     torch.testing.assert_close(loaded("transformers", tmp_path)(PIXELS), expected)
+
+
+def as_asked(library, folder):
+    """Returns the backbone at the size that its own files ask for, and an image of that size."""
+    settings = build_config({"image.backbone": library, "image.weights": str(folder)}).image
+    backbone = Backbone(settings).eval()
+    backbone.load_pretrained(weights_file(settings))
+    shape = (1, settings.resize, settings.resize)
+    return backbone, torch.randint(256, shape, generator=torch.Generator().manual_seed(0)).byte()
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_model_laid_out_as_rad_dino_gets_its_own_size_statistics_and_channels(tmp_path, channels):
+    options = VIT | {"image_size": 70, "patch_size": 14, "num_channels": channels}
+    model = saved_by_transformers(tmp_path, "dinov2", options)
+    processor = transformers.BitImageProcessor(
+        size={"shortest_edge": 70},
+        crop_size={"height": 70, "width": 70},
+        image_mean=[0.5307] * channels,
+        image_std=[0.2583] * channels,
+        do_convert_rgb=channels == 3,
+    )
+    processor.save_pretrained(tmp_path)
+    backbone, pixels = as_asked("transformers", tmp_path)
+    fed = processor(Image.fromarray(pixels[0].numpy()), return_tensors="pt")
+    expected = model(**fed).last_hidden_state[:, 1:]
+    torch.testing.assert_close(backbone(pixels), expected, atol=1e-4, rtol=1e-4)
+
+
+@torch.no_grad()
+def test_a_timm_model_of_one_channel_keeps_its_first_layer(tmp_path):
+    model = timm.create_model("test_resnet", in_chans=1).eval()
+    save_file(model.state_dict(), tmp_path / "model.safetensors")
+    pixels = {"input_size": [1, 64, 64], "crop_pct": 1, "mean": [0.4], "std": [0.2]}
+    config = {"architecture": "test_resnet", "pretrained_cfg": pixels}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    backbone, pixels = as_asked("timm", tmp_path)
+    expected = model.forward_features((pixels[:, None] / 255 - 0.4) / 0.2).flatten(2).mT
+    torch.testing.assert_close(backbone(pixels), expected, atol=1e-4, rtol=1e-4)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("like_biomedclip", [True, False])
+def test_an_open_clip_folder_gives_its_image_towers_patches(tmp_path, like_biomedclip):
+    import open_clip
+
+    vision = {"layers": 1, "width": 16, "head_width": 8, "patch_size": 16, "output_tokens": True}
+    if like_biomedclip:
+        vision = {"timm_model_name": "test_vit", "timm_pool": "", "timm_proj": "linear"}
+    side = 160 if like_biomedclip else 48
+    config = {"embed_dim": 8, "vision_cfg": vision | {"image_size": side}}
+    text = {"layers": 1, "width": 8, "heads": 1, "vocab_size": 9}
+    model = open_clip.CustomTextCLIP(**config, text_cfg=text).eval()
+    torch.save(model.state_dict(), tmp_path / "open_clip_pytorch_model.bin")
+    config["text_cfg"] = {"hf_model_name": "never/fetched"}
+    files = {"model_cfg": config, "preprocess_cfg": SCALE}
+    (tmp_path / "open_clip_config.json").write_text(json.dumps(files))
+    backbone, pixels = as_asked("open_clip", tmp_path)
+    prepare = open_clip.image_transform(side, is_train=False, **SCALE)
+    fed = prepare(Image.fromarray(pixels[0].numpy()))[None]
+    if like_biomedclip:
+        expected = model.visual.trunk.forward_features(fed)[:, 1:]
+    else:
+        expected = model.visual(fed)[1]
+    torch.testing.assert_close(backbone(pixels), expected, atol=1e-4, rtol=1e-4)

@@ -30,6 +30,7 @@ class TwoStages(torch.nn.Module):
         return [
             Stage(
                 name=name,
+                warms_up=name == "one",
                 epochs=epochs,
                 streams=streams,
                 losses=losses,
@@ -65,9 +66,9 @@ def test_stages_run_in_turn_each_on_its_own_streams_and_parameters(tiny_config):
     assert second["b"] < first["b"] == 1
 
 
-def test_training_after_a_stage_runs_only_the_later_ones(tiny_config):
+def test_a_trained_model_skips_the_stages_that_warm_up(tiny_config):
     net = TwoStages()
-    progress = list(train(net, STREAMS, tiny_config(), dict, LoopState(after_stage="one")))
+    progress = list(train(net, STREAMS, tiny_config(), dict, LoopState(goes_on=True)))
     assert [(p.stage, p.epoch, p.step, p.total_steps) for p in progress] == [("two", 1, 3, 3)]
     assert net.b < net.a == 1
 

@@ -1,0 +1,120 @@
+"""The trained models that a sweep goes on from: their settings, and whether a trial fits them."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from medcycle.errors import InputError
+from medcycle.harness.console import warn
+from medcycle.harness.plan.settings import Changes, Layers
+from medcycle.harness.plan.space import START_FROM
+from medcycle.model.checkpoints import FILE, Checkpoint
+from medcycle.model.config.settings import Value
+from medcycle.model.config.trial import PATH_SETTINGS, SWEEP_SETTINGS, TrialConfig
+from medcycle.model.data.corpus.seen import Seen
+from medcycle.model.data.text.vocabulary import Vocabulary
+from medcycle.model.files import steady_digest
+from medcycle.model.interface.method import DecoderMethod, Method
+from medcycle.model.methods import build_network, method_class
+from medcycle.model.networks.pretrained import weights_file
+from medcycle.model.training.tensor_files import under
+
+SWEEP_WIDE = ("score.", "seed", "train.threads", *SWEEP_SETTINGS)
+NOT_INHERITED = (START_FROM, "data.images", "data.reports", *PATH_SETTINGS, *SWEEP_WIDE)
+UNPAIRED_ONLY = ("loss.", "train.epochs")  # fine-tuning on pairs reads none of these
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parent:
+    """A trained model that `start_from` names."""
+
+    folder: Path  # of its checkpoint
+    digest: str
+    config: TrialConfig
+    vocabulary: Vocabulary
+    seen: Seen
+    run: str = ""  # its id in MLflow, if it was found there
+    keeps: object = field(default=None, repr=False)  # a temporary folder, while this lives
+
+    @classmethod
+    def read(cls, folder: Path, run: str = "", keeps: object = None) -> "Parent":
+        checkpoint = Checkpoint.load(folder)
+        return cls(
+            folder=folder,
+            digest=steady_digest(folder / FILE),
+            config=checkpoint.config,
+            vocabulary=checkpoint.vocabulary,
+            seen=checkpoint.seen or Seen.unknown(),
+            run=run,
+            keeps=keeps,
+        )
+
+    def changes(self, layers: Layers, own: Changes, named: Collection[str]) -> dict[str, Value]:
+        """Returns what to add to the changes `own`, for a trial to have this model's settings.
+
+        The settings that the user has `named` are left as they are.
+        """
+        wanted = {
+            name: value
+            for name, value in self.config.flat().items()
+            if name not in named and name not in own and not name.startswith(NOT_INHERITED)
+        }
+        added: dict[str, Value] = {}
+        if wanted.get("method") not in (None, layers.method(own)):
+            added["method"] = self.config.method
+        for _ in range(2):  # some defaults follow from other settings, as sizes from a backbone
+            now = layers.config(added).flat()
+            added |= {k: value for k, value in wanted.items() if now.get(k, value) != value}
+        weights = (k for k in wanted if k.startswith("loss.") and k.count(".") == 1 and wanted[k])
+        if layers.method({**own, **added}) == self.config.method:
+            for name in (name for name in weights if name not in now):
+                warn(f"Training goes on without {name}, whose plug-in is not given.")
+        return added
+
+
+def untrained(config: TrialConfig, vocabulary: Vocabulary) -> Method:
+    """Builds a network as a trial does before its first step, though without any data."""
+    network = build_network(config, vocabulary)
+    if isinstance(network, DecoderMethod):
+        network.build_loss_modules()
+    if config.image.frozen and (weights := weights_file(config.image)):
+        network.load_pretrained(weights)
+    return network
+
+
+def check_start(
+    config: TrialConfig, earlier: TrialConfig, tensors: Mapping[str, Tensor], words: Vocabulary
+) -> None:
+    """Raises InputError unless a trial can go on from a model with these settings and weights."""
+    before = earlier.flat()
+    changed = {name: x for name, x in config.flat().items() if before.get(name, x) != x}
+    kind = method_class(config.method)
+    fine_tunes = config.pairs.share and issubclass(kind, DecoderMethod) and not kind.pairs_only
+    for name, value in changed.items():
+        if name.startswith(config.fixed_settings):
+            raise InputError(f"Its {name} must stay {before[name]}, and cannot be {value}.")
+        if fine_tunes and name.startswith(UNPAIRED_ONLY):
+            raise InputError(f"With pairs.share it trains on pairs alone, so {name} must stay.")
+    network = untrained(config, words)
+    if config.image.frozen and network.backbone:
+        trained = under("backbone.", tensors)
+        if not _are_equal(network.backbone.state_dict(), trained):
+            raise InputError(
+                "With image.frozen, features come from image.weights, but its backbone has other "
+                "weights. Set image.frozen=false."
+            )
+    try:
+        network.go_on_from(tensors, len(words))
+    except InputError as error:
+        causes = [
+            f"{k} was {before[k]}" for k in changed if not k.startswith(("train.", *NOT_INHERITED))
+        ]
+        hint = f" Of the changed settings, {', '.join(causes[:8])}." if causes else ""
+        raise InputError(f"{error}{hint}") from error
+
+
+def _are_equal(one: Mapping[str, Tensor], other: Mapping[str, Tensor]) -> bool:
+    return one.keys() == other.keys() and all(torch.equal(one[k], other[k]) for k in one)
