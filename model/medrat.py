@@ -87,6 +87,8 @@ class RatesByStep(RateSettings):
 
 
 class MedRatConfig(DecoderConfig):
+    unpaired_settings = (*DecoderConfig.unpaired_settings, "contrast.", "labels.", "rates.")
+
     network: MedRatSize = MedRatSize(image_layers=2, report_layers=2, decoder_layers=2)
     train: TrainSettings = TrainSettings(batch_size=32, learning_rate=5e-4)
     memory: MemorySettings = MemorySettings()

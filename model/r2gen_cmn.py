@@ -39,6 +39,10 @@ class R2GenConfig(DecoderConfig):
         if not self.pairs.share:
             raise InputError("r2gen_cmn learns from pairs alone, so pairs.share must be above 0.")
 
+    @property
+    def validated_epochs(self) -> int:
+        return self.train.epochs
+
 
 @method("r2gen_cmn")
 class R2GenCMN(DecoderMethod):

@@ -94,9 +94,7 @@ def build_page(
             "data": captions.data_of(one.sweep),
             "summary": summary(one),
             "tables": sweep_tables(one),
-            "plots": [
-                (p.title, _data_uri(p.render("png"))) for p in sweep_plots(one) if not p.is_blank
-            ],
+            "plots": [(p.title, _data_uri(p.render("png"))) for p in sweep_plots(one)],
             "galleries": own,
         }
         for one, own in zip(sweeps, galleries, strict=True)

@@ -44,6 +44,7 @@ PARENT_DIGEST = "medcycle.parent_digest"  # of that model's checkpoint, unless i
 PARENT_RUN = "medcycle.parent_run"  # that model's run, if it was named by its sweep
 INHERITED_DATA = "medcycle.inherited_data"  # the data sets that it saw, joined by commas
 UNKNOWN_DATA = "?"  # among those, if it kept no record of them
+INHERITED_TEXT = "medcycle.inherited_text"  # of a sweep: true if such a model read real reports
 INHERITED_PAIRS = "medcycle.inherited_pairs"  # true if it was trained on pairs
 SPACE = "medcycle.space"
 BEST_TRIAL = "medcycle.best_trial"  # of a sweep: the id of the run that holds its MODEL
@@ -78,6 +79,13 @@ STATISTICS = "statistics.npz"
 VAL_STATISTICS = f"val/{STATISTICS}"  # of the chosen checkpoint
 
 CHOSEN = "chosen/val/"  # metrics of the chosen checkpoint; val/ holds the curves
+SEARCH_ARM = "search"  # the one arm of a search that names none
+BASELINE = "baseline"  # the row of a search's starting values
+
+
+def within_arm(arm: str, name: str) -> str:
+    """Returns the name of a search's trial or baseline, after its arm's if that has one."""
+    return f"{arm}-{name}".removeprefix(f"{SEARCH_ARM}-")
 
 
 def test_prefix(test_set: str) -> str:
@@ -165,7 +173,7 @@ class Definition:
     objectives: list[str] = field(default_factory=list)  # of a search
     changes: dict[str, dict[str, object]] = field(default_factory=dict)  # by arm
     skipped: dict[str, str] = field(default_factory=dict)  # arm -> how to give its data
-    # Arm -> its search trials that were rerun over seeds, best mean on validation first.
+    # Arm -> its baseline and the search trials that were rerun, best mean on validation first.
     finalists: dict[str, list[str]] = field(default_factory=dict)
     rows: list[str] = field(default_factory=list)  # settings whose values label the table's rows
     plugin_metrics: list[str] = field(default_factory=list)  # which may take any value

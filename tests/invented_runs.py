@@ -214,7 +214,11 @@ class InventedStore:
 
     def search(self, name: str, trials: int, finalists: Mapping[int, float], **layout: Any) -> Run:
         """Only loss.cm matters, and every fifth trial is stopped. Finalists: number -> skill."""
-        listed = {"search": [f"trial-{number}" for number in finalists]}
+        baseline = layout.pop("baseline", None)  # its skill
+        rows = {f"trial-{number}": skill for number, skill in finalists.items()}
+        if baseline is not None:
+            rows = dict(sorted({**rows, "baseline": baseline}.items(), key=lambda x: -x[1]))
+        listed = {"search": list(rows)}
         sweep = self.sweep(name, {"search": {}}, search=SEARCH, finalists=listed, **layout)
         rng = np.random.default_rng(0)
         for number in range(trials):
@@ -237,6 +241,12 @@ class InventedStore:
                     tags={store.ROLE: "finalist", store.FINALIST_OF: trial}
                     | {store.DRAWN: tags[store.DRAWN]},
                 )
+        for seed in range(2) if baseline is not None else ():
+            drawn = {"loss.cm": 3, "loss.cyc": 1, "decoder.trained_on": "encoded"}
+            tags = {store.ROLE: "finalist", store.FINALIST_OF: "baseline"}
+            tags |= dict.fromkeys((store.DRAWN, store.RECIPE_SETTINGS), json.dumps(drawn))
+            own = {"name": f"baseline-seed{seed}", "settings": drawn, "tags": tags}
+            self.trial(sweep, "search", baseline, seed=seed, **own)
         return sweep
 
     def save(self, out: Path) -> Path:

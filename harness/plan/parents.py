@@ -1,6 +1,7 @@
 """The trained models that a sweep goes on from: their settings, and whether a trial fits them."""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,19 +13,19 @@ from medcycle.harness.console import warn
 from medcycle.harness.plan.settings import Changes, Layers
 from medcycle.harness.plan.space import START_FROM
 from medcycle.model.checkpoints import FILE, Checkpoint
+from medcycle.model.config.decoding import is_loss_weight
 from medcycle.model.config.settings import Value
 from medcycle.model.config.trial import PATH_SETTINGS, SWEEP_SETTINGS, TrialConfig
 from medcycle.model.data.corpus.seen import Seen
 from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.files import steady_digest
 from medcycle.model.interface.method import DecoderMethod, Method
-from medcycle.model.methods import build_network, method_class
+from medcycle.model.methods import build_config, build_network, method_class
 from medcycle.model.networks.pretrained import weights_file
 from medcycle.model.training.tensor_files import under
 
 SWEEP_WIDE = ("score.", "seed", "train.threads", *SWEEP_SETTINGS)
 NOT_INHERITED = (START_FROM, "data.images", "data.reports", *PATH_SETTINGS, *SWEEP_WIDE)
-UNPAIRED_ONLY = ("loss.", "train.epochs")  # fine-tuning on pairs reads none of these
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,21 +58,21 @@ class Parent:
 
         The settings that the user has `named` are left as they are.
         """
-        wanted = {
-            name: value
-            for name, value in self.config.flat().items()
-            if name not in named and name not in own and not name.startswith(NOT_INHERITED)
-        }
-        added: dict[str, Value] = {}
-        if wanted.get("method") not in (None, layers.method(own)):
-            added["method"] = self.config.method
-        for _ in range(2):  # some defaults follow from other settings, as sizes from a backbone
-            now = layers.config(added).flat()
-            added |= {k: value for k, value in wanted.items() if now.get(k, value) != value}
-        weights = (k for k in wanted if k.startswith("loss.") and k.count(".") == 1 and wanted[k])
-        if layers.method({**own, **added}) == self.config.method:
-            for name in (name for name in weights if name not in now):
-                warn(f"Training goes on without {name}, whose plug-in is not given.")
+        method = self.config.method
+        named = {*own, *(name.removeprefix(f"{method}.") for name in named)}
+        if "method" in named and layers.method(own) != method:
+            return {}  # `check_start` refuses it
+        known = build_config({"method": method}).flat()
+        settings = self.config.flat().items()
+        wanted = {k: x for k, x in settings if k not in named and not k.startswith(NOT_INHERITED)}
+        for name in (k for k in wanted.keys() - known.keys() if wanted[k] and is_loss_weight(k)):
+            warn(f"Training goes on without {name}, whose plug-in is not given.")
+        added = {name: value for name, value in wanted.items() if name in known}
+        whole = layers.config({**added, **own})
+        for name in list(added):  # a caption needs only those that make a difference
+            fewer = {k: value for k, value in added.items() if k != name}
+            with suppress(InputError):
+                added = fewer if layers.config({**fewer, **own}) == whole else added
         return added
 
 
@@ -89,14 +90,14 @@ def check_start(
     config: TrialConfig, earlier: TrialConfig, tensors: Mapping[str, Tensor], words: Vocabulary
 ) -> None:
     """Raises InputError unless a trial can go on from a model with these settings and weights."""
-    before = earlier.flat()
+    before = {name: 0.0 for name in config.flat() if is_loss_weight(name)} | earlier.flat()
     changed = {name: x for name, x in config.flat().items() if before.get(name, x) != x}
     kind = method_class(config.method)
     fine_tunes = config.pairs.share and issubclass(kind, DecoderMethod) and not kind.pairs_only
     for name, value in changed.items():
         if name.startswith(config.fixed_settings):
             raise InputError(f"Its {name} must stay {before[name]}, and cannot be {value}.")
-        if fine_tunes and name.startswith(UNPAIRED_ONLY):
+        if fine_tunes and name.startswith(config.unpaired_settings):
             raise InputError(f"With pairs.share it trains on pairs alone, so {name} must stay.")
     network = untrained(config, words)
     if config.image.frozen and network.backbone:

@@ -35,6 +35,7 @@ from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.corpus.parts import Corpus
 from medcycle.model.data.corpus.seen import UNKNOWN_DATA
 from medcycle.model.data.corpus.selection import Selection, Unreadable, missing_data, select
+from medcycle.model.data.phantom import NAME as PHANTOM
 from medcycle.model.data.prepare import training_vocabulary
 from medcycle.model.data.readers.data_set import OWN
 from medcycle.model.methods import build_config, method_class, method_names
@@ -147,8 +148,35 @@ class Plan:
         """The number of trials in the sweep, finalists included."""
         if not self.space.search:
             return len(self.arms) * self.space.seeds
-        counts = map(self.search_trials, self.arms)
-        return sum(n + min(n, self.space.finalists) * self.space.seeds for n in counts)
+        return sum(self.search_trials(arm) + self._reruns(arm) for arm in self.arms)
+
+    def has_baseline(self, arm: str) -> bool:
+        """Whether an arm's starting values are rerun beside its finalists."""
+        return bool(self.space.finalists and self.ranges[arm].searched)
+
+    def _reruns(self, arm: str) -> int:
+        """Counts the runs of an arm's finalists and baseline."""
+        ranges = self.ranges[arm]
+        candidates = self.search_trials(arm)
+        if self.has_baseline(arm):  # a trial that has the baseline's values is not run twice
+            is_grid = self.space.sampler == "grid"
+            candidates -= ranges.baseline in (
+                ranges.grid[:candidates] if is_grid else [ranges.first]
+            )
+        return (min(candidates, self.space.finalists) + self.has_baseline(arm)) * self.space.seeds
+
+    def rungs(self, arm: str) -> list[int]:
+        """Returns the epochs at which ASHA may stop one of an arm's trials."""
+        if not (asha := self.space.asha):
+            return []
+        configs = [self.configs[arm], *map(self.config, self.ranges[arm].extremes())]
+        lengths = [config.validated_epochs for config in configs]
+        rung = asha.first_rung(min(lengths), max(config.train.validate_every for config in configs))
+        rungs = []
+        while rung < max(lengths):
+            rungs.append(rung)
+            rung *= asha.reduction
+        return rungs
 
     @property
     def slots(self) -> int:
@@ -177,6 +205,11 @@ class Plan:
             return families, had_pairs or bool(selection.all_pairs)
         parent = self.parents.get(self.configs[arm].start_from)
         return (parent.seen.families, len(parent.seen.pairs) > 0) if parent else (set(), False)
+
+    @property
+    def inherits_real_text(self) -> bool:
+        """Whether a model that it goes on from may write real reports' text, whatever the data."""
+        return any(parent.seen.families != {PHANTOM} for parent in self.parents.values())
 
     @property
     def is_private(self) -> bool:
@@ -282,7 +315,7 @@ def _with_parents_settings(plan: Plan, given: list[Changes]) -> Plan:
 
     They become changes of the sweep or the arm, so that captions and commands show them.
     """
-    named = {without_method(name) for layer in given for name in layer}
+    named = {name for layer in given for name in layer}
     if parent := plan.parents.get(_start_of(plan.changes)):
         inherited = parent.changes(plan.layers, {}, named)
         preset, recipe, of_space, flags = plan.layers.layers
@@ -346,6 +379,11 @@ def _check_plan(plan: Plan) -> None:
     if plan.base.score.labeller.startswith("file:"):
         raise InputError("A label file cannot label reports that are yet to be generated.")
     plan.known_configs()  # the ends of every range must be valid
+    for arm in (arm for arm in plan.ranges if plan.has_baseline(arm)):
+        try:
+            plan.config({**plan.arms[arm].changes, **plan.ranges[arm].baseline})
+        except InputError as error:
+            raise InputError(f"The search's starting values do not go together. {error}") from error
     _check_arms(plan)
     _check_table(plan)
     plan.hardware.check(plan.base.train.threads)
@@ -355,7 +393,9 @@ def _check_names(plan: Plan) -> None:
     """Refuses a setting given for one arm or method that must be the same for the sweep."""
     sections = tuple(f"{method}." for method in method_names())
     for name in (name for layer in plan.layers.layers for name in layer):
-        if name.startswith(sections) and name.partition(".")[2].startswith((*SWEEP_WIDE, "method")):
+        if name.startswith(sections) and name.partition(".")[2].startswith(
+            (*SWEEP_WIDE, "method", START_FROM)
+        ):
             raise InputError(f"{name} cannot be set for one method: drop '{name.split('.')[0]}.'")
     for name in (*plan.space.search, *(name for arm in plan.arms.values() for name in arm.changes)):
         if name.startswith(sections):

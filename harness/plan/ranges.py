@@ -51,13 +51,41 @@ class Ranges:
             if bounds.first is not None
         }
 
-    def draw(self, suggest: Callable[[str, Range], Value]) -> Draw:
+    @cached_property
+    def baseline(self) -> Draw:
+        """The values that the search starts from: those of `first`, or else the recipe's."""
+        return self.draw(lambda name, _: (self._defaults | self.first)[name], as_given=True)
+
+    def point_of(self, settings: Mapping[str, Value]) -> Draw:
+        """Returns the searched values among a trial's settings, without any outside its range."""
+        point: Draw = {}
+        for name, bounds in self.searched.items():
+            if name in settings and self._applies(bounds, point):
+                point |= self._within(name, bounds, settings[name])
+        return point
+
+    def is_complete(self, point: Draw) -> bool:
+        """Returns True if a point has a value for each range whose condition holds there."""
+        return all(k in point or not self._applies(x, point) for k, x in self.searched.items())
+
+    def _within(self, name: str, bounds: Range, value: Value) -> Draw:
+        """Returns {name: value} with the value as the range would draw it, if it can."""
+        if bounds.choices:
+            same = [choice for choice in bounds.choices if _plain(choice) == _plain(value)]
+            return {name: same[0]} if same else {}
+        low, high = map(float, bounds.extremes)
+        steps = (float(value) - low) / bounds.step if bounds.step else 0
+        is_drawn = low <= float(value) <= high and abs(steps - round(steps)) < 1e-8
+        return {name: self._typed(name, float(value))} if is_drawn else {}
+
+    def draw(self, suggest: Callable[[str, Range], Value], *, as_given: bool = False) -> Draw:
         """Draws a value with `suggest` for each range whose condition holds."""
         point: Draw = {}
         for name, bounds in self.searched.items():
             if self._applies(bounds, point):
                 value = suggest(name, bounds)
-                point[name] = self._stepped(name, float(value)) if bounds.step else value
+                is_stepped = bounds.step and not as_given
+                point[name] = self._stepped(name, float(value)) if is_stepped else value
         return point
 
     def extremes(self) -> Iterator[Changes]:

@@ -1,4 +1,4 @@
-"""Tries each plug-in's loss and method on a few rows, so that a fault costs no training."""
+"""Tries each part that a plug-in adds on a few rows, so that a fault costs no training."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -10,11 +10,12 @@ import torch
 from medcycle.errors import InputError
 from medcycle.harness.console import warn
 from medcycle.harness.plan.plan import Plan
-from medcycle.model.config.trial import TrialConfig
+from medcycle.model.config.trial import ImageSettings, TrialConfig
 from medcycle.model.data.corpus.selection import Selection
 from medcycle.model.data.prepare import FullImages, first_rows, prepare, training_vocabulary
 from medcycle.model.data.streams import epoch_batches
 from medcycle.model.methods import build_network
+from medcycle.model.networks.backbone import Backbone
 from medcycle.model.training.loop_state import LoopState
 from medcycle.registry import Addition, additions
 
@@ -23,8 +24,11 @@ METHOD_ROWS = 32
 
 
 def rehearse_plugins(plan: Plan) -> None:
-    """Raises InputError for a loss or method in use that cannot work."""
+    """Raises InputError for a part in use that cannot work."""
     configs = sorted(plan.known_configs(), key=lambda config: config.pairs.share)
+    for image in {config.image for config in configs}:
+        if additions("backbone")[image.backbone].plugin and not image.frozen:
+            _try_backbone(image)
     with TemporaryDirectory() as scratch:
 
         def cut(config: TrialConfig, rows: int) -> tuple[Selection, TrialConfig]:
@@ -41,6 +45,24 @@ def rehearse_plugins(plan: Plan) -> None:
                 _try_writing(method, plan, config)
             elif method.plugin:
                 _try_method(method, *cut(config, METHOD_ROWS))
+
+
+@torch.no_grad()
+def _try_backbone(settings: ImageSettings) -> None:
+    """Refuses a backbone that a checkpoint would not restore. A frozen one is built alike."""
+    with torch.random.fork_rng(devices=[]):
+        pixels = torch.randint(256, (2, settings.resize, settings.resize), dtype=torch.uint8)
+        built = []
+        for seed in range(2):
+            torch.default_generator.manual_seed(seed)
+            built.append(Backbone(settings).eval())
+    saved, loaded = built
+    loaded.load_state_dict(saved.state_dict())
+    if not torch.allclose(saved(pixels), loaded(pixels)):
+        raise InputError(
+            f"The backbone {settings.backbone} gives other features once it is saved and loaded. "
+            "Keep its tensors as parameters or buffers, and draw nothing outside training."
+        )
 
 
 def _try_loss(loss: Addition, few: Selection, config: TrialConfig) -> None:

@@ -79,12 +79,15 @@ class Layers:
         method = self.method(changes)
         values: dict[str, object] = {}
         sections = tuple(f"{name}." for name in method_names())
+        weights_are_defaults = False  # they came from the preset or the recipe
         for layer in (*layers, changes):
             own = {k: value for k, value in layer.items() if not k.startswith(sections)}
             own |= _section(layer, method)
             backbone = own.get("image.backbone", values.get("image.backbone"))
-            if backbone not in (*BACKBONES, values.get("image.backbone")):
+            if weights_are_defaults and backbone not in (*BACKBONES, values.get("image.backbone")):
                 values.pop("image.weights", None)  # they were meant for another backbone
+            if "image.weights" in own:
+                weights_are_defaults = any(layer is one for one in self.layers[:2])
             values |= own
         return values
 

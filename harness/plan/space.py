@@ -10,14 +10,13 @@ from medcycle.harness.plan.request import dotted, find_yaml
 from medcycle.model.config.settings import Value
 from medcycle.model.scoring.scorer import metric_names
 from medcycle.registry import unknown
-from medcycle.results.store import parameter_text
+from medcycle.results.store import SEARCH_ARM, parameter_text
 from medcycle.yaml_text import YamlSection
 
 MAX_TRIALS = 10_000
 DEFAULT_TRIALS = 20
-SEARCH_ARM = "search"  # the one arm of a search that names none
 START_FROM = "start_from"
-SEARCH_KEYS = ("sampler", "objective", "trials", "hours", "asha", "finalists")
+SEARCH_KEYS = ("sampler", "objective", "trials", "hours", "asha", "finalists", "prior")
 
 _dotted = BeforeValidator(lambda x: dotted(x) if isinstance(x, dict) else x or {})
 _listed = BeforeValidator(lambda x: x if isinstance(x, list) else [x])
@@ -74,8 +73,26 @@ class Range(YamlSection):
 class Asha(YamlSection):
     """The settings of ASHA, which stops a search's poor trials early."""
 
-    first_epoch: int = Field(default=1, ge=1)  # of the first rung
+    first_share: float = Field(default=0.25, gt=0, lt=1)  # of a trial, before the first rung
+    first_epoch: int | None = Field(default=None, ge=1)  # in place of that share
     reduction: int = Field(default=3, ge=2)  # one trial in so many passes each rung
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if {"first_share", "first_epoch"} <= self.model_fields_set:
+            raise ValueError("Give first_share or first_epoch, not both.")
+        return self
+
+    def first_rung(self, epochs: int, validate_every: int) -> int:
+        """Returns the epoch of the first rung in a trial of so many.
+
+        It is no earlier than the first validation, so one score never passes two rungs.
+        """
+        if self.first_epoch:
+            return max(self.first_epoch, validate_every)
+        before_the_end = (epochs - 1) // validate_every
+        nearest = round(self.first_share * epochs / validate_every)
+        return validate_every * max(1, min(nearest, before_the_end))
 
 
 class TableLayout(YamlSection):
@@ -107,12 +124,13 @@ class Space(YamlSection):
     seeds: int = Field(default=1, ge=1, le=MAX_TRIALS)
     test: bool = True  # false keeps fixed arms away from the test split
     search: dict[str, Range] = {}
-    sampler: Literal["tpe", "random", "grid"] = "tpe"
+    sampler: Literal["tpe", "gp", "random", "grid"] = "tpe"
     objective: Annotated[list[str], _listed] = []  # default: what the protocol chooses by
     trials: int | None = Field(default=None, ge=1, le=MAX_TRIALS)  # in each arm
     hours: float | None = Field(default=None, gt=0)
     asha: Annotated[Asha | None, _switch] = None
     finalists: int = Field(default=3, ge=0, le=100)
+    prior: Annotated[list[str], _listed] = []  # earlier sweeps whose trials the sampler gets
     table: TableLayout = TableLayout()
 
     @model_validator(mode="after")
@@ -124,6 +142,8 @@ class Space(YamlSection):
             raise ValueError(f"'{given[0]}' is for a search. Arms and grids always run whole.")
         if self.search and not self.test:
             raise ValueError("'test' is for arms and grids. For a search, set 'finalists: 0'.")
+        if self.prior and self.sampler == "grid":
+            raise ValueError("The sampler 'grid' tries every point, so 'prior' would do nothing.")
         for name, values in self.grid.items():
             _no_repeats(values)
             if name in self.search or any(name in arm for arm in self.arms.values()):

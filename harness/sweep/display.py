@@ -49,6 +49,11 @@ def show_plan(plan: Plan) -> None:
     )
     for line in filter(None, (plan.hardware.warning, *corpus.warnings)):
         warn(line)
+    if plan.space.asha and (whole := [arm for arm in plan.arms if not plan.rungs(arm)]):
+        warn(
+            f"ASHA can stop no trial of {examples(whole)}, since no rung comes before the last "
+            "epoch. Lower train.validate_every, or any first_epoch."
+        )
 
 
 def show_rows(rows: Mapping[str, str]) -> None:
@@ -74,12 +79,17 @@ def _trials(plan: Plan) -> str:
         limits.insert(0, f"{sum(map(plan.search_trials, plan.arms))} trials")
     parts = [f"{' or '.join(limits)} of {space.sampler} search over {', '.join(space.search)}"]
     if space.arms or space.grid:
-        parts.append(f"in each of {arms}")
+        is_counted = limits[0].endswith("trials")
+        counts = (f"{plan.search_trials(arm)} in {arm}" for arm in plan.arms)
+        parts.append(examples(counts, 12) if is_counted else f"in each of {arms}")
     parts.append(f"for validation {' and '.join(plan.objectives)}")
+    if space.prior:
+        parts.append(f"building on {examples(space.prior)}")
     if space.asha:
-        parts.append("with ASHA")
+        rungs = sorted({rung for arm in plan.arms for rung in plan.rungs(arm)})
+        parts.append(f"with ASHA's rungs at epoch {examples(rungs)}" if rungs else "without rungs")
     if space.finalists:
-        parts.append(f"then the best {space.finalists} with {seeds}, on test")
+        parts.append(f"then the best {space.finalists} and the baseline with {seeds}, on test")
     return "; ".join(parts)
 
 

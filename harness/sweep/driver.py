@@ -17,7 +17,7 @@ from medcycle.harness.plan.request import Request
 from medcycle.harness.scoring.trials import score_trial
 from medcycle.harness.sweep.controls import SweepControls
 from medcycle.harness.sweep.display import SweepProgress
-from medcycle.harness.sweep.reuse import FinishedTrials, trial_key
+from medcycle.harness.sweep.reuse import FinishedTrials, key_in
 from medcycle.harness.sweep.scheduler import Scheduler
 from medcycle.harness.tracking.background import Writer, with_retries
 from medcycle.harness.tracking.descriptions import definition
@@ -35,7 +35,6 @@ from medcycle.harness.trial.messages import (
 )
 from medcycle.harness.trial.run import run_trial
 from medcycle.model.checkpoints import FILE
-from medcycle.model.data.prepare import reuse_key
 from medcycle.model.files import digest, written_atomically
 from medcycle.model.scoring.scorer import Scorer
 from medcycle.results import store
@@ -142,12 +141,8 @@ class Driver:
                 self.progress.end(entry)
                 continue
             source = self.scheduler.source_of(entry)
-            data = reuse_key(self.plan.selection(trial.config), trial.config.image)
-            device = self.plan.hardware.device
             code = self.scheduler.manifest.code_tags[store.CODE]
-            parent = self.plan.parents.get(trial.config.start_from)
-            start = source.key if source else parent.digest if parent else ""
-            key = trial_key(trial.config, data, code, device, start)
+            key = key_in(self.plan, trial.config, code, source.key if source else "")
             if entry.key not in ("", key):  # it began on another device, so it is like no other
                 key = digest([entry.key, key])
             entry.key = key

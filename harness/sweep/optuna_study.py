@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, cast
 
 import optuna
-from optuna.samplers import RandomSampler, TPESampler
+from optuna import distributions
+from optuna.samplers import BaseSampler, GPSampler, RandomSampler, TPESampler
 from optuna.trial import FrozenTrial, TrialState
 
 from medcycle.errors import InputError
@@ -17,11 +18,14 @@ from medcycle.harness.disk.record import Entry
 from medcycle.harness.plan.plan import Plan
 from medcycle.harness.plan.ranges import Draw
 from medcycle.harness.plan.space import Range
+from medcycle.harness.sweep.prior import Prior
 from medcycle.model.config.settings import Value
 from medcycle.model.files import written_atomically
 
 FORMAT = 1
 DRAWS = 100
+PRIOR = "prior"  # the attribute that names an earlier sweep's trial
+RANDOM_FIRST = {"tpe": 10, "gp": 5}  # trials before a sampler goes by the scores
 
 
 class _RepeatableRandom(RandomSampler):
@@ -44,7 +48,9 @@ class _RepeatableRandom(RandomSampler):
 class Study:
     """Draws settings for one arm's search, and tells Optuna how they scored."""
 
-    def __init__(self, plan: Plan, arm: str, storage: optuna.storages.BaseStorage) -> None:
+    def __init__(
+        self, plan: Plan, arm: str, storage: optuna.storages.BaseStorage, prior: Prior
+    ) -> None:
         self._plan = plan
         self._arm = arm
         self._ranges = plan.ranges[arm]
@@ -60,15 +66,42 @@ class Study:
         )
         study.set_user_attr("format", FORMAT)
         study.set_metric_names(plan.objectives)
+        self._observe(prior)
+        self._queue = [point for point in (self._ranges.first, *prior.best) if point]
         self._count = len(self._trials()) - len(self._trials(TrialState.WAITING))
-        # A new seed at each start: the old one would draw its first points again.
-        restart = zlib.crc32(f"{plan.base.seed} {self._count}".encode())
-        tpe = plan.space.sampler == "tpe"
-        study.sampler = TPESampler(seed=restart) if tpe else _RepeatableRandom(plan.base.seed)
+        study.sampler = self._sampler()
         self._open = {
             trial.number: optuna.Trial(study, trial._trial_id)
             for trial in self._trials(TrialState.RUNNING)
         }
+
+    def _sampler(self) -> BaseSampler:
+        name = self._plan.space.sampler
+        seed = self._plan.base.seed
+        if name not in RANDOM_FIRST:
+            return _RepeatableRandom(seed)
+        # A new seed at each start: the old one would draw its first points again.
+        restart = zlib.crc32(f"{seed} {self._count}".encode())
+        if name == "tpe":
+            return TPESampler(seed=restart, n_startup_trials=RANDOM_FIRST[name])
+        return GPSampler(
+            seed=restart, n_startup_trials=RANDOM_FIRST[name], warn_independent_sampling=False
+        )
+
+    def _observe(self, prior: Prior) -> None:
+        """Adds the earlier sweeps' trials that the study lacks."""
+        known = {trial.user_attrs.get(PRIOR) for trial in self._trials()}
+        ranking = self._plan.ranking
+        for one in (one for one in prior.observations if one.name not in known):
+            defects = {"defects": ranking.excess(one.validation)}
+            trial = optuna.trial.create_trial(
+                params=one.drawn,
+                distributions={name: self._distribution(name) for name in one.drawn},
+                values=[one.validation[name] for name in self._plan.objectives],
+                user_attrs={PRIOR: one.name},
+                constraints=defects if ranking.defect_limit < 1 else None,
+            )
+            self._study.add_trial(trial)
 
     def draw(self, taken: Collection[int | None]) -> tuple[int, Draw] | None:
         """Returns a new trial's number and settings, or None at the end of a grid.
@@ -79,7 +112,7 @@ class Study:
         for attempt in count(1):
             # A trial that is open but not taken was being drawn when the driver died.
             trial = next((t for n, t in self._open.items() if n not in taken), None)
-            trial = trial or self._ask(is_first=not taken)
+            trial = trial or self._ask(len(taken))
             if not trial:
                 break
             try:
@@ -124,9 +157,9 @@ class Study:
     def _trials(self, *states: TrialState) -> list[FrozenTrial]:
         return self._study.get_trials(deepcopy=False, states=states or None)
 
-    def _ask(self, is_first: bool) -> optuna.Trial | None:
-        """Opens a new Optuna trial, fixed to the next grid point or the `first` values, if any."""
-        fixed = self._ranges.first if is_first else {}
+    def _ask(self, place: int) -> optuna.Trial | None:
+        """Opens a new Optuna trial, fixed to the grid's next point or to any values that wait."""
+        fixed = self._queue[place] if place < len(self._queue) else {}
         if self._plan.space.sampler == "grid":
             if self._count == len(self._ranges.grid):
                 return None
@@ -139,28 +172,31 @@ class Study:
         return trial
 
     def _suggest(self, trial: optuna.Trial, name: str, bounds: Range) -> Value:
+        kind: Any = self._distribution(name)
         if bounds.choices:
-            return cast(Value, trial.suggest_categorical(name, bounds.choices))
+            return cast(Value, trial.suggest_categorical(name, kind.choices))
+        suggest = trial.suggest_int if self._ranges.is_whole(name) else trial.suggest_float
+        return suggest(name, kind.low, kind.high, step=kind.step, log=kind.log)
+
+    def _distribution(self, name: str) -> distributions.BaseDistribution:
+        bounds = self._ranges.searched[name]
+        if bounds.choices:
+            return distributions.CategoricalDistribution(bounds.choices)
         low, high = map(float, bounds.extremes)
         if self._ranges.is_whole(name):
             step = int(bounds.step or 1)
-            return trial.suggest_int(name, int(low), int(high), step=step, log=bounds.log)
-        return trial.suggest_float(name, low, high, step=bounds.step, log=bounds.log)
+            return distributions.IntDistribution(int(low), int(high), bounds.log, step)
+        return distributions.FloatDistribution(low, high, bounds.log, bounds.step)
 
 
 def _pruner(plan: Plan, arm: str) -> optuna.pruners.BasePruner:
-    """Builds ASHA, if the space asks for it.
-
-    The first rung is no earlier than the first validation, so one score never passes two rungs.
-    """
-    if not (asha := plan.space.asha):
-        return optuna.pruners.NopPruner()
-    configs = [plan.configs[arm], *map(plan.config, plan.ranges[arm].extremes())]
-    first_rung = max(asha.first_epoch, *(config.train.validate_every for config in configs))
-    return optuna.pruners.SuccessiveHalvingPruner(first_rung, asha.reduction)
+    """Builds ASHA, if the space asks for it and the trials have a rung."""
+    if plan.space.asha and (rungs := plan.rungs(arm)):
+        return optuna.pruners.SuccessiveHalvingPruner(rungs[0], plan.space.asha.reduction)
+    return optuna.pruners.NopPruner()
 
 
-def open_studies(plan: Plan, folder: Path) -> dict[str, Study]:
+def open_studies(plan: Plan, folder: Path, priors: Mapping[str, Prior]) -> dict[str, Study]:
     """Opens a study for each arm of a search, all in one database. Fixed arms have none."""
     if not plan.space.search:
         return {}
@@ -173,4 +209,4 @@ def open_studies(plan: Plan, folder: Path) -> dict[str, Study]:
         with written_atomically(file) as partial_file:  # a half-made schema could not be opened
             optuna.storages.RDBStorage(f"sqlite:///{partial_file}").engine.dispose()
     storage = optuna.storages.get_storage(f"sqlite:///{file}")
-    return {arm: Study(plan, arm, storage) for arm in plan.arms}
+    return {arm: Study(plan, arm, storage, priors.get(arm, Prior())) for arm in plan.arms}

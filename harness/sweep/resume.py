@@ -40,7 +40,8 @@ def revive_failed(folder: Path) -> None:
     if Record(folder).exists:
         with holding(folder) as record:
             entries = record.entries()
-            chosen = {entry.arm for entry in entries if entry.role == "finalist"}
+            names = {entry.name for entry in entries}  # a baseline reruns none of them
+            chosen = {entry.arm for entry in entries if entry.finalist_of in names}
             for entry in (entry for entry in entries if entry.state == "failed"):
                 if entry.role == "search" and entry.arm in chosen:
                     warn(f"{entry.name} stays failed: its search has chosen, and seen test scores.")
@@ -75,10 +76,10 @@ def use_snapshot(folder: Path, added: Sequence[plugins.Plugin], request: Request
 
 
 def _space_for_snapshot(folder: Path, file: Path) -> Path:
-    """Returns the snapshot's own copy of a built-in space whose table or recipe alone has changed.
+    """Returns the snapshot's own copy of a built-in space that a later release has retuned.
 
-    A later release may name columns or recipes there that the snapshot does not know. Any other
-    file goes as it is, so that an edit to its trials is refused, and not passed over.
+    It may name columns, recipes or ways of searching that the snapshot does not know. Any other
+    file goes as it is, so that an edit to its arms or ranges is refused, and not passed over.
     """
     own = folder / FOLDER / "medcycle/search_spaces" / file.name
     is_built_in = file.resolve().parent == Path(search_spaces.__file__).resolve().parent
@@ -86,7 +87,7 @@ def _space_for_snapshot(folder: Path, file: Path) -> Path:
         return file
     then, now = read_yaml(own), read_yaml(file)
     changed = {key for key in then | now if then.get(key) != now.get(key)}
-    if not changed or changed - {"table", "recipe"}:
+    if not changed or changed - {"table", "recipe", "asha", "sampler", "trials"}:
         return file
     console.print(f"It keeps the {' and '.join(sorted(changed))} that {file.stem} had then.")
     return own
@@ -214,7 +215,7 @@ def identity(plan: "Plan") -> dict[str, Any]:
     if not space.test:
         values["test"] = False
     if space.search:
-        keys = {"search", "sampler", "asha", "finalists"}
+        keys = {"search", "sampler", "asha", "finalists", "prior"}
         values |= dotted(space.model_dump(mode="json", include=keys, exclude_defaults=True))
         values |= {"objective": plan.objectives, "asha": bool(space.asha)}
     values |= {f"the data's {part}": text for part, text in plan.corpus.parts.items()}

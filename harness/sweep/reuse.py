@@ -4,9 +4,11 @@ import json
 from pathlib import Path
 
 from medcycle.harness.disk.storage import Place
+from medcycle.harness.plan.plan import Plan
 from medcycle.harness.plan.settings import by_content
 from medcycle.harness.trial.messages import BEST, KEY
 from medcycle.model.config.trial import PATH_SETTINGS, SWEEP_SETTINGS, TrialConfig
+from medcycle.model.data.prepare import reuse_key
 from medcycle.model.files import digest, write_json
 
 FORMAT = 1
@@ -30,6 +32,14 @@ def trial_key(
     """
     settings = {k: v for k, v in by_content(config).items() if k not in LEFT_OUT}
     return digest([settings, fingerprint, code, device, start])
+
+
+def key_in(plan: Plan, config: TrialConfig, code: str, source: str = "") -> str:
+    """Returns the key of a plan's trial. `source` is the key of any trial that it starts from."""
+    data = reuse_key(plan.selection(config), config.image)
+    parent = plan.parents.get(config.start_from)
+    start = source or (parent.digest if parent else "")
+    return trial_key(config, data, code, plan.hardware.device, start)
 
 
 class FinishedTrials:

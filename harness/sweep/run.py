@@ -72,7 +72,7 @@ def run_sweep(plan: Plan, request: Request, resumed: Path | None) -> tuple[str, 
 
 def _say_what_is_withheld(plan: Plan, tracker: Tracker) -> None:
     out = tracker.out
-    if tracker.withholds_text(plan.corpus.synthetic):
+    if tracker.withholds_text(plan.corpus.synthetic and not plan.inherits_real_text):
         methods = {config.method for config in plan.known_configs()}
         quoting = sorted(name for name in methods if method_class(name).quotes_reports)
         also = f"Nor are the checkpoints of {examples(quoting)}, which may quote reports. "

@@ -9,10 +9,12 @@ from typing import Literal
 
 from medcycle.harness.disk.record import Entry, Manifest, Record, State
 from medcycle.harness.plan.plan import Plan
-from medcycle.harness.plan.space import SEARCH_ARM
-from medcycle.harness.sweep.optuna_study import open_studies
+from medcycle.harness.plan.ranges import Draw
+from medcycle.harness.sweep.optuna_study import Study, open_studies
+from medcycle.harness.sweep.prior import priors
 from medcycle.harness.trial.messages import Failure, Outcome, Point
 from medcycle.model.scoring.ranking import Ranking
+from medcycle.results.store import BASELINE, within_arm
 
 # Seconds before each new try at a trial with transient faults, while it gets no further. No other
 # trial starts meanwhile, or an outage of the storage would fail them all in turn.
@@ -32,7 +34,7 @@ class Scheduler:
         self.manifest = manifest
         self.entries = {entry.name: entry for entry in record.entries()}
         self.active: set[str] = set()
-        self._studies = open_studies(plan, record.folder)
+        self._studies = self._open_studies()
         self._tries = Counter[str]()
         self._began = time.monotonic() - manifest.seconds
         self._saved_at: dict[str, float] = {}
@@ -47,6 +49,10 @@ class Scheduler:
                 entry.failure = entry.cause = entry.traceback = ""
                 record.save(entry)
             self._tell_study(entry)
+
+    def _open_studies(self) -> dict[str, Study]:
+        known = priors(self._plan, self.record, self.manifest)
+        return open_studies(self._plan, self.record.folder, known)
 
     def next(self) -> Entry | None:
         """Returns the next trial to run, or None if none can start now.
@@ -130,21 +136,19 @@ class Scheduler:
         self.record.save(self.manifest)
 
     def finalists(self) -> dict[str, list[str]]:
-        """Names each arm's finalists, the one with the best mean on validation first."""
-        ranked = {}
-        for arm in self._studies:
-            chosen = self._plan.ranking.best_first(
-                self._best_few(arm), lambda trial: _validation(self._reruns(trial))
-            )
-            ranked[arm] = [trial.name for trial in chosen]
-        return ranked
+        """Names each arm's finalists and baseline, the best mean on validation first."""
+        ranking = self._plan.ranking
+        return {
+            arm: ranking.best_first(self._rows(arm), lambda name: _validation(self._reruns(name)))
+            for arm in self._studies
+        }
 
     def best(self) -> Entry | None:
         """Returns the best seed of the winning row, by validation alone."""
         ranking = self._plan.ranking
         finished = [entry for entry in self.entries.values() if entry.state == "finished"]
         if self._plan.space.search:
-            rows = [self._reruns(trial) for arm in self._studies for trial in self._best_few(arm)]
+            rows = [self._reruns(name) for arm in self._studies for name in self._rows(arm)]
         else:
             rows = [[entry for entry in finished if entry.arm == arm] for arm in self._plan.arms]
         searched = ([entry] for entry in finished if entry.role == "search")
@@ -211,16 +215,15 @@ class Scheduler:
             if drawn := self._studies[arm].draw({entry.study_number for entry in entries}):
                 yield Entry(
                     number=len(self.entries),
-                    name=f"{arm}-trial-{drawn[0]}".removeprefix(f"{SEARCH_ARM}-"),
+                    name=within_arm(arm, f"trial-{drawn[0]}"),
                     arm=arm,
                     role="search",
                     seed=self._plan.base.seed,
                     study_number=drawn[0],
                     drawn=drawn[1],
                 )
-        for arm, entries in searched.items():
-            if all(map(self._is_settled, entries)):
-                yield from self._finals(arm)
+        for arm in searched:
+            yield from self._finals(arm)
 
     def _is_settled(self, entry: Entry) -> bool:
         """Returns True if the choice of finalists need not wait for this trial.
@@ -230,42 +233,62 @@ class Scheduler:
         return entry.state != "running" and (not entry.passing or entry.name in self._revived)
 
     def _finals(self, arm: str) -> Iterator[Entry]:
-        """Yields the runs of an arm's finalists that have yet to start, seed by seed."""
-        for seed, chosen in product(self._plan.seeds, self._best_few(arm)):
-            if (name := f"{chosen.name}-seed{seed}") not in self.entries:
+        """Yields the runs of an arm's baseline and finalists that can start, seed by seed.
+
+        While search trials still run, only the rows that they cannot displace are run.
+        """
+        unsettled = sum(not self._is_settled(entry) for entry in self._searched(arm))
+        places = self._plan.space.finalists - unsettled
+        if unsettled and len(self._plan.objectives) > 1:  # one trial can reorder every front
+            places = 0
+        rows = self._rows(arm, max(places, 0))
+        for seed, (row, drawn) in product(self._plan.seeds, rows.items()):
+            if (name := f"{row}-seed{seed}") not in self.entries:
                 yield Entry(
                     number=len(self.entries),
                     name=name,
                     arm=arm,
                     role="finalist",
                     seed=seed,
-                    drawn=chosen.drawn,
-                    finalist_of=chosen.name,
+                    drawn=drawn,
+                    finalist_of=row,
                 )
 
     def _searched(self, arm: str) -> list[Entry]:
         return [e for e in self.entries.values() if e.arm == arm and e.role == "search"]
 
-    def _reruns(self, finalist: Entry) -> list[Entry]:
-        """Lists the finished seeds of a finalist."""
-        reruns = (entry for entry in self.entries.values() if entry.finalist_of == finalist.name)
+    def _reruns(self, row: str) -> list[Entry]:
+        """Lists the finished seeds of a finalist or a baseline."""
+        reruns = (entry for entry in self.entries.values() if entry.finalist_of == row)
         return [entry for entry in reruns if entry.state == "finished"]
 
-    def _best_few(self, arm: str) -> list[Entry]:
-        return best_few(self._searched(arm), self._plan.ranking, self._plan.space.finalists)
+    def _rows(self, arm: str, count: int | None = None) -> dict[str, Draw]:
+        """Returns the settings of an arm's baseline and of its best few trials, by their names."""
+        plan = self._plan
+        rows = (
+            {within_arm(arm, BASELINE): plan.ranges[arm].baseline} if plan.has_baseline(arm) else {}
+        )
+        others = [entry for entry in self._searched(arm) if entry.drawn not in rows.values()]
+        best = best_few(others, plan.ranking, plan.space.finalists if count is None else count)
+        return rows | {entry.name: entry.drawn for entry in best}
 
 
 def best_few(entries: Sequence[Entry], ranking: Ranking, count: int) -> list[Entry]:
     """Chooses a search's finalists among its finished trials, one Pareto front after another.
 
-    Settings that were drawn twice count once.
+    If too few have finished, the stopped trials that came furthest follow. Settings that were drawn
+    twice count once.
     """
+    scored = [entry for entry in entries if entry.validation]
+    finished = [entry for entry in scored if entry.state == "finished"]
+    stopped = [entry for entry in scored if entry.state == "stopped"]
+    stopped.sort(key=lambda entry: (entry.done, ranking.key(entry.validation or {})), reverse=True)
     distinct: dict[object, Entry] = {}
-    for entry in entries:
-        if entry.state == "finished" and entry.validation:
-            distinct.setdefault(tuple(sorted(entry.drawn.items())), entry)
-    fronts = ranking.fronts(distinct.values(), lambda entry: entry.validation or {})
-    return list(islice(chain.from_iterable(fronts), count))
+    for entry in (*finished, *stopped):
+        distinct.setdefault(tuple(sorted(entry.drawn.items())), entry)
+    kept = [entry for entry in distinct.values() if entry.state == "finished"]
+    fronts = ranking.fronts(kept, lambda entry: entry.validation or {})
+    return list(islice(chain(*fronts, list(distinct.values())[len(kept) :]), count))
 
 
 def _validation(entries: Sequence[Entry]) -> list[dict[str, float]]:

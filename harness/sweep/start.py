@@ -30,10 +30,13 @@ def start(request: Request) -> tuple[str | None, bool]:
     folder = _prepare_resume(request, added) if resume else None
 
     from medcycle.harness.models import plan_with_parents
+    from medcycle.harness.sweep import prior
     from medcycle.harness.sweep.display import show_dry_run
 
     with plugins.running(added):
         plan = plan_with_parents(request)
+        if not (folder and (folder / prior.FILE).exists()):
+            prior.earlier_records(plan, request.out.expanduser())
         on_gpus = plan.hardware.gpus_per_trial > 0
         if request.dry_run:
             with nullcontext() if on_gpus else gpu_use.withheld():

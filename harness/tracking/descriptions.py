@@ -12,6 +12,7 @@ from medcycle.harness.plan.plan import Plan
 from medcycle.harness.plan.space import START_FROM
 from medcycle.harness.tracking.client import Tracker
 from medcycle.harness.trial.protocol import describe_changes, selection_metric
+from medcycle.model.config.decoding import DecoderConfig, is_loss_weight
 from medcycle.model.data.corpus.parts import Corpus, EvaluationSet
 from medcycle.model.data.corpus.seen import UNKNOWN_DATA
 from medcycle.model.data.corpus.selection import Selection
@@ -53,6 +54,7 @@ def sweep_tags(plan: Plan, name: str) -> dict[str, str]:
         store.SOURCES: plan.sources.to_json(),
         store.FINGERPRINT: plan.corpus.fingerprint,
         store.SYNTHETIC: store.parameter_text(plan.corpus.synthetic),
+        **({store.INHERITED_TEXT: "true"} if plan.inherits_real_text else {}),
     }
 
 
@@ -62,8 +64,9 @@ def _plugin_losses(plan: Plan) -> dict[str, object]:
     A default weight changes the model as much as a flag does, so captions must name it.
     """
     added = (one for one in additions("loss").values() if one.plugin and one.weight)
-    used = {name for config in plan.known_configs() for name, x in config.flat().items() if x}
-    return {LOSS + one.name: one.weight for one in added if LOSS + one.name in used}
+    configs = (one for one in plan.known_configs() if isinstance(one, DecoderConfig))
+    used = {name for config in configs for name in config.loss.registered}
+    return {LOSS + one.name: one.weight for one in added if one.name in used}
 
 
 def definition(plan: Plan, finalists: Mapping[str, list[str]]) -> store.Definition:
@@ -101,12 +104,8 @@ def _ticks(plan: Plan) -> dict[str, str]:
     if not any(name.startswith(LOSS) for name in ticks):
         return ticks
     values = (item for config in plan.known_configs() for item in config.flat().items())
-    used = (name for name, value in values if _is_weight(name) and value and name not in ticks)
+    used = (name for name, value in values if is_loss_weight(name) and value and name not in ticks)
     return ticks | {name: f"L_{name.removeprefix(LOSS)}" for name in used}
-
-
-def _is_weight(name: str) -> bool:
-    return name.startswith(LOSS) and name.count(".") == 1  # and not an argument of a loss
 
 
 def _paired_tick(plan: Plan) -> dict[str, str]:
@@ -205,7 +204,7 @@ def trial_description(plan: Plan, entry: Entry, tested: bool, tags: Mapping[str,
     lines = [
         f"Sets {', '.join(differences)}." if differences else "Has the sweep's own settings.",
         arm.start_from and f"Goes on from {arm.start_from}-seed{entry.seed}.",
-        entry.finalist_of and f"Reruns {entry.finalist_of}, to be scored on test.",
+        entry.finalist_of and f"Is a seed of {entry.finalist_of}, to be scored on test.",
         entry.reused and f"Trained once already, as {entry.reused}: the curves are from then.",
         "To run it again:",
     ]

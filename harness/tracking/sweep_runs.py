@@ -64,7 +64,7 @@ class SweepRuns:
         """Opens the parent run. `key` finds it and its children again after a restart."""
         self.tracker = tracker
         self._key = key
-        self._synthetic = tags[store.SYNTHETIC] == "true"
+        self._synthetic = tags[store.SYNTHETIC] == "true" and store.INHERITED_TEXT not in tags
         # A parameter can never change, and a search's winner can, when it is given more trials.
         fixed = {k: value for k, value in base.flat().items() if k not in searched}
         defaults = {k: store.parameter_text(v) for k, v in base.flat().items() if k in searched}

@@ -197,7 +197,7 @@ class TrainingRuns(SweepRuns):
             if not file:
                 raise trial.place.lacks(BEST)
             quotes = method_class(trial.config.method).quotes_reports
-            private = quotes and self.tracker.withholds_text(corpus.synthetic)
+            private = quotes and self.tracker.withholds_text(self._synthetic)
             if private or self.tracker.withholds_checkpoints(self._plan.is_private):
                 self.tracker.keep_here(run, file.read_bytes(), store.CHECKPOINT_FILE)
                 self._client.set_tag(run, store.WITHHELD_CHECKPOINT, "true")

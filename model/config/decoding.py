@@ -90,3 +90,11 @@ class DecoderConfig(TrialConfig):
 
     loss: LossWeights = LossWeights()
     decoder: LanguageModelSettings = LanguageModelSettings()
+
+    @property
+    def validated_epochs(self) -> int:
+        return self.pairs.epochs if self.pairs.share else self.train.epochs
+
+
+def is_loss_weight(setting: str) -> bool:
+    return setting.startswith("loss.") and setting.count(".") == 1  # and not a loss's argument

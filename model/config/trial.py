@@ -284,12 +284,15 @@ class TrialConfig(Settings):
     # The settings whose values may be paths of files.
     file_settings: ClassVar[tuple[str, ...]] = ("image.weights", "start_from", *PATH_SETTINGS)
     # These must stay as they are when training goes on from a model, though no tensor may show it.
+    # Those of the stages that it skips are among them.
     fixed_settings: ClassVar[tuple[str, ...]] = (
         "method",
         "image.backbone",
         "network.heads",
         "network.image_layers",
     )
+    # Fine-tuning on pairs reads none of these.
+    unpaired_settings: ClassVar[tuple[str, ...]] = ("loss.", "train.epochs")
     full_size: ClassVar[bool] = False  # the model is given images as they are, and not resized
 
     method: str = setting("", "The method to train")
@@ -307,6 +310,11 @@ class TrialConfig(Settings):
     def optional_stages(self) -> tuple[bool, ...]:
         """Tells, for each stage that a dry run must time apart, whether this trial has it."""
         return (self.pairs.share > 0,)
+
+    @property
+    def validated_epochs(self) -> int:
+        """The number of epochs in the last stage, which is the one that is validated."""
+        return self.train.epochs
 
     @property
     def has_halves(self) -> bool:

@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -55,6 +54,20 @@ class TrainingData:
     def pairs(self) -> tuple[Any, list[str]]:
         """Images and their own reports. There are none unless `pairs.share` is above 0."""
         return (self._pairs.inputs, self._pairs.texts) if self._pairs else (self.images[:0], [])
+
+
+class StepBatch:
+    """The batch that a plug-in's `losses` gets. It notes which of its parts are read."""
+
+    def __init__(self, parts: Mapping[str, object]) -> None:
+        self._parts = parts
+        self._read: set[str] = set()
+
+    def __getattr__(self, name: str) -> object:
+        if name not in self._parts:
+            raise AttributeError(f"The batch has no {name}, only {', '.join(self._parts)}.")
+        self._read.add(name)
+        return self._parts[name]
 
 
 class PluginConfig(TrialConfig):
@@ -258,7 +271,11 @@ class Stepwise(Wrapper, Network):
             if name in batch:
                 given[name] = [texts[row] for row in batch[name].tolist()]
         with seeded(int(torch.randint(2**31, ()))):  # torch's state is saved, so this resumes too
-            found = self.learner.losses(SimpleNamespace(**given))
+            found = self.learner.losses(shown := StepBatch(given))
+        if "paired_reports" in given and "paired_reports" not in shown._read:
+            raise InputError(
+                f"{self._name} does not read batch.paired_reports, so pairs.share must be 0."
+            )
         losses = dict(found) if isinstance(found, Mapping) else {TOTAL: found}
         if not losses or any(not isinstance(x, Tensor) or x.ndim for x in losses.values()):
             raise InputError(

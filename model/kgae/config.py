@@ -92,7 +92,8 @@ class StageSettings(Settings):
 
 class KgaeConfig(DecoderConfig):
     file_settings = (*DecoderConfig.file_settings, "graph.file")
-    fixed_settings = (*DecoderConfig.fixed_settings, "encoder.mapping")
+    fixed_settings = (*DecoderConfig.fixed_settings, "encoder.mapping", "stages.backbone_epochs")
+    unpaired_settings = (*DecoderConfig.unpaired_settings, "stages.", "labels.")
 
     image: ImageSettings = ImageSettings(
         backbone="resnet50", weights="timm/resnet50.tv_in1k", dropout=0.0
@@ -117,3 +118,8 @@ class KgaeConfig(DecoderConfig):
     @property
     def has_halves(self) -> bool:
         return True
+
+    @property
+    def validated_epochs(self) -> int:
+        adapting = 0 if self.pairs.share else self.stages.adapt_epochs
+        return adapting or super().validated_epochs

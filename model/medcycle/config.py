@@ -162,7 +162,21 @@ class CuedGenerateSettings(GenerateSettings):
 
 
 class MedCycleConfig(DecoderConfig):
-    fixed_settings = (*DecoderConfig.fixed_settings, "decoder.tied", "text.cues")
+    fixed_settings = (
+        *DecoderConfig.fixed_settings,
+        "decoder.tied",
+        "text.cues",
+        "decoder.language_epochs",
+        "recombination.rate_factor",
+    )
+    unpaired_settings = (
+        *DecoderConfig.unpaired_settings,
+        "contrast.",
+        "discriminator.",
+        "cycle.",
+        "sampling.",
+        "recombination.",
+    )
 
     text: CuedTextSettings = CuedTextSettings()
     generate: CuedGenerateSettings = CuedGenerateSettings()

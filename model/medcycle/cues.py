@@ -24,7 +24,7 @@ from medcycle.model.labels import load_labeller
 from medcycle.model.labels.schema import FINDINGS, POSITIVE
 from medcycle.model.medcycle.config import CuedGenerateSettings
 from medcycle.model.networks.buckets import Vectors
-from medcycle.model.networks.tokens import END, START
+from medcycle.model.networks.tokens import END, PAD, START
 from medcycle.model.scoring.cleaning import clean_report
 
 # The findings to state in one report, each with any size, side and site that was predicted.
@@ -149,7 +149,7 @@ class ForceCues:
         next_cue = self.first_cue + left.byte().argmax(dim=-1, keepdim=True)
         forced = torch.full_like(logits, -torch.inf).scatter(-1, next_cue, 0.0)
         last = tokens[..., -1]
-        late = tokens.shape[-1] + left.sum(dim=-1) >= self.limit
+        late = (tokens != PAD).sum(dim=-1) + left.sum(dim=-1) >= self.limit
         due = pending & ((last == START) | (last == self.stop) | late)
         return torch.where(due[..., None], forced, free)
 

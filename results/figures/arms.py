@@ -10,7 +10,7 @@ from medcycle.model.scoring.clinical import OBSERVATION_KEYS
 from medcycle.results import store
 from medcycle.results.figures import COLOURS, GREY
 from medcycle.results.figures.plots import Plot, drawing
-from medcycle.results.figures.search import draw_search
+from medcycle.results.figures.search import search_plots
 from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep, finished
 from medcycle.results.tables.headings import metric_heading, set_name
@@ -27,16 +27,13 @@ TRIALS_DRAWN = 5
 def sweep_plots(measurements: Measurements) -> list[Plot]:
     """Draws all the figures that a sweep's runs allow."""
     sweep = measurements.sweep
-    plots: list[Plot] = []
     winner = winner_name(measurements)
-    if sweep.definition.search:
-        for arm in sweep.arms:
-            draw_search(plots, sweep, arm, winner)
+    plots = search_plots(sweep, winner)
     _draw_losses(plots, sweep, winner)
     for test_set in sweep.definition.test_sets:
         _draw_observations(plots, measurements, test_set, winner)
     _draw_shares(plots, measurements)
-    return plots
+    return [plot for plot in plots if plot.has_points]
 
 
 def _some(count: int) -> str:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from textwrap import fill
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -25,9 +26,15 @@ class Plot:
     figure: Figure
 
     @property
-    def is_blank(self) -> bool:
-        """Whether no panel of the figure has any data."""
-        return not any(axes.has_data() for axes in self.figure.axes)
+    def has_points(self) -> bool:
+        """Whether some panel of the figure shows more than one point."""
+        for axes in self.figure.axes:
+            points = {
+                tuple(point) for line in axes.lines for point in np.asarray(line.get_xydata())
+            }
+            if len(points) > 1 or axes.patches:
+                return True
+        return False
 
     def render(self, ending: str) -> bytes:
         """Returns the figure's bytes as "pdf" or "png". They are the same on every run."""

@@ -1,12 +1,9 @@
-"""Figures of a search, all from validation: history, importance, coordinates and Pareto front."""
+"""Figures of a search, all from validation: scores by setting, history, importance and more."""
 
-import math
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from itertools import accumulate, combinations
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,57 +11,30 @@ from matplotlib.collections import LineCollection
 from numpy.typing import ArrayLike
 
 from medcycle.model.scoring.corpus import Floats
-from medcycle.results import store
 from medcycle.results.figures import COLOURS, GREY
 from medcycle.results.figures.plots import Plot, drawing
 from medcycle.results.recorded.readers import Run
-from medcycle.results.recorded.sweeps import Sweep, file_stem
-from medcycle.results.tables.table import Label
+from medcycle.results.recorded.sweeps import Sweep, file_stem, finished
+from medcycle.results.tables.search import NOT_DRAWN, Dimension, last_score, standing
 
 TRIALS_FOR_IMPORTANCE = 10
-NUMBERED = 12  # a longer front has no room for its trials' numbers
-NOT_DRAWN = -0.12  # a conditional setting's place on its axis, where it did not apply
+NUMBERED = 12  # a longer front has no room for its trials' names
 Panels = AbstractContextManager[list[Axes]]
 
 
-@dataclass(frozen=True)
-class Dimension:
-    """A searched setting's range, mapped to an axis from 0 to 1."""
-
-    bounds: Mapping[str, Any]
-
-    @property
-    def choices(self) -> list[str]:
-        """The setting's choices as text, or none if it has a numeric range."""
-        return [store.parameter_text(choice) for choice in self.bounds.get("choices") or ()]
-
-    def place(self, value: Label) -> float:
-        """Returns a value's position on the axis, or NOT_DRAWN for None."""
-        if value is None:
-            return NOT_DRAWN
-        if choices := self.bounds.get("choices"):
-            known = value in choices
-            index = (
-                choices.index(value) if known else self.choices.index(store.parameter_text(value))
-            )
-            return (index + 0.5) / len(choices)
-        scale = math.log if self.bounds.get("log") else float
-        low, high = scale(self.bounds["low"]), scale(self.bounds["high"])
-        return min(1, max(0, (scale(float(value)) - low) / (high - low)))
-
-    def ticks(self) -> dict[float, str]:
-        """Returns the axis's tick labels, by position."""
-        if choices := self.choices:
-            return {(i + 0.5) / len(choices): choice for i, choice in enumerate(choices)}
-        low, high = self.bounds["low"], self.bounds["high"]
-        middle = math.sqrt(low * high) if self.bounds.get("log") else (low + high) / 2
-        return {0: f"{low:.4g}", 0.5: f"{middle:.3g}", 1: f"{high:.4g}"}
+def search_plots(sweep: Sweep, winner: str) -> list[Plot]:
+    """Draws the figures of each arm's search. A sweep that is no search has none."""
+    plots: list[Plot] = []
+    for arm in sweep.arms if sweep.definition.search else ():
+        _draw_search(plots, sweep, arm, winner)
+    return plots
 
 
-def draw_search(plots: list[Plot], sweep: Sweep, arm: str, winner: str) -> None:
-    """Adds the figures of one arm's search: history, importance, coordinates and Pareto front."""
+def _draw_search(plots: list[Plot], sweep: Sweep, arm: str, winner: str) -> None:
+    """Adds the figures of one arm's search. None is drawn that would have a single point."""
     runs = sweep.ranked(arm)
-    if not runs:
+    trials = standing(sweep, arm)
+    if not runs or len(trials) < 2:
         return
     prefix, suffix = (f"{file_stem(arm)}.", f", arm {arm}") if len(sweep.arms) > 1 else ("", "")
 
@@ -73,29 +43,38 @@ def draw_search(plots: list[Plot], sweep: Sweep, arm: str, winner: str) -> None:
 
     goals = sweep.ranking.objectives
     sign = sweep.ranking.sign
-    stopped = [run for run in sweep.searched(arm) if store.STOPPED in run.tags]
+    stopped = sweep.stopped(arm)
     won = [run for run in runs if run.name == winner]
-    with figure("history", "Search history", len(goals)) as panels:
-        for axes, goal in zip(panels, goals, strict=True):
-            _draw_history(axes, sorted(runs, key=lambda run: run.number), stopped, goal, sign(goal))
-            for run in won:
-                _mark_winner(axes, run.number, run.validation[goal], winner)
-
-    settings = [sweep.drawn(run) for run in runs]
     dimensions = {
         name: Dimension(bounds)
         for name, bounds in sweep.definition.search.items()
-        if any(name in drawn for drawn in settings)
+        if any(name in sweep.drawn(run) for run in trials)
     }
+    if dimensions:  # every range may be conditional on what this arm lacks
+        with figure("settings", "Score by setting", len(dimensions), 1.9) as panels:
+            for axes, name in zip(panels, dimensions, strict=True):
+                _draw_setting(axes, sweep, arm, name, winner)
+            for axes in panels[::3]:
+                axes.set_ylabel(f"validation {goals[0]}")
+    with figure("history", "Search history", len(goals)) as panels:
+        for axes, goal in zip(panels, goals, strict=True):
+            _draw_history(axes, sorted(runs, key=_number), stopped, goal, sign(goal))
+            for run in won:
+                _mark_winner(axes, _number(run), run.validation[goal], winner)
+    if len(runs) < 2:
+        return
+
+    settings = [sweep.drawn(run) for run in runs]
+    dimensions = {k: x for k, x in dimensions.items() if any(k in drawn for drawn in settings)}
     places = np.array([[d.place(s.get(name)) for name, d in dimensions.items()] for s in settings])
     scores = {goal: np.array([run.validation[goal] for run in runs]) for goal in goals}
-    if dimensions:  # every range may be conditional on what this arm lacks
+    shares = {goal: importances(dimensions, places, sign(goal) * scores[goal]) for goal in goals}
+    if shares := {goal: own for goal, own in shares.items() if own}:
         title = f"Parameter importance by PED-ANOVA, from {len(runs)} trials"
-        with figure("importance", title, len(goals), 0.9 + 0.22 * len(dimensions)) as panels:
-            for axes, goal in zip(panels, goals, strict=True):
-                _draw_importance(
-                    axes, importances(dimensions, places, sign(goal) * scores[goal]), goal
-                )
+        with figure("importance", title, len(shares), 0.9 + 0.22 * len(dimensions)) as panels:
+            for axes, (goal, own) in zip(panels, shares.items(), strict=True):
+                _draw_importance(axes, own, goal)
+    if dimensions:
         with figure("parallel", "Parallel coordinates of the finished trials") as (axes,):
             _draw_coordinates(axes, dimensions, places, scores[goals[0]], goals[0])
             for run in won:
@@ -122,7 +101,7 @@ def importances(
     `places` is [trials, settings]. The result is empty if the trials are too few or all score the
     same.
     """
-    if len(scores) < TRIALS_FOR_IMPORTANCE or np.ptp(scores) == 0:
+    if not dimensions or len(scores) < TRIALS_FOR_IMPORTANCE or np.ptp(scores) == 0:
         return {}
     import optuna
 
@@ -143,6 +122,36 @@ def importances(
     return dict(sorted(shares.items(), key=lambda item: (-item[1], item[0])))
 
 
+def _number(run: Run) -> int:
+    """Returns the number in a search trial's name, which counts within its arm."""
+    return int(run.name.rpartition("-")[2])
+
+
+def _draw_setting(axes: Axes, sweep: Sweep, arm: str, name: str, winner: str) -> None:
+    """Plots each trial's score against its value of one setting, with the baseline and winner."""
+    goal = sweep.ranking.objectives[0]
+    dimension = Dimension(sweep.definition.search[name])
+
+    def points(runs: Sequence[Run]) -> tuple[list[float], list[float]]:
+        drawn = [run for run in runs if name in sweep.drawn(run)]
+        places = [dimension.place(sweep.drawn(run)[name]) for run in drawn]
+        return places, [last_score(run, goal) for run in drawn]
+
+    if stopped := sweep.stopped(arm):
+        axes.plot(*points(stopped), "x", c=GREY, ms=3.5, mew=0.7, label="when stopped early")
+    axes.plot(*points(sweep.ranked(arm)), ".", c=COLOURS[0], label="finished trial")
+    if baseline := sweep.baseline(arm):
+        reruns = finished(sweep.reruns(arm, baseline))
+        inside = [run for run in reruns if dimension.holds(sweep.drawn(run).get(name))]
+        label = f" {baseline}, each seed"
+        axes.plot(*points(inside), "s", mec=COLOURS[1], mfc="none", ms=4.5, label=label)
+    if won := [run for run in sweep.searched(arm) if run.name == winner]:
+        _mark_winner(axes, *points(won), winner)
+    ticks = dimension.ticks()
+    axes.set_xticks(list(ticks), ticks.values())
+    axes.set(xlabel=name, xlim=(-0.06, 1.06))
+
+
 def _mark_winner(axes: Axes, x: ArrayLike, y: ArrayLike, winner: str) -> None:
     axes.plot(x, y, "*-", c="black", mfc="gold", ms=11, lw=2, label=f"winner: {winner}")
 
@@ -151,27 +160,24 @@ def _draw_history(
     axes: Axes, runs: Sequence[Run], stopped: Sequence[Run], goal: str, sign: int
 ) -> None:
     """Plots each trial's score by its number, the best so far, and the trials stopped early."""
-    numbers = [run.number for run in runs]
+    numbers = [_number(run) for run in runs]
     values = [run.validation[goal] for run in runs]
     axes.plot(numbers, values, ".", c=COLOURS[0], label="finished trial")
     best = list(accumulate(values, max if sign > 0 else min))
     axes.step(numbers, best, where="post", c=COLOURS[1], label="best so far")
     if stopped:
-        ticks = [run.number for run in stopped], [0.02] * len(stopped)
+        ticks = [_number(run) for run in stopped], [0.02] * len(stopped)
         axes.plot(*ticks, "|", c=GREY, transform=axes.get_xaxis_transform(), label="stopped early")
-    axes.set(xlabel="trial", ylabel=f"validation {goal}")
+    axes.set(xlabel="N, of trial-N", ylabel=f"validation {goal}")
     axes.locator_params(axis="x", integer=True)
 
 
 def _draw_importance(axes: Axes, shares: Mapping[str, float], goal: str) -> None:
-    """Plots the settings' importances as bars, or says why there are none."""
+    """Plots the settings' importances as bars."""
     axes.barh(range(len(shares)), list(shares.values()), color=COLOURS[0])
     axes.set_yticks(range(len(shares)), shares)
     axes.set(xlabel=f"importance for validation {goal}", xlim=(0, 1))
     axes.invert_yaxis()
-    if not shares:
-        needs = f"Needs {TRIALS_FOR_IMPORTANCE} finished trials\nwhose scores differ"
-        axes.text(0.5, 0.5, needs, ha="center", va="center", transform=axes.transAxes)
 
 
 def _draw_coordinates(
@@ -205,5 +211,5 @@ def _draw_front(
     best = zip(*sorted(points[run] for run in front), strict=True)
     axes.plot(*best, "o-" if joined else "o", c=COLOURS[1], ms=4, label="on the front")
     for run in front if len(front) <= NUMBERED else ():
-        axes.annotate(str(run.number), points[run], (4, 4), textcoords="offset points")
+        axes.annotate(run.name, points[run], (4, 4), textcoords="offset points")
     axes.set(xlabel=f"validation {x}", ylabel=f"validation {y}")

@@ -175,6 +175,15 @@ class Sweep:
             return json.loads(run.tags[store.DRAWN])
         return {name: float(run.params[name]) for name in self.definition.search}
 
+    def baseline(self, arm: str) -> str | None:
+        """Returns the name of the row of an arm's starting values, if its search reran them."""
+        name = store.within_arm(arm, store.BASELINE)
+        return name if name in self.definition.finalists.get(arm, ()) else None
+
+    def stopped(self, arm: str) -> list[Run]:
+        """Returns an arm's search trials that ASHA stopped."""
+        return [run for run in self.searched(arm) if store.STOPPED in run.tags]
+
     def reruns(self, arm: str, finalist: str) -> list[Run]:
         """Returns the trials that reran one finalist's settings, one for each seed."""
         return [run for run in self._by_arm[arm] if run.tags.get(store.FINALIST_OF) == finalist]

@@ -13,6 +13,7 @@ from medcycle.results.tables import captions
 from medcycle.results.tables.ablation import Ablation, ablation_of, effects
 from medcycle.results.tables.headings import METRICS, metric_heading, set_name
 from medcycle.results.tables.measurements import Measurements, Seeds, side
+from medcycle.results.tables.search import gain, influences
 
 CONTROLS_METRIC = "findings_f1"  # a constant report can match a good model in BLEU
 CONTROL_WORDS = {
@@ -125,12 +126,17 @@ def summary(measurements: Measurements) -> str:
         sentences.append("Nothing won: no row has all its runs and their validation scores.")
     elif len(best) > 1:
         goal = sweep.training.ranking.objectives[0]
+        first = min(best, key=lambda one: one.name != sweep.baseline(one.arm))
+        sentences.append(gain(measurements, first.arm, first.name, _spelled(goal)))
         sentences.append(
             f"Nothing won: {examples(sorted(one.name for one in best))} are level (validation "
             f"{_spelled(goal)} {best[0].mean(goal):z.3f}). The data is {captions.data_of(sweep)}."
         )
     else:
+        goal = _spelled(sweep.ranking.objectives[0])
+        sentences.append(gain(measurements, best[0].arm, best[0].name, goal))
         sentences.append(_who_won(sweep, *contenders(measurements)[:2]))
+        sentences += influences(sweep, best[0].arm) if sweep.definition.search else []
         sentences += _on_test(measurements, best[0])
     if failed := sum(run.status == "FAILED" for run in sweep.trials):
         sentences.append(f"{failed} of the {len(sweep.trials)} trials failed.")
@@ -193,7 +199,8 @@ def _who_won(sweep: Sweep, winner: Contender, second: Contender | None = None) -
         rival = f"{second.name} has {theirs}, but too many defective reports"
     else:
         rival = f"runner-up {second.name}: {theirs}"
-    return f"{winner.name} won ({score}; {rival}), with {settings}."
+    verb = "did best" if sweep.baseline(winner.arm) else "won"  # it may have gained nothing
+    return f"{winner.name} {verb} ({score}; {rival}), with {settings}."
 
 
 def _test_scores(sweep: Sweep, tested: list[Seeds], whose: str = "Its") -> str:

@@ -60,18 +60,23 @@ def _sweep_table(measurements: Measurements, runs: Sequence[Run], **own: Any) ->
 
 
 def _test_table(measurements: Measurements, test_set: str) -> Table:
-    """Builds the table of scores on one test set. Each row is tested against the first."""
+    """Builds the table of scores on one test set.
+
+    Each row is tested against the first or, in a search of one arm, against its baseline.
+    """
     sweep = measurements.sweep
     definition = sweep.definition
     metrics = list(dict.fromkeys([*definition.metrics, "distinct_share", "copied_share"]))
     columns = [Column(test_set, metric) for metric in metrics]
     tested = measurements.rows(test_set)
-    first = next((seeds for seeds in tested if seeds.runs), tested[0])
+    baseline = sweep.baseline(sweep.arms[0]) if len(sweep.arms) == 1 else None
+    in_turn = sorted(tested, key=lambda seeds: seeds.name != baseline)
+    first = next((seeds for seeds in in_turn if seeds.runs), tested[0])
     rows = []
     for (arm, finalist), seeds in zip(sweep.rows, tested, strict=True):
         labels = _labels(sweep, arm, [*seeds.runs, *sweep.tested(arm)])
-        for trial in sweep.searched(arm):
-            if trial.name == finalist:
+        for trial in (*sweep.searched(arm), *sweep.reruns(arm, finalist or "")[:1]):
+            if finalist in (trial.name, trial.tags.get(store.FINALIST_OF, "")):
                 labels |= _drawn(sweep, trial)
         labels["arm"] = arm
         cells = {column: seeds.cell(column.metric, first) for column in columns}

@@ -18,10 +18,13 @@ def winner_yaml(sweep: Sweep, arm: str) -> str | None:
     neither.
     """
     runs = sweep.ranked(arm)
+    name = runs[0].name if runs else ""
     goal = sweep.ranking.objectives[0]
     how = "of the search's trials"
     if finalists := sweep.definition.finalists.get(arm):
-        runs = [run for run in (*runs, *sweep.deleted) if run.name == finalists[0]]
+        name = finalists[0]
+        runs = [run for run in (*sweep.searched(arm), *sweep.deleted) if run.name == name]
+        runs += sweep.reruns(arm, name)  # a baseline has no other
         if finished(sweep.tested(arm)):  # finalists are named before they run, and may fail
             how = "over the finalists' seeds"
     if not runs or store.RECIPE_SETTINGS not in runs[0].tags:
@@ -30,7 +33,7 @@ def winner_yaml(sweep: Sweep, arm: str) -> str | None:
     command += ["--preset", sweep.run.tags[store.PRESET], "--recipe", "THIS_FILE"]
     incomplete = "" if sweep.ran_to_its_end else f" {captions.INCOMPLETE}"
     comments = [
-        f"{runs[0].name} of the sweep {sweep.name}: the best validation {goal} {how}.",
+        f"{name} of the sweep {sweep.name}: the best validation {goal} {how}.",
         f"{captions.data_of(sweep)}.{incomplete}",
         *sweep.missing_from_search(),
         f"Run it with: {shlex.join(command)}",

@@ -10,6 +10,8 @@ from mlflow import pyfunc
 from PIL import Image
 
 import medcycle
+from medcycle.harness import plugins
+from medcycle.harness.plan.settings import Layers
 from medcycle.model.checkpoints import read_weights
 from medcycle.model.training.loop import train
 from medcycle.results import store
@@ -185,11 +187,27 @@ MODULE = (
             "method=x",
             "a tensor of one number",
         ),
+        (
+            MODULE.format("backbone", "", "self.k = torch.randn(4, 1, 8, 8)")
+            + " def forward(self, x): return torch.conv2d(x, self.k, stride=8)",
+            "image.backbone=x",
+            "other features once it is saved",
+        ),
+        (STEPWISE.read_text(), "pairs.share=1", "batch.paired_reports"),
         ("@medcycle.metric\ndef m(p, r): return [1] * len(p)", "decoder.weights=no/such", "folder"),
     ],
 )
 def test_a_wrong_part_is_refused_before_any_training(cli, invented_iu, steps, code, flag, cause):
     flags = ["--data", invented_iu, "--preset", "smoke", "--set", flag or "seed=0", "--dry-run"]
+    flags += ["--set", "method=classify"] if "Classify" in code else []
     done = cli("train", "--plugin", saved(code), *flags)
     assert (done.returncode, steps) == (2, [])
     assert cause in done.stderr
+
+
+def test_only_a_presets_weights_give_way_to_a_plug_ins_backbone():
+    preset = {"image.backbone": "resnet18", "image.weights": "the/presets"}
+    with plugins.named([str(BACKBONE)]):
+        for flags, expected in [({}, "none"), ({"image.weights": "mine.pt"}, "mine.pt")]:
+            config = Layers([preset, {}, {}, flags]).config({"image.backbone": "patches"})
+            assert config.image.weights == expected

@@ -68,7 +68,9 @@ def own_table(invented_iu, tmp_path):
 @pytest.mark.usefixtures("no_tables")
 def test_training_goes_on_with_the_models_weights_and_settings(go_on, steps):
     steps.clear()
-    done, run = go_on(*STILL, "--set", "train.epochs=2", "--set", "loss.label=1")
+    done, run = go_on(
+        *STILL, "--set", "train.epochs=2", "--set", "loss.label=1", "--set", "kgae.network.width=8"
+    )
     assert done.returncode == 0, done.stderr
     assert [run.data.params[k] for k in ("network.width", "loss.cm", "train.epochs")] == [
         "24",
@@ -89,6 +91,8 @@ def test_training_goes_on_with_the_models_weights_and_settings(go_on, steps):
         ("network.heads=4", "network.heads must stay 2"),
         ("network.decoder_layers=2", "another shape"),
         ("decoder.tied=true", "decoder.tied must stay"),
+        ("decoder.language_epochs=3", "must stay 1"),
+        ("medcycle.start_from=x", "cannot be set for one method"),
         ("method=kgae", "method must stay medcycle"),
     ]:
         done, _ = go_on("--set", flag)
@@ -164,3 +168,11 @@ def test_a_model_without_a_record_of_its_data_is_looked_up_or_else_marked(go_on)
     done, run = go_on(model=checkpoint("mine"))
     assert run.data.tags[store.INHERITED_DATA] == store.UNKNOWN_DATA
     assert "leaks could not be checked" in " ".join(done.stdout.split())
+
+
+@pytest.mark.usefixtures("no_tables", "remote_store")
+def test_a_model_that_read_real_reports_sends_no_text_even_on_synthetic_data(go_on):
+    done, run = go_on("--set", "train.batch_size=1000", data=())
+    assert done.returncode == 0, done.stderr
+    assert store.WITHHELD in run.data.tags
+    assert not list(Path("runs/artifacts").rglob("reports.*"))

@@ -15,9 +15,9 @@ def test_finalists_wait_for_a_search_trial_that_resume_may_yet_finish(sweep, ste
     monkeypatch.setattr("medcycle.harness.sweep.scheduler.PAUSES", ())
     space = "trials: 2\nfinalists: 1\nsearch: {loss.cm: {low: 1, high: 5}}"
     steps.before(1, Mock(side_effect=OSError(errno.EIO, "Input/output error")))
-    assert len(sweep(space)[1]["mine"]) == 1 + 2
+    assert set(sweep(space)[1]["mine"]) == {"mine", "trial-0", "trial-1", "baseline-seed1"}
     done, sweeps = sweep(space, "--resume")
-    assert (done.returncode, len(sweeps["mine"])) == (0, 1 + 3)
+    assert (done.returncode, len(sweeps["mine"])) == (0, 1 + 4)
 
 
 def test_an_arm_goes_on_from_anothers_checkpoint_or_fails_with_it(sweep, steps, poison):

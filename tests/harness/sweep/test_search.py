@@ -68,11 +68,11 @@ def test_a_grid_crosses_the_arms_and_the_seeds(scheduler_of):
     assert scheduler.changes(played[-1]) == {"loss.cm": 0, "loss.ae": 2, "seed": 1}
 
 
-@pytest.mark.parametrize("sampler", ["tpe", "random"])
+@pytest.mark.parametrize("sampler", ["tpe", "gp", "random"])
 def test_each_kind_of_range_is_drawn_within_its_bounds(scheduler_of, sampler):
     space = f"""
     sampler: {sampler}
-    trials: 24
+    trials: {9 if sampler == "gp" else 24}
     finalists: 0
     search:
       loss.cm: {{low: 1, high: 2}}
@@ -86,8 +86,11 @@ def test_each_kind_of_range_is_drawn_within_its_bounds(scheduler_of, sampler):
     values = {
         name: [point[name] for point in drawn if name in point] for name in max(drawn, key=len)
     }
-    assert (len(drawn), drawn[0]["train.learning_rate"]) == (24, 1e-3)
+    assert (len(drawn), drawn[0]["train.learning_rate"]) in ((24, 1e-3), (9, 1e-3))
     assert all(1 <= value <= 2 for value in values["loss.cm"])
+    assert set(values["network.width"]) <= {16, 18}
+    if sampler == "gp":  # which is too slow to draw every value
+        return
     assert sum(value < 0.01 for value in values["train.learning_rate"]) > 5
     assert set(values["network.decoder_layers"]) == {1, 2}
     assert set(values["network.width"]) == {16, 18}, "17 is drawn again"
@@ -113,9 +116,10 @@ def test_each_arm_has_its_own_study_and_keeps_what_it_fixes(scheduler_of, tmp_pa
         "search: {loss.cm: {low: 1, high: 5}, loss.ae: {low: 1, high: 5}}"
     )
     played = play(scheduler, lambda entry, _: entry.drawn["loss.ae"])
-    assert [entry.role for entry in played] == ["search"] * 6 + ["finalist"] * 4
+    assert [entry.role for entry in played] == ["search"] * 6 + ["finalist"] * 8
     assert {scheduler.changes(e)["loss.cm"] for e in played if e.arm == "no_cm"} == {0}
-    for arm, (winner,) in scheduler.finalists().items():
+    for arm, rows in scheduler.finalists().items():
+        (winner,) = set(rows) - {f"{arm}-baseline"}
         study = optuna.load_study(study_name=arm, storage=f"sqlite:///{tmp_path}/study.db")
         assert winner == f"{arm}-trial-{study.best_trial.number}"
         reruns = [(e.seed, e.drawn) for e in played if e.finalist_of == winner]
@@ -127,24 +131,25 @@ def test_finalists_are_ranked_by_their_mean_over_seeds(scheduler_of):
         "sampler: grid\nseeds: 2\nfinalists: 2\nsearch: {loss.cm: {choices: [1, 2, 3]}}"
     )
     lifts = {(1, 0): 0.9, (2, 0): 0.3, (3, 0): 0.2}  # the search's own seed has no say in the end
-    lifts |= {(1, 1): 0.6, (1, 2): 0.3, (2, 1): 0.5, (2, 2): 0.5}
+    lifts |= {(1, 1): 0.6, (1, 2): 0.3, (2, 1): 0.5, (2, 2): 0.5, (3, 1): 0.5, (3, 2): 0.45}
     play(scheduler, lambda entry, _: lifts[entry.drawn["loss.cm"], entry.seed])
-    assert scheduler.finalists() == {"search": ["trial-1", "trial-0"]}
+    assert scheduler.finalists() == {"search": ["trial-1", "baseline", "trial-0"]}
     assert scheduler.best().name == "trial-1-seed1"
 
 
 def test_a_finalist_that_lost_its_place_to_a_later_trial_does_not_win(scheduler_of):
     space = "sampler: grid\nfinalists: 1\nsearch: {loss.cm: {choices: [1, 2]}}\ntrials: "
-    lifts = {(1, 0): 0.1, (1, 1): 0.9, (2, 0): 0.2, (2, 1): 0.3}
+    lifts = {(1, 0): 0.1, (1, 1): 0.9, (2, 0): 0.2, (2, 1): 0.3, (3, 1): 0}
     for trials in "12":
         scheduler = scheduler_of(space + trials)
         play(scheduler, lambda entry, _: lifts[entry.drawn["loss.cm"], entry.seed])
-    assert scheduler.finalists() == {"search": ["trial-1"]}
+    assert scheduler.finalists() == {"search": ["trial-1", "baseline"]}
     assert scheduler.best().name == "trial-1-seed1"
 
 
 def test_asha_stops_poor_search_trials_remembers_its_rungs_and_spares_finalists(scheduler_of):
-    space = "sampler: grid\nasha: true\nseeds: 2\nsearch: {loss.cm: {choices: [5, 1, 9, 2]}}"
+    space = "set: {train.epochs: 4}\nsampler: grid\nasha: true\nseeds: 2\n"
+    space += "search: {loss.cm: {choices: [5, 1, 9, 2]}}"
 
     def curve(entry, epoch):
         return entry.drawn["loss.cm"] * epoch if entry.role == "search" else -1.0
@@ -152,8 +157,9 @@ def test_asha_stops_poor_search_trials_remembers_its_rungs_and_spares_finalists(
     played = play(scheduler_of(space), curve, 4, limit=1) + play(scheduler_of(space), curve, 4)
     ends = [(entry.state, entry.epoch) for entry in played]
     assert ends[:4] == [("finished", 4), ("stopped", 1), ("finished", 4), ("stopped", 1)]
-    assert [entry.finalist_of for entry in played[4:]] == ["trial-2", "trial-0"] * 2
-    assert ends[4:] == [("finished", 4)] * 4
+    rows = ["baseline", "trial-2", "trial-0", "trial-3"]  # the last was stopped, but came furthest
+    assert [entry.finalist_of for entry in played[4:]] == rows * 2
+    assert ends[4:] == [("finished", 4)] * 8
 
 
 @pytest.mark.parametrize(("limit", "state", "winner"), [(1, "stopped", 0), (0.02, "finished", 1)])
@@ -161,16 +167,16 @@ def test_under_a_defect_limit_gibberish_neither_wins_nor_stops_a_readable_trial(
     scheduler_of, limit, state, winner
 ):
     scheduler = scheduler_of(
-        f"set: {{score.defect_limit: {limit}}}\nsampler: grid\nasha: true\nfinalists: 1\n"
-        "search: {loss.cm: {choices: [9, 1]}}"
+        f"set: {{score.defect_limit: {limit}, train.epochs: 4}}\nsampler: grid\nasha: true\n"
+        "finalists: 1\nsearch: {loss.cm: {choices: [9, 1]}}"
     )
     played = play(
         scheduler, lambda e, _: e.drawn["loss.cm"], 4, broken=lambda e: e.drawn["loss.cm"] / 100
     )
-    assert (played[1].state, scheduler.finalists()) == (state, {"search": [f"trial-{winner}"]})
+    assert (played[1].state, played[-1].finalist_of) == (state, f"trial-{winner}")
 
 
-def survivors(scheduler_of, epochs, settings="{}"):
+def survivors(scheduler_of, epochs, settings="{train.epochs: 4}"):
     """The share of 150 trials with random scores that pass the first validation."""
     space = f"set: {settings}\nsampler: random\nasha: true\ntrials: 150\nfinalists: 0\n"
     scheduler = scheduler_of(space + "search: {loss.cm: {low: 1, high: 9}}")
@@ -190,14 +196,14 @@ def test_a_third_pass_the_first_rung_after_other_stages(scheduler_of):
 
 
 def test_a_third_pass_the_first_rung_however_seldom_trials_are_validated(scheduler_of):
-    settings = "{train.validate_every: 4}"
+    settings = "{train.validate_every: 4, train.epochs: 9}"
     assert 0.28 < survivors(scheduler_of, {"epoch": 4, "stage_epoch": 4}, settings) < 0.42
 
 
 def test_hours_count_across_restarts_and_leave_time_for_the_finalists(scheduler_of):
     space = "hours: 1\nfinalists: 1\nsearch: {loss.cm: {low: 1, high: 5}}"
     assert len(play(scheduler_of(space, seconds=3000), limit=25)) == 25
-    assert [entry.role for entry in play(scheduler_of(space, seconds=3600))] == ["finalist"]
+    assert [entry.role for entry in play(scheduler_of(space, seconds=3600))] == ["finalist"] * 2
 
 
 @given(
@@ -225,10 +231,11 @@ def test_only_finalists_see_test_and_on_seeds_that_the_search_did_not_use(sweep,
     runs = SimpleNamespace(search=[], finalist=[])
     for run in sweeps["mine"].values():
         getattr(runs, run.data.tags.get(store.ROLE, ""), []).append(run.data)
-    assert (done.returncode, [seed for seed, _ in steps]) == (0, [0, 0, 1, 2])
+    assert (done.returncode, [seed for seed, _ in steps]) == (0, [0, 0, 1, 1, 2, 2])
     assert not [name for run in runs.search for name in run.metrics if name.startswith("test/")]
-    assert ["test/iu_xray/bleu_1" in run.metrics for run in runs.finalist] == [True, True]
+    assert ["test/iu_xray/bleu_1" in run.metrics for run in runs.finalist] == [True] * 4
     study = optuna.load_study(study_name=None, storage="sqlite:///runs/sweeps/mine/study.db")
+    assert json.loads(sweeps["mine"]["baseline-seed1"].data.tags[store.DRAWN]) == {"loss.cm": 3}
     winner = json.loads(runs.finalist[0].tags[store.DRAWN])
     assert winner in [trial.params for trial in study.best_trials]
     assert study.metric_names == ["findings_lift", "bleu_1"]
@@ -252,7 +259,8 @@ def test_arms_can_be_kept_away_from_the_test_split(sweep, cli):
 def test_a_search_starts_at_the_paper_and_only_its_finalists_see_test(sweep, tmp_path, runs_in):
     flags = ["--space", "hyperparameters", "--trials", "4", "--seeds", "1"]
     done, _ = sweep("", *flags, "--tracking-uri", "sqlite:///ml.db")
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, "ASHA can stop no trial" in done.stderr) == (0, True)
+    assert "No gain was shown" in done.stdout
     assert {path.name for path in tmp_path.glob("[!.]*")} == {"mine.yaml", "ml.db", "runs"}
     storage = f"sqlite:///{tmp_path}/runs/sweeps/hyperparameters/study.db"
     trials = optuna.load_study(study_name=None, storage=storage).trials
@@ -268,6 +276,54 @@ def test_a_search_starts_at_the_paper_and_only_its_finalists_see_test(sweep, tmp
         assert trial.value == run.metrics["chosen/val/findings_lift"]
         assert all(float(run.params[name]) == value for name, value in trial.params.items())
         assert not [name for name in run.metrics if name.startswith(("test", "control"))]
-    assert sum("test/iu_xray/bleu_4" in run.data.metrics for run in runs.values()) == 3
+    assert sum("test/iu_xray/bleu_4" in run.data.metrics for run in runs.values()) == 4
+    assert "trial-0-seed1" not in runs, "it has the baseline's values"
+    assert list(tmp_path.glob(f"runs/artifacts/{parent}/*/figures/*.settings.png"))
+    tests = pl.read_csv(tmp_path / "runs/tables/hyperparameters.finalists.differences.csv")
+    assert (
+        "baseline" in tests["against"] and "baseline" not in tests.filter(against="baseline")["arm"]
+    )
     lifts = pl.read_csv(tmp_path / "runs/tables/hyperparameters.csv")["findings_lift"].to_list()
     assert lifts == sorted((trial.value for trial in trials), reverse=True)
+
+
+@pytest.mark.parametrize(
+    ("asha", "settings", "rungs"),
+    [
+        ("true", "train.epochs: 15", [4, 12]),
+        ("true", "train.epochs: 12, train.validate_every: 3", [3, 9]),
+        ("{first_share: 0.9}", "train.epochs: 12, train.validate_every: 4", [8]),
+        ("{reduction: 2}", "train.epochs: 40, pairs.share: 1, pairs.epochs: 8", [2, 4]),
+        ("{first_epoch: 1}", "train.epochs: 10", [1, 3, 9]),
+        ("true", "train.epochs: 4, train.validate_every: 4", []),
+    ],
+)
+def test_rungs_follow_the_trials_length_and_its_validations(scheduler_of, asha, settings, rungs):
+    space = f"asha: {asha}\nset: {{{settings}}}\nsearch: {{loss.cm: {{low: 1, high: 5}}}}"
+    assert scheduler_of(space)._plan.rungs("search") == rungs
+
+
+def test_idle_workers_run_the_rows_that_the_last_trials_cannot_displace(scheduler_of):
+    scheduler = scheduler_of("sampler: grid\nsearch: {loss.cm: {choices: [1, 2, 4, 5, 6]}}")
+    play(scheduler, lambda entry, _: entry.drawn["loss.cm"], limit=3)
+    running = [scheduler.next(), scheduler.next()]
+    assert [entry.name for entry in iter(scheduler.next, None)] == [
+        "baseline-seed1",
+        "trial-2-seed1",
+    ]
+    for entry in running:
+        scheduler.finish(entry, Outcome(epoch=1, validation={"findings_lift": 9, "bleu_4": 0}))
+    assert [entry.finalist_of for entry in iter(scheduler.next, None)] == ["trial-3", "trial-4"]
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        "trials: 3\narms: {a: {loss.cm: 2}, b: {}}\nsearch: {loss.cm: {low: 1, high: 5}}",
+        "trials: 3\nseeds: 2\nsearch: {loss.cm: {low: 1, high: 5, first: 2}}",
+        "sampler: grid\nsearch: {loss.cm: {choices: [1, 3]}}",
+    ],
+)
+def test_a_plans_count_is_what_then_runs(scheduler_of, space):
+    scheduler = scheduler_of(space)
+    assert scheduler._plan.trial_count == len(play(scheduler))

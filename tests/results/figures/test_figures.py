@@ -14,15 +14,33 @@ def plots_of(runs):
     return {plot.stem.split(".")[1]: plot.figure for plot in plots}
 
 
-def test_a_search_has_its_four_figures_and_finds_the_setting_that_matters(runs):
+def test_a_search_has_its_figures_and_finds_the_setting_that_matters(runs):
     runs.search("s", 40, {})
     plots = plots_of(runs)
-    assert list(plots) == ["history", "importance", "parallel", "pareto", "losses"]
+    assert list(plots) == ["settings", "history", "importance", "parallel", "pareto", "losses"]
     assert plots["importance"].axes[0].get_yticklabels()[0].get_text() == "loss.cm"
     finished, best, stopped, winner = plots["history"].axes[0].lines
     assert list(winner.get_ydata()) == [max(finished.get_ydata())]
     assert list(stopped.get_xdata()) == list(range(4, 40, 5))
     assert list(best.get_ydata()) == list(np.maximum.accumulate(finished.get_ydata()))
+
+
+def test_each_setting_is_drawn_with_the_stopped_trials_the_baseline_and_the_winner(runs):
+    runs.search("s", 10, {3: 0.9}, baseline=0.5, seeds=2)
+    (axes, *_) = plots_of(runs)["settings"].axes
+    assert [len(line.get_xdata()) for line in axes.lines] == [2, 8, 2, 1]
+    assert list(axes.lines[2].get_xydata()[0]) == pytest.approx(
+        [np.log(10) / np.log(10 / 0.3), 0.5]
+    )
+
+
+def test_trials_are_drawn_by_their_names_and_a_lone_one_not_at_all(runs):
+    runs.search("s", 3, {})
+    for run in runs.records[1:]:
+        run.tags["medcycle.trial"] = str(2 * int(run.tags["medcycle.trial"]) + 1)
+    assert list(plots_of(runs)["history"].axes[0].lines[0].get_xdata()) == [0, 1, 2]
+    del runs.records[2:]
+    assert list(plots_of(runs)) == ["losses"]
 
 
 def test_importance_is_not_guessed_from_few_trials_or_equal_scores():
