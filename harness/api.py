@@ -72,6 +72,28 @@ def runs(out: File = "runs", *, tracking_uri: str | None = None) -> pl.DataFrame
     return trials_frame(all_sweeps(open_reader(Path(out), tracking_uri))[::-1])
 
 
+def cases(
+    run: str,
+    *,
+    missed: str | Sequence[str] | None = None,
+    invented: str | Sequence[str] | None = None,
+    found: str | Sequence[str] | None = None,
+    defect: str | Sequence[str] | None = None,
+    test_set: str | None = None,
+    out: File = "runs",
+    tracking_uri: str | None = None,
+) -> pl.DataFrame:
+    """Returns a row for each case of a run, with what it found, missed and invented.
+
+    `run` is SWEEP for its best trial, or SWEEP/TRIAL. Only cases that meet every condition stay.
+    """
+    from medcycle.results.tables.cases import cases_frame
+
+    wanted = {"missed": missed, "invented": invented, "found": found, "defects": defect}
+    conditions = {kind: as_strings(names) for kind, names in wanted.items()}
+    return cases_frame(open_reader(Path(out), tracking_uri), run, test_set, conditions)
+
+
 def load(
     model: File, *, runs: File = "runs", tracking_uri: str | None = None, plugin: PluginNames = None
 ) -> "Reporter":

@@ -32,6 +32,7 @@ for command in (
     reports.label,
     showing.tables,
     showing.report,
+    showing.cases,
     showing.export,
     showing.ui,
     showing.rating_sheet,

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,6 +22,7 @@ from medcycle.model.data.readers.disk import IMAGE_SUFFIX, Disk
 from medcycle.model.decoding.decoder import Written
 from medcycle.model.progress import tracked
 from medcycle.model.reporter import NOTICE, Pixels, Reporter
+from medcycle.model.scoring.clinical import undetected_sentence
 from medcycle.tabular import csv_text, read_text
 
 # In ReXrank's files.
@@ -99,6 +100,7 @@ class Reported:
     written: Written | None = None
     error: str | None = None
     doubt: str = ""
+    probabilities: Mapping[str, float | None] = field(default_factory=dict)
 
 
 def write_reports(
@@ -126,12 +128,16 @@ def write_reports(
     drawings = attention and writable_folder(attention, "--attention", images)
     reporter = load_model()
     warn(f"These reports are written by a model. {NOTICE}")
+    if reporter.undetected:
+        warn(undetected_sentence(reporter.undetected, "the model"))
     as_json_lines = kind == "jsonl" if kind else bool(out and out.suffix.lower() in JSON_LINES)
-    rows = []
+    rows: list[dict[str, Any]] = []
     try:
         for one in tracked(_report_on(reporter, files, any_image), len(files), "Writing"):
             report = one.written.report if one.written else None
-            rows.append({"image": str(one.image), "report": report, "error": one.error})
+            rows.append(
+                {"image": str(one.image), "report": report, "error": one.error, **one.probabilities}
+            )
             if one.doubt:
                 warn(doubt_line(one.image, one.doubt))
             if one.error:
@@ -143,7 +149,8 @@ def write_reports(
                 drawn = attention_png(*reporter.attended(one.pixels, one.written), NOTICE)
                 write_files(drawings, {f"{number}-{one.image.stem[:100]}.png": drawn})
     finally:  # Ctrl-C or a full disk loses no report that is written already
-        table = pl.DataFrame(rows, dict.fromkeys(["image", "report", "error"], pl.String))
+        texts: dict[str, Any] = dict.fromkeys(["image", "report", "error"], pl.String)
+        table = pl.DataFrame(rows, texts | dict.fromkeys(reporter.probability_columns, pl.Float64))
         if rows and rexrank:
             write_text(rexrank.submission(rows), out)
         elif rows:
@@ -182,6 +189,7 @@ def _report_on(reporter: Reporter, images: Sequence[Path], any_image: bool) -> I
                     answer = next(answers)
                     error = answer.error(one.image, "--any-image")
                     one = replace(one, written=None if error else answer.written, error=error)
+                    one = replace(one, probabilities=answer.probabilities)
                 yield one
 
 

@@ -14,8 +14,8 @@ from medcycle.harness.tracking.location import has_store
 from medcycle.model.checkpoints import FILE
 from medcycle.model.data.corpus.seen import UNKNOWN_DATA, Seen
 from medcycle.results import store
-from medcycle.results.recorded.readers import Reader, Run
-from medcycle.results.recorded.sweeps import Sweep, checkpoint_of, find_trial, find_trials
+from medcycle.results.recorded.readers import Run
+from medcycle.results.recorded.sweeps import Sweep, checkpoint_of, named_trial
 
 if TYPE_CHECKING:
     from medcycle.harness.plan.parents import Parent
@@ -56,14 +56,6 @@ def found_model(name: str, runs: Path, tracking_uri: str | None) -> Iterator[Fou
             sweep, run = named_trial(tracker.reader, name)
             with checkpoint_of(tracker.reader, run) as folder:
                 yield FoundModel(folder, sweep, run)
-
-
-def named_trial(reader: Reader, name: str) -> tuple[Sweep, Run]:
-    """Returns the named trial or, given a sweep, its best one."""
-    sweep, _ = find_trials(reader, name)
-    best = sweep.run.tags.get(store.BEST_TRIAL)
-    is_sweep = name in (sweep.name, sweep.run.id)
-    return find_trial(reader, best if best and is_sweep else name)
 
 
 def _download(uri: str, tracking_uri: str, folder: str) -> Path:

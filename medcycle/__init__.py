@@ -12,6 +12,7 @@ __all__ = [
     "InputError",
     "__version__",
     "backbone",
+    "cases",
     "label",
     "load",
     "loss",
@@ -30,7 +31,7 @@ if not (_here / "harness").is_dir():
     __path__.append(str(_here.parent))
 
 if TYPE_CHECKING:
-    from medcycle.harness.api import label, load, runs, score, sweep, train
+    from medcycle.harness.api import cases, label, load, runs, score, sweep, train
 else:
 
     def __getattr__(name: str) -> object:

@@ -6,7 +6,7 @@ else that generation needs. Loading it runs no code.
 
 import shlex
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from medcycle.model.config.trial import TrialConfig
 from medcycle.model.data.corpus.seen import Seen
 from medcycle.model.data.images.likeness import Likeness
 from medcycle.model.data.text.vocabulary import Vocabulary
+from medcycle.model.interface.classifier import Typical
 from medcycle.model.interface.going_on import LOSS_MODULES
 from medcycle.model.interface.method import Method
 from medcycle.model.methods import build_config, build_network
@@ -29,7 +30,7 @@ from medcycle.registry import Kind, additions
 
 FILE = "model.safetensors"
 # The arrays that a checkpoint may hold beside the weights, by their field.
-EXTRAS = {"likeness": Likeness, "probe": Probe, "seen": Seen}
+EXTRAS = {"likeness": Likeness, "probe": Probe, "seen": Seen, "typical": Typical}
 # The header's keys for the plug-ins that a model needs, and the settings that name their parts.
 PLUGIN_PARTS: dict[str, tuple[Kind, str]] = {
     "plugin": ("method", "method"),
@@ -51,6 +52,8 @@ class Checkpoint:
     likeness: Likeness | None = None  # of the training images; format 1 has none
     probe: Probe | None = None  # for `image_f1`, fitted on the training images
     seen: Seen | None = None  # by it and by the models that it went on from; format 1 has none
+    typical: Typical | None = None  # only if it has a classifier of the findings
+    undetected: Sequence[str] = ()  # the findings that it never detected on validation
 
     def save(self, folder: Path) -> None:
         """Writes the checkpoint's file into the folder, atomically."""
@@ -60,6 +63,7 @@ class Checkpoint:
             "backbone": self.network.backbone.blueprint if self.network.backbone else {},
             "position": {"stage": self.stage, "epoch": self.epoch, "step": self.step},
             "validation": self.validation,
+            "undetected": list(self.undetected),
         }
         for key, (kind, setting) in PLUGIN_PARTS.items():
             added = additions(kind)[header["config"][setting]]
@@ -90,6 +94,7 @@ class Checkpoint:
             config=config,
             vocabulary=vocabulary,
             validation=header.get("validation", {}),
+            undetected=header.get("undetected", ()),
             **arrays,
             **header["position"],
         )

@@ -21,7 +21,9 @@ from medcycle.model.config.trial import ImageSettings, NetworkSettings, TrainSet
 from medcycle.model.data.arrays import Needs, PaddedTokens, Prepared
 from medcycle.model.data.corpus.selection import Selection
 from medcycle.model.data.streams import Stream
+from medcycle.model.data.text.observations import MAPPED
 from medcycle.model.data.text.vocabulary import Vocabulary
+from medcycle.model.interface.classifier import FindingClassifier
 from medcycle.model.interface.method import AutoEncoder
 from medcycle.model.interface.step import OneSpaceStep
 from medcycle.model.networks.backbone import Backbone, random_view
@@ -37,6 +39,7 @@ from medcycle.model.networks.layers import (
 )
 from medcycle.model.networks.memory import MemorySettings, RememberingWords, SharedMemory
 from medcycle.model.training.shared_labels import (
+    FINDING_COLUMNS,
     SharedLabelSettings,
     check_schemas,
     shared_label_needs,
@@ -110,6 +113,7 @@ class MedRAT(AutoEncoder):
     config_class = MedRatConfig
     config: MedRatConfig
     backbone_passes = 2  # one for each view
+    has_findings = True  # its classifier's labels are the 14 observations, and not a schema's own
 
     @classmethod
     def check(cls, selection: Selection, config: MedRatConfig) -> None:
@@ -162,6 +166,11 @@ class MedRAT(AutoEncoder):
         z = self.encode_reports(tokens)
         return z._replace(values=with_kinds(z.values, self.kinds))
 
+    def finding_classifier(self) -> FindingClassifier | None:
+        if not (self.config.loss.classification and self.has_findings):
+            return None
+        return self.classifying(lambda x: self.classifier(self.image_vector(x))[:, FINDING_COLUMNS])
+
     def patch_shares(self, images: Tensor) -> Tensor:
         """Gives the global vector its pooling weights, and each local vector its own patch."""
         self.shared.project()
@@ -204,6 +213,7 @@ class MedRAT(AutoEncoder):
 
     def streams(self, data: Prepared) -> dict[str, Stream]:
         image_labels, report_labels = shared_labels(data, self.config.labels)
+        self.has_findings = data.images.schema in MAPPED
         shuffled = ShuffledSentences(data.reports.tokens, *data.vocabulary.ids(["."]))
         return {
             "images": Stream({**self.image_columns(data), "image_labels": image_labels}),

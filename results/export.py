@@ -54,6 +54,7 @@ def _artifacts(owner: Sweep, run: Run) -> Iterator[tuple[str, bytes]]:
         for test_set in (tag.removeprefix(signed) for tag in run.tags if tag.startswith(signed))
         for path in (store.scores_file(test_set), store.test_prefix(test_set) + store.STATISTICS)
     ]
+    paths.append(store.VAL_STATISTICS)
     if run.tags[store.KIND] == "sweep":
         paths.append(store.DEFINITION_ARTIFACT)
         for test_set in (owner.json(run, store.DEFINITION_ARTIFACT) or {}).get("test_sets", ()):

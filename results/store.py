@@ -77,6 +77,8 @@ CHECKPOINT_FILE = f"{CHECKPOINT}/model.safetensors"
 MODEL = "model"  # the checkpoint again, as an MLflow model
 STATISTICS = "statistics.npz"
 VAL_STATISTICS = f"val/{STATISTICS}"  # of the chosen checkpoint
+VAL_REPORTS = "val/reports.csv"
+VALIDATION = "validation"  # in place of a test set's name
 
 CHOSEN = "chosen/val/"  # metrics of the chosen checkpoint; val/ holds the curves
 SEARCH_ARM = "search"  # the one arm of a search that names none

@@ -1,8 +1,9 @@
 # Optuna's TPE over the loss weights, local dropout and temperature. Trials are scored on
-# validation alone. `first` is the paper's value, and together they make the first trial.
+# validation alone. `first` is the paper's value, and together they make the first trial and
+# the baseline. docs/results.md says how the trials and the rung were chosen.
 title: Hyperparameter search
-trials: 30
-asha: {first_epoch: 4, reduction: 3}
+trials: 24
+asha: true
 finalists: 3  # the best, which are rerun over the seeds and only then scored on test
 seeds: 3
 

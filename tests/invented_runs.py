@@ -180,7 +180,7 @@ class InventedStore:
             np.savez_compressed(
                 arrays,
                 format_version=1,
-                **{k: v for k, v in vars(statistics).items() if k != "added"},
+                **{k: v for k, v in vars(statistics).items() if k != "added" and v is not None},
             )
             self.files[run.id, prefix + store.STATISTICS] = arrays.getvalue()
             self.files[run.id, store.scores_file(test_set)] = b'{"warnings": []}'

@@ -1,6 +1,6 @@
 """Replays medcycle's scheduler on a surrogate, and compares ways of searching by their cost.
 
-    python -m benchmarks.search.replay phantom [--workers 8] [--repeats 100]
+    python -m benchmarks.search.replay phantom [--workers 8] [--repeats 200]
 
 Each search is judged after several numbers of trials. Its three finalists get three seeds, and the
 best of them by validation is chosen. The table gives that one's true score, and the epochs after
@@ -11,7 +11,6 @@ import argparse
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -34,7 +33,7 @@ GOAL = "findings_lift"
 FINALISTS = SEEDS = 3
 FINALS = 30  # drawn for each search, to average their noise away
 COUNTS = (4, 6, 9, 12, 16, 20, 25, 30, 40, 50)  # of trials, after which a search is judged
-SLOW = 4  # `gp` gets this many times fewer repeats
+SLOW = 10  # `gp` gets this many times fewer repeats
 
 
 @dataclass(frozen=True)
@@ -43,23 +42,23 @@ class Way:
 
     sampler: str = "tpe"
     asha: Mapping[str, Any] = field(default_factory=dict)
-    trials: int = 50
+    trials: int = 30
     own_seeds: bool = False  # each trial has a new one
     takes_up: bool = False  # at the end, stopped trials that have earned their rung go on
 
 
-QUARTER = {"first_share": 0.25, "reduction": 3}
+CHOSEN = {"first_share": 0.375, "reduction": 3}
 WAYS = {
-    "random": Way("random", trials=30),
-    "tpe, rung at 1/2": Way(asha={"first_epoch": 4, "reduction": 3}, trials=30),
-    "tpe": Way(trials=25),
+    "random": Way("random"),
+    "tpe, rung at 1/2": Way(asha={"first_epoch": 4, "reduction": 3}),
+    "tpe": Way(),
     "gp": Way("gp", trials=20),
-    "tpe, rungs at 1/8 and 3/8": Way(asha={"first_share": 0.125, "reduction": 3}),
-    "tpe, rungs at 1/4 and 3/4": Way(asha=QUARTER, trials=40),
-    "tpe, rungs at 1/4 and 1/2, halving": Way(asha={**QUARTER, "reduction": 2}, trials=40),
-    "gp, rungs at 1/4 and 3/4": Way("gp", QUARTER, trials=30),
-    "tpe, 1/4 and 3/4, own seeds": Way(asha=QUARTER, trials=40, own_seeds=True),
-    "tpe, 1/4 and 3/4, taking up": Way(asha=QUARTER, trials=40, takes_up=True),
+    "tpe, rungs at 1/8 and 3/8": Way(asha={**CHOSEN, "first_share": 0.125}, trials=50),
+    "tpe, rungs at 1/4 and 3/4": Way(asha={**CHOSEN, "first_share": 0.25}, trials=40),
+    "tpe, rung at 3/8": Way(asha=CHOSEN),
+    "gp, rung at 3/8": Way("gp", CHOSEN),
+    "tpe, rung at 3/8, own seeds": Way(asha=CHOSEN, own_seeds=True),
+    "tpe, rung at 3/8, taking up": Way(asha=CHOSEN, takes_up=True),
 }
 REFERENCES = list(WAYS)[:2]  # the second was `--space hyperparameters` at release 0403d00
 
@@ -169,15 +168,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("name", choices=RECIPES)
     parser.add_argument("--workers", type=int, default=1)
-    parser.add_argument("--repeats", type=int, default=100)
-    parser.add_argument("--curves", type=Path, help="Default: the recorded ones")
+    parser.add_argument("--repeats", type=int, default=200)
     arguments = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
     plan = plan_for("phantom")  # both sets' trials have the same ranges and length
     (ranges,) = plan.ranges.values()
     dimensions = {name: Dimension(x.model_dump()) for name, x in ranges.searched.items()}
-    surrogate = Surrogate(arguments.curves or HERE / f"{arguments.name}.csv", dimensions)
+    surrogate = Surrogate(HERE / f"{arguments.name}.csv", dimensions)
     start = surrogate.true_score(surrogate.mean_curve(ranges.first))
     print(
         f"The surrogate explains {surrogate.explained:.0%} of held-out trials' variance. The noise "

@@ -28,7 +28,7 @@ def generate(
     ] = None,
     attention: Annotated[
         Path | None,
-        Option(metavar="DIR", help="Draw where each sentence attended, a PNG an image."),
+        Option(metavar="DIR", help="Draw where the model looked, a PNG an image."),
     ] = None,
     image_root: Annotated[
         Path | None,

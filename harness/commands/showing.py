@@ -4,7 +4,7 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option, echo
 
@@ -65,18 +65,49 @@ def report(
     patient_data: Annotated[
         bool, Option(help="Show test cases of real data: their images and reports.")
     ] = True,
+    images: Annotated[int, Option(min=0, help="The most images of cases to embed.")] = 1000,
     tracking_uri: options.TrackingUri = None,
 ) -> None:
-    """Write one HTML page with the tables, the figures and example cases."""
+    """Write one HTML page with the tables, the figures and the cases."""
     from medcycle.harness.showing.tables import write_page
 
     to = (to or out / "report.html").expanduser()
     if to.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--to names the page, so it must end in .html, unlike {to}.")
-    sensitive = write_page(open_reader(out, tracking_uri), sweeps or [], to, patient_data)
+    sensitive = write_page(open_reader(out, tracking_uri), sweeps or [], to, patient_data, images)
     console.print(f"Wrote {to}", soft_wrap=True)
     if sensitive:
         warn("The page holds patients' images and reports. --no-patient-data leaves them out.")
+
+
+def _findings(kind: str) -> Any:
+    return Option(metavar="FINDING", help=f"Only cases in which it {kind} this, or `any`. Repeats.")
+
+
+def cases(
+    run: Annotated[str, Argument(help="SWEEP for its best trial, SWEEP/TRIAL, or a run id.")],
+    missed: Annotated[list[str] | None, _findings("missed")] = None,
+    invented: Annotated[list[str] | None, _findings("invented")] = None,
+    found: Annotated[list[str] | None, _findings("found")] = None,
+    defect: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="contradiction, prior, placeholder, broken or any."),
+    ] = None,
+    test_set: Annotated[
+        str | None, Option(metavar="NAME", help="If it has several, or `validation`.")
+    ] = None,
+    out: options.Out = options.DEFAULT_OUT,
+    tracking_uri: options.TrackingUri = None,
+) -> None:
+    """Print a run's cases as CSV, with what each found, missed and invented."""
+    from medcycle.harness.disk.out import write_text
+    from medcycle.results.tables.cases import cases_frame
+    from medcycle.tabular import csv_text
+
+    wanted = {"missed": missed, "invented": invented, "found": found, "defects": defect}
+    conditions = {kind: names or [] for kind, names in wanted.items()}
+    frame = cases_frame(open_reader(out, tracking_uri), run, test_set, conditions)
+    write_text(csv_text(frame), None)
 
 
 def export(
@@ -122,19 +153,26 @@ def rating_sheet(
         "ratings.csv"
     ),
     cases: Annotated[int, Option(min=1, help="How many test cases to draw.")] = 100,
+    abnormal: Annotated[
+        float | None,
+        Option(min=0, max=1, metavar="SHARE", help="Of the cases, so many have a finding."),
+    ] = None,
     test_set: Annotated[str | None, Option(metavar="NAME", help="If they share several.")] = None,
     seed: Annotated[int, Option(min=0, help="Of the draw and the blinding.")] = 0,
     out: options.Out = options.DEFAULT_OUT,
     tracking_uri: options.TrackingUri = None,
 ) -> None:
-    """Write a shuffled, blinded sheet on which people compare two runs' reports."""
+    """Write a shuffled, blinded sheet and page on which people compare two runs' reports."""
     from medcycle.harness.showing.tables import write_rating_sheet
+    from medcycle.results.tables.ratings import CaseDraw
 
     to = to.expanduser()
     reader = open_reader(out, tracking_uri)
-    key_file = write_rating_sheet(reader, [first, second], to, test_set, cases, seed)
+    draw = CaseDraw(test_set, cases, seed, abnormal)
+    page, key_file = write_rating_sheet(reader, [first, second], to, draw)
     console.print(
-        f"Wrote {to}, which holds the test set's reports. Each rater fills in a copy with the "
+        f"Wrote {page} and {to}, which hold the test set's reports. The page has the images too.",
+        "Each rater fills in the page or a copy of the sheet: the errors in each report, and the "
         "better report, A, B or tie, under:",
         "  faithfulness: it states nothing that is not so",
         "  comprehensiveness: it leaves out no abnormality",
@@ -153,7 +191,7 @@ def rating_table(
     formats: Formats = ALL_FORMATS,
     out: options.Out = options.DEFAULT_OUT,
 ) -> None:
-    """Build the win, tie and loss table from filled rating sheets."""
+    """Build the tables of wins, errors and the raters' agreement from filled sheets."""
     from medcycle.harness.showing.tables import write_rating_table
 
     write_rating_table(sheets, keys, (to or out / "tables").expanduser(), _kinds(formats))

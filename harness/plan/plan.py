@@ -121,7 +121,7 @@ class Plan:
                 for name in self.columns
                 if not name.startswith(slow) or name in additions("metric")
             ]
-        usual = (*QUICK_METRICS, *HALF_METRICS)
+        usual = (*QUICK_METRICS, *HALF_METRICS, "auroc")
         return tuple(name for name in dict.fromkeys(names) if name not in usual)
 
     @cached_property

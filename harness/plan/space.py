@@ -1,7 +1,7 @@
 """A search space: arms to run over seeds, ranges to search inside each, and the table to make."""
 
 from itertools import product
-from math import prod
+from math import ceil, prod
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
@@ -73,7 +73,7 @@ class Range(YamlSection):
 class Asha(YamlSection):
     """The settings of ASHA, which stops a search's poor trials early."""
 
-    first_share: float = Field(default=0.25, gt=0, lt=1)  # of a trial, before the first rung
+    first_share: float = Field(default=0.375, gt=0, lt=1)  # of a trial, before the first rung
     first_epoch: int | None = Field(default=None, ge=1)  # in place of that share
     reduction: int = Field(default=3, ge=2)  # one trial in so many passes each rung
 
@@ -91,7 +91,7 @@ class Asha(YamlSection):
         if self.first_epoch:
             return max(self.first_epoch, validate_every)
         before_the_end = (epochs - 1) // validate_every
-        nearest = round(self.first_share * epochs / validate_every)
+        nearest = ceil(self.first_share * epochs / validate_every - 0.5)  # of two, the earlier
         return validate_every * max(1, min(nearest, before_the_end))
 
 

@@ -58,6 +58,7 @@ class StoredTest:
             scores.statistics,
             copied=stored.copied,
             probed=stored.probed,
+            probabilities=stored.probabilities,
             rewritten=stored.rewritten if is_labelled_alike else None,
         )
         scores = replace(scores, statistics=statistics, metrics=statistics.metrics())

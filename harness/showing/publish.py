@@ -12,7 +12,7 @@ from medcycle.results.formats.terminal import terminal
 from medcycle.results.recorded.sweeps import all_sweeps, named_sweep
 from medcycle.results.tables.headings import set_name
 from medcycle.results.tables.measurements import Measurements
-from medcycle.results.tables.summary import settings_of, summary, winner_name, winner_of
+from medcycle.results.tables.summary import settings_of, summary, winner_of
 from medcycle.results.tables.sweep_tables import sweep_tables
 from medcycle.results.tables.table import Table
 
@@ -42,8 +42,7 @@ def publish_tables(tracker: Tracker, run: str, name: str) -> None:
         if path.suffix != ".md":
             tracker.client.log_artifact(run, str(path), "tables")
     _log_for_viewer(tracker, run, result, tables)
-    if sweep.definition.search:
-        _log_search_figures(tracker, measurements)
+    _log_figures(tracker, measurements)
     _announce(tracker, measurements, result)
     console.print("", *(f"Wrote {path}" for path in written), sep="\n", soft_wrap=True)
     console.print("`medcycle tables` adds the papers' layouts and the figures.")
@@ -61,13 +60,17 @@ def _log_for_viewer(tracker: Tracker, run: str, result: str, tables: list[Table]
     tracker.client.log_text(run, html.page(result, tables), "results.html")
 
 
-def _log_search_figures(tracker: Tracker, measurements: Measurements) -> None:
-    """Logs each arm's figure of scores by setting to the sweep's run."""
-    from medcycle.results.figures.search import search_plots  # matplotlib is slow to import
-
+def _log_figures(tracker: Tracker, measurements: Measurements) -> None:
+    """Logs a search's scores by setting, and any classifier's calibration, to the sweep's run."""
     sweep = measurements.sweep
-    plots = search_plots(sweep, winner_name(measurements))
-    files = {f"{p.stem}.png": p.render("png") for p in plots if p.stem.endswith(".settings")}
+    has_auroc = any(key.endswith("/auroc") for run in sweep.trials for key in run.metrics)
+    if not (sweep.definition.search or has_auroc):
+        return
+    from medcycle.results.figures.arms import sweep_plots  # matplotlib is slow to import
+
+    plots = sweep_plots(measurements)
+    shown = (p for p in plots if p.stem.endswith(".settings") or ".calibration." in p.stem)
+    files = {f"{plot.stem}.png": plot.render("png") for plot in shown}
     for path in write_files(tracker.out / "tables", files):
         tracker.client.log_artifact(sweep.run.id, str(path), "figures")
 

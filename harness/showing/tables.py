@@ -3,22 +3,25 @@
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from numpy.typing import NDArray
 from rich.padding import Padding
 
-from medcycle.errors import InputError
+from medcycle.errors import InputError, examples
 from medcycle.harness.console import console, warn
 from medcycle.harness.disk.out import write_files
 from medcycle.results import outputs
 from medcycle.results.formats.terminal import terminal
 from medcycle.results.recorded.readers import Reader
-from medcycle.results.recorded.sweeps import all_sweeps, choose_sweeps, file_stem
+from medcycle.results.recorded.sweeps import all_sweeps, choose_sweeps, file_stem, finished
 from medcycle.results.tables import ratings
 from medcycle.results.tables.measurements import Measurements
 from medcycle.results.tables.own_tables import NamedSweeps, TableFile, own_table
+from medcycle.results.tables.rated import rating_tables
 from medcycle.results.tables.summary import summary
 from medcycle.results.tables.sweep_tables import sweep_tables
+from medcycle.tabular import csv_text
 
-PAGE_IMAGE_SIZE = 384
+PAGE_SWEEPS = 20
 
 
 def write_all_tables(
@@ -62,38 +65,64 @@ def write_own_tables(
         _write_and_list(to, outputs.own_files(table, file, kinds))
 
 
-def write_page(reader: Reader, names: Sequence[str], to: Path, patient_data: bool) -> bool:
-    """Writes the HTML page. Returns True if it holds patients' images or reports."""
-    from medcycle.model.data.images.decode import decode
+def write_page(
+    reader: Reader, names: Sequence[str], to: Path, patient_data: bool, images: int
+) -> bool:
+    """Writes the HTML page. Returns True if it holds patients' images or reports.
+
+    It shows the named sweeps or else the latest ones, and names all others.
+    """
     from medcycle.results.report import build_page
 
+    every = all_sweeps(reader)
+    shown = {sweep.run.id: sweep for sweep in choose_sweeps(reader, names)}
+    for sweep in every if not names else ():
+        if len(shown) < PAGE_SWEEPS and finished(sweep.trials):
+            shown.setdefault(sweep.run.id, sweep)
+    sweeps = [Measurements(sweep) for sweep in shown.values()]
+    for one in sweeps:
+        console.print(one.sweep.name, Padding(summary(one), (0, 0, 0, 2), expand=False))
+    if left_out := [sweep.name for sweep in every if sweep.run.id not in shown]:
+        warn(f"Not shown: {examples(left_out, 20)}.")
     page, sensitive = build_page(
-        _choose(reader, names),
-        lambda path: decode(path, PAGE_IMAGE_SIZE).pixels,
-        patient_data=patient_data,
+        sweeps, _whole_image, patient_data=patient_data, most_images=images, left_out=left_out
     )
     write_files(to.parent, {to.name: page.encode()})
     return sensitive
 
 
+def _whole_image(path: Path) -> NDArray:
+    from medcycle.model.data.images.decode import decode
+
+    return decode(path, None).pixels
+
+
 def write_rating_sheet(
-    reader: Reader, runs: list[str], to: Path, test_set: str | None, cases: int, seed: int
-) -> Path:
-    """Writes a blinded sheet of two runs' reports, and its key. Returns the key's path."""
-    key_file = to.parent / f"{to.stem}.key.json"
-    for path in (to, key_file):
+    reader: Reader, runs: list[str], to: Path, draw: ratings.CaseDraw
+) -> list[Path]:
+    """Writes a blinded sheet of two runs' reports. Returns the paths of its page and its key."""
+    from medcycle.results.reading import reading_page
+
+    page, key_file = (to.parent / f"{to.stem}{ending}" for ending in (".html", ".key.json"))
+    if to == page:
+        raise InputError(f"--to names the CSV sheet, unlike {to}. The page is written beside it.")
+    for path in (to, page, key_file):
         if path.exists():
             raise InputError(f"{path} already exists, and may be in use. Choose another --to.")
-    sheet, key = ratings.blind_sheet(reader, runs, test_set, cases, seed)
-    write_files(to.parent, {to.name: sheet.encode(), key_file.name: key.encode()})
-    return key_file
+    sheet = ratings.blind_sheet(reader, runs, draw)
+    html, lacking = reading_page(sheet, to.stem, _whole_image)
+    if lacking:
+        warn(f"{lacking} of the {len(sheet.images)} images are not on this machine.")
+    texts = {to.name: csv_text(sheet.rows), page.name: html, key_file.name: sheet.key}
+    write_files(to.parent, {name: text.encode() for name, text in texts.items()})
+    return [page, key_file]
 
 
 def write_rating_table(sheets: list[Path], keys: list[Path], to: Path, kinds: list[str]) -> None:
-    """Counts the wins, ties and losses in filled rating sheets, and prints and writes the table."""
-    table = ratings.rating_table(sheets, keys, "papers/kgae_table3.measured")
-    console.print(terminal([table], console.width))
-    _write_and_list(to, outputs.table_files([table], kinds))
+    """Counts the wins, ties, losses and errors in filled sheets, and prints and writes tables."""
+    tables = rating_tables(sheets, keys, "papers/kgae_table3.measured")
+    console.print(terminal(tables, console.width))
+    _write_and_list(to, outputs.table_files(tables, kinds))
 
 
 def _write_and_list(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -25,7 +25,7 @@ from medcycle.model.files import written_atomically
 FORMAT = 1
 DRAWS = 100
 PRIOR = "prior"  # the attribute that names an earlier sweep's trial
-RANDOM_FIRST = {"tpe": 10, "gp": 5}  # trials before a sampler goes by the scores
+GP_START = 5  # finished trials before `gp` goes by the scores. Optuna waits for 10
 
 
 class _RepeatableRandom(RandomSampler):
@@ -78,15 +78,13 @@ class Study:
     def _sampler(self) -> BaseSampler:
         name = self._plan.space.sampler
         seed = self._plan.base.seed
-        if name not in RANDOM_FIRST:
+        if name in ("random", "grid"):
             return _RepeatableRandom(seed)
         # A new seed at each start: the old one would draw its first points again.
         restart = zlib.crc32(f"{seed} {self._count}".encode())
         if name == "tpe":
-            return TPESampler(seed=restart, n_startup_trials=RANDOM_FIRST[name])
-        return GPSampler(
-            seed=restart, n_startup_trials=RANDOM_FIRST[name], warn_independent_sampling=False
-        )
+            return TPESampler(seed=restart)
+        return GPSampler(seed=restart, n_startup_trials=GP_START, warn_independent_sampling=False)
 
     def _observe(self, prior: Prior) -> None:
         """Adds the earlier sweeps' trials that the study lacks."""

@@ -96,7 +96,7 @@ def _add(prior: Prior, plan: Plan, arm: str, earlier: Record, code: str) -> None
             and key_in(plan, config, code) == entry.key
         ):
             prior.observations.append(
-                Observation(name=name, drawn=point, validation=entry.validation)
+                Observation(name=name, drawn=point, validation=entry.validation or {})
             )
     ranked = plan.ranking.best_first(filter(None, by_point), by_point.__getitem__)
     best: list[Draw] = [

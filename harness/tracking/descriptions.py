@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from mlflow.entities import Dataset, DatasetInput, InputTag
 
@@ -17,6 +17,8 @@ from medcycle.model.data.corpus.parts import Corpus, EvaluationSet
 from medcycle.model.data.corpus.seen import UNKNOWN_DATA
 from medcycle.model.data.corpus.selection import Selection
 from medcycle.model.files import digest
+from medcycle.model.reporter import NOTICE
+from medcycle.model.scoring.clinical import undetected_sentence
 from medcycle.model.scoring.defects import DEFECTS_VERSION
 from medcycle.model.scoring.scorer import lower_is_better
 from medcycle.registry import additions
@@ -212,6 +214,31 @@ def trial_description(plan: Plan, entry: Entry, tested: bool, tags: Mapping[str,
     # Inline code wraps. A fenced line would push the rest of MLflow's page off the screen.
     ticks = _backticks(command, at_least=1)
     return f"{as_text(' '.join(filter(None, lines)))}\n\n{ticks} {command} {ticks}"
+
+
+def model_description(
+    plan: Plan,
+    sweep: str,
+    trial: str,
+    scores: Mapping[str, float],
+    undetected: Sequence[str],
+    tracker: Tracker,
+) -> str:
+    """Returns the Markdown atop a model's page: what it is, its scores, limits and command."""
+    sentences = [f"{trial}, the best seed of the sweep {sweep}, on {plan.corpus.description}."]
+    prefixes = {f"Test scores on {t.name}": store.test_prefix(t.name) for t in plan.corpus.tests}
+    for title, prefix in (prefixes | {"Validation scores": store.CHOSEN}).items():
+        if own := [f"{m} {scores[prefix + m]:z.3f}" for m in plan.columns if prefix + m in scores]:
+            sentences.append(f"{title}: {', '.join(own)}.")
+    sentences += [undetected_sentence(undetected, "it"), NOTICE]
+    words = ["medcycle", "generate", f"{sweep}/{trial}", "IMAGES", "--runs", str(tracker.out)]
+    words += ["--tracking-uri", "URI"] if tracker.remote else []
+    for plugin in json.loads(tracker.code.get(store.PLUGINS, "{}")):
+        words += ["--plugin", plugin]
+    command = shlex.join(words)
+    ticks = _backticks(command, at_least=1)
+    text = as_text(" ".join(filter(None, sentences)))
+    return f"{text}\n\nTo write reports: {ticks} {command} {ticks}"
 
 
 def rerun_command(plan: Plan, entry: Entry, tested: bool, tags: Mapping[str, str]) -> str:

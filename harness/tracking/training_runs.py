@@ -20,6 +20,7 @@ from medcycle.harness.tracking.descriptions import (
     DESCRIPTION,
     DEVICE,
     datasets,
+    model_description,
     save_views,
     sweep_description,
     sweep_tags,
@@ -29,6 +30,7 @@ from medcycle.harness.tracking.descriptions import (
 from medcycle.harness.tracking.sweep_runs import Scored, SweepRuns, cases_csv, cases_text
 from medcycle.harness.trial.messages import BEST, HISTORY, REPORTS, VAL_STATISTICS, Point, Trial
 from medcycle.model.methods import method_class
+from medcycle.model.training.tensor_files import read_header
 from medcycle.results import store
 from medcycle.results.figures import COLOURS
 
@@ -144,7 +146,7 @@ class TrainingRuns(SweepRuns):
                     return warn(f"No MLflow model is logged. {type(error).__name__}: {error}")
                 self._client.log_artifacts(run_id, folder)
                 try:
-                    self._list_model(trial, run_id, Path(folder, store.MODEL))
+                    self._list_model(trial, run_id, Path(folder, store.MODEL), file)
                 except MlflowException as error:  # a server before MLflow 3 has no such page
                     warn(f"The model is not on MLflow's Models page: {store.reason(error)}")
             self._name_best(trial, run_id)
@@ -154,8 +156,8 @@ class TrainingRuns(SweepRuns):
         self._client.set_tag(self.run, store.BEST_TRIAL_NAME, trial.name)
         self._client.set_tag(self.run, store.BEST_TRIAL, run)
 
-    def _list_model(self, trial: Trial, run: str, folder: Path) -> None:
-        """Adds the model to MLflow's Models page, which keeps its own copy."""
+    def _list_model(self, trial: Trial, run: str, folder: Path, checkpoint: Path) -> None:
+        """Adds the model to MLflow's Models page with its scores. That keeps its own copy."""
         experiment = self.tracker.experiment
         known = self._client.search_logged_models([experiment], f"source_run_id = '{run}'")
         name = re.sub(r"""[/:.%"']""", "_", f"{self._tags[store.SWEEP]} {trial.name}")
@@ -163,6 +165,16 @@ class TrainingRuns(SweepRuns):
         model = next(iter(known), None) or self._client.create_logged_model(
             experiment, name, run, params=settings
         )
+        scores = self._client.get_run(run).data.metrics
+        undetected = read_header(checkpoint).get("undetected", ())
+        names = (self._tags[store.SWEEP], trial.name)
+        text = model_description(self._plan, *names, scores, undetected, self.tracker)
+        self._client.set_logged_model_tags(model.model_id, {DESCRIPTION: text})
+        if not model.metrics:
+            shown = [key for key in scores if _is_headline(key, self._plan)]
+            points = (self._client.get_metric_history(run, key)[-1] for key in shown)
+            own = [Metric(p.key, p.value, p.timestamp, p.step, model.model_id) for p in points]
+            self._client.log_batch(run, metrics=own)
         self._client.log_model_artifacts(model.model_id, str(folder))
         self._client.finalize_logged_model(model.model_id, "READY")
         if not self._client.get_run(run).outputs.model_outputs:
@@ -205,7 +217,12 @@ class TrainingRuns(SweepRuns):
                 self._client.log_artifact(run, str(file), store.CHECKPOINT)
         chosen = {store.CHOSEN + name: value for name, value in (entry.validation or {}).items()}
         self.tracker.log(run, chosen | {"chosen/epoch": entry.epoch})
-        self.log_text(run, cases_csv(corpus.val, reports.val), "val/reports.csv")
+        self.log_text(run, cases_csv(corpus.val, reports.val), store.VAL_REPORTS)
         with trial.place.reading(VAL_STATISTICS) as file:
             if file:
                 self._client.log_artifact(run, str(file), "val")
+
+
+def _is_headline(key: str, plan: Plan) -> bool:
+    """Tells whether a run's metric is a test or validation score that the sweep's table shows."""
+    return key.startswith(("test/", store.CHOSEN)) and key.rpartition("/")[2] in plan.columns

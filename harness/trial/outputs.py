@@ -1,8 +1,11 @@
 """Runs a trial's model on a validation or test set: the whole model, and each half alone."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
+
+import numpy as np
 
 from medcycle.harness.trial.messages import Reports, Trial
 from medcycle.harness.trial.protocol import conventions
@@ -12,7 +15,10 @@ from medcycle.model.data.corpus.parts import EvaluationSet
 from medcycle.model.data.corpus.selection import Selection
 from medcycle.model.data.prepare import model_inputs, training_vocabulary
 from medcycle.model.data.text.observations import known_labels
-from medcycle.model.interface.method import AutoEncoder, Method
+from medcycle.model.interface.classifier import TYPICAL_IMAGES, Typical
+from medcycle.model.interface.method import AutoEncoder, Method, in_batches
+from medcycle.model.scoring.clinical import undetected
+from medcycle.model.scoring.details import DETAIL_METRICS
 from medcycle.model.scoring.halves import Halves, Probe
 from medcycle.model.scoring.scorer import Scorer
 from medcycle.model.scoring.statistics import Statistics
@@ -45,8 +51,9 @@ class Validation:
     def _images(self) -> DataColumn:
         return model_inputs(self._val, self._trial.config, self._selection.cache)
 
-    def run(self, network: Method, probe: Probe | None) -> Output:
+    def run(self, network: Method, probe: Probe | None, typical: Typical | None = None) -> Output:
         halves = run_halves(network, probe, self._images, self._val.references, self.scorer)
+        halves = with_probabilities(halves, network, typical, self._images)
         return Output(network.reports(self._images), halves)
 
     def score(self, output: Output) -> dict[str, float]:
@@ -56,11 +63,19 @@ class Validation:
         seen = data.report_texts + data.pair_texts if "copied_share" in also else None
         return self.scorer.quick(output.reports, self._val.references, also, seen, output.halves)
 
+    def undetected(self, output: Output) -> list[str]:
+        """Names the findings that no report states together with its reference."""
+        return undetected(*map(self.scorer.observations, (output.reports, self._val.references)))
+
     def statistics(self, output: Output) -> Statistics:
         """Returns the statistics from which the usual metrics get their intervals."""
         val = self._val
         return self.scorer.statistics(
-            output.reports, val.references, groups=val.patients, slow=(), halves=output.halves
+            output.reports,
+            val.references,
+            groups=val.patients,
+            slow=DETAIL_METRICS,
+            halves=output.halves,
         )
 
 
@@ -71,7 +86,7 @@ def add_test(
     network = chosen.network
     reports.tests[test.name] = network.reports(images)
     halves = run_halves(network, chosen.probe, images, test.references, scorer)
-    reports.test_halves[test.name] = halves
+    reports.test_halves[test.name] = with_probabilities(halves, network, chosen.typical, images)
     if nodes := network.attended(images):
         reports.attended[test.name] = nodes
 
@@ -103,3 +118,21 @@ def run_halves(
     probed = probe(network.vectors(network.image_vector, images).numpy()) if probe else None
     rewritten = scorer.observations(network.rewrite(references))
     return Halves(None if probed is None else probed.tolist(), rewritten.tolist())
+
+
+def typical_cells(network: Method, data: Prepared) -> Typical | None:
+    """Averages some training images as the model's classifier sees them, if it has one."""
+    classifier = network.finding_classifier()
+    sample = Sample(data.images.inputs, TYPICAL_IMAGES)
+    batches = in_batches(sample, network.config.generate.batch_size)
+    return classifier.typical(batches) if classifier else None
+
+
+def with_probabilities(
+    halves: Halves, network: Method, typical: Typical | None, images: DataColumn
+) -> Halves:
+    """Adds the probabilities of the model's classifier, which `typical` shows that it has."""
+    if not (typical and (classifier := network.finding_classifier())):
+        return halves
+    found = classifier.probabilities(in_batches(images, network.config.generate.batch_size))
+    return replace(halves, probabilities=np.where(np.isnan(found), None, found).tolist())  # type: ignore[call-overload]

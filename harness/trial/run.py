@@ -38,7 +38,7 @@ from medcycle.harness.trial.messages import (
     Trial,
     is_trained,
 )
-from medcycle.harness.trial.outputs import Output, Validation, add_test, fit_probe
+from medcycle.harness.trial.outputs import Output, Validation, add_test, fit_probe, typical_cells
 from medcycle.harness.trial.protocol import selection_metric
 from medcycle.harness.trial.system_metrics import SystemMetrics
 from medcycle.model.checkpoints import FILE, Checkpoint, read_extra, read_weights
@@ -193,14 +193,15 @@ def _train(
     history = [point for point in history if point.step <= state.step]
     with place.reading(BEST) as file:
         best = read_header(file)["validation"] if file else None
-    probe = None
+    probe = typical = None
     latest = Output([], Halves())
     best_output = None
 
     def validate() -> Mapping[str, float]:
-        nonlocal probe, latest
+        nonlocal probe, typical, latest
         probe = fit_probe(network, data, selection)
-        latest = validation.run(network, probe)
+        typical = typical_cells(network, data)
+        latest = validation.run(network, probe, typical)
         return validation.score(latest)
 
     rank = Ranking([selection_metric(config)], defect_limit=config.score.defect_limit).key
@@ -222,6 +223,8 @@ def _train(
                 likeness=likeness,
                 probe=probe,
                 seen=seen,
+                typical=typical,
+                undetected=validation.undetected(latest),
             )
             with place.writing() as folder:
                 checkpoint.save((folder / BEST).parent)
@@ -308,7 +311,7 @@ def _write_reports(
     with _best_folder(trial.place) as folder:
         chosen = Checkpoint.load(folder)
     network = chosen.network.to(default_device())
-    val = val or validation.run(network, chosen.probe)
+    val = val or validation.run(network, chosen.probe, chosen.typical)
     reports = Reports(val=val.reports, val_halves=val.halves, tests={}, attended={})
     for part in corpus.tests if trial.tested else ():
         images = model_inputs(part, trial.config, corpus.cache)

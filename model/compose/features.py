@@ -3,8 +3,6 @@
 Shapes: B images, S pixels a side, P patches, F channels.
 """
 
-import math
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -13,7 +11,8 @@ from torch.nn import functional as F
 
 from medcycle.model.compose.config import ComposeConfig
 from medcycle.model.data.arrays import DataColumn
-from medcycle.model.networks.backbone import Backbone
+from medcycle.model.interface.classifier import FindingClassifier
+from medcycle.model.networks.backbone import Backbone, as_cells
 
 BATCH = 16
 PIXEL_GRID = 16
@@ -34,13 +33,38 @@ def vectors(
 @torch.no_grad()
 def pooled(batch: Tensor, backbone: Backbone | None, config: ComposeConfig) -> Tensor:
     """Turns a batch of pixels or patch features into vectors [B, vector_size]."""
+    return _pool(_cells(batch, backbone, config), config)
+
+
+def _cells(batch: Tensor, backbone: Backbone | None, config: ComposeConfig) -> Tensor:
+    """Turns a batch of pixels or patch features into a grid [B, F, G, G]."""
     if config.image.backbone == "small":
         return _pixel_statistics(batch)
     if backbone and not batch.is_floating_point():
         batch = backbone.eval()(batch.to(backbone.mean.device))
-    side = math.isqrt(batch.shape[1])
-    cells = batch.float().mT.unflatten(2, (side, side))
+    return as_cells(batch.float())
+
+
+def _pool(cells: Tensor, config: ComposeConfig) -> Tensor:
+    if config.image.backbone == "small":
+        return cells.flatten(1)
     return F.adaptive_avg_pool2d(cells, config.classifier.grid).flatten(1)
+
+
+def linear_classifier(
+    weights: Tensor, backbone: Backbone | None, config: ComposeConfig
+) -> FindingClassifier:
+    """Makes a classifier of weights [vector_size + 1, 13], whose last row holds the biases.
+
+    A bias that is not finite marks a finding that the labels never record.
+    """
+    biases = weights[-1].where(weights[-1].isfinite(), torch.nan)
+    return FindingClassifier(
+        cells=lambda images: _cells(images, backbone, config),
+        logits=lambda cells: _pool(cells, config).to(weights) @ weights[:-1] + biases,
+        device=weights.device,
+        sees_uncropped=config.image.backbone == "small",
+    )
 
 
 def vector_size(backbone: Backbone, config: ComposeConfig) -> int:
@@ -66,4 +90,4 @@ def _pixel_statistics(pixels: Tensor) -> Tensor:
         F.adaptive_max_pool2d(near - far, PIXEL_GRID),
         F.adaptive_avg_pool2d((grey - near).abs(), PIXEL_GRID),
     )
-    return torch.cat(cells, dim=1).flatten(1)
+    return torch.cat(cells, dim=1)

@@ -9,11 +9,13 @@ import torch
 from medcycle.errors import InputError
 from medcycle.model.compose.config import ComposeConfig
 from medcycle.model.compose.editor import Composer
-from medcycle.model.compose.features import BATCH, Floats, pooled, sigmoid
+from medcycle.model.compose.features import BATCH, Floats, linear_classifier, pooled, sigmoid
 from medcycle.model.data.arrays import DataColumn, Needs, Prepared
 from medcycle.model.data.corpus.selection import Selection
 from medcycle.model.decoding.decoder import Written
+from medcycle.model.interface.classifier import FindingClassifier
 from medcycle.model.interface.method import OneStepMethod, in_batches
+from medcycle.model.labels.schema import FINDINGS
 from medcycle.model.networks.backbone import Backbone
 from medcycle.model.training.tensor_files import tensor_to_text, text_to_tensor
 from medcycle.registry import method
@@ -69,6 +71,14 @@ class Compose(OneStepMethod):
         """Writes a report for each feature vector."""
         log_odds = vectors.astype(np.float64) @ self.weights[:-1] + self.weights[-1]
         return self.composer.reports(sigmoid(log_odds))
+
+    def finding_classifier(self) -> FindingClassifier:
+        weights = np.zeros((len(self.weights), len(FINDINGS)), np.float32)
+        weights[-1] = np.nan
+        for question, own in zip(self.composer.questions, self.weights.T, strict=True):
+            if question.is_finding:
+                weights[:, FINDINGS.index(question.subject)] = own
+        return linear_classifier(torch.from_numpy(weights), self.backbone, self.config)
 
     def state_dict(self, *arguments: Any, **options: Any) -> Any:
         """Returns the backbone's tensors, the classifier's weights, and the composer as JSON."""

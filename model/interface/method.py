@@ -25,9 +25,10 @@ from medcycle.model.data.streams import Stream
 from medcycle.model.data.text.vocabulary import Vocabulary, sentences_of
 from medcycle.model.decoding.decoder import Decoder, Written
 from medcycle.model.decoding.transformer import TransformerDecoder
+from medcycle.model.interface.classifier import FindingClassifier
 from medcycle.model.interface.going_on import LOSS_MODULES, load_extended
 from medcycle.model.interface.step import IMAGE_LABELS, REPORT_LABELS, Step
-from medcycle.model.networks.backbone import Backbone
+from medcycle.model.networks.backbone import Backbone, as_cells
 from medcycle.model.networks.buckets import Vectors
 from medcycle.model.networks.devices import precision
 from medcycle.model.training.loop import Progress, train
@@ -87,6 +88,10 @@ class Method(nn.Module, ABC):
 
     def attended(self, images: DataColumn) -> list[str] | None:
         """Says in words what the model attended to in each image. Most methods return None."""
+        return None
+
+    def finding_classifier(self) -> FindingClassifier | None:
+        """Returns its classifier of the 13 findings, ready for use, or None if it has none."""
         return None
 
     def go_on_from(self, tensors: Mapping[str, Tensor], known_tokens: int) -> None:
@@ -304,6 +309,20 @@ class DecoderMethod(Network, Method):
             with precision(device):
                 results += function(batch if batch.dtype == torch.int64 else batch.to(device))
         return results
+
+    def classifying(self, logits: Callable[[Tensor], Tensor]) -> FindingClassifier | None:
+        """Makes a classifier of a function from the backbone's features to 13 logits.
+
+        There is none after fine-tuning on pairs, which changes its input and does not train it.
+        """
+        if self.config.pairs.share:
+            return None
+        self.eval()
+        return FindingClassifier(
+            cells=lambda images: as_cells(self.backbone(images)),
+            logits=lambda cells: logits(cells.flatten(2).mT),
+            device=self.backbone.mean.device,
+        )
 
     def patch_shares(self, images: Tensor) -> Tensor | None:
         """Returns how much each memory vector draws on each patch, as [B, M, P].

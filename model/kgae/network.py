@@ -22,8 +22,10 @@ from medcycle.errors import InputError, unknown_name
 from medcycle.model.data.arrays import DataColumn, Derived, Needs, PaddedTokens, Prepared
 from medcycle.model.data.corpus.selection import Selection
 from medcycle.model.data.streams import Stream
+from medcycle.model.data.text.observations import MAPPED
 from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.files import code_digest, digest
+from medcycle.model.interface.classifier import FindingClassifier
 from medcycle.model.interface.method import AutoEncoder
 from medcycle.model.interface.step import OneSpaceStep, with_mean
 from medcycle.model.kgae.config import GraphSettings, KgaeConfig
@@ -35,6 +37,7 @@ from medcycle.model.networks.layers import Attention, Encoder, WordEmbedding, li
 from medcycle.model.networks.tokens import RESERVED
 from medcycle.model.progress import tracked
 from medcycle.model.training.shared_labels import (
+    FINDING_COLUMNS,
     check_schemas,
     positive_weights,
     shared_label_needs,
@@ -55,6 +58,7 @@ class KGAE(AutoEncoder):
     config_class = KgaeConfig
     config: KgaeConfig
     positive_weights: Tensor  # [2, C]: of the image labels, and of the report labels
+    has_findings = True  # its classifier's labels are the 14 observations, and not a schema's own
 
     def __init__(self, config: KgaeConfig, vocabulary: Vocabulary, backbone: Backbone) -> None:
         super().__init__(config, vocabulary, backbone)
@@ -129,6 +133,12 @@ class KGAE(AutoEncoder):
 
     def report_memory(self, tokens: Tensor) -> Vectors:
         return all_real(self.bank(self.report_knowledge(self.embed_reports(tokens))))
+
+    def finding_classifier(self) -> FindingClassifier | None:
+        """Returns the shared classifier on the mean of G_I, which gives the mean of its logits."""
+        if not self.has_findings:
+            return None
+        return self.classifying(lambda x: self.classifier(self.image_vector(x))[:, FINDING_COLUMNS])
 
     def attended(self, images: DataColumn) -> list[str]:
         return self.infer(self._most_attended_nodes, images)
@@ -272,6 +282,7 @@ class KGAE(AutoEncoder):
         self.nodes.spell([row[(row >= len(RESERVED)) & (row != stop)].tolist() for row in spelled])
 
         image_labels, report_labels = shared_labels(data, config.labels)
+        self.has_findings = data.images.schema in MAPPED
         balance = config.labels.balance
         weights = [positive_weights(y, balance) for y in (image_labels, report_labels)]
         self.positive_weights.copy_(torch.from_numpy(np.stack(weights)))

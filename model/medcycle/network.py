@@ -14,11 +14,13 @@ from torch.nn import functional as F
 
 from medcycle.errors import InputError
 from medcycle.model.compose.cues import LinearCues
+from medcycle.model.compose.features import linear_classifier
 from medcycle.model.config.trial import NetworkSettings
 from medcycle.model.data.arrays import DataColumn, Needs, Prepared, Sample
 from medcycle.model.data.streams import Stream
 from medcycle.model.data.text.vocabulary import Vocabulary
 from medcycle.model.decoding.decoder import Written
+from medcycle.model.interface.classifier import FindingClassifier
 from medcycle.model.interface.method import AutoEncoder, Validate
 from medcycle.model.labels.schema import FINDINGS
 from medcycle.model.medcycle.config import MedCycleConfig
@@ -315,7 +317,16 @@ class MedCycle(AutoEncoder):
 
     def finding_probabilities(self, images: Tensor) -> Tensor:
         """Returns the 13 findings' probabilities [B, 13], from the classifier of `loss.label`."""
-        return self.classify(self.i2r(self.encode_images(images), global_only=True)).sigmoid()
+        return self._finding_logits(images).sigmoid()
+
+    def _finding_logits(self, images: Tensor) -> Tensor:
+        return self.classify(self.i2r(self.encode_images(images), global_only=True))
+
+    def finding_classifier(self) -> FindingClassifier | None:
+        if self.config.has_linear_cues:
+            cues = self.linear_cues
+            return linear_classifier(cues.weights, cues.backbone or self.backbone, cues.config)
+        return self.classifying(self._finding_logits) if self.config.loss["label"] else None
 
     def patch_shares(self, images: Tensor) -> Tensor:
         """Traces each vector of the memory back to the patches, through I2R and the pooling."""

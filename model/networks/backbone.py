@@ -131,8 +131,8 @@ class Backbone(nn.Module):
         shape = list(getattr(found, "shape", ()))
         if len(shape) == 4 and shape[2] == shape[3]:
             return found
-        if len(shape) == 3 and (side := math.isqrt(shape[1])) ** 2 == shape[1]:
-            return found.mT.unflatten(2, (side, side))
+        if len(shape) == 3 and math.isqrt(shape[1]) ** 2 == shape[1]:
+            return as_cells(found)
         raise InputError(
             f"The backbone {self.settings.backbone} must give a square grid without a class token: "
             "[images, patches, channels] or [images, channels, rows, columns], and not "
@@ -178,6 +178,12 @@ for _name, _target in (
     dict.fromkeys(RESNETS, _resnet) | dict.fromkeys(LIBRARIES, HubModel)
 ).items():
     backbone(_name, mean=IMAGENET_MEAN, std=IMAGENET_STD)(_target)
+
+
+def as_cells(patches: Tensor) -> Tensor:
+    """Lays patches [B, G * G, F] out as their grid, [B, F, G, G]."""
+    side = math.isqrt(patches.shape[1])
+    return patches.mT.unflatten(2, (side, side))
 
 
 def fixed_view(pixels: Tensor, settings: ImageSettings) -> Tensor:

@@ -4,9 +4,12 @@ Shapes: N reports, C corpora (resamples or candidates), 14 observations.
 A quotient of 0 by 0 is 0, as with scikit-learn's `zero_division=0`.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
+from medcycle.errors import listed
 from medcycle.model.labels.schema import COMPETITION_FINDINGS, FINDINGS, OBSERVATIONS
 from medcycle.model.scoring.corpus import Floats, ratio
 
@@ -73,6 +76,22 @@ def findings_f1(predicted: Flags, expected: Flags, weights: Floats, unread: Flag
         for flags in (predicted & expected, predicted, expected)
     )
     return np.where(weights @ is_read, _measures(*totals)["f1"], np.nan)
+
+
+def undetected(predicted: Flags, expected: Flags) -> list[str]:
+    """Names the findings that are never stated on both sides at once, given [N, 14] of each."""
+    is_found = (predicted & expected).sum(axis=0)
+    return [name for name in FINDINGS if not is_found[OBSERVATIONS.index(name)]]
+
+
+def undetected_sentence(findings: Sequence[str], who: str) -> str:
+    """Returns the warning about findings that a model never detected, or "" if there are none."""
+    if not findings:
+        return ""
+    names = listed([name.lower() for name in findings], "or")
+    what = "any finding" if len(findings) == len(FINDINGS) else names
+    them = "them" if len(findings) > 1 else "that"
+    return f"On validation {who} never detected {what}, so its denials of {them} mean nothing."
 
 
 def pooled_metrics(

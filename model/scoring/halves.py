@@ -72,3 +72,4 @@ class Halves:
 
     probed: list[list[bool]] | None = None  # by the probe, from each image
     rewritten: list[list[bool]] | None = None  # by the decoder, from each reference
+    probabilities: list[list[float | None]] | None = None  # [N, 13], by any classifier that it has

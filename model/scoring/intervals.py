@@ -166,7 +166,7 @@ def _resampled(runs: Sequence[Statistics], resamples: int, seed: int) -> dict[st
 
 
 class _Weights:
-    """Acts as the [R, N] matrix of how often each report is drawn, for `@` and `sum` only.
+    """Acts as the [R, N] matrix of each report's draws, for `@`, `sum` and `np.asarray`.
 
     A group's reports are drawn together, so their values are summed first. That saves time on
     MIMIC-CXR, which has many reports for each patient.
@@ -176,10 +176,14 @@ class _Weights:
         self._order = np.argsort(groups, kind="stable")
         present, self._starts = np.unique(groups[self._order], return_index=True)
         self._counts = counts.take(present, axis=1).astype(float)
+        self._columns = np.searchsorted(present, groups)
         self._totals = self @ np.ones(len(groups))
 
     def __matmul__(self, values: NDArray) -> Floats:
         return self._counts @ np.add.reduceat(values[self._order], self._starts, dtype=float)
+
+    def __array__(self, dtype: object = None, copy: object = None) -> Floats:
+        return self._counts[:, self._columns]
 
     def sum(self, axis: Literal[1]) -> Floats:
         return self._totals

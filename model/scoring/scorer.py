@@ -23,9 +23,10 @@ from medcycle.model.labels.schema import FINDINGS, OBSERVATIONS, POSITIVE, UNCER
 from medcycle.model.labels.sentences import is_readable
 from medcycle.model.scoring import language
 from medcycle.model.scoring.cleaning import CLEANING, UNKNOWN_WORD, clean_report, spaced_as
-from medcycle.model.scoring.clinical import COLUMNS, Flags
+from medcycle.model.scoring.clinical import COLUMNS, OBSERVATION_KEYS, Flags
 from medcycle.model.scoring.corpus import BLEU_COUNTS, Floats
 from medcycle.model.scoring.defects import DEFECTS_VERSION, RULES, defects
+from medcycle.model.scoring.details import DETAIL_METRICS, detail_counts
 from medcycle.model.scoring.halves import HALF_METRICS, Halves
 from medcycle.model.scoring.meteor import Meteor, MeteorUnavailable
 from medcycle.model.scoring.statistics import Statistics, numbered
@@ -177,13 +178,13 @@ class Scorer:
         """Computes only the metrics that are cheap enough for every epoch, and those in `also`.
 
         They are the QUICK_METRICS and, where they are defined, `normal_recall` and those of the
-        model's halves. They equal what `score` gives.
+        model's halves and classifier. They equal what `score` gives.
         """
         found = self.statistics(
             predictions, references, training_reports=training_reports, slow=also, halves=halves
         )
         metrics = found.metrics()
-        names = (*QUICK_METRICS, "normal_recall", *HALF_METRICS, *also)
+        names = (*QUICK_METRICS, "normal_recall", *HALF_METRICS, "auroc", *also)
         return {name: metrics[name] for name in names if name in metrics}
 
     def score(
@@ -229,7 +230,7 @@ class Scorer:
         to cover, which by default are all, those of plug-ins included.
         """
         if slow is None:
-            slow = (*SLOW_METRICS, *self._added)
+            slow = (*SLOW_METRICS, *DETAIL_METRICS, *self._added)
         _check(predictions, references, groups)
         halves = halves or Halves()
         cleaned = [self._clean(text) for text in predictions]
@@ -241,13 +242,21 @@ class Scorer:
         if training_reports is not None:
             training = self._cleaned_set(tuple(training_reports))
             copied = np.array([text in training for text in cleaned])
+        predicted = self.observations(predictions)
+        expected = self.observations(references)
+        details = None
+        if not set(DETAIL_METRICS).isdisjoint(slow):
+            details = detail_counts(predictions, references, predicted & expected)
+        classified = halves.probabilities
         return Statistics(
             signature=self.signature,
             references_digest=_digest([self._clean(text) for text in references]),
             groups=numbered(range(len(references)) if groups is None else groups),
             wordings=numbered(cleaned),
-            predicted=self.observations(predictions),
-            expected=self.observations(references),
+            predicted=predicted,
+            expected=expected,
+            details=details,
+            probabilities=None if classified is None else np.array(classified, float),
             unread=~np.column_stack([self.readable(predictions), self.readable(references)]),
             bleu=language.bleu_counts(cleaned, targets),
             meteor=self._meteor_counts(cleaned, targets) if "meteor" in slow else None,
@@ -331,7 +340,8 @@ def metric_names() -> list[str]:
         bleu=np.ones((1, BLEU_COUNTS)),
     )
     others = ("normal_recall", *HALF_METRICS, *SLOW_METRICS, "copied_share", *RULES)
-    return [*cheap.metrics(), *others, *additions("metric")]
+    aurocs = ("auroc", *(f"{key}_auroc" for key in OBSERVATION_KEYS[1:]))
+    return [*cheap.metrics(), *others, *DETAIL_METRICS, *aurocs, *additions("metric")]
 
 
 def lower_is_better() -> list[str]:

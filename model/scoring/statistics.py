@@ -14,9 +14,17 @@ from numpy.typing import NDArray
 
 from medcycle.errors import InputError
 from medcycle.model.scoring import corpus
-from medcycle.model.scoring.clinical import OBSERVATION_KEYS, Flags, clinical_metrics, findings_f1
+from medcycle.model.scoring.auroc import finding_aurocs, macro_mean
+from medcycle.model.scoring.clinical import (
+    OBSERVATION_KEYS,
+    Flags,
+    clinical_metrics,
+    findings_f1,
+    undetected,
+)
 from medcycle.model.scoring.corpus import Floats
 from medcycle.model.scoring.defects import RULES
+from medcycle.model.scoring.details import KINDS, detail_accuracies
 from medcycle.model.scoring.halves import HALF_METRICS
 
 FORMAT_VERSION = 1
@@ -45,6 +53,8 @@ class Statistics:
     defects: Flags | None = None  # [N, 4], by the RULES; older files have none
     probed: Flags | None = None  # [N, 14], what a probe sees in the model's vector of the image
     rewritten: Flags | None = None  # [N, 14], what the model states when it is given the reference
+    probabilities: Floats | None = None  # [N, 13], by the model's classifier; NaN if it lacks one
+    details: Floats | None = None  # [N, 4], as `details.detail_counts` gives them
     added: Mapping[str, Floats] = field(default_factory=dict)  # [N] for each plug-in's metric
 
     def __len__(self) -> int:
@@ -58,7 +68,26 @@ class Statistics:
         for column, key in enumerate(OBSERVATION_KEYS):
             metrics[f"{key}_support"] = float(self.expected[:, column].sum())
             metrics[f"{key}_predicted"] = float(self.predicted[:, column].sum())
+        if self.details is not None:
+            supports = self.details.sum(axis=0)[len(KINDS) :].tolist()
+            metrics |= {f"{kind}_support": n for kind, n in zip(KINDS, supports, strict=True)}
+        if self.probabilities is not None:
+            areas = zip(OBSERVATION_KEYS[1:], self._aurocs(np.ones((1, len(self))))[0], strict=True)
+            metrics |= {f"{key}_auroc": float(area) for key, area in areas if ~np.isnan(area)}
         return metrics
+
+    @property
+    def undetected(self) -> list[str]:
+        """The findings that no prediction states together with its reference."""
+        return undetected(self.predicted, self.expected)
+
+    def _aurocs(self, weights: Floats) -> Floats:
+        """Returns each finding's AUROC [C, 13], without the references that have no labels."""
+        assert self.probabilities is not None
+        is_read = True if self.unread is None else ~self.unread[:, 1]
+        return finding_aurocs(
+            self.probabilities, self.expected[:, 1:], np.asarray(weights) * is_read
+        )
 
     def weighted_metrics(self, weights: Floats) -> dict[str, Floats]:
         """Computes the metrics that can be resampled, as [C], with the reports weighted.
@@ -80,6 +109,10 @@ class Statistics:
         for name, flags in zip(HALF_METRICS, (self.probed, self.rewritten), strict=True):
             if flags is not None:
                 metrics[name] = findings_f1(flags, self.expected, weights, self.unread)
+        if self.details is not None:
+            metrics |= detail_accuracies(self.details, weights)
+        if self.probabilities is not None:
+            metrics["auroc"] = macro_mean(self._aurocs(weights))
         return metrics | clinical_metrics(self.predicted, self.expected, weights, self.unread)
 
     def save(self, path: Path | str) -> None:

@@ -14,6 +14,8 @@ from medcycle.model.data.findings import Findings, finding_names
 from medcycle.model.data.text.observations import CHEXPERT, MAPPED, Labels, name_flags
 from medcycle.model.data.text.vocabulary import Vocabulary
 
+FINDING_COLUMNS = slice(1, 14)  # of the classifier's outputs, if they are the 14 observations
+
 
 class SharedLabelSettings(Settings):
     """Where the shared classifier's report labels come from, and how many labels it predicts."""

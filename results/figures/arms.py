@@ -1,12 +1,15 @@
-"""Figures of a sweep's arms: loss curves, F1 by observation, and scores by the share of pairs."""
+"""Figures of a sweep's arms: losses, F1 by observation, calibration and the share of pairs."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import NDArray
 
 from medcycle.model.labels.schema import OBSERVATIONS
 from medcycle.model.scoring.clinical import OBSERVATION_KEYS
+from medcycle.model.scoring.statistics import Statistics
 from medcycle.results import store
 from medcycle.results.figures import COLOURS, GREY
 from medcycle.results.figures.plots import Plot, drawing
@@ -14,7 +17,7 @@ from medcycle.results.figures.search import search_plots
 from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep, finished
 from medcycle.results.tables.headings import metric_heading, set_name
-from medcycle.results.tables.measurements import Measurements, Seeds, mean_cell
+from medcycle.results.tables.measurements import Measurements, Seeds, mean_cell, read_statistics
 from medcycle.results.tables.summary import winner_name
 from medcycle.results.tables.table import Cell
 
@@ -32,6 +35,7 @@ def sweep_plots(measurements: Measurements) -> list[Plot]:
     _draw_losses(plots, sweep, winner)
     for test_set in sweep.definition.test_sets:
         _draw_observations(plots, measurements, test_set, winner)
+        _draw_calibration(plots, measurements, test_set, winner)
     _draw_shares(plots, measurements)
     return [plot for plot in plots if plot.has_points]
 
@@ -106,6 +110,47 @@ def _draw_observations(
         axes.set_xticks(range(len(names)), names, rotation=35, ha="right", rotation_mode="anchor")
         axes.set(ylabel="F1", ylim=(-0.03, 1.03), xlim=(-0.5, len(names) - 0.5))
         axes.set_xlabel("observation (references that state it; with none, F1 is undefined)")
+
+
+def _draw_calibration(
+    plots: list[Plot], measurements: Measurements, test_set: str, winner: str
+) -> None:
+    """Adds a figure of how often findings are stated at each probability of a row's classifier."""
+    rows = [
+        s
+        for s in measurements.rows(test_set)
+        if mean_cell(s.runs, f"{store.test_prefix(test_set)}auroc")
+    ]
+    if not rows:
+        return
+    sweep = measurements.sweep
+    title = f"Calibration on {set_name(test_set)}, over all findings and seeds{_some(len(rows))}"
+    with drawing(plots, sweep, f"calibration.{test_set}", title, height=3.4) as (axes,):
+        axes.plot([0, 1], [0, 1], ":", c=GREY, lw=1, label="perfect")
+        for colour, seeds in zip(COLOURS, rows, strict=False):
+            found = filter(None, (read_statistics(sweep, run, test_set) for run in seeds.runs))
+            points = calibration(list(found))
+            label = _legend_name(seeds.name, seeds.name == winner)
+            axes.plot(*points.T[:2], "o-", c=colour, ms=3, lw=1, label=label)
+            for x, y, count in points if len(rows) == 1 else ():
+                axes.annotate(f"{count:,.0f}", (x, y), (3, -9), textcoords="offset points", size=6)
+        beside = " (beside a point: its findings in each seed)" if len(rows) == 1 else ""
+        axes.set(xlabel=f"predicted probability{beside}", ylabel="share that references state")
+
+
+def calibration(seeds: Sequence[Statistics]) -> NDArray:
+    """Returns a row for each tenth of probability in use: its mean, its share stated, its size."""
+    scores: list[NDArray] = []
+    stated: list[NDArray] = []
+    for one in seeds:
+        assert one.probabilities is not None and one.unread is not None
+        known = ~np.isnan(one.probabilities) & ~one.unread[:, 1:]
+        scores.append(one.probabilities[known])
+        stated.append(one.expected[:, 1:][known])
+    x, y = np.concatenate(scores), np.concatenate(stated)
+    tenths = np.minimum(x * 10, 9).astype(int)
+    groups = (tenths == tenth for tenth in np.unique(tenths))
+    return np.array([(x[own].mean(), y[own].mean(), own.sum() / len(seeds)) for own in groups])
 
 
 def _draw_points(

@@ -30,7 +30,9 @@ def attention_png(image: NDArray, sentences: Sequence[tuple[str, NDArray]], noti
             axes.imshow(weights, vmin=0, vmax=most, extent=(0, 1, 0, 1), **style)  # type: ignore[arg-type]
         axes.set_title(fill(text, 40, max_lines=4), fontsize=8, parse_math=False)
         axes.set_axis_off()
-    figure.supxlabel(f"Brighter is more attention, which is no evidence. {notice}", fontsize=8)
+    figure.supxlabel(
+        f"Brighter counted for more, which is no evidence of a finding.\n{notice}", fontsize=8
+    )
     content = io.BytesIO()
     figure.savefig(content, format="png", dpi=120)
     return content.getvalue()

@@ -1,5 +1,7 @@
 """Tables as HTML. The markup is in table.html, which the report's page imports."""
 
+import base64
+import hashlib
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -11,6 +13,7 @@ from medcycle.results.tables.headings import set_name
 from medcycle.results.tables.table import Table
 
 ROOM = 1250  # pixels, of a window 1366 wide
+PANE = 730  # what MLflow leaves of that for an artifact, less our margins
 LETTER, SMALL_LETTER = 9, 6.8  # widths in pixels
 NAME_LETTERS = 28  # a longer name wraps
 
@@ -25,10 +28,13 @@ def templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.globals |= {
         "lay_out": lay_out,
         "set_name": set_name,
-        "blocks": lambda grid: blocks(grid, _RULER, ROOM),
+        "blocks": lambda grid, room: blocks(grid, _RULER, room),
+        "ROOM": ROOM,
+        "PANE": PANE,
     }
     return environment
 
@@ -36,6 +42,15 @@ def templates() -> jinja2.Environment:
 def page(summary: str, tables: Sequence[Table]) -> str:
     """Renders a sweep's summary and tables as one HTML page."""
     return templates().get_template("tables.html").render(summary=summary, tables=tables)
+
+
+def with_script(template: str, script: str, **values: object) -> str:
+    """Renders a page that holds one script of ours, and whose policy lets no other run."""
+    code = (Path(__file__).parent / script).read_text("utf-8")
+    digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
+    policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+    policy += f"; script-src 'sha256-{digest}'"
+    return templates().get_template(template).render(script=code, policy=policy, **values)
 
 
 def _entry_width(entry: Printed) -> float:

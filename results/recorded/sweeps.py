@@ -205,9 +205,10 @@ class Sweep:
     def reports(self, run: Run, test_set: str) -> pl.DataFrame | None:
         """Returns a run's reports on a test set, or None if they are not stored anywhere.
 
-        The columns are id, report and reference, and where present image and attended.
+        The columns are id, report and reference, and where present image and attended. The
+        validation set goes by `store.VALIDATION`.
         """
-        name = store.reports_file(test_set)
+        name = store.VAL_REPORTS if test_set == store.VALIDATION else store.reports_file(test_set)
         optional = ["image", "attended"]
         content = self.reader.read(run, name)
         if content is not None:
@@ -325,6 +326,14 @@ def find_trial(reader: Reader, name: str) -> tuple[Sweep, Run]:
         choices = examples(f"{name}/{run.name}" for run in trials)
         raise InputError(f"{name} has {len(trials)} trials. Name one: {choices}.")
     return sweep, trials[0]
+
+
+def named_trial(reader: Reader, name: str) -> tuple[Sweep, Run]:
+    """Returns the named trial or, given a sweep, its best one."""
+    sweep, _ = find_trials(reader, name)
+    best = sweep.run.tags.get(store.BEST_TRIAL)
+    is_sweep = name in (sweep.name, sweep.run.id)
+    return find_trial(reader, best if best and is_sweep else name)
 
 
 def choose_sweeps(reader: Reader, names: Sequence[str] = ()) -> list[Sweep]:

@@ -109,14 +109,14 @@ def poor_reports(rows: Mapping[str, Sequence[Run]], prefix: str) -> list[str]:
 
     `prefix` starts the names of the metrics. A run that lacks them is ignored.
     """
-    faults = {name: _faults(runs, prefix) for name, runs in rows.items()}
+    faults = {name: faults_of(runs, prefix) for name, runs in rows.items()}
     named = [f"{name} ({', '.join(found)})" for name, found in faults.items() if found]
     if more := len(named[POOR_ROWS_NAMED:]):
         named[POOR_ROWS_NAMED:] = [f"and {more} more"]
     return [f"Poor reports: {'; '.join(named)}."] if named else []
 
 
-def _faults(runs: Sequence[Run], prefix: str) -> list[str]:
+def faults_of(runs: Sequence[Run], prefix: str) -> list[str]:
     """Returns a phrase for each way in which one row's reports are poor, such as "5% broken"."""
     found = []
     for metric in (*DEFECT_WORDS, "normal_recall"):

@@ -33,6 +33,11 @@ METRICS = {
     ),
     "image_f1": Gloss("Image F1", "Findings F1 of a linear probe on the model's image vector"),
     "text_f1": Gloss("Text F1", "Findings F1 of the decoder, given the reference's own encoding"),
+    "auroc": Gloss("AUROC", "area under the ROC curve of its classifier, as a macro average"),
+    "side_accuracy": Gloss("Side", "the share of sides that agree, where both reports give one"),
+    "side_support": Gloss("Sides", "the number of findings to which both reports give a side"),
+    "severity_accuracy": Gloss("Severity", "the share of grades that agree, where both give one"),
+    "severity_support": Gloss("Grades", "the number of findings to which both give a grade"),
     "distinct_share": Gloss("Distinct", "the number of different reports, as a share of all"),
     "copied_share": Gloss("Copied", "the share of reports that repeat a training report"),
     "normal_recall": Gloss("Normal R", "the share of normal cases that are reported as normal"),
@@ -54,6 +59,8 @@ EXPLAINED = (
     "distinct_share",
     "copied_share",
     "normal_recall",
+    "side_accuracy",
+    "severity_accuracy",
 )
 
 SETTINGS = {

@@ -389,7 +389,7 @@ def validation_cells(
     sweep: Sweep, runs: Sequence[Run], metrics: Sequence[str], scale: str
 ) -> dict[str, Cell | None]:
     """Returns the chosen checkpoints' mean validation scores with their intervals, by metric."""
-    resampled = _bootstrap([_statistics_at(sweep, run, store.VAL_STATISTICS) for run in runs])
+    resampled = _bootstrap([validation_statistics(sweep, run) for run in runs])
     cells = {}
     for metric in metrics:
         name = metric.removeprefix("val/")
@@ -426,6 +426,11 @@ def is_on(parameter: str) -> bool:
 def read_statistics(sweep: Sweep, run: Run, test_set: str) -> Statistics | None:
     """Loads a run's per-report statistics on a test set. Returns None if it has none."""
     return _statistics_at(sweep, run, store.test_prefix(test_set) + store.STATISTICS)
+
+
+def validation_statistics(sweep: Sweep, run: Run) -> Statistics | None:
+    """Loads the statistics of a run's checkpoint on validation. Returns None if it has none."""
+    return _statistics_at(sweep, run, store.VAL_STATISTICS)
 
 
 def _statistics_at(sweep: Sweep, run: Run, file: str) -> Statistics | None:

@@ -1,29 +1,46 @@
-"""KGAE's Table 3, a blind human comparison: the sheet to rate, and the table of the filled one."""
+"""A blind comparison of two runs, as in KGAE's Table 3: the sheet to rate, and its key."""
 
 import hashlib
 import json
 import re
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from medcycle.errors import InputError, examples
+from medcycle.model.scoring.statistics import Statistics
 from medcycle.results import store
 from medcycle.results.recorded.readers import Reader, Run
 from medcycle.results.recorded.sweeps import Sweep, all_sweeps, find_trial
 from medcycle.results.tables import captions
-from medcycle.results.tables.headings import Gloss
-from medcycle.results.tables.table import Cell, Column, Row, Table
-from medcycle.tabular import csv_text, read_table, read_text
+from medcycle.results.tables.measurements import read_statistics
+from medcycle.tabular import read_text
 
 FORMAT = 1
 QUESTIONS = ("faithfulness", "comprehensiveness")
-OUTCOMES = ("Loss", "Tie", "Win")
-ANSWERS = ("a", "b", "tie")
+SEVERITIES = ("significant", "insignificant")
+COUNTS = tuple(f"{severity}_{side}" for side in "ab" for severity in SEVERITIES)  # of errors
+
+
+class CaseDraw(NamedTuple):
+    """How a sheet's cases are drawn."""
+
+    test_set: str | None
+    cases: int
+    seed: int
+    abnormal: float | None = None  # the share whose reference states a finding, if it is fixed
+
+
+class BlindSheet(NamedTuple):
+    """The cases to rate, with each one's two reports in random order."""
+
+    rows: pl.DataFrame
+    images: list[str]  # each row's path, or ""
+    key: str  # JSON that says whose report stands where
 
 
 def find_run(reader: Reader, name: str) -> tuple[Sweep, Run]:
@@ -37,14 +54,9 @@ def find_run(reader: Reader, name: str) -> tuple[Sweep, Run]:
     return find_trial(reader, name)
 
 
-def blind_sheet(
-    reader: Reader, names: Sequence[str], test_set: str | None, cases: int, seed: int
-) -> tuple[str, str]:
-    """Draws test cases for a blind comparison of two runs. Returns the sheet and its key.
-
-    The sheet is CSV, with the two reports in random order. The key is JSON, and says whose report
-    stands where.
-    """
+def blind_sheet(reader: Reader, names: Sequence[str], draw: CaseDraw) -> BlindSheet:
+    """Draws test cases for a blind comparison of two runs."""
+    test_set, cases, seed, abnormal = draw
     found = [find_run(reader, name) for name in names]
     (_, first), (_, second) = found
     if first.id == second.id:
@@ -65,10 +77,14 @@ def blind_sheet(
         raise InputError("The store holds no report text for these runs. An export never does.")
 
     rng = np.random.default_rng(seed)
-    chosen = rng.permutation(len(ours))[:cases].tolist()
+    order = rng.permutation(len(ours))
+    if abnormal is not None:
+        order = _with_share(order, read_statistics(*found[0], test_set), draw)
+    chosen = order[:cases].tolist()
     first_is_a = (rng.permutation(len(chosen)) % 2 == rng.integers(2)).tolist()
     # Items of different sheets never share a name, so the wrong key cannot decode one.
-    stamp = hashlib.sha256(repr([first.id, second.id, test_set, cases, seed]).encode()).hexdigest()
+    identity = [first.id, second.id, test_set, cases, seed, abnormal]
+    stamp = hashlib.sha256(repr(identity).encode()).hexdigest()
     lines = []
     items = {}
     for number, (row, is_a) in enumerate(zip(chosen, first_is_a, strict=True), 1):
@@ -76,7 +92,7 @@ def blind_sheet(
         reports = [_plain(table["report"][row]) for table in (ours, theirs)]
         a, b = reports if is_a else reversed(reports)
         line = {"item": item, "reference": ours["reference"][row], "report_a": a, "report_b": b}
-        lines.append(line | dict.fromkeys(QUESTIONS))
+        lines.append(line | dict.fromkeys([*QUESTIONS, *COUNTS]))
         items[item] = {"case": ours["id"][row], "first": "a" if is_a else "b"}
     trained = [sweep for sweep, run in found if store.PARENT in run.tags]
     key = {
@@ -85,9 +101,31 @@ def blind_sheet(
         "run_ids": [first.id, second.id],
         "data": captions.data_of(trained[0]) if trained else test_set,
         "test_set": test_set,
+        "abnormal": abnormal,
         "items": items,
     }
-    return csv_text(pl.DataFrame(lines)), json.dumps(key, indent=1) + "\n"
+    paths = next((table["image"] for table in (ours, theirs) if "image" in table), None)
+    images = [""] * len(chosen) if paths is None else paths[chosen].to_list()
+    return BlindSheet(pl.DataFrame(lines), images, json.dumps(key, indent=1) + "\n")
+
+
+def _with_share(order: NDArray, statistics: Statistics | None, draw: CaseDraw) -> NDArray:
+    """Keeps the first abnormal and normal cases of an order, as many of each as the draw asks."""
+    if statistics is None:
+        raise InputError("--abnormal needs the first run's labels, which the store lacks.")
+    is_abnormal = statistics.expected[order, 1:].any(axis=1)
+    abnormal = round((draw.abnormal or 0) * draw.cases)
+    kept = []
+    for word, flags, count in [
+        ("abnormal", is_abnormal, abnormal),
+        ("normal", ~is_abnormal, draw.cases - abnormal),
+    ]:
+        if flags.sum() < count:
+            raise InputError(
+                f"The test set has {flags.sum()} {word} cases, and not {count}. Lower --cases."
+            )
+        kept += np.flatnonzero(flags)[:count].tolist()
+    return order[sorted(kept)]
 
 
 def _plain(report: str) -> str:
@@ -95,71 +133,7 @@ def _plain(report: str) -> str:
     return re.sub(r" (?=[.,;:])", "", " ".join(report.lower().split()))
 
 
-def rating_table(sheets: Sequence[Path], key_files: Sequence[Path], stem: str) -> Table:
-    """Builds the table of losses, ties and wins from filled rating sheets and their keys.
-
-    Each key gets a group of columns. The sheets of several raters are pooled.
-    """
-    for given in (sheets, key_files):
-        if len({path.resolve() for path in given}) < len(given):
-            raise InputError("A file is named twice, which would count its ratings twice.")
-    keys = [_read_key(path) for path in key_files]
-    firsts = {
-        item: (" vs. ".join(key["names"]), key["test_set"], entry["first"])
-        for key in keys
-        for item, entry in key["items"].items()
-    }
-    several_sets = len({key["test_set"] for key in keys}) > 1
-    counts: dict[str, dict[str, Counter[str]]] = {}
-    blanks = 0
-    for path in sheets:
-        sheet = read_table(path, ["item", *QUESTIONS])
-        if unknown := [item for item in sheet["item"] if item not in firsts]:
-            raise InputError(f"No key knows the items {examples(map(repr, unknown))} of {path}.")
-        if repeated := sheet.filter(pl.col("item").is_duplicated())["item"].to_list():
-            raise InputError(f"{path} repeats the item {repeated[0]}. Give each rater a file.")
-        if not any(sheet[question].ne("").any() for question in QUESTIONS):
-            raise InputError(f"{path} holds no rating. Fill in A, B or tie for each question.")
-        for item, *answers in sheet.iter_rows():
-            names, test_set, first = firsts[item]
-            group = f"{names}, {test_set}" if several_sets else names
-            for question, answer in zip(QUESTIONS, map(str.lower, answers), strict=True):
-                if not answer:
-                    blanks += 1
-                    continue
-                if answer not in ANSWERS:
-                    raise InputError(
-                        f"{path}: {question} of {item} is '{answer}', not A, B or tie."
-                    )
-                outcome = "Tie" if answer == "tie" else "Win" if answer == first else "Loss"
-                counts.setdefault(group, {}).setdefault(question, Counter())[outcome] += 1
-
-    columns = [Column(group, outcome) for group in counts for outcome in OUTCOMES]
-    rows = []
-    for question in QUESTIONS:
-        tallies = {group: found.get(question, Counter()) for group, found in counts.items()}
-        cells: dict[Column, Cell | None] = {}
-        for column in columns:
-            tally = tallies[column.group]
-            cells[column] = Cell(100 * tally[column.metric] / tally.total()) if tally else None
-        totals = ", ".join(str(tally.total()) for tally in tallies.values())
-        rows.append(Row(question.capitalize(), cells, {"ratings": totals}))
-    data = "; ".join(dict.fromkeys(key["data"] for key in keys))
-    return Table(
-        stem=stem,
-        title="Blind human comparison (as KGAE's Table 3)",
-        caption="Percentages of the ratings, with a win for the run named first.",
-        caveats=[f"{data}. Sheets: {len(sheets)}. Blank answers, which are not counted: {blanks}."],
-        synthetic="synthetic" in data.lower(),
-        columns=columns,
-        rows=rows,
-        name_heading="Metrics",
-        labels={"ratings": Gloss("Ratings")},
-        decimals=0,
-    )
-
-
-def _read_key(path: Path) -> dict[str, Any]:
+def read_key(path: Path) -> dict[str, Any]:
     """Reads a rating sheet's key. Raises InputError if the file is not one."""
     try:
         key = json.loads(read_text(path))

@@ -1,4 +1,4 @@
-"""A sweep's result in two or three sentences, for the terminal, MLflow and the HTML page."""
+"""A sweep's result in a few sentences, for the terminal, MLflow and the HTML page."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from statistics import mean
 
 from medcycle.errors import examples, listed
+from medcycle.model.scoring.clinical import undetected_sentence
 from medcycle.results import store
 from medcycle.results.recorded.readers import Run
 from medcycle.results.recorded.sweeps import Sweep, finished
 from medcycle.results.tables import captions
 from medcycle.results.tables.ablation import Ablation, ablation_of, effects
 from medcycle.results.tables.headings import METRICS, metric_heading, set_name
-from medcycle.results.tables.measurements import Measurements, Seeds, side
+from medcycle.results.tables.measurements import Measurements, Seeds, side, validation_statistics
 from medcycle.results.tables.search import gain, influences
 
 CONTROLS_METRIC = "findings_f1"  # a constant report can match a good model in BLEU
@@ -122,6 +123,7 @@ def summary(measurements: Measurements) -> str:
         sentences += _removals(measurements, ablation)
         if len(best) == 1:
             sentences.append(f"{best[0].name} was best on validation, so it is the sweep's model.")
+            sentences += [_poor(sweep, best[0]), _blind_spots(sweep, best[0])]
     elif not best:
         sentences.append("Nothing won: no row has all its runs and their validation scores.")
     elif len(best) > 1:
@@ -136,11 +138,28 @@ def summary(measurements: Measurements) -> str:
         goal = _spelled(sweep.ranking.objectives[0])
         sentences.append(gain(measurements, best[0].arm, best[0].name, goal))
         sentences.append(_who_won(sweep, *contenders(measurements)[:2]))
+        sentences.append(_poor(sweep, best[0]))
         sentences += influences(sweep, best[0].arm) if sweep.definition.search else []
-        sentences += _on_test(measurements, best[0])
+        sentences += [*_on_test(measurements, best[0]), _blind_spots(sweep, best[0])]
     if failed := sum(run.status == "FAILED" for run in sweep.trials):
         sentences.append(f"{failed} of the {len(sweep.trials)} trials failed.")
     return " ".join(" ".join(sentences).split())
+
+
+def _poor(sweep: Sweep, winner: Contender) -> str:
+    """Returns a sentence on a winner's defects or low normal recall, or "" if it has neither."""
+    tested = (store.test_prefix(name) for name in sweep.definition.test_sets[:1])
+    prefix = next((p for p in tested if f"{p}bleu_4" in winner.runs[0].metrics), store.CHOSEN)
+    faults = captions.faults_of(winner.runs, prefix)
+    return f"Its reports are poor: {listed(faults)}." if faults else ""
+
+
+def _blind_spots(sweep: Sweep, winner: Contender) -> str:
+    """Returns a sentence on the findings that the winner's model never detected, or ""."""
+    trained = sweep.training
+    run = max(winner.trained, key=lambda run: trained.ranking.key(run.validation))
+    statistics = validation_statistics(trained, run)
+    return undetected_sentence(statistics.undetected, "the model") if statistics else ""
 
 
 def _removals(measurements: Measurements, ablation: Ablation) -> list[str]:

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.search.record import plan_for
-from benchmarks.search.replay import QUARTER, Way, epochs_to_match, search
+from benchmarks.search.replay import CHOSEN, Way, epochs_to_match, search
 from benchmarks.search.surrogate import Surrogate
 from medcycle.results.tables.search import Dimension
 
@@ -25,9 +25,9 @@ def test_the_replay_finds_a_known_optimum_and_counts_the_epochs_that_asha_saves(
     surrogate = Surrogate(tmp_path / "curves.csv", ranges)
     assert 0.015 < surrogate.noise < 0.025 and surrogate.explained > 0.9
     whole, halved = (
-        search(plan, Way("random", asha, trials=12), surrogate, 1, 0) for asha in ({}, QUARTER)
+        search(plan, Way("random", asha, trials=12), surrogate, 1, 0) for asha in ({}, CHOSEN)
     )
-    assert whole[-1, 0] == 96 > 1.5 * halved[-1, 0]
+    assert whole[-1, 0] == 96 > 1.2 * halved[-1, 0]
     assert min(whole[-1, 1], halved[-1, 1]) > 0.82
 
 

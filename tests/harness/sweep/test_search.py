@@ -290,10 +290,10 @@ def test_a_search_starts_at_the_paper_and_only_its_finalists_see_test(sweep, tmp
 @pytest.mark.parametrize(
     ("asha", "settings", "rungs"),
     [
-        ("true", "train.epochs: 15", [4, 12]),
+        ("true", "train.epochs: 15", [6]),
         ("true", "train.epochs: 12, train.validate_every: 3", [3, 9]),
         ("{first_share: 0.9}", "train.epochs: 12, train.validate_every: 4", [8]),
-        ("{reduction: 2}", "train.epochs: 40, pairs.share: 1, pairs.epochs: 8", [2, 4]),
+        ("{reduction: 2}", "train.epochs: 40, pairs.share: 1, pairs.epochs: 8", [3, 6]),
         ("{first_epoch: 1}", "train.epochs: 10", [1, 3, 9]),
         ("true", "train.epochs: 4, train.validate_every: 4", []),
     ],
