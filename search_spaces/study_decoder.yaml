@@ -1,5 +1,5 @@
-# For --preset study. A step of distilgpt2 costs a CPU about fifty of our own decoder's, so both get
-# a tenth of the usual training. These seeds played no part in any choice.
+# For --preset study. distilgpt2 is slow on a CPU, so both decoders get a short training.
+# These seeds played no part in any choice.
 title: A pretrained decoder
 set:
   seed: 101

@@ -160,6 +160,7 @@ function build(box) {
   );
   box.addEventListener("input", show);
   show();
+  if (location.hash === `#${box.id}`) box.scrollIntoView();
 }
 
 function openLinked() {
