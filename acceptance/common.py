@@ -13,6 +13,9 @@ MEDCYCLE = BIN / "medcycle"
 SHARED = Path(os.environ.get("MEDCYCLE_SHARED", ROOT.parent / "shared"))
 # Runs a shell script in a PID namespace, so that whatever it starts ends with it.
 OWN_PROCESSES = ("unshare", "--pid", "--fork", "--mount-proc", "sh", "-ec")
+# Runs a command until a file exists. It dies with the shell, its namespace's first process.
+_UNTIL = 'file=$1; shift; "$@" & until [ -e "$file" ]; do kill -0 $!; sleep 0.05; done'
+KILL_AT_FILE = [*OWN_PROCESSES, _UNTIL, "sh"]
 
 
 def shared(name):

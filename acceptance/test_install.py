@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from mlflow import MlflowClient
 
-from acceptance.common import OWN_PROCESSES, rows
+from acceptance.common import KILL_AT_FILE, rows
 from medcycle.results import store
 from tests.isolation import assert_only_loopback
 
@@ -92,11 +92,9 @@ def test_each_example_of_a_part_is_killed_and_resumes_to_the_same_scores(run, tm
     (tmp_path / "parts.yaml").write_text(PARTS)
     sweep = [tmp_path / "venv/bin/medcycle", "sweep", "--space", "parts.yaml", "--preset", "smoke"]
     one_at_a_time = ["taskset", "-c", str(min(os.sched_getaffinity(0))), *sweep, "--resume"]
-    # The sweep dies with the shell, which is the first process of its namespace.
-    until = 'file=$1; shift; "$@" & until [ -e "$file" ]; do kill -0 $!; sleep 0.05; done'
     for trial in range(3):
         folder = tmp_path / f"runs/sweeps/parts/trials/{trial:04}"
-        run(*OWN_PROCESSES, until, "sh", folder / "last.safetensors", *one_at_a_time, cwd=tmp_path)
+        run(*KILL_AT_FILE, folder / "last.safetensors", *one_at_a_time, cwd=tmp_path)
         assert not (folder / "reports.json").exists(), "it was killed midway"
     run(*one_at_a_time, cwd=tmp_path)
     run(*sweep, "--out", "whole", cwd=tmp_path)

@@ -110,6 +110,8 @@ def write_rating_sheet(
         if path.exists():
             raise InputError(f"{path} already exists, and may be in use. Choose another --to.")
     sheet = ratings.blind_sheet(reader, runs, draw)
+    if alike := (sheet.rows["report_a"] == sheet.rows["report_b"]).sum():
+        warn(f"In {alike} of the {len(sheet.rows)} cases, both runs wrote the same report.")
     html, lacking = reading_page(sheet, to.stem, _whole_image)
     if lacking:
         warn(f"{lacking} of the {len(sheet.images)} images are not on this machine.")

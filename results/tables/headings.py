@@ -91,10 +91,10 @@ def metric_heading(metric: str) -> str:
 
 
 def metric_meaning(metric: str) -> str:
-    """Returns the phrase that explains a metric under a table."""
+    """Returns the phrase that explains a metric under a table, or "" if there is none."""
     bare = metric.removeprefix("val/")
-    usual = METRICS[bare].meaning if bare in METRICS else f"the metric {bare}"
-    return usual if bare == metric else f"{usual}, on the validation split"
+    usual = METRICS[bare].meaning if bare in METRICS else ""
+    return usual if bare == metric else f"{usual or bare}, on the validation split"
 
 
 def setting_gloss(name: str) -> Gloss:

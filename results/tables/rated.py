@@ -111,14 +111,24 @@ def _table(ratings: Sequence[Rating], **fields: Any) -> Table:
         own = {g: [r for r in ratings if (r.group, r.question) == (g, question)] for g in groups}
         cells = {column: _cell(own[column.group], column.metric) for column in columns}
         alphas = [agreement(_by_unit(found), are_counts) for found in own.values()]
-        labels: dict[str, Label] = {"ratings": ", ".join(str(len(x)) for x in own.values())}
+        sizes = [
+            max(Counter(r.system for r in found).values(), default=0) for found in own.values()
+        ]
+        labels = {"ratings": _of_groups(sizes)}
         if any(alpha is not None for alpha in alphas):
-            labels["agreement"] = ", ".join("none" if x is None else f"{x:z.2f}" for x in alphas)
+            labels["agreement"] = _of_groups([x if x is None else round(x, 2) for x in alphas])
         rows.append(Row(question.capitalize(), cells, labels))
     table = Table(columns=columns, rows=rows, labels={"ratings": Gloss("Ratings")}, **fields)
     if any("agreement" in row.labels for row in rows):
         return replace(table, labels={**table.labels, "agreement": AGREEMENT})
     return table
+
+
+def _of_groups(values: Sequence[float | None]) -> Label:
+    """Returns the only group's number, or else all the groups' as text."""
+    if len(values) == 1:
+        return values[0]
+    return ", ".join("none" if value is None else str(value) for value in values)
 
 
 def _cell(ratings: Sequence[Rating], heading: str) -> Cell | None:

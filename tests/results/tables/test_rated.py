@@ -66,7 +66,7 @@ def test_errors_are_counted_for_the_run_that_made_them(study, tmp_path):
     group = " vs. ".join(NAMES)
     assert wins.rows[0].cells[Column(group, "Win")].mean == 87.5
     assert [errors.rows[0].cells[Column(group, name)].mean for name in NAMES] == [0, 3]
-    assert [table.rows[0].labels["agreement"] for table in (wins, errors)] == ["1.00"] * 2
+    assert wins.rows[0].labels == errors.rows[0].labels == {"ratings": 16, "agreement": 1}
     filled.with_columns(significant_a=pl.lit("some")).write_csv(files[0])
     with pytest.raises(InputError, match="not a whole number"):
         rating_tables(files, [key], "t")
