@@ -66,13 +66,13 @@ def test_the_examples_show_in_one_table_which_builds_without_them(sweep, cli, in
 
 
 def test_a_search_minimises_a_metric_of_which_less_is_better(sweep):
-    code = "@medcycle.method\nclass Say:\n def __init__(self, n=1): self.n = n\n"
+    code = "@medcycle.method\nclass Say:\n def __init__(self, n=4): self.n = n\n"
     code += " def learn(self, data): pass\n def write(self, x): return ['no ' * self.n] * len(x)"
     space = "set: {method: say}\nsearch: {options.n: {choices: [3, 1, 2]}}\nsampler: grid\n"
     space += "objective: word_count\nfinalists: 2"
     done, _ = sweep(space, "--plugin", saved(code), "--plugin", METRIC)
     assert pl.read_csv("runs/tables/mine.csv")["word_count"].to_list() == [1, 2, 3]
-    assert "trial-1 won" in done.stdout and "model: trial-1-seed1" in done.stdout
+    assert "trial-1 did best" in done.stdout and "model: trial-1-seed1" in done.stdout
     assert f"--plugin {METRIC}" in Path("runs/tables/mine.best.yaml").read_text()
     assert "options.n: 1" in Path("runs/tables/mine.best.yaml").read_text()
     assert r"\textbf{1.000}" in Path("runs/tables/mine.finalists.tex").read_text()

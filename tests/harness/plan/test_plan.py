@@ -25,8 +25,8 @@ def built_in(kind, name):
 @pytest.mark.parametrize(
     ("space", "trials"),
     [
-        *[("ablation_losses", 15), ("ablation_representations", 9), ("hyperparameters", 39)],
-        *[("study_switches", 24), ("study_search", 60)],
+        *[("ablation_losses", 15), ("ablation_representations", 9), ("hyperparameters", 36)],
+        *[("study_switches", 24), ("study_search", 66)],
     ],
 )
 def test_every_built_in_space_plans_at_every_preset(invented_iu, space, trials, preset):
@@ -39,7 +39,7 @@ def test_every_built_in_space_plans_at_every_preset(invented_iu, space, trials, 
 STUDY = {"preset": "study", "set": ["image.resize=256", "image.crop=224"]}
 
 
-@pytest.mark.parametrize(("space", "trials"), [("switches", 24), ("ideas", 30), ("search", 60)])
+@pytest.mark.parametrize(("space", "trials"), [("switches", 24), ("ideas", 30), ("search", 66)])
 def test_the_studys_spaces_plan_at_its_preset(invented_iu, space, trials):
     plan = make_plan(Request(space=f"study_{space}", data=invented_iu, **STUDY))
     assert plan.trial_count == trials

@@ -207,8 +207,9 @@ def test_a_searchs_finalists_are_evaluated_as_arms(sweep, cli, no_tables, runs_i
     }
     for name, run in finalists.items():
         assert scores(sweeps["mine-evaluation"][name]) == scores(run) != {}
-    row = pl.read_csv("runs/tables/mine-evaluation.csv").row(0, named=True)
-    assert (row["row"], row["n"]) == (run.data.tags[store.FINALIST_OF], 2)
+    table = pl.read_csv("runs/tables/mine-evaluation.csv").filter(kind="measured")
+    rows = {(run.data.tags[store.FINALIST_OF], 2) for run in finalists.values()}
+    assert set(table.select("row", "n").rows()) == rows and ("baseline", 2) in rows
 
 
 @pytest.mark.usefixtures("scores_only")
@@ -225,7 +226,7 @@ def test_a_phantom_model_tested_on_patients_is_not_synthetic(
 
 
 def test_only_a_searchs_present_finalists_are_evaluated_best_first(sweep, cli, no_tables, runs_in):
-    space = "search: {loss.cm: {choices: [1, 2, 3]}}\nsampler: grid\nfinalists: 3"
+    space = "search: {loss.cm: {choices: [1, 2, 4]}}\nsampler: grid\nfinalists: 3"
     parent = sweep(space)[1]["mine"]["mine"]
     file = next(Path("runs").rglob(f"{parent.info.run_id}/artifacts/{store.DEFINITION_ARTIFACT}"))
     # As after an extended search, in which a finalist has lost its place.

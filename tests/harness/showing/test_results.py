@@ -145,13 +145,13 @@ def test_the_page_stands_alone_keeps_text_as_text_and_can_leave_patients_out(cli
     done = cli("report", "--out", recorded, "--to", "page.html")
     page = Path("page.html").read_text()
     assert "holds patient data" in page and "--no-patient-data" in done.stderr
-    assert "<script" not in page and "=&lt;script&gt;" in page
+    assert page.count("<script") == 2, "the cases' data and their script"
+    assert "=\\u003cscript" in page
     assert page.count(" src=") == page.count(' src="data:image/png;base64,')
-    shown, lost = page.count('alt="Chest X-ray'), page.count("not on this machine")
-    assert shown + lost == 6 and shown and lost
+    assert "data:image/jpeg" in page and "trachea" in page
     done = cli("report", "--out", recorded, "--to", "page.html", "--no-patient-data")
     page = Path("page.html").read_text()
-    assert (done.stderr, "Chest X-ray" in page, "trachea" in page) == ("", False, False)
+    assert (done.stderr, "data:image/jpeg" in page, "trachea" in page) == ("", False, False)
     assert "holds no patient" in page and "Table 4" in page
 
 
@@ -216,17 +216,21 @@ def test_a_real_search_inside_arms_gives_tables_and_a_recipe_that_runs(sweep, cl
     )
     assert done.returncode == 0
     assert pl.read_csv("runs/tables/mine.csv")["arm"].to_list() == ["a", "b"]
-    row = pl.read_csv("runs/tables/mine.finalists.csv").row(1, named=True)
+    finalists = pl.read_csv("runs/tables/mine.finalists.csv").filter(arm="b", kind="measured")
+    row = finalists.filter(~pl.col("row").str.contains("baseline")).row(0, named=True)
     runs = sweeps["mine"].values()
     (run,) = (run.data for run in runs if run.data.tags.get(store.FINALIST_OF) == row["row"])
     assert (row["arm"], row["loss.cyc"]) == ("b", 0)
     assert f"| {run.params['decoder.rescale']} |" in Path("runs/tables/mine.md").read_text()
     assert row["rouge_l"] == run.metrics["test/iu_xray/rouge_l"]
-    assert len(sweep_plots(Measurements(choose_sweeps(Database(Path("runs/mlflow.db")))[0]))) == 10
+    plots = sweep_plots(Measurements(choose_sweeps(Database(Path("runs/mlflow.db")))[0]))
+    assert len(plots) == 2, "a search of one trial gets no plot of its own"
 
     recipe = ["--recipe", "runs/tables/mine.b.best.yaml", "--set", "seed=1"]
     again = sweep("arms: {best: {}}", *recipe, "--name", "again")
-    assert again[1]["again"]["best-seed1"].data.params == run.params
+    rerun = [one.data.params for one in runs if one.data.tags.get(store.ROLE) == "finalist"]
+    params = again[1]["again"]["best-seed1"].data.params
+    assert params in rerun and params["loss.cyc"] == run.params["loss.cyc"]
 
 
 def test_a_space_with_no_finished_trial_is_not_left_out_in_silence(cli, monkeypatch):

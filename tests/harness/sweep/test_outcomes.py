@@ -57,10 +57,10 @@ def test_the_same_command_twice_gives_the_same_numbers_and_overwrites_nothing(sw
 
 @pytest.mark.usefixtures("no_tables")
 def test_of_two_curves_the_one_with_the_higher_peak_wins_with_that_epoch(sweep, monkeypatch):
-    lifts = (0.1, 0.5, 0.2, 0.1, 0.3, 0.3, 0.2, 0.4, 0.1)  # two trials, and the finalist
+    lifts = (0.1, 0.5, 0.2, 0.1, 0.3, 0.3, *[0.2, 0.4, 0.1] * 2)  # two trials, and two reruns
     curve = ({"findings_lift": lift, "bleu_4": 0.0} for lift in lifts)
     monkeypatch.setattr(Scorer, "quick", lambda *_: next(curve))
     space = "set: {train.epochs: 3}\nsearch: {loss.cm: {low: 1, high: 5}}\ntrials: 2\nfinalists: 1"
     runs = sweep(space)[1]["mine"]
-    assert set(runs) == {"mine", "trial-0", "trial-1", "trial-0-seed1"}
+    assert set(runs) == {"mine", "trial-0", "trial-1", "baseline-seed1", "trial-0-seed1"}
     assert Checkpoint.load(Path("runs/sweeps/mine/trials/0002/checkpoint")).epoch == 2

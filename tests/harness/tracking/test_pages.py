@@ -46,7 +46,7 @@ def test_a_search_says_what_won_and_its_trials_can_be_run_again(sweep, cli, runs
     parent = runs["mine"]
     tags, result = parent.data.tags, parent.data.tags[store.SUMMARY]
     winner, setting = tags[store.WINNER].split()
-    assert result.startswith(f"{winner} won") and setting in result
+    assert f"{winner} did best" in result and setting in result
     assert setting == f"loss.cm={float(runs[winner].data.params['loss.cm']):.4g}"
     assert "loss.cm" not in parent.data.params and "loss.cyc" in parent.data.params
 

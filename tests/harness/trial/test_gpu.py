@@ -110,7 +110,7 @@ def test_a_second_cuda_error_fails_a_trial_that_no_retry_adds_to_a_decided_searc
     assert [(entry.role, entry.state, len(entry.faults)) for entry in entries] == [
         ("search", "failed", 1),
         ("search", "finished", 0),
-        ("finalist", "finished", 0),
+        *[("finalist", "finished", 0)] * 2,  # one is the baseline
     ]
 
 

@@ -10,7 +10,7 @@ from rich.console import Console
 
 from medcycle.harness.plan.space import load_space
 from medcycle.results.formats import plain
-from medcycle.results.formats.html import templates
+from medcycle.results.formats.html import ROOM, templates
 from medcycle.results.formats.layout import lay_out
 from medcycle.results.formats.terminal import terminal
 from medcycle.results.tables.table import Cell, Row, emphasis
@@ -74,7 +74,7 @@ def test_the_first_commands_table_fits_100_columns_in_one_block(runs, tables_of)
     runs.paper_sweep("ablation_losses", seeds=3, metrics=metrics)
     table = tables_of(runs)["ablation_losses"]
     assert "Distinct" in terminal([table], 140).plain
-    first, second = templates().globals["blocks"](lay_out(table))
+    first, second = templates().globals["blocks"](lay_out(table), ROOM)
     assert (first.headings[-1].text, second.headings[-2].text) == ("Text F1", "Distinct")
     lines = terminal([table], 100).plain.splitlines()
     assert any(line.startswith("Text F1:") for line in lines)

@@ -31,6 +31,7 @@ def test_the_best_mean_wins_and_not_the_best_seed(runs, tables_of):
     assert table.winner == "b"
     assert said(runs) == (
         "b won (validation Lift 0.700; runner-up a: 0.600), with loss.cm=0.5. "
+        "Its reports are poor: normal recall 0.667. "
         f"Its test Lift is {lift.mean:.3f} (95% interval {lift.interval[0]:.3f} to "
         f"{lift.interval[1]:.3f}) on IU X-ray, as the mean of 2 seeds. "
         "In Findings F1 it beats shuffled images."
