@@ -112,7 +112,9 @@ class Statistics:
         if self.details is not None:
             metrics |= detail_accuracies(self.details, weights)
         if self.probabilities is not None:
-            metrics["auroc"] = macro_mean(self._aurocs(weights))
+            # A resample that misses a rare finding must still average the same findings.
+            areas, whole = self._aurocs(weights), self._aurocs(np.ones((1, len(self.expected))))
+            metrics["auroc"] = macro_mean(np.where(np.isnan(areas), whole, areas))
         return metrics | clinical_metrics(self.predicted, self.expected, weights, self.unread)
 
     def save(self, path: Path | str) -> None:

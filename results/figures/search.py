@@ -124,7 +124,8 @@ def importances(
 
 def _number(run: Run) -> int:
     """Returns the number in a search trial's name, which counts within its arm."""
-    return int(run.name.rpartition("-")[2])
+    ending = run.name.rpartition("-")[2]
+    return int(ending) if ending.isdecimal() else run.number  # a user can rename a run
 
 
 def _draw_setting(axes: Axes, sweep: Sweep, arm: str, name: str, winner: str) -> None:

@@ -113,6 +113,8 @@ def _with_share(order: NDArray, statistics: Statistics | None, draw: CaseDraw) -
     """Keeps the first abnormal and normal cases of an order, as many of each as the draw asks."""
     if statistics is None:
         raise InputError("--abnormal needs the first run's labels, which the store lacks.")
+    if statistics.unread is not None:  # a reference without labels is not a normal one
+        order = order[~statistics.unread[order, 1]]
     is_abnormal = statistics.expected[order, 1:].any(axis=1)
     abnormal = round((draw.abnormal or 0) * draw.cases)
     kept = []

@@ -103,3 +103,13 @@ def test_auroc_skips_what_a_classifier_lacks_and_has_an_interval():
     assert metrics == pytest.approx({"auroc": 2 / 3, "cardiomegaly_auroc": 2 / 3})
     low, high = intervals(found)["auroc"]
     assert 0.4 < low < 2 / 3 < high < 0.9
+
+
+def test_a_resample_without_a_rare_finding_still_averages_it():
+    references = ["Cardiomegaly.", "Edema.", "Normal."]
+    rows = [[None, p, None, None, 0.5, *[None] * 8] for p in (0.9, 0.1, 0.1)]
+    found = Scorer(meteor=False).statistics(
+        references, references, slow=(), halves=Halves(probabilities=rows)
+    )
+    weights = np.array([[1.0, 1, 1], [2, 0, 1]])
+    assert found.weighted_metrics(weights)["auroc"].tolist() == [0.75, 0.75]
